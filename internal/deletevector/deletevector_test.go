@@ -1,0 +1,43 @@
+package deletevector
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"slices"
+	"testing"
+
+	"github.com/RoaringBitmap/roaring/v2"
+)
+
+func sampleBlob(t *testing.T) []byte {
+	body := binary.LittleEndian.AppendUint64(slices.Clone(magic), 2)
+	for _, high := range []uint32{1, 0} {
+		bitmap, err := roaring.BitmapOf(7, 70000).ToBytes()
+		if err != nil {
+			t.Fatal(err)
+		}
+		body = append(binary.LittleEndian.AppendUint32(body, high), bitmap...)
+	}
+	blob := append(binary.BigEndian.AppendUint32(nil, uint32(len(body))), body...)
+	return binary.BigEndian.AppendUint32(blob, crc32.ChecksumIEEE(body))
+}
+
+func TestDecodeSortsAcrossBitmaps(t *testing.T) {
+	got, err := Decode(sampleBlob(t))
+	if want := []int64{7, 70000, 1<<32 + 7, 1<<32 + 70000}; err != nil || !slices.Equal(got, want) {
+		t.Fatalf("got %v, %v; want %v", got, err, want)
+	}
+}
+
+func TestDecodeRefusesAnyDamage(t *testing.T) {
+	blob := sampleBlob(t)
+	for i := range blob {
+		flipped := slices.Clone(blob)
+		flipped[i] ^= 1
+		for _, damaged := range [][]byte{flipped, blob[:i]} {
+			if got, err := Decode(damaged); err == nil {
+				t.Errorf("damage at byte %d decoded as %v", i, got)
+			}
+		}
+	}
+}

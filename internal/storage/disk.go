@@ -1,0 +1,183 @@
+package storage
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+type disk struct{}
+
+// MakeDir makes a folder and its parents. Buckets have no folders, so there it does nothing.
+func (c *Client) MakeDir(_ context.Context, dir string) error {
+	if !IsLocal(dir) {
+		return nil
+	}
+	return os.MkdirAll(localPath(dir), 0o777)
+}
+
+func diskObject(path string, info fs.FileInfo) Object {
+	var inode uint64
+	if sys, ok := info.Sys().(*syscall.Stat_t); ok {
+		inode = sys.Ino
+	}
+	etag := fmt.Sprintf("%x-%x-%x", inode, info.ModTime().UnixNano(), info.Size())
+	return Object{Path: path, Size: info.Size(), Modified: info.ModTime(), ETag: etag}
+}
+
+// stat takes a folder for no file, as a bucket does.
+func (disk) stat(_ context.Context, path string) (Object, error) {
+	info, err := os.Stat(localPath(path))
+	if errors.Is(err, syscall.ENOTDIR) || err == nil && info.IsDir() {
+		err = &fs.PathError{Op: "stat", Path: path, Err: fs.ErrNotExist}
+	}
+	if err != nil {
+		return Object{}, err
+	}
+	return diskObject(path, info), nil
+}
+
+func (disk) open(ctx context.Context, path string, part span) (io.ReadCloser, Object, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, Object{}, err
+	}
+	file, err := os.Open(localPath(path))
+	if err != nil {
+		return nil, Object{}, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, Object{}, errors.Join(err, file.Close())
+	}
+	if part == (span{}) {
+		return file, diskObject(path, info), nil
+	}
+	return partReader{io.NewSectionReader(file, part.offset, part.length), file}, diskObject(path, info), nil
+}
+
+type partReader struct {
+	io.Reader
+	io.Closer
+}
+
+func (disk) put(ctx context.Context, path string, body io.ReadSeeker, cond Condition) (Object, error) {
+	return writeFile(ctx, path, body, cond)
+}
+
+func writeFile(ctx context.Context, path string, body io.Reader, cond Condition) (Object, error) {
+	target, err := Absolute(path)
+	if err != nil {
+		return Object{}, err
+	}
+	dir := filepath.Dir(target)
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return Object{}, err
+	}
+	draft, err := os.OpenFile(filepath.Join(dir, ".lakectl-"+rand.Text()+".tmp"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return Object{}, err
+	}
+	defer os.Remove(draft.Name())
+	defer draft.Close()
+	if _, err := io.Copy(draft, body); err != nil {
+		return Object{}, fmt.Errorf("write %s: %w", path, err)
+	}
+	info, err := draft.Stat()
+	if err := errors.Join(err, draft.Sync(), ctx.Err()); err != nil {
+		return Object{}, err
+	}
+	folder, err := os.Open(dir)
+	if err != nil {
+		return Object{}, err
+	}
+	defer folder.Close()
+	if cond != (Condition{}) {
+		// Conditional writers of one folder take turns; closing it unlocks.
+		if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX); err != nil {
+			return Object{}, fmt.Errorf("lock %s: %w", dir, err)
+		}
+		if err := checkCondition(ctx, target, cond); err != nil {
+			return Object{}, err
+		}
+	}
+	if err := os.Rename(draft.Name(), target); err != nil {
+		return Object{}, err
+	}
+	return diskObject(path, info), folder.Sync()
+}
+
+func checkCondition(ctx context.Context, path string, cond Condition) error {
+	current, err := disk{}.stat(ctx, path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if cond.IfAbsent && err == nil || cond.IfMatch != "" && cond.IfMatch != current.ETag {
+		return fmt.Errorf("write %s: %w", path, ErrConditionFailed)
+	}
+	return nil
+}
+
+func (disk) list(ctx context.Context, dir string, yield func(Object) bool) error {
+	if err := walk(ctx, dir, yield); !errors.Is(err, fs.SkipAll) {
+		return err
+	}
+	return nil
+}
+
+func walk(ctx context.Context, dir string, yield func(Object) bool) error {
+	folder, err := os.Open(localPath(dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer folder.Close()
+	for ctx.Err() == nil {
+		entries, err := folder.ReadDir(1024)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			if err := visit(ctx, Join(dir, entry.Name()), entry, yield); err != nil {
+				return err
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+func visit(ctx context.Context, path string, entry fs.DirEntry, yield func(Object) bool) error {
+	if entry.IsDir() {
+		return walk(ctx, path, yield)
+	}
+	object, err := disk{}.stat(ctx, path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist): // gone meanwhile, or a link to a folder or to nothing
+		return nil
+	case err == nil && !yield(object):
+		return fs.SkipAll
+	}
+	return err
+}
+
+func (disk) remove(ctx context.Context, paths []string) map[string]error {
+	failures := map[string]error{}
+	for i, path := range paths {
+		if err := ctx.Err(); err != nil {
+			return failAll(failures, paths[i:], err)
+		}
+		// Unlike os.Remove, unlink never takes a folder.
+		if err := syscall.Unlink(localPath(path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			failures[path] = &fs.PathError{Op: "delete", Path: path, Err: err}
+		}
+	}
+	return failures
+}

@@ -1,0 +1,104 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go"
+
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+const (
+	deleteBatch = 1000 // S3's limit
+	attempts    = 5
+)
+
+// backoff waits about two seconds over all attempts, so a dead endpoint is reported soon.
+func backoff(attempt int) time.Duration {
+	base := 50 * time.Millisecond << attempt
+	return base + rand.N(base/2)
+}
+
+func (s *s3Store) remove(ctx context.Context, paths []string) map[string]error {
+	buckets := map[string][]string{}
+	for _, path := range paths {
+		bucket, _ := splitBucket(path)
+		buckets[bucket] = append(buckets[bucket], path)
+	}
+	failures := map[string]error{}
+	for _, paths := range buckets {
+		for batch := range slices.Chunk(paths, deleteBatch) {
+			for attempt := 1; len(batch) > 0 && attempt <= attempts; attempt++ {
+				if attempt > 1 {
+					time.Sleep(backoff(attempt - 1))
+				}
+				batch = s.removeBatch(ctx, batch, failures)
+			}
+		}
+	}
+	return failures
+}
+
+// removeBatch records each path's outcome in failures and returns those worth
+// another try: S3 reports a key's failure inside a successful answer, which the
+// SDK does not retry.
+func (s *s3Store) removeBatch(ctx context.Context, paths []string, failures map[string]error) (again []string) {
+	o, err := s.locate(ctx, paths[0])
+	if err != nil {
+		failAll(failures, paths, err)
+		return nil
+	}
+	byKey := map[string][]string{}
+	objects := make([]types.ObjectIdentifier, len(paths))
+	for i, path := range paths {
+		_, key := splitBucket(path)
+		byKey[key] = append(byKey[key], path)
+		objects[i].Key = &key
+		delete(failures, path)
+	}
+	answer, err := o.client.DeleteObjects(ctx, &s3.DeleteObjectsInput{
+		Bucket: &o.bucket, Delete: &types.Delete{Objects: objects, Quiet: new(true)},
+	})
+	if api, ok := errors.AsType[smithy.APIError](err); ok && slices.Contains(noBatchDelete, api.ErrorCode()) {
+		o.removeSingly(ctx, paths, failures)
+		return nil
+	} else if err != nil {
+		failAll(failures, paths, o.explain(ctx, "delete", err))
+		return nil
+	}
+	for _, failed := range answer.Errors {
+		code := aws.ToString(failed.Code)
+		if code == "NoSuchKey" {
+			continue
+		}
+		for _, path := range byKey[aws.ToString(failed.Key)] {
+			failures[path] = problem.New("S3 failed to delete %s (%s)", path, code)
+			if code == "InternalError" || code == "SlowDown" || code == "ServiceUnavailable" {
+				again = append(again, path)
+			}
+		}
+	}
+	return again
+}
+
+// noBatchDelete are the answers of stores that lack batched deletion, or want an MD5 header for it.
+var noBatchDelete = []string{"NotImplemented", "MissingContentMD5", "InvalidRequest"}
+
+func (o s3Object) removeSingly(ctx context.Context, paths []string, failures map[string]error) {
+	for _, o.path = range paths {
+		_, key := splitBucket(o.path)
+		if _, err := o.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &o.bucket, Key: &key}); err != nil {
+			if err := o.explain(ctx, "delete", err); !errors.Is(err, fs.ErrNotExist) {
+				failures[o.path] = err
+			}
+		}
+	}
+}

@@ -1,0 +1,173 @@
+// Package storage reads, writes, lists and deletes files on disk and in
+// object stores. A path is a local path or a URL, taken literally: nothing in
+// it is percent-decoded or treated as a pattern.
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"maps"
+	"time"
+
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+// ErrConditionFailed means that a conditional [Client.Put] found another state than it required.
+var ErrConditionFailed = errors.New("the file was changed by someone else")
+
+// Object describes one file.
+type Object struct {
+	Path     string
+	Size     int64
+	Modified time.Time
+	ETag     string
+}
+
+// Condition limits a write to one state of its target. The zero value always writes.
+type Condition struct {
+	IfAbsent bool
+	IfMatch  string // an [Object.ETag]
+}
+
+// span is a part of a file. The zero value is the whole file.
+type span struct{ offset, length int64 }
+
+// backend is one kind of store. Each takes whole paths, scheme included, and
+// reports an absent file as [fs.ErrNotExist].
+type backend interface {
+	stat(ctx context.Context, path string) (Object, error)
+	open(ctx context.Context, path string, part span) (io.ReadCloser, Object, error)
+	put(ctx context.Context, path string, body io.ReadSeeker, cond Condition) (Object, error)
+	// list calls yield for each file below dir until it returns false.
+	list(ctx context.Context, dir string, yield func(Object) bool) error
+	remove(ctx context.Context, paths []string) map[string]error
+}
+
+// Client reaches every store. It is safe for concurrent use.
+type Client struct {
+	s3       *s3Store
+	backends map[string]backend // by canonical scheme
+}
+
+// New returns a client. It reads no configuration until a remote path is used.
+func New() *Client {
+	s3, web := &s3Store{}, newWeb()
+	return &Client{s3: s3, backends: map[string]backend{"": disk{}, "s3": s3, "http": web, "https": web}}
+}
+
+func (c *Client) backendOf(path string) (backend, error) {
+	scheme, _ := splitScheme(path)
+	if b, ok := c.backends[scheme]; ok {
+		return b, nil
+	}
+	return nil, problem.New("lakectl cannot reach files at %s:// locations", scheme).
+		Hint("use a local path or an s3:// URL")
+}
+
+// Stat describes a file. The error is [fs.ErrNotExist] when there is none.
+func (c *Client) Stat(ctx context.Context, path string) (Object, error) {
+	b, err := c.backendOf(path)
+	if err != nil {
+		return Object{}, err
+	}
+	return b.stat(ctx, path)
+}
+
+// Open streams a file.
+func (c *Client) Open(ctx context.Context, path string) (io.ReadCloser, Object, error) {
+	return c.open(ctx, path, span{})
+}
+
+func (c *Client) open(ctx context.Context, path string, part span) (io.ReadCloser, Object, error) {
+	b, err := c.backendOf(path)
+	if err != nil {
+		return nil, Object{}, err
+	}
+	return b.open(ctx, path, part)
+}
+
+// ReadFile returns a whole file.
+func (c *Client) ReadFile(ctx context.Context, path string) ([]byte, error) {
+	return c.read(ctx, path, span{})
+}
+
+// ReadRange returns exactly length bytes from offset, or an error.
+func (c *Client) ReadRange(ctx context.Context, path string, offset, length int64) ([]byte, error) {
+	if offset < 0 || length <= 0 {
+		return nil, fmt.Errorf("read %s: no such range as %d bytes at offset %d", redact(path), length, offset)
+	}
+	data, err := c.read(ctx, path, span{offset, length})
+	if err == nil && int64(len(data)) != length {
+		return nil, fmt.Errorf("read %d bytes at offset %d of %s: %w", length, offset, redact(path), io.ErrUnexpectedEOF)
+	}
+	return data, err
+}
+
+func (c *Client) read(ctx context.Context, path string, part span) ([]byte, error) {
+	body, _, err := c.open(ctx, path, part)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	data, err := io.ReadAll(body)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", redact(path), err)
+	}
+	return data, nil
+}
+
+// Put writes all of body as one file, which appears whole or not at all. On
+// disk it makes the parent folders and syncs.
+func (c *Client) Put(ctx context.Context, path string, body io.ReadSeeker, cond Condition) (Object, error) {
+	b, err := c.backendOf(path)
+	if err != nil {
+		return Object{}, err
+	}
+	if _, err := body.Seek(0, io.SeekStart); err != nil {
+		return Object{}, err
+	}
+	return b.put(ctx, path, body, cond)
+}
+
+// List streams every file below dir, each path spelled as dir is. An absent
+// folder is empty, and symlinked folders below dir are not followed.
+func (c *Client) List(ctx context.Context, dir string) iter.Seq2[Object, error] {
+	return func(yield func(Object, error) bool) {
+		b, err := c.backendOf(dir)
+		if err == nil {
+			err = b.list(ctx, dir, func(o Object) bool { return yield(o, nil) })
+		}
+		if err != nil {
+			yield(Object{}, err)
+		}
+	}
+}
+
+// Delete removes files and returns the failures by path. An absent file counts
+// as removed. Only package reclaim may call it.
+func (c *Client) Delete(ctx context.Context, paths []string) map[string]error {
+	failures := map[string]error{}
+	groups := map[backend][]string{}
+	for _, path := range paths {
+		b, err := c.backendOf(path)
+		if err != nil {
+			failures[path] = err
+			continue
+		}
+		groups[b] = append(groups[b], path)
+	}
+	for b, group := range groups {
+		maps.Copy(failures, b.remove(ctx, group))
+	}
+	return failures
+}
+
+func failAll(failures map[string]error, paths []string, err error) map[string]error {
+	for _, path := range paths {
+		failures[path] = err
+	}
+	return failures
+}
