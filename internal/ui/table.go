@@ -1,0 +1,216 @@
+package ui
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+	"github.com/olekukonko/tablewriter"
+	"github.com/olekukonko/tablewriter/renderer"
+	"github.com/olekukonko/tablewriter/tw"
+)
+
+const (
+	// A table is laid out a page at a time, so that its memory does not grow with the result.
+	pageRows  = 1000
+	pageBytes = 4 << 20
+	// narrowest is the width below which wrapped text is harder to read than one field per line.
+	narrowest = 12
+	// widestPadding keeps one long value from padding a whole column of a piped table.
+	widestPadding = 120
+	gap           = "  "
+)
+
+type tableRows struct {
+	listing *Listing
+	page    [][]string
+	bytes   int
+	widths  []int
+	numeric []bool
+	started bool
+}
+
+func (t *tableRows) row(values []any) error {
+	l := t.listing
+	if t.numeric == nil {
+		t.numeric = make([]bool, len(values))
+	}
+	cells := make([]string, len(values))
+	for i, value := range values {
+		if cells[i] = l.Null; value != nil {
+			cells[i] = escape(l.console.text(value, l.console.out.terminal()))
+		}
+		t.numeric[i] = t.numeric[i] || isNumber(value)
+		t.bytes += len(cells[i])
+	}
+	if t.page = append(t.page, cells); len(t.page) >= pageRows || t.bytes >= pageBytes {
+		return t.flush(false)
+	}
+	return nil
+}
+
+func (t *tableRows) flush(last bool) error {
+	if len(t.page) == 0 && (t.started || !last) {
+		return nil
+	}
+	defer func() { t.page, t.bytes, t.started = t.page[:0], 0, true }()
+	header := make([]string, len(t.listing.columns))
+	for i, name := range t.listing.columns {
+		header[i] = escape(name)
+	}
+	t.measure(header)
+	out := t.listing.console.out
+	if !out.terminal() {
+		if !t.started {
+			t.writePlain(header)
+		}
+		for _, cells := range t.page {
+			t.writePlain(cells)
+		}
+		return nil
+	}
+	if widths, ok := t.fit(out.width); ok {
+		return t.draw(header, widths)
+	}
+	t.writeRecords(header)
+	return nil
+}
+
+func (t *tableRows) measure(header []string) {
+	if t.widths == nil {
+		t.widths = make([]int, len(header))
+	}
+	if t.numeric == nil {
+		t.numeric = make([]bool, len(header))
+	}
+	for _, cells := range append(t.page, header) {
+		for i, cell := range cells {
+			t.widths[i] = max(t.widths[i], ansi.StringWidth(cell))
+		}
+	}
+}
+
+func (t *tableRows) writePlain(cells []string) {
+	end := len(cells)
+	for end > 1 && cells[end-1] == "" {
+		end--
+	}
+	for i, cell := range cells[:end] {
+		padding := strings.Repeat(" ", max(0, min(t.widths[i], widestPadding)-ansi.StringWidth(cell)))
+		switch {
+		case t.numeric[i]:
+			t.listing.write(padding, cell)
+		case i < end-1:
+			t.listing.write(cell, padding)
+		default:
+			t.listing.write(cell)
+		}
+		if i < end-1 {
+			t.listing.write(gap)
+		}
+	}
+	t.listing.write("\n")
+}
+
+// fit narrows the widest text columns until a row fits the terminal. Numbers are never broken.
+func (t *tableRows) fit(terminal int) ([]int, bool) {
+	widths := make([]int, len(t.widths))
+	excess := len(gap)*len(widths) - terminal
+	for i, width := range t.widths {
+		widths[i] = min(width, terminal)
+		excess += widths[i]
+	}
+	for ; excess > 0; excess-- {
+		widest := -1
+		for i, width := range widths {
+			if !t.numeric[i] && width > narrowest && (widest < 0 || width > widths[widest]) {
+				widest = i
+			}
+		}
+		if widest < 0 {
+			return nil, false
+		}
+		widths[widest]--
+	}
+	return widths, true
+}
+
+func (t *tableRows) draw(header []string, widths []int) error {
+	alignment := make(tw.Alignment, len(header))
+	for i, name := range header {
+		if alignment[i] = tw.AlignLeft; t.numeric[i] {
+			alignment[i] = tw.AlignRight
+		}
+		lines := wrap(name, widths[i])
+		for j, line := range lines {
+			lines[j] = t.listing.console.out.paint(bold, line)
+		}
+		header[i] = strings.Join(lines, "\n")
+	}
+	table := tablewriter.NewTable(t.listing.out,
+		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
+			Borders:  tw.BorderNone,
+			Symbols:  tw.NewSymbols(tw.StyleLight),
+			Settings: tw.Settings{Separators: tw.Separators{BetweenColumns: tw.Off}, Lines: tw.Lines{ShowHeaderLine: tw.On}},
+		})),
+		tablewriter.WithHeaderAutoFormat(tw.Off), tablewriter.WithTrimSpace(tw.Off), tablewriter.WithAlignment(alignment),
+		tablewriter.WithHeaderAutoWrap(tw.WrapNone), tablewriter.WithRowAutoWrap(tw.WrapNone))
+	table.Header(header)
+	for _, cells := range t.page {
+		for i, cell := range cells {
+			cells[i] = strings.Join(wrap(cell, widths[i]), "\n")
+		}
+		if err := table.Append(cells); err != nil {
+			return err
+		}
+	}
+	return table.Render()
+}
+
+// writeRecords shows one field per line, for rows too wide to be a table.
+func (t *tableRows) writeRecords(header []string) {
+	if len(t.page) == 0 {
+		t.listing.write(strings.Join(wrap(strings.Join(header, ", "), t.listing.console.out.width), "\n"), "\n")
+	}
+	for i, cells := range t.page {
+		if i > 0 || t.started {
+			t.listing.write("\n")
+		}
+		t.listing.write(t.listing.console.out.fields(header, cells))
+	}
+}
+
+// fields lays out escaped names and values side by side.
+func (s stream) fields(names, values []string) string {
+	widths := make([]int, len(names))
+	for i, name := range names {
+		widths[i] = ansi.StringWidth(name)
+	}
+	width, room := slices.Max(widths), 0
+	if s.terminal() {
+		width = min(width, s.width/2)
+		room = max(1, s.width-width-len(gap))
+	}
+	var b strings.Builder
+	newLine := "\n" + strings.Repeat(" ", width) + gap
+	for i, name := range names {
+		b.WriteString(s.paint(bold, name))
+		switch {
+		case values[i] == "":
+		case widths[i] > width:
+			b.WriteString(newLine)
+		default:
+			b.WriteString(strings.Repeat(" ", width-widths[i]) + gap)
+		}
+		b.WriteString(strings.Join(wrap(values[i], room), newLine) + "\n")
+	}
+	return b.String()
+}
+
+// wrap breaks text into lines of at most width columns. Width 0 means no limit.
+func wrap(text string, width int) []string {
+	if width == 0 || ansi.StringWidth(text) <= width {
+		return []string{text}
+	}
+	return strings.Split(ansi.Hardwrap(ansi.Wrap(text, width, "/"), width, true), "\n")
+}
