@@ -1,0 +1,61 @@
+package laketest
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync/atomic"
+	"testing"
+
+	"github.com/lakectl/lakectl/internal/laketest/tool"
+)
+
+// PostgresPassword is in every location that [Postgres] returns, and must be in no output.
+const PostgresPassword = "pg-s3cret-pw"
+
+var (
+	postgres = service{tool: tool.Postgres, start: startPostgres}
+	serial   atomic.Int64
+)
+
+// Postgres returns the URL, password included, of a new and empty database. Its user is a superuser.
+func Postgres(t testing.TB) string {
+	t.Helper()
+	s := postgres.get(t)
+	name := fmt.Sprintf("test%d", serial.Add(1))
+	check(t, psql(s, postgresURL(s, "postgres"), "CREATE DATABASE "+name+" TEMPLATE template0"))
+	return postgresURL(s, name)
+}
+
+// PostgresExec runs SQL in the database at url, with PostgreSQL's own client.
+func PostgresExec(t testing.TB, url, sql string) {
+	t.Helper()
+	check(t, psql(postgres.get(t), url, sql))
+}
+
+func postgresURL(s *server, database string) string {
+	return fmt.Sprintf("postgres://lake:%s@%s/%s", PostgresPassword, s.address(), database)
+}
+
+func psql(s *server, url, sql string) error {
+	return s.run(s.sibling("psql"), "--no-psqlrc", "--dbname", url, "--command", sql)
+}
+
+func startPostgres(s *server) error {
+	password := filepath.Join(s.dir, "password")
+	if err := os.WriteFile(password, []byte(PostgresPassword), 0o644); err != nil {
+		return err
+	}
+	err := s.run(s.program, "--pgdata=data", "--username=lake", "--pwfile="+password,
+		"--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync")
+	if err != nil {
+		return err
+	}
+	args := []string{"-D", "data", "-h", loopback, "-p", strconv.Itoa(s.port), "-k", ""}
+	for _, setting := range []string{"fsync=off", "synchronous_commit=off", "full_page_writes=off", "max_connections=400", "jit=off"} {
+		args = append(args, "-c", setting)
+	}
+	ready := func() error { return psql(s, postgresURL(s, "postgres"), "SELECT 1") }
+	return s.launch("QUIT", ready, s.sibling("postgres"), args...)
+}

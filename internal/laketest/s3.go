@@ -1,0 +1,79 @@
+package laketest
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/lakectl/lakectl/internal/laketest/tool"
+)
+
+// The S3 server's one account. The secret must be in no output.
+const (
+	S3KeyID  = "laketest"
+	S3Secret = "s3-s3cret-key"
+)
+
+const (
+	bucket = "lakes"
+	region = "us-east-1"
+)
+
+var seaweed = service{tool: tool.SeaweedFS, start: startSeaweed}
+
+// S3 returns a new and empty prefix, as s3://bucket/name/. From the first call
+// on, the AWS_* variables of the whole process name its server.
+func S3(t testing.TB) string {
+	t.Helper()
+	seaweed.get(t)
+	return fmt.Sprintf("s3://%s/test%d/", bucket, serial.Add(1))
+}
+
+func startSeaweed(s *server) error {
+	identities := filepath.Join(s.dir, "identities.json")
+	err := os.WriteFile(identities, fmt.Appendf(nil, `{"identities": [{"name": "tests",
+		"credentials": [{"accessKey": %q, "secretKey": %q}],
+		"actions": ["Admin", "Read", "Write", "List", "Tagging"]}]}`, S3KeyID, S3Secret), 0o600)
+	if err != nil {
+		return err
+	}
+	endpoint := "http://" + s.address()
+	err = s.launch("KILL", func() error { return makeBucket(endpoint) }, s.program, "server",
+		"-dir="+s.dir, "-ip="+loopback, "-ip.bind="+loopback, "-master.telemetry=false",
+		"-s3", "-s3.config="+identities, "-s3.port.iceberg=0",
+		"-s3.localSocket="+filepath.Join(s.dir, "s3.sock"), "-filer.localSocket="+filepath.Join(s.dir, "filer.sock"),
+		"-volume.max=200", "-volume.minFreeSpace=0", "-master.volumeSizeLimitMB=256",
+		fmt.Sprint("-s3.port=", s.port), fmt.Sprint("-master.port=", freePort()),
+		fmt.Sprint("-volume.port=", freePort()), fmt.Sprint("-filer.port=", freePort()))
+	if err != nil {
+		return err
+	}
+	setenv(map[string]string{
+		"AWS_ENDPOINT_URL":      endpoint,
+		"AWS_ACCESS_KEY_ID":     S3KeyID,
+		"AWS_SECRET_ACCESS_KEY": S3Secret,
+		"AWS_REGION":            region,
+	})
+	return nil
+}
+
+// makeBucket also stores an object, since the server accepts requests before it has anywhere to put one.
+func makeBucket(endpoint string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+	defer cancel()
+	client := s3.New(s3.Options{
+		BaseEndpoint: &endpoint, Region: region, UsePathStyle: true, RetryMaxAttempts: 1,
+		Credentials: credentials.NewStaticCredentialsProvider(S3KeyID, S3Secret, ""),
+	})
+	_, _ = client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: aws.String(bucket)})
+	_, err := client.PutObject(ctx, &s3.PutObjectInput{Bucket: aws.String(bucket), Key: aws.String("ready"), Body: strings.NewReader("ready")})
+	return err
+}

@@ -1,0 +1,170 @@
+package laketest
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	_ "github.com/duckdb/duckdb-go/v2" // the driver
+
+	"github.com/lakectl/lakectl/internal/engine/extension"
+)
+
+// DuckDB is one connection to a plain DuckDB, in UTC. It shares no code with
+// lakectl's engine, so that it can judge it. It is closed when the test ends.
+type DuckDB struct {
+	t    testing.TB
+	db   *sql.DB
+	conn *sql.Conn
+}
+
+// Plain returns a DuckDB with the named extensions and no lake. With httpfs it can reach [S3].
+func Plain(t testing.TB, extensions ...string) *DuckDB {
+	t.Helper()
+	db, err := sql.Open("duckdb", "?autoinstall_known_extensions=false&allow_persistent_secrets=false")
+	check(t, err)
+	conn, err := db.Conn(context.Background())
+	check(t, err)
+	d := &DuckDB{t: t, db: db, conn: conn}
+	t.Cleanup(d.Close)
+	d.Exec("SET TimeZone = 'UTC'")
+	for _, name := range extensions {
+		d.Load(name)
+	}
+	return d
+}
+
+// Stock returns a DuckDB whose default database, "lake", is the lake at place,
+// created if absent. Its catalog's tables are in __ducklake_metadata_lake.
+// Each option, such as "READ_ONLY" or "ENCRYPTED", is added to the ATTACH.
+//
+// File locks do not work within one process: on a DuckDB catalog, close this
+// before lakectl opens the lake, and the other way round.
+func Stock(t testing.TB, place Place, options ...string) *DuckDB {
+	t.Helper()
+	d := Plain(t, "ducklake")
+	catalog := place.Catalog
+	switch place.Kind {
+	case KindSQLite:
+		d.Load("sqlite_scanner")
+		options = append(options, "META_JOURNAL_MODE 'WAL'", "META_BUSY_TIMEOUT 10000")
+	case KindPostgres:
+		d.Load("postgres_scanner")
+		if strings.Contains(catalog, "://") {
+			catalog = "postgres:" + catalog
+		}
+	}
+	if strings.Contains(place.DataPath, "://") || strings.HasPrefix(catalog, "s3://") {
+		d.Load("httpfs")
+	}
+	if place.DataPath != "" {
+		options = append(options, "DATA_PATH "+Quote(place.DataPath))
+	}
+	if place.MetadataSchema != "" {
+		options = append(options, "METADATA_SCHEMA "+Quote(place.MetadataSchema))
+	}
+	attach := "ATTACH " + Quote("ducklake:"+catalog) + " AS lake"
+	if len(options) > 0 {
+		attach += " (" + strings.Join(options, ", ") + ")"
+	}
+	d.Exec(attach + "; USE lake")
+	return d
+}
+
+// Quote makes text a SQL string literal.
+func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+// Load loads an extension, fetching it if need be.
+func (d *DuckDB) Load(name string) {
+	d.t.Helper()
+	path, err := extension.Ensure(context.Background(), name, nil)
+	check(d.t, err)
+	d.Exec("LOAD " + Quote(path))
+	if endpoint, ok := strings.CutPrefix(os.Getenv("AWS_ENDPOINT_URL"), "http://"); ok && name == "httpfs" {
+		d.Exec(fmt.Sprintf("CREATE OR REPLACE SECRET (TYPE s3, KEY_ID '%s', SECRET '%s', REGION '%s', ENDPOINT %s, URL_STYLE 'path', USE_SSL false)",
+			S3KeyID, S3Secret, region, Quote(endpoint)))
+	}
+}
+
+// Try runs one or more statements and returns their error. A transaction that the error aborted is rolled back.
+func (d *DuckDB) Try(statements string) error {
+	ctx := context.Background()
+	_, err := d.conn.ExecContext(ctx, statements)
+	if err != nil {
+		if _, aborted := d.conn.ExecContext(ctx, "SELECT 1"); aborted != nil {
+			_, _ = d.conn.ExecContext(ctx, "ROLLBACK")
+		}
+	}
+	return err
+}
+
+// Exec is [DuckDB.Try] for statements that must succeed.
+func (d *DuckDB) Exec(statements string) {
+	d.t.Helper()
+	if err := d.Try(statements); err != nil {
+		d.t.Fatalf("%v\nin: %s", err, statements)
+	}
+}
+
+// Rows runs one query and returns each value as DuckDB's text for it, and NULL as "NULL".
+func (d *DuckDB) Rows(query string) [][]string {
+	d.t.Helper()
+	rows, err := d.TryRows(query)
+	if err != nil {
+		d.t.Fatalf("%v\nin: %s", err, query)
+	}
+	return rows
+}
+
+// TryRows is [DuckDB.Rows] for a query that may fail.
+func (d *DuckDB) TryRows(query string) ([][]string, error) {
+	query = strings.TrimRight(query, "; \t\n")
+	rows, err := d.conn.QueryContext(context.Background(), "SELECT coalesce(COLUMNS(*)::VARCHAR, 'NULL') FROM (\n"+query+"\n)")
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	names, err := rows.Columns()
+	if err != nil {
+		return nil, err
+	}
+	var result [][]string
+	for rows.Next() {
+		row, targets := make([]string, len(names)), make([]any, len(names))
+		for i := range row {
+			targets[i] = &row[i]
+		}
+		if err := rows.Scan(targets...); err != nil {
+			return nil, err
+		}
+		result = append(result, row)
+	}
+	return result, rows.Err()
+}
+
+// Text is [DuckDB.Rows] in a form to compare with a literal: "1|a; 2|b".
+func (d *DuckDB) Text(query string) string {
+	d.t.Helper()
+	var lines []string
+	for _, row := range d.Rows(query) {
+		lines = append(lines, strings.Join(row, "|"))
+	}
+	return strings.Join(lines, "; ")
+}
+
+// Expect fails the test, and lets it go on, unless the query's [DuckDB.Text] is want.
+func (d *DuckDB) Expect(query, want string) {
+	d.t.Helper()
+	if got := d.Text(query); got != want {
+		d.t.Errorf("%s\n got: %s\nwant: %s", query, got, want)
+	}
+}
+
+// Close detaches the lake. Closing twice does no harm.
+func (d *DuckDB) Close() {
+	_ = d.conn.Close()
+	_ = d.db.Close()
+}

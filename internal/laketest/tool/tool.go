@@ -1,0 +1,147 @@
+// Package tool finds the programs that the tests and checks need, and installs
+// a missing one from conda-forge into a cache.
+package tool
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// Tool is a program and the package that brings it.
+type Tool struct {
+	Program string
+	// Package is conda-forge's name and the version that the project is tested with.
+	Package string
+	// versionPrefix, if set, must appear in the output of --version for a copy to be used.
+	versionPrefix string
+	// elsewhere is a pattern for where distributions put the program without adding it to PATH.
+	elsewhere string
+	// Unprivileged programs refuse to run as root.
+	Unprivileged bool
+}
+
+// The programs that the project uses.
+var (
+	Postgres  = Tool{Program: "initdb", Package: "postgresql=18", elsewhere: "/usr/lib/postgresql/*/bin/initdb", Unprivileged: true}
+	SeaweedFS = Tool{Program: "weed", Package: "seaweedfs=4.18"}
+	Linter    = Tool{Program: "golangci-lint", Package: "golangci-lint=2.12", versionPrefix: "version 2.12."}
+)
+
+// Servers lists the tools that tests start.
+var Servers = []Tool{Postgres, SeaweedFS}
+
+// Nobody is the user and group id under which root runs an unprivileged program.
+const Nobody = 65534
+
+// Credential is the account to run the tool under, or nil for the present one.
+func (t Tool) Credential() *syscall.Credential {
+	if t.Unprivileged && os.Geteuid() == 0 {
+		return &syscall.Credential{Uid: Nobody, Gid: Nobody}
+	}
+	return nil
+}
+
+// Ensure returns the program's path: from PATH, from the cache, or newly installed there.
+func (t Tool) Ensure(ctx context.Context) (string, error) {
+	cache, err := cacheDir()
+	if err != nil {
+		return "", err
+	}
+	prefix := filepath.Join(cache, strings.ReplaceAll(t.Package, "=", "-"))
+	if path, ok := t.find(ctx, prefix); ok {
+		return path, nil
+	}
+	micromamba, err := exec.LookPath("micromamba")
+	if err != nil {
+		return "", fmt.Errorf("%s is not installed: put %s on PATH, or install micromamba (https://mamba.readthedocs.io) to have it fetched",
+			t.Program, strings.ReplaceAll(t.Package, "=", " "))
+	}
+	unlock, err := lock(cache)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	if path, ok := t.find(ctx, prefix); ok {
+		return path, nil
+	}
+	if err := t.install(ctx, micromamba, prefix); err != nil {
+		return "", err
+	}
+	if path, ok := t.find(ctx, prefix); ok {
+		return path, nil
+	}
+	return "", fmt.Errorf("%s was installed in %s but does not run", t.Program, prefix)
+}
+
+const installedMark = ".installed"
+
+func (t Tool) find(ctx context.Context, prefix string) (string, bool) {
+	candidates := []string{t.Program}
+	if _, err := os.Stat(filepath.Join(prefix, installedMark)); err == nil {
+		candidates = append(candidates, filepath.Join(prefix, "bin", t.Program))
+	}
+	others, _ := filepath.Glob(t.elsewhere)
+	slices.Reverse(others)
+	for _, candidate := range append(candidates, others...) {
+		if path, err := exec.LookPath(candidate); err == nil && t.usable(ctx, path) {
+			return path, true
+		}
+	}
+	return "", false
+}
+
+// usable rules out a wrong version, and a copy in a folder that the unprivileged account cannot enter.
+func (t Tool) usable(ctx context.Context, path string) bool {
+	if t.versionPrefix == "" && t.Credential() == nil {
+		return true
+	}
+	probe := exec.CommandContext(ctx, path, "--version")
+	probe.Dir, probe.SysProcAttr = "/", &syscall.SysProcAttr{Credential: t.Credential()}
+	output, err := probe.Output()
+	return err == nil && strings.Contains(string(output), t.versionPrefix)
+}
+
+func (t Tool) install(ctx context.Context, micromamba, prefix string) error {
+	fmt.Fprintf(os.Stderr, "installing %s from conda-forge into %s\n", t.Package, prefix)
+	if err := os.RemoveAll(prefix); err != nil {
+		return err
+	}
+	create := exec.CommandContext(ctx, micromamba, "create", "--yes", "--quiet", "--prefix", prefix,
+		"--override-channels", "--channel", "conda-forge", t.Package)
+	if output, err := create.CombinedOutput(); err != nil {
+		return fmt.Errorf("installing %s: %w\n%s", t.Package, err, output)
+	}
+	return os.WriteFile(filepath.Join(prefix, installedMark), nil, 0o644)
+}
+
+// cacheDir is outside root's home, which the account that runs PostgreSQL cannot enter.
+func cacheDir() (string, error) {
+	if os.Geteuid() == 0 {
+		return "/var/cache/lakectl-tools", nil
+	}
+	dir, err := os.UserCacheDir()
+	return filepath.Join(dir, "lakectl-tools"), err
+}
+
+// lock keeps test processes that start together from installing into one folder.
+func lock(dir string) (unlock func(), err error) {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	file, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	unlock = func() { _ = file.Close() }
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
