@@ -14,6 +14,9 @@ import (
 	"testing"
 )
 
+// absent stands in for the files in which a developer keeps credentials.
+const absent = "/nonexistent/lakectl"
+
 // Main is the whole of a TestMain.
 func Main(m *testing.M) { os.Exit(Suite{m}.Run()) }
 
@@ -39,7 +42,6 @@ func isolate() {
 			}
 		}
 	}
-	const absent = "/nonexistent/lakectl"
 	setenv(map[string]string{
 		"AWS_EC2_METADATA_DISABLED":   "true",
 		"AWS_CONFIG_FILE":             absent,

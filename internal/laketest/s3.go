@@ -46,14 +46,17 @@ func startSeaweed(s *server) error {
 		return err
 	}
 	endpoint := "http://" + s.address()
-	err = s.launch("KILL", func() error { return makeBucket(endpoint) }, s.program, "server",
-		"-dir="+s.dir, "-ip="+loopback, "-ip.bind="+loopback, "-master.telemetry=false",
-		"-s3", "-s3.config="+identities, "-s3.port.iceberg=0",
-		"-s3.localSocket="+filepath.Join(s.dir, "s3.sock"), "-filer.localSocket="+filepath.Join(s.dir, "filer.sock"),
+	args := []string{
+		"server", "-dir=" + s.dir, "-ip=" + loopback, "-ip.bind=" + loopback, "-master.telemetry=false",
+		"-s3", "-s3.config=" + identities, "-s3.port.iceberg=0",
+		"-s3.localSocket=" + filepath.Join(s.dir, "s3.sock"), "-filer.localSocket=" + filepath.Join(s.dir, "filer.sock"),
 		"-volume.max=200", "-volume.minFreeSpace=0", "-master.volumeSizeLimitMB=256",
-		fmt.Sprint("-s3.port=", s.port), fmt.Sprint("-master.port=", freePort()),
-		fmt.Sprint("-volume.port=", freePort()), fmt.Sprint("-filer.port=", freePort()))
-	if err != nil {
+	}
+	for part, port := range map[string]int{"s3": s.port, "master": freePort(), "volume": freePort(), "filer": freePort()} {
+		args = append(args, fmt.Sprintf("-%s.port=%d", part, port))
+		s.litter = append(s.litter, fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, port+grpcOffset))
+	}
+	if err := s.launch("KILL", func() error { return makeBucket(endpoint) }, s.program, args...); err != nil {
 		return err
 	}
 	setenv(map[string]string{

@@ -22,6 +22,8 @@ import (
 const (
 	loopback     = "127.0.0.1"
 	startTimeout = 90 * time.Second
+	// SeaweedFS also takes each of its ports plus grpcOffset.
+	grpcOffset = 10000
 )
 
 // A service is a kind of server, started by the first test that needs it and shared by the rest of the process.
@@ -66,6 +68,8 @@ type server struct {
 	account *syscall.Credential
 	dir     string
 	port    int
+	// litter is what the server leaves outside dir.
+	litter []string
 
 	keeper   *exec.Cmd
 	lifeline io.Closer
@@ -146,14 +150,15 @@ func (s *server) stop() {
 		_ = s.lifeline.Close()
 		_ = s.keeper.Wait()
 	}
-	_ = os.RemoveAll(s.dir)
+	for _, path := range append(s.litter, s.dir) {
+		_ = os.RemoveAll(path)
+	}
 }
 
 // freePort picks below the range that the system hands to outgoing connections.
-// SeaweedFS also takes each of its ports plus 10000.
 func freePort() int {
 	for {
-		if port := 12000 + rand.IntN(10000); isFree(port) && isFree(port+10000) {
+		if port := 12000 + rand.IntN(10000); isFree(port) && isFree(port+grpcOffset) {
 			return port
 		}
 	}

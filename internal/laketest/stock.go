@@ -24,7 +24,7 @@ type DuckDB struct {
 // Plain returns a DuckDB with the named extensions and no lake. With httpfs it can reach [S3].
 func Plain(t testing.TB, extensions ...string) *DuckDB {
 	t.Helper()
-	db, err := sql.Open("duckdb", "?autoinstall_known_extensions=false&allow_persistent_secrets=false")
+	db, err := sql.Open("duckdb", "?autoinstall_known_extensions=false&secret_directory="+absent)
 	check(t, err)
 	conn, err := db.Conn(context.Background())
 	check(t, err)

@@ -1,0 +1,170 @@
+version: "2"
+
+run:
+  allow-parallel-runners: true
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/lakectl/lakectl]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - dupl
+    - durationcheck
+    - errname
+    - errorlint
+    - forbidigo
+    - gocognit
+    - gocritic
+    - intrange
+    - misspell
+    - modernize
+    - nilnesserr
+    - noctx
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - wastedassign
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      # Only the top two rows, the tests and their tools print.
+      - path: ^(cmd|scripts|internal/(ui|config|laketest))/|_test\.go$
+        linters: [forbidigo]
+        text: only cmd
+      - path: ^internal/(reclaim|storage)/|_test\.go$
+        linters: [forbidigo]
+        text: only internal/reclaim
+      - path: _test\.go$
+        linters: [gocognit, dupl, unparam]
+      # Every exported name of the public library has a comment. Elsewhere a clear name will do.
+      - path-except: ^pkg/
+        linters: [revive]
+        text: should have comment
+  settings:
+    gocognit:
+      min-complexity: 30
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^(fmt\.Print.*|print|println|os\.Std(out|err)|log\.(Print|Fatal|Panic).*|os\.Exit)$
+          msg: only cmd/lakectl and internal/ui print or exit
+        - pattern: ^storage\.Client\.Delete$
+          msg: only internal/reclaim deletes a lake's files
+    depguard:
+      # The rows of docs/architecture.md. Imports point down.
+      rules:
+        display:
+          files: ["**/pkg/**", "**/internal/**", "!**/internal/ui/**", "!**/internal/config/**"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/spf13, desc: only the top two rows know of the command line }
+            - { pkg: charm.land, desc: only the top two rows display }
+            - { pkg: github.com/olekukonko, desc: only the top two rows display }
+            - { pkg: github.com/schollz/progressbar, desc: only the top two rows display }
+        product:
+          files: ["!$test", "!**/internal/laketest/**", "!**/scripts/**"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/lakectl/lakectl/internal/laketest, desc: it is for tests }
+            - { pkg: github.com/apache/iceberg-go/table, desc: it adds 60 MB and 100 ms to every command }
+            - { pkg: github.com/apache/iceberg-go/catalog, desc: it adds 60 MB and 100 ms to every command }
+            - { pkg: charm.land/lipgloss/v2/compat, desc: it queries the terminal at start }
+        commands:
+          files: ["**/cmd/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: database/sql, desc: commands hold no SQL }
+            - { pkg: github.com/duckdb, desc: commands hold no SQL }
+            - { pkg: github.com/lakectl/lakectl/internal/catalog, desc: commands call the library }
+            - { pkg: github.com/lakectl/lakectl/internal/session, desc: commands call the library }
+            - { pkg: github.com/lakectl/lakectl/internal/state, desc: commands call the library }
+            - { pkg: github.com/lakectl/lakectl/internal/datafile, desc: commands call the library }
+            - { pkg: github.com/lakectl/lakectl/internal/reclaim, desc: commands call the library }
+        maintenance-and-below:
+          files: ["**/pkg/**", "**/internal/session/**", "**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/lakectl/lakectl/internal/ui, desc: imports point down }
+            - { pkg: github.com/lakectl/lakectl/internal/config, desc: imports point down }
+        migrate-and-below:
+          files: ["**/pkg/migrate/**", "**/pkg/history/**", "**/pkg/check/**", "**/pkg/lifecycle/**", "**/pkg/load/**", "**/pkg/ducklake/**", "**/internal/session/**", "**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/lakectl/lakectl/pkg/maintenance, desc: imports point down }
+        features-and-below:
+          files: ["**/pkg/history/**", "**/pkg/check/**", "**/pkg/lifecycle/**", "**/pkg/load/**", "**/pkg/ducklake/**", "**/internal/session/**", "**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/lakectl/lakectl/pkg/migrate, desc: imports point down }
+        ducklake-and-below:
+          files: ["**/pkg/ducklake/**", "**/internal/session/**", "**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/lakectl/lakectl/pkg/history, desc: imports point down }
+            - { pkg: github.com/lakectl/lakectl/pkg/check, desc: imports point down }
+            - { pkg: github.com/lakectl/lakectl/pkg/lifecycle, desc: imports point down }
+            - { pkg: github.com/lakectl/lakectl/pkg/load, desc: imports point down }
+        session-and-below:
+          files: ["**/internal/session/**", "**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/lakectl/lakectl/pkg, desc: imports point down }
+        reclaim-and-below:
+          files: ["**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/lakectl/lakectl/internal/session, desc: imports point down }
+        datafile-and-below:
+          files: ["**/internal/datafile/**", "**/internal/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/lakectl/lakectl/internal/reclaim, desc: imports point down }
+        state-and-below:
+          files: ["**/internal/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/lakectl/lakectl/internal/datafile, desc: imports point down }
+        catalog-and-below:
+          files: ["**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/lakectl/lakectl/internal/state, desc: imports point down }
+        storage-and-below:
+          files: ["**/internal/storage/**", "**/internal/engine/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/lakectl/lakectl/internal/catalog, desc: imports point down }
+        engine-and-below:
+          files: ["**/internal/engine/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/lakectl/lakectl/internal/storage, desc: imports point down }
+        leaves:
+          files: ["**/internal/problem/**", "**/internal/units/**", "**/internal/deletevector/**", "**/internal/engine/extension/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/lakectl/lakectl/internal/problem]
+          deny:
+            - { pkg: github.com/lakectl/lakectl, desc: a leaf imports nothing but internal/problem }
+        laketest:
+          files: ["**/internal/laketest/**"]
+          list-mode: lax
+          allow: [github.com/lakectl/lakectl/internal/engine/extension, github.com/lakectl/lakectl/internal/laketest]
+          deny:
+            - { pkg: github.com/lakectl/lakectl, desc: the judge shares no code with what it judges }

@@ -1,0 +1,34 @@
+# `make demo` shows lakectl at work. `make test` installs what the tests need into a cache.
+
+GO ?= go
+TESTFLAGS ?=
+PACKAGES ?= ./...
+
+# Tests reach only the servers that they start, and a package index.
+TESTENV = AWS_EC2_METADATA_DISABLED=true LAKECTL_EXTENSION_SOURCES=pypi
+
+.PHONY: build demo test-tools test soak lint clean
+
+build:
+	$(GO) build -o bin/lakectl ./cmd/lakectl
+
+demo: build
+	$(GO) run ./scripts/demo bin/lakectl
+
+test-tools:
+	$(TESTENV) $(GO) run ./scripts/tools test
+
+test: test-tools
+	$(TESTENV) $(GO) test -timeout 20m $(TESTFLAGS) $(PACKAGES)
+
+soak: test-tools
+	$(TESTENV) LAKECTL_SOAK=1 $(GO) test -run Soak -timeout 2h -v ./pkg/maintenance
+
+# golangci-lint also checks formatting and the layering.
+lint:
+	$(GO) vet $(PACKAGES)
+	linter=$$($(GO) run ./scripts/tools linter) && "$$linter" run $(PACKAGES)
+	$(GO) mod tidy -diff
+
+clean:
+	rm -rf bin dist
