@@ -2,10 +2,15 @@ package ui
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
+	"syscall"
 )
+
+// ErrClosed means that the reader of standard output has seen enough, as head does.
+var ErrClosed = errors.New("standard output is closed")
 
 // Listing streams rows to standard output in the console's format, in bounded memory.
 type Listing struct {
@@ -97,5 +102,9 @@ func (r results) Write(p []byte) (int, error) {
 	if r.console.out.terminal() {
 		r.console.Done()
 	}
-	return r.console.out.Write(p)
+	n, err := r.console.out.Write(p)
+	if errors.Is(err, syscall.EPIPE) {
+		err = ErrClosed
+	}
+	return n, err
 }

@@ -33,7 +33,7 @@ func (c *Console) Report(value any, outcome Outcome, text func(*Text)) error {
 	if page.err != nil {
 		return page.err
 	}
-	_, err := page.buffer.WriteTo(c.out)
+	_, err := page.buffer.WriteTo(results{c})
 	return err
 }
 

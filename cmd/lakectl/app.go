@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lakectl/lakectl/internal/config"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/ui"
+)
+
+// extraFormats is the annotation that lists, by commas, further values of --format that a command handles itself.
+const extraFormats = "formats"
+
+var errTimedOut = errors.New("timed out")
+
+// app is what every command shares. Nothing in it touches a lake or a file until asked.
+type app struct {
+	console *ui.Console
+	stdin   io.Reader
+	flags   globalFlags
+
+	// started tells a command's own failure from cobra's refusal of the command line.
+	started bool
+	closers []func() error
+}
+
+type globalFlags struct {
+	config.Flags
+	timeout              durationFlag
+	format               string
+	json, quiet, verbose bool
+}
+
+// start applies the global flags, just before a command runs.
+func (a *app) start(cmd *cobra.Command, _ []string) error {
+	if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+		return err
+	}
+	format, err := ui.ParseFormat(a.flags.format, strings.FieldsFunc(cmd.Annotations[extraFormats], func(r rune) bool { return r == ',' })...)
+	if err != nil {
+		return err
+	}
+	if a.flags.json {
+		if cmd.Flags().Changed("format") && format != ui.JSON {
+			return problem.Usage("--json and --format %s contradict each other", format).Hint("give only one")
+		}
+		format = ui.JSON
+	}
+	// An unset shell variable must not send a command to the default lake.
+	for _, name := range []string{"catalog", "lake", "config"} {
+		if flag := cmd.Root().PersistentFlags().Lookup(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
+			return problem.Usage("--%s is empty", name).Hint("give it a value, or leave the flag out")
+		}
+	}
+	a.console.Format, a.console.Quiet = format, a.flags.quiet
+	if limit := a.flags.timeout.value; limit != nil && *limit > 0 {
+		ctx, cancel := context.WithTimeoutCause(cmd.Context(), *limit, errTimedOut)
+		cmd.SetContext(ctx)
+		a.closers = append(a.closers, func() error { cancel(); return nil })
+	}
+	a.started = true
+	return nil
+}
+
+// settings combines the flags with the environment and lakectl.toml.
+func (a *app) settings() (config.Settings, error) { return config.Resolve(a.flags.Flags) }
+
+// report shows what a command did or would do, and returns failure, the error
+// that the library gave along with result. JSON is result itself, to which
+// dry_run and error are added; every other format is what text writes. When
+// result is a nil pointer, nothing is shown and text is not called.
+func (a *app) report(cmd *cobra.Command, result any, failure error, text func(*ui.Text)) error {
+	outcome := ui.Outcome{Err: failure}
+	if dryRun, err := cmd.Flags().GetBool("dry-run"); err == nil {
+		outcome.DryRun = &dryRun
+	}
+	err := a.console.Report(result, outcome, text)
+	if failure != nil {
+		return failure
+	}
+	if err == nil && outcome.DryRun != nil && *outcome.DryRun && !a.console.Format.IsJSON() {
+		a.console.Note("Dry run: nothing was changed.")
+	}
+	return err
+}
+
+// notify is the callback through which libraries tell the user something in passing.
+func (a *app) notify(message string) { a.console.Note("%s", message) }
+
+func (a *app) close() error {
+	var errs []error
+	for _, closer := range slices.Backward(a.closers) {
+		errs = append(errs, closer())
+	}
+	a.closers = nil
+	return errors.Join(errs...)
+}

@@ -1,0 +1,79 @@
+// Lakectl creates, fills, audits and maintains DuckLake lakes.
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/ui"
+)
+
+const (
+	exitDone        = 0
+	exitFailed      = 1
+	exitUsage       = 2
+	exitPartial     = 3
+	exitUnsound     = 4
+	exitBusy        = 5
+	exitInterrupted = 130
+)
+
+func main() {
+	// With this, a closed pipe is an error from Write, and the lake is still closed properly.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// The first signal cancels the work, and a second ends the process.
+	context.AfterFunc(ctx, stop)
+	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{console: ui.New(stdout, stderr), stdin: stdin}
+	root := newRootCommand(a)
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	a.console.Done()
+	if err != nil && !a.started && problem.HintOf(err) == "" {
+		err = problem.Usage("%v", err).Hint("see '%s --help'", cmd.CommandPath())
+	}
+	if err != nil && errors.Is(context.Cause(cmd.Context()), errTimedOut) {
+		err = problem.New("stopped after the timeout of %s", a.flags.timeout.String()).Hint("allow more time with --timeout")
+	}
+	if err == nil || errors.Is(err, ui.ErrClosed) {
+		err = a.close()
+	} else {
+		_ = a.close() // The first failure is the one to tell.
+	}
+
+	switch {
+	case err == nil:
+		return exitDone
+	case ctx.Err() != nil:
+		a.console.Fail(problem.New("interrupted"))
+		return exitInterrupted
+	}
+	a.console.Fail(err)
+	return exitCode(err)
+}
+
+func exitCode(err error) int {
+	switch {
+	case errors.Is(err, problem.ErrPartial):
+		return exitPartial
+	case errors.Is(err, problem.ErrUnsound):
+		return exitUnsound
+	case errors.Is(err, problem.ErrBusy):
+		return exitBusy
+	case errors.Is(err, problem.ErrUsage):
+		return exitUsage
+	}
+	return exitFailed
+}

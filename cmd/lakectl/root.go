@@ -1,0 +1,125 @@
+package main
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/ui"
+)
+
+func newRootCommand(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "lakectl",
+		Short: "Create, fill, audit and maintain DuckLake lakes",
+		Long: `Create, fill, audit and maintain DuckLake lakes.
+
+The lake is the one named by --catalog, --lake, LAKECTL_CATALOG or lakectl.toml,
+in that order, or else ./lake.ducklake.`,
+		Example: `  lakectl init
+  lakectl load orders orders.csv -m "First import"
+  lakectl query "SELECT count(*) FROM orders" --at 1h
+  lakectl checkpoint --retain 7d`,
+		Version:           buildVersion(),
+		PersistentPreRunE: a.start,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+	}
+	root.SetFlagErrorFunc(explainFlag)
+	addGlobalFlags(root, &a.flags)
+
+	addGroup(root, "Create and use a lake")// init, load, query, exec
+
+	addGroup(root, "Inspect")// status, tables, describe, files, options
+
+	addGroup(root, "Audit and undo")// snapshots, changes, tag, restore, revert
+
+	addGroup(root, "Maintain")// checkpoint, flush, expire, compact, cleanup, check, holds, unlock
+
+	addGroup(root, "Move and share")// migrate, export, backup, publish, upgrade, relocate, serve, connect
+
+	addGroup(root, "Set up",
+		newCompletionCommand(),
+		newVersionCommand(a),
+	)
+	root.SetHelpCommandGroupID("Set up")
+	refuseUnknownCommands(root)
+	return root
+}
+
+func init() { cobra.EnableCommandSorting = false }
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
+}
+
+func addGlobalFlags(root *cobra.Command, g *globalFlags) {
+	flags := root.PersistentFlags()
+	flags.StringVarP(&g.Catalog, "catalog", "c", "", "the lake's catalog: a file, sqlite:PATH, postgres://... (`LOCATION`)")
+	flags.StringVar(&g.Lake, "lake", "", "use the lake called `NAME` in lakectl.toml")
+	flags.StringVar(&g.File, "config", "", "read this `FILE` instead of the nearest lakectl.toml")
+	flags.StringVar(&g.MetadataSchema, "metadata-schema", "", "the `SCHEMA` of the catalog database that holds the lake")
+	flags.StringVar(&g.MemoryLimit, "memory-limit", "", "DuckDB's memory limit, a `SIZE` such as 4GB")
+	flags.IntVar(&g.Threads, "threads", 0, "DuckDB's number of threads (default one per core)")
+	flags.StringVar(&g.TempDir, "temp-dir", "", "the `DIR` for work that does not fit in memory")
+	flags.Var(&g.timeout, "timeout", "stop after this long, such as 30m")
+	flags.StringVar(&g.format, "format", string(ui.Table), "output `FORMAT`: "+strings.Join(ui.Formats(), ", "))
+	flags.BoolVar(&g.json, "json", false, "the same as --format json")
+	flags.BoolVarP(&g.quiet, "quiet", "q", false, "print nothing unless something is wrong")
+	flags.BoolVarP(&g.verbose, "verbose", "v", false, "show the SQL that is run")
+	_ = root.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(ui.Formats(), cobra.ShellCompDirectiveNoFileComp))
+	_ = root.RegisterFlagCompletionFunc("lake", completeProfiles(g))
+}
+
+// refuseUnknownCommands makes a mistyped subcommand an error. Left alone, cobra shows the help and succeeds.
+func refuseUnknownCommands(cmd *cobra.Command) {
+	for _, sub := range cmd.Commands() {
+		refuseUnknownCommands(sub)
+	}
+	if cmd.Runnable() {
+		return
+	}
+	cmd.Args = cobra.ArbitraryArgs
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		var names []string
+		for _, sub := range cmd.Commands() {
+			names = append(names, sub.Name())
+		}
+		switch {
+		case len(args) > 0:
+			return suggest(problem.Usage("unknown command %q", args[0]), cmd, problem.Nearest(args[0], names))
+		case cmd.HasParent():
+			return problem.Usage("'%s' needs a subcommand", cmd.CommandPath()).Hint("use one of %s", strings.Join(names, ", "))
+		}
+		return cmd.Help()
+	}
+}
+
+func explainFlag(cmd *cobra.Command, err error) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && problem.HintOf(err) != "" {
+		return problem.Usage("--%s: %v", invalid.GetFlag().Name, invalid.Unwrap()).Because(err)
+	}
+	nearest := ""
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		var names []string
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
+		if unknown.GetSpecifiedShortnames() == "" {
+			nearest = problem.Nearest("--"+unknown.GetSpecifiedName(), names)
+		}
+	}
+	return suggest(problem.Usage("%v", err), cmd, nearest)
+}
+
+func suggest(p *problem.Error, cmd *cobra.Command, nearest string) error {
+	if nearest == "" {
+		return p.Hint("see '%s --help'", cmd.CommandPath())
+	}
+	return p.Hint("did you mean %s?", nearest)
+}

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lakectl/lakectl/internal/engine/extension"
+	"github.com/lakectl/lakectl/internal/ui"
+)
+
+// version is set by release builds, with -ldflags "-X main.version=...".
+var version string
+
+func buildVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}
+
+func newVersionCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Show the versions of lakectl, DuckDB and the lake format",
+		Example: "  lakectl version\n  lakectl version --json",
+		Args:    argsBetween(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			v := struct {
+				Lakectl  string `json:"lakectl"`
+				DuckDB   string `json:"duckdb"`
+				Format   string `json:"ducklake_format"`
+				Go       string `json:"go"`
+				Platform string `json:"platform"`
+			}{buildVersion(), extension.DuckDBVersion, "1.0", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			return a.report(cmd, v, nil, func(t *ui.Text) {
+				t.Fields("lakectl", v.Lakectl, "DuckDB", v.DuckDB, "DuckLake format", v.Format, "built with", v.Go+" "+v.Platform)
+			})
+		},
+	}
+}
