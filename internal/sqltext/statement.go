@@ -1,0 +1,118 @@
+package sqltext
+
+import (
+	"slices"
+	"strings"
+)
+
+// Statement is one statement, from its first token to its last.
+type Statement struct {
+	Text   string
+	Line   int // on which it starts in the script
+	Tokens []Token
+}
+
+// Split returns a script's statements, leaving out empty ones.
+func Split(script string) []Statement {
+	var statements []Statement
+	tokens, line, counted := Scan(script), 1, 0
+	for len(tokens) > 0 {
+		end := slices.IndexFunc(tokens, func(t Token) bool { return t.Is(";") })
+		if end < 0 {
+			end = len(tokens)
+		}
+		if own := tokens[:end]; end > 0 {
+			start := own[0].Start
+			line, counted = line+strings.Count(script[counted:start], "\n"), start
+			statements = append(statements, Statement{Text: script[start:own[end-1].End], Line: line, Tokens: own})
+			for i := range own {
+				own[i].Start -= start
+				own[i].End -= start
+			}
+		}
+		tokens = tokens[min(end+1, len(tokens)):]
+	}
+	return statements
+}
+
+// At returns a token by its position, or one that matches nothing when there is none.
+func (s Statement) At(i int) Token {
+	if i < 0 || i >= len(s.Tokens) {
+		return Token{Kind: Symbol, Start: len(s.Text), End: len(s.Text)}
+	}
+	return s.Tokens[i]
+}
+
+// Verb is the keyword that says what the statement does, in upper case. It looks past WITH.
+func (s Statement) Verb() string {
+	if s.At(0).Is("WITH") {
+		for i, token := range s.Tokens {
+			if token.Depth == 0 && s.At(i-1).Is(")") && token.Is("SELECT", "FROM", "INSERT", "UPDATE", "DELETE", "MERGE") {
+				return strings.ToUpper(token.Text)
+			}
+		}
+	}
+	return strings.ToUpper(s.At(0).Text)
+}
+
+// IsQuery reports whether the statement could stand in parentheses after FROM.
+func (s Statement) IsQuery() bool {
+	return slices.Contains([]string{"SELECT", "FROM", "WITH", "VALUES", "TABLE", "(", "DESCRIBE", "DESC", "SHOW", "SUMMARIZE",
+		"PIVOT", "UNPIVOT", "PIVOT_WIDER", "PIVOT_LONGER"}, s.Verb())
+}
+
+// Find returns the position of the first run of these keywords or symbols, or -1.
+func (s Statement) Find(words ...string) int {
+	for i := range s.Tokens {
+		if s.Matches(i, words...) {
+			return i
+		}
+	}
+	return -1
+}
+
+// Matches reports whether these keywords or symbols start at a position.
+func (s Statement) Matches(i int, words ...string) bool {
+	for j, word := range words {
+		if !s.At(i + j).Is(word) {
+			return false
+		}
+	}
+	return true
+}
+
+// Calls returns the first of the functions that the statement calls, or "". A prefix "ducklake_" is ignored.
+func (s Statement) Calls(functions ...string) string {
+	for i, token := range s.Tokens {
+		if token.IsName() && s.At(i+1).Is("(") {
+			if name := strings.ToLower(token.Text); slices.Contains(functions, strings.TrimPrefix(name, "ducklake_")) {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
+// Name reads a dotted name at a position. It returns the last part and the position after it.
+func (s Statement) Name(i int) (string, int) {
+	for s.At(i + 1).Is(".") {
+		i += 2
+	}
+	return s.At(i).Text, i + 1
+}
+
+// Closing returns the position of the parenthesis that closes the one at i, or the end.
+func (s Statement) Closing(i int) int {
+	depth := s.At(i).Depth
+	for i++; i < len(s.Tokens) && s.Tokens[i].Depth > depth; {
+		i++
+	}
+	return i
+}
+
+// ReadsPipe reports whether the statement names a file that can be read only once.
+func (s Statement) ReadsPipe() bool {
+	return slices.ContainsFunc(s.Tokens, func(t Token) bool {
+		return t.Kind != Word && (t.Text == "/dev/stdin" || strings.HasPrefix(t.Text, "/dev/fd/"))
+	})
+}
