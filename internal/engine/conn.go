@@ -1,0 +1,143 @@
+package engine
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"github.com/duckdb/duckdb-go/v2"
+)
+
+// Conn is one connection to the engine. Its errors have been through [Engine.Explain].
+type Conn struct {
+	engine *Engine
+	raw    *sql.Conn
+}
+
+// Row is the current row of a result.
+type Row interface {
+	Scan(dest ...any) error
+}
+
+// Engine returns the instance that the connection belongs to.
+func (c *Conn) Engine() *Engine { return c.engine }
+
+// Raw is the driver's connection, for what the other methods cannot do. The
+// caller owes [Engine.Trace] and [Engine.Explain].
+func (c *Conn) Raw() *sql.Conn { return c.raw }
+
+// Close ends the connection, rolling back an open transaction.
+func (c *Conn) Close() {
+	c.engine.mu.Lock()
+	delete(c.engine.conns, c)
+	c.engine.mu.Unlock()
+	_ = c.raw.Close() // fails only when already closed
+}
+
+// Exec runs statements and discards their results.
+func (c *Conn) Exec(ctx context.Context, statement string, args ...any) error {
+	_, err := c.Affected(ctx, statement, args...)
+	return err
+}
+
+// Affected runs a statement and returns the number of rows that it changed.
+func (c *Conn) Affected(ctx context.Context, statement string, args ...any) (int64, error) {
+	c.engine.Trace(statement)
+	result, err := c.raw.ExecContext(ctx, statement, args...)
+	if err != nil {
+		return 0, c.engine.Explain(ctx, err)
+	}
+	return result.RowsAffected()
+}
+
+// Select calls each for every row. The driver holds the whole result in
+// memory, so this is for catalog rows and summaries, not for users' tables.
+func (c *Conn) Select(ctx context.Context, query string, each func(Row) error, args ...any) error {
+	c.engine.Trace(query)
+	rows, err := c.raw.QueryContext(ctx, query, args...)
+	if err != nil {
+		return c.engine.Explain(ctx, err)
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := each(rows); err != nil {
+			return err
+		}
+	}
+	return c.engine.Explain(ctx, rows.Err())
+}
+
+// Get scans the first row of a query into dest. It returns [sql.ErrNoRows] when there is none.
+func (c *Conn) Get(ctx context.Context, query string, dest ...any) error {
+	c.engine.Trace(query)
+	err := c.raw.QueryRowContext(ctx, query).Scan(dest...)
+	if errors.Is(err, sql.ErrNoRows) {
+		return err
+	}
+	return c.engine.Explain(ctx, err)
+}
+
+// Collect returns one value for each row of a query. fields says where a row's columns go.
+func Collect[T any](ctx context.Context, c *Conn, query string, fields func(*T) []any) ([]T, error) {
+	var all []T
+	err := c.Select(ctx, query, func(row Row) error {
+		var value T
+		if err := row.Scan(fields(&value)...); err != nil {
+			return err
+		}
+		all = append(all, value)
+		return nil
+	})
+	return all, err
+}
+
+// Column returns the values of a query's only column.
+func Column[T any](ctx context.Context, c *Conn, query string) ([]T, error) {
+	return Collect(ctx, c, query, func(value *T) []any { return []any{value} })
+}
+
+// Transaction commits what work does, or rolls it back if work fails.
+func (c *Conn) Transaction(ctx context.Context, work func() error) error {
+	// These must not be interrupted: the caller has to learn whether it committed.
+	steady := context.WithoutCancel(ctx)
+	if err := c.Exec(steady, "BEGIN"); err != nil {
+		return err
+	}
+	err := work()
+	if err == nil {
+		err = ctx.Err()
+	}
+	if err == nil {
+		if err = c.Exec(steady, "COMMIT"); err == nil {
+			return nil
+		}
+	}
+	_, _ = c.raw.ExecContext(steady, "ROLLBACK") // a failed COMMIT may have ended the transaction already
+	return err
+}
+
+// Insert adds rows to a table in bulk. table is SQL and may end in a column
+// list. Values travel as [Text] and are cast by the target, which suits every
+// backend's types, and they appear in no trace.
+func (c *Conn) Insert(ctx context.Context, table string, rows [][]any) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	varchar, err := duckdb.NewTypeInfo(duckdb.TYPE_VARCHAR)
+	if err != nil {
+		return err
+	}
+	types := make([]duckdb.TypeInfo, len(rows[0]))
+	for i := range types {
+		types[i] = varchar
+	}
+	statement := "INSERT INTO " + table + " SELECT * FROM appended_data"
+	c.engine.Trace(fmt.Sprintf("%s -- %d rows", statement, len(rows)))
+	return c.engine.Explain(ctx, c.raw.Raw(func(conn any) error {
+		return appendRows(conn, statement, types, rows)
+	}))
+}

@@ -1,0 +1,188 @@
+// Package engine is the embedded DuckDB: its extensions, secrets, limits and
+// quoting. Every statement passes through a [Conn], which traces it and keeps
+// secrets out of traces and errors.
+package engine
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/duckdb/duckdb-go/v2"
+	"github.com/google/uuid"
+
+	"github.com/lakectl/lakectl/internal/engine/extension"
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+// Config holds the engine's limits and listeners. Zero values leave DuckDB's defaults.
+type Config struct {
+	MemoryLimit int64 // bytes
+	Threads     int
+	TempDir     string       // where large operations spill
+	Trace       func(string) // receives each statement, secrets masked
+	Notify      func(string) // receives remarks, such as that an extension is being fetched
+}
+
+// Engine is one in-memory DuckDB instance. It is safe for concurrent use; its connections are not.
+type Engine struct {
+	config  Config
+	db      *sql.DB
+	spill   string
+	secrets concealer
+
+	mu     sync.Mutex
+	loaded map[string]bool
+	conns  map[*Conn]struct{}
+}
+
+// Open starts an instance with no extension loaded beyond those linked in.
+func Open(config Config) (*Engine, error) {
+	if config.TempDir == "" {
+		config.TempDir = os.TempDir()
+	}
+	if config.Notify == nil {
+		config.Notify = func(string) {}
+	}
+	// A folder of its own, since two instances would give their spill files the same names.
+	spill := filepath.Join(config.TempDir, "lakectl-"+uuid.NewString())
+	settings := url.Values{
+		"autoinstall_known_extensions": {"false"},
+		"allow_community_extensions":   {"false"},
+		"temp_directory":               {spill},
+	}
+	if config.MemoryLimit > 0 {
+		settings.Set("memory_limit", strconv.FormatInt(config.MemoryLimit, 10)+"B")
+	}
+	if config.Threads > 0 {
+		settings.Set("threads", strconv.Itoa(config.Threads))
+	}
+	if home, err := os.UserHomeDir(); err != nil || !isDir(home) {
+		// Cron may give no home, and DuckDB would fail as it looks there for these.
+		settings.Set("extension_directory", filepath.Join(spill, "extensions"))
+		settings.Set("secret_directory", filepath.Join(spill, "secrets"))
+	}
+	connector, err := duckdb.NewConnector("?"+settings.Encode(), nil)
+	if err != nil {
+		return nil, fmt.Errorf("start DuckDB: %w", err)
+	}
+	db := sql.OpenDB(connector)
+	db.SetMaxIdleConns(0) // a closed Conn must take its transaction and settings with it
+	return &Engine{config: config, db: db, spill: spill, loaded: map[string]bool{}, conns: map[*Conn]struct{}{}}, nil
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// Close ends every connection and the instance, which releases attached files.
+func (e *Engine) Close() error {
+	e.mu.Lock()
+	conns := e.conns
+	e.conns = map[*Conn]struct{}{}
+	e.mu.Unlock()
+	for conn := range conns {
+		conn.Close()
+	}
+	return errors.Join(e.db.Close(), os.RemoveAll(e.spill))
+}
+
+// Connect opens a connection, with a transaction, search path and temporary tables of its own.
+func (e *Engine) Connect(ctx context.Context) (*Conn, error) {
+	raw, err := e.db.Conn(ctx)
+	if err != nil {
+		return nil, e.Explain(ctx, err)
+	}
+	conn := &Conn{engine: e, raw: raw}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.conns[conn] = struct{}{}
+	return conn, nil
+}
+
+// Exec runs a statement that affects the whole instance, on a connection of its own.
+func (e *Engine) Exec(ctx context.Context, statement string) error {
+	conn, err := e.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return conn.Exec(ctx, statement)
+}
+
+// Load makes extensions available, fetching any that is missing. Each costs
+// 0.1 to 0.3 s the first time, so callers ask only for what they are about to use.
+func (e *Engine) Load(ctx context.Context, names ...string) error {
+	for _, name := range names {
+		e.mu.Lock()
+		loaded := e.loaded[name]
+		e.mu.Unlock()
+		if loaded {
+			continue
+		}
+		path, err := extension.Ensure(ctx, name, e.config.Notify)
+		if err != nil {
+			return err
+		}
+		if err := e.Exec(ctx, "LOAD "+Literal(path)); err != nil {
+			if ctx.Err() != nil {
+				return err
+			}
+			return problem.New("DuckDB cannot load the %s extension: %v", name, err).
+				Hint("delete %s and run the command again to fetch a fresh copy", path).Because(err)
+		}
+		e.mu.Lock()
+		e.loaded[name] = true
+		e.mu.Unlock()
+	}
+	return nil
+}
+
+// Secret is a DuckDB secret. The values in Hidden are masked in all output.
+type Secret struct {
+	Name, Type string
+	Plain      [][2]string // key and value
+	Hidden     [][2]string
+}
+
+// SetSecret creates or replaces a secret that lives only in this instance.
+func (e *Engine) SetSecret(ctx context.Context, secret Secret) error {
+	fields := []string{"TYPE " + secret.Type}
+	for _, field := range secret.Plain {
+		fields = append(fields, field[0]+" "+Literal(field[1]))
+	}
+	for _, field := range secret.Hidden {
+		if field[1] != "" {
+			e.Conceal(field[1])
+			fields = append(fields, field[0]+" "+Literal(field[1]))
+		}
+	}
+	return e.Exec(ctx, "CREATE OR REPLACE TEMPORARY SECRET "+Ident(secret.Name)+" ("+strings.Join(fields, ", ")+")")
+}
+
+// Conceal masks value in every later trace and error.
+func (e *Engine) Conceal(value string) { e.secrets.add(value) }
+
+// Trace shows a statement to whoever asked to see them. [Conn] calls it for all that it runs.
+func (e *Engine) Trace(statement string) {
+	if e.config.Trace != nil {
+		e.config.Trace(e.secrets.mask(statement))
+	}
+}
+
+// Notify passes a remark to whoever asked for them.
+func (e *Engine) Notify(remark string) { e.config.Notify(remark) }
+
+// Broken reports whether an internal error has invalidated the instance, which must then be reopened.
+func (e *Engine) Broken(ctx context.Context) bool {
+	_, err := e.db.ExecContext(context.WithoutCancel(ctx), "SELECT 1")
+	return err != nil
+}

@@ -1,0 +1,53 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"strings"
+)
+
+// Error is a failure inside DuckDB, with secrets masked. Its text leaves out
+// the SQL and any stack trace, since the SQL is rarely the user's own.
+type Error struct {
+	Message string
+	// Excerpt points at the offending line. Show it only for SQL that the user wrote.
+	Excerpt string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Explain turns a driver error into an [Error], or into the context's error after a cancellation.
+func (e *Engine) Explain(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	text := e.secrets.mask(err.Error())
+	for _, tail := range []string{"\n\nStack Trace:", "\nThis error signals an assertion failure"} {
+		text, _, _ = strings.Cut(text, tail)
+	}
+	explained := &Error{Message: text}
+	if at := strings.Index(text, "\nLINE "); at >= 0 {
+		explained.Message, explained.Excerpt = text[:at], strings.TrimRight(text[at+1:], "\n")
+	}
+	explained.Message = strings.TrimSpace(explained.Message)
+	return explained
+}
+
+// Says reports whether err comes from DuckDB and mentions any of the phrases, in any case.
+// The scanners pass on their databases' errors as text only.
+func Says(err error, phrases ...string) bool {
+	failure, ok := errors.AsType[*Error](err)
+	if !ok {
+		return false
+	}
+	message := strings.ToLower(failure.Message)
+	for _, phrase := range phrases {
+		if strings.Contains(message, strings.ToLower(phrase)) {
+			return true
+		}
+	}
+	return false
+}
