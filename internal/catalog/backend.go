@@ -1,0 +1,48 @@
+package catalog
+
+import (
+	"context"
+	"time"
+
+	"github.com/lakectl/lakectl/internal/engine"
+)
+
+// backend is all that differs between kinds of catalog.
+type backend interface {
+	// prepare loads extensions and makes secrets.
+	prepare(ctx context.Context, e *engine.Engine) error
+	// target is the string to ATTACH.
+	target() string
+	// attachOptions apply to every attach, plainOptions to one without the extension, createOptions to a new lake.
+	attachOptions() []string
+	plainOptions() []string
+	createOptions() []string
+	// nativeQuery and nativeStatement wrap SQL so that the backend itself runs it, in the open transaction.
+	nativeQuery(query string) string
+	nativeStatement(statement string) string
+	// nativeTable is a table's name in native SQL.
+	nativeTable(name string) string
+	// idList is a native query for the numbers in a comma-separated list.
+	idList(ids string) string
+	// lockStatement, if any, starts a write transaction.
+	lockStatement() string
+	// listTables is a query for the names of the tables in the catalog's schema.
+	listTables() string
+	// refresh makes tables that others have created known to DuckDB.
+	refresh(ctx context.Context, conn *engine.Conn) error
+	now(ctx context.Context, conn *engine.Conn) (time.Time, error)
+	identity(ctx context.Context, conn *engine.Conn) (string, error)
+	// inlinedValue reads a column of an inlined table as the lake's type.
+	inlinedValue(column Column) string
+}
+
+func backendOf(location Location) backend {
+	switch location.Kind {
+	case SQLite:
+		return sqliteBackend{duckdbBackend{location}}
+	case Postgres:
+		return postgresBackend{location}
+	default:
+		return duckdbBackend{location}
+	}
+}

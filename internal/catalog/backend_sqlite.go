@@ -1,0 +1,47 @@
+package catalog
+
+import (
+	"context"
+
+	"github.com/lakectl/lakectl/internal/engine"
+)
+
+type sqliteBackend struct{ duckdbBackend }
+
+func (sqliteBackend) prepare(ctx context.Context, e *engine.Engine) error {
+	if err := e.Load(ctx, "sqlite_scanner"); err != nil {
+		return err
+	}
+	// Otherwise scans open connections of their own, outside the transaction.
+	return e.Exec(ctx, "SET GLOBAL sqlite_disable_multithreaded_scans = true")
+}
+
+func (sqliteBackend) attachOptions() []string { return []string{"BUSY_TIMEOUT 5000"} }
+func (sqliteBackend) plainOptions() []string  { return nil }
+
+// Without WAL a reader blocks the writer, and of two writers one starves.
+func (sqliteBackend) createOptions() []string { return []string{"META_JOURNAL_MODE 'WAL'"} }
+
+func (sqliteBackend) nativeQuery(query string) string {
+	return "sqlite_query('" + Database + "', " + engine.Literal(query) + ")"
+}
+
+// The scanner runs only statements that return rows.
+func (b sqliteBackend) nativeStatement(statement string) string {
+	return "SELECT count(*) FROM " + b.nativeQuery(statement+" RETURNING 1")
+}
+
+// SQLite waits for the write lock only if the transaction has read nothing yet.
+func (b sqliteBackend) lockStatement() string {
+	return b.nativeStatement("UPDATE ducklake_metadata SET value = value WHERE 0")
+}
+
+func (sqliteBackend) idList(ids string) string { return ids }
+
+func (b sqliteBackend) listTables() string {
+	return "FROM " + b.nativeQuery("SELECT name FROM sqlite_master WHERE type = 'table'")
+}
+
+func (sqliteBackend) inlinedValue(column Column) string {
+	return "CAST(" + engine.Ident(column.Name) + " AS " + column.SQLType() + ")"
+}

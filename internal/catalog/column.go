@@ -1,0 +1,167 @@
+package catalog
+
+import (
+	"context"
+	"database/sql"
+	"regexp"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/engine"
+)
+
+// Column is one version of a column or of a nested field. Its id is its Parquet field id.
+type Column struct {
+	Span
+	ID, Order      int64
+	Parent         Optional
+	Name           string
+	Type           string // DuckLake's name: int64, decimal(9,2), struct
+	InitialDefault sql.NullString
+	Default        sql.NullString // the extension spells "no default" as the text NULL
+	DefaultType    string         // literal or expression
+	Nullable       bool
+	Children       []Column
+}
+
+var sqlTypes = map[string]string{
+	"int8": "TINYINT", "int16": "SMALLINT", "int32": "INTEGER", "int64": "BIGINT", "int128": "HUGEINT",
+	"uint8": "UTINYINT", "uint16": "USMALLINT", "uint32": "UINTEGER", "uint64": "UBIGINT", "uint128": "UHUGEINT",
+	"float32": "FLOAT", "float64": "DOUBLE", "timestamp_us": "TIMESTAMP",
+}
+
+var typeName = regexp.MustCompile(`^[a-z_]+(\(\d+, ?\d+\))?$`)
+
+// SQLType is the column's type as DuckDB spells it.
+func (c Column) SQLType() string {
+	kind := strings.ToLower(c.Type)
+	switch {
+	case kind == "list" && len(c.Children) == 1:
+		return c.Children[0].SQLType() + "[]"
+	case kind == "map" && len(c.Children) == 2:
+		return "MAP(" + c.Children[0].SQLType() + ", " + c.Children[1].SQLType() + ")"
+	case kind == "struct":
+		fields := make([]string, len(c.Children))
+		for i, child := range c.Children {
+			fields[i] = engine.Ident(child.Name) + " " + child.SQLType()
+		}
+		return "STRUCT(" + strings.Join(fields, ", ") + ")"
+	case sqlTypes[kind] != "":
+		return sqlTypes[kind]
+	case typeName.MatchString(kind):
+		return strings.ToUpper(kind)
+	}
+	return engine.Ident(c.Type)
+}
+
+// Contains reports whether the column is of one of the types, or has a field of one.
+func (c Column) Contains(types ...string) bool {
+	for _, field := range Flatten([]Column{c}) {
+		for _, kind := range types {
+			if strings.EqualFold(field.Type, kind) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Flatten lists columns and all their fields, each before its children and with Parent set.
+func Flatten(columns []Column) []Column {
+	var flat []Column
+	var walk func(columns []Column, parent Optional)
+	walk = func(columns []Column, parent Optional) {
+		for _, column := range columns {
+			column.Parent = parent
+			flat = append(flat, column)
+			walk(column.Children, Some(column.ID))
+		}
+	}
+	walk(columns, Optional{})
+	return flat
+}
+
+// ColumnHistory is all of a table's rows in ducklake_column, without Children.
+type ColumnHistory []Column
+
+// ColumnHistories returns the history of each of the tables, or of all if none is named.
+func (tx *Tx) ColumnHistories(ctx context.Context, tables ...int64) (map[int64]ColumnHistory, error) {
+	histories := map[int64]ColumnHistory{}
+	err := tx.Select(ctx, `
+		SELECT table_id, column_id, begin_snapshot, end_snapshot, column_order, parent_column, column_name, column_type,
+		       initial_default, default_value, coalesce(default_value_type, ''), coalesce(nulls_allowed::BOOLEAN, true)
+		FROM ducklake_column c WHERE `+OfTables("c", tables)+` ORDER BY column_order, begin_snapshot`,
+		func(row engine.Row) error {
+			var table int64
+			var c Column
+			err := row.Scan(&table, &c.ID, &c.Begin, &c.End, &c.Order, &c.Parent, &c.Name, &c.Type,
+				&c.InitialDefault, &c.Default, &c.DefaultType, &c.Nullable)
+			histories[table] = append(histories[table], c)
+			return err
+		})
+	return histories, err
+}
+
+// OfTables is a SQL condition that keeps the rows of the tables, or all rows if none is named.
+func OfTables(alias string, tables []int64) string {
+	if len(tables) == 0 {
+		return "true"
+	}
+	return alias + ".table_id IN (" + engine.Integers(tables) + ")"
+}
+
+// At returns the table's columns at a snapshot, with their Children.
+func (h ColumnHistory) At(snapshot int64) []Column {
+	children := map[Optional][]Column{}
+	for _, column := range h {
+		if column.Covers(snapshot) {
+			children[column.Parent] = append(children[column.Parent], column)
+		}
+	}
+	var build func(parent Optional) []Column
+	build = func(parent Optional) []Column {
+		columns := children[parent]
+		delete(children, parent) // a damaged catalog may hold a cycle
+		for i := range columns {
+			columns[i].Children = build(Some(columns[i].ID))
+		}
+		return columns
+	}
+	return build(Optional{})
+}
+
+// ChangedAt returns the last snapshot, up to the given one, that changed the columns.
+func (h ColumnHistory) ChangedAt(snapshot int64) int64 {
+	var last int64
+	for _, column := range h {
+		if column.Begin <= snapshot {
+			last = max(last, column.Begin)
+		}
+		if column.End.Valid && column.End.V <= snapshot {
+			last = max(last, column.End.V)
+		}
+	}
+	return last
+}
+
+// AddColumns writes columns and their fields, each with its own Span. The extension orders them by id unless Order is set.
+func (tx *Tx) AddColumns(ctx context.Context, table int64, columns []Column) error {
+	return tx.Insert(ctx, "ducklake_column", ColumnRows(table, columns))
+}
+
+// ColumnRows is columns and their fields as rows of ducklake_column. A top-level entry keeps its Parent.
+func ColumnRows(table int64, columns []Column) [][]any {
+	var rows [][]any
+	for _, top := range columns {
+		for i, c := range Flatten([]Column{top}) {
+			if i == 0 {
+				c.Parent = top.Parent
+			}
+			if c.Order == 0 {
+				c.Order = c.ID
+			}
+			rows = append(rows, []any{c.ID, c.Begin, c.End, table, c.Order, c.Name, c.Type,
+				c.InitialDefault, c.Default, c.Nullable, c.Parent, c.DefaultType, "duckdb"})
+		}
+	}
+	return rows
+}

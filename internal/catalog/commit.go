@@ -1,0 +1,154 @@
+package catalog
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/lakectl/lakectl/internal/engine"
+)
+
+// SnapshotInfo is what the audit log says of a snapshot.
+type SnapshotInfo struct {
+	Changes                    []Change
+	Author, Message, ExtraInfo string
+	// Time defaults to now. It is moved to just after the previous snapshot's if need be, since times must rise with ids.
+	Time time.Time
+	// NewSchemaVersion must be set when a schema, table, column, partitioning, sort order or comment changes.
+	NewSchemaVersion bool
+}
+
+// Commit is a transaction that adds snapshots. While it is open no other client can commit.
+type Commit struct {
+	*Tx
+	// Base is the snapshot that the commit follows.
+	Base Snapshot
+
+	now       time.Time
+	snapshots []Snapshot
+	infos     []SnapshotInfo
+}
+
+// ErrNothingToCommit ends a commit without an error and without a snapshot.
+var ErrNothingToCommit = errors.New("nothing to commit")
+
+// Commit is the one way to add snapshots. work checks that what it planned on
+// still holds, calls [Commit.Begin] for each snapshot and writes its rows. As
+// in [Catalog.Write] it may run more than once. Commit returns the last
+// snapshot added, or the zero one after [ErrNothingToCommit].
+func (c *Catalog) Commit(ctx context.Context, work func(*Commit) error) (Snapshot, error) {
+	var last Snapshot
+	err := c.Write(ctx, func(tx *Tx) error {
+		commit, err := reserve(ctx, tx)
+		if err != nil {
+			return err
+		}
+		if err := tx.CheckFormat(ctx); err != nil {
+			return err
+		}
+		if err := work(commit); err != nil {
+			return err
+		}
+		if len(commit.snapshots) == 0 {
+			return ErrNothingToCommit
+		}
+		last = *commit.current()
+		return commit.finish(ctx)
+	})
+	if errors.Is(err, ErrNothingToCommit) {
+		return Snapshot{}, nil
+	}
+	return last, err
+}
+
+// reserve takes the next snapshot id, whose primary key is the lock. Doing so
+// first, and in one statement, keeps a busy writer from winning every time.
+func reserve(ctx context.Context, tx *Tx) (*Commit, error) {
+	if err := tx.NativeExec(ctx, fmt.Sprintf(`INSERT INTO %[1]s
+		SELECT snapshot_id + 1, snapshot_time, schema_version, next_catalog_id, next_file_id
+		FROM %[1]s ORDER BY snapshot_id DESC LIMIT 1`, tx.NativeTable("ducklake_snapshot"))); err != nil {
+		return nil, err
+	}
+	newest, err := tx.newest(ctx, 2)
+	if err != nil {
+		return nil, err
+	}
+	now, err := tx.Now(ctx)
+	return &Commit{Tx: tx, Base: newest[1], now: now}, err
+}
+
+// Begin starts the next snapshot. Ids taken from now on count toward it.
+func (c *Commit) Begin(info SnapshotInfo) Snapshot {
+	next := c.Base
+	if len(c.snapshots) > 0 {
+		next = *c.current()
+	}
+	earliest := next.Time.Add(time.Microsecond)
+	if next.Time = info.Time; next.Time.IsZero() {
+		next.Time = c.now
+	}
+	if next.Time.Before(earliest) {
+		next.Time = earliest
+	}
+	next.ID++
+	// Attached clients cache statistics by this counter, and would write stale bounds back.
+	next.NextFileID++
+	if info.NewSchemaVersion {
+		next.SchemaVersion++
+	}
+	c.snapshots, c.infos = append(c.snapshots, next), append(c.infos, info)
+	return next
+}
+
+func (c *Commit) current() *Snapshot { return &c.snapshots[len(c.snapshots)-1] }
+
+// Record adds changes to the current snapshot, for those that name an id taken after [Commit.Begin].
+func (c *Commit) Record(changes ...Change) {
+	info := &c.infos[len(c.infos)-1]
+	info.Changes = append(info.Changes[:len(info.Changes):len(info.Changes)], changes...)
+}
+
+// NewFileID takes an id for a data file, a delete file or a name mapping.
+func (c *Commit) NewFileID() int64 {
+	c.current().NextFileID++
+	return c.current().NextFileID - 1
+}
+
+// NewCatalogID takes an id for a schema, table, view, partitioning or sort order.
+func (c *Commit) NewCatalogID() int64 {
+	c.current().NextCatalogID++
+	return c.current().NextCatalogID - 1
+}
+
+// Backdate sets the time of Base, so that snapshots with older times can follow. It is meant for a lake without history.
+func (c *Commit) Backdate(ctx context.Context, to time.Time) error {
+	c.Base.Time = to
+	return c.NativeExec(ctx, fmt.Sprintf("UPDATE %s SET snapshot_time = '%s' WHERE snapshot_id = %d",
+		c.NativeTable("ducklake_snapshot"), engine.TimeText(to), c.Base.ID))
+}
+
+func (c *Commit) finish(ctx context.Context) error {
+	first := c.snapshots[0]
+	if err := c.NativeExec(ctx, fmt.Sprintf(
+		"UPDATE %s SET snapshot_time = '%s', schema_version = %d, next_catalog_id = %d, next_file_id = %d WHERE snapshot_id = %d",
+		c.NativeTable("ducklake_snapshot"), engine.TimeText(first.Time), first.SchemaVersion, first.NextCatalogID, first.NextFileID, first.ID,
+	)); err != nil {
+		return err
+	}
+	var snapshots, changes [][]any
+	for i, s := range c.snapshots {
+		info := c.infos[i]
+		snapshots = append(snapshots, []any{s.ID, s.Time, s.SchemaVersion, s.NextCatalogID, s.NextFileID})
+		changes = append(changes, []any{s.ID, NullIfEmpty(formatChanges(info.Changes)),
+			NullIfEmpty(info.Author), NullIfEmpty(info.Message), NullIfEmpty(info.ExtraInfo)})
+	}
+	if err := c.Insert(ctx, "ducklake_snapshot", snapshots[1:]); err != nil {
+		return err
+	}
+	return c.Insert(ctx, "ducklake_snapshot_changes", changes)
+}
+
+// NullIfEmpty is text as a column value, with NULL for "".
+func NullIfEmpty(text string) sql.NullString { return sql.NullString{String: text, Valid: text != ""} }

@@ -1,0 +1,86 @@
+package catalog
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/lakectl/lakectl/internal/engine"
+)
+
+// stored splits a full path as the catalog keeps it: relative to dir if it lies there.
+func stored(dir, path string) (string, bool) { return strings.CutPrefix(path, dir) }
+
+// AddDataFiles writes data files, with their statistics and partition values. dir is their table's.
+func (tx *Tx) AddDataFiles(ctx context.Context, dir string, files []DataFile) error {
+	var rows, stats, values [][]any
+	for _, f := range files {
+		path, relative := stored(dir, f.Path)
+		rows = append(rows, []any{f.ID, f.TableID, f.Begin, f.End, path, relative, "parquet", f.Rows, f.Size, f.FooterSize,
+			f.RowIDStart, f.PartitionID, NullIfEmpty(f.Key), f.MappingID, f.PartialMax})
+		for _, s := range f.Stats {
+			stats = append(stats, []any{f.ID, f.TableID, s.ColumnID, s.Size, s.Values, s.Nulls,
+				StorableBound(s.Min), StorableBound(s.Max), s.HasNaN, s.Extra})
+		}
+		for i, value := range f.PartitionValues {
+			values = append(values, []any{f.ID, f.TableID, i, value})
+		}
+	}
+	if err := tx.Insert(ctx, `ducklake_data_file (data_file_id, table_id, begin_snapshot, end_snapshot, path, path_is_relative,
+		file_format, record_count, file_size_bytes, footer_size, row_id_start, partition_id, encryption_key, mapping_id, partial_max)`, rows); err != nil {
+		return err
+	}
+	if err := tx.Insert(ctx, "ducklake_file_column_stats", stats); err != nil {
+		return err
+	}
+	return tx.Insert(ctx, "ducklake_file_partition_value", values)
+}
+
+// StorableBound makes a bound unknown if not every backend can hold it as text.
+func StorableBound(bound sql.NullString) sql.NullString {
+	if strings.ContainsRune(bound.String, 0) || !utf8.ValidString(bound.String) {
+		return sql.NullString{}
+	}
+	return bound
+}
+
+// AddDeleteFiles writes delete files. dir is their table's.
+func (tx *Tx) AddDeleteFiles(ctx context.Context, dir string, files []DeleteFile) error {
+	rows := make([][]any, len(files))
+	for i, f := range files {
+		path, relative := stored(dir, f.Path)
+		rows[i] = []any{f.ID, f.TableID, f.Begin, f.End, f.DataFileID, path, relative, f.Format, f.Rows, f.Size,
+			f.FooterSize, NullIfEmpty(f.Key), f.PartialMax}
+	}
+	return tx.Insert(ctx, `ducklake_delete_file (delete_file_id, table_id, begin_snapshot, end_snapshot, data_file_id, path,
+		path_is_relative, format, delete_count, file_size_bytes, footer_size, encryption_key, partial_max)`, rows)
+}
+
+// RemoveDataFiles forgets data files, with their statistics and partition values.
+// Their delete files and inlined marks are the caller's to remove.
+func (tx *Tx) RemoveDataFiles(ctx context.Context, ids []int64) error {
+	for _, table := range []string{"ducklake_data_file", "ducklake_file_column_stats", "ducklake_file_variant_stats", "ducklake_file_partition_value"} {
+		if err := tx.DeleteByID(ctx, table, "data_file_id", ids); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// DeleteByID removes the rows whose column holds one of the ids, without fetching the table.
+func (tx *Tx) DeleteByID(ctx context.Context, table, column string, ids []int64) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	return tx.NativeExec(ctx, "DELETE FROM "+tx.NativeTable(table)+" WHERE "+tx.AmongIDs(column, ids))
+}
+
+// AmongIDs is a condition, for native SQL, that a column holds one of the ids.
+func (tx *Tx) AmongIDs(column string, ids []int64) string {
+	// A long list as one literal spares each parser a node for every id.
+	if len(ids) <= 100 {
+		return column + " IN (" + engine.Integers(ids) + ")"
+	}
+	return column + " IN (" + tx.catalog.backend.idList(engine.Integers(ids)) + ")"
+}

@@ -1,0 +1,147 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+// Scope is what an option applies to.
+type Scope string
+
+// The scopes, from widest to narrowest.
+const (
+	LakeScope   Scope = ""
+	SchemaScope Scope = "schema"
+	TableScope  Scope = "table"
+)
+
+// Option is a row of ducklake_metadata.
+type Option struct {
+	Key, Value string
+	Scope      Scope
+	ScopeID    int64
+}
+
+// Settings is what ducklake_metadata holds.
+type Settings struct {
+	Version   string
+	DataPath  string // as stored, with a trailing slash
+	Encrypted bool
+	Options   []Option
+}
+
+// Option returns a lake-wide option.
+func (s Settings) Option(key string) (string, bool) { return s.find(key, LakeScope, 0) }
+
+// TableOption returns the option in force for a table: its own, else its schema's, else the lake's.
+func (s Settings) TableOption(key string, table Table) (string, bool) {
+	if value, ok := s.find(key, TableScope, table.ID); ok {
+		return value, true
+	}
+	if value, ok := s.find(key, SchemaScope, table.SchemaID); ok {
+		return value, true
+	}
+	return s.Option(key)
+}
+
+func (s Settings) find(key string, scope Scope, id int64) (string, bool) {
+	for _, option := range s.Options {
+		if option.Key == key && option.Scope == scope && option.ScopeID == id {
+			return option.Value, true
+		}
+	}
+	return "", false
+}
+
+// Reload reads the catalog's settings again.
+func (c *Catalog) Reload(ctx context.Context) error {
+	return c.Read(ctx, func(tx *Tx) error {
+		has, err := tx.Has(ctx, "ducklake_metadata")
+		if err != nil {
+			return err
+		}
+		if !has {
+			return errNoLake(c.Location)
+		}
+		// Format 0.1 has no scopes, and must still get as far as naming its version.
+		options, err := engine.Collect(ctx, tx.Conn, `
+			SELECT key, value, coalesce(scope::VARCHAR, ''), coalesce(scope_id::BIGINT, 0)
+			FROM (FROM `+tx.Native("SELECT * FROM "+tx.NativeTable("ducklake_metadata"))+`
+			      UNION ALL BY NAME SELECT NULL AS scope, NULL AS scope_id WHERE false)`,
+			func(o *Option) []any { return []any{&o.Key, &o.Value, &o.Scope, &o.ScopeID} })
+		if engine.Says(err, "permission denied") {
+			return problem.New("there is no permission to read the catalog %s", c.Location).
+				Hint("grant this role SELECT on the tables of schema %s", c.Location.Schema).Because(err)
+		}
+		if err != nil {
+			return err
+		}
+		s := Settings{Options: options}
+		s.Version, _ = s.Option("version")
+		if s.DataPath, _ = s.Option("data_path"); s.DataPath != "" && !strings.HasSuffix(s.DataPath, "/") {
+			s.DataPath += "/"
+		}
+		encrypted, _ := s.Option("encrypted")
+		s.Encrypted = encrypted == "true"
+		c.Settings = s
+		return nil
+	})
+}
+
+// CheckFormat refuses a lake of any format but [FormatVersion].
+func (c *Catalog) CheckFormat() error { return checkFormat(c.Settings.Version) }
+
+// CheckFormat is [Catalog.CheckFormat] on what the catalog says now: another client may have upgraded it.
+func (tx *Tx) CheckFormat(ctx context.Context) error {
+	var version string
+	query := "SELECT value FROM " + tx.NativeTable("ducklake_metadata") + " WHERE key = 'version'"
+	if err := tx.Get(ctx, "FROM "+tx.Native(query), &version); err != nil {
+		return err
+	}
+	return checkFormat(version)
+}
+
+func checkFormat(version string) error {
+	switch {
+	case version == FormatVersion:
+		return nil
+	case strings.HasPrefix(version, "0."):
+		return problem.New("the lake has the older format %s, and lakectl works on format %s", version, FormatVersion).
+			Hint("back the catalog up, then attach it once in DuckDB with AUTOMATIC_MIGRATION true")
+	}
+	return problem.New("the lake has format %s, which is newer than the %s that this lakectl knows", strconv.Quote(version), FormatVersion).
+		Hint("install a newer lakectl")
+}
+
+// SetOption stores an option as given. The caller validates it.
+func (tx *Tx) SetOption(ctx context.Context, option Option) error {
+	if err := tx.UnsetOption(ctx, option); err != nil {
+		return err
+	}
+	row := []any{option.Key, option.Value, nil, nil}
+	if option.Scope != LakeScope {
+		row[2], row[3] = string(option.Scope), option.ScopeID
+	}
+	return tx.Insert(ctx, "ducklake_metadata (key, value, scope, scope_id)", [][]any{row})
+}
+
+// UnsetOption removes an option from its scope.
+func (tx *Tx) UnsetOption(ctx context.Context, option Option) error {
+	scope := "scope IS NULL"
+	if option.Scope != LakeScope {
+		scope = fmt.Sprintf("scope = %s AND scope_id = %d", engine.Literal(string(option.Scope)), option.ScopeID)
+	}
+	return tx.Exec(ctx, "DELETE FROM ducklake_metadata WHERE key = "+engine.Literal(option.Key)+" AND "+scope)
+}
+
+// LakeID identifies the lake, and every copy of it, by the UUID of its first schema.
+func (tx *Tx) LakeID(ctx context.Context) (string, error) {
+	var id string
+	err := tx.Get(ctx, "SELECT schema_uuid::VARCHAR FROM ducklake_schema ORDER BY schema_id LIMIT 1", &id)
+	return id, err
+}

@@ -1,0 +1,168 @@
+package catalog
+
+import (
+	"context"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+// writePatience is how long a transaction keeps trying against other writers.
+const writePatience = 30 * time.Second
+
+// Tx is a catalog transaction. Its SQL is DuckDB's, and the catalog's tables go
+// by their bare names. Cast times (::TIMESTAMPTZ) and booleans (::BOOLEAN) where
+// they are compared, since SQLite keeps them as text and integers.
+type Tx struct {
+	*engine.Conn
+	catalog *Catalog
+	tables  map[string]bool
+}
+
+// Read runs work on one consistent state of the catalog. It may write temporary tables.
+func (c *Catalog) Read(ctx context.Context, work func(*Tx) error) error {
+	err := retry(ctx, lockPatience, isLocked, func() error {
+		return c.conn.Transaction(ctx, func() error { return work(&Tx{Conn: c.conn, catalog: c}) })
+	})
+	if isLocked(err) {
+		return c.errLocked(err)
+	}
+	return err
+}
+
+// Write commits what work does, or none of it. After losing to another writer
+// it runs work again, which must therefore start afresh each time, and must do
+// no file I/O: other writers wait meanwhile.
+func (c *Catalog) Write(ctx context.Context, work func(*Tx) error) error {
+	if err := c.ensureWritable(ctx); err != nil {
+		return err
+	}
+	err := retry(ctx, writePatience, lostRace, func() error {
+		return c.conn.Transaction(ctx, func() error {
+			if lock := c.backend.lockStatement(); lock != "" {
+				if err := c.conn.Exec(ctx, lock); err != nil {
+					return err
+				}
+			}
+			return work(&Tx{Conn: c.conn, catalog: c})
+		})
+	})
+	switch {
+	case isLocked(err):
+		return c.errLocked(err)
+	case lostRace(err):
+		return problem.New("other writers kept the catalog %s busy for %s", c.Location, writePatience).
+			Hint("try again later").Kind(problem.ErrBusy).Because(err)
+	case engine.Says(err, "permission denied", "readonly database", "read-only transaction"):
+		return problem.New("there is no permission to write to the catalog %s", c.Location).
+			Hint("use a user or role that may create and change its tables").Because(err)
+	}
+	return err
+}
+
+// lostRace recognises the errors after which nothing was committed and a new attempt may win.
+func lostRace(err error) bool {
+	return isLocked(err) || engine.Says(err, "could not serialize", "deadlock detected", "duplicate key",
+		"UNIQUE constraint", "write-write conflict", "Conflict on", "Transaction conflict")
+}
+
+func retry(ctx context.Context, patience time.Duration, again func(error) bool, attempt func() error) error {
+	deadline := time.Now().Add(patience)
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		err := attempt()
+		if !again(err) || time.Now().After(deadline) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(rand.N(pause)):
+		}
+	}
+}
+
+// Now is the time by the clock that stamps this catalog's snapshots.
+func (tx *Tx) Now(ctx context.Context) (time.Time, error) {
+	return tx.catalog.backend.now(ctx, tx.Conn)
+}
+
+// Settings is the catalog's [Catalog.Settings].
+func (tx *Tx) Settings() Settings { return tx.catalog.Settings }
+
+// Native turns a query that DuckDB, SQLite and PostgreSQL all understand into a
+// FROM item that the backend evaluates itself. Use it where an index or an
+// aggregate spares fetching a whole table, with [Tx.NativeTable] for names.
+// SQLite returns every column as text.
+func (tx *Tx) Native(query string) string { return tx.catalog.backend.nativeQuery(query) }
+
+// NativeExec has the backend itself run an INSERT, UPDATE or DELETE.
+func (tx *Tx) NativeExec(ctx context.Context, statement string) error {
+	return tx.Exec(ctx, tx.catalog.backend.nativeStatement(statement))
+}
+
+// NativeTable is a catalog table's name in native SQL.
+func (tx *Tx) NativeTable(name string) string { return tx.catalog.backend.nativeTable(name) }
+
+// Has reports whether the catalog has a table: an inlined one, say, or one of lakectl's own.
+func (tx *Tx) Has(ctx context.Context, table string) (bool, error) {
+	c := tx.catalog
+	if c.attached != nil && c.Location.Kind == DuckDB {
+		// The extension hides the database from every listing.
+		err := tx.Exec(ctx, "FROM "+c.Table(table)+" LIMIT 0")
+		if engine.Says(err, "does not exist") {
+			return false, nil
+		}
+		return err == nil, err
+	}
+	if tx.tables == nil {
+		if err := tx.listTables(ctx); err != nil {
+			return false, err
+		}
+	}
+	return tx.tables[table], nil
+}
+
+func (tx *Tx) listTables(ctx context.Context) error {
+	c := tx.catalog
+	names, err := engine.Column[string](ctx, tx.Conn, c.backend.listTables())
+	if err != nil {
+		return err
+	}
+	tx.tables = make(map[string]bool, len(names))
+	for _, name := range names {
+		tx.tables[name] = true
+	}
+	if !slices.ContainsFunc(names, func(name string) bool { return !c.seen[name] }) {
+		return nil
+	}
+	c.seen = maps.Clone(tx.tables)
+	return c.backend.refresh(ctx, tx.Conn)
+}
+
+// CreateTable makes a table unless it exists. columns is the SQL between the parentheses.
+func (tx *Tx) CreateTable(ctx context.Context, table, columns string) error {
+	if has, err := tx.Has(ctx, table); has || err != nil {
+		return err
+	}
+	err := tx.Exec(ctx, "CREATE TABLE "+tx.catalog.Table(table)+" ("+columns+")")
+	if engine.Says(err, "already exists") {
+		return &engine.Error{Message: "Transaction conflict: another client has just created " + table}
+	}
+	if err == nil && tx.tables != nil {
+		tx.tables[table] = true
+	}
+	return err
+}
+
+// DropTable removes a table if it exists.
+func (tx *Tx) DropTable(ctx context.Context, table string) error {
+	if has, err := tx.Has(ctx, table); !has || err != nil {
+		return err
+	}
+	delete(tx.tables, table)
+	return tx.Exec(ctx, "DROP TABLE "+tx.catalog.Table(table))
+}
