@@ -1,0 +1,111 @@
+package state
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+var leases = table{"lakectl_lease", `resource VARCHAR NOT NULL, run_id VARCHAR NOT NULL, host VARCHAR NOT NULL,
+	machine VARCHAR NOT NULL, pid BIGINT NOT NULL, process_start VARCHAR NOT NULL, expires_at BIGINT NOT NULL`}
+
+const (
+	// LeaseTerm is the longest that a killed run on another machine blocks the next.
+	LeaseTerm = 45 * time.Second
+	// LeaseRenewal is how often a live run extends its leases.
+	LeaseRenewal = 10 * time.Second
+)
+
+// Lease gives one run a resource, such as a table, for as long as it keeps renewing.
+type Lease struct {
+	Resource, Run, Host string
+	Expires             time.Time
+	process             process
+}
+
+// Holder says who has the lease.
+func (l Lease) Holder() string { return fmt.Sprintf("process %d on %s", l.process.pid, l.Host) }
+
+// Dead reports whether the lease has run out, or its process is known to be gone.
+func (l Lease) Dead(now time.Time) bool { return lapsed(l.Expires, now) || l.process.gone() }
+
+// Leases returns every lease, dead ones too.
+func Leases(ctx context.Context, tx *catalog.Tx) ([]Lease, error) {
+	return collect(ctx, tx, leases,
+		"SELECT resource, run_id, host, expires_at, machine, pid, process_start FROM lakectl_lease ORDER BY resource",
+		func(l *Lease) []any {
+			return []any{&l.Resource, &l.Run, &l.Host, moment{&l.Expires}, &l.process.machine, &l.process.pid, &l.process.start}
+		})
+}
+
+// Acquire makes the resources the run's only leases, as far as they are free.
+// It returns the leases that stand in the way of the others. The caller holds [Lock].
+func Acquire(ctx context.Context, tx *catalog.Tx, run Run, resources ...string) (map[string]Lease, error) {
+	now, err := tx.Now(ctx)
+	if err != nil {
+		return nil, err
+	}
+	existing, err := Leases(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+	live := map[string]Lease{}
+	var over []string
+	for _, lease := range existing {
+		if lease.Run == run.ID || lease.Dead(now) {
+			over = append(over, lease.Resource)
+		} else {
+			live[lease.Resource] = lease
+		}
+	}
+	if len(over) > 0 {
+		if _, err := leases.delete(ctx, tx, "resource IN ("+engine.Literals(over)+")"); err != nil {
+			return nil, err
+		}
+	}
+	self := thisProcess()
+	taken := map[string]Lease{}
+	var rows [][]any
+	for _, resource := range resources {
+		if lease, ok := live[resource]; ok {
+			taken[resource] = lease
+		} else {
+			rows = append(rows, []any{resource, run.ID, run.Host, self.machine, self.pid, self.start, micros(now.Add(LeaseTerm))})
+		}
+	}
+	return taken, leases.insert(ctx, tx, rows...)
+}
+
+// Renew extends a run's leases. It needs no [Lock], so that a long transaction of the same run cannot starve it.
+func Renew(ctx context.Context, tx *catalog.Tx, run string) error {
+	if has, err := tx.Has(ctx, leases.name); !has || err != nil {
+		return err
+	}
+	now, err := tx.Now(ctx)
+	if err != nil {
+		return err
+	}
+	return tx.NativeExec(ctx, fmt.Sprintf("UPDATE %s SET expires_at = %d WHERE run_id = %s",
+		tx.NativeTable(leases.name), now.Add(LeaseTerm).UnixMicro(), engine.Literal(run)))
+}
+
+// Release ends a run's leases.
+func Release(ctx context.Context, tx *catalog.Tx, run string) error {
+	_, err := leases.delete(ctx, tx, "run_id = "+engine.Literal(run))
+	return err
+}
+
+// RequireLease fails if the run has lost a resource, having stalled for longer than [LeaseTerm] or been unlocked.
+func RequireLease(ctx context.Context, tx *catalog.Tx, run, resource string) error {
+	var held int64
+	err := tx.Get(ctx, fmt.Sprintf("SELECT count(*) FROM lakectl_lease WHERE run_id = %s AND resource = %s",
+		engine.Literal(run), engine.Literal(resource)), &held)
+	if err != nil || held > 0 {
+		return err
+	}
+	return problem.New("this run's lease was cleared or ran out").Hint("run the command again").Kind(problem.ErrBusy)
+}

@@ -1,0 +1,86 @@
+package state
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+)
+
+var runs = table{"lakectl_run", `run_id VARCHAR NOT NULL, command VARCHAR NOT NULL, host VARCHAR NOT NULL,
+	started_at BIGINT NOT NULL, finished_at BIGINT, outcome VARCHAR NOT NULL, summary VARCHAR NOT NULL`}
+
+// runsKept bounds the run log.
+const runsKept = 1000
+
+// Outcome is how a run ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Unfinished  Outcome = "unfinished" // still running, or killed
+	Succeeded   Outcome = "ok"
+	Partial     Outcome = "partial"
+	Failed      Outcome = "failed"
+	Busy        Outcome = "busy"
+	Interrupted Outcome = "interrupted"
+)
+
+// Run is an entry of the maintenance log.
+type Run struct {
+	ID, Command, Host string
+	Started, Finished time.Time
+	Outcome           Outcome
+	Summary           string // one line on what it did
+}
+
+// StartRun logs that a command begins. It prunes the oldest entries, but never
+// the one named by keep. The caller holds [Lock].
+func StartRun(ctx context.Context, tx *catalog.Tx, command, keep string) (Run, error) {
+	now, err := tx.Now(ctx)
+	if err != nil {
+		return Run{}, err
+	}
+	host, _ := os.Hostname() // only shown
+	run := Run{ID: uuid.NewString(), Command: command, Host: host, Started: now, Outcome: Unfinished}
+	if _, err := runs.delete(ctx, tx, fmt.Sprintf(
+		"run_id <> %s AND started_at < (SELECT started_at FROM lakectl_run ORDER BY started_at DESC LIMIT 1 OFFSET %d)",
+		engine.Literal(keep), runsKept)); err != nil {
+		return Run{}, err
+	}
+	return run, runs.insert(ctx, tx, []any{run.ID, run.Command, run.Host, micros(now), nil, string(run.Outcome), ""})
+}
+
+// FinishRun logs how a run ended.
+func FinishRun(ctx context.Context, tx *catalog.Tx, id string, outcome Outcome, summary string) error {
+	now, err := tx.Now(ctx)
+	if err != nil {
+		return err
+	}
+	return tx.Exec(ctx, fmt.Sprintf("UPDATE lakectl_run SET finished_at = %d, outcome = %s, summary = %s WHERE run_id = %s",
+		now.UnixMicro(), engine.Literal(string(outcome)), engine.Literal(summary), engine.Literal(id)))
+}
+
+// Runs returns the log, newest first.
+func Runs(ctx context.Context, tx *catalog.Tx) ([]Run, error) {
+	return runsWhere(ctx, tx, "true")
+}
+
+// HasRun reports whether the log holds a run.
+func HasRun(ctx context.Context, tx *catalog.Tx, id string) (bool, error) {
+	found, err := runsWhere(ctx, tx, "run_id = "+engine.Literal(id))
+	return len(found) > 0, err
+}
+
+func runsWhere(ctx context.Context, tx *catalog.Tx, condition string) ([]Run, error) {
+	return collect(ctx, tx, runs, `SELECT run_id, command, host, started_at, finished_at, outcome, summary
+		FROM lakectl_run WHERE `+condition+` ORDER BY started_at DESC`,
+		func(r *Run) []any {
+			return []any{&r.ID, &r.Command, &r.Host, moment{&r.Started}, moment{&r.Finished}, &r.Outcome, &r.Summary}
+		})
+}
