@@ -1,0 +1,97 @@
+package reclaim
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+// MarkerName is the file that marks a folder as a lake's data path.
+const MarkerName = ".lakectl-lake.json"
+
+const markerVersion = 1
+
+// Marker says whose data path a folder is.
+type Marker struct {
+	Version int    `json:"version"`
+	LakeID  string `json:"lake_id"`
+	// Catalog is the owner's catalog.Identity.
+	Catalog string `json:"catalog"`
+	// Run is the owner's last maintenance run, if it has had one.
+	Run string `json:"run,omitempty"`
+}
+
+// ReadMarker returns a folder's marker, or nil if it has none.
+func ReadMarker(ctx context.Context, store *storage.Client, dir string) (*Marker, error) {
+	path := storage.Join(dir, MarkerName)
+	content, err := store.ReadFile(ctx, path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var marker Marker
+	if err := json.Unmarshal(content, &marker); err != nil || marker.Version == 0 {
+		return nil, problem.New("the marker %s is damaged", path).
+			Hint("if no other catalog uses this data path, run `lakectl cleanup --take-over`").Because(errBadMarker)
+	}
+	if marker.Version > markerVersion {
+		return nil, problem.New("the marker %s was written by a newer lakectl", path).Hint("install a newer lakectl")
+	}
+	return &marker, nil
+}
+
+var errBadMarker = errors.New("damaged marker")
+
+// WriteMarker marks a folder, replacing any marker that cond allows.
+func WriteMarker(ctx context.Context, store *storage.Client, dir string, marker Marker, cond storage.Condition) error {
+	marker.Version = markerVersion
+	content, err := json.MarshalIndent(marker, "", "  ")
+	if err != nil {
+		return err
+	}
+	_, err = store.Put(ctx, storage.Join(dir, MarkerName), bytes.NewReader(append(content, '\n')), cond)
+	return err
+}
+
+// CheckVacant refuses a folder as a new lake's data path if it holds any file or lies inside another lake's.
+func CheckVacant(ctx context.Context, store *storage.Client, dir string) error {
+	if _, err := store.Stat(ctx, storage.Join(dir, MarkerName)); err == nil {
+		return errTaken(dir)
+	}
+	for object, err := range store.List(ctx, dir) {
+		if err != nil {
+			return err
+		}
+		return problem.New("the data path %s already holds files, such as %s", dir, object.Path).
+			Hint("choose an empty folder with --data-path")
+	}
+	for above := storage.Parent(storage.Canonical(dir)); above != ""; above = storage.Parent(above) {
+		// Any other error passes: credentials are often limited to the lake's own prefix.
+		if _, err := store.Stat(ctx, storage.Join(above, MarkerName)); err == nil {
+			return problem.New("the data path %s lies inside %s, which belongs to another lake", dir, above).
+				Hint("choose a folder outside it with --data-path")
+		}
+	}
+	return ctx.Err()
+}
+
+// Reserve marks a vacant folder for a lake that is about to be created. The
+// returned function takes the mark back, should that fail.
+func Reserve(ctx context.Context, store *storage.Client, dir string) (undo func(), err error) {
+	err = WriteMarker(ctx, store, dir, Marker{}, storage.Condition{IfAbsent: true})
+	if errors.Is(err, storage.ErrConditionFailed) {
+		return nil, errTaken(dir)
+	}
+	return func() { store.Delete(context.WithoutCancel(ctx), []string{storage.Join(dir, MarkerName)}) }, err
+}
+
+func errTaken(dir string) error {
+	return problem.New("the data path %s belongs to another lake", dir).Hint("choose an empty folder with --data-path")
+}

@@ -1,0 +1,126 @@
+// Package session is an open lake as lakectl's own packages see it: an engine,
+// a catalog and storage. It lets them share a ducklake.Lake that exports none of these.
+package session
+
+import (
+	"context"
+	"errors"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+// Config says which lake to open, and how.
+type Config struct {
+	Location catalog.Location
+	Writable bool
+	// AnyFormat admits a lake of a format that lakectl cannot work on, so that it can be named or upgraded.
+	AnyFormat bool
+	Engine    engine.Config
+}
+
+// Session is an open lake. It is not safe for concurrent use. [Session.Recover]
+// replaces Engine and Catalog, so read them from here at each use.
+type Session struct {
+	Config  Config
+	Engine  *engine.Engine
+	Catalog *catalog.Catalog
+	Storage *storage.Client
+
+	access *Access
+}
+
+// Open starts an engine and attaches the catalog, without the ducklake extension.
+func Open(ctx context.Context, config Config) (*Session, error) {
+	s := &Session{Config: config, Storage: storage.New()}
+	if err := s.open(ctx); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Session) open(ctx context.Context) error {
+	e, err := engine.Open(s.Config.Engine)
+	if err != nil {
+		return err
+	}
+	c, err := catalog.Open(ctx, e, s.Config.Location, s.Config.Writable)
+	if err == nil && !s.Config.AnyFormat {
+		if err = c.CheckFormat(); err != nil {
+			c.Close()
+		}
+	}
+	if err != nil {
+		return errors.Join(err, e.Close())
+	}
+	s.Engine, s.Catalog, s.access = e, c, NewAccess(e, s.Storage)
+	return nil
+}
+
+// Close releases the catalog and stops the engine. It may be called again.
+func (s *Session) Close() error {
+	s.access.Close()
+	s.Catalog.Close()
+	return s.Engine.Close()
+}
+
+// Recover reopens the engine and the catalog, after an internal error has invalidated them.
+func (s *Session) Recover(ctx context.Context) error {
+	_ = s.Close() // a broken engine has nothing left to save
+	return s.open(ctx)
+}
+
+// DataPath is the folder of the lake's files, with a trailing slash.
+func (s *Session) DataPath() string { return s.Catalog.Settings.DataPath }
+
+// Reach lets the engine read and write the lake's files, and any other paths given.
+func (s *Session) Reach(ctx context.Context, paths ...string) error {
+	if s.Catalog.Settings.Encrypted {
+		// DuckDB writes encrypted files only with the OpenSSL that this extension brings.
+		if err := s.Engine.Load(ctx, "httpfs"); err != nil {
+			return err
+		}
+	}
+	return s.access.Reach(ctx, append([]string{s.DataPath()}, paths...)...)
+}
+
+// AttachLake returns a new connection for users' SQL, whose default database is
+// the lake. The caller closes it, and does so before asking for another mode.
+func (s *Session) AttachLake(ctx context.Context, mode catalog.LakeMode) (*engine.Conn, error) {
+	// Imported files may lie in another store than the data path.
+	var stores []string
+	err := s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
+		stores, err = tx.ForeignStores(ctx)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Reach(ctx, stores...); err != nil {
+		return nil, err
+	}
+	if err := s.Catalog.AttachLake(ctx, mode); err != nil {
+		return nil, err
+	}
+	conn, err := s.Engine.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := conn.Exec(ctx, "USE "+catalog.LakeName); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// Handle holds a session. A type that embeds it gains no exported member.
+type Handle struct{ session *Session }
+
+// Handle returns a handle on the session.
+func (s *Session) Handle() Handle { return Handle{s} }
+
+func (h Handle) unwrap() *Session { return h.session }
+
+// Of returns the session of a *ducklake.Lake.
+func Of(lake interface{ unwrap() *Session }) *Session { return lake.unwrap() }

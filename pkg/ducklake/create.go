@@ -1,0 +1,167 @@
+package ducklake
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/reclaim"
+	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/storage"
+	"github.com/lakectl/lakectl/internal/units"
+)
+
+// CreateOptions describe a new lake.
+type CreateOptions struct {
+	Options
+	// DataPath is an empty folder or bucket prefix. For a catalog that is a file it defaults to the file's name plus ".files/".
+	DataPath string
+	// Encrypted gives each Parquet file a key of its own, kept in the catalog.
+	Encrypted bool
+	// Retain, if set, becomes the lake's expire_older_than.
+	Retain *time.Duration
+}
+
+// CreatePlan is a lake that can be created.
+type CreatePlan struct {
+	Catalog   string `json:"catalog"`   // without any password
+	DataPath  string `json:"data_path"` // absolute
+	Encrypted bool   `json:"encrypted"`
+	Retain    string `json:"retain,omitempty"`
+
+	config session.Config
+}
+
+// Create makes a new lake and opens it for writing. It is [PlanCreate] and [CreatePlan.Apply].
+func Create(ctx context.Context, location string, options CreateOptions) (*Lake, error) {
+	plan, err := PlanCreate(ctx, location, options)
+	if err != nil {
+		return nil, err
+	}
+	return plan.Apply(ctx)
+}
+
+// PlanCreate checks, and changes nothing. It refuses a location that holds a
+// lake, and a data path that holds files or lies inside another lake's.
+func PlanCreate(ctx context.Context, location string, options CreateOptions) (*CreatePlan, error) {
+	config, err := options.sessionConfig(location)
+	if err != nil {
+		return nil, err
+	}
+	plan := &CreatePlan{Catalog: config.Location.String(), Encrypted: options.Encrypted, config: config}
+	if options.Retain != nil {
+		if *options.Retain < 0 {
+			return nil, problem.Usage("the retention is negative").Hint("give a duration such as 7d")
+		}
+		plan.Retain = units.FormatDuration(*options.Retain)
+	}
+	if plan.DataPath, err = newDataPath(config.Location, options.DataPath); err != nil {
+		return nil, err
+	}
+	if err := checkNoLake(ctx, config); err != nil {
+		return nil, err
+	}
+	if err := reclaim.CheckVacant(ctx, storage.New(), plan.DataPath); err != nil {
+		return nil, err
+	}
+	return plan, nil
+}
+
+// newDataPath is absolute because each client resolves a relative one against its own working directory.
+func newDataPath(location catalog.Location, given string) (string, error) {
+	if given == "" {
+		if !location.IsFile() {
+			return "", problem.Usage("a lake whose catalog is on a server needs a data path").
+				Hint("add --data-path with a folder or an s3:// prefix that all its clients can reach")
+		}
+		given = location.Path + ".files"
+	}
+	path, err := storage.Absolute(given)
+	return strings.TrimRight(path, "/") + "/", err
+}
+
+func checkNoLake(ctx context.Context, config session.Config) error {
+	config.Writable, config.AnyFormat = false, true
+	existing, err := session.Open(ctx, config)
+	if errors.Is(err, problem.ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(problem.New("there is already a lake at %s", config.Location).
+		Hint("use it as it is, or name another catalog with --catalog"), existing.Close())
+}
+
+// Apply creates the lake and opens it for writing.
+func (p *CreatePlan) Apply(ctx context.Context) (*Lake, error) {
+	// Marking first finds bad credentials before there is a catalog, and lets only one of two racing runs through.
+	unmark, err := reclaim.Reserve(ctx, storage.New(), p.DataPath)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.createCatalog(ctx); err != nil {
+		unmark()
+		return nil, err
+	}
+	config := p.config
+	config.Writable = true
+	s, err := session.Open(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.finish(ctx, s); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return &Lake{s.Handle()}, nil
+}
+
+func (p *CreatePlan) createCatalog(ctx context.Context) error {
+	location := p.config.Location
+	e, err := engine.Open(p.config.Engine)
+	if err != nil {
+		return err
+	}
+	defer e.Close()
+	if !storage.IsLocal(p.DataPath) {
+		if err := e.Load(ctx, "httpfs"); err != nil {
+			return err
+		}
+	}
+	if location.IsFile() {
+		if err := os.MkdirAll(filepath.Dir(location.Path), 0o777); err != nil {
+			return problem.New("cannot create the catalog: %v", err).Hint("check the path and its permissions")
+		}
+		// DuckDB takes an empty file, as mktemp leaves one, for a damaged database.
+		if info, err := os.Lstat(location.Path); err == nil && info.Mode().IsRegular() && info.Size() == 0 {
+			_ = os.Remove(location.Path) // if it stays, the attach says why
+		}
+	}
+	return catalog.Create(ctx, e, location, p.DataPath, p.Encrypted)
+}
+
+func (p *CreatePlan) finish(ctx context.Context, s *session.Session) error {
+	var marker reclaim.Marker
+	err := s.Catalog.Write(ctx, func(tx *catalog.Tx) (err error) {
+		if marker.LakeID, err = tx.LakeID(ctx); err != nil || p.Retain == "" {
+			return err
+		}
+		return tx.SetOption(ctx, catalog.Option{Key: "expire_older_than", Value: p.Retain})
+	})
+	if err != nil {
+		return err
+	}
+	if marker.Catalog, err = s.Catalog.Identity(ctx); err != nil {
+		return err
+	}
+	if err := reclaim.WriteMarker(ctx, s.Storage, p.DataPath, marker, storage.Condition{}); err != nil {
+		return err
+	}
+	return s.Catalog.Reload(ctx)
+}

@@ -1,0 +1,82 @@
+// Package ducklake opens, creates, queries and inspects DuckLake lakes through an embedded DuckDB.
+//
+// A location names a lake's catalog: a DuckDB file (lake.ducklake), a SQLite
+// file (sqlite:lake.sqlite) or a PostgreSQL database (postgres://user@host/db).
+package ducklake
+
+import (
+	"context"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/session"
+)
+
+// The kinds of error that callers of lakectl's packages can tell apart with [errors.Is].
+var (
+	// ErrUsage means that the request itself is wrong, whatever the lake holds.
+	ErrUsage = problem.ErrUsage
+	// ErrNotFound means that a lake, table, snapshot or file does not exist.
+	ErrNotFound = problem.ErrNotFound
+	// ErrBusy means that another process holds what was needed.
+	ErrBusy = problem.ErrBusy
+	// ErrConflict means that another commit changed what this one relied on.
+	ErrConflict = problem.ErrConflict
+	// ErrPartial means that some of the work failed and the rest was done.
+	ErrPartial = problem.ErrPartial
+	// ErrUnsound means that a check or a verification found a fault.
+	ErrUnsound = problem.ErrUnsound
+)
+
+// Options say how to open a lake. The zero value opens it read-only, with DuckDB's default limits.
+type Options struct {
+	// Writable allows changes. A DuckDB catalog file then admits no other process.
+	Writable bool
+	// MetadataSchema is the schema that holds the catalog's tables, if not the database's default.
+	MetadataSchema string
+	// MemoryLimit is in bytes. Larger operations spill to TempDir.
+	MemoryLimit int64
+	Threads     int
+	TempDir     string
+	// Trace, if set, receives each SQL statement, with secrets masked. It may be called from several goroutines.
+	Trace func(sql string)
+	// Notify, if set, receives remarks for the user, such as that an extension is being fetched.
+	Notify func(remark string)
+}
+
+func (o Options) sessionConfig(location string) (session.Config, error) {
+	parsed, err := catalog.ParseLocation(location, o.MetadataSchema)
+	return session.Config{
+		Location: parsed,
+		Writable: o.Writable,
+		Engine:   engine.Config{MemoryLimit: o.MemoryLimit, Threads: o.Threads, TempDir: o.TempDir, Trace: o.Trace, Notify: o.Notify},
+	}, err
+}
+
+// Lake is an open lake. It is not safe for concurrent use.
+type Lake struct{ handle }
+
+type handle = session.Handle
+
+// Open opens an existing lake. It creates nothing, whatever the location names.
+func Open(ctx context.Context, location string, options Options) (*Lake, error) {
+	config, err := options.sessionConfig(location)
+	if err != nil {
+		return nil, err
+	}
+	s, err := session.Open(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	return &Lake{s.Handle()}, nil
+}
+
+// Close releases the catalog.
+func (l *Lake) Close() error { return session.Of(l).Close() }
+
+// Location is where the catalog is, without any password.
+func (l *Lake) Location() string { return session.Of(l).Catalog.Location.String() }
+
+// DataPath is the folder of the lake's files, with a trailing slash.
+func (l *Lake) DataPath() string { return session.Of(l).DataPath() }

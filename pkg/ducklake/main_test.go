@@ -1,0 +1,9 @@
+package ducklake_test
+
+import (
+	"testing"
+
+	"github.com/lakectl/lakectl/internal/laketest"
+)
+
+func TestMain(m *testing.M) { laketest.Main(m) }
