@@ -5,9 +5,9 @@ TESTFLAGS ?=
 PACKAGES ?= ./...
 
 # Tests reach only the servers that they start, and a package index.
-TESTENV = AWS_EC2_METADATA_DISABLED=true LAKECTL_EXTENSION_SOURCES=pypi
+WITH_SERVERS = AWS_EC2_METADATA_DISABLED=true LAKECTL_EXTENSION_SOURCES=pypi $(GO) run ./scripts/tools test
 
-.PHONY: build demo test-tools test soak lint clean
+.PHONY: build demo test soak lint clean
 
 build:
 	$(GO) build -o bin/lakectl ./cmd/lakectl
@@ -15,14 +15,11 @@ build:
 demo: build
 	$(GO) run ./scripts/demo bin/lakectl
 
-test-tools:
-	$(TESTENV) $(GO) run ./scripts/tools test
+test:
+	$(WITH_SERVERS) $(GO) test -timeout 20m $(TESTFLAGS) $(PACKAGES)
 
-test: test-tools
-	$(TESTENV) $(GO) test -timeout 20m $(TESTFLAGS) $(PACKAGES)
-
-soak: test-tools
-	$(TESTENV) LAKECTL_SOAK=1 $(GO) test -run Soak -timeout 2h -v ./pkg/maintenance
+soak:
+	LAKECTL_SOAK=1 $(WITH_SERVERS) $(GO) test -run Soak -timeout 2h -v ./pkg/maintenance
 
 # golangci-lint also checks formatting and the layering.
 lint:

@@ -42,7 +42,7 @@ func TestServersWantTheirPasswords(t *testing.T) {
 		t.Errorf("PostgreSQL: %v", err)
 	}
 	d.Exec(fmt.Sprintf("CREATE OR REPLACE SECRET (TYPE s3, KEY_ID '%s', SECRET 'wrong', ENDPOINT '%s', URL_STYLE 'path', USE_SSL false)",
-		S3KeyID, seaweed.server.address()))
+		S3KeyID, strings.TrimPrefix(os.Getenv("AWS_ENDPOINT_URL"), "http://")))
 	if err := d.Try("COPY (SELECT 1) TO " + Quote(prefix+"a.csv")); err == nil || !strings.Contains(err.Error(), "403") {
 		t.Errorf("S3: %v", err)
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -33,9 +34,39 @@ var seaweed = service{tool: tool.SeaweedFS, start: startSeaweed}
 // on, the AWS_* variables of the whole process name its server.
 func S3(t testing.TB) string {
 	t.Helper()
-	seaweed.get(t)
-	return fmt.Sprintf("s3://%s/test%d/", bucket, serial.Add(1))
+	if os.Getenv(sharedS3Variable) == "" {
+		seaweed.get(t)
+	}
+	check(t, useS3())
+	return fmt.Sprintf("s3://%s/test%d-%d/", bucket, os.Getpid(), serial.Add(1))
 }
+
+const sharedS3Variable = "LAKETEST_S3_ENDPOINT"
+
+// ShareS3 starts one S3 server for all the test processes that this one starts
+// before it calls stop. SeaweedFS 4.18 stalls writes in its first 15 seconds,
+// and this way they wait for that once.
+func ShareS3() (stop func(), err error) {
+	if seaweed.ensure(); seaweed.missing != nil || seaweed.failure != nil {
+		return stopServers, seaweed.failure
+	}
+	return stopServers, os.Setenv(sharedS3Variable, "http://"+seaweed.server.address())
+}
+
+var useS3 = sync.OnceValue(func() error {
+	endpoint := os.Getenv(sharedS3Variable)
+	if endpoint == "" {
+		endpoint = "http://" + seaweed.server.address()
+	}
+	setenv(map[string]string{
+		"AWS_ENDPOINT_URL":      endpoint,
+		"AWS_ACCESS_KEY_ID":     S3KeyID,
+		"AWS_SECRET_ACCESS_KEY": S3Secret,
+		"AWS_REGION":            region,
+	})
+	// The stall begins after the first write, which was the test for readiness.
+	return waitUntil(func() error { return makeBucket(endpoint) })
+})
 
 func startSeaweed(s *server) error {
 	identities := filepath.Join(s.dir, "identities.json")
@@ -56,16 +87,7 @@ func startSeaweed(s *server) error {
 		args = append(args, fmt.Sprintf("-%s.port=%d", part, port))
 		s.litter = append(s.litter, fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, port+grpcOffset))
 	}
-	if err := s.launch("KILL", func() error { return makeBucket(endpoint) }, s.program, args...); err != nil {
-		return err
-	}
-	setenv(map[string]string{
-		"AWS_ENDPOINT_URL":      endpoint,
-		"AWS_ACCESS_KEY_ID":     S3KeyID,
-		"AWS_SECRET_ACCESS_KEY": S3Secret,
-		"AWS_REGION":            region,
-	})
-	return nil
+	return s.launch("KILL", func() error { return makeBucket(endpoint) }, s.program, args...)
 }
 
 // makeBucket also stores an object, since the server accepts requests before it has anywhere to put one.

@@ -39,6 +39,15 @@ type service struct {
 
 func (v *service) get(t testing.TB) *server {
 	t.Helper()
+	v.ensure()
+	if v.missing != nil {
+		Unavailable(t, "%v", v.missing)
+	}
+	check(t, v.failure)
+	return v.server
+}
+
+func (v *service) ensure() {
 	v.once.Do(func() {
 		var program string
 		if program, v.missing = v.tool.Ensure(context.Background()); v.missing != nil {
@@ -56,11 +65,6 @@ func (v *service) get(t testing.TB) *server {
 			v.server.stop()
 		}
 	})
-	if v.missing != nil {
-		Unavailable(t, "%v", v.missing)
-	}
-	check(t, v.failure)
-	return v.server
 }
 
 type server struct {
@@ -136,13 +140,19 @@ func (s *server) launch(signal string, ready func() error, program string, args 
 		return err
 	}
 	running.Store(s, true)
-	for deadline := time.Now().Add(startTimeout); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		if err = ready(); err == nil {
-			return nil
+	if err := waitUntil(ready); err != nil {
+		log, _ := os.ReadFile(filepath.Join(s.dir, "log"))
+		return fmt.Errorf("%s did not start: %w\n%s", filepath.Base(program), err, log)
+	}
+	return nil
+}
+
+func waitUntil(ready func() error) error {
+	for deadline := time.Now().Add(startTimeout); ; time.Sleep(50 * time.Millisecond) {
+		if err := ready(); err == nil || time.Now().After(deadline) {
+			return err
 		}
 	}
-	log, _ := os.ReadFile(filepath.Join(s.dir, "log"))
-	return fmt.Errorf("%s did not start: %w\n%s", filepath.Base(program), err, log)
 }
 
 func (s *server) stop() {

@@ -1,7 +1,7 @@
 // Command tools installs what the project's checks need.
 //
-//	tools test    the test servers and DuckDB's extensions
-//	tools linter  golangci-lint, whose path it prints
+//	tools test COMMAND...  installs the test servers and DuckDB's extensions, and runs the command
+//	tools linter           installs golangci-lint, and prints its path
 package main
 
 import (
@@ -9,29 +9,44 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
+	"os/exec"
 
 	"github.com/lakectl/lakectl/internal/engine/extension"
+	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/internal/laketest/tool"
 )
 
 func main() {
-	if err := run(context.Background(), strings.Join(os.Args[1:], " ")); err != nil {
+	if err := run(context.Background(), os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "tools:", err)
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context, what string) error {
-	switch what {
-	case "test":
-		return installForTests(ctx)
-	case "linter":
+func run(ctx context.Context, args []string) error {
+	switch {
+	case len(args) > 1 && args[0] == "test":
+		return runTests(ctx, args[1], args[2:])
+	case len(args) == 1 && args[0] == "linter":
 		path, err := tool.Linter.Ensure(ctx)
 		fmt.Println(path)
 		return err
 	}
-	return errors.New("usage: tools test|linter")
+	return errors.New("usage: tools test COMMAND... | tools linter")
+}
+
+func runTests(ctx context.Context, program string, args []string) error {
+	if err := installForTests(ctx); err != nil {
+		return err
+	}
+	stop, err := laketest.ShareS3()
+	defer stop()
+	if err != nil {
+		return err
+	}
+	tests := exec.CommandContext(ctx, program, args...)
+	tests.Stdout, tests.Stderr = os.Stdout, os.Stderr
+	return tests.Run()
 }
 
 func installForTests(ctx context.Context) error {
