@@ -24,6 +24,8 @@ type backend interface {
 	nativeTable(name string) string
 	// idList is a native query for the numbers in a comma-separated list.
 	idList(ids string) string
+	// unionLimit is how many queries one native UNION ALL may join.
+	unionLimit() int
 	// lockStatement, if any, starts a write transaction.
 	lockStatement() string
 	// listTables is a query for the names of the tables in the catalog's schema.

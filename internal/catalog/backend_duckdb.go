@@ -22,6 +22,9 @@ func (duckdbBackend) lockStatement() string                         { return "" 
 func (duckdbBackend) refresh(context.Context, *engine.Conn) error   { return nil }
 func (duckdbBackend) inlinedValue(column Column) string             { return engine.Ident(column.Name) }
 
+// SQLite allows 500 terms, and DuckDB an expression depth of 1,000.
+func (duckdbBackend) unionLimit() int { return 400 }
+
 func (duckdbBackend) idList(ids string) string {
 	return "SELECT unnest('[" + ids + "]'::BIGINT[])"
 }

@@ -50,6 +50,9 @@ func (postgresBackend) nativeStatement(statement string) string {
 
 func (b postgresBackend) nativeTable(name string) string { return engine.Ident(b.Schema, name) }
 
+// Each table takes a lock, and the default lock table has room for 6,400 in all.
+func (postgresBackend) unionLimit() int { return 1000 }
+
 func (postgresBackend) idList(ids string) string {
 	return "SELECT unnest('{" + ids + "}'::bigint[])"
 }
@@ -82,5 +85,5 @@ func (postgresBackend) inlinedValue(column Column) string {
 	if kind := strings.ToLower(column.Type); kind == "varchar" || kind == "json" {
 		value = "decode(" + value + ")"
 	}
-	return "CAST(" + value + " AS " + column.SQLType() + ")"
+	return castInlined(value, column)
 }

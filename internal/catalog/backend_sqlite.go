@@ -43,5 +43,5 @@ func (b sqliteBackend) listTables() string {
 }
 
 func (sqliteBackend) inlinedValue(column Column) string {
-	return "CAST(" + engine.Ident(column.Name) + " AS " + column.SQLType() + ")"
+	return castInlined(engine.Ident(column.Name), column)
 }

@@ -1,0 +1,77 @@
+package datafile
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/deletevector"
+	"github.com/lakectl/lakectl/internal/engine"
+)
+
+// MarkColumns defines a table of delete marks: which row of which data file was deleted, and by which snapshot.
+const MarkColumns = FileID + " BIGINT, " + Position + " BIGINT, " + Died + " BIGINT"
+
+// ReadDeletes adds the marks in delete files to a table of [MarkColumns].
+func (f *Files) ReadDeletes(ctx context.Context, into string, files []catalog.DeleteFile) error {
+	var selects []string
+	for _, file := range files {
+		if file.Format == "puffin" {
+			if err := f.readVector(ctx, into, file); err != nil {
+				return err
+			}
+			continue
+		}
+		// Positions are the second column, whatever its name. A mark counts only once its file is visible.
+		selects = append(selects, fmt.Sprintf(`SELECT %d, #2, greatest(%s, %d) FROM (
+			FROM read_parquet(%s, hive_partitioning = false%s) UNION ALL BY NAME SELECT NULL::BIGINT AS %[2]s WHERE false)`,
+			file.DataFileID, snapshotColumn, file.Begin, engine.Literal(noGlob(file.Path)), keyOption(", encryption_config = ", file.Key)))
+	}
+	const perStatement = 64
+	for some := range slices.Chunk(selects, perStatement) {
+		if err := f.conn.Exec(ctx, "INSERT INTO "+into+" "+strings.Join(some, " UNION ALL ")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *Files) readVector(ctx context.Context, into string, file catalog.DeleteFile) error {
+	blob, err := f.store.ReadFile(ctx, file.Path)
+	if err != nil {
+		return err
+	}
+	positions, err := deletevector.Decode(blob)
+	if err != nil {
+		return fmt.Errorf("%s: %w", file.Path, err)
+	}
+	const perInsert = 100_000
+	for some := range slices.Chunk(positions, perInsert) {
+		rows := make([][]any, len(some))
+		for i, position := range some {
+			rows[i] = []any{file.DataFileID, position, file.Begin}
+		}
+		if err := f.conn.Insert(ctx, into, rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// WriteDeletes writes a delete file for one data file. marks is a FROM item with
+// [Position] and [Died]; where it repeats a position, the first deletion counts.
+// The result has its Path whenever a file may have been left, and no Rows if there were no marks.
+func (f *Files) WriteDeletes(ctx context.Context, to Target, data catalog.DataFile, marks string) (catalog.DeleteFile, error) {
+	query := fmt.Sprintf("SELECT %s AS file_path, %s::BIGINT AS pos, min(%s)::BIGINT AS %s FROM %s GROUP BY pos ORDER BY pos",
+		engine.Literal(data.Path), Position, Died, snapshotColumn, marks)
+	ids := fmt.Sprintf("{file_path: %d, pos: %d, %s: %d}", deletePathField, deletePosField, snapshotColumn, snapshotField)
+	file, stats, err := f.copy(ctx, Target{Dir: to.Dir, Encrypted: to.Encrypted}, "-delete.parquet", query, ids)
+	file.TableID, file.End = data.TableID, data.End
+	if err == nil && file.Rows > 0 {
+		snapshots := stats[engine.Ident(snapshotColumn)]
+		file.Begin, file.PartialMax = snapshots.number("min").V, snapshots.number("max")
+	}
+	return catalog.DeleteFile{File: file, DataFileID: data.ID, Format: "parquet"}, err
+}

@@ -1,0 +1,184 @@
+// Package datafile reads chosen data files as a table's rows, and writes data
+// and delete files with their statistics.
+//
+// Rows pass between its functions as SQL relations whose columns go by id, not
+// by name, so that users' names and renames cannot get in the way.
+package datafile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+// The columns that a scan adds to a table's own.
+const (
+	FileID   = "_lakectl_file"
+	Position = "_lakectl_position"
+	RowID    = "_lakectl_row_id"
+	// Born is the snapshot that inserted a row, and Died the one that deleted it.
+	Born = "_lakectl_born"
+	Died = "_lakectl_died"
+)
+
+// The hidden columns of DuckLake's files, and their field ids.
+const (
+	rowIDColumn     = "_ducklake_internal_row_id"
+	rowIDField      = 2147483540
+	snapshotColumn  = "_ducklake_internal_snapshot_id"
+	snapshotField   = 2147483539
+	deletePathField = 2147483646
+	deletePosField  = 2147483645
+)
+
+// Name is what a relation calls a top-level column. It needs no quotes.
+func Name(column catalog.Column) string { return "_lakectl_c" + strconv.FormatInt(column.ID, 10) }
+
+// Source is some data files, and the columns to read from them.
+type Source struct {
+	Columns  []catalog.Column
+	Files    []catalog.DataFile
+	Mappings map[int64]catalog.NameMapping // at least those that Files use
+}
+
+// Files reads and writes Parquet files through one connection, whose engine must be able to reach them.
+type Files struct {
+	conn    *engine.Conn
+	store   *storage.Client
+	scratch [2]*scratchLake // plain and encrypted, attached on first use
+}
+
+// New returns a Files, which must be closed. Call its methods outside any transaction.
+func New(conn *engine.Conn, store *storage.Client) *Files { return &Files{conn: conn, store: store} }
+
+// Close ends every scan.
+func (f *Files) Close() {
+	for i, lake := range f.scratch {
+		if lake != nil {
+			lake.detach()
+		}
+		f.scratch[i] = nil
+	}
+}
+
+// Reset ends the scans made so far, which keeps later ones quick.
+func (f *Files) Reset() {
+	for _, lake := range f.scratch {
+		if lake != nil {
+			lake.stale = true
+		}
+	}
+}
+
+// Scan returns a FROM item with every row in the files, deleted ones too, just
+// as the extension reads them. Its columns are [Name] of each of source.Columns,
+// [FileID], [Position], [RowID] and [Born]. It lasts until [Files.Reset].
+func (f *Files) Scan(ctx context.Context, source Source) (string, error) {
+	if len(source.Files) == 0 {
+		return "", errors.New("a scan needs at least one file")
+	}
+	if source.isPlain() {
+		return source.plainScan(), nil
+	}
+	slot := 0
+	if source.Files[0].Key != "" {
+		slot = 1
+	}
+	if f.scratch[slot] == nil {
+		lake, err := attachScratch(ctx, f.conn, slot == 1)
+		if err != nil {
+			return "", err
+		}
+		f.scratch[slot] = lake
+	}
+	return f.scratch[slot].scan(ctx, source)
+}
+
+// isPlain reports whether read_parquet can do the job, which spares loading the
+// extension. It matches only top-level columns by field id, and takes one key for all files.
+func (s Source) isPlain() bool {
+	return !slices.ContainsFunc(s.Columns, func(c catalog.Column) bool {
+		return len(c.Children) > 0 || c.Contains("variant", "geometry")
+	}) && !slices.ContainsFunc(s.Files, func(f catalog.DataFile) bool {
+		return f.Key != "" || f.MappingID.Valid || !IsLakeName(f.Path)
+	})
+}
+
+func (s Source) plainScan() string {
+	var fields, names []string
+	field := func(id int64, name, kind, fallback string) {
+		fields = append(fields, fmt.Sprintf("%d: {name: '%s', type: %s, default_value: %s::VARCHAR}", id, name, engine.Literal(kind), fallback))
+	}
+	for _, column := range s.Columns {
+		field(column.ID, Name(column), column.SQLType(), defaultText(column))
+		names = append(names, Name(column))
+	}
+	field(rowIDField, "own_row_id", "BIGINT", "'-1'")
+	field(snapshotField, "own_snapshot", "BIGINT", "NULL")
+	paths := make([]string, len(s.Files))
+	for i, file := range s.Files {
+		paths[i] = noGlob(file.Path)
+	}
+	ofFile := func(value func(catalog.DataFile) catalog.Optional) string {
+		return perFile(s.Files, value) + "[file_index::BIGINT + 1]"
+	}
+	return fmt.Sprintf(`(SELECT %s, %s AS %s, file_row_number AS %s,
+		if(own_row_id = -1, %s + file_row_number, own_row_id) AS %s, coalesce(%s, own_snapshot) AS %s
+		FROM read_parquet([%s], hive_partitioning = false, schema = MAP {%s}))`,
+		strings.Join(names, ", "), ofFile(idOf), FileID, Position,
+		ofFile(func(f catalog.DataFile) catalog.Optional { return f.RowIDStart }), RowID,
+		ofFile(sharedBirth), Born,
+		engine.Literals(paths), strings.Join(fields, ", "))
+}
+
+func idOf(file catalog.DataFile) catalog.Optional { return catalog.Some(file.ID) }
+
+// sharedBirth is the snapshot that inserted all of a file's rows, or NULL if each row has its own.
+func sharedBirth(file catalog.DataFile) catalog.Optional {
+	return catalog.Optional{V: file.Begin, Valid: !file.PartialMax.Valid}
+}
+
+// perFile is a SQL list with one number for each file.
+func perFile(files []catalog.DataFile, value func(catalog.DataFile) catalog.Optional) string {
+	numbers := make([]string, len(files))
+	for i, file := range files {
+		numbers[i] = "NULL"
+		if n := value(file); n.Valid {
+			numbers[i] = strconv.FormatInt(n.V, 10)
+		}
+	}
+	return "('[" + strings.Join(numbers, ",") + "]'::BIGINT[])"
+}
+
+// InitialDefault is SQL for what a column reads as in a file that lacks it.
+func InitialDefault(column catalog.Column) string {
+	return "CAST(" + defaultText(column) + " AS " + column.SQLType() + ")"
+}
+
+func defaultText(column catalog.Column) string {
+	if !column.InitialDefault.Valid {
+		return "NULL"
+	}
+	return engine.Literal(column.InitialDefault.String)
+}
+
+// noGlob keeps DuckDB from reading a path as a pattern.
+var noGlob = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace
+
+// IsLakeName reports whether a file is named as DuckLake names its own: ducklake-UUID.parquet, or the like for deletes.
+func IsLakeName(file string) bool {
+	const uuidLength = 36
+	rest, ok := strings.CutPrefix(path.Base(file), "ducklake-")
+	if !ok || len(rest) < uuidLength || strings.Trim(rest[:uuidLength], "0123456789abcdef-") != "" {
+		return false
+	}
+	return slices.Contains([]string{".parquet", "-delete.parquet", "-delete.puffin"}, rest[uuidLength:])
+}

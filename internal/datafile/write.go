@@ -1,0 +1,161 @@
+package datafile
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/duckdb/duckdb-go/v2"
+	"github.com/google/uuid"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+// Target says where and how files are written.
+type Target struct {
+	Dir       string
+	Encrypted bool
+
+	options []string
+	// unordered is set for an option that DuckDB refuses while it preserves insertion order.
+	unordered bool
+}
+
+// TargetOf returns a table's folder, with the Parquet options and the encryption that the lake asks for.
+func TargetOf(settings catalog.Settings, table catalog.Table) Target {
+	target := Target{Dir: table.Dir, Encrypted: settings.Encrypted}
+	for _, option := range [][2]string{
+		{"parquet_compression", "COMPRESSION"}, {"parquet_version", "PARQUET_VERSION"},
+		{"parquet_compression_level", "COMPRESSION_LEVEL"}, {"parquet_row_group_size", "ROW_GROUP_SIZE"},
+	} {
+		if value, ok := settings.TableOption(option[0], table); ok {
+			target.options = append(target.options, option[1]+" "+engine.Literal(value))
+		}
+	}
+	if value, ok := settings.TableOption("parquet_row_group_size_bytes", table); ok {
+		target.options = append(target.options, "ROW_GROUP_SIZE_BYTES "+engine.Literal(value+" bytes"))
+		target.unordered = true
+	}
+	return target
+}
+
+// Content is the rows of a new data file.
+type Content struct {
+	Columns []catalog.Column
+	// From is a FROM item with [Name] of each column, and may go on with WHERE and ORDER BY.
+	From string
+	// RowIDs and Snapshots store [RowID] and [Born] in the file.
+	RowIDs, Snapshots bool
+}
+
+// Write writes one data file. The result has its Path whenever a file may have
+// been left, and on success its sizes, key, statistics and PartialMax.
+func (f *Files) Write(ctx context.Context, to Target, content Content) (catalog.DataFile, error) {
+	var values, ids []string
+	for _, column := range content.Columns {
+		values = append(values, Name(column)+" AS "+engine.Ident(column.Name))
+		ids = append(ids, engine.Literal(column.Name)+": "+fieldIDs(column))
+	}
+	if content.RowIDs {
+		values = append(values, RowID+" AS "+rowIDColumn)
+		ids = append(ids, fmt.Sprint(rowIDColumn, ": ", rowIDField))
+	}
+	if content.Snapshots {
+		values = append(values, Born+" AS "+snapshotColumn)
+		ids = append(ids, fmt.Sprint(snapshotColumn, ": ", snapshotField))
+	}
+	query := "SELECT " + strings.Join(values, ", ") + " FROM " + content.From
+	file, stats, err := f.copy(ctx, to, ".parquet", query, "{"+strings.Join(ids, ", ")+"}")
+	file.PartialMax = stats[engine.Ident(snapshotColumn)].number("max")
+	return catalog.DataFile{File: file, Stats: stats.ofColumns(content.Columns)}, err
+}
+
+func fieldIDs(column catalog.Column) string {
+	if len(column.Children) == 0 {
+		return fmt.Sprint(column.ID)
+	}
+	ids := []string{fmt.Sprint("__duckdb_field_id: ", column.ID)}
+	for i, child := range column.Children {
+		ids = append(ids, engine.Literal(fieldName(column, i))+": "+fieldIDs(child))
+	}
+	return "{" + strings.Join(ids, ", ") + "}"
+}
+
+// fieldName is what DuckDB's Parquet writer calls a column's child.
+func fieldName(parent catalog.Column, child int) string {
+	switch strings.ToLower(parent.Type) {
+	case "list":
+		return "element"
+	case "map":
+		return [...]string{"key", "value"}[child%2]
+	}
+	return parent.Children[child].Name
+}
+
+func (f *Files) copy(ctx context.Context, to Target, suffix, query, ids string) (catalog.File, writtenStats, error) {
+	var file catalog.File
+	id, err := uuid.NewV7()
+	if err == nil {
+		err = f.store.MakeDir(ctx, to.Dir)
+	}
+	if err != nil {
+		return file, nil, err
+	}
+	file.Path = storage.Join(to.Dir, "ducklake-"+id.String()+suffix)
+	if to.Encrypted {
+		key := make([]byte, 16)
+		_, _ = rand.Read(key) // never fails
+		file.Key = base64.StdEncoding.EncodeToString(key)
+	}
+	if to.unordered {
+		if err := f.conn.Exec(ctx, "SET preserve_insertion_order = false"); err != nil {
+			return file, nil, err
+		}
+		defer func() { _ = f.conn.Exec(context.WithoutCancel(ctx), "RESET preserve_insertion_order") }()
+	}
+	options := append([]string{"FORMAT parquet, USE_TMP_FILE false, RETURN_STATS, GEOPARQUET_VERSION 'NONE', FIELD_IDS " + ids}, to.options...)
+	var stats duckdb.OrderedMap
+	err = f.conn.Get(ctx, fmt.Sprintf("COPY (%s) TO %s (%s%s)",
+		query, engine.Literal(file.Path), strings.Join(options, ", "), keyOption(", ENCRYPTION_CONFIG ", file.Key)),
+		new(any), &file.Rows, &file.Size, &file.FooterSize, &stats, new(any))
+	if err != nil {
+		return file, nil, err
+	}
+	return file, parseStats(stats), syncLocal(file.Path)
+}
+
+func keyOption(prefix, key string) string {
+	if key == "" {
+		return ""
+	}
+	return prefix + "{footer_key_value: from_base64(" + engine.Literal(key) + ")}"
+}
+
+// syncLocal keeps a power cut from leaving the catalog with a file that never reached the disk.
+func syncLocal(path string) error {
+	if !storage.IsLocal(path) {
+		return nil
+	}
+	path, err := storage.Absolute(path)
+	if err != nil {
+		return err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if dir, err := os.Open(storage.Parent(path)); err == nil {
+		_ = dir.Sync() // not every file system can
+		return dir.Close()
+	}
+	return nil
+}
