@@ -35,6 +35,7 @@ type globalFlags struct {
 	timeout              durationFlag
 	format               string
 	json, quiet, verbose bool
+	safeCells            bool
 }
 
 // start applies the global flags, just before a command runs.
@@ -58,7 +59,7 @@ func (a *app) start(cmd *cobra.Command, _ []string) error {
 			return problem.Usage("--%s is empty", name).Hint("give it a value, or leave the flag out")
 		}
 	}
-	a.console.Format, a.console.Quiet = format, a.flags.quiet
+	a.console.Format, a.console.Quiet, a.console.SafeCells = format, a.flags.quiet, a.flags.safeCells
 	if limit := a.flags.timeout.value; limit != nil && *limit > 0 {
 		ctx, cancel := context.WithTimeoutCause(cmd.Context(), *limit, errTimedOut)
 		cmd.SetContext(ctx)

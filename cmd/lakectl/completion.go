@@ -1,10 +1,18 @@
 package main
 
 import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
 	"github.com/spf13/cobra"
 
 	"github.com/lakectl/lakectl/internal/config"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
 func newCompletionCommand() *cobra.Command {
@@ -37,5 +45,53 @@ func completeProfiles(g *globalFlags) cobra.CompletionFunc {
 	return func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		names, _ := config.Profiles(g.File) // A prompt is no place for an error.
 		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// completionPatience is how long a prompt may wait for a catalog.
+const completionPatience = 1500 * time.Millisecond
+
+// completeFromLake offers what list finds in time. It fetches no extension and shows no error.
+func (a *app) completeFromLake(list func(context.Context, *ducklake.Lake) ([]string, error)) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		found := make(chan []string, 1)
+		_ = os.Setenv("LAKECTL_EXTENSION_SOURCES", "none")
+		go func() {
+			defer close(found)
+			location, options, err := a.lakeOptions()
+			if err != nil {
+				return
+			}
+			options.Notify, options.Trace = nil, nil
+			if lake, err := ducklake.Open(cmd.Context(), location, options); err == nil {
+				defer lake.Close()
+				names, _ := list(cmd.Context(), lake)
+				found <- slices.DeleteFunc(names, func(name string) bool { return strings.ContainsFunc(name, unicode.IsControl) })
+			}
+		}()
+		select {
+		case names := <-found:
+			return names, cobra.ShellCompDirectiveNoFileComp
+		case <-time.After(completionPatience):
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+	}
+}
+
+// completeTables completes the first so many arguments, or with a negative number all.
+func (a *app) completeTables(arguments int) cobra.CompletionFunc {
+	complete := a.completeFromLake(func(ctx context.Context, lake *ducklake.Lake) ([]string, error) {
+		tables, err := lake.Tables(ctx, nil)
+		names := make([]string, len(tables))
+		for i, table := range tables {
+			names[i] = strings.TrimPrefix(table.String(), "main.")
+		}
+		return names, err
+	})
+	return func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		if arguments >= 0 && len(args) >= arguments {
+			return nil, cobra.ShellCompDirectiveDefault
+		}
+		return complete(cmd, args, typed)
 	}
 }

@@ -58,3 +58,11 @@ func argsBetween(least, most int) cobra.PositionalArgs {
 		return nil
 	}
 }
+
+// tense picks a report's verb.
+func tense(dryRun bool, would, did string) string {
+	if dryRun {
+		return would
+	}
+	return did
+}

@@ -31,15 +31,26 @@ in that order, or else ./lake.ducklake.`,
 	root.SetFlagErrorFunc(explainFlag)
 	addGlobalFlags(root, &a.flags)
 
-	addGroup(root, "Create and use a lake")// init, load, query, exec
+	addGroup(root, "Create and use a lake",
+		newInitCommand(a),
+		newQueryCommand(a),
+		newExecCommand(a),
+	)
 
-	addGroup(root, "Inspect")// status, tables, describe, files, options
+	addGroup(root, "Inspect",
+		newTablesCommand(a),
+		newDescribeCommand(a),
+		newFilesCommand(a),
+		newOptionsCommand(a),
+	)
 
-	addGroup(root, "Audit and undo")// snapshots, changes, tag, restore, revert
+	addGroup(root, "Audit and undo",
+		newSnapshotsCommand(a),
+	)
 
-	addGroup(root, "Maintain")// checkpoint, flush, expire, compact, cleanup, check, holds, unlock
+	addGroup(root, "Maintain") // checkpoint, flush, expire, compact, cleanup, check, holds, unlock
 
-	addGroup(root, "Move and share")// migrate, export, backup, publish, upgrade, relocate, serve, connect
+	addGroup(root, "Move and share") // migrate, export, backup, publish, upgrade, relocate, serve, connect
 
 	addGroup(root, "Set up",
 		newCompletionCommand(),
@@ -72,6 +83,7 @@ func addGlobalFlags(root *cobra.Command, g *globalFlags) {
 	flags.Var(&g.timeout, "timeout", "stop after this long, such as 30m")
 	flags.StringVar(&g.format, "format", string(ui.Table), "output `FORMAT`: "+strings.Join(ui.Formats(), ", "))
 	flags.BoolVar(&g.json, "json", false, "the same as --format json")
+	flags.BoolVar(&g.safeCells, "safe-cells", false, "keep CSV and TSV text from being read as spreadsheet formulas")
 	flags.BoolVarP(&g.quiet, "quiet", "q", false, "print nothing unless something is wrong")
 	flags.BoolVarP(&g.verbose, "verbose", "v", false, "show the SQL that is run")
 	_ = root.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(ui.Formats(), cobra.ShellCompDirectiveNoFileComp))

@@ -29,6 +29,8 @@ type Session struct {
 	Storage *storage.Client
 
 	access *Access
+	// inliningOff is set while [Session.GuardInlining] has turned inlining off.
+	inliningOff bool
 }
 
 // Open starts an engine and attaches the catalog, without the ducklake extension.

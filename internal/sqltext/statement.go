@@ -109,10 +109,3 @@ func (s Statement) Closing(i int) int {
 	}
 	return i
 }
-
-// ReadsPipe reports whether the statement names a file that can be read only once.
-func (s Statement) ReadsPipe() bool {
-	return slices.ContainsFunc(s.Tokens, func(t Token) bool {
-		return t.Kind != Word && (t.Text == "/dev/stdin" || strings.HasPrefix(t.Text, "/dev/fd/"))
-	})
-}

@@ -78,3 +78,6 @@ func hideSecrets(text string) string {
 	text = namedSecret.ReplaceAllString(text, "${1}***")
 	return secretClause.ReplaceAllString(text, "${1}'***'")
 }
+
+// HoldsSecret reports whether text has a password or token in it.
+func HoldsSecret(text string) bool { return hideSecrets(text) != text }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -133,4 +134,24 @@ func (j *jsonRows) flush(last bool) error {
 		j.listing.write("[]\n")
 	}
 	return nil
+}
+
+// Object is a listing's row as one JSON object, for [Console.Report].
+func Object(keys []string, values []any) json.Marshaler { return object{keys, values} }
+
+type object struct {
+	keys   []string
+	values []any
+}
+
+func (o object) MarshalJSON() ([]byte, error) {
+	members := make([]string, len(o.keys))
+	for i, key := range o.keys {
+		value, err := marshal(o.values[i])
+		if err != nil {
+			return nil, err
+		}
+		members[i] = strconv.Quote(key) + ":" + value
+	}
+	return []byte("{" + strings.Join(members, ",") + "}"), nil
 }

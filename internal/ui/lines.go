@@ -65,7 +65,7 @@ func (l *Listing) csvCell(value any) string {
 	if l.console.out.terminal() {
 		text = escape(text)
 	}
-	if value != nil && text == "" || strings.ContainsAny(text, ",\"\r\n") {
+	if _, isText := value.(string); isText && text == "" || strings.ContainsAny(text, ",\"\r\n") {
 		return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
 	}
 	return text

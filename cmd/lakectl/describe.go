@@ -1,0 +1,59 @@
+package main
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lakectl/lakectl/internal/ui"
+	"github.com/lakectl/lakectl/pkg/ducklake"
+)
+
+var describeColumns = []string{"name", "type", "nullable", "default", "comment"}
+
+func newDescribeCommand(a *app) *cobra.Command {
+	var ref refFlag
+	cmd := &cobra.Command{
+		Use:               "describe TABLE",
+		Short:             "Show a table's columns, partitioning, sort order and options",
+		Example:           "  lakectl describe orders\n  lakectl describe sales.orders --at 12 --json",
+		Args:              argsBetween(1, 1),
+		ValidArgsFunction: a.completeTables(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			lake, at, err := a.openAt(cmd, ref)
+			if err != nil {
+				return err
+			}
+			d, err := lake.Describe(cmd.Context(), args[0], at)
+			if err != nil {
+				return err
+			}
+			return a.report(cmd, d, nil, func(t *ui.Text) {
+				if a.console.Format == ui.Table {
+					writeTableSummary(t, d)
+				}
+				t.Table(describeColumns, func(list *ui.Listing) {
+					for _, c := range d.Columns {
+						list.Add(c.Name, c.Type, c.Nullable, c.Default, ui.Optional(c.Comment))
+					}
+				})
+			})
+		},
+	}
+	addAt(cmd, &ref)
+	return cmd
+}
+
+func writeTableSummary(t *ui.Text, d *ducklake.Description) {
+	fields := []any{d.Type, d.String(), "comment", d.Comment, "query", d.SQL}
+	if d.Type == "table" {
+		fields = append(fields, "rows", ui.Count(d.Rows), "inlined rows", ui.Optional(ui.Count(d.InlinedRows)), "files", ui.Count(d.Files),
+			"size", ui.Bytes(d.Bytes), "partitioned by", d.PartitionBy, "sorted by", d.SortBy)
+	}
+	for _, key := range slices.Sorted(maps.Keys(d.Options)) {
+		fields = append(fields, key, d.Options[key])
+	}
+	t.Fields(fields...)
+	t.Line("")
+}

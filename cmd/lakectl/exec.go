@@ -1,0 +1,69 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lakectl/lakectl/internal/ui"
+	"github.com/lakectl/lakectl/pkg/ducklake"
+)
+
+func newExecCommand(a *app) *cobra.Command {
+	var file string
+	var options ducklake.ExecOptions
+	cmd := &cobra.Command{
+		Use:   "exec [SQL | -f FILE | -]",
+		Short: "Run SQL that writes",
+		Long: `Run SQL that writes, with an author and a message in the audit log.
+
+Each statement is a snapshot of its own, unless it stands between BEGIN and
+COMMIT. The script stops at the first failure.`,
+		Example: `  lakectl exec "UPDATE orders SET status = 'paid' WHERE id = 7" -m "Payment arrived"
+  lakectl exec -f nightly.sql --single-transaction --author nightly-job`,
+		Args: argsBetween(0, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			sql, err := a.readSQL(cmd, args, file)
+			if err != nil {
+				return err
+			}
+			lake, err := a.open(cmd, true)
+			if err != nil {
+				return err
+			}
+			options.Author = a.author()
+			options.Progress = func(done, total int) {
+				a.console.Progress(fmt.Sprintf("Statement %d of %d", done+1, total), 0, 0)
+			}
+			result, err := lake.Exec(cmd.Context(), sql, options)
+			if result == nil {
+				return err
+			}
+			report := struct {
+				DryRun bool `json:"dry_run"`
+				*ducklake.ExecResult
+			}{ExecResult: result}
+			return a.report(cmd, report, err, func(t *ui.Text) { writeExec(t, result, err) })
+		},
+	}
+	addSQLFile(cmd, &file)
+	a.addCommitFlags(cmd, &options.Message)
+	cmd.Flags().BoolVarP(&options.SingleTransaction, "single-transaction", "1", false, "commit all statements as one snapshot, or none")
+	return cmd
+}
+
+func writeExec(t *ui.Text, result *ducklake.ExecResult, failure error) {
+	for _, s := range result.Statements {
+		line := s.Kind
+		if s.Rows != nil {
+			line += " " + ui.Plural(*s.Rows, "row")
+		}
+		if s.Snapshot != nil {
+			line += fmt.Sprintf(" (snapshot %d)", *s.Snapshot)
+		}
+		t.Line("%s", line)
+	}
+	if len(result.Snapshots) == 0 && failure == nil {
+		t.Line("No snapshot was made.")
+	}
+}

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lakectl/lakectl/internal/config"
+	"github.com/lakectl/lakectl/internal/ui"
+	"github.com/lakectl/lakectl/pkg/ducklake"
+)
+
+type initOptions struct {
+	create   ducklake.CreateOptions
+	retain   durationFlag
+	noConfig bool
+	dryRun   bool
+}
+
+func newInitCommand(a *app) *cobra.Command {
+	var o initOptions
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Create a lake",
+		Long: `Create a lake, and a lakectl.toml so that later commands here need no flags.
+
+It never overwrites a lake or a lakectl.toml. The data path must be empty, and
+not inside another lake's.`,
+		Example: `  lakectl init
+  lakectl init -c sqlite:lake.sqlite --retain 30d
+  lakectl init -c postgres://etl@db/lake --data-path s3://bucket/lake/`,
+		Args: argsBetween(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return runInit(cmd, a, o) },
+	}
+	cmd.Flags().StringVar(&o.create.DataPath, "data-path", "", "the `FOLDER` or s3:// prefix for data files (default the catalog file's name plus .files/)")
+	cmd.Flags().BoolVar(&o.create.Encrypted, "encrypted", false, "encrypt data files, with keys kept in the catalog")
+	cmd.Flags().Var(&o.retain, "retain", "how much history checkpoint keeps, such as 30d (default all)")
+	cmd.Flags().BoolVar(&o.noConfig, "no-config", false, "do not write lakectl.toml")
+	addDryRun(cmd, &o.dryRun)
+	return cmd
+}
+
+func runInit(cmd *cobra.Command, a *app, o initOptions) error {
+	location, options, err := a.lakeOptions()
+	if err != nil {
+		return err
+	}
+	o.create.Options, o.create.Retain = options, o.retain.value
+	plan, err := ducklake.PlanCreate(cmd.Context(), location, o.create)
+	if err != nil {
+		return err
+	}
+	result := struct {
+		*ducklake.CreatePlan
+		Config *string `json:"config"`
+	}{CreatePlan: plan}
+	// A file that chose this lake must not be hidden by a new one.
+	chosenByFile := a.flags.Catalog == "" && (a.flags.Lake != "" || os.Getenv("LAKECTL_CATALOG") == "" && location != config.DefaultCatalog)
+	if _, err := os.Lstat(config.FileName); errors.Is(err, fs.ErrNotExist) && !o.noConfig && !chosenByFile {
+		result.Config = new(config.FileName)
+	} else if err == nil && !chosenByFile {
+		a.console.Note("%s exists and is left as it is. Name this lake with --catalog, or add it there.", config.FileName)
+	}
+	if !o.dryRun {
+		lake, err := plan.Apply(cmd.Context())
+		if err != nil {
+			return err
+		}
+		a.closers = append(a.closers, lake.Close)
+		if result.Config != nil {
+			if err := config.Write(config.FileName, config.Settings{Catalog: portable(plan.Catalog), MetadataSchema: options.MetadataSchema}); err != nil {
+				a.console.Warn("the lake was created, but not its %s: %v", config.FileName, err)
+				result.Config = nil
+			} else if ui.HoldsSecret(location) {
+				a.console.Note("The password is not in %s. Put it in PGPASSWORD or ~/.pgpass.", config.FileName)
+			}
+		}
+	}
+	return a.report(cmd, result, nil, func(t *ui.Text) {
+		t.Good("%s a lake.", tense(o.dryRun, "Would create", "Created"))
+		t.Fields("catalog", plan.Catalog, "data path", plan.DataPath, "encrypted", ui.Optional(plan.Encrypted),
+			"retention", plan.Retain, "configuration", result.Config)
+	})
+}
+
+// portable makes a catalog file below the working directory relative, so that the folder can be moved or shared.
+func portable(location string) string {
+	path, _ := strings.CutPrefix(location, "sqlite:")
+	dir, err := os.Getwd()
+	if err != nil || !filepath.IsAbs(path) {
+		return location
+	}
+	if relative, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(relative) && !strings.Contains(relative, ":") {
+		return strings.TrimSuffix(location, path) + relative
+	}
+	return location
+}

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/lakectl/lakectl/internal/ui"
+)
+
+func newTablesCommand(a *app) *cobra.Command {
+	var ref refFlag
+	cmd := &cobra.Command{
+		Use:     "tables",
+		Short:   "List tables and views, with their sizes",
+		Example: "  lakectl tables\n  lakectl tables --at 7d --json",
+		Args:    argsBetween(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			lake, at, err := a.openAt(cmd, ref)
+			if err != nil {
+				return err
+			}
+			tables, err := lake.Tables(cmd.Context(), at)
+			if err != nil {
+				return err
+			}
+			if len(tables) == 0 && a.console.ForPerson() {
+				a.console.Note("The lake has no tables. `lakectl load TABLE FILE` makes one.")
+				return nil
+			}
+			list := a.console.List("schema", "name", "type", "rows", "files", "size_bytes", "inlined_rows", "comment")
+			for _, t := range tables {
+				if t.Type == "view" {
+					list.Add(t.Schema, t.Name, t.Type, nil, nil, nil, nil, ui.Optional(t.Comment))
+				} else {
+					list.Add(t.Schema, t.Name, t.Type, ui.Count(t.Rows), ui.Count(t.Files), ui.Bytes(t.Bytes), ui.Count(t.InlinedRows), ui.Optional(t.Comment))
+				}
+			}
+			return list.Close()
+		},
+	}
+	addAt(cmd, &ref)
+	return cmd
+}

@@ -1,0 +1,130 @@
+package definition
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+// SplitName reads table, schema.table or lake.schema.table, quoted as in SQL. The schema may be "".
+func SplitName(text string) (schema, name string, err error) {
+	parts := engine.SplitIdent(text)
+	if len(parts) == 3 && strings.EqualFold(parts[0], catalog.LakeName) {
+		parts = parts[1:]
+	}
+	if len(parts) > 2 || slices.Contains(parts, "") {
+		return "", "", problem.Usage("%q is not a table's name", text).Hint(`write it as table or schema.table, with "double quotes" around a part that has a dot`)
+	}
+	if len(parts) == 2 {
+		schema = parts[0]
+	}
+	return schema, parts[len(parts)-1], nil
+}
+
+// Named returns the candidates of a name, in any case. A name without a schema
+// means the table in main, or else the one in the only schema that has it.
+func Named(candidates []catalog.Table, text string) ([]catalog.Table, error) {
+	schema, name, err := SplitName(text)
+	if err != nil {
+		return nil, err
+	}
+	in := func(schema string) []catalog.Table {
+		return slices.DeleteFunc(slices.Clone(candidates), func(t catalog.Table) bool {
+			return !strings.EqualFold(t.Name, name) || schema != "" && !strings.EqualFold(t.Schema, schema)
+		})
+	}
+	if inMain := in("main"); schema == "" && len(inMain) > 0 {
+		return inMain, nil
+	}
+	found := in(schema)
+	if len(found) == 0 {
+		return nil, Missing(candidates, text)
+	}
+	for _, other := range found {
+		if !strings.EqualFold(other.Schema, found[0].Schema) {
+			return nil, problem.Usage("several schemas have a table %s", text).Hint("name one, such as %s or %s", found[0], other)
+		}
+	}
+	return found, nil
+}
+
+// Missing is the error for a table that is not among the candidates.
+func Missing(candidates []catalog.Table, text string) *problem.Error {
+	p := problem.New("there is no table %s", text).Kind(problem.ErrNotFound)
+	parts := engine.SplitIdent(text)
+	names := make([]string, len(candidates))
+	for i, table := range candidates {
+		names[i] = table.Name
+	}
+	if nearest := problem.Nearest(parts[len(parts)-1], names); nearest != "" {
+		return p.Hint("did you mean %s?", candidates[slices.Index(names, nearest)])
+	}
+	return p.Hint("`lakectl tables` lists them")
+}
+
+// Find returns the table of a name at a snapshot. Of a table that exists only at other snapshots, the error says when.
+func Find(ctx context.Context, tx *catalog.Tx, text string, snapshot int64) (catalog.Table, error) {
+	versions, err := tx.TableVersions(ctx)
+	if err != nil {
+		return catalog.Table{}, err
+	}
+	return FindAmong(versions, text, snapshot)
+}
+
+// FindAmong is [Find] in versions already read.
+func FindAmong(versions []catalog.Table, text string, snapshot int64) (catalog.Table, error) {
+	visible := slices.DeleteFunc(slices.Clone(versions), func(t catalog.Table) bool { return !t.Covers(snapshot) })
+	found, err := Named(visible, text)
+	if err == nil {
+		return found[0], nil
+	}
+	others, otherErr := Named(versions, text)
+	if otherErr != nil {
+		return catalog.Table{}, err
+	}
+	last := others[len(others)-1]
+	if last.Begin > snapshot {
+		return catalog.Table{}, problem.New("there is no table %s at snapshot %d", last, snapshot).
+			Hint("it has had that name since snapshot %d", last.Begin).Kind(problem.ErrNotFound)
+	}
+	p := problem.New("there is no table %s", last).Kind(problem.ErrNotFound)
+	if i := slices.IndexFunc(visible, func(t catalog.Table) bool { return t.ID == last.ID }); i >= 0 {
+		return catalog.Table{}, p.Hint("it was renamed to %s", visible[i])
+	}
+	return catalog.Table{}, p.Hint("it went in snapshot %d; `lakectl restore %s --to %d` brings it back", last.End.V, last, last.End.V-1)
+}
+
+// View is one version of a view. Its Dir is empty.
+type View struct {
+	catalog.Table
+	SQL string
+	// Aliases is a comma-separated list of quoted names, or "".
+	Aliases string
+}
+
+// Views returns every version of every view.
+func Views(ctx context.Context, tx *catalog.Tx) ([]View, error) {
+	return engine.Collect(ctx, tx.Conn, `
+		SELECT view_id, v.begin_snapshot, v.end_snapshot, schema_id, coalesce(schema_name, ''), view_name, sql, coalesce(column_aliases, '')
+		FROM ducklake_view v LEFT JOIN ducklake_schema USING (schema_id) ORDER BY view_id, v.begin_snapshot`,
+		func(v *View) []any {
+			return []any{&v.ID, &v.Begin, &v.End, &v.SchemaID, &v.Schema, &v.Name, &v.SQL, &v.Aliases}
+		})
+}
+
+// Schema is a row of ducklake_schema.
+type Schema struct {
+	catalog.Span
+	ID   int64
+	Name string
+}
+
+// Schemas returns every schema, dropped ones too.
+func Schemas(ctx context.Context, tx *catalog.Tx) ([]Schema, error) {
+	return engine.Collect(ctx, tx.Conn, "SELECT schema_id, begin_snapshot, end_snapshot, schema_name FROM ducklake_schema ORDER BY schema_id",
+		func(s *Schema) []any { return []any{&s.ID, &s.Begin, &s.End, &s.Name} })
+}

@@ -1,0 +1,84 @@
+package inventory
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+)
+
+// Activity says how many rows each snapshot added to and removed from each table, where the catalog can tell.
+type Activity struct {
+	counts map[activityKey]int64
+	// blurred holds, for each table and direction, the sorted and disjoint ranges of snapshots that share a file.
+	blurred map[activityKey][][2]int64
+}
+
+type activityKey struct {
+	table, snapshot int64
+	removed         bool
+}
+
+// LoadActivity covers the snapshots from first to last, of the tables or of all if none is named.
+func LoadActivity(ctx context.Context, tx *catalog.Tx, first, last int64, tables ...int64) (*Activity, error) {
+	inlined, err := FindInlined(ctx, tx, tables...)
+	if err != nil {
+		return nil, err
+	}
+	a := &Activity{counts: map[activityKey]int64{}, blurred: map[activityKey][][2]int64{}}
+	// A file's marks are added when its delete file begins and taken back when that ends, and a file
+	// that ends takes with it the rows that had no mark. What remains is the rows newly removed.
+	err = tx.Select(ctx, fmt.Sprintf(`
+		WITH data AS MATERIALIZED (FROM ducklake_data_file f WHERE %[1]s),
+		marks AS MATERIALIZED (FROM ducklake_delete_file f WHERE %[1]s), inlined AS MATERIALIZED (FROM %[2]s),
+		inlined_marks AS MATERIALIZED (SELECT i.*, end_snapshot FROM %[3]s i JOIN data USING (data_file_id)),
+		events(table_id, snapshot, until, removed, n) AS (
+			SELECT table_id, begin_snapshot, partial_max, false, record_count FROM data
+			UNION ALL SELECT table_id, begin_snapshot, NULL, false, 1 FROM inlined
+			UNION ALL SELECT table_id, end_snapshot, NULL, true, 1 FROM inlined
+			UNION ALL SELECT table_id, end_snapshot, NULL, true, record_count FROM data
+			UNION ALL SELECT table_id, begin_snapshot, partial_max, true, delete_count FROM marks
+			UNION ALL SELECT m.table_id, least(m.end_snapshot, data.end_snapshot), NULL, true, -delete_count FROM marks m JOIN data USING (data_file_id)
+			UNION ALL SELECT table_id, begin_snapshot, NULL, true, 1 FROM inlined_marks
+			UNION ALL SELECT table_id, end_snapshot, NULL, true, -1 FROM inlined_marks)
+		SELECT table_id, snapshot, removed, max(greatest(snapshot, until)), coalesce(sum(n), 0)::BIGINT FROM events
+		WHERE snapshot <= %[5]d AND greatest(snapshot, until) >= %[4]d GROUP BY ALL ORDER BY snapshot`,
+		catalog.OfTables("f", tables), inlined.Rows, inlined.Deletes, first, last),
+		func(row engine.Row) error {
+			var key activityKey
+			var until, n int64
+			if err := row.Scan(&key.table, &key.snapshot, &key.removed, &until, &n); err != nil {
+				return err
+			}
+			if a.counts[key] = n; until > key.snapshot {
+				a.blur(key, until)
+			}
+			return nil
+		})
+	return a, err
+}
+
+func (a *Activity) blur(from activityKey, until int64) {
+	key := activityKey{table: from.table, removed: from.removed}
+	ranges := a.blurred[key]
+	if n := len(ranges); n > 0 && ranges[n-1][1] >= from.snapshot {
+		ranges[n-1][1] = max(ranges[n-1][1], until)
+		return
+	}
+	a.blurred[key] = append(ranges, [2]int64{from.snapshot, until})
+}
+
+// Rows returns the rows that a snapshot added to a table, or removed from it.
+// It cannot tell once they share a file with another snapshot's. Removals are
+// right only while the snapshot before is retained.
+func (a *Activity) Rows(table, snapshot int64, removed bool) (int64, bool) {
+	ranges := a.blurred[activityKey{table: table, removed: removed}]
+	i, _ := slices.BinarySearchFunc(ranges, snapshot, func(r [2]int64, snapshot int64) int { return int(r[1] - snapshot) })
+	if i < len(ranges) && ranges[i][0] <= snapshot {
+		return 0, false
+	}
+	n := a.counts[activityKey{table, snapshot, removed}]
+	return n, n > 0
+}

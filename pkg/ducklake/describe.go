@@ -1,0 +1,124 @@
+package ducklake
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/definition"
+)
+
+// Description is a table or view in full.
+type Description struct {
+	Table
+	Columns     []Column `json:"columns"`
+	PartitionBy []string `json:"partition_by"`
+	SortBy      []string `json:"sort_by"`
+	// Options are those set on the table itself. They have no history, so these are always today's.
+	Options map[string]string `json:"options"`
+	// SQL is a view's query.
+	SQL string `json:"sql,omitempty"`
+}
+
+// Column is a column of a table or view.
+type Column struct {
+	Name     string  `json:"name"`
+	Type     string  `json:"type"`
+	Nullable bool    `json:"nullable"`
+	Default  *string `json:"default"` // as SQL
+	Comment  string  `json:"comment"`
+}
+
+// Describe returns a table or view at a snapshot, or for nil at present. The name is table or schema.table, in any case.
+func (l *Lake) Describe(ctx context.Context, name string, at *Point) (*Description, error) {
+	var d *Description
+	snapshot := snapshotOf(at)
+	err := l.read(ctx, func(tx *catalog.Tx) error {
+		table, err := definition.Find(ctx, tx, name, snapshot)
+		if errors.Is(err, ErrNotFound) {
+			d, err = describeView(ctx, tx, name, snapshot, err)
+		} else if err == nil {
+			d, err = describeTable(ctx, tx, table, snapshot)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if d.Type == "view" {
+		// Only DuckDB can work out a view's columns.
+		return d, l.Query(ctx, "FROM "+catalog.Table{Schema: d.Schema, Name: d.Name}.SQL()+" LIMIT 0", at, viewColumns{d})
+	}
+	counted := []Table{d.Table}
+	err = l.countByScan(ctx, counted, snapshot)
+	d.Table = counted[0]
+	return d, err
+}
+
+func describeTable(ctx context.Context, tx *catalog.Tx, table catalog.Table, snapshot int64) (*Description, error) {
+	history, err := definition.Load(ctx, tx, table.ID)
+	if err != nil {
+		return nil, err
+	}
+	measured, err := measure(ctx, tx, history, []catalog.Table{table}, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	d := &Description{Table: measured[0], Options: map[string]string{}}
+	def, _ := history.At(table.ID, snapshot)
+	for _, c := range def.Columns {
+		column := Column{Name: c.Name, Type: definition.Plain(c.SQLType()), Nullable: c.Nullable, Comment: def.ColumnComments[c.ID]}
+		if value := definition.Default(c); value != "" {
+			column.Default = &value
+		}
+		d.Columns = append(d.Columns, column)
+	}
+	for _, key := range def.PartitionBy {
+		d.PartitionBy = append(d.PartitionBy, definition.Plain(key))
+	}
+	for _, key := range def.SortBy {
+		d.SortBy = append(d.SortBy, definition.Plain(key))
+	}
+	for _, option := range tx.Settings().Options {
+		if option.Scope == catalog.TableScope && option.ScopeID == table.ID {
+			d.Options[option.Key] = option.Value
+		}
+	}
+	return d, nil
+}
+
+func describeView(ctx context.Context, tx *catalog.Tx, name string, snapshot int64, noTable error) (*Description, error) {
+	views, err := definition.Views(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+	names := make([]catalog.Table, len(views))
+	for i, view := range views {
+		names[i] = view.Table
+	}
+	found, err := definition.FindAmong(names, name, snapshot)
+	if err != nil {
+		return nil, noTable
+	}
+	view := views[slices.Index(names, found)]
+	history, err := definition.Load(ctx, tx, view.ID)
+	if err != nil {
+		return nil, err
+	}
+	sql := strings.ReplaceAll(view.SQL, "{DUCKLAKE_CATALOG}", catalog.LakeName)
+	return &Description{Table: viewEntry(history, view, snapshot), Options: map[string]string{}, SQL: sql}, nil
+}
+
+type viewColumns struct{ description *Description }
+
+func (viewColumns) JSON() bool        { return false }
+func (viewColumns) Row([]Value) error { return nil }
+
+func (v viewColumns) Columns(columns []ResultColumn) error {
+	for _, c := range columns {
+		v.description.Columns = append(v.description.Columns, Column{Name: c.Name, Type: c.Type, Nullable: true})
+	}
+	return nil
+}

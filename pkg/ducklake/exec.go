@@ -1,0 +1,158 @@
+package ducklake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/sqltext"
+)
+
+// ExecOptions say how [Lake.Exec] commits.
+type ExecOptions struct {
+	// Author and Message go on every snapshot made.
+	Author, Message string
+	// SingleTransaction makes the script all or nothing, and one snapshot.
+	SingleTransaction bool
+	// Progress, if set, is told before each statement how many have run.
+	Progress func(done, total int)
+}
+
+// ExecResult is what a script committed.
+type ExecResult struct {
+	Statements []Executed `json:"statements"`
+	Snapshots  []int64    `json:"snapshots"`
+}
+
+// Executed is a committed statement.
+type Executed struct {
+	Line int    `json:"line"`
+	Kind string `json:"kind"` // its keyword, such as INSERT
+	Rows *int64 `json:"rows"` // that it changed; nil for a statement that changes none by nature
+	// Snapshot is nil if its transaction changed nothing in the lake.
+	Snapshot *int64 `json:"snapshot_id"`
+}
+
+// Exec runs SQL that writes. Each statement commits by itself, unless it stands
+// between BEGIN and COMMIT. It stops at the first failure, and then too returns what was committed.
+func (l *Lake) Exec(ctx context.Context, sql string, options ExecOptions) (*ExecResult, error) {
+	statements, err := splitScript(sql)
+	if err != nil {
+		return nil, err
+	}
+	discard, err := l.spoolPipes(ctx, statements)
+	defer discard()
+	if err != nil {
+		return nil, err
+	}
+	batches, err := planBatches(statements, options.SingleTransaction)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := l.connect(ctx, catalog.LakeMode{}, statements)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	run := &scriptRun{lake: l, conn: conn, options: options, total: len(statements), result: &ExecResult{}}
+	if run.lastCommit, err = session.LastCommitted(ctx, conn); err != nil {
+		return nil, err
+	}
+	for _, b := range batches {
+		if err := run.commit(ctx, b); err != nil {
+			return run.result, run.explain(ctx, err)
+		}
+	}
+	return run.result, session.Of(l).Catalog.Reload(context.WithoutCancel(ctx))
+}
+
+type scriptRun struct {
+	lake       *Lake
+	conn       *engine.Conn
+	options    ExecOptions
+	total      int
+	result     *ExecResult
+	current    sqltext.Statement
+	lastCommit catalog.Optional
+}
+
+var errRollBack = errors.New("rolled back as the script asks")
+
+func (r *scriptRun) commit(ctx context.Context, b batch) error {
+	var done []Executed
+	work := func() error {
+		done = nil
+		for _, s := range b.statements {
+			if r.current = s; r.options.Progress != nil {
+				r.options.Progress(len(r.result.Statements)+len(done), r.total)
+			}
+			executed, err := r.execute(ctx, s)
+			if err != nil {
+				return err
+			}
+			done = append(done, executed)
+		}
+		if b.rollBack {
+			return errRollBack
+		}
+		return nil
+	}
+	var err error
+	if s := session.Of(r.lake); b.bare {
+		err = work()
+	} else {
+		err = s.Catalog.RetryLocked(ctx, func() error { return s.CommitSQL(ctx, r.conn, r.options.Author, r.options.Message, work) })
+	}
+	if errors.Is(err, errRollBack) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	last, err := session.LastCommitted(ctx, r.conn)
+	if err == nil && last != r.lastCommit {
+		r.lastCommit, r.result.Snapshots = last, append(r.result.Snapshots, last.V)
+		for i := range done {
+			done[i].Snapshot = &last.V
+		}
+	}
+	r.result.Statements = append(r.result.Statements, done...)
+	return nil // It is committed, even if the script has detached the lake and its id cannot be told.
+}
+
+func (r *scriptRun) execute(ctx context.Context, s sqltext.Statement) (Executed, error) {
+	executed := Executed{Line: s.Line, Kind: s.Verb()}
+	switch notify := r.conn.Engine().Notify; {
+	case s.Calls(maintenanceFunctions...) != "" || s.At(0).Is("CHECKPOINT", "FORCE"):
+		notify("This is the extension's own maintenance, which ignores tags and holds. `lakectl checkpoint` is safer.")
+	case s.IsQuery() && s.Calls(writingFunctions...) == "":
+		notify(fmt.Sprintf("The rows of the query on line %d are not shown. Use `lakectl query` for that.", s.Line))
+	}
+	if err := r.lake.checkTimeTravel(ctx, r.conn, s); err != nil {
+		return executed, err
+	}
+	if err := r.guardInlining(ctx, s); err != nil {
+		return executed, err
+	}
+	rows, err := r.conn.Affected(ctx, s.Text)
+	if slices.Contains([]string{"INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE", "COPY"}, executed.Kind) && s.Find("RETURNING") < 0 {
+		executed.Rows = &rows
+	}
+	return executed, err
+}
+
+func (r *scriptRun) explain(ctx context.Context, err error) error {
+	err = r.lake.explainSQL(ctx, r.current, catalog.Present, err)
+	if r.total == 1 || ctx.Err() != nil {
+		return err
+	}
+	outcome := "nothing was committed"
+	if len(r.result.Snapshots) > 0 {
+		outcome = "earlier statements were committed"
+	}
+	return problem.New("the statement on line %d failed, and %s: %v", r.current.Line, outcome, err).Because(err)
+}

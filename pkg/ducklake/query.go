@@ -1,0 +1,142 @@
+package ducklake
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/resultset"
+	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/sqltext"
+)
+
+type (
+	// Sink receives a result as it is produced: JSON() says whether values are
+	// wanted as JSON documents or as text, Columns is called once, and Row for
+	// each row. An error from either stops the query.
+	Sink = resultset.Sink
+	// ResultColumn is a result column's Name, which may repeat, and its DuckDB Type.
+	ResultColumn = resultset.Column
+	// Value is one cell of a result: its Text, unless it is Null.
+	Value = resultset.Value
+)
+
+// Query streams the result of read-only SQL, in constant memory. The lake is
+// the default database, as it was at a snapshot, or for nil as it is now. The
+// query may follow statements that prepare it, such as SET or CREATE TEMP MACRO.
+func (l *Lake) Query(ctx context.Context, sql string, at *Point, sink Sink) error {
+	statements, err := splitScript(sql)
+	if err != nil {
+		return err
+	}
+	if err := checkReadOnly(statements); err != nil {
+		return err
+	}
+	discard, err := l.spoolPipes(ctx, statements)
+	defer discard()
+	if err != nil {
+		return err
+	}
+	mode := catalog.LakeMode{ReadOnly: true}
+	if at != nil {
+		mode.At = catalog.Some(at.ID)
+	}
+	conn, err := l.connect(ctx, mode, statements)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	for i, s := range statements {
+		if err = l.checkTimeTravel(ctx, conn, s); err == nil && i < len(statements)-1 {
+			err = conn.Exec(ctx, s.Text)
+		} else if err == nil {
+			err = stream(ctx, conn, s, sink)
+		}
+		if err != nil {
+			return l.explainSQL(ctx, s, snapshotOf(at), err)
+		}
+	}
+	return nil
+}
+
+func splitScript(sql string) ([]sqltext.Statement, error) {
+	if slices.Contains([]byte(sql), 0) {
+		return nil, problem.Usage("the SQL holds a NUL byte").Hint("save it as UTF-8, and write that character as chr(0)")
+	}
+	statements := sqltext.Split(sql)
+	if len(statements) == 0 {
+		return nil, problem.Usage("there is no SQL to run").Hint("give a statement, such as \"SELECT 42\"")
+	}
+	return statements, nil
+}
+
+func stream(ctx context.Context, conn *engine.Conn, s sqltext.Statement, sink Sink) error {
+	query := s.Text
+	switch {
+	case s.Verb() == "CALL":
+		query = "FROM " + s.Text[s.At(0).End:]
+	case !s.IsQuery():
+		return resultset.Fetch(ctx, conn, query, sink)
+	}
+	err := resultset.Stream(ctx, conn, query, sink)
+	if failure, ok := errors.AsType[*engine.Error](err); ok {
+		// The excerpt would show the SQL wrapped around the user's. Preparing theirs alone gives a clean one.
+		failure.Excerpt = ""
+		prepared, ownErr := conn.Raw().PrepareContext(ctx, s.Text)
+		if ownErr == nil {
+			_ = prepared.Close()
+		} else if engine.Says(err, "Parser Error", "Binder Error", "Catalog Error") {
+			return conn.Engine().Explain(ctx, ownErr)
+		}
+	}
+	return err
+}
+
+// connect attaches the lake with what the statements need.
+func (l *Lake) connect(ctx context.Context, mode catalog.LakeMode, statements []sqltext.Statement) (*engine.Conn, error) {
+	s := session.Of(l)
+	readsPast := mode.At.Valid
+	for _, statement := range statements {
+		readsPast = readsPast || statement.Find("AT", "(") >= 0 || statement.Calls("table_changes", "table_insertions", "table_deletions", "query") != ""
+		if err := s.Reach(ctx, remotePaths(statement)...); err != nil {
+			return nil, err
+		}
+	}
+	if !readsPast {
+		err := l.read(ctx, func(tx *catalog.Tx) error {
+			return tx.Get(ctx, `SELECT count(*) > 0 FROM (SELECT sql FROM ducklake_view UNION ALL SELECT sql FROM ducklake_macro_impl)
+				WHERE regexp_matches(sql, '(?i)\bAT\s*\(|table_(changes|insertions|deletions)')`, &readsPast)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if readsPast {
+		if err := s.DistrustStatistics(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return s.AttachLake(ctx, mode)
+}
+
+// checkTimeTravel refuses AT (TIMESTAMP => t) in a gap of the history, where the extension would answer from an older snapshot.
+func (l *Lake) checkTimeTravel(ctx context.Context, conn *engine.Conn, s sqltext.Statement) error {
+	for i := range s.Tokens {
+		if !s.Matches(i, "AT", "(", "TIMESTAMP", "=", ">") || s.Find("VIEW") >= 0 && s.Verb() == "CREATE" {
+			continue
+		}
+		var t time.Time
+		expression := s.Text[s.At(i+4).End:s.At(s.Closing(i+1)).Start]
+		if err := conn.Get(ctx, "SELECT ("+expression+"\n)::TIMESTAMPTZ", &t); err != nil {
+			continue // The statement itself will say what is wrong.
+		}
+		if err := l.read(ctx, func(tx *catalog.Tx) error { _, err := pointAt(ctx, tx, t); return err }); err != nil {
+			return err
+		}
+	}
+	return nil
+}

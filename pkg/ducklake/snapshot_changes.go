@@ -1,0 +1,224 @@
+package ducklake
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/definition"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/inventory"
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+// Change is one thing that a snapshot did.
+type Change struct {
+	// Kind is one of [ChangeKinds].
+	Kind string `json:"kind"`
+	// Object is the name that the table, view, macro or schema had then.
+	Object string `json:"object"`
+	// Rows were inserted or deleted. It is nil where the catalog cannot tell.
+	Rows *int64 `json:"rows"`
+	// Details say how a table's definition changed.
+	Details []string `json:"details"`
+
+	table catalog.Optional
+}
+
+// ChangeKinds lists the kinds of change, in the order in which a snapshot's are given.
+func ChangeKinds() []string {
+	return []string{
+		"dropped_view", "dropped_macro", "dropped_table", "dropped_schema", "created_schema", "created_table", "created_view", "created_macro",
+		"renamed_table", "altered_table", "altered_view", "deleted", "inserted", "flushed", "compacted",
+	}
+}
+
+// kindOf gives the name of each entry of changes_made that does not keep its own.
+var kindOf = map[string]string{
+	"inserted_into_table": "inserted", "inlined_insert": "inserted", "deleted_from_table": "deleted", "inlined_delete": "deleted",
+	"inline_flush": "flushed", "flushed_inlined": "flushed", "merge_adjacent": "compacted", "rewrite_delete": "compacted", "compacted_table": "compacted",
+	"created_scalar_macro": "created_macro", "created_table_macro": "created_macro", "dropped_scalar_macro": "dropped_macro", "dropped_table_macro": "dropped_macro",
+}
+
+func expandKinds(given []string) ([]string, error) {
+	verbs := []string{"insert", "delete", "create", "drop", "alter", "rename", "flush", "compact"}
+	var kinds []string
+	for _, word := range given {
+		word = strings.ToLower(word)
+		before := len(kinds)
+		for _, kind := range ChangeKinds() {
+			if past, _, _ := strings.Cut(kind, "_"); word == kind || word == past || slices.Contains(verbs, word) && strings.HasPrefix(kind, word) {
+				kinds = append(kinds, kind)
+			}
+		}
+		if len(kinds) == before {
+			return nil, problem.Usage("%q is not a kind of change", word).Hint("use one of %s", strings.Join(verbs, ", "))
+		}
+	}
+	return kinds, nil
+}
+
+// names turns the ids of changes_made into the names of their time.
+type names struct {
+	history *definition.History
+	// others names schemas, views and macros. Macros take their ids from the same counter.
+	others map[int64][]catalog.Table
+	// byBirth finds a table by its name and the snapshot that gave it.
+	byBirth map[birth]int64
+}
+
+type birth struct {
+	snapshot int64
+	name     string
+}
+
+func loadNames(ctx context.Context, tx *catalog.Tx) (*names, error) {
+	history, err := definition.Load(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+	n := &names{history: history, others: map[int64][]catalog.Table{}, byBirth: map[birth]int64{}}
+	for id, versions := range history.Versions() {
+		for _, v := range versions {
+			n.byBirth[birth{v.Begin, v.String()}] = id
+		}
+	}
+	others, err := engine.Collect(ctx, tx.Conn, `
+		SELECT id, o.begin_snapshot, o.end_snapshot, coalesce(schema_name, ''), name FROM (
+			SELECT view_id AS id, begin_snapshot, end_snapshot, schema_id, view_name AS name FROM ducklake_view
+			UNION ALL SELECT macro_id, begin_snapshot, end_snapshot, schema_id, macro_name FROM ducklake_macro
+			UNION ALL SELECT schema_id, begin_snapshot, end_snapshot, NULL, schema_name FROM ducklake_schema
+		) o LEFT JOIN ducklake_schema USING (schema_id)`,
+		func(t *catalog.Table) []any { return []any{&t.ID, &t.Begin, &t.End, &t.Schema, &t.Name} })
+	for _, other := range others {
+		n.others[other.ID] = append(n.others[other.ID], other)
+	}
+	return n, err
+}
+
+// match returns the ids of the tables that have had one of the names.
+func (n *names) match(patterns []string) (map[int64]bool, error) {
+	versions := slices.Concat(slices.Collect(maps.Values(n.history.Versions()))...)
+	ids := map[int64]bool{}
+	for _, pattern := range patterns {
+		found, err := definition.Named(versions, pattern)
+		if schema, name, _ := definition.SplitName(strings.ToLower(pattern)); err != nil && strings.ContainsAny(pattern, "*?[") {
+			for _, v := range versions {
+				inSchema, _ := path.Match(schema, strings.ToLower(v.Schema))
+				if named, _ := path.Match(name, strings.ToLower(v.Name)); named && (inSchema || schema == "") {
+					found, err = append(found, v), nil
+				}
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, table := range found {
+			ids[table.ID] = true
+		}
+	}
+	return ids, nil
+}
+
+func (n *names) nameAt(id, snapshot int64) string {
+	var best *catalog.Table
+	for _, v := range slices.Concat(n.history.Versions()[id], n.others[id]) {
+		if best == nil || v.Begin <= snapshot && (v.Begin > best.Begin || best.Begin > snapshot) {
+			best = &v
+		}
+	}
+	switch {
+	case best == nil:
+		return "(name expired)"
+	case best.Schema == "":
+		return catalog.DisplayName(best.Name)
+	}
+	return best.String()
+}
+
+func (n *names) changes(s Snapshot) []Change {
+	var changes []Change
+	for _, recorded := range s.recorded {
+		c := n.change(s, recorded)
+		if !slices.ContainsFunc(changes, func(other Change) bool {
+			return other.Kind == c.Kind && other.Object == c.Object && other.table == c.table
+		}) {
+			changes = append(changes, c)
+		}
+	}
+	// A creation or a rename already tells of the whole definition.
+	changes = slices.DeleteFunc(slices.Clone(changes), func(c Change) bool {
+		return c.Kind == "altered_table" && slices.ContainsFunc(changes, func(other Change) bool {
+			return other.table == c.table && (other.Kind == "created_table" || other.Kind == "renamed_table")
+		})
+	})
+	order := ChangeKinds()
+	slices.SortStableFunc(changes, func(a, b Change) int { return slices.Index(order, a.Kind) - slices.Index(order, b.Kind) })
+	return changes
+}
+
+func (n *names) change(s Snapshot, recorded catalog.Change) Change {
+	c := Change{Kind: recorded.Kind}
+	if kind, ok := kindOf[c.Kind]; ok {
+		c.Kind = kind
+	}
+	// lakectl records both kinds for either step, and says which it was.
+	if step := catalog.StepOf(s.ExtraInfo); s.Maintenance && step == "flush" {
+		c.Kind = "flushed"
+	} else if s.Maintenance && step != "" {
+		c.Kind = "compacted"
+	}
+	id, err := strconv.ParseInt(recorded.Object, 10, 64)
+	if err == nil {
+		c.Object, c.table = n.nameAt(id, s.ID), catalog.Some(id)
+	} else {
+		c.Object = catalog.DisplayName(engine.SplitIdent(recorded.Object)...)
+		id, c.table.Valid = n.byBirth[birth{s.ID, c.Object}]
+		c.table.V = id
+	}
+	if c.table.Valid && (c.Kind == "created_table" || c.Kind == "altered_table") {
+		before, existed := n.history.At(id, s.ID-1)
+		after, exists := n.history.At(id, s.ID)
+		// A rename is recorded as a creation. The columns show that the table is older, even once the old name has expired.
+		if c.Kind == "created_table" && len(before.Columns) > 0 {
+			c.Kind = "renamed_table"
+		}
+		if existed && exists {
+			c.Details = definition.Diff(before, after)
+		}
+	}
+	return c
+}
+
+// addRowCounts takes snapshots newest first.
+func addRowCounts(ctx context.Context, tx *catalog.Tx, snapshots []Snapshot) error {
+	tables := map[int64]bool{}
+	for _, s := range snapshots {
+		for _, c := range s.Changes {
+			if c.Kind == "inserted" || c.Kind == "deleted" {
+				tables[c.table.V] = true
+			}
+		}
+	}
+	if len(tables) == 0 {
+		return nil
+	}
+	activity, err := inventory.LoadActivity(ctx, tx, snapshots[len(snapshots)-1].ID, snapshots[0].ID, slices.Sorted(maps.Keys(tables))...)
+	if err != nil {
+		return err
+	}
+	for _, s := range snapshots {
+		for i, c := range s.Changes {
+			if c.Kind == "inserted" || c.Kind == "deleted" && s.ExpiredBefore == 0 {
+				if rows, known := activity.Rows(c.table.V, s.ID, c.Kind == "deleted"); known {
+					s.Changes[i].Rows = &rows
+				}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,220 @@
+package ducklake
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/state"
+)
+
+// Snapshot is an entry of the audit log.
+type Snapshot struct {
+	Point
+	Author, Message, ExtraInfo string
+	Tags                       []string
+	Changes                    []Change
+	// Maintenance means that rows only moved between files.
+	Maintenance bool
+	// ExpiredBefore counts the snapshots between this one and the previous that remains.
+	ExpiredBefore int64
+
+	recorded []catalog.Change
+}
+
+// RowsAdded sums the rows inserted, or is nil if the catalog cannot tell. An update counts as removed and added.
+func (s Snapshot) RowsAdded() *int64 { return s.sum("inserted") }
+
+// RowsRemoved sums the rows deleted, or is nil if the catalog cannot tell.
+func (s Snapshot) RowsRemoved() *int64 { return s.sum("deleted") }
+
+func (s Snapshot) sum(kind string) *int64 {
+	var total int64
+	for _, change := range s.Changes {
+		if change.Kind == kind {
+			if change.Rows == nil {
+				return nil
+			}
+			total += *change.Rows
+		}
+	}
+	return &total
+}
+
+// SnapshotFilter narrows the audit log. A snapshot must meet every field that is set.
+type SnapshotFilter struct {
+	// Tables are names or globs. They match every table that has had the name, under all of its names.
+	Tables []string
+	// Since and Until are references, and inclusive. A time compares with the snapshots' own.
+	Since, Until string
+	// Author is matched in any case.
+	Author string
+	// Kinds are among [ChangeKinds], or their verbs: insert, delete, create, drop, alter, rename, flush, compact.
+	Kinds           []string
+	HideMaintenance bool
+	// Limit keeps only the newest so many.
+	Limit int
+	// After keeps only the snapshots with a higher id.
+	After *int64
+}
+
+// Snapshots returns the audit log, newest first.
+func (l *Lake) Snapshots(ctx context.Context, filter SnapshotFilter) (snapshots []Snapshot, err error) {
+	kinds, err := expandKinds(filter.Kinds)
+	if err != nil {
+		return nil, err
+	}
+	err = l.read(ctx, func(tx *catalog.Tx) error {
+		if snapshots, err = readSnapshots(ctx, tx, filter); err != nil {
+			return err
+		}
+		names, err := loadNames(ctx, tx)
+		if err != nil {
+			return err
+		}
+		tables, err := names.match(filter.Tables)
+		if err != nil {
+			return err
+		}
+		wanted := func(c Change) bool {
+			return (len(kinds) == 0 || slices.Contains(kinds, c.Kind)) && (len(tables) == 0 || c.table.Valid && tables[c.table.V])
+		}
+		kept := snapshots[:0]
+		for _, s := range snapshots {
+			if filter.Limit > 0 && len(kept) == filter.Limit {
+				break
+			}
+			if s.Changes = names.changes(s); len(kinds)+len(tables) == 0 || slices.ContainsFunc(s.Changes, wanted) {
+				kept = append(kept, s)
+			}
+		}
+		snapshots = kept
+		if err := addTags(ctx, tx, snapshots); err != nil {
+			return err
+		}
+		return addRowCounts(ctx, tx, snapshots)
+	})
+	return snapshots, err
+}
+
+// Snapshot returns the entry of the snapshot that a reference names.
+func (l *Lake) Snapshot(ctx context.Context, ref string) (Snapshot, error) {
+	point, err := l.Resolve(ctx, ref)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	id := fmt.Sprint(point.ID)
+	found, err := l.Snapshots(ctx, SnapshotFilter{Since: id, Until: id})
+	if err == nil && len(found) == 0 {
+		_, err = l.Resolve(ctx, id) // It has just expired, and this says so.
+	}
+	if len(found) == 0 {
+		return Snapshot{}, err
+	}
+	return found[0], nil
+}
+
+func readSnapshots(ctx context.Context, tx *catalog.Tx, filter SnapshotFilter) ([]Snapshot, error) {
+	conditions := []string{"true"}
+	for operator, ref := range map[string]string{">=": filter.Since, "<=": filter.Until} {
+		if ref == "" {
+			continue
+		}
+		bound, err := parseReference(ctx, tx, ref)
+		switch {
+		case err != nil:
+			return nil, err
+		case bound.id.Valid:
+			conditions = append(conditions, fmt.Sprintf("snapshot_id %s %d", operator, bound.id.V))
+		default:
+			conditions = append(conditions, "time "+operator+" "+engine.Time(bound.time))
+		}
+	}
+	if filter.After != nil {
+		conditions = append(conditions, fmt.Sprintf("snapshot_id > %d", *filter.After))
+	}
+	if filter.Author != "" {
+		conditions = append(conditions, "lower(author) = lower("+engine.Literal(filter.Author)+")")
+	}
+	if filter.HideMaintenance {
+		conditions = append(conditions, "NOT "+catalog.IsMaintenance("c"))
+	}
+	limit := ""
+	if filter.Limit > 0 && len(filter.Tables)+len(filter.Kinds) == 0 {
+		limit = fmt.Sprintf(" LIMIT %d", filter.Limit)
+	}
+	var snapshots []Snapshot
+	err := tx.Select(ctx, `
+		SELECT snapshot_id, time, expired, coalesce(author, ''), coalesce(commit_message, ''), coalesce(commit_extra_info, ''),
+		       coalesce(changes_made, ''), `+catalog.IsMaintenance("c")+`
+		FROM (SELECT snapshot_id, snapshot_time::TIMESTAMPTZ AS time, snapshot_id - 1 - lag(snapshot_id, 1, -1) OVER (ORDER BY snapshot_id) AS expired
+		      FROM ducklake_snapshot) LEFT JOIN ducklake_snapshot_changes c USING (snapshot_id)
+		WHERE `+strings.Join(conditions, " AND ")+" ORDER BY snapshot_id DESC"+limit,
+		func(row engine.Row) error {
+			var s Snapshot
+			var changes string
+			err := row.Scan(&s.ID, &s.Time, &s.ExpiredBefore, &s.Author, &s.Message, &s.ExtraInfo, &changes, &s.Maintenance)
+			s.recorded = catalog.ParseChanges(changes)
+			snapshots = append(snapshots, s)
+			return err
+		})
+	return snapshots, err
+}
+
+func addTags(ctx context.Context, tx *catalog.Tx, snapshots []Snapshot) error {
+	tags, err := state.Tags(ctx, tx)
+	names := map[int64][]string{}
+	for _, tag := range tags {
+		names[tag.Snapshot] = append(names[tag.Snapshot], tag.Name)
+	}
+	for i := range snapshots {
+		snapshots[i].Tags = names[snapshots[i].ID]
+	}
+	return err
+}
+
+// Follow gives each the snapshots that meet the filter, oldest first: at once
+// those that exist, and then new ones, looking every interval, until ctx ends
+// or each fails. It does not hold a DuckDB catalog file in between, which would lock writers out.
+func (l *Lake) Follow(ctx context.Context, filter SnapshotFilter, interval time.Duration, each func([]Snapshot) error) error {
+	seen := int64(-1)
+	for {
+		var latest catalog.Snapshot
+		err := l.read(ctx, func(tx *catalog.Tx) (err error) { latest, err = tx.Latest(ctx); return err })
+		if err != nil {
+			return err
+		}
+		var snapshots []Snapshot
+		if latest.ID > seen {
+			if snapshots, err = l.Snapshots(ctx, filter); err != nil {
+				return err
+			}
+			slices.Reverse(snapshots)
+			if seen = latest.ID; len(snapshots) > 0 {
+				seen = max(seen, snapshots[len(snapshots)-1].ID)
+			}
+			filter.Limit, filter.After = 0, &seen
+		}
+		err = session.Of(l).Catalog.Released(ctx, func() error {
+			if len(snapshots) > 0 {
+				if err := each(snapshots); err != nil {
+					return err
+				}
+			}
+			select {
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			case <-time.After(interval):
+				return nil
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+}

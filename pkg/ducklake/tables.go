@@ -1,0 +1,109 @@
+package ducklake
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/definition"
+	"github.com/lakectl/lakectl/internal/inventory"
+	"github.com/lakectl/lakectl/internal/session"
+)
+
+// Table is a table or a view, and its size. A view's numbers are zero.
+type Table struct {
+	Schema string `json:"schema"`
+	Name   string `json:"name"`
+	Type   string `json:"type"` // table or view
+	Rows   int64  `json:"rows"`
+	// Files counts data files. Bytes also covers their delete files.
+	Files       int64  `json:"files"`
+	Bytes       int64  `json:"size_bytes"`
+	InlinedRows int64  `json:"inlined_rows"`
+	Comment     string `json:"comment"`
+
+	needsScan bool
+}
+
+func (t Table) String() string { return catalog.DisplayName(t.Schema, t.Name) }
+
+// Tables lists the tables and views at a snapshot, or for nil at present, by name.
+func (l *Lake) Tables(ctx context.Context, at *Point) ([]Table, error) {
+	var all []Table
+	snapshot := snapshotOf(at)
+	err := l.read(ctx, func(tx *catalog.Tx) error {
+		tables, err := tx.Tables(ctx, snapshot)
+		if err != nil {
+			return err
+		}
+		history, err := definition.Load(ctx, tx)
+		if err != nil {
+			return err
+		}
+		if all, err = measure(ctx, tx, history, tables, snapshot); err != nil {
+			return err
+		}
+		views, err := definition.Views(ctx, tx)
+		for _, view := range views {
+			if view.Covers(snapshot) {
+				all = append(all, viewEntry(history, view, snapshot))
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(all, func(a, b Table) int { return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Name, b.Name)) })
+	return all, l.countByScan(ctx, all, snapshot)
+}
+
+func viewEntry(history *definition.History, view definition.View, snapshot int64) Table {
+	return Table{Schema: view.Schema, Name: view.Name, Type: "view", Comment: history.Comment(view.ID, snapshot)}
+}
+
+func measure(ctx context.Context, tx *catalog.Tx, history *definition.History, tables []catalog.Table, snapshot int64) ([]Table, error) {
+	ids := make([]int64, len(tables))
+	for i, table := range tables {
+		ids[i] = table.ID
+	}
+	inlined, err := inventory.FindInlined(ctx, tx, ids...)
+	if err != nil {
+		return nil, err
+	}
+	totals, err := inlined.Totals(ctx, tx, snapshot, ids...)
+	measured := make([]Table, len(tables))
+	for i, table := range tables {
+		t := totals[table.ID]
+		measured[i] = Table{
+			Schema: table.Schema, Name: table.Name, Type: "table", Comment: history.Comment(table.ID, snapshot),
+			Rows: t.Rows(), Files: t.Files, Bytes: t.Bytes, InlinedRows: t.InlinedRows, needsScan: t.Inexact,
+		}
+	}
+	return measured, err
+}
+
+// countByScan counts the rows that the catalog cannot: those of a past snapshot in files that also hold later ones.
+func (l *Lake) countByScan(ctx context.Context, tables []Table, snapshot int64) error {
+	if !slices.ContainsFunc(tables, func(t Table) bool { return t.needsScan }) {
+		return nil
+	}
+	s := session.Of(l)
+	if err := s.DistrustStatistics(ctx); err != nil {
+		return err
+	}
+	conn, err := s.AttachLake(ctx, catalog.LakeMode{At: catalog.Some(snapshot)})
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	for i, t := range tables {
+		if t.needsScan {
+			if err := conn.Get(ctx, "SELECT count(*) FROM "+catalog.Table{Schema: t.Schema, Name: t.Name}.SQL(), &tables[i].Rows); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
