@@ -37,16 +37,16 @@ func LastCommitted(ctx context.Context, conn *engine.Conn) (id catalog.Optional,
 	return id, err
 }
 
-var garbledOnSQLite = regexp.MustCompile(`STRUCT\(|JSON\[`)
+var garbledWhenInlined = regexp.MustCompile(`STRUCT\(|JSON\[`)
 
 // GuardInlining comes before a write to the named table, whose columns have the given SQL types.
-// The extension inlines structs into SQLite as SQL text that it cannot read
+// The extension inlines structs into SQLite and PostgreSQL as SQL text that it cannot read
 // back, or reads back changed, so such rows must go to Parquet.
 func (s *Session) GuardInlining(ctx context.Context, conn *engine.Conn, table string, types []string) error {
-	if s.Catalog.Location.Kind != catalog.SQLite {
+	if s.Catalog.Location.Kind == catalog.DuckDB {
 		return nil
 	}
-	if !slices.ContainsFunc(types, garbledOnSQLite.MatchString) {
+	if !slices.ContainsFunc(types, garbledWhenInlined.MatchString) {
 		if !s.inliningOff {
 			return nil
 		}
@@ -65,7 +65,7 @@ func (s *Session) GuardInlining(ctx context.Context, conn *engine.Conn, table st
 	}
 	for _, t := range tables {
 		if limit, set := s.Catalog.Settings.TableOption("data_inlining_row_limit", t); set && limit != "0" {
-			return problem.New("a SQLite catalog would garble the nested values of %s, and the option data_inlining_row_limit would put them there", table).
+			return problem.New("this kind of catalog would garble the nested values of %s, and the option data_inlining_row_limit would put them there", table).
 				Hint("unset that option, or set it to 0 for this table, with `lakectl options`")
 		}
 	}
