@@ -33,6 +33,7 @@ in that order, or else ./lake.ducklake.`,
 
 	addGroup(root, "Create and use a lake",
 		newInitCommand(a),
+		newLoadCommand(a),
 		newQueryCommand(a),
 		newExecCommand(a),
 	)
@@ -53,6 +54,7 @@ in that order, or else ./lake.ducklake.`,
 	addGroup(root, "Move and share") // migrate, export, backup, publish, upgrade, relocate, serve, connect
 
 	addGroup(root, "Set up",
+		newExtensionsCommand(a),
 		newCompletionCommand(),
 		newVersionCommand(a),
 	)

@@ -28,23 +28,42 @@ var validName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,63}$`)
 // Ensure returns the path of the named extension's file, which it fetches if
 // no folder has it. It tells notify, which may be nil, before it does.
 func Ensure(ctx context.Context, name string, notify func(string)) (string, error) {
+	path, _, err := ensure(ctx, name, searchDirs(), false, notify)
+	return path, err
+}
+
+// Install is [Ensure] as the user asks for it: if a folder is chosen, a copy
+// elsewhere does not count. A dry run only tells whether the file is missing.
+func Install(ctx context.Context, name string, dryRun bool, notify func(string)) (path string, missing bool, err error) {
+	if dir := chosenDir(); dir != "" {
+		return ensure(ctx, name, []string{versioned(dir), dir}, dryRun, notify)
+	}
+	return ensure(ctx, name, searchDirs(), dryRun, notify)
+}
+
+func ensure(ctx context.Context, name string, dirs []string, dryRun bool, notify func(string)) (path string, missing bool, err error) {
 	if !validName.MatchString(name) {
-		return "", problem.Usage("%q is not the name of a DuckDB extension", name).
+		return "", true, problem.Usage("%q is not the name of a DuckDB extension", name).
 			Hint("run `lakectl extensions list` for the names")
 	}
-	if path, ok := Find(name); ok {
-		return path, nil
+	if alias, ok := aliases[name]; ok {
+		name = alias
+	}
+	if path, ok := findIn(dirs, name); ok || dryRun {
+		return path, !ok, nil
 	}
 	f, err := newFetcher(os.Getenv(sourcesVariable), os.Getenv("PIP_INDEX_URL"), notify)
-	if err != nil {
-		return "", err
+	if err == nil {
+		path, err = f.install(ctx, name, installDirs())
 	}
-	return f.install(ctx, name, installDirs())
+	return path, true, err
 }
 
 // Find returns the first file of that name that is built for this DuckDB and platform. It never fetches.
-func Find(name string) (path string, ok bool) {
-	for _, dir := range searchDirs() {
+func Find(name string) (path string, ok bool) { return findIn(searchDirs(), name) }
+
+func findIn(dirs []string, name string) (path string, ok bool) {
+	for _, dir := range dirs {
 		path := filepath.Join(dir, name+suffix)
 		if checkBuild(path) == nil {
 			return path, true

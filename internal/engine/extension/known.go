@@ -15,3 +15,15 @@ var Known = []Info{
 	{"avro", "the iceberg extension"},
 	{"iceberg", "Iceberg catalogs"},
 }
+
+// aliases are the short names that DuckDB also takes.
+var aliases = map[string]string{"sqlite": "sqlite_scanner", "postgres": "postgres_scanner", "mysql": "mysql_scanner", "s3": "httpfs"}
+
+// Names lists the names in [Known].
+func Names() []string {
+	names := make([]string, len(Known))
+	for i, known := range Known {
+		names[i] = known.Name
+	}
+	return names
+}

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/ui"
+	"github.com/lakectl/lakectl/pkg/load"
+)
+
+type loadFlags struct {
+	load.Request
+	types            []string
+	header, dryRun   bool
+	skip, skipFooter int
+}
+
+func newLoadCommand(a *app) *cobra.Command {
+	var f loadFlags
+	cmd := &cobra.Command{
+		Use:   "load TABLE FILE...",
+		Short: "Load CSV, JSON or Parquet files into a table",
+		Long: `Load CSV, JSON or Parquet files into a table, as one snapshot or not at all.
+
+A FILE is a path, a folder, a glob, a URL, or - for standard input. The table is
+created if it is absent; otherwise rows are appended by column name. Every value
+is checked first, and one that does not fit is reported with its line.`,
+		Example: `  lakectl load orders orders.csv -m "First import"
+  lakectl load events 's3://logs/2026/**/*.json.gz' --partition-by 'month(time)'
+  lakectl load customers changes.parquet --mode upsert --key id
+  export-job | lakectl load prices - --mode replace --decimal , --date-order dmy`,
+		Args: argsBetween(2, -1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := f.complete(cmd, args); err != nil {
+				return err
+			}
+			f.Stdin, f.Author = a.stdin, a.author()
+			return runLoad(a, cmd, f.Request, f.dryRun)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar((*string)(&f.Mode), "mode", "", "create, append, replace or upsert (default create if absent, else append)")
+	flags.StringSliceVar(&f.Key, "key", nil, "the `COLUMN`s that identify a row, for an upsert")
+	flags.StringArrayVar(&f.PartitionBy, "partition-by", nil, "partition a new table by this `EXPRESSION`, such as region or month(day)")
+	flags.StringArrayVar(&f.SortBy, "sort-by", nil, "sort a new table's files by this `EXPRESSION`")
+	flags.StringArrayVar(&f.types, "type", nil, "give a new column its type, as `COLUMN=TYPE`")
+	flags.BoolVar(&f.AddColumns, "add-columns", false, "add the columns that the table lacks")
+	flags.BoolVar(&f.IgnoreExtraColumns, "ignore-extra-columns", false, "leave out the columns that the table lacks")
+	flags.StringVar(&f.Text.Format, "input-format", "", "read text as csv or json, whatever its name and content")
+	flags.StringVar(&f.Text.Encoding, "encoding", "", "the files' encoding, such as windows-1251 (default detected)")
+	flags.StringVar(&f.Text.Delimiter, "delimiter", "", "the character between values, or tab (default detected)")
+	flags.BoolVar(&f.header, "header", true, "the first row names the columns; --header=false if it does not")
+	flags.IntVar(&f.skip, "skip", 0, "leave out `N` lines above the header (default detected)")
+	flags.IntVar(&f.skipFooter, "skip-footer", 0, "leave out `N` rows below the data")
+	flags.StringVar(&f.Text.Decimal, "decimal", "", "the decimal mark, a point or a comma (default detected)")
+	flags.StringVar(&f.Text.DateOrder, "date-order", "", "read dates such as 03/04/2026 as dmy, mdy or ymd (default detected)")
+	flags.StringArrayVar(&f.Text.Nulls, "null", nil, "read this `TEXT` as a missing value")
+	a.addCommitFlags(cmd, &f.Message)
+	addDryRun(cmd, &f.dryRun)
+	for flag, values := range map[string][]string{
+		"mode": {"create", "append", "replace", "upsert"}, "input-format": {"csv", "json"}, "date-order": {"dmy", "mdy", "ymd"},
+	} {
+		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+	}
+	return cmd
+}
+
+// complete fills in what the request does not take straight from a flag.
+func (f *loadFlags) complete(cmd *cobra.Command, args []string) error {
+	f.Table, f.Sources, f.Types = args[0], args[1:], map[string]string{}
+	for _, pair := range f.types {
+		i := strings.LastIndexByte(pair, '=')
+		if i <= 0 {
+			return problem.Usage("--type %s names no column", pair).Hint("write COLUMN=TYPE, such as zip=VARCHAR")
+		}
+		f.Types[pair[:i]] = pair[i+1:]
+	}
+	if cmd.Flags().Changed("header") {
+		f.Text.Header = &f.header
+	}
+	if cmd.Flags().Changed("skip") {
+		f.Text.Skip = &f.skip
+	}
+	if cmd.Flags().Changed("skip-footer") {
+		f.Text.SkipFooter = &f.skipFooter
+	}
+	return f.Validate()
+}
+
+func runLoad(a *app, cmd *cobra.Command, request load.Request, dryRun bool) error {
+	lake, err := a.open(cmd, !dryRun)
+	if err != nil {
+		return err
+	}
+	a.console.Progress("Reading and checking the input", 0, 0)
+	plan, err := load.NewPlan(cmd.Context(), lake, request)
+	if err != nil {
+		return err
+	}
+	defer plan.Close()
+	for _, note := range plan.Notes {
+		a.console.Note("note: %s", note)
+	}
+	var result *load.Result
+	if !dryRun {
+		a.console.Progress("Writing "+ui.Plural(plan.Rows, "row"), 0, 0)
+		done, err := plan.Apply(cmd.Context())
+		if err != nil {
+			return err
+		}
+		result = &done
+	}
+	report := struct {
+		*load.Plan
+		*load.Result
+	}{plan, result}
+	return a.report(cmd, report, nil, func(t *ui.Text) { writeLoad(t, plan, result) })
+}
+
+func writeLoad(t *ui.Text, plan *load.Plan, result *load.Result) {
+	rows, from := ui.Plural(plan.Rows, "row"), ui.Plural(len(plan.Files), "file")
+	if len(plan.Files) == 1 {
+		from = plan.Files[0].Path
+	}
+	switch {
+	case result == nil && plan.CreatesTable:
+		t.Line("Would create %s with %s from %s.", plan.Table, rows, from)
+	case result == nil:
+		t.Line("Would load %s from %s into %s (%s).", rows, from, plan.Table, plan.Mode)
+	case result.SnapshotID == nil:
+		t.Line("Nothing in %s changes %s. No snapshot was made.", from, plan.Table)
+	case plan.CreatesTable:
+		t.Good("Created %s with %s from %s (snapshot %d).", plan.Table, rows, from, *result.SnapshotID)
+	case plan.Mode == load.Replace:
+		t.Good("Replaced %s of %s with %s from %s (snapshot %d).", ui.Plural(result.Deleted, "row"), plan.Table, rows, from, *result.SnapshotID)
+	case plan.Mode == load.Upsert:
+		t.Good("Inserted %s and updated %v in %s from %s (snapshot %d).",
+			ui.Plural(result.Inserted, "row"), ui.Count(result.Updated), plan.Table, from, *result.SnapshotID)
+	default:
+		t.Good("Appended %s from %s to %s (snapshot %d).", rows, from, plan.Table, *result.SnapshotID)
+	}
+	var created []any
+	for _, column := range plan.Columns {
+		if column.New {
+			created = append(created, "  "+column.Name, column.Type)
+		}
+	}
+	if len(created) > 0 && !plan.CreatesTable {
+		t.Line("New columns:")
+	}
+	t.Fields(created...)
+}

@@ -1,0 +1,209 @@
+package tabular
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+)
+
+// MaxRecordSize is the most bytes that one row may have.
+const MaxRecordSize = 32 << 20
+
+// csvReader exists because encoding/csv cannot tell "" from nothing, rewrites
+// line ends inside values, and does not take a lone carriage return for one.
+type csvReader struct {
+	text      *bufio.Reader
+	source    *source
+	delimiter byte
+	// padded means that a space follows each delimiter.
+	padded bool
+	line   int
+
+	buffer []byte
+	ends   []int
+	cells  []cell
+}
+
+// next returns io.EOF after the last record. The cells are valid until the next call.
+func (r *csvReader) next() (record, error) {
+	if _, err := r.text.Peek(1); err != nil {
+		return record{}, err
+	}
+	r.line++
+	start := r.line
+	r.buffer, r.ends, r.cells = r.buffer[:0], r.ends[:0], r.cells[:0]
+	for more := true; more; {
+		if r.padded && len(r.cells) > 0 {
+			r.accept(' ')
+		}
+		kind, from := bare, len(r.buffer)
+		if r.accept('"') {
+			kind = quoted
+			if err := r.readQuoted(start); err != nil {
+				return record{}, err
+			}
+			from = len(r.buffer)
+		}
+		var err error
+		if more, err = r.readBare(start); err != nil {
+			return record{}, err
+		}
+		if kind == quoted {
+			if len(bytes.TrimSpace(r.buffer[from:])) > 0 {
+				return record{}, r.source.problemAt(r.line, "text follows the closing quote of a value").
+					Hint(`write a quote inside a quoted value twice, as in "5"" nail"`)
+			}
+			r.buffer = r.buffer[:from]
+		} else if len(r.buffer) == from {
+			kind = null
+		}
+		r.ends, r.cells = append(r.ends, len(r.buffer)), append(r.cells, cell{kind: kind})
+	}
+	all, from := string(r.buffer), 0
+	for i, end := range r.ends {
+		r.cells[i].text, from = all[from:end], end
+	}
+	return record{start, r.cells}, nil
+}
+
+func (r *csvReader) accept(b byte) bool {
+	next, err := r.text.ReadByte()
+	if err == nil && next != b {
+		_ = r.text.UnreadByte()
+	}
+	return err == nil && next == b
+}
+
+// readUntil collects bytes up to the first of three, which it consumes and returns.
+func (r *csvReader) readUntil(a, b, c byte, line int) (byte, error) {
+	for len(r.buffer)+len(r.cells) <= MaxRecordSize {
+		window, err := r.text.Peek(max(1, r.text.Buffered()))
+		if err != nil {
+			return 0, err
+		}
+		for i, found := range window {
+			if found == a || found == b || found == c {
+				r.buffer = append(r.buffer, window[:i]...)
+				_, err = r.text.Discard(i + 1)
+				return found, err
+			}
+		}
+		r.buffer = append(r.buffer, window...)
+		_, _ = r.text.Discard(len(window))
+	}
+	return 0, r.source.problemAt(line, "the row is longer than %d MiB", MaxRecordSize>>20).Hint("look for a quote that is never closed")
+}
+
+// readBare reads to the end of a value, and reports whether another follows in the same row.
+func (r *csvReader) readBare(line int) (more bool, err error) {
+	end, err := r.readUntil(r.delimiter, '\n', '\r', line)
+	if errors.Is(err, io.EOF) {
+		return false, nil
+	}
+	if end == '\r' {
+		r.accept('\n')
+	}
+	return end == r.delimiter, err
+}
+
+func (r *csvReader) readQuoted(line int) error {
+	for {
+		found, err := r.readUntil('"', '\n', '"', line)
+		switch {
+		case errors.Is(err, io.EOF):
+			return r.source.problemAt(line, "a quote is never closed").Hint("check that the file is complete")
+		case err != nil:
+			return err
+		case found == '\n':
+			r.line++
+		case !r.accept('"'):
+			return nil
+		}
+		r.buffer = append(r.buffer, found)
+	}
+}
+
+// skipLines passes over lines that need not be CSV.
+func (r *csvReader) skipLines(n int) {
+	for ; r.line < n; r.line++ {
+		r.buffer = r.buffer[:0]
+		if end, err := r.readUntil('\n', '\r', '\n', r.line); err != nil {
+			return
+		} else if end == '\r' {
+			r.accept('\n')
+		}
+	}
+}
+
+func (c cell) blank() bool { return strings.TrimSpace(c.text) == "" }
+
+// filled counts the cells that hold something.
+func (r record) filled() (n int) {
+	for _, c := range r.cells {
+		if !c.blank() {
+			n++
+		}
+	}
+	return n
+}
+
+func (r record) empty() bool {
+	return !slices.ContainsFunc(r.cells, func(c cell) bool { return !c.blank() })
+}
+
+func (r record) clone() record { return record{r.line, slices.Clone(r.cells)} }
+
+// eachCSV visits the rows of data. It runs some rows behind the reader, to know a footer when it sees one.
+func (t *Table) eachCSV(s *source, visit func(record) error) error {
+	file, text, err := openText(s.Path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	reader := &csvReader{text: text, source: s, delimiter: s.layout.delimiter, padded: s.layout.padded}
+	reader.skipLines(s.layout.skip)
+	emit := func(r record) error {
+		if err := s.fit(&r); err != nil {
+			return err
+		}
+		return visit(r)
+	}
+	footer := 1
+	if t.options.SkipFooter != nil {
+		footer = *t.options.SkipFooter
+	}
+	var held []record
+	for rows, header := 0, s.layout.header != nil; ; {
+		r, err := reader.next()
+		switch {
+		case errors.Is(err, io.EOF) && (t.options.SkipFooter != nil || rows == 0):
+			return nil
+		case errors.Is(err, io.EOF) && rows > 1 && isTotal(held[0]):
+			return s.problemAt(held[0].line, "the last row looks like a total, not like data").
+				Hint("leave it out with --skip-footer 1, or keep it with --skip-footer 0")
+		case errors.Is(err, io.EOF):
+			return emit(held[0])
+		case err != nil:
+			return err
+		case r.empty():
+		case header:
+			header = false
+		default:
+			if rows++; len(held) < footer {
+				held = append(held, r.clone())
+				continue
+			}
+			if footer > 0 { // The reader gets the oldest row's cells to fill next.
+				oldest := held[0]
+				held[copy(held, held[1:])] = r
+				r, reader.cells = oldest, oldest.cells
+			}
+			if err := emit(r); err != nil {
+				return err
+			}
+		}
+	}
+}

@@ -1,0 +1,175 @@
+package tabular
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"iter"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const jsonSpace = " \t\r\n"
+
+// looksLikeJSON is not fooled by a header such as [id],[name].
+var looksLikeJSON = regexp.MustCompile(`^(\{\s*["}]|\[\s*[{\]])`).MatchString
+
+// jsonReader yields the objects of an array, or of a file of one object after another.
+type jsonReader struct {
+	source  *source
+	decoder *json.Decoder
+	// behind is the same text again, read only as far as lines have been counted.
+	behind  *bufio.Reader
+	counted int64
+	line    int
+}
+
+func (r *jsonReader) lineAt(offset int64) int {
+	for r.counted < offset {
+		chunk, _ := r.behind.Peek(int(min(offset-r.counted, bufferSize)))
+		if len(chunk) == 0 {
+			break
+		}
+		r.line, r.counted = r.line+bytes.Count(chunk, []byte("\n")), r.counted+int64(len(chunk))
+		_, _ = r.behind.Discard(len(chunk))
+	}
+	return r.line
+}
+
+// explain finds the line of a syntax error. The decoder's own offset does not count what its tokens took.
+func (r *jsonReader) explain(err error) error {
+	rest, _ := io.ReadAll(r.decoder.Buffered())
+	offset := r.decoder.InputOffset() + int64(len(rest)-len(bytes.TrimLeft(rest, jsonSpace)))
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return r.source.problemAt(r.lineAt(offset), "the JSON ends too early").Hint("check that the file is complete")
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.NewDecoder(bytes.NewReader(rest)).Decode(new(any))); ok {
+		offset = r.decoder.InputOffset() + syntax.Offset - 1
+	}
+	return r.source.problemAt(r.lineAt(offset), "this is not valid JSON: %v", err).Hint("mend the file; JSON has no comments, NaN or trailing commas")
+}
+
+func (r *jsonReader) each(inArray bool, visit func(object string, line int) error) error {
+	var raw json.RawMessage
+	for r.decoder.More() {
+		if err := r.decoder.Decode(&raw); err != nil {
+			return r.explain(err)
+		}
+		line := r.lineAt(r.decoder.InputOffset() - int64(len(raw)))
+		if raw[0] != '{' {
+			return r.source.problemAt(line, "a row must be an object, not %s", Excerpt(string(raw))).Hint("load an array of objects, or one object a line")
+		}
+		if len(raw) > MaxRecordSize {
+			return r.source.problemAt(line, "the row is longer than %d MiB", MaxRecordSize>>20).Hint("load an array of objects, or one object a line")
+		}
+		if err := visit(string(raw), line); err != nil {
+			return err
+		}
+	}
+	if _, err := r.decoder.Token(); inArray && err == nil {
+		return r.each(false, visit)
+	} else if inArray || !errors.Is(err, io.EOF) {
+		return r.explain(err)
+	}
+	return nil
+}
+
+func (t *Table) eachJSON(s *source, visit func(record) error) error {
+	file, text, err := openText(s.Path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	again, behind, err := openText(s.Path)
+	if err != nil {
+		return err
+	}
+	defer again.Close()
+	start, _ := text.Peek(bufferSize)
+	inArray := bytes.HasPrefix(bytes.TrimLeft(start, jsonSpace), []byte("["))
+	reader := &jsonReader{source: s, decoder: json.NewDecoder(text), behind: behind, line: 1}
+	if inArray {
+		_, _ = reader.decoder.Token()
+	}
+	positions := map[string]int{}
+	var cells []cell
+	return reader.each(inArray, func(object string, line int) error {
+		clear(cells)
+		for key, raw := range members(object) {
+			i, known := positions[key]
+			if !known {
+				if i, err = t.jsonField(s, key, line); err != nil {
+					return err
+				}
+				positions[key], cells = i, append(cells, make([]cell, len(s.fields)-len(cells))...)
+			}
+			if cells[i].raw != "" {
+				return s.problemAt(line, "the key %s is there twice", Excerpt(key)).Hint("rename one; the case of a name does not count")
+			}
+			cells[i] = jsonCell(raw)
+		}
+		return visit(record{line, cells})
+	})
+}
+
+func (t *Table) jsonField(s *source, key string, line int) (int, error) {
+	if key = strings.TrimSpace(key); key == "" {
+		return 0, s.problemAt(line, "a key is empty").Hint("give it a name")
+	}
+	column, err := t.column(key)
+	if err == nil && s.field(column) == nil {
+		s.fields = append(s.fields, &field{column: column})
+	}
+	return slices.Index(s.fields, s.field(column)), err
+}
+
+func jsonCell(raw string) cell {
+	switch raw[0] {
+	case 'n':
+		return cell{raw: raw}
+	case '"':
+		return cell{text: unquote(raw), raw: raw, kind: jsonString}
+	case '{', '[':
+		return cell{text: raw, raw: raw, kind: jsonNested}
+	}
+	return cell{text: raw, raw: raw, kind: jsonScalar}
+}
+
+func unquote(raw string) string {
+	text := raw[1 : len(raw)-1]
+	if strings.Contains(text, `\`) {
+		_ = json.Unmarshal([]byte(raw), &text) // The decoder has checked it.
+	}
+	return text
+}
+
+// members yields the keys and the untouched values of a valid object, in order. The keys of an array are empty.
+func members(raw string) iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		key, start, depth := "", 1, 0
+		for i := 1; i < len(raw); i++ {
+			switch b := raw[i]; {
+			case b == '"':
+				for i++; raw[i] != '"'; i++ {
+					if raw[i] == '\\' {
+						i++
+					}
+				}
+			case b == '{' || b == '[':
+				depth++
+			case depth > 0 && (b == '}' || b == ']'):
+				depth--
+			case depth == 0 && b == ':':
+				key, start = unquote(strings.Trim(raw[start:i], jsonSpace)), i+1
+			case depth == 0 && (b == ',' || i == len(raw)-1):
+				if value := strings.Trim(raw[start:i], jsonSpace); value != "" && !yield(key, value) {
+					return
+				}
+				start = i + 1
+			}
+		}
+	}
+}

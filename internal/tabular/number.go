@@ -1,0 +1,211 @@
+package tabular
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// marks is a set of decimal marks.
+type marks uint8
+
+const (
+	point marks = 1 << iota
+	comma
+	bothMarks = point | comma
+)
+
+// numeral is text that is a number under one decimal mark or under both.
+type numeral struct {
+	marks            marks
+	byPoint, byComma number
+}
+
+func (n numeral) as(mark marks) number {
+	if mark == comma {
+		return n.byComma
+	}
+	return n.byPoint
+}
+
+// ambiguous is true of 1,234 and 1.234.
+func (n numeral) ambiguous() bool { return n.marks == bothMarks && n.byPoint != n.byComma }
+
+type number struct {
+	sign            string
+	whole, fraction string
+	exponent        string // with its letter
+	special         bool   // NaN or infinity, spelled in whole
+}
+
+func isDigit(b byte) bool { return '0' <= b && b <= '9' }
+
+func cutDigits(text string) (digits, rest string) {
+	i := 0
+	for i < len(text) && isDigit(text[i]) {
+		i++
+	}
+	return text[:i], text[i:]
+}
+
+func parseNumber(text string) (n numeral) {
+	var ok bool
+	if n.byPoint, ok = parseWith(text, '.', ","); ok {
+		n.marks = point
+		if n.byPoint.fraction == "" && !strings.ContainsAny(text, ".,") {
+			n.marks, n.byComma = bothMarks, n.byPoint
+			return n
+		}
+	}
+	if n.byComma, ok = parseWith(text, ',', "."); ok {
+		n.marks |= comma
+	}
+	return n
+}
+
+func parseWith(text string, mark byte, otherMark string) (n number, ok bool) {
+	for _, sign := range [...]string{"-", "+", "−"} {
+		if rest, signed := strings.CutPrefix(text, sign); signed {
+			n.sign, text = strings.Replace(sign, "−", "-", 1), rest
+			break
+		}
+	}
+	if text == "" || !isDigit(text[0]) && text[0] != mark {
+		n.whole, n.special = text, true
+		return n, strings.EqualFold(text, "nan") || strings.EqualFold(text, "inf") || strings.EqualFold(text, "infinity")
+	}
+	n.whole, text = cutDigits(text)
+	if len(n.whole) > 0 && len(n.whole) <= 3 && n.whole[0] != '0' && len(text) > 3 {
+		n.whole, text = cutGroups(n.whole, text, mark, otherMark)
+	}
+	if text != "" && text[0] == mark {
+		if n.fraction, text = cutDigits(text[1:]); n.fraction == "" {
+			return n, false
+		}
+	}
+	if text == "" {
+		return n, true
+	}
+	n.exponent = text
+	power, err := strconv.Atoi(text[1:])
+	return n, text[0]|' ' == 'e' && err == nil && -400 < power && power < 400
+}
+
+// cutGroups takes further groups of three digits. Plain spaces group only a number
+// with a fraction, since 555 123 456 is more likely a telephone's.
+func cutGroups(whole, text string, mark byte, otherMark string) (digits, rest string) {
+	for _, separator := range [...]string{otherMark, "\u00a0", "\u202f", "'", "’", " "} {
+		if !strings.HasPrefix(text, separator) || separator == " " && strings.IndexByte(text, mark) < 0 {
+			continue
+		}
+		for strings.HasPrefix(text, separator) {
+			group, rest := cutDigits(text[len(separator):])
+			if len(group) != 3 {
+				break
+			}
+			whole, text = whole+group, rest
+		}
+		break
+	}
+	return whole, text
+}
+
+// isCode reports whether the spelling carries meaning that a number would lose: 007, or +4930123456.
+func (n number) isCode() bool {
+	return !n.special && (len(n.whole) > 1 && n.whole[0] == '0' || n.sign == "+" && n.fraction == "" && len(n.whole) > 6)
+}
+
+func (n number) appendTo(out []byte) []byte {
+	out = append(append(out, n.sign...), n.whole...)
+	if n.fraction != "" {
+		out = append(append(out, '.'), n.fraction...)
+	}
+	return append(out, n.exponent...)
+}
+
+func (n number) power() int {
+	if n.exponent == "" {
+		return 0
+	}
+	power, _ := strconv.Atoi(n.exponent[1:])
+	return power
+}
+
+// scale is how many places after the point it takes to keep the number exact.
+func (n number) scale() int {
+	if n.exponent == "" {
+		return len(strings.TrimRight(n.fraction, "0"))
+	}
+	digits := strings.TrimRight(n.whole+n.fraction, "0")
+	if digits == "" {
+		return 0
+	}
+	return max(0, len(digits)-len(n.whole)-n.power())
+}
+
+// fitsDouble reports whether a DOUBLE gives the same digits back.
+func (n number) fitsDouble() bool {
+	const safeDigits = 15
+	if n.special || len(n.whole)+len(n.fraction) <= safeDigits && n.exponent == "" {
+		return true
+	}
+	value, err := strconv.ParseFloat(string(n.appendTo(nil)), 64)
+	digits := strings.Trim(n.whole+n.fraction, "0")
+	if err != nil || digits == "" {
+		return err == nil
+	}
+	for _, precision := range [...]int{-1, len(digits) - 1} {
+		mantissa, _, _ := strings.Cut(strconv.FormatFloat(math.Abs(value), 'e', precision, 64), "e")
+		if strings.Replace(mantissa, ".", "", 1) == digits {
+			return true
+		}
+	}
+	return false
+}
+
+// magnitude is what it takes to hold some numbers exactly.
+type magnitude struct {
+	digits, scale                    int
+	fractional, beyondInt, beyondDbl bool
+	special, finite                  bool
+}
+
+func (m *magnitude) add(n number) {
+	if n.special {
+		m.special, m.fractional = true, true
+		return
+	}
+	m.finite = true
+	m.digits, m.scale = max(m.digits, len(n.whole)+n.power()), max(m.scale, n.scale())
+	m.fractional = m.fractional || n.fraction != "" || n.exponent != ""
+	m.beyondDbl = m.beyondDbl || !n.fitsDouble()
+	if len(n.whole) > 18 {
+		_, err := strconv.ParseInt(n.sign+n.whole, 10, 64)
+		m.beyondInt = m.beyondInt || err != nil
+	}
+}
+
+func (m *magnitude) merge(o magnitude) {
+	*m = magnitude{
+		max(m.digits, o.digits), max(m.scale, o.scale),
+		m.fractional || o.fractional, m.beyondInt || o.beyondInt, m.beyondDbl || o.beyondDbl,
+		m.special || o.special, m.finite || o.finite,
+	}
+}
+
+// sqlType is never HUGEINT, which DuckLake stores as a DOUBLE.
+func (m *magnitude) sqlType() string {
+	const maxDecimalDigits = 38
+	switch {
+	case !m.finite, !m.fractional && m.beyondInt:
+		return "VARCHAR"
+	case !m.fractional:
+		return "BIGINT"
+	case !m.beyondDbl:
+		return "DOUBLE"
+	case m.digits+m.scale <= maxDecimalDigits && !m.special:
+		return fmt.Sprintf("DECIMAL(%d,%d)", maxDecimalDigits, m.scale)
+	}
+	return "VARCHAR"
+}

@@ -1,0 +1,93 @@
+package tabular
+
+import "strings"
+
+// sighting is the first value of some kind. Its line is 0 until there is one.
+type sighting struct {
+	line int
+	text string
+}
+
+func (s *sighting) see(line int, text string) {
+	if s.line == 0 {
+		*s = sighting{line, strings.Clone(text)}
+	}
+}
+
+// evidence gathers what values say about a convention with two choices, such as the decimal mark.
+type evidence struct {
+	// only holds the first value that allows only the first choice, and only the second.
+	only      [2]sighting
+	ambiguous sighting
+}
+
+func (e *evidence) add(allowed uint8, ambiguous bool, line int, text string) {
+	if ambiguous {
+		e.ambiguous.see(line, text)
+	} else if allowed < 3 {
+		e.only[allowed-1].see(line, text)
+	}
+}
+
+// shown is the set of the choices that some value requires.
+func (e *evidence) shown() (set uint8) {
+	for i, s := range e.only {
+		if s.line != 0 {
+			set |= 1 << i
+		}
+	}
+	return set
+}
+
+// profile is what the values of one column in one file could be.
+type profile struct {
+	values, booleans, numbers, dates, clocks int64
+	// other is the first value that is none of those.
+	other sighting
+
+	marks      evidence
+	magnitudes [2]magnitude
+	code       sighting
+
+	orders                    evidence
+	timed, zoned, naive, nano bool
+}
+
+func (p *profile) add(c cell, line int, statedOrder string) {
+	text := strings.TrimSpace(c.text)
+	if text == "" {
+		return
+	}
+	p.values++
+	if n := parseNumber(text); n.marks != 0 {
+		p.addNumber(n, c.kind, line, text)
+	} else if m, ok := parseDate(text, statedOrder); ok {
+		p.dates++
+		p.orders.add(uint8(m.orders), m.ambiguous(), line, text)
+		p.timed, p.nano = p.timed || m.hasClock, p.nano || len(m.clock.fraction) > 6
+		p.zoned, p.naive = p.zoned || m.clock.zone != "", p.naive || m.clock.zone == ""
+	} else if clock, ok := parseClock(text); ok && clock.zone == "" && len(clock.fraction) <= 6 && strings.Count(text, ":") == 2 {
+		p.clocks++ // 12:30 alone could be a score or a duration.
+	} else if c.kind != jsonString && (strings.EqualFold(text, "true") || strings.EqualFold(text, "false")) {
+		p.booleans++
+	} else {
+		p.other.see(line, text)
+	}
+}
+
+func (p *profile) addNumber(n numeral, kind cellKind, line int, text string) {
+	p.numbers++
+	if kind == jsonScalar {
+		p.magnitudes[0].add(n.byPoint)
+		p.magnitudes[1].add(n.byPoint)
+		return
+	}
+	p.marks.add(uint8(n.marks), n.ambiguous(), line, text)
+	for i, mark := range [...]marks{point, comma} {
+		if n.marks&mark != 0 {
+			if p.magnitudes[i].add(n.as(mark)); n.as(mark).isCode() || kind == jsonString {
+				p.code.see(line, text)
+			}
+		}
+	}
+}

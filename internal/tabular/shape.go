@@ -1,0 +1,99 @@
+package tabular
+
+import (
+	"encoding/json"
+	"strings"
+)
+
+// Beyond these, a value is kept as JSON and not made a struct.
+const (
+	maxFields = 200
+	maxDepth  = 16
+)
+
+// shape is what the JSON values in one position have in common.
+type shape struct {
+	// first is how they start: '{', '[', '"', 't' for a boolean, '0' for a number, or 0 before any is seen.
+	first   byte
+	mixed   bool
+	numbers magnitude
+	element *shape
+	names   []string
+	fields  map[string]*shape
+}
+
+func (s *shape) nested() bool { return s.element != nil || s.fields != nil }
+
+func (s *shape) add(raw string, depth int) {
+	first := raw[0]
+	switch {
+	case first == 'n':
+		return
+	case first == 'f':
+		first = 't'
+	case first == '-' || isDigit(first):
+		first = '0'
+	}
+	s.mixed = s.mixed || s.first != 0 && s.first != first || depth > maxDepth
+	switch s.first = first; {
+	case first == '0' && depth > 0:
+		s.numbers.add(parseNumber(raw).as(point))
+	case first == '[' && depth <= maxDepth:
+		if s.element == nil {
+			s.element = &shape{}
+		}
+		for _, value := range members(raw) {
+			s.element.add(value, depth+1)
+		}
+	case first == '{' && depth <= maxDepth:
+		s.addObject(raw, depth)
+	}
+}
+
+func (s *shape) addObject(raw string, depth int) {
+	if s.fields == nil {
+		s.fields = map[string]*shape{}
+	}
+	for name, value := range members(raw) {
+		if s.fields[name] == nil {
+			for _, other := range s.names {
+				s.mixed = s.mixed || strings.EqualFold(name, other)
+			}
+			if s.mixed = s.mixed || name == "" || len(s.names) == maxFields; s.mixed {
+				return
+			}
+			s.names, s.fields[name] = append(s.names, name), &shape{}
+		}
+		s.fields[name].add(value, depth+1)
+	}
+}
+
+// describe returns the DuckDB type, and the same as a structure for json_transform.
+func (s *shape) describe() (sqlType, structure string) {
+	switch {
+	case s.mixed || s.first == '{' && len(s.names) == 0:
+		sqlType = "JSON"
+	case s.first == '[':
+		sqlType, structure = s.element.describe()
+		return sqlType + "[]", "[" + structure + "]"
+	case s.first == '{':
+		var fields, structures []string
+		for _, name := range s.names {
+			sqlType, structure = s.fields[name].describe()
+			key, _ := json.Marshal(name)
+			fields = append(fields, `"`+strings.ReplaceAll(name, `"`, `""`)+`" `+sqlType)
+			structures = append(structures, string(key)+":"+structure)
+		}
+		return "STRUCT(" + strings.Join(fields, ", ") + ")", "{" + strings.Join(structures, ",") + "}"
+	case s.first == 't':
+		sqlType = "BOOLEAN"
+	case s.first == '0':
+		// DuckDB's JSON reader takes a long number for a DOUBLE before any cast, but leaves it whole within JSON.
+		if sqlType = s.numbers.sqlType(); sqlType != "BIGINT" && sqlType != "DOUBLE" {
+			sqlType = "JSON"
+		}
+	default:
+		sqlType = "VARCHAR"
+	}
+	return sqlType, `"` + sqlType + `"`
+}

@@ -1,0 +1,165 @@
+package load
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/session"
+)
+
+// Result is what a load did.
+type Result struct {
+	// SnapshotID is nil if nothing changed.
+	SnapshotID *int64 `json:"snapshot_id"`
+	Inserted   int64  `json:"rows_inserted"`
+	// Updated leaves out the rows that had the given values already.
+	Updated int64 `json:"rows_updated"`
+	Deleted int64 `json:"rows_deleted"`
+}
+
+// Apply commits the load as one snapshot. If another writer gets in its way, it starts again.
+func (p *Plan) Apply(ctx context.Context) (Result, error) {
+	var result Result
+	if p.Rows == 0 && !p.CreatesTable {
+		return result, nil
+	}
+	if !p.session.Config.Writable {
+		return result, problem.Usage("the lake was opened read-only").Hint("open it with Options.Writable")
+	}
+	conn, err := p.session.AttachLake(ctx, catalog.LakeMode{})
+	if err != nil {
+		return result, err
+	}
+	defer conn.Close()
+	if err := p.session.GuardInlining(ctx, conn, p.target.Name, p.tableTypes()); err != nil {
+		return result, err
+	}
+	// The extension's own retry would commit deletes that a compaction has made void meanwhile.
+	if p.Mode == Replace || p.Mode == Upsert {
+		if err := conn.Exec(ctx, "SET ducklake_max_retry_count = 0"); err != nil {
+			return result, err
+		}
+		defer func() { _ = conn.Exec(context.WithoutCancel(ctx), "RESET ducklake_max_retry_count") }()
+	}
+	err = p.session.Catalog.RetryLakeWrite(ctx, func() error {
+		result = Result{}
+		return p.session.CommitSQL(ctx, conn, p.request.Author, p.message(), func() error { return p.write(ctx, conn, &result) })
+	})
+	if engine.Says(err, "already exists") {
+		return Result{}, problem.New("cannot create %s: %v", p.Table, err).Kind(problem.ErrConflict).
+			Hint("if another writer has just made it, run the load again")
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	if result == (Result{}) && !slices.ContainsFunc(p.Columns, func(c Column) bool { return c.New }) {
+		return result, nil
+	}
+	id, err := session.LastCommitted(ctx, conn)
+	if id.Valid {
+		result.SnapshotID = &id.V
+	}
+	return result, err
+}
+
+// tableTypes lists the types of all the columns that the table will have.
+func (p *Plan) tableTypes() (types []string) {
+	for _, column := range p.target.columns {
+		types = append(types, column.SQLType())
+	}
+	for _, column := range p.Columns {
+		types = append(types, column.Type)
+	}
+	return types
+}
+
+func (p *Plan) write(ctx context.Context, conn *engine.Conn, result *Result) (err error) {
+	if err := p.define(ctx, conn); err != nil {
+		return err
+	}
+	table := p.target.SQL()
+	rows := "SELECT " + join(p.Columns, ", ", func(c Column) string { return c.cast() + " AS " + c.ident() }) + " FROM " + p.rows
+	if p.Mode == Replace && !p.CreatesTable {
+		if result.Deleted, err = conn.Affected(ctx, "DELETE FROM "+table); err != nil {
+			return err
+		}
+	}
+	if p.Mode == Upsert && !p.CreatesTable {
+		err = p.upsert(ctx, conn, rows, result)
+	} else if p.Rows > 0 {
+		result.Inserted, err = conn.Affected(ctx, "INSERT INTO "+table+" BY NAME "+rows)
+	}
+	return err
+}
+
+func (c Column) ident() string      { return engine.Ident(c.Name) }
+func (c Column) definition() string { return c.ident() + " " + c.Type }
+
+func (p *Plan) define(ctx context.Context, conn *engine.Conn) error {
+	table := p.target.SQL()
+	if !p.CreatesTable {
+		for _, column := range p.Columns {
+			if !column.New {
+				continue
+			}
+			if err := conn.Exec(ctx, "ALTER TABLE "+table+" ADD COLUMN "+column.definition()); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	err := conn.Exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+engine.Ident(catalog.LakeName, p.target.Schema)+
+		"; CREATE TABLE "+table+" ("+join(p.Columns, ", ", Column.definition)+")")
+	for _, layout := range []struct {
+		flag, clause string
+		expressions  []string
+	}{{"--partition-by", "PARTITIONED", p.request.PartitionBy}, {"--sort-by", "SORTED", p.request.SortBy}} {
+		if err != nil || len(layout.expressions) == 0 {
+			continue
+		}
+		err = conn.Exec(ctx, "ALTER TABLE "+table+" SET "+layout.clause+" BY ("+strings.Join(layout.expressions, ", ")+")")
+		if err != nil && ctx.Err() == nil {
+			return problem.Usage("%s does not work: %v", layout.flag, err).Hint(`name columns as in SQL, such as region, month(day) or "Order Date"`)
+		}
+	}
+	return err
+}
+
+func (p *Plan) upsert(ctx context.Context, conn *engine.Conn, rows string, result *Result) error {
+	keys, err := p.keys()
+	if err != nil {
+		return err
+	}
+	compare := func(operator string) func(Column) string {
+		return func(c Column) string { return "old." + c.ident() + operator + "new." + c.ident() }
+	}
+	table, sameKey := p.target.SQL()+" AS old", join(keys, " AND ", compare(" = "))
+	if err := conn.Get(ctx, "SELECT count(*) FROM ("+rows+") AS new ANTI JOIN "+table+" ON "+sameKey, &result.Inserted); err != nil {
+		return err
+	}
+	merge := "MERGE INTO " + table + " USING (" + rows + ") AS new ON " + sameKey
+	if others := slices.DeleteFunc(slices.Clone(p.Columns), func(c Column) bool { return slices.Contains(keys, c) }); len(others) > 0 {
+		merge += " WHEN MATCHED AND (" + join(others, " OR ", compare(" IS DISTINCT FROM ")) + ") THEN UPDATE SET " +
+			join(others, ", ", func(c Column) string { return c.ident() + " = new." + c.ident() })
+	}
+	affected, err := conn.Affected(ctx, merge+" WHEN NOT MATCHED THEN INSERT BY NAME")
+	result.Updated = affected - result.Inserted
+	return err
+}
+
+func (p *Plan) message() string {
+	required, _ := p.session.Catalog.Settings.Option("require_commit_message")
+	switch {
+	case p.request.Message != "", required == "true":
+		return p.request.Message
+	case len(p.Files) == 1:
+		return "Load " + path.Base(p.Files[0].Path)
+	}
+	return fmt.Sprintf("Load %d files", len(p.Files))
+}

@@ -1,0 +1,153 @@
+package load
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/tabular"
+)
+
+func (c Column) cast() string { return "CAST(" + c.value + " AS " + c.Type + ")" }
+
+// misfit is a condition that the column cannot hold a value, or "" if it holds all.
+// DuckDB's casts round and cut without a word, so a value must survive the way back too.
+func (c Column) misfit() string {
+	there := "TRY_CAST(" + c.value + " AS " + c.Type + ")"
+	fraction := c.valueType == "DOUBLE" || c.valueType == "FLOAT" || strings.HasPrefix(c.valueType, "DECIMAL")
+	switch {
+	case c.valueType == c.Type, c.Type == "VARCHAR":
+		return ""
+	case c.valueType == "VARCHAR" && wantOf(c.Type).Class == tabular.Number:
+		return c.value + " IS NOT NULL AND coalesce(" + there + " <> TRY_CAST(" + c.value + " AS DOUBLE), true)"
+	case c.valueType == "", c.valueType == "VARCHAR", c.valueType == "JSON", c.Type == "JSON", c.Type == "VARIANT",
+		fraction && (c.Type == "DOUBLE" || c.Type == "FLOAT"):
+		return c.value + " IS NOT NULL AND try(" + c.cast() + ") IS NULL"
+	case c.fromJSON():
+		// Text within JSON may be a date or a UUID, whose spelling does not come back. Its keys and numbers must.
+		return c.value + " IS NOT NULL AND (try(" + c.cast() + ") IS NULL OR " +
+			withoutText(c.value) + " <> " + withoutText("TRY_CAST("+there+" AS "+c.valueType+")") + ")"
+	}
+	return "TRY_CAST(" + there + " AS " + c.valueType + ") IS DISTINCT FROM " + c.value
+}
+
+func (c Column) fromJSON() bool { return strings.HasPrefix(c.value, "json_transform(") }
+
+func withoutText(value string) string {
+	return `regexp_replace(to_json(` + value + `)::VARCHAR, '"(?:[^"\\]|\\.)*"', '""', 'g')`
+}
+
+// position is where a row stands in the input.
+type position struct{ file, line sql.Null[int64] }
+
+func (p *Plan) describe(at position) string {
+	if !at.file.Valid {
+		return "the input"
+	}
+	return fmt.Sprintf("%s, %s %d", p.Files[at.file.V].Path, p.unit, at.line.V)
+}
+
+func (p *Plan) check(ctx context.Context, conn *engine.Conn) error {
+	if p.Rows == 0 {
+		return nil
+	}
+	keys, err := p.keys()
+	if err != nil {
+		return err
+	}
+	var cases []string
+	for i, c := range p.Columns {
+		var conditions []string
+		if misfit := c.misfit(); misfit != "" {
+			conditions = append(conditions, "("+misfit+")")
+		}
+		if c.required || slices.Contains(keys, c) {
+			conditions = append(conditions, c.value+" IS NULL")
+		}
+		if len(conditions) > 0 {
+			cases = append(cases, fmt.Sprintf("WHEN %s THEN {i: %d, v: CAST(%s AS VARCHAR)}", strings.Join(conditions, " OR "), i, c.value))
+		}
+	}
+	if len(cases) > 0 {
+		if err := p.findMisfit(ctx, conn, cases); err != nil {
+			return err
+		}
+	}
+	if len(keys) > 0 {
+		return p.findRepeatedKey(ctx, conn, keys)
+	}
+	return nil
+}
+
+func (p *Plan) findMisfit(ctx context.Context, conn *engine.Conn, cases []string) error {
+	var at position
+	var column int
+	var value sql.NullString
+	err := conn.Get(ctx, "SELECT file, line, bad.i, bad.v FROM (SELECT file, line, CASE "+strings.Join(cases, " ")+" END AS bad FROM "+p.rows+
+		") WHERE bad IS NOT NULL ORDER BY file, line LIMIT 1", &at.file, &at.line, &column, &value)
+	switch c := p.Columns[column]; {
+	case errors.Is(err, sql.ErrNoRows):
+		return nil
+	case engine.Says(err, "Binder Error"):
+		return problem.New("the input's columns do not fit those of %s: %v", p.Table, err).Hint("convert them with `lakectl exec` and INSERT ... SELECT")
+	case err != nil:
+		return err
+	case !value.Valid:
+		return problem.New("%s: column %s has no value, and needs one", p.describe(at), c.Name).Hint("mend the row")
+	default:
+		return problem.New("%s: %s does not fit column %s, which is %s", p.describe(at), tabular.Excerpt(value.String), c.Name, c.Type).
+			Hint("mend the value, or change the column's type")
+	}
+}
+
+func (p *Plan) keys() ([]Column, error) {
+	var keys []Column
+	names := make([]string, len(p.Columns))
+	for i, column := range p.Columns {
+		names[i] = column.Name
+	}
+	for _, name := range p.request.Key {
+		i := indexOf(names, name)
+		if i < 0 {
+			i = indexOf(names, strings.Join(engine.SplitIdent(name), "."))
+		}
+		if i < 0 {
+			return nil, missing("key column", name, names, "give --key a column of the input")
+		}
+		if p.Columns[i].New && !p.CreatesTable {
+			return nil, problem.New("the key column %s is not in %s yet", name, p.Table).Hint("give --key a column of the table")
+		}
+		keys = append(keys, p.Columns[i])
+	}
+	return keys, nil
+}
+
+func (p *Plan) findRepeatedKey(ctx context.Context, conn *engine.Conn, keys []Column) error {
+	values := join(keys, ", ", Column.cast)
+	var first, second position
+	var key string
+	err := conn.Get(ctx, `SELECT a.file, a.line, b.file, b.line, concat_ws(', ', *COLUMNS(* EXCLUDE (a, b))) FROM (
+			SELECT min({file: file, line: line}) AS a, max({file: file, line: line}) AS b, `+values+`
+			FROM `+p.rows+` GROUP BY ALL HAVING count(*) > 1) ORDER BY a LIMIT 1`,
+		&first.file, &first.line, &second.file, &second.line, &key)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return problem.New("the key %s is both in %s and in %s", tabular.Excerpt(key), p.describe(first), p.describe(second)).
+		Hint("keep one row for each key, or add columns to --key")
+}
+
+func join(columns []Column, separator string, spell func(Column) string) string {
+	parts := make([]string, len(columns))
+	for i, column := range columns {
+		parts[i] = spell(column)
+	}
+	return strings.Join(parts, separator)
+}

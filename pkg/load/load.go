@@ -1,0 +1,172 @@
+// Package load brings CSV, JSON and Parquet files into a table, as one snapshot or not at all.
+//
+// [NewPlan] reads and checks every value and changes nothing; [Plan.Apply] commits.
+// A value that its column cannot hold exactly is an error that names its line.
+package load
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/pkg/ducklake"
+)
+
+// Mode says what becomes of the rows that a table has.
+type Mode string
+
+// The modes. The zero Mode creates an absent table and appends to one that exists.
+const (
+	// Create fails if the table exists.
+	Create Mode = "create"
+	// Append fails if the table does not exist.
+	Append Mode = "append"
+	// Replace deletes the table's rows, and keeps its columns, settings and history. It creates an absent table.
+	Replace Mode = "replace"
+	// Upsert updates the rows whose key is in the files, and inserts the rest. It creates an absent table.
+	Upsert Mode = "upsert"
+)
+
+// Request says what to load.
+type Request struct {
+	// Table is NAME or SCHEMA.NAME, quoted as in SQL.
+	Table string
+	// Sources are paths, folders, globs or URLs, or "-" for Stdin.
+	Sources []string
+	Stdin   io.Reader
+	Mode    Mode
+	// Key names the columns that identify a row, for Upsert.
+	Key []string
+	// PartitionBy and SortBy are SQL expressions. They apply when the table is created.
+	PartitionBy, SortBy []string
+	// Types gives new columns a SQL type other than the one their values suggest.
+	Types map[string]string
+	// A column that the table lacks is an error, unless one of these is set.
+	AddColumns, IgnoreExtraColumns bool
+	Author, Message                string
+	Text                           TextOptions
+}
+
+// TextOptions settle what a CSV or JSON file leaves open. The zero value of each asks for detection.
+type TextOptions struct {
+	// Format is csv or json.
+	Format string
+	// Encoding is a name such as windows-1252.
+	Encoding string
+	// Delimiter is one ASCII character, or "tab".
+	Delimiter string
+	// Header says whether the first row names the columns. Without one, values go to the table's columns in order.
+	Header *bool
+	// Skip is the number of lines above the header, SkipFooter that of rows below the data.
+	Skip, SkipFooter *int
+	// Decimal is "." or ",".
+	Decimal string
+	// DateOrder is dmy, mdy or ymd.
+	DateOrder string
+	// Nulls are further spellings of a missing value.
+	Nulls []string
+}
+
+// Plan is a load whose input has been read and checked. Close it to remove its temporary files.
+type Plan struct {
+	Table        string   `json:"table"`
+	Mode         Mode     `json:"mode"`
+	CreatesTable bool     `json:"creates_table"`
+	Rows         int64    `json:"rows"`
+	Files        []File   `json:"files"`
+	Columns      []Column `json:"columns"`
+	// Notes tell of choices that the user may not expect, such as a title that was left out.
+	Notes []string `json:"notes"`
+
+	session *session.Session
+	request Request
+	target  target
+	scratch string
+	// rows is a FROM item with the columns "file", "line", and one for each of Columns.
+	rows string
+	// unit is what "line" counts.
+	unit string
+}
+
+// File is one input. Its path shows no secret.
+type File struct {
+	Path string `json:"path"`
+	Rows int64  `json:"rows"`
+}
+
+// Column is a column that the files fill.
+type Column struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+	// New means that the load creates the column.
+	New bool `json:"new"`
+
+	// value is SQL over the plan's rows, and valueType its type. That is "" for text that has been checked to lose nothing.
+	value, valueType string
+	required         bool
+}
+
+// NewPlan reads the sources, and checks them against the table. The lake may be read-only.
+func NewPlan(ctx context.Context, lake *ducklake.Lake, request Request) (*Plan, error) {
+	if err := request.Validate(); err != nil {
+		return nil, err
+	}
+	p := &Plan{session: session.Of(lake), request: request, Notes: []string{}}
+	var err error
+	if p.scratch, err = os.MkdirTemp(p.session.Config.Engine.TempDir, "lakectl-load-"); err != nil {
+		return nil, problem.New("cannot make a temporary folder: %v", err).Hint("name another place with --temp-dir")
+	}
+	if err := p.prepare(ctx); err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	return p, nil
+}
+
+func (p *Plan) prepare(ctx context.Context) error {
+	if err := p.findTarget(ctx); err != nil {
+		return err
+	}
+	inputs, err := p.fetch(ctx)
+	if err != nil {
+		return err
+	}
+	conn, err := p.session.Engine.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if err := p.normaliseTypes(ctx, conn); err != nil {
+		return err
+	}
+	if err := p.stage(ctx, conn, inputs); err != nil {
+		return err
+	}
+	for _, file := range p.Files {
+		p.Rows += file.Rows
+	}
+	if p.Rows == 0 && p.Mode == Replace && !p.CreatesTable {
+		return problem.New("the input has no rows, and would leave %s empty", p.Table).
+			Hint("check the export; to empty the table, use `lakectl exec` and DELETE")
+	}
+	return p.check(ctx, conn)
+}
+
+func (p *Plan) stage(ctx context.Context, conn *engine.Conn, inputs []input) error {
+	other := slices.IndexFunc(inputs, func(in input) bool { return in.parquet != inputs[0].parquet })
+	switch {
+	case other >= 0:
+		return problem.Usage("one of %s and %s is Parquet and the other is not", inputs[0].Name, inputs[other].Name).
+			Hint("load each kind on its own")
+	case inputs[0].parquet:
+		return p.stageParquet(ctx, conn, inputs)
+	}
+	return p.stageText(ctx, inputs)
+}
+
+// Close removes the plan's temporary files.
+func (p *Plan) Close() error { return os.RemoveAll(p.scratch) }

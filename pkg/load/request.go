@@ -1,0 +1,89 @@
+package load
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/sqltext"
+	"github.com/lakectl/lakectl/internal/tabular"
+)
+
+// Validate finds the mistakes that show without a lake. [NewPlan] calls it too.
+func (r Request) Validate() error {
+	if _, _, err := r.tableName(); err != nil {
+		return err
+	}
+	switch {
+	case len(r.Sources) == 0:
+		return problem.Usage("there is nothing to load").Hint("name a file, or - for standard input")
+	case !slices.Contains([]Mode{"", Create, Append, Replace, Upsert}, r.Mode):
+		return problem.Usage("unknown mode %q", r.Mode).Hint("use create, append, replace or upsert")
+	case r.Mode == Upsert && len(r.Key) == 0:
+		return problem.Usage("an upsert needs a key").Hint("name the columns that identify a row with --key")
+	case r.Mode != Upsert && len(r.Key) > 0:
+		return problem.Usage("--key is only for an upsert").Hint("add --mode upsert")
+	case r.AddColumns && r.IgnoreExtraColumns:
+		return problem.Usage("--add-columns and --ignore-extra-columns contradict each other").Hint("give only one")
+	}
+	for _, expression := range slices.Concat(r.PartitionBy, r.SortBy) {
+		if err := checkFragment(expression); err != nil {
+			return err
+		}
+	}
+	_, err := r.Text.options()
+	return err
+}
+
+// checkFragment makes sure that SQL from a flag stays within the parentheses it is put in.
+func checkFragment(sql string) error {
+	tokens := sqltext.Scan("(" + sql + ")")
+	last := len(tokens) - 1
+	escapes := func(t sqltext.Token) bool { return t.Depth < 1 || t.Is(";") }
+	if last < 2 || !tokens[last].Is(")") || tokens[last].Depth != 0 || slices.ContainsFunc(tokens[1:last], escapes) {
+		return problem.Usage("%q is not a SQL expression or type", sql).Hint("check its quotes and parentheses")
+	}
+	return nil
+}
+
+func (r Request) tableName() (schema, name string, err error) {
+	parts := engine.SplitIdent(r.Table)
+	if len(parts) == 3 && strings.EqualFold(parts[0], catalog.LakeName) {
+		parts = parts[1:]
+	}
+	switch ext := strings.ToLower(path.Ext(r.Table)); {
+	case formats[ext] != "" || ext == ".parquet" || ext == ".gz":
+		return "", "", problem.Usage("%s looks like a file, not a table", engine.Mask(r.Table)).Hint("name the table first: lakectl load TABLE FILE...")
+	case len(parts) > 2 || slices.Contains(parts, "") || strings.Count(r.Table, `"`)%2 != 0:
+		return "", "", problem.Usage("%q is not the name of a table", engine.Mask(r.Table)).Hint(`write TABLE or SCHEMA.TABLE, with "quotes" around a name that has a dot`)
+	case len(parts) == 1:
+		return "main", parts[0], nil
+	}
+	return parts[0], parts[1], nil
+}
+
+func (o TextOptions) options() (tabular.Options, error) {
+	options := tabular.Options{Encoding: o.Encoding, Header: o.Header, Skip: o.Skip, SkipFooter: o.SkipFooter, DateOrder: o.DateOrder, Nulls: o.Nulls}
+	if o.Delimiter == "tab" || o.Delimiter == `\t` {
+		o.Delimiter = "\t"
+	}
+	const maxFooter = 1000
+	switch {
+	case !slices.Contains([]string{"", "csv", "json"}, o.Format):
+		return options, problem.Usage("unknown input format %q", o.Format).Hint("use csv or json; Parquet is always recognised")
+	case len(o.Delimiter) > 1 || strings.ContainsAny(o.Delimiter, "\"\r\n") || !utf8.ValidString(o.Delimiter):
+		return options, problem.Usage("%q cannot be a delimiter", o.Delimiter).Hint("give one ASCII character, or tab")
+	case !slices.Contains([]string{"", ".", ","}, o.Decimal):
+		return options, problem.Usage("%q cannot be a decimal mark", o.Decimal).Hint("give a point or a comma")
+	case !slices.Contains([]string{"", "dmy", "mdy", "ymd"}, o.DateOrder):
+		return options, problem.Usage("unknown date order %q", o.DateOrder).Hint("use dmy, mdy or ymd")
+	case o.Skip != nil && *o.Skip < 0, o.SkipFooter != nil && (*o.SkipFooter < 0 || *o.SkipFooter > maxFooter):
+		return options, problem.Usage("that many rows cannot be skipped").Hint("give --skip 0 or more, and --skip-footer 0 to %d", maxFooter)
+	}
+	options.Delimiter, options.Decimal = (o.Delimiter + "\x00")[0], (o.Decimal + "\x00")[0]
+	return options, nil
+}

@@ -1,0 +1,212 @@
+package load
+
+import (
+	"archive/zip"
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/lakectl/lakectl/internal/laketest"
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+const (
+	clean = "id,zip,name,amount,day,big\n" +
+		"1,01234,Zoë Müller,1234.5,2026-03-14,12345678901234567890\n" +
+		"2,90210,\"Smith, \"\"J\"\"\",-7.25,2026-04-03,1\n"
+	cleanJSON = `{"id": 1, "zip": "01234", "name": "Zo\u00eb Müller", "amount": 1234.5, "day": "2026-03-14", "big": 12345678901234567890}` + "\n" +
+		`{"big": 1, "id": 2, "zip": "90210", "name": "Smith, \"J\"", "amount": -7.25, "day": "2026-04-03"}`
+	cleanTable = `BIGINT VARCHAR VARCHAR DOUBLE DATE VARCHAR: ` +
+		`1|01234|Zoë Müller|1234.5|2026-03-14|12345678901234567890; 2|90210|Smith, "J"|-7.25|2026-04-03|1`
+)
+
+func edit(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
+
+func delimited(by string, pairs ...string) string {
+	return edit(append(pairs, "Smith, ", "Smith, ", ",", by)...)
+}
+
+func gzipped(text string) string {
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	must(w.Write([]byte(text)))
+	must(0, w.Close())
+	return out.String()
+}
+
+func zipped(text string, names ...string) string {
+	var out bytes.Buffer
+	w := zip.NewWriter(&out)
+	for _, name := range names {
+		must(must(w.Create(name)).Write([]byte(text)))
+	}
+	must(0, w.Close())
+	return out.String()
+}
+
+type textCase struct {
+	content string
+	// want is the table's types and rows, or "error: " and a part of the message and hint.
+	want    string
+	options TextOptions
+	// table holds the columns of a table that exists.
+	table string
+	note  string
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	t.Parallel()
+	cases := map[string]textCase{}
+	for name, content := range map[string]string{
+		"clean":            clean,
+		"semicolons":       delimited(";"),
+		"tabs":             delimited("\t"),
+		"pipes":            delimited("|"),
+		"padded":           delimited(", "),
+		"decimal comma":    delimited(";", "1234.5", "1.234,5", "-7.25", "-7,25"),
+		"spaced thousands": delimited(";", "1234.5", "1\u00a0234,50", "-7.25", "−7,25"),
+		"thousands":        edit("1234.5", `"1,234.5"`),
+		"exponent":         edit("1234.5", " 1.2345E+03 "),
+		"byte-order mark":  "\ufeff" + clean,
+		"utf-16":           must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(delimited("\t", "\n", "\r\n"))),
+		"unmarked utf-16":  must(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewEncoder().String(clean)),
+		"windows-1252":     must(charmap.Windows1252.NewEncoder().String(clean)),
+		"crlf":             edit("\n", "\r\n"),
+		"cr":               edit("\n", "\r"),
+		"no last line end": strings.TrimSpace(clean),
+		"title":            "Sales report\n" + clean,
+		"padded title":     "\nSales,,,,,\n,,,,,\n" + clean,
+		"details":          "Sales\nRegion: North\nBy: etl\nExported,2026-05-01\n\n" + clean,
+		"separator line":   "sep=;\n" + delimited(";"),
+		"empty rows":       edit("\n", "\n\n  \n,,,,,\n"),
+		"trailing comma":   edit("\n", ",\n"),
+		"header spaces":    edit("id,zip", " ID ,Zip\u00a0"),
+		"day first":        edit("2026-03-14", "14.03.2026", "2026-04-03", "03.04.2026"),
+		"month first":      edit("2026-03-14", "3/14/2026", "2026-04-03", "4/3/2026"),
+		"month names":      edit("2026-03-14", "14-Mar-2026", "2026-04-03", `"April 3, 2026"`),
+		"year slashes":     edit("2026-03-14", "2026/3/14"),
+		"gzip":             gzipped(clean),
+		"zstd":             string(must(zstd.NewWriter(nil)).EncodeAll([]byte(clean), nil)),
+		"zip":              zipped(clean, "a.csv"),
+		"json lines":       cleanJSON,
+		"json array":       gzipped("\ufeff[\r\n" + strings.Replace(cleanJSON, "\n", ",\r\n", 1) + "]"),
+	} {
+		cases[name] = textCase{content: content, want: cleanTable}
+	}
+	runTextCases(t, cases)
+}
+
+func TestValuesSurvive(t *testing.T) {
+	t.Parallel()
+	runTextCases(t, map[string]textCase{
+		"late text":       {content: "a\n" + strings.Repeat("1\n", 2) + "n/a\n", want: "VARCHAR: 1; 1; n/a", note: `line 4 has "n/a"`},
+		"null spelling":   {content: "a\n1\nn/a\n", options: TextOptions{Nulls: []string{"n/a"}}, want: "BIGINT: 1; NULL"},
+		"empty and null":  {content: "a,b\n1,\"\"\n2,\n3, x \n4,\"l\r\nf\"\n5,NULL", want: "BIGINT VARCHAR: 1|; 2|NULL; 3| x ; 4|l\r\nf; 5|NULL"},
+		"long numbers":    {content: "a,b,c\n9007199254740993,9007199254740993,0.30000000000000004\n1,0.5,1", want: "BIGINT DECIMAL(38,1) DOUBLE: 9007199254740993|9007199254740993.0|0.30000000000000004; 1|0.5|1.0"},
+		"not numbers":     {content: "a,b,c,d\n+4930123456,Nan,1.2.3,555 123 456", want: "VARCHAR VARCHAR VARCHAR VARCHAR: +4930123456|Nan|1.2.3|555 123 456"},
+		"times":           {content: "a,b,c,d,e\n2026-03-14T10:30:00+02:00,3/14/2026 12:05 AM,2026-03-14 10:30:00.123456789,9:05:00,TRUE", want: "TIMESTAMP WITH TIME ZONE TIMESTAMP TIMESTAMP_NS TIME BOOLEAN: 2026-03-14 08:30:00+00|2026-03-14 00:05:00|2026-03-14 10:30:00.123456789|09:05:00|true"},
+		"stated order":    {content: "a\n03/04/26", options: TextOptions{DateOrder: "mdy"}, want: "DATE: 2026-03-04"},
+		"borrowed order":  {content: "a,b\n03/04/2026,13/04/2026", want: "DATE DATE: 2026-04-03|2026-04-13", note: "day first"},
+		"mixed orders":    {content: "a\n13/04/2026\n04/13/2026", want: "VARCHAR: 13/04/2026; 04/13/2026", note: "different conventions"},
+		"stated mark":     {content: "a;b\n1.234;x", options: TextOptions{Decimal: ","}, want: "BIGINT VARCHAR: 1234|x"},
+		"plain fraction":  {content: "a,b\n1.234,x", want: "DOUBLE VARCHAR: 1.234|x"},
+		"no header":       {content: "1,x\n2,y", options: TextOptions{Header: new(false)}, table: "n INT, s TEXT", want: "INTEGER VARCHAR: 1|x; 2|y"},
+		"footer":          {content: "a,b\nx,1\ny,2\nz,3\nTotal,6\nend", options: TextOptions{SkipFooter: new(2)}, want: "VARCHAR BIGINT: x|1; y|2; z|3"},
+		"stated encoding": {content: must(charmap.Windows1251.NewEncoder().String("a\nМосква")), options: TextOptions{Encoding: "cp1251"}, want: "VARCHAR: Москва"},
+		"commas in text":  {content: "a;b\nx, y, z;1\np;2\n", want: "VARCHAR BIGINT: x, y, z|1; p|2"},
+		"by name":         {content: "S,N\n1.10,12.0\n007,1e2", table: "n INT, s TEXT, d INT DEFAULT 5", want: "INTEGER VARCHAR INTEGER: 12|1.10|5; 100|007|5", note: "its default"},
+		"exact decimal":   {content: "a\n0.1", table: "a DECIMAL(38,30)", want: "DECIMAL(38,30): 0.100000000000000000000000000000"},
+		"nested json":     {content: `{"a":{"x":1,"y's":[1.5]},"m":[1,"x"]} {"a":{"z":"q:,]"},"n":null}`, want: `STRUCT(x BIGINT, "y's" DOUBLE[], z VARCHAR) JSON[] VARCHAR: {'x': 1, 'y\'s': [1.5], 'z': NULL}|[1, "x"]|NULL; {'x': NULL, 'y\'s': NULL, 'z': 'q:,]'}|NULL|NULL`},
+		"long nested id":  {content: `{"a":[123456789012345678901234]}`, want: "JSON[]: [123456789012345678901234]"},
+		"into a struct":   {content: `{"a":{"t":"2026-03-14T10:00:00","n":1},"j":"x"}`, table: "a STRUCT(n INT, t TIMESTAMP, o INT), j JSON", want: `STRUCT(n INTEGER, t TIMESTAMP, o INTEGER) JSON: {'n': 1, 't': '2026-03-14 10:00:00', 'o': NULL}|"x"`},
+	})
+}
+
+func TestDoubtAndDamageAreErrors(t *testing.T) {
+	t.Parallel()
+	cases := map[string]textCase{}
+	for want, c := range map[string]textCase{
+		`line 2: "03/04/2026" in column a could have the day or the month first; say which with --date-order`: {content: "a\n03/04/2026"},
+		`line 2: "1,234" in column a could have a fraction or thousands; name the decimal mark`:               {content: "a,b\n\"1,234\",x"},
+		`line 2: "1.234" in column a could have`:                                                              {content: "a;b\n1.234;x"},
+		"line 5: the row has 1 values":                                                                        {content: "a,b\n1,\"x\ny\"\n2,y\n3\n"},
+		"line 2: the row has 3 values":                                                                        {content: "a,b\nx,y,z\np,q,r\ns,t,u"},
+		"line 3: the row has 2 values":                                                                        {content: "name\nplain\nSmith, J\nother"},
+		"line 2: a quote is never closed":                                                                     {content: "a,b\n1,\"x\n2,y"},
+		"line 2: text follows the closing quote":                                                              {content: "a,b\n1,\"5\" nail\""},
+		"line 4: the last row looks like a total":                                                             {content: "a,b\nx,1\ny,2\nTotal,3"},
+		"line 3: the header is repeated":                                                                      {content: "a,b\n1,2\na,b\n3,4"},
+		`two columns are named "A"`:                                                                           {content: "a,A\n1,2"},
+		"line 1: the first row looks like data":                                                               {content: "1,x\n2,y"},
+		"is in a column that has no name":                                                                     {content: "g,,h,,i\na,b,c,d,e\n1,2,3,4,5"},
+		"could be separated by ',' or by ';'":                                                                 {content: "a,b;c\n1,2;3"},
+		"line 2: this is not valid UTF-8 text; name the file's encoding":                                      {content: "a\n\xcc\xee\xf1\xea\xe2\xe0"},
+		"line 3: this is not valid UTF-8":                                                                     {content: "a\nZoë\nZo\xeb"},
+		"is empty":                                                                                            {content: "\n"},
+		"unexpected EOF":                                                                                      {content: gzipped(clean)[:60]},
+		"is a spreadsheet":                                                                                    {content: zipped("", "xl/a.xml", "xl/b.xml")},
+		"looks like HTML":                                                                                     {content: "<html>\n<p>Not found</p>"},
+		"as Parquet":                                                                                          {content: "PAR1\x15\x00 cut short"},
+		"line 3: this is not valid JSON":                                                                      {content: "[{\"a\":1},\n{\"a\":\nNaN}]"},
+		"line 2: the JSON ends too early":                                                                     {content: "[{\"a\":1},\n{\"a\":2}"},
+		`line 2: the key "A" is there twice`:                                                                  {content: "{\"a\":1}\n{\"a\":1,\"A\":2}"},
+		"line 2: a row must be an object":                                                                     {content: "{\"a\":1}\n[1]"},
+		`line 3: "1.5" would be rounded, and column a is INTEGER`:                                             {content: "a\n1\n1.5", table: "a INT"},
+		`line 2: "01234" would lose how it starts`:                                                            {content: "a\n01234", table: "a INT"},
+		`line 2: "9007199254740993" would lose digits`:                                                        {content: "a\n9007199254740993", table: "a DOUBLE"},
+		`line 3: "300" does not fit column a, which is TINYINT`:                                               {content: "a\n1\n300", table: "a TINYINT"},
+		`line 2: "maybe" does not fit column a`:                                                               {content: "a\nmaybe", table: "a BOOLEAN"},
+		"would lose its time of day":                                                                          {content: "a\n2026-03-14 10:00", table: "a DATE"},
+		"would lose its time zone":                                                                            {content: "a\n2026-03-14 10:00+02", table: "a TIMESTAMP"},
+		`"2026-02-30" is not a date`:                                                                          {content: "a\n2026-02-30", table: "a DATE"},
+		"has a year of two digits":                                                                            {content: "a\n14/03/26", table: "a DATE"},
+		"line 3: column a has no value":                                                                       {content: "a,b\n1,x\n,y", table: "a INT NOT NULL, b TEXT"},
+		"rename it if it means amount":                                                                        {content: "amout\n1", table: "amount INT"},
+		`line 1: "{'x': 1, 'y': 2}" does not fit`:                                                             {content: `{"a":{"x":1,"y":2}}`, table: "a STRUCT(x INT)"},
+		`line 1: "[1.5]" does not fit`:                                                                        {content: `{"a":[1.5]}`, table: "a INT[]"},
+	} {
+		c.want = "error: " + want
+		cases[want] = c
+	}
+	runTextCases(t, cases)
+}
+
+// runTextCases loads each case from standard input into a table of its own, and has a plain DuckDB read them.
+func runTextCases(t *testing.T, cases map[string]textCase) {
+	place, tables := laketest.NewPlace(t, laketest.KindDuckDB), map[string]string{}
+	stock := laketest.Stock(t, place)
+	for name, c := range cases {
+		if tables[name] = fmt.Sprint("t", len(tables)); c.table != "" {
+			stock.Exec("CREATE TABLE " + tables[name] + " (" + c.table + ")")
+		}
+	}
+	stock.Close()
+	lake := open(t, place)
+	for name, c := range cases {
+		plan, _, err := run(t, lake, Request{Table: tables[name], Sources: []string{"-"}, Stdin: strings.NewReader(c.content), Text: c.options})
+		want, fails := strings.CutPrefix(c.want, "error: ")
+		if fails != (err != nil) || fails && !strings.Contains(err.Error()+"; "+problem.HintOf(err), want) {
+			t.Errorf("%s: got the error %v; %s", name, err, problem.HintOf(err))
+		} else if !fails && !strings.Contains(strings.Join(plan.Notes, "\n"), c.note) {
+			t.Errorf("%s: the notes are %q", name, plan.Notes)
+		}
+		if err != nil {
+			delete(cases, name)
+		}
+	}
+	must(0, lake.Close())
+	stock = laketest.Stock(t, place)
+	stock.Expect("SELECT count(*) FROM lake.snapshots() WHERE commit_message IS NOT NULL", fmt.Sprint(len(cases)))
+	for name, c := range cases {
+		got := stock.Text("SELECT string_agg(column_type, ' ') FROM (DESCRIBE "+tables[name]+")") + ": " + stock.Text("FROM "+tables[name]+" ORDER BY rowid")
+		if got != c.want {
+			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
+		}
+	}
+}
