@@ -102,12 +102,12 @@ func (tx *Tx) DeleteFiles(ctx context.Context, condition string) ([]DeleteFile, 
 }
 
 // NamedPaths is a FROM item with the full path of every data and delete file
-// in the catalog, as path, beside its table_id and size.
+// in the catalog, as path, beside its id, table_id and size.
 func (tx *Tx) NamedPaths() string {
-	return `(SELECT ` + FullPath("f", "d") + ` AS path, table_id, file_size_bytes AS size
-		FROM (SELECT table_id, path, path_is_relative, file_size_bytes FROM ducklake_data_file
-		      UNION ALL SELECT table_id, path, path_is_relative, file_size_bytes FROM ducklake_delete_file) f
-		JOIN ` + tx.TableDirs() + ` d USING (table_id))`
+	return `(SELECT ` + FullPath("f", "d") + ` AS path, id, table_id, file_size_bytes AS size
+		FROM (SELECT data_file_id AS id, table_id, path, path_is_relative, file_size_bytes FROM ducklake_data_file
+		      UNION ALL SELECT delete_file_id, table_id, path, path_is_relative, file_size_bytes FROM ducklake_delete_file) f
+		LEFT JOIN ` + tx.TableDirs() + ` d USING (table_id) WHERE ` + FullPath("f", "d") + ` IS NOT NULL)`
 }
 
 // ForeignStores returns one path for each kind of remote store that holds a file registered by its full path.

@@ -21,9 +21,9 @@ type InlinedTable struct {
 // InlinedTables returns the inlined tables of the given tables, or of all if none is named, oldest first.
 func (tx *Tx) InlinedTables(ctx context.Context, tables ...int64) ([]InlinedTable, error) {
 	listed, err := engine.Collect(ctx, tx.Conn, `
-		SELECT i.table_id, i.table_name, coalesce(min(v.begin_snapshot), min(t.begin_snapshot)) AS version
+		SELECT i.table_id, i.table_name, coalesce(max(v.begin_snapshot), min(t.begin_snapshot)) AS version
 		FROM ducklake_inlined_data_tables i JOIN ducklake_table t USING (table_id)
-		LEFT JOIN ducklake_schema_versions v ON v.table_id = i.table_id AND v.schema_version = i.schema_version
+		LEFT JOIN ducklake_schema_versions v ON v.table_id = i.table_id AND v.schema_version <= i.schema_version
 		WHERE `+OfTables("i", tables)+` GROUP BY ALL ORDER BY version`,
 		func(i *InlinedTable) []any { return []any{&i.TableID, &i.Name, &i.Version} })
 	if err != nil {

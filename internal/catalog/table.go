@@ -3,6 +3,8 @@ package catalog
 import (
 	"context"
 	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/lakectl/lakectl/internal/engine"
 )
@@ -19,17 +21,13 @@ var plainName = regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)
 
 // DisplayName joins the parts of a name, quoting only those that need it.
 func DisplayName(parts ...string) string {
-	name := ""
+	shown := slices.Clone(parts)
 	for i, part := range parts {
-		if i > 0 {
-			name += "."
-		}
 		if !plainName.MatchString(part) {
-			part = engine.Ident(part)
+			shown[i] = engine.Ident(part)
 		}
-		name += part
 	}
-	return name
+	return strings.Join(shown, ".")
 }
 
 // String is schema.table, as users would type it.

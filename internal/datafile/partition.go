@@ -32,6 +32,8 @@ func NewPartitioner(partitioning catalog.Partitioning, columns []catalog.Column)
 		transform, argument, _ := strings.Cut(strings.TrimSuffix(strings.ToLower(key.Transform), ")"), "(")
 		value, folder := transform+"("+Name(column)+")", transform
 		switch buckets, err := strconv.Atoi(argument); {
+		case transform == "identity" && column.Contains("timestamptz"):
+			value, folder = "(timezone('UTC', "+Name(column)+") || '+00')", column.Name
 		case transform == "identity":
 			value, folder = Name(column), column.Name
 		case transform == "bucket" && err == nil && buckets > 0:

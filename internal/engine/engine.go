@@ -168,6 +168,9 @@ func (e *Engine) SetSecret(ctx context.Context, secret Secret) error {
 	return e.Exec(ctx, "CREATE OR REPLACE TEMPORARY SECRET "+Ident(secret.Name)+" ("+strings.Join(fields, ", ")+")")
 }
 
+// TempDir is a folder, which may not exist yet, that is removed when the engine is closed.
+func (e *Engine) TempDir() string { return e.spill }
+
 // Conceal masks value in every later trace and error.
 func (e *Engine) Conceal(value string) { e.secrets.add(value) }
 

@@ -22,6 +22,8 @@ type Marker struct {
 	LakeID  string `json:"lake_id"`
 	// Catalog is the owner's catalog.Identity.
 	Catalog string `json:"catalog"`
+	// DataPath is where the marker was written, canonically. It differs once the folder has been copied or moved.
+	DataPath string `json:"data_path"`
 	// Run is the owner's last maintenance run, if it has had one.
 	Run string `json:"run,omitempty"`
 }

@@ -147,7 +147,7 @@ func (p *CreatePlan) createCatalog(ctx context.Context) error {
 }
 
 func (p *CreatePlan) finish(ctx context.Context, s *session.Session) error {
-	var marker reclaim.Marker
+	marker := reclaim.Marker{DataPath: storage.Canonical(p.DataPath)}
 	err := s.Catalog.Write(ctx, func(tx *catalog.Tx) (err error) {
 		if marker.LakeID, err = tx.LakeID(ctx); err != nil || p.Retain == "" {
 			return err

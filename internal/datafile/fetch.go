@@ -1,0 +1,81 @@
+package datafile
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+const (
+	fetchesAtOnce  = 32
+	largestFetched = 64 << 20
+)
+
+// Fetch copies the source's remote files to the engine's temporary folder, many
+// at a time and with one request each, where DuckDB would make several and wait
+// for each. It returns a source of the copies, and a function that removes them.
+func (f *Files) Fetch(ctx context.Context, source Source) (Source, func(), error) {
+	wanted := func(file catalog.DataFile) bool {
+		readsPath := file.MappingID.Valid &&
+			slices.ContainsFunc(source.Mappings[file.MappingID.V], func(field catalog.MappedField) bool { return field.FromPath })
+		return !storage.IsLocal(file.Path) && file.Size <= largestFetched && !readsPath
+	}
+	if !slices.ContainsFunc(source.Files, wanted) {
+		return source, func() {}, nil
+	}
+	if err := os.MkdirAll(f.conn.Engine().TempDir(), 0o700); err != nil {
+		return source, nil, err
+	}
+	dir, err := os.MkdirTemp(f.conn.Engine().TempDir(), "fetched")
+	if err != nil {
+		return source, nil, err
+	}
+	remove := func() { _ = os.RemoveAll(dir) } // the engine tries again when it is closed
+	source.Files = slices.Clone(source.Files)
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(fetchesAtOnce)
+	seen := map[string]int{}
+	for i, file := range source.Files {
+		if !wanted(file) {
+			continue
+		}
+		// The name tells how a file can be read, so files of one name go in different folders.
+		name := path.Base(file.Path)
+		local := filepath.Join(dir, strconv.Itoa(seen[name]), name)
+		seen[name]++
+		source.Files[i].Path = local
+		group.Go(func() error { return f.download(ctx, file.Path, local) })
+	}
+	if err := group.Wait(); err != nil {
+		remove()
+		return source, nil, err
+	}
+	return source, remove, nil
+}
+
+func (f *Files) download(ctx context.Context, from, to string) error {
+	body, _, err := f.store.Open(ctx, from)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
+		return err
+	}
+	file, err := os.Create(to)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, body)
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,91 @@
+package reclaim
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/state"
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+// ErrNotOwner means that the data path's marker names another catalog.
+var ErrNotOwner = errors.New("this catalog does not own the data path")
+
+// Ownership is what a catalog may do in its data path.
+type Ownership struct {
+	// Refusal is why the catalog may delete nothing there, or nil if it is the owner or the first to ask.
+	Refusal error
+	// LastRun is the run that the marker names.
+	LastRun string
+
+	own Marker
+}
+
+// CheckOwner holds a catalog against the marker in its data path.
+func CheckOwner(ctx context.Context, c *catalog.Catalog, store *storage.Client) (Ownership, error) {
+	dataPath := c.Settings.DataPath
+	// The marker is read before the log, as the log is written before the marker.
+	marker, err := ReadMarker(ctx, store, dataPath)
+	o := Ownership{own: Marker{DataPath: storage.Canonical(dataPath)}}
+	if errors.Is(err, errBadMarker) {
+		o.Refusal = err
+	} else if err != nil {
+		return o, err
+	}
+	if o.own.Catalog, err = c.Identity(ctx); err != nil {
+		return o, err
+	}
+	logged := true
+	err = c.Read(ctx, func(tx *catalog.Tx) (err error) {
+		if o.own.LakeID, err = tx.LakeID(ctx); err == nil && marker != nil && marker.Run != "" {
+			logged, err = state.HasRun(ctx, tx, marker.Run)
+		}
+		return err
+	})
+	if err != nil || marker == nil || marker.LakeID == "" {
+		return o, err
+	}
+	o.LastRun = marker.Run
+	var refusal *problem.Error
+	switch {
+	case marker.LakeID != o.own.LakeID:
+		refusal = problem.New("the data path %s is marked as another lake's, that of %s", dataPath, marker.Catalog)
+	case marker.DataPath == o.own.DataPath && isAnother(marker.Catalog, o.own.Catalog):
+		refusal = problem.New("this catalog is a copy: the data path %s belongs to %s", dataPath, marker.Catalog)
+	case !logged:
+		refusal = problem.New("this catalog is a copy or a restored backup: it does not know the last maintenance run in %s", dataPath)
+	default:
+		return o, nil
+	}
+	o.Refusal = refusal.Because(ErrNotOwner).
+		Hint("nothing was deleted; if no other catalog uses these files any more, run `lakectl cleanup --take-over`")
+	return o, nil
+}
+
+// isAnother tells a copy, which has all of the original's log until either runs, from a catalog file that was only moved.
+func isAnother(marked, own string) bool {
+	if marked == own {
+		return false
+	}
+	if !isFileIdentity(marked) {
+		return true
+	}
+	there, err := os.Stat(marked)
+	if err != nil {
+		return false
+	}
+	here, err := os.Stat(own)
+	return err != nil || !os.SameFile(there, here)
+}
+
+func isFileIdentity(identity string) bool { return identity != "" && identity[0] == '/' }
+
+// Claim marks the data path with a run that the catalog has already logged.
+// Logging first means that a crash in between cannot lock the owner out.
+func (o Ownership) Claim(ctx context.Context, c *catalog.Catalog, store *storage.Client, run string) error {
+	o.own.Run = run
+	return WriteMarker(ctx, store, c.Settings.DataPath, o.own, storage.Condition{})
+}
