@@ -1,0 +1,154 @@
+package maintenance
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/datafile"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/state"
+)
+
+// The extension's defaults.
+const (
+	defaultTargetSize      = 1 << 29
+	defaultDeleteThreshold = 0.95
+)
+
+func planCompact(ctx context.Context, s *session.Session, options Options) (*tablesPlan, error) {
+	return planTables(ctx, s, Compact, compactPlans, options)
+}
+
+func compactPolicyOf(settings catalog.Settings, t catalog.Table, options Options) (compactPolicy, error) {
+	policy := compactPolicy{target: cmp.Or(options.TargetSize, defaultTargetSize), threshold: defaultDeleteThreshold}
+	var err error
+	if text, set := settings.TableOption("target_file_size", t); set && options.TargetSize == 0 {
+		if policy.target, err = strconv.ParseInt(text, 10, 64); err != nil {
+			return policy, errStoredOption("target_file_size", text)
+		}
+	}
+	if options.DeleteThreshold != nil {
+		policy.threshold = *options.DeleteThreshold
+	} else if text, set := settings.TableOption("rewrite_delete_threshold", t); set {
+		if policy.threshold, err = strconv.ParseFloat(text, 64); err != nil {
+			return policy, errStoredOption("rewrite_delete_threshold", text)
+		}
+	}
+	return policy, nil
+}
+
+func compactPlans(ctx context.Context, tx *catalog.Tx, chosen []catalog.Table, upTo int64, options Options) ([]tablePlan, error) {
+	policies := map[int64]compactPolicy{}
+	var largest int64
+	for _, t := range chosen {
+		policy, err := compactPolicyOf(tx.Settings(), t, options)
+		if err != nil {
+			return nil, err
+		}
+		policies[t.ID], largest = policy, max(largest, policy.target)
+	}
+	ids := tableIDs(chosen)
+	marks, err := tx.MarkCounts(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	inputs, err := readInputs(ctx, tx, fmt.Sprintf(`%s AND f.end_snapshot IS NULL AND f.begin_snapshot <= %d
+		AND (f.file_size_bytes <= %d OR %s OR f.data_file_id IN (SELECT data_file_id FROM ducklake_delete_file))`,
+		catalog.OfTables("f", ids), upTo, largest/2, engine.Among("f.data_file_id", slices.Collect(maps.Keys(marks)))), marks)
+	if err != nil {
+		return nil, err
+	}
+	tables, err := describeTables(ctx, tx, slices.DeleteFunc(slices.Clone(chosen), func(t catalog.Table) bool {
+		return len(inputs[t.ID]) < 2 && !slices.ContainsFunc(inputs[t.ID], func(f input) bool { return f.deleted() > 0 })
+	}), inputs)
+	if err != nil || len(tables) == 0 {
+		return nil, err
+	}
+	followed, err := state.FollowedTables(ctx, tx)
+	var plans []tablePlan
+	for _, t := range tables {
+		plan := compactPlan(t, inputs[t.ID], policies[t.ID])
+		if followed[t.ID] {
+			plan = tablePlan{table: t, reasons: []string{"it still follows the table that it was migrated from; end that with `lakectl migrate ... --finish`"}}
+		}
+		if len(plan.batches)+len(plan.reasons) > 0 {
+			plans = append(plans, plan)
+		}
+	}
+	slices.SortStableFunc(plans, func(a, b tablePlan) int { return worstFirst(a.estimate(), b.estimate()) })
+	return plans, err
+}
+
+func worstFirst(a, b Work) int {
+	return cmp.Or(cmp.Compare(b.FilesReplaced-b.FilesWritten, a.FilesReplaced-a.FilesWritten), cmp.Compare(b.BytesReplaced, a.BytesReplaced))
+}
+
+// mergeable is what files must share to be merged.
+type mergeable struct {
+	partition string
+	// version is the last change of columns that the merged file has to reflect.
+	version int64
+}
+
+func compactPlan(t *table, files []input, policy compactPolicy) tablePlan {
+	groups := map[mergeable][]input{}
+	var order []mergeable
+	left := map[string]int64{}
+	versions := map[string]int{} // by partition, those that have small files
+	current := t.columns.ChangedAt(catalog.Present)
+	for _, file := range files {
+		if !policy.wants(file) {
+			if file.deleted() > 0 {
+				left[fmt.Sprintf("with less than %g%% of the rows deleted", 100*policy.threshold)]++
+			}
+			continue
+		}
+		// The extension takes a file's columns from its first snapshot, so files
+		// can take on newer ones only if no retained snapshot is older, nor the change itself.
+		key := mergeable{version: t.columns.ChangedAt(max(file.Begin, t.history.oldest-1))}
+		if file.PartitionID.Valid {
+			key.partition = fmt.Sprintf("%d %#v", file.PartitionID.V, file.PartitionValues)
+		}
+		switch {
+		case file.revived():
+			left["that "+reasonRevived]++
+		case key.version != current && (file.MappingID.Valid || !datafile.IsLakeName(file.Path)):
+			// Another writer's file may already hold a column that the table gained later.
+			left["imported before a change of columns that is still in the retained history"]++
+		default:
+			if groups[key] == nil {
+				order = append(order, key)
+				versions[key.partition]++
+			}
+			groups[key] = append(groups[key], file)
+		}
+	}
+	plan := tablePlan{table: t}
+	for _, key := range order {
+		batches, rest := policy.pack(groups[key])
+		for _, inputs := range batches {
+			plan.batches = append(plan.batches, &compactBatch{table: t, inputs: inputs, version: key.version})
+		}
+		for _, file := range rest {
+			switch {
+			case len(groups[key]) > 1:
+				left["not worth rewriting for the little that could be added"]++
+			case versions[key.partition] > 1:
+				left["kept apart by a change of columns that is still in the retained history"]++
+			case file.deleted() > 0:
+				left[fmt.Sprintf("with less than %g%% of the rows deleted", 100*policy.threshold)]++
+			}
+		}
+	}
+	slices.SortStableFunc(plan.batches, func(a, b batch) int { return worstFirst(a.estimate(), b.estimate()) })
+	for _, reason := range slices.Sorted(maps.Keys(left)) {
+		plan.reasons = append(plan.reasons, "left "+plural(left[reason], "file")+" "+reason)
+	}
+	return plan
+}

@@ -1,0 +1,201 @@
+package maintenance_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/lakectl/lakectl/internal/laketest"
+	"github.com/lakectl/lakectl/pkg/ducklake"
+	"github.com/lakectl/lakectl/pkg/maintenance"
+)
+
+// childVariable makes the test binary run one checkpoint, as a childOrder says.
+const childVariable = "LAKECTL_TEST_CHILD"
+
+// childOrder kills the checkpoint at the Nth statement that starts with Prefix.
+type childOrder struct {
+	Catalog, Prefix string
+	Nth             int64
+}
+
+func crashOptions() maintenance.Options {
+	options := atOnce()
+	options.Snapshots = []int64{0, 1, 2, 3}
+	return options
+}
+
+// runChild prints the number of statements that matched.
+func runChild(text string) int {
+	var order childOrder
+	var seen atomic.Int64
+	err := json.Unmarshal([]byte(text), &order)
+	opened, openErr := ducklake.Open(context.Background(), order.Catalog, ducklake.Options{Writable: true, Trace: func(sql string) {
+		if strings.HasPrefix(strings.TrimSpace(sql), order.Prefix) && seen.Add(1) == order.Nth {
+			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+			select {}
+		}
+	}})
+	if err = errors.Join(err, openErr); err == nil {
+		_, err = maintenance.Checkpoint(context.Background(), opened, crashOptions())
+		err = errors.Join(err, opened.Close())
+	}
+	if fmt.Print(seen.Load()); err != nil {
+		return 1
+	}
+	return 0
+}
+
+// crashLake has work for every step, and a record of its history.
+type crashLake struct {
+	*lake
+	before string
+}
+
+var crashSnapshots = []int{5, 6, 7, 8, 9}
+
+func newCrashLake(t *testing.T, place laketest.Place) crashLake {
+	l := newLake(t, place)
+	l.exec(`CREATE TABLE dropped AS FROM range(50); CREATE TABLE t AS FROM range(20) r(id); DROP TABLE dropped; DELETE FROM t;
+		INSERT INTO t FROM range(100, 130); INSERT INTO t FROM range(200, 230); INSERT INTO t VALUES (300), (301);
+		DELETE FROM t WHERE id IN (100, 300); DELETE FROM t WHERE id BETWEEN 200 AND 215`)
+	before := l.picture("t", crashSnapshots...)
+	l.detach()
+	return crashLake{l, before}
+}
+
+// child runs a checkpoint in another process, and returns what it printed.
+func (l crashLake) child(order childOrder, env ...string) (string, error) {
+	order.Catalog = l.place.Catalog
+	text, err := json.Marshal(order)
+	must(l.t, err)
+	cmd := exec.CommandContext(l.t.Context(), os.Args[0])
+	cmd.Env = append(append(os.Environ(), env...), childVariable+"="+string(text), "TMPDIR="+l.place.Dir)
+	out, err := cmd.Output()
+	return string(out), err
+}
+
+// survived checks that the history is whole, and that the next run is not blocked and finishes the job.
+func (l crashLake) survived() {
+	l.t.Helper()
+	l.expectPicture(l.before, "t", crashSnapshots...)
+	l.exec("INSERT INTO t VALUES (400)") // makes what the dead run left old enough to be an orphan
+	l.run(checkpoint, crashOptions())
+	l.expectPicture(l.before, "t", crashSnapshots...)
+	l.expect("SELECT count(*), sum(id) FROM (FROM t OFFSET 0)", "45|7151")
+	l.expect("SELECT count(*) FROM ducklake_list_files('lake', 't')", "1")
+	l.expect(fmt.Sprintf(`SELECT (SELECT count(*) FROM glob('%s**/*.parquet')) - count(*) FROM (
+		SELECT path FROM %sducklake_data_file UNION ALL SELECT path FROM %[2]sducklake_delete_file
+		UNION ALL SELECT path FROM %[2]sducklake_files_scheduled_for_deletion)`, l.place.DataPath, meta), "0")
+}
+
+func killAt(t *testing.T, kind string, order childOrder) {
+	t.Run(fmt.Sprint(kind, "/", order.Prefix, "/", order.Nth), func(t *testing.T) {
+		t.Parallel()
+		l := newCrashLake(t, laketest.NewPlace(t, kind))
+		if _, err := l.child(order); err == nil || !strings.Contains(err.Error(), "killed") {
+			t.Fatalf("the checkpoint was not killed: %v", err)
+		}
+		l.survived()
+	})
+}
+
+func TestAKilledCheckpointLosesNothing(t *testing.T) {
+	t.Parallel()
+	for i, order := range []childOrder{
+		{Prefix: "COPY", Nth: 2},                                          // a flush between two files
+		{Prefix: "INSERT INTO ducklake_snapshot_changes", Nth: 1},         // a flush in its commit
+		{Prefix: "DELETE FROM ducklake_view", Nth: 1},                     // an expiry in its transaction
+		{Prefix: "INSERT INTO ducklake_data_file", Nth: 2},                // a compaction with its inputs removed
+		{Prefix: "CREATE OR REPLACE TEMP TABLE lakectl_named", Nth: 1},    // between steps
+		{Prefix: "CREATE OR REPLACE TEMP TABLE lakectl_dequeued", Nth: 1}, // files deleted and still queued
+	} {
+		killAt(t, laketest.Kinds[i%3], order)
+	}
+}
+
+func TestSoakKillAtEveryStatement(t *testing.T) {
+	if !soak() {
+		return
+	}
+	for i, kind := range laketest.Kinds {
+		out, err := newCrashLake(t, laketest.NewPlace(t, kind)).child(childOrder{})
+		must(t, err)
+		statements, err := strconv.ParseInt(out, 10, 64)
+		must(t, err)
+		// The backends run the same statements, so they share them out.
+		for nth := int64(i + 1); nth <= statements; nth += 3 {
+			killAt(t, kind, childOrder{Nth: nth})
+		}
+	}
+}
+
+// failingStore is a proxy to the S3 server that refuses requests once fail says so.
+func failingStore(t *testing.T, fail func(*http.Request) bool) (env string) {
+	server, err := url.Parse(os.Getenv("AWS_ENDPOINT_URL"))
+	must(t, err)
+	var broken atomic.Bool
+	forward := httputil.NewSingleHostReverseProxy(server)
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if broken.Load() || fail(r) {
+			broken.Store(true)
+			http.Error(w, "<Error><Code>AccessDenied</Code></Error>", http.StatusForbidden)
+			return
+		}
+		forward.ServeHTTP(w, r)
+	}))
+	t.Cleanup(proxy.Close)
+	return "AWS_ENDPOINT_URL=" + proxy.URL
+}
+
+func TestAFailingStoreLosesNothing(t *testing.T) {
+	t.Parallel()
+	for name, fails := range map[string]func(*http.Request) bool{
+		"read": func(r *http.Request) bool {
+			return r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, ".parquet")
+		},
+		"write": func(r *http.Request) bool {
+			return r.Method != http.MethodGet && strings.HasSuffix(r.URL.Path, "-delete.parquet")
+		},
+		"list":   func(r *http.Request) bool { return r.URL.Query().Has("list-type") },
+		"delete": func(r *http.Request) bool { return r.URL.Query().Has("delete") || r.Method == http.MethodDelete },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := newCrashLake(t, laketest.NewPlace(t, laketest.KindDuckDB).OnS3(t))
+			if _, err := l.child(childOrder{}, failingStore(t, fails)); err == nil {
+				t.Error("the checkpoint reported no failure")
+			}
+			l.survived()
+		})
+	}
+}
+
+func TestSoakStoreFailsAtEveryRequest(t *testing.T) {
+	if !soak() {
+		return
+	}
+	for nth, reached := int64(1), true; reached; nth++ {
+		t.Run(fmt.Sprint(nth), func(t *testing.T) {
+			l := newCrashLake(t, laketest.NewPlace(t, laketest.KindDuckDB).OnS3(t))
+			var requests atomic.Int64
+			_, err := l.child(childOrder{}, failingStore(t, func(*http.Request) bool { return requests.Add(1) == nth }))
+			if reached = requests.Load() == nth; reached != (err != nil) {
+				t.Errorf("a request failed: %v; the checkpoint's error: %v", reached, err)
+			}
+			l.survived()
+		})
+	}
+}

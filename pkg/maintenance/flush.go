@@ -1,0 +1,97 @@
+package maintenance
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/datafile"
+	"github.com/lakectl/lakectl/internal/engine"
+)
+
+// flushBatch is all of one table's flush.
+type flushBatch struct {
+	table   *table
+	inlined []inlinedRows
+	// refile are the data files that get a new delete file.
+	refile []input
+}
+
+func (b *flushBatch) estimate() Work {
+	work := Work{FilesWritten: int64(len(b.inlined) + len(b.refile)), Snapshots: 1}
+	for _, rows := range b.inlined {
+		work.Rows += rows.tally.rows - rows.staying
+	}
+	for _, file := range b.refile {
+		work.Deletes += file.marks
+	}
+	return work
+}
+
+func (b *flushBatch) guard() guard {
+	return guard{
+		table: b.table.ID, files: b.refile, inlined: b.inlined,
+		partitioning: catalog.Some(catalog.PartitioningAt(b.table.partitionings, catalog.Present).ID),
+	}
+}
+
+func (b *flushBatch) write(ctx context.Context, w *writer) error {
+	work := b.estimate()
+	w.message = fmt.Sprintf("Flush %s and %s", plural(work.Rows, "inlined row"), plural(work.Deletes, "delete"))
+	w.flushed, w.refiled = b.inlined, b.refile
+	for _, rows := range b.inlined {
+		if rows.partitioner.Buckets {
+			if err := w.catalog.Conn().Engine().Load(ctx, "ducklake"); err != nil {
+				return err
+			}
+		}
+		if err := w.writeRows(ctx, b.rowSet(rows)); err != nil {
+			return err
+		}
+	}
+	if len(b.refile) == 0 {
+		return nil
+	}
+	marks, err := w.readMarks(ctx, b.refile)
+	if err != nil {
+		return err
+	}
+	for _, file := range b.refile {
+		// One delete file holds all generations: a chain of them would double the deletes in the feed.
+		deletes, err := w.writeDeletes(ctx, file.DataFile, fmt.Sprintf("(FROM %s WHERE %s = %d AND %s < %d)",
+			marks, datafile.FileID, file.ID, datafile.Position, file.Rows))
+		if err != nil {
+			return err
+		}
+		if deletes.Rows > 0 {
+			w.deletes = append(w.deletes, deletes)
+		} else {
+			w.discarded = append(w.discarded, deletes.Path)
+		}
+	}
+	return nil
+}
+
+func (b *flushBatch) rowSet(rows inlinedRows) rowSet {
+	columns := b.table.columns.At(rows.Version)
+	values := []string{"row_id AS " + datafile.RowID, "begin_snapshot AS " + datafile.Born, "end_snapshot AS " + datafile.Died}
+	for _, column := range columns {
+		values = append(values, rows.value[column.ID]+" AS "+datafile.Name(column))
+	}
+	// The union fails if the inlined table has a column that would otherwise be lost.
+	inlined := "(FROM " + engine.Ident(rows.Name) + " UNION ALL SELECT NULL" + strings.Repeat(", NULL", len(values)-1) + " WHERE false)"
+	return rowSet{
+		columns: columns, count: rows.tally.rows - rows.staying, small: true, partitionID: rows.partitioner.ID,
+		query: fmt.Sprintf("SELECT *, %s AS %s FROM (SELECT %s FROM %s WHERE %s)",
+			rows.partitioner.Values(), partitionColumn, strings.Join(values, ", "), inlined, rows.moved()),
+		place: func(partition string) ([]sql.NullString, string, error) {
+			values, err := catalog.ParseValues(partition)
+			if err != nil || !b.table.hiveFolders {
+				return values, b.table.Dir, err
+			}
+			return values, b.table.Dir + rows.partitioner.Folder(values), nil
+		},
+	}
+}

@@ -1,0 +1,161 @@
+package maintenance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/datafile"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/session"
+)
+
+// mostVersions is how many old versions of one row a flush writes. Each needs a
+// file of its own, so those of a row that was updated more often stay inlined until they expire.
+const mostVersions = 8
+
+// inlinedRows is the rows of one inlined table, up to a snapshot.
+type inlinedRows struct {
+	catalog.InlinedTable
+	upTo  int64
+	tally tally
+	// churned are the rows with more than mostVersions old versions, of which there are staying in all.
+	churned []int64
+	staying int64
+
+	value       map[int64]string // SQL by column id
+	partitioner datafile.Partitioner
+}
+
+func (r inlinedRows) planned() string { return fmt.Sprint("begin_snapshot <= ", r.upTo) }
+
+func (r inlinedRows) moved() string {
+	if len(r.churned) == 0 {
+		return r.planned()
+	}
+	return r.planned() + " AND (end_snapshot IS NULL OR row_id NOT IN (" + engine.Integers(r.churned) + "))"
+}
+
+func planFlush(ctx context.Context, s *session.Session, options Options) (*tablesPlan, error) {
+	return planTables(ctx, s, Flush, flushPlans, options)
+}
+
+func flushPlans(ctx context.Context, tx *catalog.Tx, chosen []catalog.Table, upTo int64, _ Options) ([]tablePlan, error) {
+	ids := tableIDs(chosen)
+	inlined, err := readInlined(ctx, tx, ids, upTo)
+	if err != nil {
+		return nil, err
+	}
+	marks, err := tx.MarkCounts(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	// On a merged file, the extension's feed dates a delete file without a
+	// snapshot column by when its rows were inserted. Writing it again mends that.
+	refile, err := readInputs(ctx, tx, catalog.OfTables("f", ids)+" AND ("+engine.Among("f.data_file_id", slices.Collect(maps.Keys(marks)))+
+		" OR f.partial_max IS NOT NULL AND f.data_file_id IN (SELECT data_file_id FROM ducklake_delete_file WHERE partial_max IS NULL))", marks)
+	if err != nil {
+		return nil, err
+	}
+	tables, err := describeTables(ctx, tx, slices.DeleteFunc(slices.Clone(chosen), func(t catalog.Table) bool {
+		return len(inlined[t.ID])+len(refile[t.ID]) == 0
+	}), nil)
+	plans := make([]tablePlan, len(tables))
+	for i, t := range tables {
+		plans[i] = flushPlan(tx, t, inlined[t.ID], refile[t.ID])
+	}
+	return plans, err
+}
+
+// readInlined returns, by table, the inlined tables that hold rows.
+func readInlined(ctx context.Context, tx *catalog.Tx, tables []int64, upTo int64) (map[int64][]inlinedRows, error) {
+	listed, err := tx.InlinedTables(ctx, tables...)
+	if err != nil {
+		return nil, err
+	}
+	all, queries := make([]inlinedRows, len(listed)), make([]string, len(listed))
+	for i, inlined := range listed {
+		all[i] = inlinedRows{InlinedTable: inlined, upTo: upTo}
+		queries[i] = tallyQuery(tx, i, inlined.Name, "begin_snapshot", "end_snapshot", all[i].planned())
+	}
+	tallies, err := readTallies(ctx, tx, queries)
+	if err != nil {
+		return nil, err
+	}
+	queries = nil
+	for i, t := range tallies {
+		if all[i].tally = t; t.rows > mostVersions && t.ends > 0 {
+			queries = append(queries, fmt.Sprintf(
+				"SELECT %d AS n, row_id, count(*) AS versions FROM %s WHERE end_snapshot IS NOT NULL AND %s GROUP BY row_id HAVING count(*) > %d",
+				i, tx.NativeTable(all[i].Name), all[i].planned(), mostVersions))
+		}
+	}
+	err = tx.SelectUnion(ctx, queries, func(row engine.Row) error {
+		var i int
+		var id, versions int64
+		err := row.Scan(&i, &id, &versions)
+		all[i].churned, all[i].staying = append(all[i].churned, id), all[i].staying+versions
+		return err
+	})
+	byTable := map[int64][]inlinedRows{}
+	for _, rows := range all {
+		if rows.tally.rows > 0 {
+			byTable[rows.TableID] = append(byTable[rows.TableID], rows)
+		}
+	}
+	return byTable, err
+}
+
+func flushPlan(tx *catalog.Tx, t *table, inlined []inlinedRows, refile []input) tablePlan {
+	plan, b := tablePlan{table: t}, &flushBatch{table: t}
+	var staying int64
+	for _, rows := range inlined {
+		if staying += rows.staying; rows.tally.rows == rows.staying {
+			continue
+		}
+		var err error
+		if rows.partitioner, err = t.partitionerFor(rows.Version); err != nil {
+			plan.reasons = append(plan.reasons, fmt.Sprintf("left %s inlined: %v", plural(rows.tally.rows-rows.staying, "row"), err))
+			continue
+		}
+		rows.value = map[int64]string{}
+		for _, column := range t.columns.At(rows.Version) {
+			rows.value[column.ID] = tx.InlinedValue(column)
+		}
+		b.inlined = append(b.inlined, rows)
+	}
+	if staying > 0 {
+		plan.reasons = append(plan.reasons, fmt.Sprintf("%d old versions of often updated rows stay inlined until they expire", staying))
+	}
+	b.refile = slices.DeleteFunc(slices.Clone(refile), input.revived)
+	if left := len(refile) - len(b.refile); left > 0 {
+		plan.reasons = append(plan.reasons, "left "+plural(int64(left), "file")+" that "+reasonRevived)
+	}
+	if len(b.inlined)+len(b.refile) > 0 {
+		plan.batches = []batch{b}
+	}
+	return plan
+}
+
+// partitionerFor says how to partition rows that were inlined at a version of the
+// table: as the table then was, unless it has had buckets since. An equality
+// filter skips every file without the right bucket, and never skipped inlined rows.
+func (t *table) partitionerFor(version int64) (datafile.Partitioner, error) {
+	chosen := catalog.PartitioningAt(t.partitionings, version)
+	bucketed := false
+	for _, p := range t.partitionings {
+		hasBuckets := slices.ContainsFunc(p.Keys, func(key catalog.PartitionKey) bool { return strings.HasPrefix(key.Transform, "bucket") })
+		if !hasBuckets || p.End.Valid && p.End.V <= max(version, t.history.oldest) {
+			continue
+		}
+		if bucketed && !slices.Equal(chosen.Keys, p.Keys) {
+			return datafile.Partitioner{}, errors.New("the table's buckets have changed within the retained history")
+		}
+		chosen, bucketed = p, true
+	}
+	return datafile.NewPartitioner(chosen, t.columns.At(version))
+}
