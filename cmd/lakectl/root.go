@@ -49,7 +49,13 @@ in that order, or else ./lake.ducklake.`,
 		newSnapshotsCommand(a),
 	)
 
-	addGroup(root, "Maintain") // checkpoint, flush, expire, compact, cleanup, check, holds, unlock
+	addGroup(root, "Maintain",
+		newCheckpointCommand(a),
+		newFlushCommand(a),
+		newExpireCommand(a),
+		newCompactCommand(a),
+		newCleanupCommand(a),
+	)
 
 	addGroup(root, "Move and share") // migrate, export, backup, publish, upgrade, relocate, serve, connect
 

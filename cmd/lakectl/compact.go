@@ -1,0 +1,29 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/lakectl/lakectl/pkg/maintenance"
+)
+
+func newCompactCommand(a *app) *cobra.Command {
+	return stepCommand(a, maintenance.Compact, &cobra.Command{
+		Use:   "compact",
+		Short: "Merge small files, and rewrite those with many deletes",
+		Long: `Merge small files, and rewrite those with many deletes.
+
+The worst tables come first. Each batch is checked against the rows that were
+read and committed on its own, so a run may be stopped at any time. The files
+that it replaces are queued for cleanup.`,
+		Example: `  lakectl compact
+  lakectl compact --table orders --target-size 128MB --delete-threshold 0.2
+  lakectl compact --max-duration 10m`,
+	}, (*maintenanceFlags).addTables, (*maintenanceFlags).addCompact, (*maintenanceFlags).addDeleteExternal)
+}
+
+func (f *maintenanceFlags) addCompact(cmd *cobra.Command) {
+	cmd.Flags().Var(&f.targetSize, "target-size", "merge files up to this size (default the table's target_file_size, or 512MiB)")
+	cmd.Flags().Float64Var(&f.deleteThreshold, "delete-threshold", 0,
+		"rewrite a file once this `SHARE` of it is deleted (default the table's rewrite_delete_threshold, or 0.95)")
+	cmd.Flags().Var(&f.maxDuration, "max-duration", "start no batch after compacting for this long")
+}
