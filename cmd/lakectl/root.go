@@ -57,7 +57,9 @@ in that order, or else ./lake.ducklake.`,
 		newCleanupCommand(a),
 	)
 
-	addGroup(root, "Move and share") // migrate, export, backup, publish, upgrade, relocate, serve, connect
+	addGroup(root, "Move and share",
+		newMigrateCommand(a),
+	)
 
 	addGroup(root, "Set up",
 		newExtensionsCommand(a),

@@ -27,6 +27,7 @@ type Commit struct {
 	Base Snapshot
 
 	now       time.Time
+	skipTo    int64
 	snapshots []Snapshot
 	infos     []SnapshotInfo
 }
@@ -92,7 +93,7 @@ func (c *Commit) Begin(info SnapshotInfo) Snapshot {
 	if next.Time.Before(earliest) {
 		next.Time = earliest
 	}
-	next.ID++
+	next.ID = max(next.ID+1, c.skipTo)
 	// Attached clients cache statistics by this counter, and would write stale bounds back.
 	next.NextFileID++
 	if info.NewSchemaVersion {
@@ -101,6 +102,9 @@ func (c *Commit) Begin(info SnapshotInfo) Snapshot {
 	c.snapshots, c.infos = append(c.snapshots, next), append(c.infos, info)
 	return next
 }
+
+// SkipTo leaves the ids below the given one unused. The first snapshot, whose id is the lock, must have begun.
+func (c *Commit) SkipTo(id int64) { c.skipTo = id }
 
 func (c *Commit) current() *Snapshot { return &c.snapshots[len(c.snapshots)-1] }
 

@@ -60,6 +60,14 @@ func (f *Files) readVector(ctx context.Context, into string, file catalog.Delete
 	return nil
 }
 
+// WritePositions is [Files.WriteDeletes] for marks of one snapshot that is not yet known. The caller sets Begin.
+func (f *Files) WritePositions(ctx context.Context, to Target, data catalog.DataFile, marks string) (catalog.DeleteFile, error) {
+	query := fmt.Sprintf("SELECT DISTINCT %s AS file_path, %s::BIGINT AS pos FROM %s ORDER BY pos", engine.Literal(data.Path), Position, marks)
+	ids := fmt.Sprintf("{file_path: %d, pos: %d}", deletePathField, deletePosField)
+	file, _, err := f.copy(ctx, Target{Dir: to.Dir, Encrypted: to.Encrypted}, "-delete.parquet", query, ids)
+	return catalog.DeleteFile{File: file, DataFileID: data.ID, Format: "parquet"}, err
+}
+
 // WriteDeletes writes a delete file for one data file. marks is a FROM item with
 // [Position] and [Died]; where it repeats a position, the first deletion counts.
 // The result has its Path whenever a file may have been left, and no Rows if there were no marks.

@@ -170,6 +170,15 @@ func defaultText(column catalog.Column) string {
 	return engine.Literal(column.InitialDefault.String)
 }
 
+// ReadParquet is a FROM item over exactly these files, as they are. options, if any, start with a comma.
+func ReadParquet(paths []string, options string) string {
+	literal := make([]string, len(paths))
+	for i, path := range paths {
+		literal[i] = noGlob(path)
+	}
+	return "read_parquet([" + engine.Literals(literal) + "], hive_partitioning = false" + options + ")"
+}
+
 // noGlob keeps DuckDB from reading a path as a pattern.
 var noGlob = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace
 

@@ -8,7 +8,11 @@ import (
 )
 
 // Copy copies a file, between stores too, replacing whatever is at to.
+// Within S3 the server does it, where it can.
 func (c *Client) Copy(ctx context.Context, from, to string) error {
+	if done, err := c.s3.copyWithin(ctx, from, to); done || err != nil {
+		return err
+	}
 	body, _, err := c.Open(ctx, from)
 	if err != nil {
 		return err

@@ -148,3 +148,9 @@ func redact(p string) string {
 	host, _, _ := strings.Cut(rest, "/")
 	return scheme + "://" + rest[strings.LastIndex(host, "@")+1:]
 }
+
+// Listable reports whether a path is on a disk or in an object store, and not merely on a web server or out of reach.
+func Listable(p string) bool {
+	scheme, _ := splitScheme(p)
+	return scheme == "" || scheme == "s3" || scheme == "gs" || scheme == "az"
+}

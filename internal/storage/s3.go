@@ -39,7 +39,7 @@ func (s *s3Store) stat(ctx context.Context, path string) (Object, error) {
 	if err != nil {
 		return Object{}, err
 	}
-	if o.key == "" {
+	if o.key == "" || strings.HasSuffix(o.key, "/") { // some stores answer for folders
 		return Object{}, &fs.PathError{Op: "stat", Path: path, Err: fs.ErrNotExist}
 	}
 	head, err := o.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &o.bucket, Key: &o.key})

@@ -1,0 +1,159 @@
+// Package footer reads the footer of a Parquet file: its row count, its fields
+// with the types that DuckDB reads them as, and their statistics. DuckDB can
+// too, but only as many at once as it has threads, and one bad file fails the batch.
+package footer
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+const (
+	maxLength   = 256 << 20
+	firstGuess  = 16 << 10 // holds most footers, and so spares a request
+	trailerSize = 8        // the footer's length and the magic
+)
+
+// ErrDamaged means that a file is there and is not Parquet that can be read.
+var ErrDamaged = errors.New("not a readable Parquet file")
+
+// Footer describes a Parquet file.
+type Footer struct {
+	Size   int64 // of the file
+	Length int64 // of the footer itself
+	Rows   int64
+	Fields []Field
+}
+
+// Read fetches a file's footer. The error is fs.ErrNotExist when there is no such file.
+func Read(ctx context.Context, store *storage.Client, path string) (*Footer, error) {
+	object, err := store.Stat(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	damaged := func(why any) error { return fmt.Errorf("%s is %w: %v", path, ErrDamaged, why) }
+	if object.Size < trailerSize+4 {
+		return nil, damaged("it is too short")
+	}
+	last := func(n int64) ([]byte, error) { return store.ReadRange(ctx, path, object.Size-n, n) }
+	tail, err := last(min(object.Size, firstGuess))
+	if err != nil {
+		return nil, err
+	}
+	trailer := tail[len(tail)-trailerSize:]
+	length := int64(binary.LittleEndian.Uint32(trailer))
+	switch {
+	case string(trailer[4:]) == "PARE":
+		return nil, damaged("it is encrypted")
+	case string(trailer[4:]) != "PAR1":
+		return nil, damaged("it is cut short or of another format")
+	case length > min(object.Size-trailerSize, maxLength):
+		return nil, damaged(fmt.Sprintf("its footer claims %d bytes", length))
+	case length+trailerSize > int64(len(tail)):
+		if tail, err = last(length + trailerSize); err != nil {
+			return nil, err
+		}
+	}
+	footer, err := parse(tail[int64(len(tail))-trailerSize-length : len(tail)-trailerSize])
+	if err != nil {
+		return nil, damaged(err)
+	}
+	footer.Size, footer.Length = object.Size, length
+	return footer, nil
+}
+
+func parse(encoded []byte) (*Footer, error) {
+	var meta fileMetaData
+	if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReaderFromBytes(encoded)).Decode(&meta); err != nil {
+		return nil, err
+	}
+	if meta.Encryption != nil {
+		return nil, errors.New("its columns are encrypted")
+	}
+	footer := &Footer{}
+	for _, group := range meta.RowGroups {
+		if group.Rows < 0 {
+			return nil, errors.New("it has a negative number of rows")
+		}
+		footer.Rows += group.Rows
+	}
+	tree := schemaReader{elements: meta.Schema, groups: meta.RowGroups}
+	root, err := tree.next(0)
+	if err != nil {
+		return nil, err
+	}
+	footer.Fields = tree.fields(root.children)
+	return footer, nil
+}
+
+// What follows is the part of parquet.thrift that is needed.
+
+type fileMetaData struct {
+	Schema     []schemaElement `thrift:"2"`
+	RowGroups  []rowGroup      `thrift:"4"`
+	Encryption *struct{}       `thrift:"8"`
+}
+
+type schemaElement struct {
+	Physical   *int32      `thrift:"1"`
+	Repetition int32       `thrift:"3"`
+	Name       string      `thrift:"4"`
+	Children   int32       `thrift:"5"`
+	Converted  *int32      `thrift:"6"`
+	Scale      int32       `thrift:"7"`
+	Precision  int32       `thrift:"8"`
+	FieldID    *int32      `thrift:"9"`
+	Logical    logicalType `thrift:"10"`
+}
+
+type logicalType struct {
+	String    *struct{}    `thrift:"1"`
+	Map       *struct{}    `thrift:"2"`
+	List      *struct{}    `thrift:"3"`
+	Decimal   *decimalType `thrift:"5"`
+	Date      *struct{}    `thrift:"6"`
+	Time      *timeType    `thrift:"7"`
+	Timestamp *timeType    `thrift:"8"`
+	Null      *struct{}    `thrift:"11"`
+	UUID      *struct{}    `thrift:"14"`
+	Float16   *struct{}    `thrift:"15"`
+	Variant   *struct{}    `thrift:"16"`
+	Geometry  *struct{}    `thrift:"17"`
+}
+
+type decimalType struct {
+	Scale     int32 `thrift:"1"`
+	Precision int32 `thrift:"2"`
+}
+
+type timeType struct {
+	UTC  bool `thrift:"1"`
+	Unit struct {
+		Millis *struct{} `thrift:"1"`
+		Nanos  *struct{} `thrift:"3"`
+	} `thrift:"2"`
+}
+
+type rowGroup struct {
+	Columns []struct {
+		Meta chunk `thrift:"3"`
+	} `thrift:"1"`
+	Rows int64 `thrift:"3"`
+}
+
+type chunk struct {
+	Size  int64 `thrift:"7"`
+	Stats struct {
+		SignedMax []byte `thrift:"1"`
+		SignedMin []byte `thrift:"2"`
+		Nulls     *int64 `thrift:"3"`
+		Max       []byte `thrift:"5"`
+		Min       []byte `thrift:"6"`
+	} `thrift:"12"`
+}

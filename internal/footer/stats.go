@@ -1,0 +1,164 @@
+package footer
+
+import (
+	"bytes"
+	"cmp"
+	"database/sql"
+	"encoding/binary"
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/lakectl/lakectl/internal/foreign"
+)
+
+// maxBound is the longest text kept as a bound.
+const maxBound = 256
+
+// Stats is a column's statistics over all row groups. What is not certain is NULL.
+type Stats struct {
+	Size     int64
+	Nulls    sql.Null[int64]
+	Min, Max sql.NullString
+}
+
+// ordering compares and spells one type's encoded bounds.
+type ordering struct {
+	valid   func(raw []byte) bool
+	compare func(a, b []byte) int
+	text    func(raw []byte) sql.NullString
+	signed  bool // the deprecated bounds, which always compare as signed numbers, hold too
+}
+
+func summarise(n node, columnType string, groups []rowGroup) *Stats {
+	stats := &Stats{Nulls: sql.Null[int64]{Valid: true}}
+	order, bounded := orderingOf(n, columnType)
+	var low, high []byte
+	for _, group := range groups {
+		if n.column >= len(group.Columns) {
+			return nil
+		}
+		meta := group.Columns[n.column].Meta
+		stats.Size += meta.Size
+		nulls, from, to := meta.Stats.Nulls, meta.Stats.Min, meta.Stats.Max
+		switch {
+		case nulls != nil && *nulls >= 0 && *nulls <= group.Rows:
+			stats.Nulls.V += *nulls
+		case n.Repetition != 0:
+			stats.Nulls.Valid = false
+		}
+		if from == nil && order.signed {
+			from, to = meta.Stats.SignedMin, meta.Stats.SignedMax
+		}
+		if !bounded || group.Rows == 0 || nulls != nil && *nulls == group.Rows {
+			continue
+		}
+		if bounded = from != nil && to != nil && order.valid(from) && order.valid(to) && order.compare(from, to) <= 0; !bounded {
+			continue
+		}
+		if low == nil || order.compare(from, low) < 0 {
+			low = from
+		}
+		if high == nil || order.compare(to, high) > 0 {
+			high = to
+		}
+	}
+	if bounded && low != nil {
+		stats.Min, stats.Max = order.text(low), order.text(high)
+	}
+	return stats
+}
+
+// orderingOf reports false for the types whose bounds DuckLake does not prune on, or that are not reliable.
+func orderingOf(n node, columnType string) (ordering, bool) {
+	width := map[int32]int{physicalInt32: 4, physicalFloat: 4, physicalInt64: 8, physicalDouble: 8}[*n.Physical]
+	fits := func(raw []byte) bool { return len(raw) == width }
+	integers := func(text func(int64) sql.NullString) (ordering, bool) {
+		return ordering{
+			valid: fits, signed: true,
+			compare: func(a, b []byte) int { return cmp.Compare(integer(a), integer(b)) },
+			text:    func(raw []byte) sql.NullString { return text(integer(raw)) },
+		}, width > 0
+	}
+	switch family := Family(columnType); family {
+	case "integer":
+		order, ok := integers(func(v int64) sql.NullString { return foreign.Text(strconv.FormatInt(v, 10)) })
+		if strings.HasPrefix(columnType, "u") {
+			order.valid, order.signed = func(raw []byte) bool { return fits(raw) && integer(raw) >= 0 }, false
+		}
+		return order, ok
+	case "date", "timestamp", "timestamptz", "timestamp_ns":
+		return integers(func(v int64) sql.NullString { return momentText(n, columnType, v) })
+	case "float":
+		return ordering{
+			valid:   func(raw []byte) bool { return fits(raw) && !math.IsNaN(float(raw)) },
+			compare: func(a, b []byte) int { return cmp.Compare(float(a), float(b)) },
+			text:    floatText,
+		}, width > 0
+	case "decimal":
+		scale := int(n.decimal().Scale)
+		if scale < 0 || n.decimal().Precision > 38 || scale > 38 {
+			return ordering{}, false
+		} else if width > 0 {
+			return integers(func(v int64) sql.NullString { return foreign.Text(foreign.DecimalText(big.NewInt(v), scale)) })
+		}
+		return ordering{
+			valid:   func(raw []byte) bool { return len(raw) > 0 && len(raw) <= 16 },
+			compare: func(a, b []byte) int { return foreign.TwosComplement(a).Cmp(foreign.TwosComplement(b)) },
+			text: func(raw []byte) sql.NullString {
+				return foreign.Text(foreign.DecimalText(foreign.TwosComplement(raw), scale))
+			},
+		}, true
+	case "varchar":
+		return ordering{valid: func([]byte) bool { return true }, compare: bytes.Compare, text: func(raw []byte) sql.NullString {
+			return sql.NullString{String: string(raw[:min(len(raw), maxBound)]), Valid: len(raw) <= maxBound}
+		}}, true
+	case "uuid":
+		return ordering{valid: func(raw []byte) bool { return len(raw) == 16 }, compare: bytes.Compare, text: func(raw []byte) sql.NullString {
+			return foreign.Text(uuid.UUID(raw).String())
+		}}, true
+	}
+	return ordering{}, false
+}
+
+func integer(raw []byte) int64 {
+	if len(raw) == 4 {
+		return int64(int32(binary.LittleEndian.Uint32(raw)))
+	}
+	return int64(binary.LittleEndian.Uint64(raw))
+}
+
+func float(raw []byte) float64 {
+	if len(raw) == 4 {
+		return float64(math.Float32frombits(binary.LittleEndian.Uint32(raw)))
+	}
+	return math.Float64frombits(binary.LittleEndian.Uint64(raw))
+}
+
+// floatText spells even a float as a double, so that the bound holds when the column is promoted.
+func floatText(raw []byte) sql.NullString {
+	v := float(raw)
+	return sql.NullString{String: strconv.FormatFloat(v, 'g', -1, 64), Valid: !math.IsInf(v, 0)}
+}
+
+func momentText(n node, columnType string, v int64) sql.NullString {
+	var t time.Time
+	switch logical := n.Logical.Timestamp; {
+	case columnType == "date":
+		t = time.Unix(v*24*60*60, 0)
+	case logical != nil && logical.Unit.Nanos != nil:
+		if t = time.Unix(0, v); logical.UTC || v <= -math.MaxInt64 || v == math.MaxInt64 { // rounded on reading, or infinite
+			return sql.NullString{}
+		}
+	case logical != nil && logical.Unit.Millis != nil, logical == nil && n.is(convertedTimestampMillis):
+		t = time.UnixMilli(v)
+	default:
+		t = time.UnixMicro(v)
+	}
+	year := t.UTC().Year()
+	return sql.NullString{String: foreign.TimeText(t, columnType), Valid: year >= 1 && year <= 9999}
+}

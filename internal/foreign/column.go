@@ -1,0 +1,79 @@
+package foreign
+
+import (
+	"database/sql"
+	"slices"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+)
+
+// MaxDepth is how deeply types may nest.
+const MaxDepth = 64
+
+// Column is a column or a nested field.
+type Column struct {
+	ID       int64
+	Name     string
+	Type     string // DuckLake's name
+	Required bool
+	Comment  string
+	// InitialDefault is the value in files that lack the column, and Default that of new rows.
+	InitialDefault, Default sql.NullString
+	Children                []Column
+
+	// Aliases are the names by which files without field ids know the column.
+	Aliases []string `json:"-"`
+	// FieldID is the column's id in the files of a table that is [Table.ByName], if they are to be matched by it.
+	FieldID catalog.Optional `json:"-"`
+	// Unsupported names what DuckLake lacks for this column, such as "type geography".
+	Unsupported string `json:"-"`
+}
+
+// Lake converts columns to the catalog's form, without a span.
+func Lake(columns []Column) []catalog.Column {
+	converted := make([]catalog.Column, len(columns))
+	for i, c := range columns {
+		converted[i] = catalog.Column{
+			ID: c.ID, Order: int64(i + 1), Name: c.Name, Type: c.Type, Nullable: !c.Required,
+			InitialDefault: c.InitialDefault, Default: c.Default, DefaultType: "literal", Children: Lake(c.Children),
+		}
+	}
+	return converted
+}
+
+// Find returns the column with an id among columns, not looking at their fields.
+func Find(columns []Column, id int64) (Column, bool) {
+	i := slices.IndexFunc(columns, func(c Column) bool { return c.ID == id })
+	if i < 0 {
+		return Column{}, false
+	}
+	return columns[i], true
+}
+
+// Trail returns the column or field with an id, after those that lead to it, or nil.
+func Trail(columns []Column, id int64) []Column {
+	for _, c := range columns {
+		if c.ID == id {
+			return []Column{c}
+		}
+		if below := Trail(c.Children, id); below != nil {
+			return append([]Column{c}, below...)
+		}
+	}
+	return nil
+}
+
+// Union returns the newer columns, followed at each level by those that only the older have.
+func Union(newer, older []Column) []Column {
+	all := slices.Clone(newer)
+	for _, old := range older {
+		i := slices.IndexFunc(all, func(c Column) bool { return c.ID == old.ID })
+		switch {
+		case i < 0:
+			all = append(all, old)
+		case all[i].Type == old.Type:
+			all[i].Children = Union(all[i].Children, old.Children)
+		}
+	}
+	return all
+}

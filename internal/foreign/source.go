@@ -1,0 +1,70 @@
+// Package foreign is the one model of another format's table and its history.
+// The readers below pkg/migrate fill it, and the importer knows nothing else.
+package foreign
+
+import (
+	"context"
+	"time"
+
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/session"
+)
+
+// Found is a table that a source has found and not yet read.
+type Found struct {
+	Schema, Name string // what the lake calls it unless told otherwise; no Schema means the default one
+	Source       string // what the source calls it
+	Open         func(ctx context.Context) (Reader, error)
+}
+
+// Source finds tables. It may use the session's storage and engine, and leaves its catalog alone.
+type Source interface {
+	Find(ctx context.Context, s *session.Session) ([]Found, error)
+}
+
+// Reader reads one table as it was when opened.
+type Reader interface {
+	Origin() Origin
+	Read(ctx context.Context, request Request) (*Table, error)
+}
+
+// Origin says which table a reader reads.
+type Origin struct {
+	Format   string
+	Identity string // stays the same when the table moves
+	Location string // the folder that it is in now
+}
+
+// Request says how much of a history to read.
+type Request struct {
+	// Newest limits the history to so many versions. Zero means all.
+	Newest int
+	// After is how far an earlier import got, if there was one.
+	After *Position
+	// Resync accepts a history that no longer leads through After.
+	Resync bool
+}
+
+// Position is the last version imported.
+type Position struct {
+	Version string // empty if the table had none
+	Time    time.Time
+	Memo    string // the last [Table.Memo]
+}
+
+// Judge reads a table's present rows with a reader that shares no code with lakectl.
+type Judge struct {
+	Name       string   // for the report
+	Extensions []string // that From needs
+	Misreads   string   // what in this table the reader is known to get wrong, if anything
+	// From returns a FROM item. It may write to the folder scratch.
+	From func(ctx context.Context, conn *engine.Conn, scratch string) (string, error)
+}
+
+// RolledBack is the error for a source whose history no longer leads through the version last imported.
+func RolledBack(version string) error {
+	return problem.New("the source was rolled back or replaced: its history no longer leads through %s, the last one imported", version).
+		Hint("pass --resync to bring the table to the source's present state in one new snapshot, or import it afresh with --as").
+		Kind(problem.ErrConflict)
+}

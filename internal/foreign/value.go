@@ -1,0 +1,53 @@
+package foreign
+
+import (
+	"database/sql"
+	"fmt"
+	"math/big"
+	"strings"
+	"time"
+)
+
+// Text is a value that is not NULL. Values are spelled as DuckDB casts them to text.
+func Text(text string) sql.NullString { return sql.NullString{String: text, Valid: true} }
+
+// TimeText spells a moment as a value of a date, time or timestamp type.
+func TimeText(t time.Time, columnType string) string {
+	switch t = t.UTC(); columnType {
+	case "date":
+		return t.Format(time.DateOnly)
+	case "time":
+		return t.Format("15:04:05.999999")
+	case "timestamptz":
+		return t.Format("2006-01-02 15:04:05.999999-07")
+	}
+	return t.Format("2006-01-02 15:04:05.999999999")
+}
+
+// BlobText spells bytes as a blob.
+func BlobText(data []byte) string {
+	var text strings.Builder
+	for _, b := range data {
+		if b >= ' ' && b <= '~' && b != '\\' && b != '\'' && b != '"' {
+			text.WriteByte(b)
+		} else {
+			fmt.Fprintf(&text, `\x%02X`, b)
+		}
+	}
+	return text.String()
+}
+
+// TwosComplement reads a big-endian signed number of at least one byte.
+func TwosComplement(raw []byte) *big.Int {
+	v := new(big.Int).SetBytes(raw)
+	if raw[0]&0x80 != 0 {
+		v.Sub(v, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
+	}
+	return v
+}
+
+// DecimalText spells a decimal.
+func DecimalText(unscaled *big.Int, scale int) string {
+	divisor := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
+	return new(big.Rat).SetFrac(unscaled, divisor).FloatString(scale)
+}

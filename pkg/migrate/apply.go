@@ -1,0 +1,205 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/state"
+)
+
+// errStale sends a commit back to staging.
+var errStale = errors.New("the lake has moved on")
+
+// Apply writes what files are needed, and then commits every table that has not
+// failed in one transaction. It returns [Migration.Err], unless it could not commit at all.
+func (m *Migration) Apply(ctx context.Context) error {
+	if m.applied {
+		return problem.Usage("the migration has been applied already").Hint("plan a new one")
+	}
+	if !m.session.Config.Writable {
+		return problem.Usage("the lake is open read-only").Hint("open it with Writable set")
+	}
+	m.applied = true
+	err := m.eachJob(ctx, func(j *job) error { return j.stageData(ctx) })
+	if err == nil {
+		err = m.eachJob(ctx, func(j *job) error { return j.stageDeletes(ctx, false) })
+	}
+	if err == nil {
+		err = m.commit(ctx)
+	}
+	if err != nil {
+		for _, j := range m.jobs {
+			j.report.fail(err)
+		}
+		m.Notes = []string{}
+		return err
+	}
+	for _, j := range m.jobs {
+		j.reportCommit()
+	}
+	if m.options.Verify == VerifyRows {
+		if err := m.verifyRows(ctx); err != nil {
+			return err
+		}
+	}
+	return m.Err()
+}
+
+// eachJob drops the jobs for which work fails.
+func (m *Migration) eachJob(ctx context.Context, work func(*job) error) error {
+	for _, j := range m.jobs {
+		if err := work(j); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			j.report.fail(err)
+			if err := m.recover(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	m.dropFailed()
+	return nil
+}
+
+func (m *Migration) dropFailed() {
+	m.jobs = slices.DeleteFunc(m.jobs, func(j *job) bool { return j.report.err != nil })
+}
+
+// commit predicts the snapshots' ids, since a delete file with several
+// generations must name them and no file may be written while the catalog is
+// locked. If others commit meanwhile it leaves them room, in a gap of unused ids, and tries again.
+func (m *Migration) commit(ctx context.Context) error {
+	const attempts = 8
+	var room, previous int64
+	for attempt := 0; attempt < attempts; attempt++ {
+		var latest catalog.Snapshot
+		err := m.session.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
+			latest, err = tx.Latest(ctx)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if attempt > 0 && latest.ID > previous+room {
+			room = 4 * (latest.ID - previous + 4)
+		}
+		previous = latest.ID
+		first, jobs := latest.ID+1+room, len(m.jobs)
+		for i, turn := range m.turns() {
+			turn.step().snapshot = first + int64(i)
+		}
+		if err := m.eachJob(ctx, func(j *job) error { return j.stageDeletes(ctx, true) }); err != nil {
+			return err
+		}
+		if len(m.jobs) == jobs {
+			if err = m.tryCommit(ctx, first); !errors.Is(err, errStale) {
+				return err
+			}
+			m.dropFailed()
+		}
+		if len(m.jobs) < jobs {
+			attempt-- // no race was lost: the ids have shifted because a table dropped out
+		}
+	}
+	return problem.New("other writers kept committing faster than the delete files could be written").
+		Hint("run again when the lake is quieter, or with --history current").Kind(problem.ErrBusy)
+}
+
+func (m *Migration) tryCommit(ctx context.Context, first int64) error {
+	m.progress("Committing", 0, 0)
+	turns := m.turns()
+	if len(turns) == 0 && !slices.ContainsFunc(m.jobs, func(j *job) bool { return len(j.adopted) > 0 }) {
+		if !slices.ContainsFunc(m.jobs, (*job).changesLedger) {
+			return nil
+		}
+		return state.Write(ctx, m.session.Catalog, func(tx *catalog.Tx) error {
+			if _, err := m.recheck(ctx, tx); err != nil {
+				return err
+			}
+			return m.record(ctx, tx)
+		})
+	}
+	_, err := m.session.Catalog.Commit(ctx, func(c *catalog.Commit) error {
+		predicted := slices.ContainsFunc(m.jobs, func(j *job) bool { return slices.ContainsFunc(j.stays, (*stay).namesSnapshots) })
+		if predicted && c.Base.ID >= first {
+			return errStale
+		}
+		if err := state.Lock(ctx, c.Tx); err != nil {
+			return err
+		}
+		view, err := m.recheck(ctx, c.Tx)
+		if err != nil {
+			return err
+		}
+		if predicted && c.Base.ID+1 < first {
+			c.Begin(catalog.SnapshotInfo{Author: m.options.Author, Message: "Reserve snapshot ids for an import", ExtraInfo: catalog.StepInfo("reserve")})
+			c.SkipTo(first)
+		}
+		if err := m.write(ctx, c, view, turns); err != nil {
+			return err
+		}
+		return m.record(ctx, c.Tx)
+	})
+	return err
+}
+
+// recheck fails the tables that others have taken or changed since the plan.
+func (m *Migration) recheck(ctx context.Context, tx *catalog.Tx) (*lakeView, error) {
+	view := &lakeView{}
+	if err := view.readNames(ctx, tx); err != nil {
+		return nil, err
+	}
+	var stale error
+	for _, j := range m.jobs {
+		conflict, err := j.conflict(ctx, tx, view)
+		if err != nil {
+			return nil, err
+		}
+		if conflict != nil {
+			j.report.fail(conflict)
+			stale = errStale
+		}
+	}
+	return view, stale
+}
+
+func (j *job) conflict(ctx context.Context, tx *catalog.Tx, view *lakeView) (conflict, err error) {
+	if j.prior == nil {
+		if view.names[nameKey(j.table.Schema, j.table.Name)] {
+			return problem.New("another client has just created a table or view of this name").Hint("run again").Kind(problem.ErrConflict), nil
+		}
+		return nil, nil
+	}
+	if !j.changesLedger() {
+		return nil, nil
+	}
+	if !slices.ContainsFunc(view.tables, func(t catalog.Table) bool { return t.ID == j.table.ID }) || !slices.Contains(view.imports, j.prior.Import) {
+		return problem.New("another client has just migrated or dropped the table").Hint("run again").Kind(problem.ErrConflict), nil
+	}
+	if len(j.steps) == 0 {
+		return nil, nil
+	}
+	touched, err := touchedSince(ctx, tx, j.prior.Import)
+	if touched != "" {
+		return errBothSides(touched), nil
+	}
+	return nil, err
+}
+
+func (j *job) reportCommit() {
+	if len(j.steps) > 0 {
+		j.report.LastSnapshot = j.steps[len(j.steps)-1].snapshot
+	}
+	gone := 0
+	for _, a := range j.adopted {
+		if a.gone {
+			gone, j.report.CopiedFiles, j.report.CopiedBytes = gone+1, j.report.CopiedFiles-1, j.report.CopiedBytes-a.file.Size
+		}
+	}
+	if gone > 0 {
+		j.report.Notes = append(j.report.Notes, "the source has deleted "+countFiles(gone)+" of old snapshots, which can no longer be read")
+	}
+}

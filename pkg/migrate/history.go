@@ -1,0 +1,261 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/foreign"
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+// transfer is how a file gets into the lake.
+type transfer int
+
+const (
+	inPlace transfer = iota
+	copied
+	rewritten
+)
+
+// stay is one row of ducklake_data_file. Its life is in steps.
+type stay struct {
+	foreign.Life
+	file *sourceFile // nil for a registered file that the source no longer has
+	key  string
+	// data is the row as far as it is known; staging and committing fill in the rest.
+	data       catalog.DataFile
+	registered bool // by an earlier run
+	transfer   transfer
+	partition  []catalog.PartitionKey
+	columns    []catalog.Column // the table's, when the file was added
+
+	deletes    []generation
+	deleteFile catalog.DeleteFile // as staged
+}
+
+// generation is the rows that one snapshot deleted from a file.
+type generation struct {
+	step     int
+	snapshot catalog.Optional // in place of step, if an earlier run committed it
+	rows     *roaring64.Bitmap
+}
+
+func (s *stay) hasNewDeletes() bool {
+	return len(s.deletes) > 0 && !s.deletes[len(s.deletes)-1].snapshot.Valid
+}
+
+func (s *stay) deletedRows() (n int64) {
+	if s.deletes == nil {
+		return s.deleteFile.Rows
+	}
+	for _, g := range s.deletes {
+		n += int64(g.rows.GetCardinality())
+	}
+	return n
+}
+
+func (j *job) planHistory(ctx context.Context, view *lakeView) error {
+	if j.prior != nil && len(j.source.Versions) == 1 && (j.prior.touched != "" || !j.prior.Following) {
+		return nil // the lake's own changes to the table's shape stand
+	}
+	files, deletes, err := j.inspect(ctx)
+	if err != nil {
+		return err
+	}
+	renumber, err := j.chooseSteps(ctx)
+	if err != nil {
+		return err
+	}
+	dead := func(life *foreign.Life) bool {
+		*life = renumber(*life)
+		return life.Empty()
+	}
+	files = slices.DeleteFunc(files, func(f *sourceFile) bool { return dead(&f.Life) || f.rows == 0 })
+	deletes = slices.DeleteFunc(deletes, func(d *deleteFile) bool { return dead(&d.Life) })
+	if err := j.resolveDeletes(ctx, files, deletes); err != nil {
+		return err
+	}
+	for _, f := range files {
+		j.stays = append(j.stays, f.stays()...)
+	}
+	slices.SortStableFunc(j.stays, func(a, b *stay) int { return cmp.Compare(a.Begin, b.Begin) })
+	if j.prior != nil {
+		if err := j.matchPrior(ctx); err != nil {
+			return err
+		}
+	}
+	if err := j.checkPlaces(view); err != nil {
+		return err
+	}
+	j.chooseTransfers(view)
+	j.planLayouts()
+	j.dropIdleStep()
+	return nil
+}
+
+// chooseSteps keeps the versions that can be read, and returns how a life in versions becomes one in steps.
+func (j *job) chooseSteps(ctx context.Context) (func(foreign.Life) foreign.Life, error) {
+	versions := j.source.Versions
+	checked := map[*foreign.Shape]error{}
+	next := make([]int, len(versions)) // the first step at or after each version
+	var firstSkipped foreign.Version
+	for i, v := range versions {
+		if _, done := checked[v.Shape]; !done {
+			checked[v.Shape] = j.checkShape(ctx, v.Shape)
+		}
+		if i == len(versions)-2 && checked[v.Shape] != nil {
+			v.Shape = versions[i+1].Shape // the column at fault may have been dropped since
+			checked[v.Shape] = j.checkShape(ctx, v.Shape)
+		}
+		next[i] = len(j.steps)
+		switch v.Unusable = cmp.Or(v.Unusable, checked[v.Shape]); {
+		case v.Unusable == nil:
+			j.steps = append(j.steps, step{Version: v})
+		case i >= len(versions)-2:
+			return nil, v.Unusable
+		default:
+			if j.report.SkippedSnapshots++; firstSkipped.Unusable == nil {
+				firstSkipped = v
+			}
+		}
+	}
+	if firstSkipped.Unusable != nil {
+		j.note("old snapshots that can no longer be read are skipped (%d), such as %s: %v", j.report.SkippedSnapshots, firstSkipped.ID, firstSkipped.Unusable)
+	}
+	if len(versions) > 1 {
+		j.position = versions[len(versions)-2]
+	}
+	return func(life foreign.Life) foreign.Life {
+		if life.Begin = next[life.Begin]; life.End != foreign.Forever {
+			life.End = next[life.End]
+		}
+		return life
+	}, nil
+}
+
+// dropIdleStep removes the last step, which is no commit of the source's, unless it changes the table's shape.
+func (j *job) dropIdleStep() {
+	last := len(j.steps) - 1
+	var before *layout
+	switch {
+	case last > 0:
+		before = j.steps[last-1].layout
+	case j.prior != nil && !slices.ContainsFunc(j.stays, func(s *stay) bool { return s.End == 0 }):
+		before = j.prior.layout
+	}
+	if j.steps[last].layout.equal(before) {
+		j.steps = j.steps[:last]
+	}
+}
+
+// matchPrior sets the files of the first step against those that the lake has.
+func (j *job) matchPrior(ctx context.Context) error {
+	earlier, err := j.readEarlierDeletes(ctx)
+	if err != nil {
+		return err
+	}
+	first := map[string][]*stay{}
+	for _, s := range j.stays {
+		if s.Begin == 0 {
+			first[s.key] = append(first[s.key], s)
+		}
+	}
+	columnsAt := map[int64][]catalog.Column{}
+	partitions := map[catalog.Optional][]catalog.PartitionKey{}
+	for _, p := range j.prior.partitionings {
+		partitions[catalog.Some(p.ID)] = p.Keys
+	}
+	for _, data := range j.prior.files {
+		if data.End.Valid {
+			continue
+		}
+		key := j.prior.keys[data.ID]
+		s := &stay{key: key}
+		if j.source.Unchanged {
+			s.End = foreign.Forever
+		}
+		if at := slices.IndexFunc(first[key], func(s *stay) bool { return !s.registered && s.continues(earlier[data.ID]) }); at >= 0 {
+			s = first[key][at]
+		} else {
+			j.stays = append(j.stays, s)
+		}
+		if columnsAt[data.Begin] == nil {
+			columnsAt[data.Begin] = j.prior.columns.At(data.Begin)
+		}
+		s.registered, s.data, s.deleteFile = true, data, j.prior.deletes[data.ID]
+		s.partition, s.columns = partitions[data.PartitionID], columnsAt[data.Begin]
+	}
+	return nil
+}
+
+// continues puts the deletes of earlier runs in front of the stay's own, unless the source has undone any of them.
+func (s *stay) continues(earlier []generation) bool {
+	if len(earlier) == 0 {
+		return true
+	}
+	if len(s.deletes) == 0 || s.deletes[0].step != 0 {
+		return false
+	}
+	fresh := s.deletes[0].rows.Clone()
+	for _, g := range earlier {
+		if g.rows.AndCardinality(fresh) != g.rows.GetCardinality() {
+			return false
+		}
+		fresh.AndNot(g.rows)
+	}
+	if s.deletes[0].rows = fresh; fresh.IsEmpty() {
+		s.deletes = s.deletes[1:]
+	}
+	s.deletes = slices.Concat(earlier, s.deletes)
+	return true
+}
+
+// chooseTransfers leaves each file where it is if it can, and says why if it cannot.
+func (j *job) chooseTransfers(view *lakeView) {
+	var reasons []string
+	counts := map[string]int{}
+	named := map[string]bool{}
+	for _, s := range j.stays {
+		if s.registered {
+			continue
+		}
+		path, reason := view.canonical(s.data.Path), ""
+		switch {
+		case j.session.Catalog.Settings.Encrypted:
+			s.transfer, reason = rewritten, "the lake is encrypted"
+		case s.file.rewrite != "":
+			s.transfer, reason = rewritten, s.file.rewrite
+		case j.copies:
+			s.transfer = copied
+		case view.paths[path] || named[path]:
+			// When either of two rows that name one file expires, the extension's cleanup deletes it under the other.
+			s.transfer, reason = copied, "the lake already names them, in an earlier snapshot or another table"
+		case !storage.IsLocal(path) && strings.ContainsAny(path, "?#"):
+			s.transfer, reason = copied, "DuckDB cannot read a URL with ? or # in it"
+		}
+		if s.transfer == copied && s.file.fromPath {
+			s.transfer = rewritten
+		}
+		if named[path] = true; reason != "" {
+			if counts[reason]++; counts[reason] == 1 {
+				reasons = append(reasons, reason)
+			}
+		}
+	}
+	for _, reason := range reasons {
+		j.note("%s cannot be used in place and will be copied into the lake: %s", countFiles(counts[reason]), reason)
+	}
+}
+
+func countFiles(n int) string {
+	if n == 1 {
+		return "1 file"
+	}
+	return fmt.Sprint(n, " files")
+}

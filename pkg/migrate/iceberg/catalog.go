@@ -1,0 +1,124 @@
+package iceberg
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/foreign"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/session"
+)
+
+// tableCatalog is an Iceberg catalog.
+type tableCatalog interface {
+	// list returns the tables of the namespaces that wanted accepts, and may return others.
+	list(ctx context.Context, wanted func(namespace []string) bool) ([]listing, error)
+}
+
+// listing is a table in a catalog.
+type listing struct {
+	namespace []string
+	name      string
+	// load returns the current metadata file's path, and its content if the catalog has it at hand.
+	load func(ctx context.Context) (path string, content []byte, err error)
+}
+
+func (l listing) String() string { return strings.Join(append(slices.Clone(l.namespace), l.name), ".") }
+
+func storedAt(path string) func(context.Context) (string, []byte, error) {
+	return func(context.Context) (string, []byte, error) { return path, nil, nil }
+}
+
+func (s Source) connect(ctx context.Context, lake *session.Session) (tableCatalog, error) {
+	switch kind, address, _ := strings.Cut(s.Catalog, ":"); kind {
+	case "rest":
+		return connectREST(ctx, lake, address, s.Properties)
+	case "glue":
+		return connectGlue(ctx, lake.Storage, address)
+	case "sql":
+		return sqlCatalog{lake.Config.Engine, address, s.Properties["name"]}, nil
+	}
+	return nil, problem.Usage("the Iceberg catalog is of no known kind").Hint("give --from as rest:URL, glue: or sql:URI")
+}
+
+// matches applies a glob, in which * also crosses dots, without regard to case.
+func matches(pattern, name string) bool {
+	fold := func(text string) string { return strings.ReplaceAll(strings.ToLower(text), "/", "\x00") }
+	matched, _ := path.Match(fold(pattern), fold(name))
+	return matched || pattern == name
+}
+
+// mayHold reports whether a pattern could match a table in or below the namespace.
+func mayHold(pattern string, namespace []string) bool {
+	fixed, prefix := strings.ToLower(pattern), strings.ToLower(strings.Join(namespace, "."))+"."
+	if wild := strings.IndexAny(fixed, `*?[\`); wild >= 0 {
+		return strings.HasPrefix(prefix, fixed[:wild]) || strings.HasPrefix(fixed, prefix)
+	}
+	return strings.HasPrefix(fixed+".", prefix)
+}
+
+func (s Source) findInCatalog(ctx context.Context, lake *session.Session) ([]foreign.Found, error) {
+	c, err := s.connect(ctx, lake)
+	if err != nil {
+		return nil, err
+	}
+	patterns := s.Tables
+	if len(patterns) == 0 {
+		patterns = []string{"*"}
+	}
+	listings, err := c.list(ctx, func(namespace []string) bool {
+		return slices.ContainsFunc(patterns, func(pattern string) bool { return mayHold(pattern, namespace) })
+	})
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(listings, func(a, b listing) int { return strings.Compare(a.String(), b.String()) })
+	var found []foreign.Found
+	var names []string
+	used := map[string]bool{}
+	for _, l := range listings {
+		names = append(names, l.String())
+		wanted := false
+		for _, pattern := range patterns {
+			if matches(pattern, l.String()) || strings.EqualFold(pattern, strings.Join(l.namespace, ".")) {
+				wanted, used[pattern] = true, true
+			}
+		}
+		if wanted {
+			found = append(found, foreign.Found{Schema: schemaName(l.namespace), Name: l.name, Source: l.String(), Open: s.opener(lake, l)})
+		}
+	}
+	for _, pattern := range patterns {
+		if !used[pattern] {
+			missing := problem.New("the Iceberg catalog has no table that matches %q", pattern).Kind(problem.ErrNotFound)
+			if nearest := problem.Nearest(pattern, names); nearest != "" {
+				return nil, missing.Hint("did you mean %s?", nearest)
+			}
+			return nil, missing.Hint("name tables as NAMESPACE.TABLE; --dry-run with '*' lists them all")
+		}
+	}
+	return found, nil
+}
+
+func (s Source) opener(lake *session.Session, l listing) func(context.Context) (foreign.Reader, error) {
+	return func(ctx context.Context) (foreign.Reader, error) {
+		stated, content, err := l.load(ctx)
+		if err != nil {
+			return nil, err
+		}
+		file, err := (&locator{rewrites: longestFirst(s.Rewrites)}).locate(stated)
+		if err != nil {
+			return nil, err
+		}
+		if content == nil {
+			return s.openFile(ctx, lake.Storage, file)
+		}
+		meta, err := parseMetadata(file, content)
+		if err != nil {
+			return nil, err
+		}
+		return s.open(ctx, lake.Storage, file, meta)
+	}
+}

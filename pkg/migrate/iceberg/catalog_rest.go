@@ -1,0 +1,206 @@
+package iceberg
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/foreign"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/session"
+)
+
+// restCatalog speaks Iceberg's REST protocol.
+type restCatalog struct {
+	base       string // up to /v1
+	prefix     string
+	properties map[string]string
+	token      string
+	sign       func(context.Context, *http.Request, []byte) error
+}
+
+func connectREST(ctx context.Context, lake *session.Session, address string, properties map[string]string) (tableCatalog, error) {
+	base := strings.TrimSuffix(strings.TrimRight(address, "/"), "/v1") + "/v1"
+	c := &restCatalog{base: base, properties: properties, token: properties["token"]}
+	if strings.EqualFold(properties["rest.sigv4-enabled"], "true") {
+		service, region := cmp.Or(properties["rest.signing-name"], "execute-api"), properties["rest.signing-region"]
+		c.sign = func(ctx context.Context, request *http.Request, body []byte) error {
+			return lake.Storage.SignAWS(ctx, request, body, service, region)
+		}
+	}
+	if err := c.logIn(ctx); err != nil {
+		return nil, err
+	}
+	query := url.Values{}
+	if warehouse := properties["warehouse"]; warehouse != "" {
+		query.Set("warehouse", warehouse)
+	}
+	var config struct{ Defaults, Overrides map[string]string }
+	if err := c.get(ctx, "/config", query, &config); err != nil {
+		return nil, err
+	}
+	c.properties = map[string]string{}
+	for _, layer := range []map[string]string{config.Defaults, properties, config.Overrides} {
+		maps.Copy(c.properties, layer)
+	}
+	// The server may set the prefix and separator, but not where credentials go.
+	c.properties["oauth2-server-uri"] = properties["oauth2-server-uri"]
+	if prefix := strings.Trim(c.properties["prefix"], "/"); prefix != "" {
+		c.prefix = "/" + prefix
+	}
+	return c, nil
+}
+
+// logIn trades an OAuth client credential, if there is one, for a token.
+func (c *restCatalog) logIn(ctx context.Context) error {
+	credential := c.properties["credential"]
+	if credential == "" {
+		return nil
+	}
+	form := url.Values{"grant_type": {"client_credentials"}, "scope": {cmp.Or(c.properties["scope"], "catalog")}, "client_secret": {credential}}
+	if id, secret, ok := strings.Cut(credential, ":"); ok {
+		form["client_id"], form["client_secret"] = []string{id}, []string{secret}
+	}
+	for _, key := range []string{"audience", "resource"} {
+		if value := c.properties[key]; value != "" {
+			form.Set(key, value)
+		}
+	}
+	header := c.header()
+	header.Del("Authorization")
+	header.Set("Content-Type", "application/x-www-form-urlencoded")
+	var granted struct {
+		Token string `json:"access_token"`
+	}
+	err := call{method: http.MethodPost, url: cmp.Or(c.properties["oauth2-server-uri"], c.base+"/oauth/tokens"), header: header, body: []byte(form.Encode())}.do(ctx, &granted)
+	if statusOf(err) != 0 {
+		return problem.New("the OAuth server gave no token: %v", err).Hint("check LAKECTL_ICEBERG_CREDENTIAL (ID:SECRET), and the properties scope and oauth2-server-uri")
+	}
+	c.token = granted.Token
+	return err
+}
+
+func (c *restCatalog) header() http.Header {
+	header := http.Header{"Accept": {"application/json"}}
+	for key, value := range c.properties {
+		if name, ok := strings.CutPrefix(key, "header."); ok {
+			header.Set(name, value)
+		}
+	}
+	if c.token != "" {
+		header.Set("Authorization", "Bearer "+c.token)
+	}
+	return header
+}
+
+func (c *restCatalog) get(ctx context.Context, path string, query url.Values, result any) error {
+	if len(query) > 0 {
+		path += "?" + strings.ReplaceAll(query.Encode(), "+", "%20")
+	}
+	return c.send(ctx, http.MethodGet, path, nil, result)
+}
+
+func (c *restCatalog) send(ctx context.Context, method, path string, body []byte, result any) error {
+	try := func() error {
+		header := c.header()
+		if body != nil {
+			header.Set("Content-Type", "application/json")
+		}
+		return call{method: method, url: c.base + c.prefix + path, header: header, body: body, sign: c.sign}.do(ctx, result)
+	}
+	const tokenExpired = 419
+	err := try()
+	if status := statusOf(err); (status == http.StatusUnauthorized || status == tokenExpired) && c.properties["credential"] != "" {
+		if err = c.logIn(ctx); err == nil {
+			err = try()
+		}
+	}
+	switch statusOf(err) {
+	case 0:
+		return err
+	case http.StatusUnauthorized, http.StatusForbidden, tokenExpired:
+		return problem.New("%v", err).Because(err).
+			Hint("set LAKECTL_ICEBERG_TOKEN to a bearer token or LAKECTL_ICEBERG_CREDENTIAL to an OAuth ID:SECRET, or pass --sigv4")
+	}
+	return problem.New("%v", err).Because(err).Hint("check the catalog's address and --warehouse")
+}
+
+func (c *restCatalog) join(namespace []string) string {
+	separator, err := url.PathUnescape(c.properties["namespace-separator"])
+	if err != nil || separator == "" {
+		separator = "\x1f"
+	}
+	return strings.Join(namespace, separator)
+}
+
+func (c *restCatalog) namespacePath(namespace []string) string {
+	return "/namespaces/" + url.PathEscape(c.join(namespace))
+}
+
+type restPage struct {
+	Next        string     `json:"next-page-token"`
+	Namespaces  [][]string `json:"namespaces"`
+	Identifiers []struct {
+		Name string `json:"name"`
+	} `json:"identifiers"`
+}
+
+func (c *restCatalog) pages(ctx context.Context, path string, query url.Values) (all restPage, err error) {
+	err = eachPage(func(token string) (string, error) {
+		if token != "" {
+			query.Set("pageToken", token)
+		}
+		var page restPage
+		err := c.get(ctx, path, query, &page)
+		all.Namespaces, all.Identifiers = append(all.Namespaces, page.Namespaces...), append(all.Identifiers, page.Identifiers...)
+		return page.Next, err
+	})
+	return all, err
+}
+
+func (c *restCatalog) list(ctx context.Context, wanted func([]string) bool) ([]listing, error) {
+	var listings []listing
+	for queue := [][]string{nil}; len(queue) > 0; queue = queue[1:] {
+		namespace, query := queue[0], url.Values{}
+		if namespace != nil {
+			query.Set("parent", c.join(namespace))
+			tables, err := c.pages(ctx, c.namespacePath(namespace)+"/tables", url.Values{})
+			if err != nil {
+				return nil, err
+			}
+			for _, id := range tables.Identifiers {
+				listings = append(listings, listing{namespace, id.Name, c.loader(namespace, id.Name)})
+			}
+		}
+		below, err := c.pages(ctx, "/namespaces", query)
+		flat := slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusNotAcceptable, http.StatusNotImplemented}, statusOf(err))
+		if err != nil && (namespace == nil || !flat) {
+			return nil, err
+		}
+		for _, child := range below.Namespaces {
+			// A catalog without nested namespaces may ignore the parent and repeat itself.
+			nested := len(child) > len(namespace) && len(child) <= foreign.MaxDepth && slices.Equal(child[:len(namespace)], namespace)
+			known := slices.ContainsFunc(queue, func(other []string) bool { return slices.Equal(other, child) })
+			if nested && !known && wanted(child) {
+				queue = append(queue, child)
+			}
+		}
+	}
+	return listings, nil
+}
+
+func (c *restCatalog) loader(namespace []string, name string) func(context.Context) (string, []byte, error) {
+	return func(ctx context.Context) (string, []byte, error) {
+		var loaded struct {
+			Location string          `json:"metadata-location"`
+			Metadata json.RawMessage `json:"metadata"`
+		}
+		err := c.get(ctx, c.namespacePath(namespace)+"/tables/"+url.PathEscape(name), nil, &loaded)
+		return loaded.Location, loaded.Metadata, err
+	}
+}

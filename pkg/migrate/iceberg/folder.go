@@ -1,0 +1,165 @@
+package iceberg
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/foreign"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+var (
+	metadataName  = regexp.MustCompile(`^[^.].*\.metadata\.json(\.gz)?$`)
+	versionNumber = regexp.MustCompile(`^(?:v(\d+)(?:\.gz|\.zstd)?\.metadata\.|(\d{1,7})[-.])`)
+	uniqueSuffix  = regexp.MustCompile(`-[0-9a-f]{32}$`) // Trino's
+)
+
+// findAt finds the tables at a metadata file, a table's folder or a warehouse.
+func (s Source) findAt(ctx context.Context, store *storage.Client, location string) ([]foreign.Found, error) {
+	location, err := storage.Absolute(location)
+	if err != nil {
+		return nil, err
+	}
+	if object, err := store.Stat(ctx, location); err == nil && (storage.Listable(location) && object.Size > 0 || metadataName.MatchString(path.Base(location))) {
+		root, ok := rootOf(location)
+		if !ok {
+			root = storage.Parent(location)
+		}
+		return []foreign.Found{s.foundAt(store, root, "", []string{location})}, nil
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) && storage.Listable(location) {
+		return nil, err
+	}
+	dir := storage.Join(location, "")
+	if !storage.Listable(dir) {
+		hint, err := versionHint(ctx, store, dir)
+		if err != nil || hint == "" {
+			return nil, problem.New("a web server cannot be searched for tables").Hint("give the URL of a *.metadata.json file").Because(err)
+		}
+		return []foreign.Found{s.foundAt(store, dir, "", []string{dir + "metadata/v" + hint + ".metadata.json"})}, nil
+	}
+	// A table's own folder is tried first, to spare listing its data.
+	tables, err := listMetadata(ctx, store, dir+"metadata/")
+	if err == nil && tables[dir] == nil {
+		tables, err = listMetadata(ctx, store, dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(tables) == 0 {
+		return nil, problem.New("there is no Iceberg table at %s", location).Kind(problem.ErrNotFound).
+			Hint("name a *.metadata.json file, a table's folder or a warehouse folder, or a catalog with --from")
+	}
+	var found []foreign.Found
+	for _, root := range slices.Sorted(maps.Keys(tables)) {
+		var namespace []string
+		if above, ok := strings.CutPrefix(storage.Parent(root), dir); ok {
+			for level := range strings.FieldsFuncSeq(above, func(r rune) bool { return r == '/' }) {
+				namespace = append(namespace, strings.TrimSuffix(level, ".db"))
+			}
+		}
+		found = append(found, s.foundAt(store, root, schemaName(namespace), tables[root]))
+	}
+	return found, nil
+}
+
+// schemaName flattens a namespace, since schemas do not nest.
+func schemaName(namespace []string) string { return strings.Join(namespace, "_") }
+
+// listMetadata returns the metadata files below dir, by their table's folder.
+func listMetadata(ctx context.Context, store *storage.Client, dir string) (map[string][]string, error) {
+	tables := map[string][]string{}
+	for object, err := range store.List(ctx, dir) {
+		if err != nil {
+			return nil, err
+		}
+		if root, ok := rootOf(object.Path); ok && metadataName.MatchString(path.Base(object.Path)) {
+			tables[root] = append(tables[root], object.Path)
+		}
+	}
+	return tables, nil
+}
+
+func (s Source) foundAt(store *storage.Client, root, schema string, candidates []string) foreign.Found {
+	return foreign.Found{
+		Schema: schema, Name: uniqueSuffix.ReplaceAllString(path.Base(root), ""), Source: strings.TrimSuffix(root, "/"),
+		Open: func(ctx context.Context) (foreign.Reader, error) {
+			file, err := currentMetadata(ctx, store, root, candidates)
+			if err != nil {
+				return nil, err
+			}
+			return s.openFile(ctx, store, file)
+		},
+	}
+}
+
+func (s Source) openFile(ctx context.Context, store *storage.Client, file string) (foreign.Reader, error) {
+	meta, err := readMetadata(ctx, store, file)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = gone(err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.open(ctx, store, file, meta)
+}
+
+func versionHint(ctx context.Context, store *storage.Client, root string) (string, error) {
+	hint, err := readFile(ctx, store, root+"metadata/version-hint.text")
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return strings.TrimSpace(string(hint)), err
+}
+
+// currentMetadata picks the file with the highest version. The hint, which may lag, only settles a tie.
+func currentMetadata(ctx context.Context, store *storage.Client, root string, files []string) (string, error) {
+	if len(files) == 1 {
+		return files[0], nil
+	}
+	byVersion := map[int][]string{}
+	for _, file := range files {
+		version := -1
+		if match := versionNumber.FindStringSubmatch(path.Base(file)); match != nil {
+			version, _ = strconv.Atoi(match[1] + match[2])
+		}
+		byVersion[version] = append(byVersion[version], file)
+	}
+	versions := slices.Sorted(maps.Keys(byVersion))
+	newest := byVersion[versions[len(versions)-1]]
+	hint, err := versionHint(ctx, store, root)
+	if err != nil {
+		return "", err
+	}
+	for _, file := range slices.Concat(newest, byVersion[-1]) {
+		if name := path.Base(file); hint != "" && (name == hint || strings.HasPrefix(name, hint+".") || name == "v"+hint+".metadata.json") {
+			return file, nil
+		}
+	}
+	ambiguous := func(a, b string) error {
+		return problem.New("only a catalog can tell whether %s or %s is the table's current state", a, path.Base(b)).
+			Hint("name the metadata file itself, or the catalog with --from")
+	}
+	if slices.Sort(newest); len(newest) > 1 {
+		return "", ambiguous(newest[0], newest[1])
+	}
+	// A table that was dropped and made again leaves two series of versions in one folder.
+	for _, version := range slices.Backward(versions) {
+		if twins := byVersion[version]; len(twins) > 1 && version >= 0 {
+			first, err := readMetadata(ctx, store, twins[0])
+			second, errSecond := readMetadata(ctx, store, twins[1])
+			if err == nil && errSecond == nil && first.UUID != second.UUID {
+				return "", ambiguous(twins[0], twins[1])
+			}
+			break
+		}
+	}
+	return newest[0], nil
+}

@@ -1,0 +1,217 @@
+package iceberg
+
+import (
+	"database/sql"
+	"fmt"
+	"math/big"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/foreign"
+)
+
+type spec struct {
+	ID     int         `json:"spec-id"`
+	Fields []specField `json:"fields"`
+}
+
+type specField struct {
+	Name      string `json:"name"`
+	SourceID  int64  `json:"source-id"`
+	Transform string `json:"transform"`
+}
+
+type sortOrder struct {
+	ID     int `json:"order-id"`
+	Fields []struct {
+		SourceID  int64  `json:"source-id"`
+		Transform string `json:"transform"`
+		Direction string `json:"direction"`
+		NullOrder string `json:"null-order"`
+	} `json:"fields"`
+}
+
+var (
+	// calendarParts are DuckLake's transforms that together equal one of Iceberg's, which count from 1970.
+	calendarParts = []string{"year", "month", "day", "hour"}
+	// sameBuckets are the types that DuckLake hashes as Iceberg does.
+	sameBuckets     = []string{"int32", "int64", "varchar", "blob", "date", "timestamp", "timestamptz"}
+	bucketTransform = regexp.MustCompile(`^bucket\[([1-9]\d{0,8})\]$`)
+)
+
+// partitioning is a spec, and as much of it as DuckLake can express.
+type partitioning struct {
+	spec
+	sources []foreign.Column // for each field of the spec
+	keys    []catalog.PartitionKey
+	from    []int // for each key, the field that gives its value
+	lost    []string
+}
+
+func newPartitioning(s spec, columns []foreign.Column) *partitioning {
+	p := &partitioning{spec: s, sources: make([]foreign.Column, len(s.Fields))}
+	for i, f := range s.Fields {
+		trail := foreign.Trail(columns, f.SourceID)
+		if trail == nil || f.Transform == "void" {
+			continue
+		}
+		p.sources[i] = trail[len(trail)-1]
+		transforms := lakeTransforms(f.Transform, p.sources[i].Type)
+		if transforms == nil || len(trail) > 1 {
+			p.lost = append(p.lost, fmt.Sprintf("%s(%s)", f.Transform, p.sources[i].Name))
+			continue
+		}
+		for _, transform := range transforms {
+			if key := (catalog.PartitionKey{ColumnID: f.SourceID, Transform: transform}); !slices.Contains(p.keys, key) {
+				p.keys, p.from = append(p.keys, key), append(p.from, i)
+			}
+		}
+	}
+	return p
+}
+
+func lakeTransforms(transform, columnType string) []string {
+	if bucket := bucketTransform.FindStringSubmatch(transform); bucket != nil && slices.Contains(sameBuckets, columnType) {
+		return []string{"bucket(" + bucket[1] + ")"}
+	}
+	if i := slices.Index(calendarParts, transform); i >= 0 {
+		return calendarParts[:i+1]
+	}
+	if transform == "identity" {
+		return []string{transform}
+	}
+	return nil
+}
+
+// place fills in what a partition tuple says of a file.
+func (p *partitioning) place(file *foreign.File, tuple []any) error {
+	if len(tuple) != len(p.Fields) {
+		return fmt.Errorf("a file has %d partition values, and spec %d has %d fields", len(tuple), p.ID, len(p.Fields))
+	}
+	values := make([]sql.NullString, len(tuple))
+	for i, f := range p.Fields {
+		if tuple[i] == nil {
+			continue
+		}
+		if values[i] = foreign.Text(valueText(tuple[i], f.Transform, p.sources[i].Type)); strings.ContainsRune(values[i].String, 0) {
+			file.Unusable = fmt.Errorf("the partition value of %s holds a NUL character", file.Path)
+		}
+	}
+	for i, f := range p.Fields {
+		if f.Transform == "identity" {
+			if file.Constants == nil {
+				file.Constants = map[int64]sql.NullString{}
+			}
+			file.Constants[f.SourceID] = values[i]
+		}
+		if f.Transform != "void" && file.Group == "" {
+			file.Group = strconv.Itoa(p.ID)
+		}
+	}
+	if file.Group != "" {
+		for _, value := range values {
+			file.Group += "," + strconv.FormatBool(value.Valid) + strconv.Quote(value.String)
+		}
+	}
+	file.Partition = p.keys
+	for k, key := range p.keys {
+		value := values[p.from[k]]
+		if part := slices.Index(calendarParts, key.Transform); part >= 0 && value.Valid {
+			count, err := strconv.Atoi(value.String)
+			if err != nil {
+				return fmt.Errorf("a %s partition has the value %q", key.Transform, value.String)
+			}
+			value.String = strconv.Itoa(calendar(p.Fields[p.from[k]].Transform, count)[part])
+		}
+		file.PartitionValues = append(file.PartitionValues, value)
+	}
+	return nil
+}
+
+// calendar returns the year, month, day and hour that lie count units after 1970.
+func calendar(unit string, count int) [4]int {
+	parts := [4]int{1970, 1, 1, 0}
+	parts[slices.Index(calendarParts, unit)] += count
+	t := time.Date(parts[0], time.Month(parts[1]), parts[2], parts[3], 0, 0, 0, time.UTC)
+	return [4]int{t.Year(), int(t.Month()), t.Day(), t.Hour()}
+}
+
+// valueText spells a partition value. Writers differ in which Avro logical types they declare.
+func valueText(value any, transform, sourceType string) string {
+	const day = 24 * 60 * 60
+	if transform != "identity" && !strings.HasPrefix(transform, "truncate") {
+		if date, ok := value.(time.Time); ok {
+			value = date.Unix() / day
+		}
+		return fmt.Sprint(value)
+	}
+	switch v := value.(type) {
+	case time.Time:
+		return foreign.TimeText(v, sourceType)
+	case time.Duration:
+		return foreign.TimeText(time.Unix(0, int64(v)), "time")
+	case int32:
+		if strings.HasPrefix(sourceType, "timestamp") { // a date, before its column was promoted
+			return foreign.TimeText(time.Unix(int64(v)*day, 0), sourceType)
+		}
+		return valueText(int64(v), transform, sourceType)
+	case int64:
+		switch sourceType {
+		case "date":
+			return foreign.TimeText(time.Unix(v*day, 0), sourceType)
+		case "time", "timestamp", "timestamptz":
+			return foreign.TimeText(time.UnixMicro(v), sourceType)
+		case "timestamp_ns":
+			return foreign.TimeText(time.Unix(0, v), sourceType)
+		}
+	case float32:
+		return fmt.Sprint(float64(v))
+	case *big.Rat:
+		return v.FloatString(scaleOf(sourceType))
+	case [16]byte:
+		return valueText(v[:], transform, sourceType)
+	case []byte:
+		return bytesText(v, sourceType)
+	}
+	return fmt.Sprint(value)
+}
+
+func bytesText(data []byte, sourceType string) string {
+	switch {
+	case sourceType == "uuid" && len(data) == 16:
+		return uuid.UUID(data).String()
+	case sourceType == "varchar":
+		return string(data)
+	case strings.HasPrefix(sourceType, "decimal") && len(data) > 0:
+		return foreign.DecimalText(foreign.TwosComplement(data), scaleOf(sourceType))
+	}
+	return foreign.BlobText(data)
+}
+
+func scaleOf(columnType string) int {
+	_, after, _ := strings.Cut(strings.TrimSuffix(columnType, ")"), ",")
+	scale, _ := strconv.Atoi(after) // zero for any other type
+	return scale
+}
+
+// sortKeys returns as much of an order as plain top-level columns express, and whether that is all of it.
+func (o sortOrder) sortKeys(columns []foreign.Column) (keys []foreign.SortKey, whole bool) {
+	for _, f := range o.Fields {
+		_, found := foreign.Find(columns, f.SourceID)
+		keepsOrder := slices.Contains(calendarParts, f.Transform) || strings.HasPrefix(f.Transform, "truncate")
+		if !found || f.Transform != "identity" && !keepsOrder {
+			return keys, false
+		}
+		keys = append(keys, foreign.SortKey{ColumnID: f.SourceID, Descending: f.Direction == "desc", NullsFirst: f.NullOrder == "nulls-first"})
+		if keepsOrder { // the column orders more finely than its transform, which leaves later keys nothing to do
+			return keys, len(keys) == len(o.Fields)
+		}
+	}
+	return keys, true
+}

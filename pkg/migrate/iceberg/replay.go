@@ -1,0 +1,225 @@
+package iceberg
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/lakectl/lakectl/internal/deletevector"
+	"github.com/lakectl/lakectl/internal/foreign"
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+// listWindow is how many manifest lists are in memory at once.
+const listWindow = 32
+
+// stays counts, by version, how many times something enters and leaves the table.
+type stays []step
+
+type step struct{ version, change int }
+
+func (s *stays) add(version, change int) {
+	for i := len(*s) - 1; i >= 0 && i >= len(*s)-4; i-- { // a rewritten manifest hands its files straight to the next
+		if (*s)[i] == (step{version, -change}) {
+			*s = slices.Delete(*s, i, i+1)
+			return
+		}
+	}
+	*s = append(*s, step{version, change})
+}
+
+// lives returns each unbroken stay. Iceberg lets a table hold one file twice, so they may overlap.
+func (s stays) lives() []foreign.Life {
+	net := map[int]int{}
+	for _, step := range s {
+		net[step.version] += step.change
+	}
+	var lives []foreign.Life
+	var open []int
+	for _, version := range slices.Sorted(maps.Keys(net)) {
+		for range net[version] {
+			open, lives = append(open, len(lives)), append(lives, foreign.Life{Begin: version, End: foreign.Forever})
+		}
+		for range -net[version] {
+			lives[open[len(open)-1]].End, open = version, open[:len(open)-1]
+		}
+	}
+	return lives
+}
+
+type manifest struct {
+	listed
+	stays stays
+	count int // in the list last read
+	next  int // in the list being read
+}
+
+// content is a data or delete file. A snapshot holds what its manifests hold:
+// the entries' own statuses mislead once snapshots have expired.
+type content struct {
+	key    string
+	spec   int
+	stays  stays
+	file   *foreign.File
+	delete *foreign.Delete
+}
+
+// replay finds when each file was in the table, reading each manifest once. It marks the versions whose metadata is gone.
+func (t *table) replay(ctx context.Context, line []snapshot, versions []foreign.Version) ([]*content, error) {
+	manifests, err := t.readLists(ctx, line, versions)
+	if err != nil {
+		return nil, err
+	}
+	var mu sync.Mutex
+	contents := map[string]*content{}
+	err = foreign.Each(ctx, t.paths.home, len(manifests), func(ctx context.Context, i int) error {
+		m := manifests[i]
+		err := t.readManifest(ctx, m.listed, func(e *entry) (err error) {
+			name, _ := t.paths.relative(e.File.Path)
+			key := fmt.Sprintf("%s@%d", name, *e.Sequence)
+			if e.File.Content != contentData {
+				key += fmt.Sprintf("+%d", e.File.Offset)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			c := contents[key]
+			if c == nil {
+				if c, err = t.newContent(key, e); err != nil {
+					return corrupt(m.Path, "%v", err)
+				}
+				contents[key] = c
+			}
+			for _, step := range m.stays {
+				c.stays.add(step.version, step.change)
+			}
+			return nil
+		})
+		if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		for _, life := range m.stays.lives() {
+			for v := life.Begin; v < min(life.End, len(versions)); v++ {
+				versions[v].Unusable = gone(err)
+			}
+		}
+		return nil
+	})
+	return slices.SortedFunc(maps.Values(contents), func(a, b *content) int { return cmp.Compare(a.key, b.key) }), err
+}
+
+func gone(err error) error {
+	path := "a metadata file"
+	if absent, ok := errors.AsType[*fs.PathError](err); ok {
+		path = absent.Path
+	}
+	return problem.New("%s is missing", path).Hint("if the table's files have moved, say where with --rewrite-path OLD=NEW")
+}
+
+func (t *table) readLists(ctx context.Context, line []snapshot, versions []foreign.Version) ([]*manifest, error) {
+	var all, live []*manifest
+	byPath := map[string]*manifest{}
+	for start := 0; start < len(line); start += listWindow {
+		lists := make([][]listed, min(listWindow, len(line)-start))
+		err := foreign.Each(ctx, t.paths.home, len(lists), func(ctx context.Context, i int) (err error) {
+			if lists[i], err = t.readList(ctx, line[start+i]); errors.Is(err, fs.ErrNotExist) {
+				versions[start+i].Unusable, err = gone(err), nil
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		for i, list := range lists {
+			if versions[start+i].Unusable != nil {
+				continue
+			}
+			for _, record := range list {
+				m := byPath[record.Path]
+				if m == nil {
+					record.Path = strings.Clone(record.Path) // lets go of the decoder's buffer
+					m = &manifest{listed: record}
+					byPath[record.Path], all = m, append(all, m)
+				}
+				if m.next++; m.next == 1 && m.count == 0 {
+					live = append(live, m)
+				}
+			}
+			live = slices.DeleteFunc(live, func(m *manifest) bool {
+				if m.next != m.count {
+					m.stays = append(m.stays, step{start + i, m.next - m.count})
+				}
+				m.count, m.next = m.next, 0
+				return m.count == 0
+			})
+		}
+	}
+	return all, nil
+}
+
+func (t *table) newContent(key string, e *entry) (*content, error) {
+	p := t.specs[e.spec]
+	if p == nil {
+		return nil, fmt.Errorf("it uses partition spec %d, which the table does not have", e.spec)
+	}
+	file := &foreign.File{Key: key, Rows: e.File.Rows, Sequence: *e.Sequence}
+	file.Path, file.Unusable = t.paths.locate(e.File.Path)
+	if err := p.place(file, e.tuple); err != nil {
+		return nil, err
+	}
+	format := strings.ToUpper(e.File.Format)
+	vector := e.File.Content == contentPositions && format == "PUFFIN"
+	switch {
+	case len(e.File.Key) > 0:
+		file.Unusable = problem.New("%s is encrypted by Iceberg", e.File.Path).Hint("rewrite the table without encryption")
+	case format != "PARQUET" && !vector:
+		file.Unusable = problem.New("%s is in %s format, and DuckLake reads only Parquet", e.File.Path, format).
+			Hint("rewrite the table's files as Parquet (in Spark, set write.format.default and call rewrite_data_files)")
+	}
+	if e.File.Content == contentData {
+		for _, nans := range e.File.NaNs {
+			if file.HasNaN == nil {
+				file.HasNaN = map[int64]bool{}
+			}
+			file.HasNaN[nans.Column] = nans.Count > 0
+		}
+		return &content{key: key, spec: e.spec, file: file}, nil
+	}
+	d := &foreign.Delete{Path: file.Path, Unusable: file.Unusable, Sequence: file.Sequence, Group: file.Group}
+	switch {
+	case vector:
+		if e.File.Target == "" || e.File.Length <= 0 || e.File.Length > maxFileSize {
+			return nil, fmt.Errorf("the deletion vector in %s has no data file or no possible size", e.File.Path)
+		}
+		d.Kind, d.Target, d.Load = foreign.Vector, strings.Clone(e.File.Target), t.vectorAt(d.Path, e.File.Offset, e.File.Length)
+	case e.File.Content == contentPositions:
+		d.Kind = foreign.Positions
+	case e.File.Content == contentEquality && len(e.File.Equality) > 0:
+		d.Kind, d.Keys = foreign.Equality, slices.Sorted(slices.Values(e.File.Equality))
+	default:
+		return nil, fmt.Errorf("%s has content of kind %d, or no equality ids", e.File.Path, e.File.Content)
+	}
+	return &content{key: key, spec: e.spec, delete: d}, nil
+}
+
+// vectorAt reads by offset, which serves Puffin files and bare blobs alike.
+func (t *table) vectorAt(path string, offset, length int64) func(context.Context) ([]int64, error) {
+	return func(ctx context.Context) ([]int64, error) {
+		blob, err := t.store.ReadRange(ctx, path, offset, length)
+		if err != nil {
+			return nil, err
+		}
+		positions, err := deletevector.Decode(blob)
+		if err != nil {
+			return nil, corrupt(path, "%v", err)
+		}
+		return positions, nil
+	}
+}

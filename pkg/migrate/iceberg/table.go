@@ -1,0 +1,225 @@
+package iceberg
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/foreign"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+// table reads one metadata file's table.
+type table struct {
+	store *storage.Client
+	path  string
+	meta  *metadata
+	line  []snapshot
+	paths *locator
+
+	projections sync.Map // of Avro schemas
+
+	out     *foreign.Table
+	misread string // what the judge is known to get wrong
+	schemas map[int][]foreign.Column
+	specs   map[int]*partitioning
+	shapes  map[[2]int]*foreign.Shape
+}
+
+func (s Source) open(ctx context.Context, store *storage.Client, path string, meta *metadata) (foreign.Reader, error) {
+	line, err := meta.ancestry(path)
+	if err != nil {
+		return nil, err
+	}
+	paths, err := newLocator(ctx, store, meta, line, path, s.Rewrites)
+	return &table{store: store, path: path, meta: meta, line: line, paths: paths}, err
+}
+
+func (t *table) Origin() foreign.Origin {
+	return foreign.Origin{Format: "iceberg", Identity: cmp.Or(t.meta.UUID, plain(t.meta.Location)), Location: t.paths.home}
+}
+
+func (t *table) Read(ctx context.Context, request foreign.Request) (*foreign.Table, error) {
+	t.out = &foreign.Table{LastColumnID: t.meta.LastColumnID, Tags: map[string]string{}}
+	if err := t.readSchemas(); err != nil {
+		return nil, corrupt(t.path, "%v", err)
+	}
+	line, err := t.wanted(request)
+	if err != nil {
+		return nil, err
+	}
+	versions := make([]foreign.Version, len(line), len(line)+1)
+	for i, s := range line {
+		if s.KeyID != "" {
+			return nil, problem.New("the table is encrypted by Iceberg").Hint("rewrite it without encryption")
+		}
+		versions[i] = foreign.Version{ID: strconv.FormatInt(s.ID, 10), Time: s.time(), Operation: s.summary("operation")}
+	}
+	contents, err := t.replay(ctx, line, versions)
+	if err != nil {
+		return nil, err
+	}
+	written := t.addContents(contents)
+	// A snapshot does not record the spec of its time, but the files that it wrote do.
+	specID := t.meta.SpecID
+	for i, s := range line {
+		if id, ok := written[i]; ok {
+			specID = id
+		}
+		schemaID := *t.meta.SchemaID
+		if s.SchemaID != nil && t.schemas[*s.SchemaID] != nil {
+			schemaID = *s.SchemaID
+		}
+		versions[i].Shape = t.shape(schemaID, specID)
+	}
+	t.out.Versions = append(versions, foreign.Version{Time: time.UnixMilli(t.meta.LastUpdated).UTC(), Shape: t.shape(*t.meta.SchemaID, t.meta.SpecID)})
+	t.noteLosses()
+	t.out.Judge = t.judge()
+	return t.out, nil
+}
+
+func (t *table) readSchemas() error {
+	var mapping []mappedField
+	if text := t.meta.Properties["schema.name-mapping.default"]; text != "" {
+		if err := json.Unmarshal([]byte(text), &mapping); err != nil {
+			return fmt.Errorf("its name mapping is not valid: %w", err)
+		}
+	}
+	if err := t.convertSchemas(mapping); err != nil {
+		return err
+	}
+	if contradicts(mapping, t.out.Columns, t.out.Columns) {
+		t.out.Note("the name mapping contradicts the schema, so files without field ids are matched by the schema's own names")
+		t.misread = "a table whose name mapping contradicts its schema"
+		if err := t.convertSchemas(nil); err != nil {
+			return err
+		}
+	}
+	t.specs, t.shapes = map[int]*partitioning{}, map[[2]int]*foreign.Shape{}
+	for _, s := range t.meta.Specs {
+		t.specs[s.ID] = newPartitioning(s, t.out.Columns)
+	}
+	if t.schemas[*t.meta.SchemaID] == nil || t.specs[t.meta.SpecID] == nil {
+		return fmt.Errorf("it lacks its current schema %d or its partition spec %d", *t.meta.SchemaID, t.meta.SpecID)
+	}
+	return nil
+}
+
+func (t *table) convertSchemas(mapping []mappedField) error {
+	c := converter{aliases: aliasesOf(mapping), note: t.out.Note}
+	t.schemas, t.out.Columns = map[int][]foreign.Column{}, nil
+	for _, s := range t.meta.Schemas {
+		columns, err := c.columns(s.Fields, 0)
+		if err != nil {
+			return err
+		}
+		t.schemas[s.ID], t.out.Columns = columns, foreign.Union(columns, t.out.Columns)
+		if s.ID == *t.meta.SchemaID && len(s.Identifier) > 0 {
+			t.out.Note("the identifier fields are dropped, since DuckLake has no keys")
+		}
+	}
+	t.out.Columns = foreign.Union(t.schemas[*t.meta.SchemaID], t.out.Columns)
+	return nil
+}
+
+// wanted returns the snapshots to import.
+func (t *table) wanted(request foreign.Request) ([]snapshot, error) {
+	line := t.line
+	if after := request.After; after != nil && after.Version != "" {
+		at := slices.IndexFunc(line, func(s snapshot) bool { return strconv.FormatInt(s.ID, 10) == after.Version })
+		switch {
+		case at >= 0:
+			line = line[at+1:]
+			t.out.Unchanged = len(line) == 0
+		case len(line) > 0 && line[0].Parent != nil && strconv.FormatInt(*line[0].Parent, 10) == after.Version:
+		case len(line) > 0 && line[0].time().After(after.Time):
+			t.out.Note("the history no longer reaches back to snapshot %s, the last one imported; all changes up to snapshot %d arrive as one", after.Version, line[0].ID)
+		case request.Resync:
+			line = line[max(0, len(line)-1):]
+		default:
+			return nil, foreign.RolledBack("snapshot " + after.Version)
+		}
+	}
+	if request.Newest > 0 {
+		line = line[max(0, len(line)-request.Newest):]
+	}
+	return line, nil
+}
+
+// addContents hands over each stay of each file, and returns the newest spec of the files that each version added.
+func (t *table) addContents(contents []*content) map[int]int {
+	written := map[int]int{}
+	index := fileIndex{}
+	for _, c := range contents {
+		for _, life := range c.stays.lives() {
+			if c.delete != nil {
+				stay := *c.delete
+				stay.Life = life
+				t.out.Deletes = append(t.out.Deletes, &stay)
+				continue
+			}
+			stay := *c.file
+			stay.Life = life
+			t.out.Files = append(t.out.Files, &stay)
+			written[life.Begin] = max(written[life.Begin], c.spec)
+			index[c.key[:strings.LastIndexByte(c.key, '@')]] = stay.Path
+		}
+	}
+	t.out.Locate = func(stated string) string { return index.find(t.paths, stated) }
+	for _, d := range t.out.Deletes {
+		if d.Kind == foreign.Vector {
+			d.Target = t.out.Locate(d.Target)
+		}
+	}
+	return written
+}
+
+func (t *table) shape(schemaID, specID int) *foreign.Shape {
+	if shape := t.shapes[[2]int{schemaID, specID}]; shape != nil {
+		return shape
+	}
+	shape := &foreign.Shape{Columns: t.schemas[schemaID], Comment: t.meta.Properties["comment"]}
+	shape.Partition = slices.DeleteFunc(slices.Clone(t.specs[specID].keys), func(key catalog.PartitionKey) bool {
+		_, found := foreign.Find(shape.Columns, key.ColumnID)
+		return !found
+	})
+	for _, lost := range t.specs[specID].lost {
+		t.out.Note("partitioning by %s is dropped, since DuckLake has no equal; the rows are not affected", lost)
+	}
+	for _, order := range t.meta.SortOrders {
+		if order.ID != t.meta.SortOrderID {
+			continue
+		}
+		var whole bool
+		if shape.Sort, whole = order.sortKeys(shape.Columns); !whole && schemaID == *t.meta.SchemaID {
+			t.out.Note("the sort order keeps %d of its %d keys, since DuckLake has no equal for the next", len(shape.Sort), len(order.Fields))
+		}
+	}
+	t.shapes[[2]int{schemaID, specID}] = shape
+	return shape
+}
+
+func (t *table) noteLosses() {
+	for _, name := range slices.Sorted(maps.Keys(t.meta.Refs)) {
+		if r := t.meta.Refs[name]; r.Type == "tag" {
+			t.out.Tags[name] = strconv.FormatInt(r.Snapshot, 10)
+		} else if name != "main" {
+			t.out.Note("branch %q is not imported, since a lake has one line of history", name)
+		}
+	}
+	if others := len(t.meta.Snapshots) - len(t.line); others > 0 {
+		t.out.Note("snapshots that are not ancestors of the current one are left out (%d)", others)
+	}
+	if t.paths.moved {
+		t.out.Note("the table was written at %s and is read from %s", t.meta.Location, t.paths.home)
+	}
+}

@@ -1,0 +1,150 @@
+package migrate
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/state"
+)
+
+// prior is a table as earlier runs, and whoever else, have left it.
+type prior struct {
+	state.Import
+	// touched says what others have done to the table, if anything.
+	touched string
+	rows    int64
+
+	files         []catalog.DataFile // ended ones too
+	keys          map[int64]string   // of the live files, by id
+	deletes       map[int64]catalog.DeleteFile
+	columns       catalog.ColumnHistory
+	partitionings []catalog.Partitioning
+	layout        *layout
+}
+
+func readPrior(ctx context.Context, tx *catalog.Tx, entry state.Import) (p *prior, err error) {
+	id := entry.TableID
+	p = &prior{Import: entry, deletes: map[int64]catalog.DeleteFile{}}
+	if p.touched, err = touchedSince(ctx, tx, entry); err != nil {
+		return nil, err
+	}
+	if p.keys, err = state.ImportedFiles(ctx, tx, id); err != nil {
+		return nil, err
+	}
+	if p.files, err = tx.DataFiles(ctx, fmt.Sprint("f.table_id = ", id)); err != nil {
+		return nil, err
+	}
+	deletes, err := tx.DeleteFiles(ctx, fmt.Sprint("f.end_snapshot IS NULL AND f.table_id = ", id))
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range deletes {
+		p.deletes[d.DataFileID] = d
+	}
+	for _, f := range p.files {
+		if !f.End.Valid {
+			p.rows += f.Rows - p.deletes[f.ID].Rows
+		}
+	}
+	inlined, marks, err := countInlined(ctx, tx, id, "end_snapshot IS NULL")
+	if err != nil {
+		return nil, err
+	}
+	p.rows += inlined - marks
+	return p, p.readLayout(ctx, tx)
+}
+
+func (p *prior) readLayout(ctx context.Context, tx *catalog.Tx) error {
+	id := p.TableID
+	columns, err := tx.ColumnHistories(ctx, id)
+	if err != nil {
+		return err
+	}
+	partitionings, err := tx.Partitionings(ctx, id)
+	if err != nil {
+		return err
+	}
+	orders, err := tx.SortOrders(ctx, catalog.Present, id)
+	if err != nil {
+		return err
+	}
+	p.columns, p.partitionings = columns[id], partitionings[id]
+	p.layout = &layout{
+		columns: p.columns.At(catalog.Present), comments: map[int64]string{},
+		partition: catalog.PartitioningAt(p.partitionings, catalog.Present).Keys, sort: orders[id],
+	}
+	return tx.Select(ctx, fmt.Sprintf(`
+		SELECT column_id, value FROM ducklake_column_tag WHERE table_id = %[1]d AND %[3]s
+		UNION ALL SELECT %[2]d, value FROM ducklake_tag WHERE object_id = %[1]d AND %[3]s`,
+		id, wholeTable, "key = 'comment' AND end_snapshot IS NULL AND value IS NOT NULL"),
+		func(row engine.Row) error {
+			var column int64
+			var comment string
+			err := row.Scan(&column, &comment)
+			p.layout.comments[column] = comment
+			return err
+		})
+}
+
+// countInlined counts the table's inlined rows that meet a condition, and its inlined deletes.
+func countInlined(ctx context.Context, tx *catalog.Tx, table int64, condition string) (rows, marks int64, err error) {
+	tables, err := tx.InlinedTables(ctx, table)
+	if err != nil {
+		return 0, 0, err
+	}
+	var queries []string
+	for _, t := range tables {
+		queries = append(queries, "SELECT count(*) AS n FROM "+tx.NativeTable(t.Name)+" WHERE "+condition)
+	}
+	err = tx.SelectUnion(ctx, queries, func(row engine.Row) error {
+		var n int64
+		err := row.Scan(&n)
+		rows += n
+		return err
+	})
+	if err != nil {
+		return 0, 0, err
+	}
+	counts, err := tx.MarkCounts(ctx, []int64{table})
+	for _, n := range counts {
+		marks += n
+	}
+	return rows, marks, err
+}
+
+// touchedSince compares a table with its ledger. It goes by state, since expiry removes the record of changes.
+func touchedSince(ctx context.Context, tx *catalog.Tx, entry state.Import) (string, error) {
+	rows, marks, err := countInlined(ctx, tx, entry.TableID, "1 = 1")
+	if err != nil {
+		return "", err
+	}
+	var added, removed, deleted, altered int64
+	changed := func(table, owner string) string {
+		return fmt.Sprintf("(SELECT count(*) FROM %s WHERE %s = %d AND greatest(begin_snapshot, end_snapshot) > %d)", table, owner, entry.TableID, entry.Snapshot)
+	}
+	err = tx.Get(ctx, fmt.Sprintf(`
+		WITH live AS MATERIALIZED (SELECT data_file_id FROM ducklake_data_file WHERE table_id = %[1]d AND end_snapshot IS NULL),
+		     seen AS MATERIALIZED (%[2]s)
+		SELECT (SELECT count(*) FROM (FROM live EXCEPT FROM seen)), (SELECT count(*) FROM (FROM seen EXCEPT FROM live)),
+		       (SELECT coalesce(sum(delete_count), 0)::BIGINT FROM ducklake_delete_file WHERE table_id = %[1]d AND end_snapshot IS NULL),
+		       %[3]s + %[4]s + %[5]s + %[6]s + %[7]s`,
+		entry.TableID, state.ImportedFileIDs(entry.TableID),
+		changed("ducklake_column", "table_id"), changed("ducklake_partition_info", "table_id"), changed("ducklake_sort_info", "table_id"),
+		changed("ducklake_column_tag", "table_id"), changed("ducklake_tag", "object_id")),
+		&added, &removed, &deleted, &altered)
+	switch {
+	case err != nil:
+		return "", err
+	case removed > 0:
+		return "rows were deleted or files compacted", nil
+	case marks > 0 || deleted != entry.DeletedRows:
+		return "rows were deleted or updated", nil
+	case added > 0 || rows > 0:
+		return "rows were inserted", nil
+	case altered > 0:
+		return "the table was altered", nil
+	}
+	return "", nil
+}

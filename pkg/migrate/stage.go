@@ -1,0 +1,222 @@
+package migrate
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/datafile"
+	"github.com/lakectl/lakectl/internal/foreign"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+// Staged files are named as the lake's own, so that those of a killed run are orphans that cleanup takes.
+func newFileName() string { return "ducklake-" + uuid.Must(uuid.NewV7()).String() + ".parquet" }
+
+// stageData writes the data files that the lake is to own.
+func (j *job) stageData(ctx context.Context) error {
+	var copies []adoption
+	var rewrites []*stay
+	for _, s := range j.stays {
+		switch s.transfer {
+		case copied:
+			copies = append(copies, adoption{file: s.data, path: j.table.Dir + j.partitionFolder(s) + newFileName()})
+			s.data.Path = copies[len(copies)-1].path
+		case rewritten:
+			rewrites = append(rewrites, s)
+		case inPlace:
+		}
+	}
+	if err := j.copyFiles(ctx, copies); err != nil {
+		return err
+	}
+	if err := j.copyFiles(ctx, j.adopted); err != nil {
+		return err
+	}
+	columns := supported(j.source.Columns)
+	return j.eachWith(ctx, "Rewriting files of ", rewrites, func(ctx context.Context, files *datafile.Files, s *stay) error {
+		return j.rewrite(ctx, files, s, columns)
+	})
+}
+
+// partitionFolder is where the extension would put the file, or "" if the table is not partitioned as the file is.
+func (j *job) partitionFolder(s *stay) string {
+	l := j.steps[s.Begin].layout
+	partitioner, err := datafile.NewPartitioner(catalog.Partitioning{Keys: s.partition}, l.columns)
+	if err != nil || !slices.Equal(l.partition, s.partition) {
+		return ""
+	}
+	const longestName = 250
+	folder := partitioner.Folder(s.data.PartitionValues)
+	if slices.ContainsFunc(strings.Split(folder, "/"), func(name string) bool { return len(name) > longestName }) {
+		return ""
+	}
+	return folder
+}
+
+// eachWith calls work for each stay, on a few connections at once.
+func (j *job) eachWith(ctx context.Context, label string, stays []*stay, work func(context.Context, *datafile.Files, *stay) error) error {
+	if len(stays) == 0 {
+		return nil
+	}
+	paths := make([]string, len(stays))
+	for i, s := range stays {
+		paths[i] = s.file.Path
+	}
+	if err := j.session.Reach(ctx, paths...); err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	var next atomic.Int64
+	for range min(len(stays), max(4, runtime.GOMAXPROCS(0)/2)) {
+		group.Go(func() error {
+			conn, err := j.session.Engine.Connect(ctx)
+			if err != nil {
+				return err
+			}
+			defer conn.Close()
+			files := datafile.New(conn, j.session.Storage)
+			defer files.Close()
+			for i := int(next.Add(1)) - 1; i < len(stays) && err == nil; i = int(next.Add(1)) - 1 {
+				j.progress(label+j.report.Name, i, len(stays))
+				err = work(ctx, files, stays[i])
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// target leaves out the lake's Parquet options, one of which gives up the order of rows that deletes rely on.
+func (j *job) target(folder string) datafile.Target {
+	return datafile.Target{Dir: j.table.Dir + folder, Encrypted: j.session.Catalog.Settings.Encrypted}
+}
+
+func (j *job) rewrite(ctx context.Context, files *datafile.Files, s *stay, columns []foreign.Column) error {
+	var content datafile.Content
+	var values []string
+	for i, column := range distinctNames(foreign.Lake(columns)) {
+		value, stored := s.file.binding.values[column.ID]
+		if !stored {
+			value = absentValue(s.file.File, columns[i])
+		}
+		content.Columns, values = append(content.Columns, column), append(values, value+" AS "+datafile.Name(column))
+	}
+	content.From = "(SELECT " + strings.Join(values, ", ") + " FROM " + s.file.binding.from([]string{s.file.Path}) + ")"
+	folder := j.partitionFolder(s)
+	if j.session.Catalog.Settings.Encrypted { // a folder's name would give values away
+		folder = ""
+	}
+	written, err := files.Write(ctx, j.target(folder), content)
+	if err != nil {
+		return fmt.Errorf("rewrite %s: %w", s.file.Path, err)
+	}
+	if written.Rows != s.data.Rows {
+		return errMiscounted(s.file.Path, written.Rows, s.data.Rows)
+	}
+	s.data.File, s.data.Stats = written.File, written.Stats
+	return nil
+}
+
+// namesSnapshots reports whether the stay's delete file must say which snapshot deleted each row.
+func (s *stay) namesSnapshots() bool { return s.hasNewDeletes() && len(s.deletes) > 1 }
+
+// stageDeletes writes the delete files that name snapshots, whose ids must be predicted, or else the others.
+func (j *job) stageDeletes(ctx context.Context, naming bool) error {
+	stays := slices.DeleteFunc(slices.Clone(j.stays), func(s *stay) bool { return !s.hasNewDeletes() || s.namesSnapshots() != naming })
+	return j.eachWith(ctx, "Writing deletes of ", stays, func(ctx context.Context, files *datafile.Files, s *stay) (err error) {
+		selects := make([]string, len(s.deletes))
+		for i, g := range s.deletes {
+			selects[i] = fmt.Sprintf("SELECT unnest('%s'::BIGINT[]) AS %s, %d AS %s", listOf(g.rows), datafile.Position, j.snapshotOf(g), datafile.Died)
+		}
+		write := files.WritePositions
+		if naming {
+			write = files.WriteDeletes
+		}
+		s.deleteFile, err = write(ctx, j.target(""), s.data, "("+unionAll(selects)+")")
+		return err
+	})
+}
+
+// unionAll builds a balanced tree, since DuckDB limits how deep a chain may be.
+func unionAll(selects []string) string {
+	if len(selects) == 1 {
+		return selects[0]
+	}
+	return "(" + unionAll(selects[:len(selects)/2]) + ") UNION ALL (" + unionAll(selects[len(selects)/2:]) + ")"
+}
+
+func (j *job) snapshotOf(g generation) int64 {
+	if g.snapshot.Valid {
+		return g.snapshot.V
+	}
+	return j.steps[g.step].snapshot
+}
+
+func listOf(rows *roaring64.Bitmap) []byte {
+	text := []byte{'['}
+	for each := rows.Iterator(); each.HasNext(); {
+		text = append(strconv.AppendUint(text, each.Next(), 10), ',')
+	}
+	return append(text[:len(text)-1], ']')
+}
+
+// adoption is a file and the place of the lake's own copy of it.
+type adoption struct {
+	file catalog.DataFile
+	path string
+	gone bool // only old snapshots need it, and the source has deleted it
+}
+
+// planAdoption ends the dependence on the files that earlier runs left in place.
+func (j *job) planAdoption(view *lakeView) {
+	if j.prior == nil || !j.options.Copy {
+		return
+	}
+	for _, f := range j.prior.files {
+		if view.owns(f.Path) {
+			continue
+		}
+		// A name mapping may take values from key=value folders.
+		folders := slices.DeleteFunc(strings.SplitAfter(storage.Parent(f.Path), "/"), func(name string) bool { return !strings.Contains(name, "=") })
+		j.adopted = append(j.adopted, adoption{file: f, path: j.table.Dir + strings.Join(folders, "") + newFileName()})
+	}
+}
+
+func (j *job) copyFiles(ctx context.Context, copies []adoption) error {
+	ending := map[int64]bool{}
+	for _, s := range j.stays {
+		if s.registered && s.End != foreign.Forever {
+			ending[s.data.ID] = true
+		}
+	}
+	var done atomic.Int64
+	return foreign.Each(ctx, j.table.Dir, len(copies), func(ctx context.Context, i int) error {
+		j.progress("Copying files of "+j.report.Name, int(done.Add(1)), len(copies))
+		c := &copies[i]
+		fault, err := unreadable(c.file.Path, j.session.Storage.Copy(ctx, c.file.Path, c.path))
+		if c.gone = fault != nil && (c.file.End.Valid || c.file.Begin > 0 && ending[c.file.ID]); c.gone {
+			return nil
+		} else if fault != nil {
+			return fault
+		} else if err != nil {
+			return err
+		}
+		object, err := j.session.Storage.Stat(ctx, c.path)
+		if err == nil && object.Size != c.file.Size {
+			return problem.New("the copy of %s has %d bytes, and should have %d", c.file.Path, object.Size, c.file.Size).
+				Kind(problem.ErrUnsound).Hint("the file may have changed; run again")
+		}
+		return err
+	})
+}

@@ -1,0 +1,185 @@
+package migrate
+
+import (
+	"context"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/state"
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+// lakeView is what planning needs to know of the lake, and what the tables planned so far have claimed.
+type lakeView struct {
+	dataPath string // canonical
+	schemas  map[string]catalog.Schema
+	tables   []catalog.Table
+	names    map[string]bool // of tables and views
+	imports  []state.Import
+	tags     map[string]bool
+	paths    map[string]bool // canonical, of files outside the data path that the catalog names
+	folders  map[string]string
+}
+
+func nameKey(schema, name string) string { return strings.ToLower(engine.Ident(schema, name)) }
+
+func readLake(ctx context.Context, s *session.Session) (*lakeView, error) {
+	v := &lakeView{dataPath: storage.Canonical(s.DataPath()), tags: map[string]bool{}, paths: map[string]bool{}, folders: map[string]string{}}
+	var paths []string
+	err := s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
+		if err := v.readNames(ctx, tx); err != nil {
+			return err
+		}
+		tags, err := state.Tags(ctx, tx)
+		if err != nil {
+			return err
+		}
+		for _, t := range tags {
+			v.tags[strings.ToLower(t.Name)] = true
+		}
+		paths, err = engine.Column[string](ctx, tx.Conn, "FROM "+tx.Native(
+			"SELECT path FROM "+tx.NativeTable("ducklake_data_file")+" WHERE NOT path_is_relative UNION ALL "+
+				"SELECT path FROM "+tx.NativeTable("ducklake_files_scheduled_for_deletion")+" WHERE NOT path_is_relative"))
+		return err
+	})
+	for _, p := range paths {
+		v.paths[v.canonical(p)] = true
+	}
+	return v, err
+}
+
+func (v *lakeView) readNames(ctx context.Context, tx *catalog.Tx) (err error) {
+	if err := state.CheckVersion(ctx, tx); err != nil {
+		return err
+	}
+	if v.tables, err = tx.Tables(ctx, catalog.Present); err != nil {
+		return err
+	}
+	if v.imports, err = state.Imports(ctx, tx); err != nil {
+		return err
+	}
+	schemas, err := tx.LiveSchemas(ctx)
+	if err != nil {
+		return err
+	}
+	v.schemas, v.names = map[string]catalog.Schema{}, map[string]bool{}
+	for _, s := range schemas {
+		v.schemas[strings.ToLower(s.Name)] = s
+	}
+	for _, t := range v.tables {
+		v.names[nameKey(t.Schema, t.Name)] = true
+	}
+	return tx.Select(ctx, `SELECT schema_name, view_name FROM ducklake_view v JOIN ducklake_schema USING (schema_id) WHERE v.end_snapshot IS NULL`,
+		func(row engine.Row) error {
+			var schema, name string
+			err := row.Scan(&schema, &name)
+			v.names[nameKey(schema, name)] = true
+			return err
+		})
+}
+
+// canonical resolves each folder only once.
+func (v *lakeView) canonical(file string) string {
+	dir, name := path.Split(file)
+	if _, known := v.folders[dir]; !known {
+		v.folders[dir] = storage.Canonical(dir)
+	}
+	return storage.Join(v.folders[dir], name)
+}
+
+func (v *lakeView) owns(file string) bool { return storage.Within(v.dataPath, v.canonical(file)) }
+
+// claim keeps later tables of the same run from taking what a job has.
+func (v *lakeView) claim(j *job) {
+	v.names[nameKey(j.table.Schema, j.table.Name)] = true
+	v.imports = slices.DeleteFunc(v.imports, func(i state.Import) bool { return j.prior != nil && i.TableID == j.table.ID })
+	for _, s := range j.stays {
+		if s.transfer == inPlace {
+			v.paths[v.canonical(s.data.Path)] = true
+		}
+	}
+	for _, t := range j.tags {
+		v.tags[strings.ToLower(t.Name)] = true
+	}
+}
+
+// findTarget decides between a new table and one that an earlier run made.
+func (j *job) findTarget(ctx context.Context, v *lakeView) error {
+	name := nameKey(j.table.Schema, j.table.Name)
+	var earlier *state.Import
+	for _, entry := range v.imports {
+		at := slices.IndexFunc(v.tables, func(t catalog.Table) bool { return t.ID == entry.TableID })
+		if at < 0 || entry.Format != j.origin.Format || entry.Identity != j.origin.Identity {
+			continue
+		}
+		// A table that was renamed, or first brought in with --as, is still this source's.
+		renamed := j.options.As == "" && j.options.Schema == "" && entry.Location == j.origin.Location && earlier == nil
+		if t := v.tables[at]; nameKey(t.Schema, t.Name) == name || renamed {
+			earlier, j.table = &entry, t
+		}
+	}
+	if earlier != nil {
+		j.report.Name = j.table.String()
+		return j.session.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
+			j.prior, err = readPrior(ctx, tx, *earlier)
+			return err
+		})
+	}
+	if v.names[name] {
+		return errNameTaken()
+	}
+	if slices.Contains([]string{"information_schema", "pg_catalog"}, strings.ToLower(j.table.Schema)) || strings.ContainsRune(name, 0) {
+		return problem.New("DuckDB does not allow this name").Hint("choose another with --as or --schema")
+	}
+	schema, exists := v.schemas[strings.ToLower(j.table.Schema)]
+	if !exists {
+		schema = catalog.Schema{Name: j.table.Schema, Dir: j.session.DataPath() + folderFor(j.table.Schema)}
+		v.schemas[strings.ToLower(schema.Name)] = schema
+	}
+	j.table.Schema, j.table.Dir = schema.Name, schema.Dir+folderFor(j.table.Name)
+	j.report.Name = j.table.String()
+	return nil
+}
+
+func errNameTaken() error {
+	return problem.New("the lake already has a table or view of this name, which did not come from this source").
+		Hint("choose another name with --as, or another schema with --schema").Kind(problem.ErrConflict)
+}
+
+var folderName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,200}$`)
+
+// folderFor names a schema's or table's folder as the extension does.
+func folderFor(name string) string {
+	if !folderName.MatchString(name) {
+		name = uuid.NewString()
+	}
+	return name + "/"
+}
+
+// checkPlaces keeps each system's cleanup away from the other's files.
+func (j *job) checkPlaces(v *lakeView) error {
+	home := storage.Canonical(j.origin.Location)
+	inside := j.origin.Location != "" && storage.Within(v.dataPath, home) ||
+		slices.ContainsFunc(j.stays, func(s *stay) bool { return !s.registered && v.owns(s.data.Path) })
+	switch {
+	case inside && !j.copies:
+		return problem.New("the source lies inside the lake's data path %s, where cleanup may delete it", j.session.DataPath()).
+			Hint("move the source out of the data path, or pass --copy if you no longer need it")
+	case inside:
+		j.note("the source lies inside the lake's data path, where cleanup may delete its files")
+	case j.origin.Location != "" && storage.Within(home, v.dataPath):
+		return problem.New("the lake's data path %s lies inside the source, whose own cleanup would delete the lake's files", j.session.DataPath()).
+			Hint("use a lake whose data path is elsewhere")
+	case !j.copies && storage.IsLocal(home) && !storage.IsLocal(v.dataPath) && len(j.stays) > 0:
+		j.note("its files stay on this machine's disk, where the lake's other clients may not reach them; --copy puts them in the data path")
+	}
+	return nil
+}

@@ -1,0 +1,200 @@
+package migrate
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/foreign"
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+// tableWriter gathers one table's rows during one attempt to commit.
+type tableWriter struct {
+	*job
+	c      *catalog.Commit
+	layout *layout
+	begins [][]*stay // by step
+	shrunk []bool    // by step: whether rows are deleted
+
+	partitionID catalog.Optional // of the partitioning in force
+	lanes       lanes
+	mappings    map[string]int64
+	nextRowID   int64
+	rows        map[string][][]any // by catalog table, to be inserted at the end
+}
+
+// write adds every step's snapshot.
+func (m *Migration) write(ctx context.Context, c *catalog.Commit, view *lakeView, turns []turn) error {
+	keeps, err := keepsTimes(ctx, c.Tx, c.Base, turns)
+	if err != nil {
+		return err
+	}
+	now, err := c.Now(ctx)
+	if err != nil {
+		return err
+	}
+	if c.Base.ID == 0 && len(turns) > 0 && turns[0].time.Before(c.Base.Time) {
+		if err := c.Backdate(ctx, turns[0].time.Add(-time.Millisecond)); err != nil {
+			return err
+		}
+	}
+	writers := map[*job]*tableWriter{}
+	for _, t := range turns {
+		if t.index == 0 {
+			if writers[t.job], err = newTableWriter(ctx, t.job, c); err != nil {
+				return err
+			}
+		}
+		if !keeps || t.time.After(now) {
+			t.time = now
+		}
+		if err := writers[t.job].writeStep(ctx, view, t.index, t.time); err != nil {
+			return err
+		}
+	}
+	for _, j := range m.jobs {
+		if w := writers[j]; w != nil {
+			if err := w.finish(ctx); err != nil {
+				return err
+			}
+		}
+		if err := j.writeAdoption(ctx, c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func newTableWriter(ctx context.Context, j *job, c *catalog.Commit) (*tableWriter, error) {
+	w := &tableWriter{
+		job: j, c: c, begins: make([][]*stay, len(j.steps)), shrunk: make([]bool, len(j.steps)),
+		mappings: map[string]int64{}, rows: map[string][][]any{},
+	}
+	for _, s := range j.stays {
+		if !s.registered {
+			w.begins[s.Begin] = append(w.begins[s.Begin], s)
+		}
+		if s.End != foreign.Forever {
+			w.shrunk[s.End] = true
+		}
+		for _, g := range s.deletes {
+			w.shrunk[g.step] = w.shrunk[g.step] || !g.snapshot.Valid
+		}
+	}
+	if j.prior == nil {
+		return w, nil
+	}
+	w.layout = j.prior.layout
+	if current := catalog.PartitioningAt(j.prior.partitionings, catalog.Present); current.Keys != nil {
+		w.partitionID = catalog.Some(current.ID)
+	}
+	return w, c.Get(ctx, fmt.Sprint("SELECT next_row_id FROM ducklake_table_stats WHERE table_id = ", j.table.ID), &w.nextRowID)
+}
+
+// provenance is a snapshot's commit_extra_info.
+type provenance struct {
+	Step      string `json:"lakectl"`
+	Format    string `json:"source_format"`
+	Table     string `json:"source_table_id"`
+	Snapshot  string `json:"source_snapshot_id,omitempty"`
+	Time      string `json:"source_time,omitempty"`
+	Operation string `json:"source_operation,omitempty"`
+}
+
+func (j *job) provenance(v foreign.Version) string {
+	p := provenance{Step: "migrate", Format: j.origin.Format, Table: j.origin.Identity, Snapshot: v.ID, Operation: v.Operation}
+	if v.ID != "" {
+		p.Time = v.Time.UTC().Format(time.RFC3339Nano)
+	}
+	text, _ := json.Marshal(p) // strings cannot fail
+	return string(text)
+}
+
+func (w *tableWriter) writeStep(ctx context.Context, view *lakeView, i int, at time.Time) error {
+	s := &w.steps[i]
+	message := fmt.Sprintf("Import %s snapshot %s of %s", w.origin.Format, s.ID, w.report.Name)
+	if s.ID == "" {
+		message = fmt.Sprintf("Import the %s schema of %s", w.origin.Format, w.report.Name)
+	}
+	altered := !s.layout.equal(w.layout)
+	snapshot := w.c.Begin(catalog.SnapshotInfo{Author: w.options.Author, Message: message, ExtraInfo: w.provenance(s.Version), Time: at, NewSchemaVersion: altered})
+	s.snapshot = snapshot.ID
+	switch {
+	case w.layout == nil:
+		if err := w.createTable(ctx, view, s.snapshot); err != nil {
+			return err
+		}
+	case altered:
+		w.c.Record(catalog.TableChange(catalog.AlteredTable, w.table.ID))
+	}
+	if altered {
+		w.add("ducklake_schema_versions", snapshot.ID, snapshot.SchemaVersion, w.table.ID)
+		if err := w.alter(ctx, s.layout, s.snapshot); err != nil {
+			return err
+		}
+	}
+	for _, stay := range w.begins[i] {
+		w.register(stay, s.snapshot)
+	}
+	// A commit that changed no row still says which table it was of.
+	if len(w.begins[i]) > 0 || !altered && !w.shrunk[i] {
+		w.c.Record(catalog.TableChange(catalog.InsertedInto, w.table.ID))
+	}
+	if w.shrunk[i] {
+		w.c.Record(catalog.TableChange(catalog.DeletedFrom, w.table.ID))
+	}
+	if w.shrunk[i] && w.prior != nil && !altered {
+		// The extension sets a small DELETE only against a flush, and it must not commit on files that have changed.
+		w.c.Record(catalog.TableChange(catalog.InlineFlush, w.table.ID))
+	}
+	return nil
+}
+
+func (w *tableWriter) add(table string, row ...any) { w.rows[table] = append(w.rows[table], row) }
+
+func (w *tableWriter) createTable(ctx context.Context, view *lakeView, snapshot int64) error {
+	key := strings.ToLower(w.table.Schema)
+	schema, exists := view.schemas[key]
+	if !exists {
+		schema = catalog.Schema{ID: w.c.NewCatalogID(), Name: w.table.Schema, Dir: storage.Parent(w.table.Dir)}
+		view.schemas[key] = schema
+		w.c.Record(catalog.Change{Kind: catalog.CreatedSchema, Object: engine.Ident(schema.Name)})
+		if err := w.c.AddSchema(ctx, schema, snapshot); err != nil {
+			return err
+		}
+	}
+	w.table.ID, w.table.SchemaID, w.table.Begin = w.c.NewCatalogID(), schema.ID, snapshot
+	w.c.Record(catalog.Change{Kind: catalog.CreatedTable, Object: engine.Ident(schema.Name, w.table.Name)})
+	w.layout = &layout{}
+	return w.c.AddTable(ctx, schema, w.table)
+}
+
+// writeAdoption points the rows of earlier runs at the lake's own copies.
+func (j *job) writeAdoption(ctx context.Context, c *catalog.Commit) error {
+	if len(j.adopted) == 0 {
+		return nil
+	}
+	var rows [][]any
+	for _, a := range j.adopted {
+		if !a.gone {
+			rows = append(rows, []any{a.file.ID, strings.TrimPrefix(a.path, j.table.Dir)})
+		}
+	}
+	c.Begin(catalog.SnapshotInfo{
+		Changes: catalog.FilesMoved(j.table.ID), Author: j.options.Author,
+		Message: "Copy the imported files of " + j.report.Name, ExtraInfo: j.provenance(foreign.Version{}),
+	})
+	const moves = "temp.main.adopted_files"
+	if err := c.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+moves+" (id BIGINT, own VARCHAR)"); err != nil {
+		return err
+	}
+	if err := c.Insert(ctx, moves, rows); err != nil {
+		return err
+	}
+	return c.Exec(ctx, "UPDATE ducklake_data_file SET path = own, path_is_relative = true FROM "+moves+" WHERE data_file_id = id")
+}

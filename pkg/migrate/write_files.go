@@ -1,0 +1,148 @@
+package migrate
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/foreign"
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+// register gives a new file its ids.
+func (w *tableWriter) register(s *stay, snapshot int64) {
+	s.data.ID, s.data.TableID, s.data.Begin = w.c.NewFileID(), w.table.ID, snapshot
+	s.data.RowIDStart = catalog.Some(w.nextRowID)
+	w.nextRowID += s.data.Rows
+	if len(s.partition) > 0 {
+		s.data.PartitionID = w.partitionOf(s, snapshot)
+	}
+	if s.transfer == rewritten || s.file.mapping == nil {
+		return
+	}
+	key := fmt.Sprint(s.file.mapping)
+	if _, known := w.mappings[key]; !known {
+		w.mappings[key] = w.c.NewFileID()
+		mapping, fields := s.file.mapping.Rows(w.mappings[key], w.table.ID)
+		w.add("ducklake_column_mapping", mapping...)
+		w.rows["ducklake_name_mapping"] = append(w.rows["ducklake_name_mapping"], fields...)
+	}
+	s.data.MappingID = catalog.Some(w.mappings[key])
+}
+
+// lanes keeps apart the files that the extension must not merge. Its compaction
+// groups files by partition id and values, and then stops with an internal
+// error unless they share a folder, or if they are remote and outside the data
+// path. So each such folder or file of one partition gets a twin of the
+// partitioning, with another id and in force at no snapshot.
+type lanes struct {
+	places map[string]map[string]int // by partition, then by folder or file
+	ids    map[string]catalog.Optional
+}
+
+func (w *tableWriter) partitionOf(s *stay, snapshot int64) catalog.Optional {
+	place := storage.Parent(s.data.Path)
+	if s.transfer != inPlace && slices.Equal(s.partition, w.layout.partition) && place == w.table.Dir+w.partitionFolder(s) &&
+		(place != w.table.Dir || w.session.Catalog.Settings.Encrypted) {
+		return w.partitionID
+	}
+	if s.transfer == inPlace && !storage.IsLocal(place) {
+		place = s.data.Path
+	}
+	l := &w.lanes
+	if l.places == nil {
+		l.places, l.ids = map[string]map[string]int{}, map[string]catalog.Optional{}
+	}
+	partition := fmt.Sprint(s.partition, s.data.PartitionValues)
+	if l.places[partition] == nil {
+		l.places[partition] = map[string]int{}
+	}
+	places := l.places[partition]
+	if _, known := places[place]; !known {
+		places[place] = len(places)
+	}
+	lane := fmt.Sprint(s.partition, places[place])
+	if !l.ids[lane].Valid {
+		l.ids[lane] = w.addPartitioning(s.partition, catalog.Span{Begin: snapshot, End: catalog.Some(snapshot)})
+	}
+	return l.ids[lane]
+}
+
+// finish writes the files, now that every step has its snapshot.
+func (w *tableWriter) finish(ctx context.Context) error {
+	var added []catalog.DataFile
+	var deletes []catalog.DeleteFile
+	var replaced []catalog.File
+	ended := map[int64][]int64{} // data files of earlier runs, by snapshot
+	var rows, size int64
+	for _, s := range w.stays {
+		if s.End != foreign.Forever {
+			s.data.End = catalog.Some(w.steps[s.End].snapshot)
+		}
+		if !s.registered {
+			added, rows, size = append(added, s.data), rows+s.data.Rows, size+s.data.Size
+		} else if s.data.End.Valid {
+			ended[s.data.End.V] = append(ended[s.data.End.V], s.data.ID)
+		}
+		if !s.hasNewDeletes() {
+			continue
+		}
+		d := s.deleteFile
+		d.ID, d.TableID, d.DataFileID = w.c.NewFileID(), w.table.ID, s.data.ID
+		d.Span = catalog.Span{Begin: w.snapshotOf(s.deletes[0]), End: s.data.End}
+		if deletes = append(deletes, d); s.deletes[0].snapshot.Valid {
+			replaced = append(replaced, w.prior.deletes[s.data.ID].File)
+		}
+	}
+	if err := w.endFiles(ctx, ended, replaced); err != nil {
+		return err
+	}
+	if err := w.c.AddDataFiles(ctx, w.table.Dir, added); err != nil {
+		return err
+	}
+	if err := w.c.AddDeleteFiles(ctx, w.table.Dir, deletes); err != nil {
+		return err
+	}
+	w.reserveColumnIDs()
+	// The table gets no bounds of its own: the extension answers min and max from them, and Parquet's need not be exact.
+	if w.prior == nil {
+		w.add("ducklake_table_stats", w.table.ID, rows, w.nextRowID, size)
+	} else if err := w.c.NativeExec(ctx, fmt.Sprintf(
+		"UPDATE %s SET record_count = record_count + %d, next_row_id = %d, file_size_bytes = file_size_bytes + %d WHERE table_id = %d",
+		w.c.NativeTable("ducklake_table_stats"), rows, w.nextRowID, size, w.table.ID)); err != nil {
+		return err
+	} else if err := w.c.DeleteByID(ctx, "ducklake_table_column_stats", "table_id", []int64{w.table.ID}); err != nil {
+		return err
+	}
+	for _, table := range slices.Sorted(maps.Keys(w.rows)) {
+		if err := w.flush(ctx, table); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// endFiles ends files of earlier runs, and queues the delete files that have a successor.
+func (w *tableWriter) endFiles(ctx context.Context, ended map[int64][]int64, replaced []catalog.File) error {
+	ids := make([]int64, len(replaced))
+	for i, d := range replaced {
+		ids[i] = d.ID
+	}
+	if err := w.c.Enqueue(ctx, replaced); err != nil {
+		return err
+	}
+	if err := w.c.DeleteByID(ctx, "ducklake_delete_file", "delete_file_id", ids); err != nil {
+		return err
+	}
+	for _, snapshot := range slices.Sorted(maps.Keys(ended)) {
+		for _, table := range []string{"ducklake_data_file", "ducklake_delete_file"} {
+			if err := w.c.NativeExec(ctx, fmt.Sprintf("UPDATE %s SET end_snapshot = %d WHERE end_snapshot IS NULL AND %s",
+				w.c.NativeTable(table), snapshot, w.c.AmongIDs("data_file_id", ended[snapshot]))); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
