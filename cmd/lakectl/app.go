@@ -28,6 +28,8 @@ type app struct {
 	// started tells a command's own failure from cobra's refusal of the command line.
 	started bool
 	closers []func() error
+	// sync saves the commits of a catalog in a bucket. It is nil until a lake is open.
+	sync func(context.Context) error
 }
 
 type globalFlags struct {
@@ -77,6 +79,12 @@ func (a *app) settings() (config.Settings, error) { return config.Resolve(a.flag
 // dry_run and error are added; every other format is what text writes. When
 // result is a nil pointer, nothing is shown and text is not called.
 func (a *app) report(cmd *cobra.Command, result any, failure error, text func(*ui.Text)) error {
+	if a.sync != nil {
+		// Nothing is reported as done that another writer has made void.
+		if err := a.sync(cmd.Context()); err != nil {
+			return err
+		}
+	}
 	outcome := ui.Outcome{Err: failure}
 	if dryRun, err := cmd.Flags().GetBool("dry-run"); err == nil {
 		outcome.DryRun = &dryRun

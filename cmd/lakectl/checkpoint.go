@@ -9,6 +9,7 @@ import (
 func newCheckpointCommand(a *app) *cobra.Command {
 	var flags maintenanceFlags
 	var skip []string
+	var backupFlags checkpointBackup
 	cmd := &cobra.Command{
 		Use:   "checkpoint",
 		Short: "Flush, expire, compact and clean up",
@@ -33,11 +34,18 @@ A dry run plans each step on the lake as it is now.`,
 			if err != nil {
 				return err
 			}
+			backup, err := backupFlags.run(a, cmd, lake, flags.dryRun)
+			if err != nil {
+				return err
+			}
 			checkpoint := maintenance.Checkpoint
 			if flags.dryRun {
 				checkpoint = maintenance.PlanCheckpoint
 			}
 			report, err := checkpoint(cmd.Context(), lake, options)
+			if backup != nil {
+				return a.reportWithBackup(cmd, backup, report, err)
+			}
 			return a.reportMaintenance(cmd, report, err)
 		},
 	}
@@ -47,6 +55,7 @@ A dry run plans each step on the lake as it is now.`,
 	flags.addCleanup(cmd)
 	flags.addAllowRecent(cmd)
 	flags.addDeleteExternal(cmd)
+	backupFlags.add(cmd)
 	addDryRun(cmd, &flags.dryRun)
 	cmd.Flags().StringSliceVar(&skip, "skip", nil, "leave out a `STEP`: flush, expire, compact or cleanup; repeatable")
 	_ = cmd.Flags().MarkHidden("orphans") // always on here

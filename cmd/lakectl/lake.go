@@ -42,7 +42,7 @@ func (a *app) open(cmd *cobra.Command, writable bool) (*ducklake.Lake, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.closers = append(a.closers, lake.Close)
+	a.closers, a.sync = append(a.closers, lake.Close), lake.Sync
 	return lake, nil
 }
 

@@ -11,8 +11,13 @@ import (
 )
 
 func newMigrateCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "migrate", Short: "Bring in tables of other formats"}
+	cmd := &cobra.Command{
+		Use:     "migrate",
+		Short:   "Bring in tables of other formats, or move the catalog",
+		Example: "  lakectl migrate iceberg warehouse/orders\n  lakectl migrate catalog --to postgres://etl@db/lake",
+	}
 	cmd.AddCommand(
+		newMigrateCatalogCommand(a),
 		newMigrateIcebergCommand(a),
 	)
 	return cmd

@@ -55,10 +55,16 @@ in that order, or else ./lake.ducklake.`,
 		newExpireCommand(a),
 		newCompactCommand(a),
 		newCleanupCommand(a),
+		newHoldsCommand(a),
 	)
 
 	addGroup(root, "Move and share",
 		newMigrateCommand(a),
+		newBackupCommand(a),
+		newPublishCommand(a),
+		newUpgradeCommand(a),
+		newRelocateCommand(a),
+		newConnectCommand(a),
 	)
 
 	addGroup(root, "Set up",

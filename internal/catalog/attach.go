@@ -36,6 +36,9 @@ func (c *Catalog) AttachLake(ctx context.Context, mode LakeMode) error {
 	if mode.At.Valid {
 		options = append(options, "SNAPSHOT_VERSION "+strconv.FormatInt(mode.At.V, 10))
 	}
+	if c.Settings.Retired() == Published {
+		options = append(options, "DATA_PATH "+engine.Literal(c.Settings.DataPath), "OVERRIDE_DATA_PATH true")
+	}
 	if mode.NoInlining {
 		options = append(options, "DATA_INLINING_ROW_LIMIT 0")
 	}
@@ -79,7 +82,7 @@ func (c *Catalog) attachPlain(ctx context.Context) error {
 	}
 	err := c.use(ctx)
 	if engine.Says(err, "No catalog + schema named") {
-		return errNoLake(c.Location)
+		return ErrNoLake(c.Location)
 	}
 	return err
 }

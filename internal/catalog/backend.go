@@ -17,6 +17,8 @@ type backend interface {
 	attachOptions() []string
 	plainOptions() []string
 	createOptions() []string
+	// newOptions apply to a plain attach that creates the database.
+	newOptions() []string
 	// nativeQuery and nativeStatement wrap SQL so that the backend itself runs it, in the open transaction.
 	nativeQuery(query string) string
 	nativeStatement(statement string) string
@@ -36,6 +38,8 @@ type backend interface {
 	identity(ctx context.Context, conn *engine.Conn) (string, error)
 	// inlinedValue reads a column of an inlined table as the lake's type.
 	inlinedValue(column Column) string
+	// storeInlined is the reverse. It returns no type if the backend cannot hold such values.
+	storeInlined(value, sqlType string) (storedType, stored string)
 }
 
 func backendOf(location Location) backend {

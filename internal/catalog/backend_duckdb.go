@@ -38,5 +38,5 @@ func (duckdbBackend) now(context.Context, *engine.Conn) (time.Time, error) {
 }
 
 func (b duckdbBackend) identity(context.Context, *engine.Conn) (string, error) {
-	return storage.Canonical(b.Path), nil
+	return storage.Canonical(b.Home()), nil
 }

@@ -35,6 +35,7 @@ type Catalog struct {
 	attached *LakeMode // nil while the catalog is attached without the extension
 	seen     map[string]bool
 	release  func()
+	sync     func(context.Context) error
 }
 
 // Open attaches an existing lake's catalog. It creates nothing, whatever the
@@ -100,7 +101,7 @@ func checkFile(location Location) error {
 	info, err := os.Stat(location.Path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), err == nil && !info.IsDir() && info.Size() == 0:
-		return errNoLake(location)
+		return ErrNoLake(location)
 	case err != nil:
 		return problem.New("cannot open the catalog: %v", err).Hint("check the path and its permissions").Because(err)
 	case info.IsDir():
@@ -110,7 +111,7 @@ func checkFile(location Location) error {
 	case location.Kind:
 		return nil
 	case "":
-		return problem.New("%s cannot be read as a DuckDB or SQLite database", location.Path).
+		return problem.New("%s cannot be read as a DuckDB or SQLite database", location).
 			Hint("check the path and its permissions")
 	default:
 		return problem.New("%s is a %s database, not a %s one", location.Path, kind, location.Kind).
@@ -118,9 +119,10 @@ func checkFile(location Location) error {
 	}
 }
 
-func errNoLake(location Location) error {
+// ErrNoLake says that a location holds no lake.
+func ErrNoLake(location Location) error {
 	where := location.String()
-	if !location.IsFile() {
+	if location.Home() == "" {
 		where += ", schema " + location.Schema
 	}
 	return problem.New("there is no lake at %s", where).

@@ -27,6 +27,7 @@ const (
 type Location struct {
 	Kind   Kind
 	Path   string // of a catalog that is a file; absolute
+	URL    string // of a catalog that is an object; Path is then its local copy, once pulled
 	Schema string // that holds the catalog's tables
 	server serverAddress
 }
@@ -44,7 +45,13 @@ func ParseLocation(text, schema string) (Location, error) {
 	case "":
 		return fileLocation("", text, schema)
 	case string(DuckDB), string(SQLite):
-		return fileLocation(Kind(scheme), text[len(scheme)+1:], schema)
+		path := text[len(scheme)+1:]
+		if inner, err := ParseLocation(path, schema); err == nil && inner.URL != "" {
+			return inner, nil // its content tells its kind
+		}
+		return fileLocation(Kind(scheme), path, schema)
+	case "s3", "s3a", "s3n", "http", "https":
+		return objectLocation(text, schema)
 	case "postgres", "postgresql":
 		server, err := parsePostgres(text)
 		if schema == "" {
@@ -53,7 +60,7 @@ func ParseLocation(text, schema string) (Location, error) {
 		return Location{Kind: Postgres, Schema: schema, server: server}, err
 	}
 	return Location{}, problem.Usage("lakectl does not support catalogs of the kind %q", scheme+":").
-		Hint("name a DuckDB file (lake.ducklake), a SQLite file (sqlite:lake.sqlite) or a PostgreSQL database (postgres://user@host/db)")
+		Hint("name a DuckDB file (lake.ducklake), a SQLite file (sqlite:lake.sqlite), a PostgreSQL database (postgres://user@host/db) or an object (s3://bucket/lake.ducklake)")
 }
 
 func fileLocation(kind Kind, path, schema string) (Location, error) {
@@ -120,6 +127,10 @@ func (l Location) IsFile() bool { return l.Path != "" }
 
 // String is the location as [ParseLocation] takes it, less any password.
 func (l Location) String() string {
+	if l.URL != "" {
+		plain, _, _ := strings.Cut(engine.Mask(l.URL), "?")
+		return plain
+	}
 	switch l.Kind {
 	case DuckDB:
 		return l.Path

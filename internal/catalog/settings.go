@@ -66,7 +66,7 @@ func (c *Catalog) Reload(ctx context.Context) error {
 			return err
 		}
 		if !has {
-			return errNoLake(c.Location)
+			return ErrNoLake(c.Location)
 		}
 		// Format 0.1 has no scopes, and must still get as far as naming its version.
 		options, err := engine.Collect(ctx, tx.Conn, `
@@ -89,6 +89,7 @@ func (c *Catalog) Reload(ctx context.Context) error {
 		encrypted, _ := s.Option("encrypted")
 		s.Encrypted = encrypted == "true"
 		c.Settings = s
+		c.followPublished()
 		return nil
 	})
 }
@@ -112,7 +113,7 @@ func checkFormat(version string) error {
 		return nil
 	case strings.HasPrefix(version, "0."):
 		return problem.New("the lake has the older format %s, and lakectl works on format %s", version, FormatVersion).
-			Hint("back the catalog up, then attach it once in DuckDB with AUTOMATIC_MIGRATION true")
+			Hint("run `lakectl upgrade`, which backs the catalog up first")
 	}
 	return problem.New("the lake has format %s, which is newer than the %s that this lakectl knows", strconv.Quote(version), FormatVersion).
 		Hint("install a newer lakectl")

@@ -116,6 +116,10 @@ func (d *Door) inNestedLake(entry string) bool {
 // Delete checks ownership, judges one batch afresh, and deletes what passes. It
 // returns the files that are now gone, and the store's error for each that should be and is not.
 func (d *Door) Delete(ctx context.Context, batch []Candidate) (gone []Candidate, failed map[string]error, err error) {
+	// Other clients must first see the catalog that has stopped naming the files.
+	if err := d.catalog.Sync(ctx); err != nil {
+		return nil, nil, err
+	}
 	owner, err := CheckOwner(ctx, d.catalog, d.store)
 	if err != nil {
 		return nil, nil, err

@@ -74,6 +74,11 @@ func CheckVacant(ctx context.Context, store *storage.Client, dir string) error {
 		return problem.New("the data path %s already holds files, such as %s", dir, object.Path).
 			Hint("choose an empty folder with --data-path")
 	}
+	return CheckOutside(ctx, store, dir)
+}
+
+// CheckOutside refuses a folder that lies inside a lake's data path.
+func CheckOutside(ctx context.Context, store *storage.Client, dir string) error {
 	for above := storage.Parent(storage.Canonical(dir)); above != ""; above = storage.Parent(above) {
 		// Any other error passes: credentials are often limited to the lake's own prefix.
 		if _, err := store.Stat(ctx, storage.Join(above, MarkerName)); err == nil {

@@ -86,6 +86,21 @@ func isFileIdentity(identity string) bool { return identity != "" && identity[0]
 // Claim marks the data path with a run that the catalog has already logged.
 // Logging first means that a crash in between cannot lock the owner out.
 func (o Ownership) Claim(ctx context.Context, c *catalog.Catalog, store *storage.Client, run string) error {
+	if err := c.Sync(ctx); err != nil {
+		return err
+	}
 	o.own.Run = run
 	return WriteMarker(ctx, store, c.Settings.DataPath, o.own, storage.Condition{})
+}
+
+// Mark makes a folder that has no marker the catalog's, ahead of its becoming the data path.
+func Mark(ctx context.Context, c *catalog.Catalog, store *storage.Client, dir string) (err error) {
+	marker := Marker{DataPath: storage.Canonical(dir)}
+	if marker.Catalog, err = c.Identity(ctx); err != nil {
+		return err
+	}
+	if err := c.Read(ctx, func(tx *catalog.Tx) (err error) { marker.LakeID, err = tx.LakeID(ctx); return err }); err != nil {
+		return err
+	}
+	return WriteMarker(ctx, store, dir, marker, storage.Condition{IfAbsent: true})
 }

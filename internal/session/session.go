@@ -16,6 +16,7 @@ type Config struct {
 	Location catalog.Location
 	Writable bool
 	// AnyFormat admits a lake of a format that lakectl cannot work on, so that it can be named or upgraded.
+	// It also admits writing to a retired catalog.
 	AnyFormat bool
 	Engine    engine.Config
 }
@@ -29,6 +30,8 @@ type Session struct {
 	Storage *storage.Client
 
 	access *Access
+	// object is set if the catalog lives in a bucket or on a web server.
+	object *object
 	// inliningOff is set while [Session.GuardInlining] has turned inlining off.
 	inliningOff bool
 }
@@ -36,7 +39,15 @@ type Session struct {
 // Open starts an engine and attaches the catalog, without the ducklake extension.
 func Open(ctx context.Context, config Config) (*Session, error) {
 	s := &Session{Config: config, Storage: storage.New()}
+	if config.Location.URL != "" {
+		var err error
+		if s.object, err = pull(ctx, s.Storage, config); err != nil {
+			return nil, err
+		}
+		s.Config.Location = s.object.location
+	}
 	if err := s.open(ctx); err != nil {
+		s.object.discard()
 		return nil, err
 	}
 	return s, nil
@@ -49,7 +60,10 @@ func (s *Session) open(ctx context.Context) error {
 	}
 	c, err := catalog.Open(ctx, e, s.Config.Location, s.Config.Writable)
 	if err == nil && !s.Config.AnyFormat {
-		if err = c.CheckFormat(); err != nil {
+		if err = c.CheckFormat(); err == nil && s.Config.Writable {
+			err = c.CheckLive()
+		}
+		if err != nil {
 			c.Close()
 		}
 	}
@@ -57,11 +71,35 @@ func (s *Session) open(ctx context.Context) error {
 		return errors.Join(err, e.Close())
 	}
 	s.Engine, s.Catalog, s.access = e, c, NewAccess(e, s.Storage)
+	if s.object != nil && s.Config.Writable {
+		c.OnSync(s.push)
+	}
 	return nil
 }
 
-// Close releases the catalog and stops the engine. It may be called again.
+// push uploads a catalog that lives in a bucket. It is not interrupted: the caller has to learn whether its commits are saved.
+func (s *Session) push(ctx context.Context) error {
+	ctx = context.WithoutCancel(ctx)
+	if s.Engine.Broken(ctx) { // opening the copy again replays its log
+		if err := s.Recover(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.Catalog.Settle(ctx); err != nil {
+		return err
+	}
+	return s.object.push(ctx)
+}
+
+// Close saves a catalog that lives in a bucket, releases the catalog and stops the engine. It may be called again.
 func (s *Session) Close() error {
+	err := s.Catalog.Sync(context.Background())
+	s.Catalog.OnSync(nil)
+	defer s.object.discard()
+	return errors.Join(err, s.stop())
+}
+
+func (s *Session) stop() error {
 	s.access.Close()
 	s.Catalog.Close()
 	return s.Engine.Close()
@@ -69,7 +107,7 @@ func (s *Session) Close() error {
 
 // Recover reopens the engine and the catalog, after an internal error has invalidated them.
 func (s *Session) Recover(ctx context.Context) error {
-	_ = s.Close() // a broken engine has nothing left to save
+	_ = s.stop() // a broken engine has nothing left to save
 	return s.open(ctx)
 }
 

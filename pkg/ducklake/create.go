@@ -50,7 +50,7 @@ func Create(ctx context.Context, location string, options CreateOptions) (*Lake,
 // PlanCreate checks, and changes nothing. It refuses a location that holds a
 // lake, and a data path that holds files or lies inside another lake's.
 func PlanCreate(ctx context.Context, location string, options CreateOptions) (*CreatePlan, error) {
-	config, err := options.sessionConfig(location)
+	config, err := session.Options(options.Options).Config(location)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func PlanCreate(ctx context.Context, location string, options CreateOptions) (*C
 	if plan.DataPath, err = newDataPath(config.Location, options.DataPath); err != nil {
 		return nil, err
 	}
-	if err := checkNoLake(ctx, config); err != nil {
+	if err := session.CheckVacant(ctx, config); err != nil {
 		return nil, err
 	}
 	if err := reclaim.CheckVacant(ctx, storage.New(), plan.DataPath); err != nil {
@@ -76,27 +76,14 @@ func PlanCreate(ctx context.Context, location string, options CreateOptions) (*C
 // newDataPath is absolute because each client resolves a relative one against its own working directory.
 func newDataPath(location catalog.Location, given string) (string, error) {
 	if given == "" {
-		if !location.IsFile() {
+		if location.Home() == "" {
 			return "", problem.Usage("a lake whose catalog is on a server needs a data path").
 				Hint("add --data-path with a folder or an s3:// prefix that all its clients can reach")
 		}
-		given = location.Path + ".files"
+		given = location.Home() + ".files"
 	}
 	path, err := storage.Absolute(given)
 	return strings.TrimRight(path, "/") + "/", err
-}
-
-func checkNoLake(ctx context.Context, config session.Config) error {
-	config.Writable, config.AnyFormat = false, true
-	existing, err := session.Open(ctx, config)
-	if errors.Is(err, problem.ErrNotFound) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	return errors.Join(problem.New("there is already a lake at %s", config.Location).
-		Hint("use it as it is, or name another catalog with --catalog"), existing.Close())
 }
 
 // Apply creates the lake and opens it for writing.
@@ -123,7 +110,13 @@ func (p *CreatePlan) Apply(ctx context.Context) (*Lake, error) {
 }
 
 func (p *CreatePlan) createCatalog(ctx context.Context) error {
-	location := p.config.Location
+	if p.config.Location.URL == "" {
+		return p.createAt(ctx, p.config.Location)
+	}
+	return session.Place(ctx, storage.New(), p.config, func(draft catalog.Location) error { return p.createAt(ctx, draft) })
+}
+
+func (p *CreatePlan) createAt(ctx context.Context, location catalog.Location) error {
 	e, err := engine.Open(p.config.Engine)
 	if err != nil {
 		return err
@@ -163,5 +156,5 @@ func (p *CreatePlan) finish(ctx context.Context, s *session.Session) error {
 	if err := reclaim.WriteMarker(ctx, s.Storage, p.DataPath, marker, storage.Condition{}); err != nil {
 		return err
 	}
-	return s.Catalog.Reload(ctx)
+	return errors.Join(s.Catalog.Sync(ctx), s.Catalog.Reload(ctx))
 }

@@ -1,14 +1,13 @@
 // Package ducklake opens, creates, queries and inspects DuckLake lakes through an embedded DuckDB.
 //
 // A location names a lake's catalog: a DuckDB file (lake.ducklake), a SQLite
-// file (sqlite:lake.sqlite) or a PostgreSQL database (postgres://user@host/db).
+// file (sqlite:lake.sqlite), a PostgreSQL database (postgres://user@host/db), or a
+// DuckDB file in a bucket (s3://bucket/lake.ducklake) or on a web server.
 package ducklake
 
 import (
 	"context"
 
-	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
 )
@@ -45,15 +44,6 @@ type Options struct {
 	Notify func(remark string)
 }
 
-func (o Options) sessionConfig(location string) (session.Config, error) {
-	parsed, err := catalog.ParseLocation(location, o.MetadataSchema)
-	return session.Config{
-		Location: parsed,
-		Writable: o.Writable,
-		Engine:   engine.Config{MemoryLimit: o.MemoryLimit, Threads: o.Threads, TempDir: o.TempDir, Trace: o.Trace, Notify: o.Notify},
-	}, err
-}
-
 // Lake is an open lake. It is not safe for concurrent use.
 type Lake struct{ handle }
 
@@ -61,7 +51,7 @@ type handle = session.Handle
 
 // Open opens an existing lake. It creates nothing, whatever the location names.
 func Open(ctx context.Context, location string, options Options) (*Lake, error) {
-	config, err := options.sessionConfig(location)
+	config, err := session.Options(options).Config(location)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +62,11 @@ func Open(ctx context.Context, location string, options Options) (*Lake, error) 
 	return &Lake{s.Handle()}, nil
 }
 
-// Close releases the catalog.
+// Sync uploads a catalog that lives in a bucket, whose commits are local until then. It fails
+// with [ErrConflict] if another writer was first. On every other catalog it does nothing.
+func (l *Lake) Sync(ctx context.Context) error { return session.Of(l).Catalog.Sync(ctx) }
+
+// Close does a [Lake.Sync], and releases the catalog.
 func (l *Lake) Close() error { return session.Of(l).Close() }
 
 // Location is where the catalog is, without any password.

@@ -56,7 +56,7 @@ func installForTests(ctx context.Context) error {
 		}
 	}
 	// go test hides what a passing package prints, so a skip has to be announced here.
-	for _, server := range tool.Servers {
+	for _, server := range tool.ForTests {
 		if _, err := server.Ensure(ctx); err != nil && os.Getenv("CI") != "" {
 			return err
 		} else if err != nil {

@@ -1,5 +1,5 @@
 // Package tool finds the programs that the tests and checks need, and installs
-// a missing one from conda-forge into a cache.
+// a missing one into a cache.
 package tool
 
 import (
@@ -11,30 +11,52 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/lakectl/lakectl/internal/engine/extension"
 )
 
 // Tool is a program and the package that brings it.
 type Tool struct {
 	Program string
-	// Package is conda-forge's name and the version that the project is tested with.
+	// Package is its name in the registry, and the version that the project is tested with.
 	Package string
+	from    registry
 	// versionPrefix, if set, must appear in the output of --version for a copy to be used.
 	versionPrefix string
 	// elsewhere is a pattern for where distributions put the program without adding it to PATH.
 	elsewhere string
+	// private means that a copy on PATH will not do.
+	private bool
 	// Unprivileged programs refuse to run as root.
 	Unprivileged bool
 }
 
-// The programs that the project uses.
+// registry is where packages come from, through its own client.
+type registry struct {
+	client string
+	// args install into the folder that follows them, whose programs are then in bin.
+	args []string
+	bin  string
+}
+
 var (
-	Postgres  = Tool{Program: "initdb", Package: "postgresql=18", elsewhere: "/usr/lib/postgresql/*/bin/initdb", Unprivileged: true}
-	SeaweedFS = Tool{Program: "weed", Package: "seaweedfs=4.18"}
-	Linter    = Tool{Program: "golangci-lint", Package: "golangci-lint=2.12", versionPrefix: "version 2.12."}
+	conda = registry{"micromamba", []string{"create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"}, "bin"}
+	pypi  = registry{"python3", []string{"-m", "pip", "install", "--quiet", "--target"}, "duckdb_cli"}
 )
 
-// Servers lists the tools that tests start.
-var Servers = []Tool{Postgres, SeaweedFS}
+var duckdbVersion = strings.TrimPrefix(extension.DuckDBVersion, "v")
+
+// The programs that the project uses.
+var (
+	Postgres  = Tool{Program: "initdb", Package: "postgresql=18", from: conda, elsewhere: "/usr/lib/postgresql/*/bin/initdb", Unprivileged: true}
+	SeaweedFS = Tool{Program: "weed", Package: "seaweedfs=4.18", from: conda}
+	Linter    = Tool{Program: "golangci-lint", Package: "golangci-lint=2.12", from: conda, versionPrefix: "version 2.12."}
+	// DuckDB is the shell. The Python module lies in the folder above its own.
+	DuckDB = Tool{Program: "duckdb", Package: "duckdb-cli==" + duckdbVersion + " duckdb==" + duckdbVersion, from: pypi, private: true}
+)
+
+// ForTests lists the tools that tests run.
+var ForTests = []Tool{Postgres, SeaweedFS, DuckDB}
 
 // Nobody is the user and group id under which root runs an unprivileged program.
 const Nobody = 65534
@@ -53,14 +75,13 @@ func (t Tool) Ensure(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	prefix := filepath.Join(cache, strings.ReplaceAll(t.Package, "=", "-"))
+	prefix := filepath.Join(cache, strings.NewReplacer("==", "-", "=", "-", "@", "-", " ", "-").Replace(t.Package))
 	if path, ok := t.find(ctx, prefix); ok {
 		return path, nil
 	}
-	micromamba, err := exec.LookPath("micromamba")
+	client, err := exec.LookPath(t.from.client)
 	if err != nil {
-		return "", fmt.Errorf("%s is not installed: put %s on PATH, or install micromamba (https://mamba.readthedocs.io) to have it fetched",
-			t.Program, strings.ReplaceAll(t.Package, "=", " "))
+		return "", fmt.Errorf("%s is not installed: install %s, or install %s to have it fetched", t.Program, t.Package, t.from.client)
 	}
 	unlock, err := lock(cache)
 	if err != nil {
@@ -70,7 +91,7 @@ func (t Tool) Ensure(ctx context.Context) (string, error) {
 	if path, ok := t.find(ctx, prefix); ok {
 		return path, nil
 	}
-	if err := t.install(ctx, micromamba, prefix); err != nil {
+	if err := t.install(ctx, client, prefix); err != nil {
 		return "", err
 	}
 	if path, ok := t.find(ctx, prefix); ok {
@@ -82,9 +103,12 @@ func (t Tool) Ensure(ctx context.Context) (string, error) {
 const installedMark = ".installed"
 
 func (t Tool) find(ctx context.Context, prefix string) (string, bool) {
-	candidates := []string{t.Program}
+	var candidates []string
+	if !t.private {
+		candidates = append(candidates, t.Program)
+	}
 	if _, err := os.Stat(filepath.Join(prefix, installedMark)); err == nil {
-		candidates = append(candidates, filepath.Join(prefix, "bin", t.Program))
+		candidates = append(candidates, filepath.Join(prefix, t.from.bin, t.Program))
 	}
 	others, _ := filepath.Glob(t.elsewhere)
 	slices.Reverse(others)
@@ -107,13 +131,12 @@ func (t Tool) usable(ctx context.Context, path string) bool {
 	return err == nil && strings.Contains(string(output), t.versionPrefix)
 }
 
-func (t Tool) install(ctx context.Context, micromamba, prefix string) error {
-	fmt.Fprintf(os.Stderr, "installing %s from conda-forge into %s\n", t.Package, prefix)
+func (t Tool) install(ctx context.Context, client, prefix string) error {
+	fmt.Fprintf(os.Stderr, "installing %s into %s\n", t.Package, prefix)
 	if err := os.RemoveAll(prefix); err != nil {
 		return err
 	}
-	create := exec.CommandContext(ctx, micromamba, "create", "--yes", "--quiet", "--prefix", prefix,
-		"--override-channels", "--channel", "conda-forge", t.Package)
+	create := exec.CommandContext(ctx, client, slices.Concat(t.from.args, []string{prefix}, strings.Fields(t.Package))...)
 	if output, err := create.CombinedOutput(); err != nil {
 		return fmt.Errorf("installing %s: %w\n%s", t.Package, err, output)
 	}

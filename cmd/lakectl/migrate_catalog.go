@@ -1,0 +1,85 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lakectl/lakectl/internal/ui"
+	"github.com/lakectl/lakectl/pkg/ducklake"
+	"github.com/lakectl/lakectl/pkg/lifecycle"
+)
+
+func newMigrateCatalogCommand(a *app) *cobra.Command {
+	var options lifecycle.MoveOptions
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use:   "catalog --to LOCATION",
+		Short: "Move the catalog to another place or backend, or restore a backup",
+		Long: `Copy the catalog, with all its history, to another place or backend, and verify
+the copy. Data files stay where they are. Stop the lake's writers first.
+
+The old catalog is marked as superseded, and can then only be read. With a
+backup as the --catalog, this is the restore.`,
+		Example: `  lakectl migrate catalog --to postgres://etl@db/lake
+  lakectl migrate catalog -c backups/monday.ducklake --to lake.ducklake`,
+		Args: argsBetween(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			lake, err := a.open(cmd, false)
+			if err != nil {
+				return err
+			}
+			move, err := lifecycle.PlanMove(cmd.Context(), lake, options)
+			if err == nil && move.Supersedes && !dryRun {
+				move, err = replanWritable(a, cmd, lake, options)
+			}
+			if err == nil && !dryRun {
+				a.console.Progress("Copying and verifying the catalog", 0, 0)
+				err = move.Apply(cmd.Context())
+			}
+			if err != nil && !errors.Is(err, ducklake.ErrPartial) && (move == nil || move.MissingFiles == 0) {
+				return err
+			}
+			return a.report(cmd, move, err, func(t *ui.Text) { writeMove(t, move, dryRun) })
+		},
+	}
+	cmd.Flags().StringVar(&options.To, "to", "", "the `LOCATION` of the new catalog, which must hold no lake")
+	cmd.Flags().StringVar(&options.MetadataSchema, "to-metadata-schema", "", "the `SCHEMA` there that is to hold it")
+	_ = cmd.MarkFlagRequired("to")
+	addDryRun(cmd, &dryRun)
+	return cmd
+}
+
+// replanWritable opens the source again, to mark it. A backup is never opened for writing.
+func replanWritable(a *app, cmd *cobra.Command, lake *ducklake.Lake, options lifecycle.MoveOptions) (*lifecycle.Move, error) {
+	err := lake.Close()
+	if err == nil {
+		lake, err = a.open(cmd, true)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return lifecycle.PlanMove(cmd.Context(), lake, options)
+}
+
+func writeMove(t *ui.Text, move *lifecycle.Move, dryRun bool) {
+	verb := tense(dryRun, "Would restore", "Restored")
+	if move.Supersedes {
+		verb = tense(dryRun, "Would move", "Moved")
+	}
+	t.Good("%s the catalog: %s.", verb, describeContents(move.Contents))
+	t.Fields("from", move.From, "to", move.To)
+	if dryRun {
+		return
+	}
+	if move.Supersedes {
+		t.Line("Point every client, and lakectl.toml, at the new catalog. lakectl now only reads the old one.")
+	}
+	if !move.OwnsData {
+		t.Bad("Another catalog owns the data path. Once that is out of use, run `lakectl cleanup --take-over` on this one.")
+	}
+}
+
+func describeContents(c lifecycle.Contents) string {
+	return ui.Plural(c.Tables, "table") + ", " + ui.Plural(c.Snapshots, "snapshot") + ", " + ui.Plural(c.Files, "file")
+}

@@ -1,0 +1,26 @@
+package session
+
+import (
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+)
+
+// Options mirrors ducklake.Options, which converts to it.
+type Options struct {
+	Writable       bool
+	MetadataSchema string
+	MemoryLimit    int64
+	Threads        int
+	TempDir        string
+	Trace, Notify  func(string)
+}
+
+// Config applies the options to a location as the command line takes it.
+func (o Options) Config(location string) (Config, error) {
+	parsed, err := catalog.ParseLocation(location, o.MetadataSchema)
+	return Config{
+		Location: parsed,
+		Writable: o.Writable,
+		Engine:   engine.Config{MemoryLimit: o.MemoryLimit, Threads: o.Threads, TempDir: o.TempDir, Trace: o.Trace, Notify: o.Notify},
+	}, err
+}

@@ -1,0 +1,47 @@
+package state
+
+import (
+	"context"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+)
+
+// MoveCommand stands in the run log for the copy that made this catalog. It is no maintenance.
+const MoveCommand = "migrate catalog"
+
+// ForgetLeases is for a copied catalog, on which no run is at work.
+func ForgetLeases(ctx context.Context, tx *catalog.Tx) error {
+	_, err := leases.delete(ctx, tx, "true")
+	return err
+}
+
+// HeldCounts returns the number of files of each hold, by its id.
+func HeldCounts(ctx context.Context, tx *catalog.Tx) (map[string]int64, error) {
+	type count struct {
+		id    string
+		files int64
+	}
+	all, err := collect(ctx, tx, heldFiles, "SELECT hold_id, count(*) FROM lakectl_hold_file GROUP BY hold_id",
+		func(c *count) []any { return []any{&c.id, &c.files} })
+	counts := make(map[string]int64, len(all))
+	for _, c := range all {
+		counts[c.id] = c.files
+	}
+	return counts, err
+}
+
+// AllHeldPaths returns every path that a hold names.
+func AllHeldPaths(ctx context.Context, tx *catalog.Tx) ([]string, error) {
+	return collect(ctx, tx, heldFiles, "SELECT DISTINCT path FROM lakectl_hold_file", func(path *string) []any { return []any{path} })
+}
+
+// ExtendHolds has each hold on an old path hold the new one too. moves is a table of old and new.
+// The caller holds [Lock], and has seen that no maintenance is running.
+func ExtendHolds(ctx context.Context, tx *catalog.Tx, moves string) error {
+	if has, err := tx.Has(ctx, heldFiles.name); !has || err != nil {
+		return err
+	}
+	return tx.Exec(ctx, "INSERT INTO lakectl_hold_file SELECT hold_id, new FROM lakectl_hold_file JOIN "+engine.Ident(moves)+
+		" ON path = old EXCEPT FROM lakectl_hold_file")
+}

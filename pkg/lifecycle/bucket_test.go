@@ -1,0 +1,115 @@
+package lifecycle
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/lakectl/lakectl/internal/laketest"
+	"github.com/lakectl/lakectl/internal/storage"
+	"github.com/lakectl/lakectl/pkg/ducklake"
+)
+
+func execute(t *testing.T, lake *ducklake.Lake, sql string) error {
+	_, err := lake.Exec(t.Context(), sql, ducklake.ExecOptions{})
+	return err
+}
+
+// inBucket moves a seeded lake's catalog to a bucket.
+func inBucket(t *testing.T) laketest.Place {
+	from := seed(t, laketest.NewPlace(t, laketest.KindDuckDB))
+	to := from
+	to.Catalog = laketest.S3(t) + "lake.ducklake"
+	must(move(t, from, to, true, nil))
+	return to
+}
+
+func TestTheLoserOfARaceChangesNothing(t *testing.T) {
+	t.Parallel()
+	place := inBucket(t)
+	open := func() *ducklake.Lake {
+		lake := must(ducklake.Open(t.Context(), place.Catalog, ducklake.Options{Writable: true}))
+		t.Cleanup(func() { _ = lake.Close() })
+		return lake
+	}
+	writer, maintainer, winner := open(), open(), open()
+	must(0, execute(t, writer, "INSERT INTO t (i) VALUES (-1)"))
+	must(0, execute(t, winner, "INSERT INTO t (i) VALUES (-2)"))
+	must(0, winner.Close())
+	want := history(t, place)
+
+	if err := writer.Close(); !errors.Is(err, ducklake.ErrConflict) {
+		t.Errorf("the late writer: %v", err)
+	}
+	if err := purgeLake(t, maintainer); err == nil || !errors.Is(maintainer.Close(), ducklake.ErrConflict) {
+		t.Errorf("the late maintenance: %v", err)
+	}
+	sameHistory(t, history(t, place), want)
+
+	must(0, purge(t, place))
+	stock := laketest.Stock(t, place, "READ_ONLY")
+	stock.Expect("SELECT min(i), sum(i) FROM t", "-2|3204")
+	stock.Expect("SELECT count(*) FROM lake.snapshots() WHERE snapshot_id < 7", "0")
+}
+
+// throughProxy sends this process's S3 requests through edit, and so suits only a test that is not parallel.
+func throughProxy(t *testing.T, edit func(*http.Request)) {
+	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(os.Getenv("AWS_ENDPOINT_URL"))))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		edit(r)
+		proxy.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	t.Setenv("AWS_ENDPOINT_URL", server.URL)
+}
+
+func TestOnlyChangesArePushed(t *testing.T) {
+	place, cache := inBucket(t), t.TempDir()
+	t.Setenv("XDG_CACHE_HOME", cache)
+	var mu sync.Mutex
+	pushes := 0
+	throughProxy(t, func(r *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		if r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, ".ducklake") {
+			pushes++
+		}
+	})
+	for _, step := range []struct {
+		sql            string
+		pushes, cached int
+	}{{"DELETE FROM t WHERE i = 999", 0, 1}, {"SELECT 1", 0, 1}, {"DELETE FROM t WHERE i = 100", 1, 2}} {
+		must(0, with(t, place, true, func(lake *ducklake.Lake) error {
+			return errors.Join(execute(t, lake, step.sql), lake.Sync(t.Context()))
+		}))
+		must(0, with(t, place, false, func(*ducklake.Lake) error { return nil }))
+		cached := len(must(filepath.Glob(cache + "/lakectl/catalogs/*/*")))
+		if dir, _ := os.UserCacheDir(); pushes != step.pushes || dir == cache && cached != step.cached {
+			t.Errorf("after %s: %d pushes and %d cached versions", step.sql, pushes, cached)
+		}
+	}
+}
+
+func TestAStoreThatIgnoresConditionsIsOnlyRead(t *testing.T) {
+	place := inBucket(t)
+	content := must(storage.New().ReadFile(t.Context(), place.Catalog))
+	lax := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if w.Header().Set("ETag", `"1"`); r.Method == http.MethodGet {
+			_, _ = w.Write(content)
+		} else if strings.HasSuffix(r.URL.Path, ".ducklake") {
+			t.Error("the catalog was pushed")
+		}
+	}))
+	defer lax.Close()
+	t.Setenv("AWS_ENDPOINT_URL", lax.URL)
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	wantError(t, purge(t, place), "ignores conditional writes")
+	must(0, with(t, place, false, func(*ducklake.Lake) error { return nil }))
+}

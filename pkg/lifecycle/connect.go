@@ -1,0 +1,135 @@
+package lifecycle
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/pkg/ducklake"
+)
+
+// Clients lists the programs that [Connect] has settings for.
+func Clients() []string { return []string{"duckdb", "python", "dbt", "sqlmesh"} }
+
+// Connect returns the text that connects a client to the lake. It refers to secrets, and never holds one.
+func Connect(ctx context.Context, lake *ducklake.Lake, client string) (string, error) {
+	render, ok := map[string]func(session.Recipe) string{"duckdb": forShell, "python": forPython, "dbt": forDBT, "sqlmesh": forSQLMesh}[client]
+	if !ok {
+		return "", problem.Usage("unknown client %q", client).Hint("use one of %s", strings.Join(Clients(), ", "))
+	}
+	recipe, err := session.Of(lake).Recipe(ctx)
+	return render(recipe), err
+}
+
+func statements(r session.Recipe, variable func(name string) string) []string {
+	var all []string
+	for _, name := range r.Extensions {
+		all = append(all, "INSTALL "+name)
+	}
+	for _, secret := range r.Secrets {
+		fields := []string{"TYPE " + secret.Type}
+		for _, field := range secret.Fields {
+			value := engine.Literal(field.Value)
+			if field.Variable != "" {
+				value = variable(field.Variable)
+			}
+			fields = append(fields, field.Key+" "+value)
+		}
+		all = append(all, "CREATE SECRET ("+strings.Join(fields, ", ")+")")
+	}
+	attach := "ATTACH " + engine.Literal("ducklake:"+r.Target) + " AS " + catalog.LakeName
+	var options []string
+	for _, option := range r.Options {
+		options = append(options, option[0]+" "+engine.Literal(option[1]))
+	}
+	if r.ReadOnly {
+		options = append(options, "READ_ONLY")
+	}
+	return append(all, attach+" ("+strings.Join(append(options, "CREATE_IF_NOT_EXISTS false"), ", ")+")", "USE "+catalog.LakeName)
+}
+
+func comments(r session.Recipe, marker string) (text string) {
+	for _, remark := range r.Remarks {
+		text += marker + " " + remark + "\n"
+	}
+	return text
+}
+
+func forShell(r session.Recipe) string {
+	return comments(r, "--") + strings.Join(statements(r, func(name string) string { return "getenv('" + name + "')" }), ";\n") + ";\n"
+}
+
+func forPython(r session.Recipe) string {
+	text := comments(r, "#") + "import duckdb\n\ncon = duckdb.connect()\n"
+	var variables []string
+	all := statements(r, func(name string) string {
+		variables = append(variables, name)
+		return "$" + name
+	})
+	for _, statement := range all {
+		var arguments []string
+		for _, name := range variables {
+			if strings.HasPrefix(statement, "CREATE SECRET") && strings.Contains(statement, "$"+name) {
+				arguments = append(arguments, fmt.Sprintf("%q: os.environ[%[1]q]", name))
+			}
+		}
+		if text += "con.execute(" + strconv.Quote(statement); len(arguments) > 0 {
+			text += ", {" + strings.Join(arguments, ", ") + "}"
+		}
+		text += ")\n"
+	}
+	if len(variables) > 0 {
+		text = strings.Replace(text, "import duckdb", "import os\n\nimport duckdb", 1)
+	}
+	return text
+}
+
+// yamlSecrets suits both dbt and SQLMesh, which pass a secret's fields through and share the env_var template.
+func yamlSecrets(r session.Recipe, indent string) (text string) {
+	text = indent + "extensions: [" + strings.Join(r.Extensions, ", ") + "]\n"
+	if len(r.Secrets) > 0 {
+		text += indent + "secrets:\n"
+	}
+	for _, secret := range r.Secrets {
+		text += indent + "  - type: " + secret.Type + "\n"
+		for _, field := range secret.Fields {
+			if field.Variable != "" {
+				field.Value = "{{ env_var('" + field.Variable + "') }}"
+			}
+			text += fmt.Sprintf("%s    %s: %q\n", indent, strings.ToLower(field.Key), field.Value)
+		}
+	}
+	return text
+}
+
+func forDBT(r session.Recipe) string {
+	text := "# profiles.yml, for dbt-duckdb\n" + comments(r, "#") +
+		"lake:\n  target: dev\n  outputs:\n    dev:\n      type: duckdb\n      path: \":memory:\"\n      database: lake\n" + yamlSecrets(r, "      ") +
+		fmt.Sprintf("      attach:\n        - path: %q\n          alias: lake\n          read_only: %t\n", "ducklake:"+r.Target, r.ReadOnly)
+	if len(r.Options) > 0 {
+		text += "          options:\n"
+	}
+	for _, option := range r.Options {
+		text += fmt.Sprintf("            %s: %q\n", strings.ToLower(option[0]), option[1])
+	}
+	return text
+}
+
+func forSQLMesh(r session.Recipe) string {
+	text := "# config.yaml, for SQLMesh\n" + comments(r, "#") +
+		"gateways:\n  lake:\n    connection:\n      type: duckdb\n" + yamlSecrets(r, "      ") +
+		fmt.Sprintf("      catalogs:\n        lake:\n          type: ducklake\n          path: %q\n          read_only: %t\n", r.Target, r.ReadOnly)
+	for _, option := range r.Options {
+		// SQLMesh has a field for each option that it knows, and passes on no other.
+		if name := strings.ToLower(option[0]); slices.Contains([]string{"metadata_schema", "data_path", "override_data_path"}, name) {
+			text += fmt.Sprintf("          %s: %q\n", name, option[1])
+		}
+	}
+	return text + "    state_connection:\n      type: duckdb\n      database: sqlmesh_state.duckdb\ndefault_gateway: lake\nmodel_defaults:\n  dialect: duckdb\n"
+}

@@ -1,0 +1,237 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/reclaim"
+	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/state"
+	"github.com/lakectl/lakectl/pkg/ducklake"
+)
+
+// MoveOptions say where a catalog goes.
+type MoveOptions struct {
+	// To is a location that holds no lake.
+	To string
+	// MetadataSchema is the schema there, if not the default.
+	MetadataSchema string
+}
+
+// Move is a copy of a catalog to another place or backend. The data files stay where they are.
+type Move struct {
+	// From and To show no password.
+	From string `json:"from"`
+	To   string `json:"to"`
+	Contents
+	// Supersedes means that the source is a live catalog, which afterwards can only be read.
+	// Otherwise it is a backup or the like, and the move restores it.
+	Supersedes bool `json:"supersedes"`
+	// OwnsData is whether the new catalog may delete files, without being told to take over.
+	OwnsData bool `json:"owns_data"`
+	// MissingFiles counts the files that a restored catalog names and that are gone.
+	MissingFiles int `json:"missing_files"`
+
+	source *session.Session
+	target session.Config
+	// copied is called between the copy and the switch.
+	copied func()
+}
+
+// PlanMove checks that the target is vacant. For Apply, a live source must be open for writing.
+func PlanMove(ctx context.Context, lake *ducklake.Lake, options MoveOptions) (*Move, error) {
+	s := session.Of(lake)
+	location, err := catalog.ParseLocation(options.To, options.MetadataSchema)
+	if err != nil {
+		return nil, err
+	}
+	m := &Move{
+		From: lake.Location(), To: location.String(), Supersedes: s.Catalog.Settings.Retired() == "",
+		source: s, target: session.Config{Location: location, Writable: true, Engine: s.Config.Engine}, copied: func() {},
+	}
+	if !location.IsFile() && location.URL == "" && location.Schema != "public" {
+		m.To += " (schema " + location.Schema + ")"
+	}
+	if location.Home() != "" && location.Home() == s.Catalog.Location.Home() {
+		return nil, problem.Usage("the catalog is already at %s", location).Hint("give --to another location")
+	}
+	if err := session.CheckVacant(ctx, m.target); err != nil {
+		return nil, err
+	}
+	if m.Supersedes {
+		owner, err := reclaim.CheckOwner(ctx, s.Catalog, s.Storage)
+		if err != nil {
+			return nil, err
+		}
+		m.OwnsData = owner.Refusal == nil
+	}
+	return m, s.Catalog.Read(ctx, func(tx *catalog.Tx) error { return m.read(ctx, tx) })
+}
+
+// Apply copies the catalog, verifies the copy, and marks a live source as
+// superseded. If the source changes meanwhile, it leaves all as it was and fails with ducklake.ErrConflict.
+func (m *Move) Apply(ctx context.Context) error {
+	s := m.source
+	if m.Supersedes && !s.Config.Writable {
+		return problem.Usage("the lake was opened read-only").Hint("open it with Options.Writable")
+	}
+	var before string
+	d, err := takeDump(ctx, s, func(tx *catalog.Tx) (err error) {
+		if before, err = fingerprint(ctx, tx); err != nil {
+			return err
+		}
+		return m.read(ctx, tx)
+	})
+	if err != nil {
+		return err
+	}
+	defer d.remove()
+
+	// The source is marked before the target exists. A crash in between leaves
+	// one catalog to copy again, and never two that each take the other's files for orphans.
+	marked := false
+	var run state.Run
+	err = m.restore(ctx, d, func(tx *catalog.Tx) (err error) {
+		if run, err = m.enliven(ctx, tx); err != nil || !m.Supersedes {
+			return err
+		}
+		m.copied()
+		err = state.Write(ctx, s.Catalog, func(source *catalog.Tx) error { return m.supersede(ctx, source, before) })
+		if marked = err == nil; marked {
+			err = s.Catalog.Sync(ctx)
+		}
+		return err
+	})
+	// From here on an interruption would only leave the switch half made.
+	ctx = context.WithoutCancel(ctx)
+	if err != nil && marked && session.CheckVacant(ctx, m.target) == nil {
+		return errors.Join(err, s.Catalog.Write(ctx, func(tx *catalog.Tx) error { return tx.Revive(ctx) }))
+	}
+	if err != nil {
+		return err
+	}
+	if err := withSession(ctx, m.target, func(target *session.Session) error { return m.handOver(ctx, target, run) }); err != nil || !m.Supersedes {
+		return err
+	}
+	return m.checkLateCommits(ctx)
+}
+
+func (m *Move) restore(ctx context.Context, d *dump, finish func(*catalog.Tx) error) error {
+	build := func(location catalog.Location) error {
+		return withEngine(m.target.Engine, func(e *engine.Engine) error { return catalog.Restore(ctx, e, location, d.path(), finish) })
+	}
+	if m.target.Location.Home() == "" {
+		return build(m.target.Location)
+	}
+	return session.Place(ctx, m.source.Storage, m.target, build)
+}
+
+// enliven makes the copy a working catalog, with a run in its log that the source lacks.
+func (m *Move) enliven(ctx context.Context, tx *catalog.Tx) (run state.Run, err error) {
+	if err := tx.Revive(ctx); err != nil {
+		return run, err
+	}
+	if m.source.Catalog.Settings.Retired() == catalog.Published {
+		if err := tx.SetOption(ctx, catalog.Option{Key: "data_path", Value: m.source.DataPath()}); err != nil {
+			return run, err
+		}
+	}
+	if err := state.ForgetLeases(ctx, tx); err != nil {
+		return run, err
+	}
+	if err := state.Lock(ctx, tx); err != nil {
+		return run, err
+	}
+	if run, err = state.StartRun(ctx, tx, state.MoveCommand, ""); err != nil {
+		return run, err
+	}
+	return run, state.FinishRun(ctx, tx, run.ID, state.Succeeded, "copied from "+m.From)
+}
+
+// fingerprint changes with every commit, expiry, option, tag and hold.
+func fingerprint(ctx context.Context, tx *catalog.Tx) (string, error) {
+	var lake string
+	err := tx.Get(ctx, `SELECT concat((SELECT [max(snapshot_id), count(*)]::VARCHAR FROM ducklake_snapshot),
+		(SELECT list(m ORDER BY m)::VARCHAR FROM ducklake_metadata m))`, &lake)
+	if err != nil {
+		return "", err
+	}
+	tags, err := state.Tags(ctx, tx)
+	if err != nil {
+		return "", err
+	}
+	holds, err := state.Holds(ctx, tx)
+	return fmt.Sprint(lake, tags, holds), err
+}
+
+func (m *Move) supersede(ctx context.Context, source *catalog.Tx, before string) error {
+	if err := checkIdle(ctx, source); err != nil {
+		return err
+	}
+	now, err := fingerprint(ctx, source)
+	if err != nil {
+		return err
+	}
+	if now != before {
+		return problem.New("the lake changed while its catalog was being copied, so nothing was moved").
+			Hint("stop its writers, and run the command again").Kind(problem.ErrConflict)
+	}
+	return source.Retire(ctx, catalog.Superseded, m.To)
+}
+
+func checkIdle(ctx context.Context, tx *catalog.Tx) error {
+	leases, err := state.Leases(ctx, tx)
+	if err != nil {
+		return err
+	}
+	now, err := tx.Now(ctx)
+	for _, lease := range leases {
+		if err == nil && !lease.Dead(now) {
+			return problem.New("%s is maintaining the lake", lease.Holder()).Hint("let it finish, and run the command again").Kind(problem.ErrBusy)
+		}
+	}
+	return err
+}
+
+// handOver gives the data path to the new catalog, or for a restore sees what is left of it.
+func (m *Move) handOver(ctx context.Context, target *session.Session, run state.Run) error {
+	owner, err := reclaim.CheckOwner(ctx, target.Catalog, target.Storage)
+	switch {
+	case err != nil:
+		return err
+	case m.Supersedes && m.OwnsData:
+		return owner.Claim(ctx, target.Catalog, target.Storage, run.ID)
+	case m.Supersedes:
+		return nil
+	}
+	m.OwnsData = owner.Refusal == nil
+	var files sizes
+	if err := target.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) { files, err = namedFiles(ctx, tx); return err }); err != nil {
+		return err
+	}
+	missing, err := absent(ctx, target.Storage, files.paths())
+	if m.MissingFiles = len(missing); err != nil || len(missing) == 0 {
+		return err
+	}
+	return problem.New("the catalog was restored, but it names files that are gone: %s", some(missing)).
+		Hint("`lakectl relocate` if the data has moved; else `lakectl check` shows which tables they belong to").Kind(problem.ErrUnsound)
+}
+
+// checkLateCommits catches a client that knows nothing of the mark, and committed just as it was set.
+func (m *Move) checkLateCommits(ctx context.Context) error {
+	if err := m.source.Catalog.Reload(ctx); err != nil {
+		return err
+	}
+	return m.source.Catalog.Read(ctx, func(tx *catalog.Tx) error {
+		latest, err := tx.Latest(ctx)
+		if err != nil || latest.ID == m.SnapshotID {
+			return err
+		}
+		return problem.New("the catalog was moved at snapshot %d, but a writer has since committed snapshot %d to the old one", m.SnapshotID, latest.ID).
+			Hint("stop that writer; then remove the new catalog and run this command again, or repeat its commits there").Kind(problem.ErrPartial)
+	})
+}

@@ -1,0 +1,114 @@
+package lifecycle
+
+import (
+	"errors"
+	"path/filepath"
+	"testing"
+
+	"github.com/lakectl/lakectl/internal/laketest"
+	"github.com/lakectl/lakectl/pkg/ducklake"
+)
+
+const everyType = `SELECT true AS b, (-128)::TINYINT AS i8, 255::UTINYINT AS u8, 65535::USMALLINT AS u16, 4294967295::UINTEGER AS u32,
+	18446744073709551615::UBIGINT AS u64, 170141183460469231731687303715884105727::HUGEINT AS huge, 'nan'::DOUBLE AS nan,
+	'-0.0'::DOUBLE AS zero, 0.1::DOUBLE + 0.2 AS sum, 1.1::FLOAT AS f, 12345678901234567890.123::DECIMAL(38,3) AS dec,
+	'a' || chr(0) || 'é''\' AS "o'd d", '{"a": 1}'::JSON AS j, '\x00\xFF'::BLOB AS bytes, DATE '0001-01-01' AS day, 'infinity'::DATE AS never,
+	TIME '23:59:59.999999' AS clock, TIMETZ '10:00:00+02' AS zoned, TIMESTAMP '2026-03-14 10:00:00.5' AS us,
+	TIMESTAMP_NS '2026-03-14 10:00:00.123456789' AS ns, TIMESTAMP_S '2026-03-14 10:00:00' AS s, TIMESTAMPTZ '2026-03-14 10:00:00+05' AS tz,
+	INTERVAL '1 month 2 days 3 seconds' AS span, UUID '00000000-0000-4000-8000-000000000001' AS id, ['x''y', NULL, 'NULL'] AS list,
+	{'at': TIMESTAMPTZ '2026-03-14 10:00:00+00', 'text': 'x''y\'} AS nested, MAP {'k': [1]} AS map`
+
+func move(t *testing.T, from, to laketest.Place, writable bool, between func()) (m *Move, err error) {
+	err = with(t, from, writable, func(lake *ducklake.Lake) error {
+		if m, err = PlanMove(t.Context(), lake, MoveOptions{To: to.Catalog, MetadataSchema: to.MetadataSchema}); err != nil {
+			return err
+		}
+		if between != nil {
+			m.copied = between
+		}
+		return m.Apply(t.Context())
+	})
+	return m, err
+}
+
+func elsewhere(t *testing.T, kind string, from laketest.Place) laketest.Place {
+	to := laketest.NewPlace(t, kind)
+	to.DataPath = from.DataPath
+	return to
+}
+
+func TestMoveInEveryDirection(t *testing.T) {
+	t.Parallel()
+	from := seed(t, laketest.NewPlace(t, laketest.KindDuckDB))
+	stock := laketest.Stock(t, from)
+	stock.Exec("CREATE TABLE typed AS " + everyType + "; INSERT INTO typed (b) VALUES (NULL)")
+	stock.Expect("FROM ducklake_list_files('lake', 'typed')", "")
+	typed := stock.Text("FROM typed ORDER BY b")
+	stock.Close()
+	want := history(t, from)
+
+	for i, kind := range []string{"sqlite", "postgres", "duckdb", "postgres", "postgres", "sqlite", "duckdb"} {
+		to := elsewhere(t, kind, from)
+		if i == 4 {
+			to.Catalog, to.MetadataSchema = from.Catalog, "Second lake"
+		}
+		if m := must(move(t, from, to, true, nil)); !m.Supersedes || !m.OwnsData {
+			t.Errorf("to %s: %+v", kind, m)
+		}
+		sameHistory(t, history(t, to), want)
+		if err := purge(t, from); !errors.Is(err, ErrReadOnly) {
+			t.Errorf("maintenance of the old %s catalog: %v", from.Kind, err)
+		}
+		stock := laketest.Stock(t, to)
+		stock.Expect("FROM typed ORDER BY b", typed)
+		stock.Expect("SELECT option_name, value FROM lake.options() WHERE option_name SIMILAR TO '.*(older|lakectl).*'", "delete_older_than|3 days")
+		stock.Exec("INSERT INTO t (i) VALUES (200); DELETE FROM t WHERE i = 200; INSERT INTO typed (b, day) VALUES (false, '2026-01-01')")
+		stock.Expect("SELECT day FROM typed WHERE NOT b", "2026-01-01")
+		stock.Exec("DELETE FROM typed WHERE NOT b")
+		stock.Close()
+		from, want = to, history(t, to)
+	}
+	stockExec(t, from, "DROP TABLE typed")
+	must(0, purge(t, from))
+}
+
+func TestOldCatalogsCheckpointSparesNewFiles(t *testing.T) {
+	t.Parallel()
+	from := seed(t, laketest.NewPlace(t, laketest.KindDuckDB))
+	stockExec(t, from, "CALL lake.set_option('delete_older_than', '0 seconds')")
+	to := elsewhere(t, laketest.KindSQLite, from)
+	must(move(t, from, to, true, nil))
+	stockExec(t, to, "INSERT INTO t (i) FROM range(1000, 1100)")
+	want := history(t, to)
+	stockExec(t, from, "CHECKPOINT")
+	sameHistory(t, history(t, to), want)
+}
+
+func TestMoveRefusals(t *testing.T) {
+	t.Parallel()
+	from := seed(t, laketest.NewPlace(t, laketest.KindSQLite))
+	for _, kind := range []string{laketest.KindDuckDB, laketest.KindPostgres} {
+		to := elsewhere(t, kind, from)
+		_, err := move(t, from, to, true, func() { stockExec(t, from, "INSERT INTO t (i) VALUES (7)") })
+		if !errors.Is(err, ducklake.ErrConflict) {
+			t.Fatalf("with a writer: %v", err)
+		}
+		wantError(t, with(t, to, false, nil), "there is no lake")
+		stockExec(t, to, "CREATE TABLE other (i INT)")
+		_, err = move(t, from, to, true, nil)
+		wantError(t, err, "already a lake")
+	}
+	must(0, purge(t, from))
+
+	variants := laketest.NewPlace(t, laketest.KindDuckDB)
+	stockExec(t, variants, "CREATE TABLE t AS SELECT 1::VARIANT AS v")
+	to := elsewhere(t, laketest.KindSQLite, variants)
+	_, err := move(t, variants, to, true, nil)
+	wantError(t, err, "cannot hold values of type VARIANT")
+	if left := must(filepath.Glob(to.Dir + "/*")); len(left) > 0 {
+		t.Errorf("left %v", left)
+	}
+	stockExec(t, variants, "CALL ducklake_flush_inlined_data('lake')")
+	must(move(t, variants, to, true, nil))
+	laketest.Stock(t, to).Expect("FROM t", "1")
+}
