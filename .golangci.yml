@@ -79,7 +79,7 @@ linters:
             - { pkg: github.com/olekukonko, desc: only the top two rows display }
             - { pkg: github.com/schollz/progressbar, desc: only the top two rows display }
         product:
-          files: ["!$test", "!**/internal/laketest/**", "!**/scripts/**"]
+          files: ["!$test", "!**/internal/laketest/**", "!**/internal/icebergtest/**", "!**/scripts/**"]
           list-mode: lax
           deny:
             - { pkg: github.com/lakectl/lakectl/internal/laketest, desc: it is for tests }

@@ -19,6 +19,8 @@ func newMigrateCommand(a *app) *cobra.Command {
 	cmd.AddCommand(
 		newMigrateCatalogCommand(a),
 		newMigrateIcebergCommand(a),
+		newMigrateDeltaCommand(a),
+		newMigrateParquetCommand(a),
 	)
 	return cmd
 }

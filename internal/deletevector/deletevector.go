@@ -14,6 +14,9 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 )
 
+// maxPositions keeps a few bytes of runs from asking for all memory.
+const maxPositions = 1 << 28
+
 var magic = []byte{0xD1, 0xD3, 0x39, 0x64}
 
 // Decode returns the sorted row positions in a bare blob: a big-endian length,
@@ -54,6 +57,12 @@ func decodeBitmaps(r *bytes.Reader) ([]int64, error) {
 		bitmap := roaring.New()
 		if _, err := bitmap.ReadFrom(r); err != nil {
 			return nil, err
+		}
+		if err := bitmap.Validate(); err != nil && !errors.Is(err, roaring.ErrRunIntervalSize) { // a wasteful run is still right
+			return nil, err
+		}
+		if uint64(len(positions))+bitmap.GetCardinality() > maxPositions {
+			return nil, fmt.Errorf("it holds more than %d positions", maxPositions)
 		}
 		positions = slices.Grow(positions, int(bitmap.GetCardinality()))
 		for low := range roaring.Values(bitmap) {

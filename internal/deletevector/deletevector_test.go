@@ -9,7 +9,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 )
 
-func sampleBlob(t *testing.T) []byte {
+func sampleBlob(t testing.TB) []byte {
 	body := binary.LittleEndian.AppendUint64(slices.Clone(magic), 2)
 	for _, high := range []uint32{1, 0} {
 		bitmap, err := roaring.BitmapOf(7, 70000).ToBytes()
@@ -18,6 +18,10 @@ func sampleBlob(t *testing.T) []byte {
 		}
 		body = append(binary.LittleEndian.AppendUint32(body, high), bitmap...)
 	}
+	return frame(body)
+}
+
+func frame(body []byte) []byte {
 	blob := append(binary.BigEndian.AppendUint32(nil, uint32(len(body))), body...)
 	return binary.BigEndian.AppendUint32(blob, crc32.ChecksumIEEE(body))
 }
@@ -40,4 +44,16 @@ func TestDecodeRefusesAnyDamage(t *testing.T) {
 			}
 		}
 	}
+}
+
+// The checksum is made to fit, so that the bitmaps themselves are reached.
+func FuzzDecode(f *testing.F) {
+	sample := sampleBlob(f)
+	f.Add(sample[8 : len(sample)-4])
+	f.Fuzz(func(t *testing.T, bitmaps []byte) {
+		positions, err := Decode(frame(append(slices.Clone(magic), bitmaps...)))
+		if err == nil && (!slices.IsSorted(positions) || len(positions) > 0 && positions[0] < 0) {
+			t.Fatalf("decoded %v", positions)
+		}
+	})
 }

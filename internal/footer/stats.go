@@ -85,6 +85,10 @@ func orderingOf(n node, columnType string) (ordering, bool) {
 		}, width > 0
 	}
 	switch family := Family(columnType); family {
+	case "boolean":
+		return ordering{valid: func(raw []byte) bool { return len(raw) == 1 && raw[0] <= 1 }, compare: bytes.Compare, signed: true, text: func(raw []byte) sql.NullString {
+			return foreign.Text(strconv.Itoa(int(raw[0])))
+		}}, true
 	case "integer":
 		order, ok := integers(func(v int64) sql.NullString { return foreign.Text(strconv.FormatInt(v, 10)) })
 		if strings.HasPrefix(columnType, "u") {

@@ -34,6 +34,8 @@ type Origin struct {
 	Format   string
 	Identity string // stays the same when the table moves
 	Location string // the folder that it is in now
+	// Loose says that no format manages the folder, and so none cleans it up.
+	Loose bool
 }
 
 // Request says how much of a history to read.
@@ -50,7 +52,8 @@ type Request struct {
 type Position struct {
 	Version string // empty if the table had none
 	Time    time.Time
-	Memo    string // the last [Table.Memo]
+	Memo    string   // the last [Table.Memo]
+	Files   []string // the [File.Key] of each file that was live
 }
 
 // Judge reads a table's present rows with a reader that shares no code with lakectl.

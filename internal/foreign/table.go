@@ -19,8 +19,10 @@ type Table struct {
 	Versions []Version
 	// Unchanged says that there is no commit after [Request.After]. Files and Deletes are then empty.
 	Unchanged bool
-	Files     []*File
-	Deletes   []*Delete
+	// Additive says that Files are only the new ones, and that those of earlier runs all stay.
+	Additive bool
+	Files    []*File
+	Deletes  []*Delete
 
 	// Columns are all that the table is known to have had, each as it last was.
 	Columns []Column
@@ -92,6 +94,10 @@ type File struct {
 	Rows int64 // as the source states; negative if it does not
 	// Unusable is why the file cannot be imported, if the source knows.
 	Unusable error
+
+	// Columns, in a table that is [Table.ByName], are those that it had when the file was added.
+	// Without ids of its own, a format may give a name to another column later.
+	Columns *[]Column
 
 	// Sequence and Group decide which deletes apply.
 	Sequence int64

@@ -56,7 +56,7 @@ func (w web) request(ctx context.Context, method, path string, part span) (io.Re
 	if part != (span{}) {
 		request.Header.Set("Range", part.header())
 	}
-	response, err := w.client.Do(request)
+	response, err := w.client.Do(request) //nolint:bodyclose // the caller gets the body
 	if err != nil {
 		if inner, ok := errors.AsType[*url.Error](err); ok {
 			err = inner.Err // the outer text repeats the URL with its query

@@ -65,7 +65,7 @@ func (m *Migration) eachJob(ctx context.Context, work func(*job) error) error {
 }
 
 func (m *Migration) dropFailed() {
-	m.jobs = slices.DeleteFunc(m.jobs, func(j *job) bool { return j.report.err != nil })
+	m.jobs = slices.DeleteFunc(m.jobs, func(j *job) bool { return j.report.Status == Failed })
 }
 
 // commit predicts the snapshots' ids, since a delete file with several

@@ -10,6 +10,7 @@ import (
 	"github.com/lakectl/lakectl/internal/icebergtest"
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/pkg/migrate"
+	"github.com/lakectl/lakectl/pkg/migrate/iceberg"
 )
 
 // appends makes a table whose every snapshot adds one manifest of ten files, and merges none.
@@ -34,8 +35,8 @@ func appends(b *testing.B, snapshots int) *icebergtest.Table {
 func BenchmarkIceberg(b *testing.B) {
 	for _, snapshots := range []int{200, 2000} {
 		b.Run(fmt.Sprint(snapshots, " snapshots"), func(b *testing.B) {
-			tb := appends(b, snapshots)
-			source := saved(tb)
+			file := appends(b, snapshots).Save()
+			source := iceberg.Source{Tables: []string{file}}
 			b.Run("lakectl", func(b *testing.B) {
 				debug.FreeOSMemory()
 				_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) // resets the peak, on Linux
@@ -53,7 +54,7 @@ func BenchmarkIceberg(b *testing.B) {
 				return // it would take a hundred times as long
 			}
 			b.Run("iceberg extension, listing only", func(b *testing.B) {
-				db, table := laketest.Plain(b, "avro", "iceberg"), laketest.Quote(tb.Save())
+				db, table := laketest.Plain(b, "avro", "iceberg"), laketest.Quote(file)
 				for b.Loop() {
 					for _, row := range db.Rows("SELECT snapshot_id FROM iceberg_snapshots(" + table + ")") {
 						db.Text("SELECT count(file_path) FROM iceberg_metadata(" + table + ", snapshot_from_id = " + row[0] + ")")

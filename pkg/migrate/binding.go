@@ -36,11 +36,24 @@ type binding struct {
 type binder struct {
 	columns []foreign.Column
 	byName  bool
-	known   sync.Map
+	known   sync.Map // bindings, by signature
+	others  sync.Map // binders, by the columns of a file
 }
 
 func newBinder(source *foreign.Table) *binder {
 	return &binder{columns: supported(source.Columns), byName: source.ByName}
+}
+
+// of returns the binder for a file that has columns of its own.
+func (b *binder) of(f *foreign.File) *binder {
+	if f.Columns == nil {
+		return b
+	}
+	other, ok := b.others.Load(f.Columns)
+	if !ok {
+		other, _ = b.others.LoadOrStore(f.Columns, &binder{columns: supported(*f.Columns), byName: b.byName})
+	}
+	return other.(*binder)
 }
 
 func supported(columns []foreign.Column) []foreign.Column {

@@ -93,7 +93,7 @@ func TestRESTCatalog(t *testing.T) {
 		properties["warehouse"] = "prod"
 		return iceberg.Source{Catalog: from, Tables: []string{pattern}, Properties: properties}
 	}
-	if err := l.refuses(source("sales.*", map[string]string{"token": "wrong-hush"}), migrate.Options{}, "401"); strings.Contains(err.Error(), "hush") {
+	if err := l.refusal(source("sales.*", map[string]string{"token": "wrong-hush"}), migrate.Options{}, "401"); strings.Contains(err.Error(), "hush") {
 		t.Errorf("the token shows in %v", err)
 	}
 	l.refuses(source("sales.x", map[string]string{"token": "etl-hush"}), migrate.Options{}, `no table that matches "sales.x"`)

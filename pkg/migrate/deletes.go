@@ -160,12 +160,14 @@ func (f *sourceFile) stays() []*stay {
 	for _, m := range f.marks {
 		beginning[m.Begin] = append(beginning[m.Begin], m)
 		if m.End != f.End {
-			beginning[m.End], recount[m.End] = beginning[m.End], true
+			recount[m.End] = true
 		}
 	}
 	hasVectors := slices.ContainsFunc(f.marks, func(m marks) bool { return m.kind == foreign.Vector })
 	before := roaring64.New()
-	for _, step := range slices.Sorted(maps.Keys(beginning)) {
+	steps := slices.AppendSeq(slices.Collect(maps.Keys(beginning)), maps.Keys(recount))
+	slices.Sort(steps)
+	for _, step := range slices.Compact(steps) {
 		now := before.Clone()
 		for _, m := range beginning[step] {
 			now.Or(m.rows)

@@ -16,7 +16,7 @@ import (
 
 // describe works out how the lake is to read the file, and its statistics.
 func (f *sourceFile) describe(b *binder, meta *footer.Footer) error {
-	f.binding = b.bind(meta.Fields)
+	f.binding, f.columns = b.bind(meta.Fields), b.columns
 	if err := f.binding.err; err != nil {
 		return problem.New("%s cannot be imported: %v", f.Path, err).Hint("rewrite the file in the source")
 	}
@@ -105,7 +105,7 @@ func (f *sourceFile) addConstantStats(c foreign.Column, value sql.NullString) {
 	if value.Valid {
 		stats.Values, stats.Nulls = stats.Nulls, stats.Values
 	}
-	if slices.Contains([]string{"integer", "decimal", "varchar", "date", "timestamp"}, footer.Family(c.Type)) {
+	if slices.Contains([]string{"integer", "decimal", "varchar", "date", "timestamp", "boolean"}, footer.Family(c.Type)) {
 		stats.Min, stats.Max = value, value
 	}
 	f.stats = append(f.stats, stats)

@@ -177,7 +177,7 @@ func (j *job) matchPrior(ctx context.Context) error {
 		}
 		key := j.prior.keys[data.ID]
 		s := &stay{key: key}
-		if j.source.Unchanged {
+		if j.source.Unchanged || j.source.Additive {
 			s.End = foreign.Forever
 		}
 		if at := slices.IndexFunc(first[key], func(s *stay) bool { return !s.registered && s.continues(earlier[data.ID]) }); at >= 0 {

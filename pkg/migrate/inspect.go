@@ -19,6 +19,7 @@ import (
 type sourceFile struct {
 	*foreign.File
 	rows, size, footerSize int64
+	columns                []foreign.Column // that it was bound to
 	binding                *binding
 	mapping                catalog.NameMapping // nil if field ids will do
 	fromPath               bool                // the mapping takes values from folder names
@@ -61,7 +62,7 @@ func (j *job) inspect(ctx context.Context) ([]*sourceFile, []*deleteFile, error)
 			}
 		}
 		f.rows, f.size, f.footerSize = meta.Rows, meta.Size, meta.Length
-		f.Unusable = cmp.Or(f.Unusable, f.describe(binder, meta))
+		f.Unusable = cmp.Or(f.Unusable, f.describe(binder.of(f.File), meta))
 		return nil
 	})
 	if err != nil {
@@ -112,7 +113,7 @@ func unreadable(path string, err error) (fault, failure error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return problem.New("%s is missing", path).Kind(problem.ErrUnsound).
-			Hint("restore the file; if the table's files have moved, say where with --rewrite-path OLD=NEW"), nil
+			Hint("restore the file; for an Iceberg table whose files have moved, say where with --rewrite-path OLD=NEW"), nil
 	case errors.Is(err, footer.ErrDamaged):
 		return problem.New("%v", err).Kind(problem.ErrUnsound).Hint("restore the file"), nil
 	}

@@ -105,13 +105,30 @@ func isBucket(key catalog.PartitionKey) bool { return strings.HasPrefix(key.Tran
 // census counts the live files by what decides whether a layout is safe for them.
 type census struct {
 	files       int
-	partitioned map[string]int // by their keys
-	having      map[int64]int  // by each sort column that the table had when they were added
+	partitioned map[placedKey]int
+	having      map[int64]int // by each sort column that the table had when they were added
+}
+
+// placedKey is a partition key and its index, by which alone the extension looks a bucket value up.
+type placedKey struct {
+	index int
+	key   catalog.PartitionKey
+}
+
+func (c *census) lacksBucket(keys []catalog.PartitionKey) bool {
+	for i, key := range keys {
+		if isBucket(key) && c.partitioned[placedKey{i, key}] != c.files {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *census) count(s *stay, sorted []foreign.SortKey, change int) {
 	c.files += change
-	c.partitioned[fmt.Sprint(s.partition)] += change
+	for i, key := range s.partition {
+		c.partitioned[placedKey{i, key}] += change
+	}
 	for _, key := range sorted {
 		if slices.ContainsFunc(s.columns, func(column catalog.Column) bool { return column.ID == key.ColumnID }) {
 			c.having[key.ColumnID] += change
@@ -131,7 +148,7 @@ func (j *job) planLayouts() {
 		}
 	}
 	sorted := j.steps[len(j.steps)-1].Shape.Sort
-	live := census{partitioned: map[string]int{}, having: map[int64]int{}}
+	live := census{partitioned: map[placedKey]int{}, having: map[int64]int{}}
 	bases := map[*foreign.Shape]*layout{}
 	var previous *layout
 	for i := range j.steps {
@@ -150,7 +167,7 @@ func (j *job) planLayouts() {
 			live.count(s, sorted, +1)
 		}
 		j.restrict(&l, shape, live, i == len(j.steps)-1)
-		if previous == nil || shape != j.steps[i-1].Shape || len(l.partition) != len(previous.partition) || len(l.sort) != len(previous.sort) {
+		if previous == nil || shape != j.steps[i-1].Shape || !slices.Equal(l.partition, previous.partition) || len(l.sort) != len(previous.sort) {
 			previous = &l
 		}
 		j.steps[i].layout = previous
@@ -169,7 +186,7 @@ func baseLayout(shape *foreign.Shape) *layout {
 
 func (j *job) restrict(l *layout, shape *foreign.Shape, live census, last bool) {
 	// Equality filters skip every file that lacks the right bucket value.
-	if slices.ContainsFunc(l.partition, isBucket) && live.partitioned[fmt.Sprint(l.partition)] != live.files {
+	if live.lacksBucket(l.partition) {
 		if l.partition = slices.DeleteFunc(slices.Clone(l.partition), isBucket); last {
 			j.note("partitioning by bucket is dropped, since files of an earlier partition spec would go missing from filtered queries")
 		}

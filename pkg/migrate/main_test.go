@@ -64,7 +64,12 @@ func (l lake) bring(source migrate.Source, options migrate.Options) *migrate.Tab
 	return m.Tables[0]
 }
 
-func (l lake) refuses(source migrate.Source, options migrate.Options, want string) error {
+func (l lake) refuses(source migrate.Source, options migrate.Options, want string) {
+	l.t.Helper()
+	_ = l.refusal(source, options, want)
+}
+
+func (l lake) refusal(source migrate.Source, options migrate.Options, want string) error {
 	l.t.Helper()
 	_, err := l.try(source, options)
 	if err == nil || !strings.Contains(err.Error(), want) {

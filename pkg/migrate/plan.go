@@ -3,6 +3,8 @@ package migrate
 import (
 	"cmp"
 	"context"
+	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -132,7 +134,7 @@ func (j *job) plan(ctx context.Context, found foreign.Found, view *lakeView) err
 	j.copies = j.options.Copy || j.prior != nil && j.prior.Copied
 	request := foreign.Request{Newest: j.options.History, Resync: j.options.Resync}
 	if j.prior != nil {
-		request.After = &foreign.Position{Version: j.prior.Version, Time: j.prior.VersionTime, Memo: j.prior.Memo}
+		request.After = &foreign.Position{Version: j.prior.Version, Time: j.prior.VersionTime, Memo: j.prior.Memo, Files: slices.Sorted(maps.Values(j.prior.keys))}
 	}
 	if j.source, err = reader.Read(ctx, request); err != nil {
 		return err
@@ -143,14 +145,18 @@ func (j *job) plan(ctx context.Context, found foreign.Found, view *lakeView) err
 	if err := j.planHistory(ctx, view); err != nil {
 		return err
 	}
-	if err := j.checkKeptFiles(ctx); err != nil {
-		return err
+	unsound := j.checkKeptFiles(ctx)
+	if unsound != nil && (!j.source.Additive || !errors.Is(unsound, problem.ErrUnsound)) {
+		return unsound
 	}
 	j.planAdoption(view)
 	if err := j.planTags(ctx, view); err != nil {
 		return err
 	}
-	j.summarise()
+	if j.summarise(); unsound != nil { // the new files still arrive
+		j.report.Verified = Mismatch
+		j.report.setError(problem.New("%v", unsound).Kind(problem.ErrUnsound).Hint("restore the file, or pass --resync to make the table match the folder"))
+	}
 	return nil
 }
 
@@ -220,10 +226,13 @@ func (j *job) summarise() {
 func (m *Migration) noteDependence() {
 	for _, j := range m.jobs {
 		if slices.ContainsFunc(j.stays, func(s *stay) bool { return !s.registered && s.transfer == inPlace }) {
-			format := strings.ToUpper(j.origin.Format[:1]) + j.origin.Format[1:]
+			other := strings.ToUpper(j.origin.Format[:1]) + j.origin.Format[1:] + "'s own expiry or cleanup"
+			if j.origin.Loose {
+				other = "whatever writes to the folder"
+			}
 			m.Notes = append(m.Notes,
 				"The lake now shares data files with the source. lakectl's maintenance never deletes them, but the DuckLake extension's "+
-					"(CHECKPOINT, ducklake_cleanup_old_files) would, and "+format+"'s own expiry or cleanup could delete files that the lake uses. "+
+					"(CHECKPOINT, ducklake_cleanup_old_files) would, and "+other+" could delete files that the lake uses. "+
 					"Run this again with --copy to give the lake its own copies and end the dependence.")
 			return
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/pkg/migrate"
+	"github.com/lakectl/lakectl/pkg/migrate/delta"
 	"github.com/lakectl/lakectl/pkg/migrate/iceberg"
 )
 
@@ -36,7 +37,7 @@ func TestTablesOfOtherEngines(t *testing.T) {
 
 	l := newLake(t)
 	reports := map[string]*migrate.Table{}
-	for _, source := range []migrate.Source{iceberg.Source{Tables: []string{root + "/iceberg"}}} {
+	for _, source := range []migrate.Source{iceberg.Source{Tables: []string{root + "/iceberg"}}, delta.Source{Tables: []string{root + "/delta"}}} {
 		m, _ := l.try(source, migrate.Options{Verify: migrate.VerifyRows})
 		for _, report := range m.Tables {
 			reports[strings.TrimPrefix(report.Name, "main.")] = report
@@ -47,8 +48,6 @@ func TestTablesOfOtherEngines(t *testing.T) {
 		for _, table := range tables {
 			report := reports[table.Name]
 			switch {
-			case table.Format != "iceberg":
-				continue
 			case report == nil || (report.Error == "") != (table.Refuse == "") || !strings.Contains(report.Error, table.Refuse):
 				t.Errorf("%s: %+v", table.Name, report)
 				continue

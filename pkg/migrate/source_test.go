@@ -150,7 +150,7 @@ func TestDamageIsRefusedAndCommitsNothing(t *testing.T) {
 		must(t, os.RemoveAll(tb.Dir))
 		must(t, os.CopyFS(tb.Dir, os.DirFS(pristine)))
 		c.damage()
-		if err := l.refuses(saved(tb), migrate.Options{}, c.want); errors.Is(err, ducklake.ErrUnsound) != c.unsound {
+		if err := l.refusal(saved(tb), migrate.Options{}, c.want); errors.Is(err, ducklake.ErrUnsound) != c.unsound {
 			t.Errorf("%v is of the wrong kind", err)
 		}
 	}

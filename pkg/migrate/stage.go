@@ -43,10 +43,7 @@ func (j *job) stageData(ctx context.Context) error {
 	if err := j.copyFiles(ctx, j.adopted); err != nil {
 		return err
 	}
-	columns := supported(j.source.Columns)
-	return j.eachWith(ctx, "Rewriting files of ", rewrites, func(ctx context.Context, files *datafile.Files, s *stay) error {
-		return j.rewrite(ctx, files, s, columns)
-	})
+	return j.eachWith(ctx, "Rewriting files of ", rewrites, j.rewrite)
 }
 
 // partitionFolder is where the extension would put the file, or "" if the table is not partitioned as the file is.
@@ -102,7 +99,8 @@ func (j *job) target(folder string) datafile.Target {
 	return datafile.Target{Dir: j.table.Dir + folder, Encrypted: j.session.Catalog.Settings.Encrypted}
 }
 
-func (j *job) rewrite(ctx context.Context, files *datafile.Files, s *stay, columns []foreign.Column) error {
+func (j *job) rewrite(ctx context.Context, files *datafile.Files, s *stay) error {
+	columns := s.file.columns
 	var content datafile.Content
 	var values []string
 	for i, column := range distinctNames(foreign.Lake(columns)) {

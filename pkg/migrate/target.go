@@ -175,7 +175,7 @@ func (j *job) checkPlaces(v *lakeView) error {
 			Hint("move the source out of the data path, or pass --copy if you no longer need it")
 	case inside:
 		j.note("the source lies inside the lake's data path, where cleanup may delete its files")
-	case j.origin.Location != "" && storage.Within(home, v.dataPath):
+	case j.origin.Location != "" && !j.origin.Loose && storage.Within(home, v.dataPath):
 		return problem.New("the lake's data path %s lies inside the source, whose own cleanup would delete the lake's files", j.session.DataPath()).
 			Hint("use a lake whose data path is elsewhere")
 	case !j.copies && storage.IsLocal(home) && !storage.IsLocal(v.dataPath) && len(j.stays) > 0:

@@ -16,6 +16,9 @@ import (
 // verifyRows compares each table, as the DuckLake extension reads it, with the source as its judge does.
 func (m *Migration) verifyRows(ctx context.Context) error {
 	for i, j := range m.jobs {
+		if j.report.err != nil {
+			continue
+		}
 		m.progress("Verifying "+j.report.Name, i, len(m.jobs))
 		j.report.Verified = NotVerified
 		doubt, err := j.compare(ctx)
@@ -41,25 +44,22 @@ func (m *Migration) verifyRows(ctx context.Context) error {
 // compare returns a reason if nothing can be said, and an error if the rows differ.
 func (j *job) compare(ctx context.Context) (doubt string, mismatch error) {
 	judge := j.source.Judge
-	cannot := func(why any) (string, error) {
-		return fmt.Sprintf("%s cannot judge this table: %s", judge.Name, strings.SplitN(fmt.Sprint(why), "\n", 2)[0]), nil
-	}
-	if j.prior != nil && !j.prior.Following && j.prior.touched != "" {
-		return "the migration was finished, and the table has gone its own way", nil
+	cannot := func(why any) string {
+		return fmt.Sprintf("%s cannot judge this table: %s", judge.Name, strings.SplitN(fmt.Sprint(why), "\n", 2)[0])
 	}
 	if err := j.session.Reach(ctx, j.origin.Location); err != nil {
-		return cannot(err)
+		return cannot(err), nil
 	}
 	if err := j.session.Engine.Load(ctx, judge.Extensions...); err != nil {
-		return cannot(err)
+		return cannot(err), nil
 	}
 	conn, err := j.session.AttachLake(ctx, catalog.LakeMode{})
 	if err != nil {
-		return cannot(err)
+		return cannot(err), nil
 	}
 	defer conn.Close()
 	if err := conn.Exec(ctx, "SET TimeZone = 'UTC'"); err != nil {
-		return cannot(err)
+		return cannot(err), nil
 	}
 	columns := j.presentColumns()
 	ours, err := digest(ctx, conn, columns, j.table.SQL())
@@ -68,21 +68,23 @@ func (j *job) compare(ctx context.Context) (doubt string, mismatch error) {
 	}
 	scratch, err := os.MkdirTemp(j.session.Config.Engine.TempDir, "lakectl-verify-")
 	if err != nil {
-		return cannot(err)
+		return cannot(err), nil
 	}
 	defer os.RemoveAll(scratch)
 	from, err := judge.From(ctx, conn, scratch)
 	if err != nil {
-		return cannot(err)
+		return cannot(err), nil
 	}
 	theirs, err := digest(ctx, conn, columns, from)
 	switch {
 	case err != nil:
-		return cannot(err)
+		return cannot(err), nil
 	case ours == theirs:
 		return "", nil
+	case j.prior != nil && !j.prior.Following && j.prior.touched != "":
+		return "they differ, as they may: the lake's table has been changed since the cut-over", nil
 	case j.knownMisreading() != "":
-		return cannot("it finds other contents, and is known to misread " + j.knownMisreading())
+		return cannot("it finds other contents, and is known to misread " + j.knownMisreading()), nil
 	}
 	return "", problem.New("its rows differ from the source's: the lake has %d, and %s finds %d, with other contents", ours.rows, judge.Name, theirs.rows).
 		Kind(problem.ErrUnsound).Hint("do not cut over; compare the two with EXCEPT ALL to see which reader or writer is at fault")
@@ -90,7 +92,9 @@ func (j *job) compare(ctx context.Context) (doubt string, mismatch error) {
 
 // knownMisreading names what in the table makes DuckDB's readers of it wrong, so that a difference proves nothing.
 func (j *job) knownMisreading() string {
-	if slices.ContainsFunc(j.stays, func(s *stay) bool { return s.file != nil && s.End == foreign.Forever && s.file.binding.escapes }) {
+	if slices.ContainsFunc(j.stays, func(s *stay) bool {
+		return s.file != nil && s.End == foreign.Forever && s.file.binding != nil && s.file.binding.escapes
+	}) {
 		return "text that is stored as plain bytes"
 	}
 	return j.source.Judge.Misreads

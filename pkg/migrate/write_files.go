@@ -99,8 +99,11 @@ func (w *tableWriter) finish(ctx context.Context) error {
 	if err := w.endFiles(ctx, ended, replaced); err != nil {
 		return err
 	}
-	if err := w.c.AddDataFiles(ctx, w.table.Dir, added); err != nil {
-		return err
+	const filesPerInsert = 4096 // bounds the memory that their statistics take on the way
+	for some := range slices.Chunk(added, filesPerInsert) {
+		if err := w.c.AddDataFiles(ctx, w.table.Dir, some); err != nil {
+			return err
+		}
 	}
 	if err := w.c.AddDeleteFiles(ctx, w.table.Dir, deletes); err != nil {
 		return err

@@ -11,6 +11,8 @@ import (
 
 	"github.com/twmb/avro"
 	"github.com/twmb/avro/ocf"
+
+	"github.com/lakectl/lakectl/internal/foreign"
 )
 
 // Writers put column names, which need not be valid in Avro, into partition tuples.
@@ -18,11 +20,11 @@ var anyName = avro.WithLaxNames(func(string) error { return nil })
 
 // readAvro decodes into T the fields that it has tags for, or into a map all, from every record of a file. header sees the file first.
 func readAvro[T any](ctx context.Context, t *table, path string, header func(r *ocf.Reader, size int), each func(*T) error) error {
-	data, err := readFile(ctx, t.store, path)
+	data, err := foreign.ReadFile(ctx, t.store, path)
 	if err != nil {
 		return err
 	}
-	reader, err := ocf.NewReader(bytes.NewReader(data), ocf.WithSchemaOpts(anyName), ocf.WithMaxDecompressedBlockBytes(maxFileSize),
+	reader, err := ocf.NewReader(bytes.NewReader(data), ocf.WithSchemaOpts(anyName), ocf.WithMaxDecompressedBlockBytes(foreign.MaxFileSize),
 		ocf.WithReaderSchemaFunc(func(r *ocf.Reader) (*avro.Schema, error) {
 			if reflect.TypeFor[T]().Kind() == reflect.Map {
 				return nil, nil // no schema keeps the writer's

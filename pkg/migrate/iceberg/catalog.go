@@ -87,7 +87,7 @@ func (s Source) findInCatalog(ctx context.Context, lake *session.Session) ([]for
 			}
 		}
 		if wanted {
-			found = append(found, foreign.Found{Schema: schemaName(l.namespace), Name: l.name, Source: l.String(), Open: s.opener(lake, l)})
+			found = append(found, foreign.Found{Schema: foreign.SchemaName(l.namespace), Name: l.name, Source: l.String(), Open: s.opener(lake, l)})
 		}
 	}
 	for _, pattern := range patterns {

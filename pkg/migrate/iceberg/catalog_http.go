@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
@@ -78,7 +79,7 @@ func (c call) once(ctx context.Context, result any) error {
 		return problem.New("cannot reach the Iceberg catalog at %s: %v", request.URL.Host, unsent.Err).Hint("check the address and the network")
 	}
 	defer response.Body.Close()
-	body, err := readLimited(where, response.Body, 0)
+	body, err := foreign.ReadLimited(where, response.Body, 0)
 	if err != nil {
 		return err
 	}

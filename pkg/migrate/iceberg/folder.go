@@ -45,46 +45,20 @@ func (s Source) findAt(ctx context.Context, store *storage.Client, location stri
 		}
 		return []foreign.Found{s.foundAt(store, dir, "", []string{dir + "metadata/v" + hint + ".metadata.json"})}, nil
 	}
-	// A table's own folder is tried first, to spare listing its data.
-	tables, err := listMetadata(ctx, store, dir+"metadata/")
-	if err == nil && tables[dir] == nil {
-		tables, err = listMetadata(ctx, store, dir)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if len(tables) == 0 {
-		return nil, problem.New("there is no Iceberg table at %s", location).Kind(problem.ErrNotFound).
+	folders, err := foreign.FindFolders(ctx, store, dir, "metadata", metadataName.MatchString)
+	if err == nil && folders == nil {
+		err = problem.New("there is no Iceberg table at %s", location).Kind(problem.ErrNotFound).
 			Hint("name a *.metadata.json file, a table's folder or a warehouse folder, or a catalog with --from")
 	}
-	var found []foreign.Found
-	for _, root := range slices.Sorted(maps.Keys(tables)) {
-		var namespace []string
-		if above, ok := strings.CutPrefix(storage.Parent(root), dir); ok {
-			for level := range strings.FieldsFuncSeq(above, func(r rune) bool { return r == '/' }) {
-				namespace = append(namespace, strings.TrimSuffix(level, ".db"))
-			}
+	found := make([]foreign.Found, len(folders))
+	for i, folder := range folders {
+		files := make([]string, len(folder.Files))
+		for j, object := range folder.Files {
+			files[j] = object.Path
 		}
-		found = append(found, s.foundAt(store, root, schemaName(namespace), tables[root]))
+		found[i] = s.foundAt(store, folder.Root, folder.Schema, files)
 	}
-	return found, nil
-}
-
-// schemaName flattens a namespace, since schemas do not nest.
-func schemaName(namespace []string) string { return strings.Join(namespace, "_") }
-
-// listMetadata returns the metadata files below dir, by their table's folder.
-func listMetadata(ctx context.Context, store *storage.Client, dir string) (map[string][]string, error) {
-	tables := map[string][]string{}
-	for object, err := range store.List(ctx, dir) {
-		if err != nil {
-			return nil, err
-		}
-		if root, ok := rootOf(object.Path); ok && metadataName.MatchString(path.Base(object.Path)) {
-			tables[root] = append(tables[root], object.Path)
-		}
-	}
-	return tables, nil
+	return found, err
 }
 
 func (s Source) foundAt(store *storage.Client, root, schema string, candidates []string) foreign.Found {
@@ -112,7 +86,7 @@ func (s Source) openFile(ctx context.Context, store *storage.Client, file string
 }
 
 func versionHint(ctx context.Context, store *storage.Client, root string) (string, error) {
-	hint, err := readFile(ctx, store, root+"metadata/version-hint.text")
+	hint, err := foreign.ReadFile(ctx, store, root+"metadata/version-hint.text")
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}

@@ -6,18 +6,15 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/storage"
 )
-
-// maxFileSize limits a metadata file, once decompressed, and each manifest, manifest list and deletion vector.
-const maxFileSize = 256 << 20
 
 // metadata is a table's metadata file, in format versions 1 to 3.
 type metadata struct {
@@ -74,36 +71,8 @@ func corrupt(path string, format string, args ...any) error {
 		Hint("restore the file, or name an earlier metadata file; if only old snapshots need it, pass --history current")
 }
 
-func tooLarge(path string) error {
-	return problem.New("%s is larger than the limit of %d MiB", path, maxFileSize>>20).
-		Hint("expire snapshots or rewrite manifests in the source, then try again")
-}
-
-// readFile returns a whole file that is within the limit.
-func readFile(ctx context.Context, store *storage.Client, path string) ([]byte, error) {
-	body, object, err := store.Open(ctx, path)
-	if err != nil {
-		return nil, err
-	}
-	defer body.Close()
-	if object.Size > maxFileSize {
-		return nil, tooLarge(path)
-	}
-	return readLimited(path, body, object.Size)
-}
-
-func readLimited(path string, r io.Reader, expected int64) ([]byte, error) {
-	buffer := bytes.NewBuffer(make([]byte, 0, max(expected, 0)+bytes.MinRead))
-	if n, err := buffer.ReadFrom(io.LimitReader(r, maxFileSize+1)); err != nil {
-		return nil, fmt.Errorf("read %s: %w", path, err)
-	} else if n > maxFileSize {
-		return nil, tooLarge(path)
-	}
-	return buffer.Bytes(), nil
-}
-
 func readMetadata(ctx context.Context, store *storage.Client, path string) (*metadata, error) {
-	data, err := readFile(ctx, store, path)
+	data, err := foreign.ReadFile(ctx, store, path)
 	if err == nil {
 		data, err = decompress(path, data)
 	}
@@ -120,14 +89,14 @@ func decompress(path string, data []byte) ([]byte, error) {
 		if err != nil {
 			return nil, corrupt(path, "%v", err)
 		}
-		return readLimited(path, r, 0)
+		return foreign.ReadLimited(path, r, 0)
 	case bytes.HasPrefix(data, []byte{0x28, 0xb5, 0x2f, 0xfd}):
-		r, err := zstd.NewReader(bytes.NewReader(data), zstd.WithDecoderMaxMemory(maxFileSize))
+		r, err := zstd.NewReader(bytes.NewReader(data), zstd.WithDecoderMaxMemory(foreign.MaxFileSize))
 		if err != nil {
 			return nil, corrupt(path, "%v", err)
 		}
 		defer r.Close()
-		return readLimited(path, r, 0)
+		return foreign.ReadLimited(path, r, 0)
 	}
 	return data, nil
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/storage"
 )
@@ -36,10 +37,7 @@ func plain(stated string) string {
 }
 
 // rootOf returns the table's folder, given a file in its metadata folder.
-func rootOf(file string) (string, bool) {
-	root, found := strings.CutSuffix(storage.Parent(file), "metadata/")
-	return root, found && (root == "" || strings.HasSuffix(root, "/"))
-}
+func rootOf(file string) (string, bool) { return foreign.RootOf(file, "metadata") }
 
 // newLocator decides whether the table has moved. found is where its metadata file is now.
 func newLocator(ctx context.Context, store *storage.Client, m *metadata, line []snapshot, found string, rewrites []Rewrite) (*locator, error) {

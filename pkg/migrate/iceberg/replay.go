@@ -195,7 +195,7 @@ func (t *table) newContent(key string, e *entry) (*content, error) {
 	d := &foreign.Delete{Path: file.Path, Unusable: file.Unusable, Sequence: file.Sequence, Group: file.Group}
 	switch {
 	case vector:
-		if e.File.Target == "" || e.File.Length <= 0 || e.File.Length > maxFileSize {
+		if e.File.Target == "" || e.File.Length <= 0 || e.File.Length > foreign.MaxFileSize {
 			return nil, fmt.Errorf("the deletion vector in %s has no data file or no possible size", e.File.Path)
 		}
 		d.Kind, d.Target, d.Load = foreign.Vector, strings.Clone(e.File.Target), t.vectorAt(d.Path, e.File.Offset, e.File.Length)

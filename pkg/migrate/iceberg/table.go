@@ -81,7 +81,8 @@ func (t *table) Read(ctx context.Context, request foreign.Request) (*foreign.Tab
 		}
 		versions[i].Shape = t.shape(schemaID, specID)
 	}
-	t.out.Versions = append(versions, foreign.Version{Time: time.UnixMilli(t.meta.LastUpdated).UTC(), Shape: t.shape(*t.meta.SchemaID, t.meta.SpecID)})
+	versions = append(versions, foreign.Version{Time: time.UnixMilli(t.meta.LastUpdated).UTC(), Shape: t.shape(*t.meta.SchemaID, t.meta.SpecID)})
+	t.out.Versions = versions
 	t.noteLosses()
 	t.out.Judge = t.judge()
 	return t.out, nil

@@ -1,0 +1,29 @@
+package foreign
+
+import "encoding/json"
+
+// IDs numbers the columns of a format that has no field ids of its own. A parent is numbered before its children.
+type IDs map[string]int64
+
+// ParseIDs undoes [IDs.Memo] for the position's memo, if there is one.
+func ParseIDs(after *Position) (IDs, error) {
+	ids := IDs{}
+	if after == nil || after.Memo == "" {
+		return ids, nil
+	}
+	return ids, json.Unmarshal([]byte(after.Memo), &ids)
+}
+
+// Of returns the id of the column with a key, and gives it the next one if it has none.
+func (ids IDs) Of(key string) int64 {
+	if ids[key] == 0 {
+		ids[key] = int64(len(ids) + 1)
+	}
+	return ids[key]
+}
+
+// Memo is the ids as text for the next run.
+func (ids IDs) Memo() string {
+	text, _ := json.Marshal(ids) // strings and numbers cannot fail
+	return string(text)
+}

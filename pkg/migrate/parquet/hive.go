@@ -1,0 +1,126 @@
+package parquet
+
+import (
+	"database/sql"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/footer"
+	"github.com/lakectl/lakectl/internal/foreign"
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+// readFolders returns the values of a file's key=value folders, by lower-case key. NULL is nil.
+func (s *schema) readFolders(relative string) map[string]*string {
+	values := map[string]*string{}
+	names := strings.Split(relative, "/")
+	for _, name := range names[:len(names)-1] {
+		key, value, ok := strings.Cut(name, "=")
+		if !ok || key == "" {
+			continue
+		}
+		key, value = unescape(key), unescape(value)
+		if !slices.ContainsFunc(s.Keys, func(known string) bool { return strings.EqualFold(known, key) }) {
+			s.Keys = append(s.Keys, key)
+		}
+		if value != "__HIVE_DEFAULT_PARTITION__" && value != "NULL" { // the second is DuckDB's older spelling
+			values[strings.ToLower(key)] = &value
+		}
+	}
+	return values
+}
+
+func unescape(text string) string {
+	if decoded, err := url.PathUnescape(text); err == nil && !strings.ContainsRune(decoded, 0) && strings.ToValidUTF8(decoded, "") == decoded {
+		return decoded
+	}
+	return text
+}
+
+var (
+	// calendarKey is where 07 means seven. Elsewhere, as in a postcode, a leading zero makes it text.
+	calendarKey  = regexp.MustCompile(`(?i)(^|_)(year|month|week|day|hour|minute|yy|mm|dd|hh|hr|m|d|h)$`)
+	plainInteger = regexp.MustCompile(`^(0|-?[1-9]\d*)$`)
+)
+
+// fits reports whether a folder's text is a value of the type, as far as this package can tell.
+func fits(text, columnType string) bool {
+	var err error
+	switch footer.Family(columnType) {
+	case "integer":
+		_, err = strconv.ParseInt(text, 10, 64)
+	case "float", "decimal":
+		_, err = strconv.ParseFloat(text, 64)
+	case "boolean":
+		return strings.EqualFold(text, "true") || strings.EqualFold(text, "false")
+	case "date":
+		_, err = time.Parse(time.DateOnly, text)
+	case "timestamp":
+		_, err = time.Parse(time.DateTime, strings.Replace(text, "T", " ", 1))
+	}
+	return err == nil
+}
+
+func inferType(key string, texts []string) string {
+	if len(texts) == 0 {
+		return untyped
+	}
+	for _, kind := range []string{"int64", "date", "timestamp", "boolean"} {
+		if !slices.ContainsFunc(texts, func(text string) bool {
+			return !fits(text, kind) || kind == "int64" && !plainInteger.MatchString(text) && !calendarKey.MatchString(key)
+		}) {
+			return kind
+		}
+	}
+	return "varchar"
+}
+
+// shape adds a column for each folder key that the files do not store themselves.
+func (s *schema) shape(folders []map[string]*string) (*foreign.Shape, error) {
+	shape := &foreign.Shape{}
+	for _, key := range s.Keys {
+		var texts []string
+		for _, values := range folders {
+			if text := values[strings.ToLower(key)]; text != nil && *text != "" {
+				texts = append(texts, *text)
+			}
+		}
+		at := indexOf(s.Columns, key)
+		if at < 0 {
+			at, s.Columns = len(s.Columns), append(s.Columns, s.newColumn(key))
+		}
+		c := &s.Columns[at]
+		if c.Type == untyped {
+			c.Type = inferType(key, texts)
+		}
+		if misfit := slices.IndexFunc(texts, func(text string) bool { return c.Children != nil || !fits(text, c.Type) }); misfit >= 0 {
+			return nil, problem.New("the folder %s=%s does not fit the column's type, %s", key, texts[misfit], c.Type).
+				Hint("rename the folder or name a glob that leaves it out; a table that is imported afresh with --as gets a type that fits all")
+		}
+		shape.Partition = append(shape.Partition, catalog.PartitionKey{ColumnID: c.ID, Transform: "identity"})
+	}
+	shape.Columns = convert(s.Columns)
+	return shape, nil
+}
+
+// place gives a file the values of its folders.
+func (s *schema) place(f *foreign.File, shape *foreign.Shape, folders map[string]*string) {
+	f.Partition, f.Constants = shape.Partition, map[int64]sql.NullString{}
+	for i, key := range shape.Partition {
+		c, _ := foreign.Find(shape.Columns, key.ColumnID)
+		var value sql.NullString
+		if text := folders[strings.ToLower(s.Keys[i])]; text != nil && (*text != "" || c.Type == "varchar") {
+			value = foreign.Text(*text)
+		}
+		f.Constants[c.ID] = value
+		if n, err := strconv.ParseInt(value.String, 10, 64); err == nil && footer.Family(c.Type) == "integer" {
+			value.String = strconv.FormatInt(n, 10) // as the extension spells a partition
+		}
+		f.PartitionValues = append(f.PartitionValues, value)
+	}
+}

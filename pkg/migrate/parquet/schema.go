@@ -1,0 +1,129 @@
+package parquet
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/footer"
+	"github.com/lakectl/lakectl/internal/foreign"
+)
+
+// untyped is the type of a column in which nothing but NULL has been seen.
+const untyped = "null"
+
+// schema is the union of all files so far. It is kept from run to run, as JSON.
+type schema struct {
+	Columns []column `json:"columns"`
+	Keys    []string `json:"keys"` // of key=value folders
+	LastID  int64    `json:"last_id"`
+
+	note func(format string, args ...any)
+}
+
+type column struct {
+	ID       int64    `json:"id"`
+	Name     string   `json:"name"`
+	Type     string   `json:"type"`
+	Children []column `json:"children,omitempty"`
+}
+
+func indexOf(columns []column, name string) int {
+	return slices.IndexFunc(columns, func(c column) bool { return strings.EqualFold(c.Name, name) })
+}
+
+func (s *schema) newColumn(name string) column {
+	s.LastID++
+	return column{ID: s.LastID, Name: name, Type: untyped}
+}
+
+func (s *schema) merge(columns []column, fields []footer.Field) ([]column, error) {
+	for i, f := range fields {
+		at := i // files mostly agree
+		if at >= len(columns) || columns[at].Name != f.Name {
+			if slices.ContainsFunc(fields[:i], func(other footer.Field) bool { return strings.EqualFold(other.Name, f.Name) }) {
+				return nil, fmt.Errorf("it has two columns called %q", f.Name)
+			}
+			if at = indexOf(columns, f.Name); at < 0 {
+				at, columns = len(columns), append(columns, s.newColumn(f.Name))
+			}
+		}
+		c := &columns[at]
+		wider := widen(c.Type, f.Type)
+		switch {
+		case wider == "":
+			return nil, fmt.Errorf("its column %q is %s, and theirs is %s", f.Name, f.Type, c.Type)
+		case c.Type != f.Type && c.Type != untyped && f.Type != untyped:
+			s.note("column %q has different types in different files, and becomes %s", c.Name, wider)
+		}
+		children := slices.Clone(f.Children)
+		for i, name := range map[string][]string{"list": {"element"}, "map": {"key", "value"}}[f.Type] {
+			children[i].Name = name
+		}
+		var err error
+		if c.Children, err = s.merge(c.Children, children); err != nil {
+			return nil, err
+		}
+		c.Type = wider
+	}
+	return columns, nil
+}
+
+// widen returns a type that holds the values of both, or "".
+func widen(a, b string) string {
+	pair := []string{footer.Family(a), footer.Family(b)}
+	slices.Sort(pair)
+	switch both := strings.Join(pair, " "); {
+	case a == b || b == untyped:
+		return a
+	case a == untyped:
+		return b
+	case both == "integer integer":
+		return widenIntegers(a, b)
+	case both == "float float", both == "float integer":
+		return "float64"
+	case both == "decimal decimal":
+		var p1, s1, p2, s2 int
+		_, _ = fmt.Sscanf(a+b, "decimal(%d,%d)decimal(%d,%d)", &p1, &s1, &p2, &s2)
+		if precision := max(p1-s1, p2-s2) + max(s1, s2); precision <= 38 {
+			return fmt.Sprintf("decimal(%d,%d)", precision, max(s1, s2))
+		}
+	case both == "timestamp timestamp_ns", both == "date timestamp", both == "json varchar":
+		return pair[1]
+	}
+	return ""
+}
+
+func widenIntegers(a, b string) string {
+	mixed := a[0] != b[0]
+	bits := 0
+	for _, kind := range []string{a, b} {
+		n, _ := strconv.Atoi(strings.TrimLeft(kind, "uint"))
+		if mixed && kind[0] == 'u' {
+			n *= 2
+		}
+		bits = max(bits, n)
+	}
+	switch {
+	case bits > 64:
+		return "decimal(20,0)"
+	case !mixed && a[0] == 'u':
+		return fmt.Sprint("uint", bits)
+	}
+	return fmt.Sprint("int", bits)
+}
+
+func convert(columns []column) []foreign.Column {
+	converted := make([]foreign.Column, len(columns))
+	for i, c := range columns {
+		converted[i] = foreign.Column{ID: c.ID, Name: c.Name, Type: c.Type, Aliases: []string{c.Name}, Children: convert(c.Children)}
+		var precision, scale int
+		if _, err := fmt.Sscanf(c.Type, "decimal(%d,%d)", &precision, &scale); err == nil && (precision < 1 || precision > 38 || scale < 0 || scale > precision) || c.Type == "" {
+			converted[i].Unsupported = "type " + c.Type
+		} else if c.Type == untyped {
+			converted[i].Type = "varchar"
+		}
+	}
+	return converted
+}
