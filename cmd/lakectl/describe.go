@@ -41,7 +41,7 @@ func newDescribeCommand(a *app) *cobra.Command {
 			})
 		},
 	}
-	addAt(cmd, &ref)
+	a.addAt(cmd, &ref)
 	return cmd
 }
 

@@ -40,6 +40,6 @@ func newFilesCommand(a *app) *cobra.Command {
 			return list.Close()
 		},
 	}
-	addAt(cmd, &ref)
+	a.addAt(cmd, &ref)
 	return cmd
 }

@@ -60,8 +60,13 @@ func (f *refFlag) Set(text string) error {
 func (f *refFlag) String() string { return string(*f) }
 func (*refFlag) Type() string     { return "ref" }
 
-func addAt(cmd *cobra.Command, at *refFlag) {
-	cmd.Flags().Var(at, "at", "read the lake as it was at a snapshot id, tag, time or age")
+func (a *app) addRef(cmd *cobra.Command, ref *refFlag, name, usage string) {
+	cmd.Flags().Var(ref, name, usage)
+	_ = cmd.RegisterFlagCompletionFunc(name, a.completeTags())
+}
+
+func (a *app) addAt(cmd *cobra.Command, at *refFlag) {
+	a.addRef(cmd, at, "at", "read the lake as it was at a snapshot id, tag, time or age")
 }
 
 // resolve returns the snapshot of a reference, or nil for none. Unless it was given by id, it is named on stderr.

@@ -33,6 +33,6 @@ that prepare it, such as SET or CREATE TEMP MACRO.`,
 		},
 	}
 	addSQLFile(cmd, &file)
-	addAt(cmd, &ref)
+	a.addAt(cmd, &ref)
 	return cmd
 }

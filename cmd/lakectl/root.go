@@ -47,6 +47,10 @@ in that order, or else ./lake.ducklake.`,
 
 	addGroup(root, "Audit and undo",
 		newSnapshotsCommand(a),
+		newChangesCommand(a),
+		newTagCommand(a),
+		newRestoreCommand(a),
+		newRevertCommand(a),
 	)
 
 	addGroup(root, "Maintain",

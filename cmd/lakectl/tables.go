@@ -37,6 +37,6 @@ func newTablesCommand(a *app) *cobra.Command {
 			return list.Close()
 		},
 	}
-	addAt(cmd, &ref)
+	a.addAt(cmd, &ref)
 	return cmd
 }

@@ -3,8 +3,10 @@
 package definition
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
@@ -24,6 +26,7 @@ type Table struct {
 
 // History holds every version of some tables' definitions.
 type History struct {
+	all           []catalog.Table
 	versions      map[int64][]catalog.Table
 	columns       map[int64]catalog.ColumnHistory
 	partitionings map[int64][]catalog.Partitioning
@@ -46,6 +49,8 @@ func Load(ctx context.Context, tx *catalog.Tx, tables ...int64) (*History, error
 	if err != nil {
 		return nil, err
 	}
+	slices.SortStableFunc(versions, func(a, b catalog.Table) int { return cmp.Compare(a.Begin, b.Begin) })
+	h.all = versions
 	for _, version := range versions {
 		h.versions[version.ID] = append(h.versions[version.ID], version)
 	}
@@ -74,6 +79,9 @@ func Load(ctx context.Context, tx *catalog.Tx, tables ...int64) (*History, error
 
 // Versions returns a table's rows in ducklake_table, by the table's id.
 func (h *History) Versions() map[int64][]catalog.Table { return h.versions }
+
+// AllVersions returns every row of ducklake_table, oldest first.
+func (h *History) AllVersions() []catalog.Table { return h.all }
 
 // Comment returns the comment on a table or view at a snapshot.
 func (h *History) Comment(object, snapshot int64) string {

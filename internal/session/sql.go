@@ -40,8 +40,8 @@ func LastCommitted(ctx context.Context, conn *engine.Conn) (id catalog.Optional,
 var garbledWhenInlined = regexp.MustCompile(`STRUCT\(|JSON\[`)
 
 // GuardInlining comes before a write to the named table, whose columns have the given SQL types.
-// The extension inlines structs into SQLite and PostgreSQL as SQL text that it cannot read
-// back, or reads back changed, so such rows must go to Parquet.
+// The extension inlines structs into SQLite and PostgreSQL as SQL text that it
+// cannot read back, or reads back changed, so such rows must go to Parquet.
 func (s *Session) GuardInlining(ctx context.Context, conn *engine.Conn, table string, types []string) error {
 	if s.Catalog.Location.Kind == catalog.DuckDB {
 		return nil

@@ -59,7 +59,7 @@ func (l *Lake) Exec(ctx context.Context, sql string, options ExecOptions) (*Exec
 		return nil, err
 	}
 	defer conn.Close()
-	run := &scriptRun{lake: l, conn: conn, options: options, total: len(statements), result: &ExecResult{}}
+	run := &scriptRun{lake: l, conn: conn, options: options, total: len(statements), result: &ExecResult{}, columnTypes: map[string][]string{}}
 	if run.lastCommit, err = session.LastCommitted(ctx, conn); err != nil {
 		return nil, err
 	}
@@ -79,6 +79,8 @@ type scriptRun struct {
 	result     *ExecResult
 	current    sqltext.Statement
 	lastCommit catalog.Optional
+	// columnTypes spares a long run of inserts from asking again, by table name.
+	columnTypes map[string][]string
 }
 
 var errRollBack = errors.New("rolled back as the script asks")
@@ -109,6 +111,7 @@ func (r *scriptRun) commit(ctx context.Context, b batch) error {
 		err = s.Catalog.RetryLocked(ctx, func() error { return s.CommitSQL(ctx, r.conn, r.options.Author, r.options.Message, work) })
 	}
 	if errors.Is(err, errRollBack) {
+		clear(r.columnTypes)
 		return nil
 	} else if err != nil {
 		return err

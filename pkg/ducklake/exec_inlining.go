@@ -15,25 +15,32 @@ import (
 func (r *scriptRun) guardInlining(ctx context.Context, s sqltext.Statement) error {
 	lake := session.Of(r.lake)
 	name, _ := target(s)
-	if lake.Catalog.Location.Kind == catalog.DuckDB || prepares(s) {
+	if lake.Catalog.Location.Kind == catalog.DuckDB {
 		return nil
 	}
-	var types []string
+	types, known := r.columnTypes[name]
 	var err error
 	switch s.Verb() {
 	case "INSERT", "UPDATE", "MERGE", "COPY":
+		if known {
+			break
+		}
 		types, err = engine.Column[string](ctx, r.conn,
 			"SELECT data_type FROM duckdb_columns() WHERE database_name = '"+catalog.LakeName+"' AND lower(table_name) = "+engine.Literal(name))
+		r.columnTypes[name] = types
 	case "CREATE":
+		clear(r.columnTypes)
 		as := slices.IndexFunc(s.Tokens, func(t sqltext.Token) bool { return t.Depth == 0 && t.Is("AS") })
 		if as < 0 || !s.At(afterCreate(s)).Is("TABLE") {
 			return nil
 		}
 		columns, _ := resultset.Describe(ctx, r.conn, "FROM ("+s.Text[s.At(as).End:]+"\n)") // The statement itself will say what is wrong.
-		for _, column := range columns {
-			types = append(types, column.Type)
+		types = make([]string, len(columns))
+		for i, column := range columns {
+			types[i] = column.Type
 		}
 	default:
+		clear(r.columnTypes)
 		return nil
 	}
 	if err != nil {

@@ -102,7 +102,7 @@ func loadNames(ctx context.Context, tx *catalog.Tx) (*names, error) {
 
 // match returns the ids of the tables that have had one of the names.
 func (n *names) match(patterns []string) (map[int64]bool, error) {
-	versions := slices.Concat(slices.Collect(maps.Values(n.history.Versions()))...)
+	versions := n.history.AllVersions()
 	ids := map[int64]bool{}
 	for _, pattern := range patterns {
 		found, err := definition.Named(versions, pattern)

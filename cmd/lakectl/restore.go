@@ -1,0 +1,93 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/ui"
+	"github.com/lakectl/lakectl/pkg/history"
+)
+
+// undoOptions are the flags that restore and revert share.
+type undoOptions struct {
+	message string
+	dryRun  bool
+}
+
+func (o *undoOptions) add(cmd *cobra.Command, a *app) {
+	a.addCommitFlags(cmd, &o.message)
+	addDryRun(cmd, &o.dryRun)
+}
+
+func newRestoreCommand(a *app) *cobra.Command {
+	var o undoOptions
+	var request history.Restore
+	var ref refFlag
+	cmd := &cobra.Command{
+		Use:   "restore (TABLE... | --all) --to REF",
+		Short: "Take tables, or the whole lake, back to a snapshot",
+		Long: `Take tables, or the whole lake, back to a snapshot. Dropped tables and columns
+return too. The restore is one new snapshot, so it can itself be undone.`,
+		Example: `  lakectl restore orders --to 41 --dry-run
+  lakectl restore orders --to '2026-03-01 09:00' --as orders_morning
+  lakectl restore --all --to before-migration`,
+		ValidArgsFunction: a.completeTables(-1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("as") && request.As == "" {
+				return problem.Usage("--as is empty").Hint("give it a name, or leave the flag out")
+			}
+			lake, err := a.open(cmd, !o.dryRun)
+			if err != nil {
+				return err
+			}
+			to, err := a.resolve(cmd, lake, ref)
+			if err != nil {
+				return err
+			}
+			request.Tables, request.To = args, to.ID
+			a.console.Progress("Comparing with the past", 0, 0)
+			plan, err := history.PlanRestore(cmd.Context(), lake, request)
+			return finishUndo(cmd, a, plan, err, o)
+		},
+	}
+	a.addRef(cmd, &ref, "to", "the snapshot id, tag, time or age to go back to")
+	cmd.Flags().BoolVar(&request.All, "all", false, "every table, view, macro and schema; those made since are dropped")
+	cmd.Flags().StringVar(&request.As, "as", "", "restore into a new table of this `NAME`, and leave the present one")
+	_ = cmd.MarkFlagRequired("to")
+	o.add(cmd, a)
+	return cmd
+}
+
+// finishUndo takes what planning returned, applies it unless this is a dry run, and reports.
+func finishUndo(cmd *cobra.Command, a *app, plan *history.Plan, err error, o undoOptions) error {
+	if plan == nil {
+		return err
+	}
+	defer plan.Close()
+	if err == nil && !o.dryRun {
+		err = plan.Apply(cmd.Context(), history.CommitOptions{
+			Author: a.author(), Message: o.message,
+			Progress: func(table string, done, total int) { a.console.Progress("Writing "+table, int64(done), int64(total)) },
+		})
+	}
+	return a.report(cmd, plan, err, func(t *ui.Text) {
+		switch {
+		case len(plan.Conflicts) > 0:
+			writeConflicts(t, plan.Conflicts)
+		case err != nil && plan.Snapshot == nil:
+		case !slices.ContainsFunc(plan.Steps, func(s history.Step) bool { return s.Action != "none" }):
+			t.Good("Nothing differs, so there is nothing to do.")
+		default:
+			t.Table([]string{"object", "type", "action", "rows_added", "rows_removed", "details"}, func(list *ui.Listing) {
+				for _, s := range plan.Steps {
+					list.Add(s.Object, s.Type, s.Action, ui.Count(s.RowsAdded), ui.Count(s.RowsRemoved), s.Details)
+				}
+			})
+			if plan.Snapshot != nil && a.console.Format == ui.Table {
+				t.Good("Committed as snapshot %d.", *plan.Snapshot)
+			}
+		}
+	})
+}

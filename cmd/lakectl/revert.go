@@ -1,0 +1,56 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/lakectl/lakectl/internal/ui"
+	"github.com/lakectl/lakectl/pkg/history"
+)
+
+func newRevertCommand(a *app) *cobra.Command {
+	var o undoOptions
+	cmd := &cobra.Command{
+		Use:   "revert ID",
+		Short: "Undo one commit's row changes, and keep later work",
+		Long: `Undo the row changes of one snapshot, as a new snapshot, and keep later work.
+
+If later work touched the same rows, nothing is changed and those rows are listed.`,
+		Example: "  lakectl revert 42 --dry-run\n  lakectl revert 42 -m \"The delete lacked its WHERE\"",
+		Args:    argsBetween(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			var ref refFlag
+			if err := ref.Set(args[0]); err != nil {
+				return err
+			}
+			lake, err := a.open(cmd, !o.dryRun)
+			if err != nil {
+				return err
+			}
+			commit, err := a.resolve(cmd, lake, ref)
+			if err != nil {
+				return err
+			}
+			a.console.Progress("Reading the commit's rows", 0, 0)
+			plan, err := history.PlanRevert(cmd.Context(), lake, commit.ID)
+			return finishUndo(cmd, a, plan, err, o)
+		},
+	}
+	o.add(cmd, a)
+	return cmd
+}
+
+func writeConflicts(t *ui.Text, conflicts []history.Conflict) {
+	listed := map[string]int64{}
+	t.Table([]string{"table", "row", "later", "snapshot_id"}, func(list *ui.Listing) {
+		for _, c := range conflicts {
+			list.Add(c.Table, c.Row, c.Reason, c.Snapshot)
+			listed[c.Table]++
+		}
+	})
+	for _, c := range conflicts {
+		if more := c.Total - listed[c.Table]; more > 0 {
+			t.Line("... and %s more in %s", ui.Plural(more, "row"), c.Table)
+			listed[c.Table] = c.Total
+		}
+	}
+}

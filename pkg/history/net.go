@@ -1,0 +1,36 @@
+package history
+
+import (
+	"context"
+	"fmt"
+)
+
+const (
+	// added is true for a row that came, and false for one that went.
+	added   = "_lakectl_added"
+	content = "_lakectl_content"
+)
+
+// fingerprint is SQL for 128 bits that tell rows apart by the given columns.
+func fingerprint(columns string) string { return "md5_number(row(" + columns + ")::VARCHAR)" }
+
+// endpoints keeps, of touched rows, those visible at just one end of a span, and says which in the column added.
+func endpoints(touched string, during span) string {
+	return fmt.Sprintf("(SELECT * EXCLUDE (%[1]s, %[2]s), %[3]s AS %[4]s FROM %[5]s WHERE %[3]s <> %[6]s)",
+		born, died, during.holds(born), added, touched, during.holds(died))
+}
+
+// stageNet stages the rows of [endpoints] that no equal row on the other side cancels. It goes by
+// content and not by row id, so that a row which was moved, or deleted and put back, is no change.
+func (w *workspace) stageNet(ctx context.Context, rows, columns string) (string, error) {
+	all, err := w.stage(ctx, w.conn, fmt.Sprintf("SELECT *, %s AS %s FROM %s", fingerprint(columns), content, rows))
+	if err != nil {
+		return "", err
+	}
+	return all, w.conn.Exec(ctx, fmt.Sprintf(`
+		DELETE FROM %[1]s WHERE rowid IN (
+			SELECT r.rowid FROM %[1]s r JOIN (
+				SELECT %[2]s, least(count(*) FILTER (%[3]s), count(*) FILTER (NOT %[3]s)) AS pairs FROM %[1]s GROUP BY ALL HAVING pairs > 0
+			) USING (%[2]s) QUALIFY row_number() OVER (PARTITION BY %[2]s, %[3]s ORDER BY %[4]s) <= pairs)`,
+		all, content, added, rowID))
+}

@@ -1,0 +1,189 @@
+package history
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/definition"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/pkg/ducklake"
+)
+
+// commitPatience is how long to keep trying against writers of other tables.
+const commitPatience = 30 * time.Second
+
+// Plan is a restore or a revert. It holds staged rows, and must be closed.
+type Plan struct {
+	// Target is the snapshot to go back to, or the one to undo.
+	Target int64 `json:"target_snapshot_id"`
+	// Steps has an entry for each table asked for, and for any other object that changes.
+	Steps []Step `json:"changes"`
+	// Conflicts, if any, are why a revert cannot be applied.
+	Conflicts []Conflict `json:"conflicts"`
+	// Snapshot is the one that [Plan.Apply] made, if it had anything to do.
+	Snapshot *int64 `json:"snapshot_id"`
+
+	w       *workspace
+	message string
+	// wholeLake means that any commit in between is a conflict.
+	wholeLake bool
+	// first and last are statements around those of the tables.
+	first, last []string
+	tables      []tableWork
+}
+
+// Step is what happens to one object.
+type Step struct {
+	Object string `json:"object"`
+	Type   string `json:"type"` // table, view, macro or schema
+	// Action is none, update, create, replace or drop.
+	Action      string   `json:"action"`
+	RowsAdded   int64    `json:"rows_added"`
+	RowsRemoved int64    `json:"rows_removed"`
+	Details     []string `json:"details"`
+}
+
+// CommitOptions say how a plan is committed.
+type CommitOptions struct {
+	// Author and Message go in the audit log. Message defaults to what the plan does.
+	Author, Message string
+	// Progress, if set, is told of each table before it is written.
+	Progress func(table string, done, total int)
+}
+
+// Close frees the staged rows.
+func (p *Plan) Close() { p.w.close() }
+
+// Apply commits the plan as one snapshot, after comparing each table's contents with what they
+// should be. If another writer has changed one of its tables, it changes nothing and returns [ducklake.ErrConflict].
+func (p *Plan) Apply(ctx context.Context, options CommitOptions) error {
+	if len(p.Conflicts) > 0 {
+		return p.errConflicts()
+	}
+	if len(p.first)+len(p.tables)+len(p.last) == 0 {
+		return nil
+	}
+	if options.Message == "" {
+		options.Message = p.message
+	}
+	conn, err := p.w.session.AttachLake(ctx, catalog.LakeMode{})
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	// The extension's own retry would commit small deletes on files that have since been merged away.
+	if err := conn.Exec(ctx, "SET ducklake_max_retry_count = 0"); err != nil {
+		return err
+	}
+	defer conn.Exec(context.WithoutCancel(ctx), "RESET ducklake_max_retry_count") //nolint:errcheck // It fails only with a broken engine.
+	if err := p.commit(ctx, conn, options); err != nil {
+		return err
+	}
+	made, err := session.LastCommitted(ctx, conn)
+	if err != nil {
+		return err
+	}
+	p.Snapshot = &made.V
+	return p.copyOptions(context.WithoutCancel(ctx), made.V)
+}
+
+func (p *Plan) commit(ctx context.Context, conn *engine.Conn, options CommitOptions) error {
+	for deadline := time.Now().Add(commitPatience); ; {
+		err := p.w.session.CommitSQL(ctx, conn, options.Author, options.Message, func() error { return p.write(ctx, conn, options) })
+		if !engine.Says(err, "Transaction conflict", "maximum retry count", "database is locked", "duplicate key", "UNIQUE constraint", "could not serialize") {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return problem.New("other writers kept committing first, and nothing was changed").
+				Hint("run it again when the lake is quieter").Kind(problem.ErrConflict).Because(err)
+		}
+		time.Sleep(rand.N(100 * time.Millisecond))
+	}
+}
+
+func (p *Plan) write(ctx context.Context, conn *engine.Conn, options CommitOptions) error {
+	// This fixes the transaction's snapshot. A commit after it makes ours fail, and one before it is in the log.
+	if err := conn.Exec(ctx, "FROM ducklake_current_snapshot('"+catalog.LakeName+"')"); err != nil {
+		return err
+	}
+	if err := p.checkUndisturbed(ctx); err != nil {
+		return err
+	}
+	if err := execAll(ctx, conn, p.first); err != nil {
+		return err
+	}
+	for i, work := range p.tables {
+		if options.Progress != nil {
+			options.Progress(work.table.String(), i, len(p.tables))
+		}
+		if err := p.writeTable(ctx, conn, work); err != nil {
+			return err
+		}
+	}
+	return execAll(ctx, conn, p.last)
+}
+
+func (p *Plan) checkUndisturbed(ctx context.Context) error {
+	since, err := p.w.lake.Snapshots(ctx, ducklake.SnapshotFilter{After: &p.w.latest, HideMaintenance: true})
+	for _, s := range slices.Backward(since) {
+		for _, change := range s.Changes {
+			if p.wholeLake || slices.ContainsFunc(p.Steps, func(step Step) bool {
+				return strings.EqualFold(step.Object, change.Object) || slices.Contains(change.Details, "renamed from "+step.Object)
+			}) {
+				return problem.New("another writer changed %s in snapshot %d meanwhile, and nothing was changed", change.Object, s.ID).
+					Hint("look at it with `lakectl snapshots %d`, then run the command again", s.ID).Kind(problem.ErrConflict)
+			}
+		}
+	}
+	return err
+}
+
+func execAll(ctx context.Context, conn *engine.Conn, statements []string) error {
+	for _, statement := range statements {
+		if err := conn.Exec(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// copyOptions follows the commit, since a table has no id before it.
+func (p *Plan) copyOptions(ctx context.Context, made int64) error {
+	c := p.w.session.Catalog
+	var copies []func(*catalog.Tx, []catalog.Table) error
+	for _, work := range p.tables {
+		for _, option := range c.Settings.Options {
+			if option.Scope != catalog.TableScope || catalog.Some(option.ScopeID) != work.optionsFrom {
+				continue
+			}
+			copies = append(copies, func(tx *catalog.Tx, tables []catalog.Table) error {
+				table, err := definition.FindAmong(tables, work.table.String(), made)
+				if option.ScopeID = table.ID; err != nil {
+					return err
+				}
+				return tx.SetOption(ctx, option)
+			})
+		}
+	}
+	if len(copies) == 0 {
+		return nil
+	}
+	err := c.Write(ctx, func(tx *catalog.Tx) error {
+		tables, err := tx.Tables(ctx, made)
+		for i := 0; i < len(copies) && err == nil; i++ {
+			err = copies[i](tx, tables)
+		}
+		return err
+	})
+	if err != nil {
+		return problem.New("the tables are restored in snapshot %d, but not their options: %v", made, err).
+			Hint("set them with `lakectl options set`").Kind(problem.ErrPartial).Because(err)
+	}
+	return c.Reload(ctx)
+}

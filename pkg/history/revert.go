@@ -1,0 +1,152 @@
+package history
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/datafile"
+	"github.com/lakectl/lakectl/internal/definition"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/pkg/ducklake"
+)
+
+// conflictsShown bounds the conflicts listed for one table.
+const conflictsShown = 20
+
+// Conflict is a row of the commit to undo that later work has touched.
+type Conflict struct {
+	Table string `json:"table"`
+	RowID int64  `json:"rowid"`
+	// Snapshot is the later one, and Reason what it did: changed or deleted, or put back.
+	Snapshot int64  `json:"snapshot_id"`
+	Reason   string `json:"reason"`
+	// Row is the row's values, as text.
+	Row string `json:"row"`
+	// Total counts all such rows of the table. Only the first 20 are listed.
+	Total int64 `json:"total"`
+}
+
+// PlanRevert works out how to undo the row changes of one snapshot while keeping later work. If that
+// touched the same rows, it returns [ducklake.ErrConflict] together with the plan, whose Conflicts say which.
+func PlanRevert(ctx context.Context, lake *ducklake.Lake, id int64) (*Plan, error) {
+	commit, err := lake.Snapshot(ctx, fmt.Sprint(id))
+	if err != nil {
+		return nil, err
+	}
+	w, err := newWorkspace(ctx, lake)
+	if err != nil {
+		return nil, err
+	}
+	p := &Plan{Target: id, w: w, message: fmt.Sprintf("Revert snapshot %d", id)}
+	if commit.Message != "" {
+		p.message += ": " + commit.Message
+	}
+	if err := p.planRevert(ctx, commit); err != nil {
+		w.close()
+		return nil, err
+	}
+	if len(p.Conflicts) > 0 {
+		return p, p.errConflicts()
+	}
+	return p, nil
+}
+
+func (p *Plan) errConflicts() error {
+	first := p.Conflicts[0]
+	return problem.New("later work touched rows of snapshot %d, first in %s by snapshot %d, so nothing was changed", p.Target, first.Table, first.Snapshot).
+		Hint("mend those rows with `lakectl exec`, or give up the later work with `lakectl restore %s --to %d`", first.Table, p.Target-1).Kind(problem.ErrConflict)
+}
+
+func (p *Plan) planRevert(ctx context.Context, commit ducklake.Snapshot) error {
+	var tables []int64
+	instead := fmt.Sprintf("`lakectl restore` with --to %d takes tables and their columns back", commit.ID-1)
+	for _, change := range commit.Changes {
+		switch change.Kind {
+		case "dropped_table":
+			return problem.New("snapshot %d dropped %s, and a revert undoes only row changes", commit.ID, change.Object).Hint("%s", instead)
+		case "deleted", "inserted":
+			if change.Kind == "deleted" && commit.ExpiredBefore > 0 {
+				return problem.New("snapshot %d has expired, and with it the rows that snapshot %d deleted", commit.ID-1, commit.ID).
+					Hint("`lakectl restore` can go back to a snapshot that remains").Kind(problem.ErrNotFound)
+			}
+			table, err := definition.FindAmong(p.w.versions(), change.Object, commit.ID)
+			if err != nil {
+				return err
+			}
+			if !slices.Contains(tables, table.ID) {
+				tables = append(tables, table.ID)
+			}
+		default:
+			if !commit.Maintenance && len(commit.Changes) > 1 {
+				p.w.session.Engine.Notify(fmt.Sprintf("Not undone, as it is no change of rows: %s %s.", change.Kind, change.Object))
+			}
+		}
+	}
+	if len(tables) == 0 {
+		return problem.New("snapshot %d changed no rows", commit.ID).Hint("%s", instead)
+	}
+	for _, id := range tables {
+		table, exists := p.w.history.At(id, p.w.latest)
+		if then, _ := p.w.history.At(id, commit.ID); !exists {
+			return problem.New("%s has been dropped or replaced since snapshot %d, so nothing was changed", then, commit.ID).Hint("%s", instead).Kind(problem.ErrConflict)
+		}
+		if err := p.revertTable(ctx, table); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Plan) revertTable(ctx context.Context, table definition.Table) error {
+	w, values := p.w, each(table.Columns, datafile.Name)
+	touched, err := w.touchedRows(ctx, table, span{p.Target - 1, w.latest})
+	if err != nil {
+		return err
+	}
+	own, err := w.stage(ctx, w.conn, fmt.Sprintf("SELECT *, %[1]s = %[2]d AS %[3]s, %[4]s AS %[5]s FROM %[6]s WHERE %[2]d IN (%[1]s, %[7]s)",
+		born, p.Target, added, fingerprint(values), content, touched, died))
+	if err != nil {
+		return err
+	}
+	step, work := Step{Object: table.String(), Type: "table"}, tableWork{table: table}
+	if err := w.takeBack(ctx, own, &step, &work); err != nil {
+		return err
+	}
+	if p.Steps = append(p.Steps, step); step.Action == "none" {
+		return nil
+	}
+	p.tables = append(p.tables, work)
+	log, err := w.lake.Snapshots(ctx, ducklake.SnapshotFilter{After: &p.Target, HideMaintenance: true})
+	if err != nil {
+		return err
+	}
+	commits := make([]int64, len(log))
+	for i, s := range log {
+		commits[i] = s.ID
+	}
+	// A row that it added is untouched if it lives, or if maintenance moved it and the copy lives.
+	// A row that it deleted has been put back if the table has since gained an equal one.
+	since := span{p.Target, w.latest}
+	conflicts, err := engine.Collect(ctx, w.conn, fmt.Sprintf(`
+		WITH later AS MATERIALIZED (
+			SELECT * FROM (SELECT %[1]s, %[2]s, %[3]s, %[4]s AS %[5]s FROM %[6]s WHERE %[7]s OR %[8]s) SEMI JOIN %[9]s USING (%[5]s)),
+		fates AS (SELECT %[1]s, %[5]s, max(%[3]s) AS last, min(%[3]s) FILTER (%[10]s) AS by_user FROM later GROUP BY ALL),
+		gains AS (SELECT %[5]s, max(%[2]s) AS gained FROM later GROUP BY ALL HAVING count(*) FILTER (%[7]s) > count(*) FILTER (%[8]s))
+		SELECT *, count(*) OVER () FROM (
+			SELECT %[1]s, coalesce(by_user, last), 'changed or deleted', %[11]s FROM %[9]s JOIN fates USING (%[1]s, %[5]s)
+			WHERE %[12]s AND (by_user IS NOT NULL OR last <= %[13]d)
+			UNION ALL SELECT %[1]s, gained, 'put back', %[11]s FROM %[9]s JOIN gains USING (%[5]s) WHERE NOT %[12]s
+		) ORDER BY 2, 1 LIMIT %[14]d`,
+		rowID, born, died, fingerprint(values), content, touched, since.holds(born), since.holds(died), own, engine.Among(died, commits),
+		"left({"+each(table.Columns, func(c catalog.Column) string { return byName(c) + ": " + datafile.Name(c) })+"}::VARCHAR, 500)",
+		added, w.latest, conflictsShown),
+		func(c *Conflict) []any {
+			c.Table = table.String()
+			return []any{&c.RowID, &c.Snapshot, &c.Reason, &c.Row, &c.Total}
+		})
+	p.Conflicts = append(p.Conflicts, conflicts...)
+	return err
+}

@@ -1,0 +1,84 @@
+package history
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/datafile"
+	"github.com/lakectl/lakectl/internal/definition"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/pkg/ducklake"
+)
+
+// workspace holds what one operation reads and stages. Its tables spill to disk, so their size is not bounded by memory.
+type workspace struct {
+	lake    *ducklake.Lake
+	session *session.Session
+	conn    *engine.Conn // the catalog's
+	files   *datafile.Files
+	history *definition.History
+	// latest is the snapshot that the operation is planned on.
+	latest int64
+	staged []string
+}
+
+func newWorkspace(ctx context.Context, lake *ducklake.Lake) (*workspace, error) {
+	s := session.Of(lake)
+	w := &workspace{lake: lake, session: s, conn: s.Catalog.Conn(), files: datafile.New(s.Catalog.Conn(), s.Storage)}
+	if err := s.Catalog.Reload(ctx); err != nil {
+		return nil, err
+	}
+	err := s.Catalog.Read(ctx, func(tx *catalog.Tx) error {
+		latest, err := tx.Latest(ctx)
+		if err != nil {
+			return err
+		}
+		w.latest = latest.ID
+		w.history, err = definition.Load(ctx, tx)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return w, s.DistrustStatistics(ctx)
+}
+
+func (w *workspace) close() {
+	w.files.Close()
+	for _, table := range w.staged {
+		_ = w.conn.Exec(context.Background(), "DROP TABLE IF EXISTS "+table) // They go with the engine in any case.
+	}
+	w.staged = nil
+}
+
+var stagedTables atomic.Int64
+
+// newName names a table that every connection can see. Only a temporary one may be written in a catalog transaction.
+func (w *workspace) newName(database string) string {
+	w.staged = append(w.staged, fmt.Sprintf("%s.main.lakectl_history_%d", database, stagedTables.Add(1)))
+	return w.staged[len(w.staged)-1]
+}
+
+func (w *workspace) stage(ctx context.Context, conn *engine.Conn, query string) (string, error) {
+	table := w.newName("memory")
+	return table, conn.Exec(ctx, "CREATE TABLE "+table+" AS "+query)
+}
+
+// versions returns every row of ducklake_table, oldest first.
+func (w *workspace) versions() []catalog.Table { return w.history.AllVersions() }
+
+// each joins what spell makes of every column.
+func each(columns []catalog.Column, spell func(catalog.Column) string) string {
+	parts := make([]string, len(columns))
+	for i, column := range columns {
+		parts[i] = spell(column)
+	}
+	return strings.Join(parts, ", ")
+}
+
+// byName is a column as the lake calls it, where [datafile.Name] is as staged tables do.
+func byName(column catalog.Column) string { return engine.Ident(column.Name) }
