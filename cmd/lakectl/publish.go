@@ -42,7 +42,7 @@ The copy has all retained history, deleted rows and the audit log included.`,
 	}
 	cmd.Flags().StringVar(&options.URL, "url", "", "the web `ADDRESS` at which readers will find DEST")
 	cmd.Flags().BoolVar(&options.IncludeKeys, "include-keys", false, "publish an encrypted lake, keys and all")
-	addAt(cmd, &ref)
+	a.addAt(cmd, &ref)
 	addDryRun(cmd, &dryRun)
 	return cmd
 }

@@ -39,6 +39,7 @@ in that order, or else ./lake.ducklake.`,
 	)
 
 	addGroup(root, "Inspect",
+		newStatusCommand(a),
 		newTablesCommand(a),
 		newDescribeCommand(a),
 		newFilesCommand(a),
@@ -59,6 +60,7 @@ in that order, or else ./lake.ducklake.`,
 		newExpireCommand(a),
 		newCompactCommand(a),
 		newCleanupCommand(a),
+		newCheckCommand(a),
 		newHoldsCommand(a),
 	)
 

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/duckdb/duckdb-go/v2"
 )
@@ -13,6 +14,8 @@ import (
 type Conn struct {
 	engine *Engine
 	raw    *sql.Conn
+	// stuck means that an internal error left a transaction open for good.
+	stuck bool
 }
 
 // Row is the current row of a result.
@@ -31,7 +34,11 @@ func (c *Conn) Raw() *sql.Conn { return c.raw }
 func (c *Conn) Close() {
 	c.engine.mu.Lock()
 	delete(c.engine.conns, c)
+	scanning := c.engine.loaded["sqlite_scanner"] || c.engine.loaded["postgres_scanner"]
 	c.engine.mu.Unlock()
+	if c.stuck && scanning {
+		return // Closing it would throw in a destructor of the scanner's, and abort the process.
+	}
 	_ = c.raw.Close() // fails only when already closed
 }
 
@@ -113,7 +120,8 @@ func (c *Conn) Transaction(ctx context.Context, work func() error) error {
 			return nil
 		}
 	}
-	_, _ = c.raw.ExecContext(steady, "ROLLBACK") // a failed COMMIT may have ended the transaction already
+	_, failure := c.raw.ExecContext(steady, "ROLLBACK") // a failed COMMIT may have ended the transaction already
+	c.stuck = failure != nil && strings.Contains(failure.Error(), "has been invalidated")
 	return err
 }
 

@@ -73,6 +73,11 @@ type Text struct {
 	err     error
 }
 
+// Sprintf formats as [Text.Line] does, for a value of [Text.Fields].
+func (t *Text) Sprintf(format string, args ...any) string {
+	return t.console.sprintf(t.console.out, format, args)
+}
+
 // Line writes one line.
 func (t *Text) Line(format string, args ...any) {
 	t.buffer.WriteString(t.console.sprintf(t.console.out, format, args) + "\n")

@@ -33,7 +33,7 @@ type Change struct {
 func ChangeKinds() []string {
 	return []string{
 		"dropped_view", "dropped_macro", "dropped_table", "dropped_schema", "created_schema", "created_table", "created_view", "created_macro",
-		"renamed_table", "altered_table", "altered_view", "deleted", "inserted", "flushed", "compacted",
+		"renamed_table", "altered_table", "altered_view", "deleted", "inserted", "flushed", "compacted", "repaired",
 	}
 }
 
@@ -45,7 +45,7 @@ var kindOf = map[string]string{
 }
 
 func expandKinds(given []string) ([]string, error) {
-	verbs := []string{"insert", "delete", "create", "drop", "alter", "rename", "flush", "compact"}
+	verbs := []string{"insert", "delete", "create", "drop", "alter", "rename", "flush", "compact", "repair"}
 	var kinds []string
 	for _, word := range given {
 		word = strings.ToLower(word)
@@ -167,9 +167,12 @@ func (n *names) change(s Snapshot, recorded catalog.Change) Change {
 		c.Kind = kind
 	}
 	// lakectl records both kinds for either step, and says which it was.
-	if step := catalog.StepOf(s.ExtraInfo); s.Maintenance && step == "flush" {
+	switch step := catalog.StepOf(s.ExtraInfo); {
+	case step == "repair" && c.Kind != "deleted":
+		c.Kind = "repaired"
+	case step == "flush" && s.Maintenance:
 		c.Kind = "flushed"
-	} else if s.Maintenance && step != "" {
+	case step != "" && s.Maintenance:
 		c.Kind = "compacted"
 	}
 	id, err := strconv.ParseInt(recorded.Object, 10, 64)

@@ -115,7 +115,6 @@ func TestAConcurrentWriterIsNeverOverwritten(t *testing.T) {
 func TestDeletesFromAMergedFileHaveTheirOwnSnapshot(t *testing.T) {
 	f := fileLake(t, `CREATE TABLE t AS FROM range(100) r(id); INSERT INTO t FROM range(100, 200);
 		CALL ducklake_merge_adjacent_files('lake'); DELETE FROM t WHERE id BETWEEN 90 AND 109`)
-	t.Log("the extension says:", f.rows("SELECT snapshot_id, count(*) FROM table_deletions('t', 0, 4) GROUP BY ALL"), "and of snapshot 4:", f.rows("SELECT count(*) FROM table_deletions('t', 4, 4)"))
 	var want lines
 	for id := 90; id < 110; id++ {
 		want = append(want, fmt.Sprintf("4|%d|delete|%[1]d", id))

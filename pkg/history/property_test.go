@@ -102,7 +102,7 @@ func (s *story) judge() {
 	events := map[string]lines{}
 	for _, line := range s.changes(history.Range{Table: "t", From: 1, To: s.latest()}) {
 		fields := strings.Split(line, "|")
-		key := fmt.Sprint(fields[0], fields[2] == "insert" || fields[2] == "update_postimage")
+		key := fmt.Sprint(fields[0], " ", fields[2] == "insert" || fields[2] == "update_postimage")
 		events[key] = append(events[key], fields[3]+"|"+fields[4])
 	}
 	db := s.stock()

@@ -216,11 +216,12 @@ func (r *restorer) planDifference(ctx context.Context, present definition.Table,
 	if err := r.w.takeBack(ctx, net, step, work); err != nil {
 		return err
 	}
-	work.table.Name, work.before = present.Name, alterations(present, wanted)
+	// Rows go first: the extension crashes on an insert after RESET PARTITIONED BY in one transaction.
+	work.table.Name, work.after = present.Name, alterations(present, wanted)
 	if present.Name != wanted.Name {
-		work.after = []string{"ALTER TABLE " + present.SQL() + " RENAME TO " + engine.Ident(wanted.Name)}
+		work.after = append(work.after, "ALTER TABLE "+present.SQL()+" RENAME TO "+engine.Ident(wanted.Name))
 	}
-	if len(work.before)+len(work.after) > 0 {
+	if len(work.after) > 0 {
 		step.Action = "update"
 	}
 	return nil

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/ui"
+	"github.com/lakectl/lakectl/pkg/check"
+)
+
+// findingsOnScreen bounds how many of one kind a terminal shows.
+const findingsOnScreen = 10
+
+func newCheckCommand(a *app) *cobra.Command {
+	var options check.Options
+	var repair, dryRun bool
+	var message string
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Check the catalog against itself and against storage",
+		Long: `Check the catalog against itself and against storage, at every retained snapshot.
+It works on a lake that DuckDB cannot open.
+
+--repair mends what has exactly one right answer, and saves the catalog rows
+that it changes. The exit code is 0 when all is sound or was mended, else 4.`,
+		Example: `  lakectl check
+  lakectl check --deep --json
+  lakectl check --repair --dry-run`,
+		Args: argsBetween(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if options.DropLostRows && !repair {
+				return problem.Usage("--drop-lost-rows is part of a repair").Hint("add --repair, and --dry-run to see what would be given up")
+			}
+			lake, err := a.open(cmd, repair && !dryRun)
+			if err != nil {
+				return err
+			}
+			options.Progress = a.console.Progress
+			report, err := check.Run(cmd.Context(), lake, options)
+			if err != nil {
+				return err
+			}
+			if repair && !dryRun {
+				err = report.Repair(cmd.Context(), a.author(), message)
+			}
+			if err == nil {
+				err = report.Err()
+			}
+			return a.report(cmd, report, err, func(t *ui.Text) { writeCheck(t, a.console, report) })
+		},
+	}
+	cmd.Flags().BoolVar(&options.Deep, "deep", false, "also read every file's footer and rows")
+	cmd.Flags().BoolVar(&repair, "repair", false, "mend what has exactly one right answer")
+	cmd.Flags().BoolVar(&options.DropLostRows, "drop-lost-rows", false, "with --repair, give up the rows of data files that are missing or unreadable")
+	a.addCommitFlags(cmd, &message)
+	addDryRun(cmd, &dryRun)
+	return cmd
+}
+
+func writeCheck(t *ui.Text, console *ui.Console, report *check.Report) {
+	if console.Format != ui.Table {
+		t.Table([]string{"code", "severity", "table", "path", "problem", "affects", "advice", "repairable", "repaired"}, func(list *ui.Listing) {
+			for _, f := range report.Findings {
+				list.Add(f.Code, f.Severity, ui.Optional(f.Table), ui.Optional(f.Path), f.Problem, f.Affects, f.Advice, f.Repairable, f.Repaired)
+			}
+		})
+		return
+	}
+	shown, hidden := map[string]int{}, 0
+	for _, f := range report.Findings {
+		if shown[f.Code]++; console.ForPerson() && shown[f.Code] > findingsOnScreen {
+			hidden++
+			continue
+		}
+		if f.Repaired {
+			t.Good("repaired: %s", f.Code)
+		} else {
+			t.Bad("%s: %s", f.Severity, f.Code)
+		}
+		t.Fields("  table", f.Table, "  path", f.Path, "  problem", f.Problem, "  affects", f.Affects, "  to do", f.Advice)
+		t.Line("")
+	}
+	if hidden > 0 {
+		t.Line("And %s of these kinds; --json lists them all.", ui.Plural(hidden, "more finding"))
+	}
+	if report.SavedIn != "" {
+		t.Line("The rows as they were are in the catalog's table %s, with repair_id %s.", report.SavedIn, report.RepairID)
+	}
+	if report.Sound {
+		t.Good("The lake is sound: %s %s.", ui.Plural(report.FilesChecked, "file"), map[bool]string{false: "checked", true: "read in full"}[report.Deep])
+	}
+}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/lakectl/lakectl/internal/ui"
+	"github.com/lakectl/lakectl/pkg/check"
+)
+
+const (
+	prometheusFormat = "prometheus"
+	tablesOnScreen   = 15
+	histogramWidth   = 24
+)
+
+func newStatusCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:         "status",
+		Short:       "Show the lake's size, history and upkeep, and what would help",
+		Example:     "  lakectl status\n  lakectl status --format prometheus > /var/lib/node_exporter/lake.prom",
+		Args:        argsBetween(0, 0),
+		Annotations: map[string]string{extraFormats: prometheusFormat},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			lake, err := a.open(cmd, false)
+			if err != nil {
+				return err
+			}
+			s, err := check.ReadStatus(cmd.Context(), lake)
+			if err != nil {
+				return err
+			}
+			return a.report(cmd, s, nil, func(t *ui.Text) {
+				switch a.console.Format {
+				case prometheusFormat:
+					t.Verbatim(statusMetrics(s))
+				case ui.Table:
+					writeStatus(t, s, a.console.ForPerson())
+				default:
+					writeTableStatus(t, s.Tables, "table", "rows", "size_bytes", "files", "small_files", "deleted_share", "inlined_rows", "reclaimable_bytes")
+				}
+			})
+		},
+	}
+}
+
+func writeStatus(t *ui.Text, s *check.Status, oneScreen bool) {
+	retention := "for ever"
+	if s.Retention != nil {
+		retention = *s.Retention
+	}
+	fields := []any{
+		"catalog", fmt.Sprintf("%s (%s, DuckLake %s)", s.Catalog, s.CatalogKind, s.Format), "data path", s.DataPath, "encrypted", ui.Optional(s.Encrypted),
+		"size", t.Sprintf("%v in %s; %v more for history; %s queued", ui.Bytes(s.Bytes), ui.Plural(s.Files, "file"), ui.Bytes(s.HistoryBytes), ui.Plural(s.QueuedFiles, "file")),
+		"history", t.Sprintf("%s, from %d (%v) to %d (%v); %s", ui.Plural(s.Snapshots, "snapshot"), s.Oldest.ID, s.Oldest.Time, s.Latest.ID, s.Latest.Time, ui.Plural(s.Tags, "tag")),
+		"retention", retention, "last checkpoint", runText(t, s.LastCheckpoint),
+	}
+	if s.LastRun != s.LastCheckpoint {
+		fields = append(fields, "last "+s.LastRun.Command, runText(t, s.LastRun))
+	}
+	t.Fields(fields...)
+	if tables := s.Tables; len(tables) > 0 {
+		if oneScreen && len(tables) > tablesOnScreen {
+			tables = slices.SortedStableFunc(slices.Values(tables), func(a, b check.TableStatus) int { return cmp.Compare(b.Files, a.Files) })[:tablesOnScreen]
+			t.Heading("The %d tables with the most files, of %d", tablesOnScreen, len(s.Tables))
+		} else {
+			t.Line("")
+		}
+		writeTableStatus(t, tables, "table", "rows", "size", "files", "small", "deleted", "inlined", "reclaimable")
+	}
+	if s.Files > 0 {
+		t.Heading("File sizes")
+		writeHistogram(t, s)
+	}
+	if len(s.Advice) > 0 {
+		t.Heading("What would help")
+	}
+	for _, advice := range s.Advice {
+		t.Fields(advice.Command, "# "+advice.Reason)
+	}
+}
+
+func runText(t *ui.Text, run *check.MaintenanceRun) string {
+	if run == nil {
+		return "never"
+	}
+	return strings.TrimSuffix(t.Sprintf("%v on %s, %s: %s", run.Started, run.Host, run.Outcome, run.Summary), ": ")
+}
+
+func writeTableStatus(t *ui.Text, tables []check.TableStatus, columns ...string) {
+	t.Table(columns, func(list *ui.Listing) {
+		for _, s := range tables {
+			list.Add(s.Table, ui.Count(s.Rows), ui.Bytes(s.Bytes), ui.Count(s.Files), ui.Count(s.SmallFiles), ui.Share(s.DeletedShare),
+				ui.Count(s.InlinedRows), ui.Bytes(s.ReclaimableBytes))
+		}
+	})
+}
+
+func writeHistogram(t *ui.Text, s *check.Status) {
+	for _, band := range s.FileSizes {
+		label := "larger"
+		if band.Below != nil {
+			label = "< " + humanize.Bytes(uint64(*band.Below))
+		}
+		bar := strings.Repeat("█", int((band.Files*histogramWidth+s.Files-1)/s.Files))
+		t.Line("%8s %s", label, strings.TrimSpace(bar+" "+humanize.Comma(band.Files)))
+	}
+}

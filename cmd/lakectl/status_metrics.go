@@ -1,0 +1,78 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/lakectl/lakectl/internal/units"
+	"github.com/lakectl/lakectl/pkg/check"
+)
+
+var labelEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+// label keeps control characters out: the format has no escape for them that survives a terminal.
+func label(name, value string) string {
+	return name + `="` + labelEscapes.Replace(strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, value)) + `"`
+}
+
+// statusMetrics is a status in Prometheus's text format.
+func statusMetrics(s *check.Status) string {
+	var b strings.Builder
+	lake := label("lake", s.Catalog)
+	family := func(name, help string) {
+		fmt.Fprintf(&b, "# HELP lakectl_%s %s\n# TYPE lakectl_%[1]s gauge\n", name, help)
+	}
+	sample := func(name string, value any, labels ...string) {
+		fmt.Fprintf(&b, "lakectl_%s{%s} %v\n", name, strings.Join(append([]string{lake}, labels...), ","), value)
+	}
+	gauge := func(name, help string, value any) { family(name, help); sample(name, value) }
+
+	family("lake_info", "The lake's kind of catalog and format.")
+	sample("lake_info", 1, label("catalog_kind", s.CatalogKind), label("format", s.Format))
+	gauge("size_bytes", "Bytes in the files of the present tables.", s.Bytes)
+	gauge("history_bytes", "Bytes in files that only earlier snapshots need.", s.HistoryBytes)
+	gauge("queued_files", "Files that wait for cleanup.", s.QueuedFiles)
+	gauge("snapshots", "Retained snapshots.", s.Snapshots)
+	gauge("tags", "Tags.", s.Tags)
+	gauge("latest_snapshot_id", "The newest snapshot's id.", s.Latest.ID)
+	gauge("latest_snapshot_timestamp_seconds", "When the newest snapshot was made.", s.Latest.Time.Unix())
+	gauge("oldest_snapshot_timestamp_seconds", "When the oldest retained snapshot was made.", s.Oldest.Time.Unix())
+	if s.Retention != nil {
+		if retention, err := units.ParseDuration(*s.Retention); err == nil {
+			gauge("retention_seconds", "How long history is kept.", int64(retention.Seconds()))
+		}
+	}
+	if run := s.LastCheckpoint; run != nil {
+		family("last_checkpoint_timestamp_seconds", "When the last checkpoint began, and how it ended.")
+		sample("last_checkpoint_timestamp_seconds", run.Started.Unix(), label("outcome", run.Outcome))
+	}
+	if s.LastSuccess != nil {
+		gauge("last_successful_checkpoint_timestamp_seconds", "When a checkpoint last ended well.", s.LastSuccess.Unix())
+	}
+	family("files_by_size", "Present data files, in bands of size that do not overlap.")
+	for _, band := range s.FileSizes {
+		below := "+Inf"
+		if band.Below != nil {
+			below = strconv.FormatInt(*band.Below, 10)
+		}
+		sample("files_by_size", band.Files, label("below_bytes", below))
+	}
+	for i, metric := range [][2]string{
+		{"table_rows", "Rows."}, {"table_size_bytes", "Bytes in data and delete files."}, {"table_files", "Data files."},
+		{"table_small_files", "Data files no larger than half the target size."}, {"table_deleted_ratio", "The share of stored rows that is deleted."},
+		{"table_inlined_rows", "Rows kept in the catalog."}, {"table_reclaimable_bytes", "Bytes of history and of deleted rows."},
+	} {
+		family(metric[0], metric[1])
+		for _, t := range s.Tables {
+			sample(metric[0], []any{t.Rows, t.Bytes, t.Files, t.SmallFiles, t.DeletedShare, t.InlinedRows, t.ReclaimableBytes}[i], label("table", t.Table))
+		}
+	}
+	return b.String()
+}

@@ -1,0 +1,86 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+// canonical folds the spellings of a path, resolving each folder only once.
+func (s *survey) canonical(path string) string {
+	dir := storage.Parent(path)
+	if s.folders[dir] == "" {
+		s.folders[dir] = storage.Canonical(dir)
+	}
+	return storage.Join(s.folders[dir], strings.TrimPrefix(path, dir))
+}
+
+// everyFile has the files of expired snapshots too: their rows still lead a cleanup to the path.
+func (s *survey) everyFile() []catalog.File {
+	files := make([]catalog.File, 0, len(s.data)+len(s.deletes))
+	for _, f := range s.data {
+		files = append(files, f.File)
+	}
+	for _, f := range s.deletes {
+		files = append(files, f.File)
+	}
+	return files
+}
+
+func (c *checker) checkPaths() {
+	root := storage.Canonical(c.session.DataPath())
+	seen, external := map[string]catalog.File{}, map[int64]int64{}
+	for _, file := range c.everyFile() {
+		path := c.canonical(file.Path)
+		if other, twice := seen[path]; twice {
+			f := Finding{
+				Code: "shared_path", Table: c.name(file.TableID), Path: file.Path,
+				Problem: fmt.Sprintf("the file is registered twice: as file %d of %s, and as file %d", other.ID, c.name(other.TableID), file.ID),
+				Affects: "when either expires, the extension's cleanup deletes the file under the other",
+				Advice:  "copy the table with CREATE OR REPLACE TABLE ... AS, and use only lakectl's cleanup, which spares a file that is still named",
+			}
+			if other.TableID == file.TableID && c.together(other.Span, file.Span) {
+				f.Affects = "its rows count twice " + c.when(overlap(other.Span, file.Span)) + "; and " + f.Affects
+				f.Advice = fmt.Sprintf("undo the second registration with `lakectl revert %d`, and use only lakectl's cleanup, which spares a file that is still named", file.Begin)
+			}
+			c.report(f)
+		}
+		if seen[path] = file; !file.End.Valid && !storage.Within(root, path) {
+			external[file.TableID]++
+		}
+	}
+	for _, table := range slices.Sorted(maps.Keys(external)) {
+		c.report(Finding{
+			Code: "external_files", Severity: Warning, Table: c.name(table), Problem: "the table has " + count(external[table], "file") + " outside the data path",
+			Affects: "the extension's own CHECKPOINT would merge such files and delete the originals", Advice: "maintain the lake with `lakectl checkpoint`, which leaves them alone",
+		})
+	}
+}
+
+func (c *checker) checkQueue(ctx context.Context, tx *catalog.Tx) error {
+	queue, err := tx.Queue(ctx)
+	if err != nil {
+		return err
+	}
+	queued := map[string][]string{}
+	for _, entry := range queue {
+		queued[c.canonical(entry.Path)] = append(queued[c.canonical(entry.Path)], entry.Path)
+	}
+	for _, file := range c.stored {
+		if spellings := queued[c.canonical(file.Path)]; spellings != nil {
+			where := "CASE WHEN path_is_relative THEN " + engine.Literal(c.session.DataPath()) + " || path ELSE path END IN (" + engine.Literals(spellings) + ")"
+			c.report(Finding{
+				Code: "queued_in_use", Table: c.name(file.TableID), Path: file.Path, Problem: "the file is queued for deletion but still in use",
+				Affects: "the extension's next cleanup deletes it, and the table then cannot be read " + c.when(file.Span),
+				fix:     &fix{edits: []edit{{in: "ducklake_files_scheduled_for_deletion", where: where}}},
+			})
+		}
+	}
+	return nil
+}

@@ -1,0 +1,162 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/reclaim"
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+const (
+	parallelRequests = 16
+	absent           = -1
+)
+
+func (c *checker) checkStorage(ctx context.Context) error {
+	sizes, marked, err := c.measureFiles(ctx)
+	if err != nil {
+		return err
+	}
+	if slices.Contains(sizes, absent) {
+		// Maintenance may have removed files since the catalog was read. Those are no loss.
+		var now []catalog.File
+		if err := c.session.Catalog.Read(ctx, func(tx *catalog.Tx) error {
+			fresh, err := readFiles(ctx, tx)
+			now = fresh.everyFile()
+			return err
+		}); err != nil {
+			return err
+		}
+		named := map[string]bool{}
+		for _, f := range now {
+			named[f.Path] = true
+		}
+		for i, file := range c.stored {
+			file.broken = sizes[i] == absent && !named[file.Path]
+		}
+	}
+	// Without any sign of the lake, it is the path that is wrong, not the files that are lost.
+	c.dataPathFound = !isRelative(c.session.DataPath()) && (marked || slices.ContainsFunc(sizes, func(size int64) bool { return size != absent }))
+	for i, file := range c.stored {
+		switch {
+		case file.broken || sizes[i] == file.Size:
+		case sizes[i] == absent:
+			c.reportLost(file, "missing_file", "is missing")
+		default:
+			if err := c.reportSize(ctx, file, sizes[i]); err != nil {
+				return err
+			}
+		}
+	}
+	owner, err := reclaim.CheckOwner(ctx, c.session.Catalog, c.session.Storage)
+	if err == nil && owner.Refusal != nil {
+		c.report(Finding{
+			Code: "not_owner", Severity: Warning, Problem: owner.Refusal.Error(),
+			Affects: "the extension's cleanup, run on this catalog, would delete the other's files",
+			Advice:  "if no other catalog uses these files any more, run `lakectl cleanup --take-over`",
+		})
+	}
+	return err
+}
+
+// measureFiles returns the size in storage of each stored file. One listing serves most, and the rest are asked for singly.
+func (c *checker) measureFiles(ctx context.Context) (sizes []int64, marked bool, err error) {
+	sizes = slices.Repeat([]int64{absent}, len(c.stored))
+	index := make(map[string]int, len(c.stored))
+	for i, file := range c.stored {
+		index[file.Path] = i
+	}
+	dataPath, done := c.session.DataPath(), int64(0)
+	for object, err := range c.session.Storage.List(ctx, dataPath) {
+		if err != nil {
+			break // Some stores cannot be listed. If this one cannot be read either, the next step says why.
+		}
+		if i, wanted := index[object.Path]; wanted {
+			sizes[i], done = object.Size, done+1
+			c.options.Progress("Looking for files", done, int64(len(sizes)))
+		} else if name := path.Base(object.Path); object.Path == storage.Join(dataPath, reclaim.MarkerName) {
+			marked = true
+		} else if name == reclaim.MarkerName {
+			c.report(Finding{
+				Code: "nested_lake", Severity: Warning, Path: storage.Parent(object.Path), Problem: "another lake keeps its files inside this one's data path",
+				Affects: "the extension's own CHECKPOINT on this lake would delete them as orphans", Advice: "move the inner lake with `lakectl relocate --copy`",
+			})
+		}
+	}
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelRequests)
+	for i, file := range c.stored {
+		if sizes[i] == file.Size {
+			continue
+		}
+		group.Go(func() error {
+			object, err := c.session.Storage.Stat(groupCtx, file.Path)
+			if sizes[i] = object.Size; errors.Is(err, fs.ErrNotExist) {
+				sizes[i], err = absent, nil
+			}
+			return err
+		})
+	}
+	return sizes, marked, group.Wait()
+}
+
+// reportSize mends the catalog if the footer shows that the file is whole, and is the one that was registered.
+func (c *checker) reportSize(ctx context.Context, file *storedFile, size int64) error {
+	what := fmt.Sprintf("has %d bytes, where the catalog says %d", size, file.Size)
+	footer, err := c.footerSize(ctx, file, size)
+	if err != nil {
+		return err
+	}
+	if footer == absent || file.FooterSize.Valid && footer != file.FooterSize.V || !c.holdsItsRows(ctx, file) {
+		c.reportLost(file, "wrong_size", what)
+		return ctx.Err()
+	}
+	file.broken = true
+	c.report(Finding{
+		Code: "wrong_size", Table: c.name(file.TableID), Path: file.Path, Problem: file.kind() + " " + what + ", but is whole",
+		Affects: "reading the table from an object store fails " + c.when(file.Span),
+		fix:     &fix{table: file.TableID, movesFiles: true, edits: []edit{file.edit(fmt.Sprintf("file_size_bytes = %d", size))}},
+	})
+	return nil
+}
+
+func (f *storedFile) kind() string {
+	if f.isDelete {
+		return "a delete file"
+	}
+	return "a data file"
+}
+
+func (f *storedFile) edit(set string) edit {
+	if f.isDelete {
+		return edit{in: "ducklake_delete_file", where: fmt.Sprintf("delete_file_id = %d", f.ID), set: set}
+	}
+	return edit{in: "ducklake_data_file", where: fmt.Sprintf("data_file_id = %d", f.ID), set: set}
+}
+
+func (c *checker) reportLost(file *storedFile, code, what string) {
+	file.broken = true
+	f := Finding{
+		Code: code, Table: c.name(file.TableID), Path: file.Path, Problem: file.kind() + " " + what,
+		Affects: fmt.Sprintf("the table cannot be read %s; the file held %s", c.when(file.Span), count(file.Rows, "row")),
+		Advice:  "put the file back from a backup, or give up its rows with `lakectl check --repair --drop-lost-rows`",
+	}
+	switch {
+	case !c.dataPathFound:
+		f.Advice = "no file of the lake is at its data path: check that it is mounted, or point the lake at its files with `lakectl relocate`"
+	case file.isDelete:
+		f.Affects = "the table cannot be read " + c.when(file.Span)
+		f.Advice = fmt.Sprintf("put the file back from a backup: nothing else says which rows it deleted. Or go back with `lakectl restore --to %d --as`", file.Begin-1)
+	case c.options.DropLostRows:
+		f.Advice, f.fix = "run `lakectl check --repair --drop-lost-rows`", c.forget(file)
+	}
+	c.report(f)
+}
