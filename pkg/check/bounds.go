@@ -15,8 +15,10 @@ func (c *checker) checkBounds(ctx context.Context, tx *catalog.Tx) error {
 		name, low, high string
 		live            bool
 	}
+	// Floats compare in single precision, since a column may have been widened after its files were written.
 	key := func(value string) string {
-		return fmt.Sprintf(`(CASE WHEN regexp_matches(column_type, '^(u?int|float|decimal)') THEN TRY_CAST(%[1]s AS DOUBLE)
+		return fmt.Sprintf(`(CASE WHEN regexp_matches(column_type, '^(u?int|decimal)') THEN TRY_CAST(%[1]s AS DOUBLE)
+			WHEN column_type LIKE 'float%%' THEN TRY_CAST(%[1]s AS FLOAT)
 			WHEN regexp_matches(column_type, '^(date|timestamp)') THEN epoch(TRY_CAST(%[1]s AS TIMESTAMPTZ)) END, if(column_type = 'varchar', %[1]s, ''))`, value)
 	}
 	var retained []int64

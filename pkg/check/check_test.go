@@ -88,7 +88,7 @@ func TestRepairMendsWhatHasOneRightAnswer(t *testing.T) {
 		stock(t, place, `CREATE TABLE overlap AS FROM range(100) r(id); CREATE TABLE twice AS FROM range(100) r(id); CREATE TABLE sized AS FROM range(100) r(id);
 			CREATE TABLE narrow AS FROM range(1000) r(id); CREATE TABLE old AS FROM range(3) r(id);
 			DELETE FROM overlap WHERE id BETWEEN 40 AND 59; DELETE FROM overlap WHERE id = 0; DELETE FROM twice WHERE id < 20; DELETE FROM narrow WHERE id < 980;
-			CALL ducklake_rewrite_data_files('lake', 'narrow');
+			BEGIN; CALL ducklake_rewrite_data_files('lake', 'narrow'); COMMIT;
 			INSERT INTO @ducklake_inlined_delete_1 VALUES (0, 50, 7), (999, 1, 7);
 			COPY (SELECT 'x' AS file_path, range AS pos FROM range(15, 35)) TO '`+place.DataPath+`main/twice/second.parquet';
 			INSERT INTO @ducklake_delete_file SELECT * REPLACE (900 AS delete_file_id, 9 AS begin_snapshot, 'second.parquet' AS path, NULL AS footer_size,
@@ -96,7 +96,7 @@ func TestRepairMendsWhatHasOneRightAnswer(t *testing.T) {
 			UPDATE @ducklake_data_file SET file_size_bytes = 5 WHERE table_id = 3;
 			INSERT INTO @ducklake_files_scheduled_for_deletion (data_file_id, path, path_is_relative)
 				SELECT 0, 'main/./overlap/' || path, path_is_relative FROM @ducklake_data_file WHERE table_id = 1;
-			BEGIN; ALTER TABLE old ADD c INT; ALTER TABLE old RENAME TO new; COMMIT;
+			BEGIN; ALTER TABLE old ADD c INT; ALTER TABLE old RENAME TO new; COMMIT; USE memory;
 			INSERT INTO @ducklake_column FROM @ducklake_column WHERE table_id = 3`)
 		lake := open(t, place)
 		report := expect(t, lake, check.Options{},

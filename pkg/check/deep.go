@@ -54,8 +54,10 @@ func (c *checker) holdsItsRows(ctx context.Context, file *storedFile) bool {
 // checkRows reads every value of every data file that a retained snapshot needs.
 func (c *checker) checkRows(ctx context.Context) error {
 	byTable, total, done := map[int64][]*storedFile{}, int64(0), int64(0)
+	seen := map[string]bool{} // A path in two rows is a finding already, and a scan could not tell them apart.
 	for _, file := range c.stored {
-		if !file.isDelete && !file.broken {
+		if !file.isDelete && !file.broken && !seen[file.Path] {
+			seen[file.Path] = true
 			byTable[file.TableID], total = append(byTable[file.TableID], file), total+1
 		}
 	}
