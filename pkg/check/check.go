@@ -101,6 +101,8 @@ type checker struct {
 	findings []Finding
 	// dataPathFound means that storage shows some sign of the lake.
 	dataPathFound bool
+	// misfit names an inlined table whose columns are not its table's.
+	misfit string
 }
 
 // Run checks a lake and changes nothing. What it finds is in the report, not in the error.
@@ -141,10 +143,9 @@ func (c *checker) checkCatalog(ctx context.Context, tx *catalog.Tx) (err error) 
 		return err
 	}
 	c.checkSettings(tx.Settings())
-	c.checkTables()
 	c.checkColumns()
 	c.checkPaths()
-	for _, step := range []func(context.Context, *catalog.Tx) error{c.checkQueue, c.checkInlined, c.checkBounds, c.checkTags} {
+	for _, step := range []func(context.Context, *catalog.Tx) error{c.checkTables, c.checkQueue, c.checkInlined, c.checkBounds, c.checkTags} {
 		if err := step(ctx, tx); err != nil {
 			return err
 		}

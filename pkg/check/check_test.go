@@ -96,7 +96,7 @@ func TestRepairMendsWhatHasOneRightAnswer(t *testing.T) {
 			UPDATE @ducklake_data_file SET file_size_bytes = 5 WHERE table_id = 3;
 			INSERT INTO @ducklake_files_scheduled_for_deletion (data_file_id, path, path_is_relative)
 				SELECT 0, 'main/./overlap/' || path, path_is_relative FROM @ducklake_data_file WHERE table_id = 1;
-			BEGIN; ALTER TABLE old ADD c INT; ALTER TABLE old RENAME TO new; COMMIT; USE memory;
+			USE memory; BEGIN; ALTER TABLE lake.old ADD c INT; ALTER TABLE lake.old RENAME TO new; COMMIT;
 			INSERT INTO @ducklake_column FROM @ducklake_column WHERE table_id = 3`)
 		lake := open(t, place)
 		report := expect(t, lake, check.Options{},

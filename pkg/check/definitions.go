@@ -1,6 +1,7 @@
 package check
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,7 +13,7 @@ import (
 const cannotOpen = "DuckDB cannot open the lake "
 
 // checkTables finds what the extension leaves when one transaction alters and renames a table.
-func (c *checker) checkTables() {
+func (c *checker) checkTables(ctx context.Context, tx *catalog.Tx) error {
 	lastOfID, lastOfName := map[int64]catalog.Table{}, map[string]catalog.Table{}
 	for _, table := range c.versions {
 		name := fmt.Sprint(table.SchemaID, ".", strings.ToLower(table.Name))
@@ -24,8 +25,9 @@ func (c *checker) checkTables() {
 				Advice:  "remove one of the two rows from ducklake_table",
 			}
 			if old.Begin < table.Begin {
-				f.Advice = adviceRepair + ", which keeps the new name; then alter the table again"
-				f.fix = endRow("ducklake_table", table.ID, fmt.Sprintf("begin_snapshot = %d", old.Begin), table.Begin)
+				if err := c.planRename(ctx, tx, &f, old, table); err != nil {
+					return err
+				}
 			}
 			c.report(f)
 		} else if old, ok := lastOfName[name]; ok && c.together(old.Span, table.Span) {
@@ -36,6 +38,26 @@ func (c *checker) checkTables() {
 		}
 		lastOfID[table.ID], lastOfName[name] = table, table
 	}
+	return nil
+}
+
+// planRename completes the rename. The lost alteration also made an inlined table, whose columns fit no version of the table.
+// No schema version can have followed, since no client could open the lake.
+func (c *checker) planRename(ctx context.Context, tx *catalog.Tx, f *Finding, old, table catalog.Table) error {
+	c.misfit = fmt.Sprintf("ducklake_inlined_data_%d_%d", table.ID, c.latest.SchemaVersion)
+	var rows int64
+	has, err := tx.Has(ctx, c.misfit)
+	if has {
+		err = tx.Get(ctx, "SELECT count(*) FROM "+c.misfit, &rows)
+	}
+	if rows > 0 {
+		f.Advice = fmt.Sprintf("that transaction also left %s in the catalog's table %s: copy them out, empty it, and %s", count(rows, "row"), c.misfit, adviceRepair)
+		return err
+	}
+	f.Advice = adviceRepair + ", which keeps the new name; then alter the table again"
+	f.fix = endRow("ducklake_table", table.ID, fmt.Sprintf("begin_snapshot = %d", old.Begin), table.Begin)
+	f.fix.edits = append(f.fix.edits, edit{in: "ducklake_inlined_data_tables", where: "table_name = '" + c.misfit + "'"})
+	return err
 }
 
 func (c *checker) checkColumns() {

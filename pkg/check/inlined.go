@@ -30,6 +30,9 @@ func (c *checker) checkInlined(ctx context.Context, tx *catalog.Tx) error {
 		}
 	}
 	for _, table := range existing {
+		if table.Name == c.misfit {
+			continue
+		}
 		for _, column := range c.columns[table.TableID].At(table.Version) {
 			if err := c.checkInlinedColumn(ctx, tx, table, column); err != nil {
 				return err
