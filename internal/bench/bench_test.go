@@ -1,0 +1,220 @@
+package bench
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/laketest"
+)
+
+func aged(tb testing.TB, kind string, s shape) laketest.Place {
+	place := laketest.NewPlace(tb, kind)
+	s.build(tb, place)
+	return place
+}
+
+// ask runs a query on a lake that nothing has open.
+func ask(tb testing.TB, place laketest.Place, query string) string {
+	tb.Helper()
+	db := laketest.Stock(tb, place)
+	defer db.Close()
+	db.Exec("SET enable_external_file_cache = false")
+	return db.Text(strings.ReplaceAll(query, "~", meta+"ducklake_"))
+}
+
+func tell(tb testing.TB, place laketest.Place, statements string) {
+	tb.Helper()
+	db := laketest.Stock(tb, place)
+	defer db.Close()
+	db.Exec(strings.ReplaceAll(statements, "~", meta+"ducklake_"))
+}
+
+// sameRows compares the first and the last table of twins, row ids included.
+func sameRows(b *testing.B, ours, theirs laketest.Place, tables int) {
+	b.Helper()
+	for _, table := range slices.Compact([]int{0, tables - 1}) {
+		query := fmt.Sprint("SELECT count(*), sum(hash(rowid, t)) FROM t", table, " t")
+		if got, want := ask(b, ours, query), ask(b, theirs, query); got != want {
+			b.Fatalf("the twins differ in table %d: %s and %s", table, got, want)
+		}
+	}
+}
+
+// atMost fails unless lakectl left no more of something than the extension did, give or take slack.
+func atMost(b *testing.B, ours, theirs laketest.Place, rows string, slack int) {
+	b.Helper()
+	count := func(place laketest.Place) int {
+		n, err := strconv.Atoi(ask(b, place, "SELECT count(*) FROM "+rows))
+		must(b, err)
+		return n
+	}
+	if got, want := count(ours), count(theirs); got > want+slack {
+		b.Fatalf("lakectl left %d of %s, and the extension %d", got, rows, want)
+	}
+}
+
+const liveFiles = "~data_file WHERE end_snapshot IS NULL"
+
+// cutoff is about a week ago, at the end of a day: on SQLite the extension compares only the date.
+var cutoff = started.UTC().Truncate(24 * time.Hour).Add(-7*24*time.Hour - time.Microsecond)
+
+func retention() string { return fmt.Sprintf("%.0fs", time.Since(cutoff).Seconds()) }
+
+func BenchmarkExpire(b *testing.B) {
+	for _, kind := range laketest.Kinds {
+		b.Run(kind, func(b *testing.B) {
+			ours, theirs := aged(b, kind, churn(100_000)), aged(b, kind, churn(100_000))
+			report(b, lakectl(b, ours, "expire", "--retain", retention()),
+				stock(b, theirs, "CALL ducklake_expire_snapshots('lake', older_than => "+engine.Time(cutoff)+")"))
+			// lakectl also keeps the snapshot in force at the cutoff, and the file that its feed needs.
+			for _, rows := range []string{"~snapshot", "~data_file", "~delete_file"} {
+				atMost(b, ours, theirs, rows, 3)
+				atMost(b, theirs, ours, rows, 1)
+			}
+			atMost(b, ours, theirs, "~file_column_stats", 3*8)
+			atMost(b, theirs, ours, "~files_scheduled_for_deletion", 6)
+			sameRows(b, ours, theirs, 1)
+		})
+	}
+}
+
+// twinsToCheckpoint keep a week of history and no grace period.
+func twinsToCheckpoint(b *testing.B, kind string, s shape) (ours, theirs laketest.Place) {
+	ours, theirs = aged(b, kind, s), aged(b, kind, s)
+	keepAWeek(b, ours, theirs)
+	return ours, theirs
+}
+
+func keepAWeek(b *testing.B, places ...laketest.Place) {
+	for _, place := range places {
+		tell(b, place, "CALL lake.set_option('expire_older_than', '7 days'); CALL lake.set_option('delete_older_than', '0 seconds')")
+	}
+}
+
+func BenchmarkCheckpointWide(b *testing.B) {
+	const tables = 100
+	for _, kind := range laketest.Kinds {
+		b.Run(kind, func(b *testing.B) {
+			ours, theirs := twinsToCheckpoint(b, kind, wide(tables))
+			report(b, lakectl(b, ours, "checkpoint", "--allow-recent"), stock(b, theirs, "CHECKPOINT lake"))
+			atMost(b, ours, theirs, liveFiles, 0)
+			sameRows(b, ours, theirs, tables)
+		})
+	}
+}
+
+func BenchmarkCheckpointIdle(b *testing.B) {
+	for _, kind := range []string{laketest.KindDuckDB, laketest.KindPostgres} {
+		for _, tables := range []int{100, 300} {
+			b.Run(fmt.Sprint(kind, "/", tables), func(b *testing.B) {
+				// Neither changes anything, so one lake serves both.
+				place := aged(b, kind, shape{tables: tables, commits: 3 * tables, versions: 3, inlined: true})
+				lakectl(b, place, "checkpoint", "--grace", "0s", "--allow-recent")
+				const state = "SELECT max(snapshot_id), (SELECT sum(hash(path)) FROM ~data_file) FROM ~snapshot"
+				before := ask(b, place, state)
+				report(b, lakectl(b, place, "checkpoint"), stock(b, place, "CHECKPOINT lake"))
+				if after := ask(b, place, state); after != before {
+					b.Fatalf("the lake was not idle: %s became %s", before, after)
+				}
+			})
+		}
+	}
+}
+
+func BenchmarkCheckpointS3(b *testing.B) {
+	build := func() laketest.Place {
+		place := laketest.NewPlace(b, laketest.KindSQLite).OnS3(b)
+		stream(2000).build(b, place)
+		keepAWeek(b, place)
+		return place
+	}
+	ours := build()
+	proxy := newStoreProxy(b, 20*time.Millisecond)
+	spent := lakectlAt(b, proxy.url, ours, "checkpoint", "--allow-recent")
+	requests := proxy.take()
+	for name, setting := range map[string]string{"defaults": "RESET threads", "32-threads": "SET threads = 32"} {
+		b.Run(name, func(b *testing.B) {
+			theirs := build()
+			report(b, spent, stockAt(b, proxy.url, theirs, setting, "CHECKPOINT lake"))
+			b.Logf("requests: lakectl %v, extension %v", requests, proxy.take())
+			atMost(b, ours, theirs, liveFiles, 0)
+			sameRows(b, ours, theirs, 1)
+		})
+	}
+}
+
+const merge = "CALL ducklake_merge_adjacent_files('lake')"
+
+func BenchmarkCompactSmall(b *testing.B) {
+	for _, files := range []int{30_000, 100_000} {
+		b.Run(fmt.Sprint(files), func(b *testing.B) {
+			ours, theirs := aged(b, laketest.KindSQLite, stream(files)), aged(b, laketest.KindSQLite, stream(files))
+			report(b, lakectl(b, ours, "compact"), stock(b, theirs, merge))
+			atMost(b, ours, theirs, liveFiles, 1) // lakectl does not rewrite a large file to add the last few
+			sameRows(b, ours, theirs, 1)
+		})
+	}
+}
+
+func BenchmarkCompactLarge(b *testing.B) {
+	// TPC-H's lineitem at this scale makes a file of about 10 MB, and 200 links to it 2 GB.
+	build := func() laketest.Place {
+		place := laketest.NewPlace(b, laketest.KindDuckDB)
+		db := laketest.Stock(b, place)
+		defer db.Close()
+		db.Exec("CALL dbgen(sf = 0.05, catalog = 'memory'); CREATE TABLE t0 AS FROM memory.lineitem")
+		stream(199).copyCommits(db)
+		copyFiles(b, db, place)
+		b.Log(db.Text("SELECT count(*) || ' files, ' || format_bytes(sum(file_size_bytes)::BIGINT) FROM " + meta + "ducklake_data_file"))
+		return place
+	}
+	ours, theirs := build(), build()
+	report(b, lakectl(b, ours, "compact", "--memory-limit", "1GB"), stock(b, theirs, merge))
+	atMost(b, ours, theirs, liveFiles, 1)
+	sameRows(b, ours, theirs, 1)
+}
+
+func BenchmarkSnapshots(b *testing.B) {
+	for _, kind := range laketest.Kinds {
+		b.Run(kind, func(b *testing.B) {
+			place := aged(b, kind, stream(100_000))
+			report(b, lakectl(b, place, "snapshots", "-n", "20"), stock(b, place, "FROM lake.snapshots() ORDER BY snapshot_id DESC LIMIT 20"))
+		})
+	}
+}
+
+func BenchmarkStart(b *testing.B) {
+	for _, args := range [][]string{{"--help"}, {"completion", "bash"}} {
+		b.Run(args[0], func(b *testing.B) {
+			var walls []time.Duration
+			for range 11 {
+				walls = append(walls, measure(b, nil, append([]string{binary(b)}, args...)...).Wall)
+			}
+			slices.Sort(walls)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(walls[len(walls)/2].Seconds()*1000, "median-ms")
+		})
+	}
+}
+
+// BenchmarkTenfold compares lakectl with itself, on 100,000 and on a million snapshots and files.
+func BenchmarkTenfold(b *testing.B) {
+	small, large := aged(b, laketest.KindSQLite, churn(100_000)), aged(b, laketest.KindSQLite, churn(1_000_000))
+	for _, command := range [][]string{
+		{"snapshots", "-n", "20"}, {"status"}, {"checkpoint", "--retain", "7d", "--dry-run"}, {"expire", "--retain", "7d"},
+	} {
+		b.Run(command[0], func(b *testing.B) {
+			before, after := lakectl(b, small, command...), lakectl(b, large, command...)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(after.Wall.Seconds()/before.Wall.Seconds(), "growth")
+			b.ReportMetric(before.Wall.Seconds(), "small-s")
+			b.ReportMetric(after.Wall.Seconds(), "large-s")
+			b.ReportMetric(after.PeakMB, "large-MB")
+		})
+	}
+}

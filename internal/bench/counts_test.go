@@ -1,0 +1,82 @@
+package bench
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/lakectl/lakectl/internal/laketest"
+	"github.com/lakectl/lakectl/pkg/ducklake"
+	"github.com/lakectl/lakectl/pkg/maintenance"
+)
+
+// checkpoint runs one in this process, and also returns how many statements it took.
+func checkpoint(t *testing.T, location string, options maintenance.Options) (*maintenance.Report, int) {
+	t.Helper()
+	statements := make(chan string, 100_000)
+	lake, err := ducklake.Open(t.Context(), location, ducklake.Options{Writable: true, Trace: func(sql string) { statements <- sql }})
+	must(t, err)
+	report, err := maintenance.Checkpoint(t.Context(), lake, options)
+	must(t, err)
+	must(t, lake.Close())
+	return report, len(statements)
+}
+
+func atOnce() maintenance.Options {
+	return maintenance.Options{Grace: new(time.Duration(0)), AllowRecent: true}
+}
+
+func TestAnIdleCheckpointTakesAsManyRoundTripsForMoreTables(t *testing.T) {
+	t.Parallel()
+	trips := func(tables int) int64 {
+		place := aged(t, laketest.KindPostgres, shape{tables: tables, commits: 2 * tables, versions: 2, inlined: true})
+		checkpoint(t, place.Catalog, atOnce())
+		location, count := countRoundTrips(t, place.Catalog)
+		if report, _ := checkpoint(t, location, atOnce()); report.Flush.Snapshots+report.Compact.Snapshots > 0 {
+			t.Fatalf("the lake was not idle: %+v", report)
+		}
+		return count.Load()
+	}
+	// The scanner now and then opens a connection more, or checks one from its pool.
+	const slack = 8
+	if few, many := trips(2), trips(2+2*slack); many > few+slack {
+		t.Errorf("round trips grew from %d to %d", few, many)
+	}
+}
+
+func TestExpiryAndCleanupTakeAsManyStatementsForMoreFiles(t *testing.T) {
+	t.Parallel()
+	statements := func(files int) int {
+		options := atOnce()
+		options.KeepLast, options.Skip = 1, []maintenance.Step{maintenance.Compact}
+		report, n := checkpoint(t, aged(t, laketest.KindSQLite, churn(files)).Catalog, options)
+		if want := int64(files * 9 / 10); report.Cleanup.FilesDeleted < want {
+			t.Fatalf("%d files were deleted, want at least %d", report.Cleanup.FilesDeleted, want)
+		}
+		return n
+	}
+	if few, many := statements(200), statements(4000); many != few {
+		t.Errorf("statements went from %d to %d", few, many)
+	}
+}
+
+func TestACheckpointOnS3GetsEachSmallFileOnce(t *testing.T) {
+	const files = 60
+	place := laketest.NewPlace(t, laketest.KindDuckDB).OnS3(t)
+	stream(files-1).build(t, place)
+	const contents = "SELECT count(*), sum(hash(rowid, t)) FROM t0 t"
+	before := ask(t, place, contents)
+	proxy := newStoreProxy(t, 0)
+	t.Setenv("AWS_ENDPOINT_URL", proxy.url)
+
+	report, _ := checkpoint(t, place.Catalog, atOnce())
+	requests := proxy.take()
+	// Beside the inputs: the marker, and reading the output back.
+	const others = 10
+	if requests["GET"] > files+others || requests["HEAD"] > 3 || requests["LIST"] != 1 || requests["POST"]+requests["DELETE"] > 3 {
+		t.Errorf("requests = %v", requests)
+	}
+	if got := fmt.Sprint(report.Compact.FilesReplaced, report.Cleanup.FilesDeleted, " ", ask(t, place, contents)); got != fmt.Sprint(files, files, " ", before) {
+		t.Errorf("replaced, deleted and contents = %s, want %d files and %s", got, files, before)
+	}
+}
