@@ -26,9 +26,9 @@ func (sqliteBackend) nativeQuery(query string) string {
 	return "sqlite_query('" + Database + "', " + engine.Literal(query) + ")"
 }
 
-// The scanner runs only statements that return rows.
+// The scanner runs only statements that return rows. SQLite makes all its changes before it returns the first.
 func (b sqliteBackend) nativeStatement(statement string) string {
-	return "SELECT count(*) FROM " + b.nativeQuery(statement+" RETURNING 1")
+	return "FROM " + b.nativeQuery(statement+" RETURNING NULL") + " LIMIT 1"
 }
 
 // SQLite waits for the write lock only if the transaction has read nothing yet.

@@ -5,8 +5,6 @@ import (
 	"database/sql"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/lakectl/lakectl/internal/engine"
 )
 
 // stored splits a full path as the catalog keeps it: relative to dir if it lies there.
@@ -60,27 +58,14 @@ func (tx *Tx) AddDeleteFiles(ctx context.Context, dir string, files []DeleteFile
 // RemoveDataFiles forgets data files, with their statistics and partition values.
 // Their delete files and inlined marks are the caller's to remove.
 func (tx *Tx) RemoveDataFiles(ctx context.Context, ids []int64) error {
-	for _, table := range []string{"ducklake_data_file", "ducklake_file_column_stats", "ducklake_file_variant_stats", "ducklake_file_partition_value"} {
-		if err := tx.DeleteByID(ctx, table, "data_file_id", ids); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// DeleteByID removes the rows whose column holds one of the ids, without fetching the table.
-func (tx *Tx) DeleteByID(ctx context.Context, table, column string, ids []int64) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	return tx.NativeExec(ctx, "DELETE FROM "+tx.NativeTable(table)+" WHERE "+tx.AmongIDs(column, ids))
-}
-
-// AmongIDs is a condition, for native SQL, that a column holds one of the ids.
-func (tx *Tx) AmongIDs(column string, ids []int64) string {
-	// A long list as one literal spares each parser a node for every id.
-	if len(ids) <= 100 {
-		return column + " IN (" + engine.Integers(ids) + ")"
+	among, err := tx.AmongFiles(ctx, ids)
+	for _, table := range []string{"ducklake_data_file", "ducklake_file_column_stats", "ducklake_file_variant_stats", "ducklake_file_partition_value"} {
+		if err == nil {
+			err = tx.NativeExec(ctx, "DELETE FROM "+tx.NativeTable(table)+" WHERE "+among)
+		}
 	}
-	return column + " IN (" + tx.catalog.backend.idList(engine.Integers(ids)) + ")"
+	return err
 }

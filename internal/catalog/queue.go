@@ -43,6 +43,16 @@ func (tx *Tx) Enqueue(ctx context.Context, files []File) error {
 	return tx.Insert(ctx, queueTable, rows)
 }
 
+// EnqueueFrom is [Tx.Enqueue] for a FROM item with the columns id and path, all of whose paths start with the data path.
+func (tx *Tx) EnqueueFrom(ctx context.Context, from string) error {
+	now, err := tx.Now(ctx)
+	if err != nil {
+		return err
+	}
+	return tx.Exec(ctx, "INSERT INTO "+queueTable+" SELECT id, path[length("+engine.Literal(tx.Settings().DataPath)+") + 1:], true, "+
+		engine.Literal(engine.TimeText(now))+" FROM "+from)
+}
+
 // Dequeue removes entries by id and path, since other writers' ids need not be unique.
 func (tx *Tx) Dequeue(ctx context.Context, files []QueuedFile) error {
 	if len(files) == 0 {

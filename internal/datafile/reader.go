@@ -54,6 +54,7 @@ type Files struct {
 	conn    *engine.Conn
 	store   *storage.Client
 	scratch [2]*scratchLake // plain and encrypted, attached on first use
+	tally   *tally
 }
 
 // New returns a Files, which must be closed. Call its methods outside any transaction.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
@@ -52,6 +53,8 @@ type Content struct {
 	From string
 	// RowIDs and Snapshots store [RowID] and [Born] in the file.
 	RowIDs, Snapshots bool
+	// Unordered lets rows come in any order that From leaves open.
+	Unordered bool
 }
 
 // Write writes one data file. The result has its Path whenever a file may have
@@ -71,8 +74,12 @@ func (f *Files) Write(ctx context.Context, to Target, content Content) (catalog.
 		ids = append(ids, fmt.Sprint(snapshotColumn, ": ", snapshotField))
 	}
 	query := "SELECT " + strings.Join(values, ", ") + " FROM " + content.From
+	to.unordered = to.unordered || content.Unordered
 	file, stats, err := f.copy(ctx, to, ".parquet", query, "{"+strings.Join(ids, ", ")+"}")
 	file.PartialMax = stats[engine.Ident(snapshotColumn)].number("max")
+	if err == nil && stats[engine.Ident(rowIDColumn)].number("null_count").V+stats[engine.Ident(snapshotColumn)].number("null_count").V > 0 {
+		err = problem.New("some of the rows have no row id or snapshot").Hint("`lakectl check` says which files are affected")
+	}
 	return catalog.DataFile{File: file, Stats: stats.ofColumns(content.Columns)}, err
 }
 
@@ -113,17 +120,18 @@ func (f *Files) copy(ctx context.Context, to Target, suffix, query, ids string) 
 		_, _ = rand.Read(key) // never fails
 		file.Key = base64.StdEncoding.EncodeToString(key)
 	}
-	if to.unordered {
-		if err := f.conn.Exec(ctx, "SET preserve_insertion_order = false"); err != nil {
-			return file, nil, err
-		}
-		defer func() { _ = f.conn.Exec(context.WithoutCancel(ctx), "RESET preserve_insertion_order") }()
-	}
 	options := append([]string{"FORMAT parquet, USE_TMP_FILE false, RETURN_STATS, GEOPARQUET_VERSION 'NONE', FIELD_IDS " + ids}, to.options...)
 	var stats duckdb.OrderedMap
-	err = f.conn.Get(ctx, fmt.Sprintf("COPY (%s) TO %s (%s%s)",
-		query, engine.Literal(file.Path), strings.Join(options, ", "), keyOption(", ENCRYPTION_CONFIG ", file.Key)),
-		new(any), &file.Rows, &file.Size, &file.FooterSize, &stats, new(any))
+	write := func() error {
+		return f.conn.Get(ctx, fmt.Sprintf("COPY (%s) TO %s (%s%s)",
+			query, engine.Literal(file.Path), strings.Join(options, ", "), keyOption(", ENCRYPTION_CONFIG ", file.Key)),
+			new(any), &file.Rows, &file.Size, &file.FooterSize, &stats, new(any))
+	}
+	if to.unordered {
+		err = f.conn.Unordered(ctx, write)
+	} else {
+		err = write()
+	}
 	if err != nil {
 		return file, nil, err
 	}

@@ -125,6 +125,16 @@ func (c *Conn) Transaction(ctx context.Context, work func() error) error {
 	return err
 }
 
+// Unordered lets the statements of work give rows in any order that their SQL
+// leaves open. Keeping the order of thousands of small files takes three times as long.
+func (c *Conn) Unordered(ctx context.Context, work func() error) error {
+	if err := c.Exec(ctx, "SET preserve_insertion_order = false"); err != nil {
+		return err
+	}
+	defer func() { _ = c.Exec(context.WithoutCancel(ctx), "RESET preserve_insertion_order") }() // only a broken engine cannot
+	return work()
+}
+
 // Insert adds rows to a table in bulk. table is SQL and may end in a column
 // list. Values travel as [Text] and are cast by the target, which suits every
 // backend's types, and they appear in no trace.

@@ -30,27 +30,27 @@ type output struct {
 }
 
 // runBatch writes a batch's files and commits them. If it fails, the lake is as it was.
-func (r *run) runBatch(ctx context.Context, step Step, t *table, b batch) (Work, error) {
-	w, err := r.newWriter(ctx, t, b.guard())
+func (s *tablesRun) runBatch(ctx context.Context, t *table, b batch) (Work, error) {
+	w, err := s.newWriter(ctx, t, b.guard())
 	if err != nil {
 		return Work{}, err
 	}
 	if err = b.write(ctx, w); err == nil {
-		if err = r.commit(ctx, step, t, b.guard(), w.change); err == nil {
-			_ = reclaim.Discard(ctx, r.Catalog, r.Storage, w.discarded) // as below
-			return w.work(b.estimate()), nil
+		if err = s.commit(ctx, s.step, t, b.guard(), w.change); err == nil {
+			_ = reclaim.Discard(ctx, s.Catalog, s.Storage, w.discarded) // as below
+			return w.work(b.estimate(), s.own), nil
 		}
 	}
 	tidy, cancel := context.WithTimeout(context.WithoutCancel(ctx), windDown)
 	defer cancel()
 	if ctx.Err() == nil {
-		if err := r.mend(ctx); err != nil {
+		if err := s.mend(ctx); err != nil {
 			return Work{}, err
 		}
 	}
-	_ = reclaim.Discard(tidy, r.Catalog, r.Storage, w.written) // what stays is an orphan, for a later cleanup
+	_ = reclaim.Discard(tidy, s.Catalog, s.Storage, w.written) // what stays is an orphan, for a later cleanup
 	// An input that another run has replaced and deleted shows as a failure to read it.
-	if changed := r.Catalog.Read(ctx, func(tx *catalog.Tx) error { return b.guard().check(ctx, tx) }); errors.Is(changed, problem.ErrConflict) {
+	if changed := s.Catalog.Read(ctx, func(tx *catalog.Tx) error { return b.guard().check(ctx, tx) }); errors.Is(changed, problem.ErrConflict) {
 		return Work{}, changed
 	}
 	return Work{}, err
@@ -75,9 +75,18 @@ func (r *run) newWriter(ctx context.Context, t *table, g guard) (*writer, error)
 	return &writer{report: r.report, catalog: r.Catalog, files: r.files, table: t, target: datafile.TargetOf(r.Catalog.Settings, t.Table)}, nil
 }
 
-func (w *writer) work(planned Work) Work {
-	work := Work{Rows: planned.Rows, Deletes: planned.Deletes, FilesReplaced: planned.FilesReplaced, BytesReplaced: planned.BytesReplaced, Snapshots: 1}
+// work counts a committed batch. A file in own, which the same step wrote, counts as never written once it is merged further.
+func (w *writer) work(planned Work, own map[string]bool) Work {
+	work := Work{Rows: planned.Rows, Deletes: planned.Deletes, Snapshots: 1}
+	for _, file := range w.replaced {
+		if own[file.Path] {
+			work.add(Work{FilesWritten: -1, BytesWritten: -file.Size})
+		} else {
+			work.add(Work{FilesReplaced: 1, BytesReplaced: file.Size})
+		}
+	}
 	for _, file := range w.added {
+		own[file.Path] = true
 		if work.BytesWritten += file.Size; file.End.Valid {
 			work.HistoryFiles++
 		} else {
@@ -146,8 +155,7 @@ func (c change) remove(ctx context.Context, tx *catalog.Tx, t *table, options Op
 			return err
 		}
 	}
-	_, err := letGo(ctx, tx, options, gone)
-	return err
+	return tx.Enqueue(ctx, toQueue(tx, options, gone))
 }
 
 // add leaves the table's row count and column bounds alone. No row has come or

@@ -12,8 +12,13 @@ import (
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
-// largestHeld is the size of input up to which rows are held between reading, writing and checking them.
-const largestHeld = 48 << 20
+const (
+	// Up to these sizes of input, rows are held between reading, writing and checking them.
+	mostBytesHeld  = 16 << 20
+	mostValuesHeld = 2_000_000
+	// filesPerScan bounds what DuckDB keeps of each file until its statement ends.
+	filesPerScan = 250
+)
 
 // compactBatch is files of one partition that become one.
 type compactBatch struct {
@@ -39,32 +44,56 @@ func (b *compactBatch) write(ctx context.Context, w *writer) error {
 	last := b.inputs[len(b.inputs)-1]
 	set := rowSet{
 		columns: b.table.columns.At(b.version), earliest: b.version, partitionID: last.PartitionID,
-		small: b.estimate().BytesReplaced <= largestHeld,
 		place: func(string) ([]sql.NullString, string, error) { return last.PartitionValues, b.folder(), nil },
 	}
 	source := datafile.Source{Columns: set.columns, Mappings: b.table.mappings}
 	for _, file := range b.inputs {
 		source.Files, set.count = append(source.Files, file.DataFile), set.count+file.Rows
 	}
+	set.small = b.estimate().BytesReplaced <= mostBytesHeld && set.count*int64(len(catalog.Flatten(set.columns))) <= mostValuesHeld
 	source, removeCopies, err := w.files.Fetch(ctx, source)
 	if err != nil {
 		return err
 	}
 	defer removeCopies()
-	scan, err := w.files.Scan(ctx, source)
-	if err != nil {
-		return err
-	}
-	rows := "(SELECT *, NULL::BIGINT AS " + datafile.Died + " FROM " + scan + ")"
+	died, join := ", NULL::BIGINT AS "+datafile.Died, ""
 	if slices.ContainsFunc(b.inputs, func(f input) bool { return f.marks > 0 || len(f.deletes) > 0 }) {
 		marks, err := w.readMarks(ctx, b.inputs)
 		if err != nil {
 			return err
 		}
-		rows = fmt.Sprintf("%s LEFT JOIN %s USING (%s, %s)", scan, marks, datafile.FileID, datafile.Position)
+		died, join = "", fmt.Sprintf(" LEFT JOIN %s USING (%s, %s)", marks, datafile.FileID, datafile.Position)
+	} else if !set.small {
+		set.whole = b.whole()
 	}
-	set.query = fmt.Sprintf("SELECT * EXCLUDE (%s, %s), '' AS %s FROM %s", datafile.FileID, datafile.Position, partitionColumn, rows)
+	for files := range slices.Chunk(source.Files, filesPerScan) {
+		scan, err := w.files.Scan(ctx, datafile.Source{Columns: source.Columns, Files: files, Mappings: source.Mappings})
+		if err != nil {
+			return err
+		}
+		set.queries = append(set.queries, fmt.Sprintf("SELECT * EXCLUDE (%s, %s)%s, '' AS %s FROM %s%s",
+			datafile.FileID, datafile.Position, died, partitionColumn, scan, join))
+	}
 	return w.writeRows(ctx, set)
+}
+
+// whole describes the rows of inputs that have no deletes, by their catalog rows.
+func (b *compactBatch) whole() *part {
+	first := b.inputs[0]
+	p := &part{firstRow: first.RowIDStart, firstBorn: catalog.Some(first.Begin), lastBorn: catalog.Some(first.Begin)}
+	for _, file := range b.inputs {
+		if file.RowIDStart != catalog.Some(first.RowIDStart.V+p.rows) {
+			p.firstRow.Valid = false
+		}
+		p.rows += file.Rows
+		// A file's own snapshots may even precede its first, so then the last is unknown.
+		if file.Begin != first.Begin || file.PartialMax.Valid {
+			p.lastBorn.Valid = false
+		}
+	}
+	p.lastRow = catalog.Some(p.firstRow.V + p.rows - 1)
+	p.scattered = len(b.inputs) > filesPerScan && b.estimate().BytesReplaced < negligibleSize*int64(len(b.inputs))
+	return p
 }
 
 // folder is where the partition's other files are, since the extension's merge fails on two folders.

@@ -7,7 +7,7 @@ import (
 
 const (
 	// filesPerBatch bounds a batch's memory when its files are tiny.
-	filesPerBatch = 5000
+	filesPerBatch = 25_000
 	// A file is merged only if the smaller ones beside it add at least one part in
 	// leastGrowth, so each row is rewritten a logarithmic number of times.
 	leastGrowth = 4

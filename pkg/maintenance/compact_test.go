@@ -176,3 +176,29 @@ func TestOneBadTableDoesNotStopTheOthers(t *testing.T) {
 	l.expectFiles("d_sound", "1|0")
 	l.expect("FROM d_sound UNION ALL FROM c_breaks_engine ORDER BY n", "[1]; [1]; [2]; [2]")
 }
+
+func TestBatchesTooLargeToHoldKeepTheirRows(t *testing.T) {
+	l := localLake(t)
+	// The updated rows' file claims consecutive row ids and holds others.
+	for _, table := range []string{"consecutive", "updated", "deleted", "sorted"} {
+		l.exec(fmt.Sprintf(`CREATE TABLE %s AS SELECT id, 0 AS a, 1 AS b, 2 AS c, 3 AS d, 4 AS e, 5 AS f, 6 AS g FROM range(130000) r(id);
+			INSERT INTO %[1]s SELECT * REPLACE (id + 130000 AS id) FROM %[1]s`, table))
+	}
+	l.exec(`UPDATE updated SET a = 1 WHERE id >= 130000; UPDATE updated SET a = 1 WHERE id < 130000;
+		DELETE FROM deleted WHERE id % 1000 = 0; ALTER TABLE sorted SET SORTED BY (id DESC)`)
+	digests := func() (all string) {
+		for i, table := range []string{"consecutive", "updated", "deleted", "sorted"} {
+			for _, snapshot := range []int{2*i + 1, 2*i + 2, 12} {
+				all += l.stock().Text(fmt.Sprintf("SELECT count(*), sum(hash(rowid, snapshot_id, t)) FROM %s t AT (VERSION => %d)", table, snapshot)) + "\n"
+			}
+		}
+		return all
+	}
+	before := digests()
+	report := l.run(checkpoint, atOnce())
+	equal(t, "files replaced and written", fmt.Sprint(report.Compact.FilesReplaced, report.Compact.FilesWritten), "8 4")
+	equal(t, "digests", digests(), before)
+	l.expect("SELECT id FROM sorted WHERE file_row_number = 0", "259999")
+	l.expect("SELECT table_id FROM "+meta+"ducklake_data_file WHERE row_id_start IS NOT NULL AND end_snapshot IS NULL", "1")
+	l.expect("SELECT (SELECT count(*) FROM "+meta+"ducklake_data_file) + (SELECT count(*) FROM "+meta+"ducklake_delete_file)", fmt.Sprint(len(l.stored())))
+}

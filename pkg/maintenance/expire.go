@@ -10,7 +10,7 @@ import (
 )
 
 // snapshotsPerTransaction bounds how long an expiry keeps writers waiting.
-const snapshotsPerTransaction = 50_000
+const snapshotsPerTransaction = 100_000
 
 func (p *expirePlan) apply(ctx context.Context, r *run) error {
 	report := &ExpireReport{

@@ -199,7 +199,8 @@ func (p *expirePlan) estimate(ctx context.Context, tx *catalog.Tx, options Optio
 	if err != nil {
 		return err
 	}
-	return sweep.estimate(ctx, tx, options, &p.report)
+	_, err = sweep.count(ctx, tx, options, &p.report)
+	return err
 }
 
 func (p *expirePlan) forecast(report *Report) {

@@ -24,78 +24,90 @@ func findUnreachable(ctx context.Context, tx *catalog.Tx, h history) (sweep, err
 		h.invisible("begin_snapshot", "end_snapshot")+")"); err != nil {
 		return s, err
 	}
+	// The backend passes on only the rows that may be dead, so that a batch does not fetch the whole table.
+	ended := func(table, id string) string {
+		return fmt.Sprintf(`(SELECT id::BIGINT AS id, data_id::BIGINT AS data_file_id, table_id::BIGINT AS table_id, path, path_is_relative,
+			begin_snapshot::BIGINT AS begin_snapshot, end_snapshot::BIGINT AS end_snapshot, coalesce(file_size_bytes::BIGINT, 0) AS size FROM %s)`,
+			tx.Native(fmt.Sprintf(`SELECT %s AS id, data_file_id AS data_id, table_id, path, path_is_relative, begin_snapshot, end_snapshot, file_size_bytes
+				FROM %s WHERE %s OR data_file_id IN (SELECT data_file_id FROM %s WHERE %[3]s AND %[5]t)`,
+				id, tx.NativeTable(table), fmt.Sprintf("(end_snapshot <= %d OR %s)", h.horizon(), tx.AmongIDs("table_id", s.tables)),
+				tx.NativeTable("ducklake_data_file"), id != "data_file_id")))
+	}
 	dead := "(" + h.unneeded("f.begin_snapshot", "f.end_snapshot") + " OR " + engine.Among("f.table_id", s.tables) + ")"
+	// The feed of the commit that ended a data file is its rows less those of its last delete file, so that goes only with it.
 	return s, tx.Exec(ctx, `CREATE OR REPLACE TEMP TABLE lakectl_unreachable AS
-		WITH data AS MATERIALIZED (
-			SELECT data_file_id AS id, true AS is_data, table_id, path, path_is_relative, file_size_bytes
-			FROM ducklake_data_file f WHERE `+dead+`)
-		SELECT id, is_data, table_id, `+catalog.FullPath("f", "d")+` AS path, coalesce(file_size_bytes, 0) AS size
-		FROM (FROM data UNION ALL
-		      SELECT delete_file_id, false, table_id, path, path_is_relative, file_size_bytes FROM ducklake_delete_file f
-		      WHERE data_file_id IN (SELECT id FROM data) OR `+dead+` AND NOT `+stillSubtracted+`) f
-		JOIN `+tx.TableDirs()+` d USING (table_id)`)
+		WITH data AS MATERIALIZED (SELECT *, `+dead+` AS dead FROM `+ended("ducklake_data_file", "data_file_id")+` f)
+		SELECT *, starts_with(path, `+engine.Literal(tx.Settings().DataPath)+`) AND NOT contains(path, '/../') AS inside FROM (
+			SELECT id, is_data, table_id, `+catalog.FullPath("f", "d")+` AS path, size
+			FROM (SELECT id, true AS is_data, table_id, path, path_is_relative, size FROM data WHERE dead
+			      UNION ALL
+			      SELECT f.id, false, f.table_id, f.path, f.path_is_relative, f.size
+			      FROM `+ended("ducklake_delete_file", "delete_file_id")+` f LEFT JOIN data USING (data_file_id)
+			      WHERE data.dead OR `+dead+` AND data.end_snapshot IS DISTINCT FROM f.end_snapshot) f
+			JOIN `+tx.TableDirs()+` d USING (table_id))`)
 }
 
-// The feed of the commit that ended a data file is its rows less those of its last delete file.
-const stillSubtracted = `EXISTS (FROM ducklake_data_file o WHERE o.data_file_id = f.data_file_id AND o.end_snapshot = f.end_snapshot)`
+// count fills in a report. It returns the files to queue whose paths do not plainly lie in the data path.
+func (s sweep) count(ctx context.Context, tx *catalog.Tx, options Options, report *ExpireReport) ([]catalog.File, error) {
+	if err := tx.Get(ctx, "SELECT count(*), coalesce(sum(size), 0)::BIGINT FROM lakectl_unreachable WHERE inside",
+		&report.FilesQueued, &report.BytesQueued); err != nil {
+		return nil, err
+	}
+	others, err := engine.Collect(ctx, tx.Conn, "SELECT id, path, size FROM lakectl_unreachable WHERE NOT inside",
+		func(f *catalog.File) []any { return []any{&f.ID, &f.Path, &f.Size} })
+	queued := toQueue(tx, options, others)
+	report.TablesRemoved, report.FilesReleased = int64(len(s.tables)), int64(len(others)-len(queued))
+	for _, file := range queued {
+		report.FilesQueued++
+		report.BytesQueued += file.Size
+	}
+	return queued, err
+}
 
-// estimate goes by the paths' text, and remove by where they really lead.
-func (s sweep) estimate(ctx context.Context, tx *catalog.Tx, options Options, report *ExpireReport) error {
-	report.TablesRemoved = int64(len(s.tables))
-	return tx.Get(ctx, fmt.Sprintf(`
-		SELECT count(*) FILTER (queued), coalesce(sum(size) FILTER (queued), 0)::BIGINT, count(*) FILTER (NOT queued)
-		FROM (SELECT size, %t OR starts_with(path, %s) AS queued FROM lakectl_unreachable)`,
-		options.DeleteExternal, engine.Literal(tx.Settings().DataPath)),
-		&report.FilesQueued, &report.BytesQueued, &report.FilesReleased)
+// toQueue leaves out external files, which are merely forgotten.
+func toQueue(tx *catalog.Tx, options Options, files []catalog.File) []catalog.File {
+	if !options.DeleteExternal {
+		files, _ = reclaim.Split(tx.Settings().DataPath, files)
+	}
+	return files
 }
 
 func (s sweep) remove(ctx context.Context, tx *catalog.Tx, options Options, report *ExpireReport) error {
-	var files []catalog.File
-	var dataFiles, deleteFiles []int64
-	tables := map[int64]bool{}
-	if err := tx.Select(ctx, "FROM lakectl_unreachable", func(row engine.Row) error {
-		var file catalog.File
-		var isData bool
-		err := row.Scan(&file.ID, &isData, &file.TableID, &file.Path, &file.Size)
-		if files, tables[file.TableID] = append(files, file), true; isData {
-			dataFiles = append(dataFiles, file.ID)
-		} else {
-			deleteFiles = append(deleteFiles, file.ID)
-		}
-		return err
-	}); err != nil {
-		return err
-	}
-	queued, err := letGo(ctx, tx, options, files)
+	others, err := s.count(ctx, tx, options, report)
 	if err != nil {
 		return err
 	}
-	report.TablesRemoved, report.FilesQueued, report.FilesReleased = int64(len(s.tables)), int64(len(queued)), int64(len(files)-len(queued))
-	for _, file := range queued {
-		report.BytesQueued += file.Size
+	if err := tx.Enqueue(ctx, others); err != nil {
+		return err
+	}
+	if err := tx.EnqueueFrom(ctx, "lakectl_unreachable WHERE inside"); err != nil {
+		return err
+	}
+	dataFiles, err := engine.Column[int64](ctx, tx.Conn, "SELECT id FROM lakectl_unreachable WHERE is_data")
+	if err != nil {
+		return err
 	}
 	if err := tx.RemoveDataFiles(ctx, dataFiles); err != nil {
+		return err
+	}
+	deleteFiles, err := engine.Column[int64](ctx, tx.Conn, "SELECT id FROM lakectl_unreachable WHERE NOT is_data")
+	if err != nil {
 		return err
 	}
 	if err := tx.DeleteByID(ctx, "ducklake_delete_file", "delete_file_id", deleteFiles); err != nil {
 		return err
 	}
-	if err := s.removeInlined(ctx, tx, tables); err != nil {
+	if err := s.removeInlined(ctx, tx); err != nil {
+		return err
+	}
+	if err := s.removeMarks(ctx, tx); err != nil {
 		return err
 	}
 	return s.removeObjects(ctx, tx)
 }
 
-// letGo queues the lake's own files for cleanup and returns them. External ones are merely forgotten.
-func letGo(ctx context.Context, tx *catalog.Tx, options Options, files []catalog.File) ([]catalog.File, error) {
-	if !options.DeleteExternal {
-		files, _ = reclaim.Split(tx.Settings().DataPath, files)
-	}
-	return files, tx.Enqueue(ctx, files)
-}
-
 // removeInlined drops the inlined tables of removed tables. A live table's are only emptied, or attached readers would fail.
-func (s sweep) removeInlined(ctx context.Context, tx *catalog.Tx, lostFiles map[int64]bool) error {
+func (s sweep) removeInlined(ctx context.Context, tx *catalog.Tx) error {
 	inlined, err := tx.InlinedTables(ctx)
 	if err != nil {
 		return err
@@ -117,20 +129,26 @@ func (s sweep) removeInlined(ctx context.Context, tx *catalog.Tx, lostFiles map[
 	}); err != nil {
 		return err
 	}
+	return execAll(ctx, tx, statements)
+}
+
+// removeMarks removes the inlined deletes of removed files.
+func (s sweep) removeMarks(ctx context.Context, tx *catalog.Tx) error {
 	for _, table := range s.tables {
 		if err := tx.DropTable(ctx, catalog.MarksTable(table)); err != nil {
 			return err
 		}
-		delete(lostFiles, table)
 	}
-	for table := range lostFiles {
-		if has, err := tx.Has(ctx, catalog.MarksTable(table)); err != nil {
-			return err
-		} else if has {
-			statements = append(statements, "DELETE FROM "+catalog.MarksTable(table)+" WHERE file_id IN (SELECT id FROM lakectl_unreachable WHERE is_data)")
+	tables, err := engine.Column[int64](ctx, tx.Conn, "SELECT DISTINCT table_id FROM lakectl_unreachable WHERE is_data")
+	if err == nil {
+		tables, err = tx.TablesWithMarks(ctx, tables)
+	}
+	for _, table := range tables {
+		if err == nil {
+			err = tx.Exec(ctx, "DELETE FROM "+catalog.MarksTable(table)+" WHERE file_id IN (SELECT id FROM lakectl_unreachable WHERE is_data)")
 		}
 	}
-	return execAll(ctx, tx, statements)
+	return err
 }
 
 // removeObjects removes tables, views, macros, comments and schemas.

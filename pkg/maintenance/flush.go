@@ -84,8 +84,8 @@ func (b *flushBatch) rowSet(rows inlinedRows) rowSet {
 	inlined := "(FROM " + engine.Ident(rows.Name) + " UNION ALL SELECT NULL" + strings.Repeat(", NULL", len(values)-1) + " WHERE false)"
 	return rowSet{
 		columns: columns, count: rows.tally.rows - rows.staying, small: true, partitionID: rows.partitioner.ID,
-		query: fmt.Sprintf("SELECT *, %s AS %s FROM (SELECT %s FROM %s WHERE %s)",
-			rows.partitioner.Values(), partitionColumn, strings.Join(values, ", "), inlined, rows.moved()),
+		queries: []string{fmt.Sprintf("SELECT *, %s AS %s FROM (SELECT %s FROM %s WHERE %s)",
+			rows.partitioner.Values(), partitionColumn, strings.Join(values, ", "), inlined, rows.moved())},
 		place: func(partition string) ([]sql.NullString, string, error) {
 			values, err := catalog.ParseValues(partition)
 			if err != nil || !b.table.hiveFolders {

@@ -76,6 +76,14 @@ func newHistory(ctx context.Context, tx *catalog.Tx, gaps []gap, newest int64) (
 	return h, err
 }
 
+// horizon is the last snapshot at which something can have ended and be unneeded.
+func (h history) horizon() int64 {
+	if len(h.gaps) == 0 {
+		return -1
+	}
+	return h.gaps[len(h.gaps)-1].last + 1
+}
+
 // invisible is SQL for whether no retained snapshot lies in [begin, end).
 func (h history) invisible(begin, end string) string {
 	return h.withinGap(begin, end, func(g gap) int64 { return g.last + 1 })

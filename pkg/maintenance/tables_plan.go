@@ -106,6 +106,7 @@ type tablesRun struct {
 	*tablesPlan
 	deadline time.Time
 	progress Progress
+	own      map[string]bool // the files written so far
 }
 
 func (p *tablesPlan) apply(ctx context.Context, r *run) error {
@@ -139,7 +140,7 @@ func (p *tablesPlan) apply(ctx context.Context, r *run) error {
 		}
 		return busy
 	})
-	step := &tablesRun{run: r, tablesPlan: p, progress: Progress{Step: p.step}}
+	step := &tablesRun{run: r, tablesPlan: p, progress: Progress{Step: p.step}, own: map[string]bool{}}
 	if p.step == Compact && r.options.MaxDuration > 0 {
 		step.deadline = time.Now().Add(r.options.MaxDuration)
 	}
@@ -206,7 +207,7 @@ func (s *tablesRun) workOn(ctx context.Context, t *tableRun) (replan bool, err e
 		s.progress.Table = t.report.Table
 		s.options.progress(s.progress)
 		s.progress.Done += max(b.estimate().FilesReplaced, 1)
-		switch work, err := s.runBatch(ctx, s.step, t.plan.table, b); {
+		switch work, err := s.runBatch(ctx, t.plan.table, b); {
 		case err == nil:
 			t.report.add(work)
 		case ctx.Err() != nil:

@@ -89,9 +89,12 @@ func newest(l *lake) string {
 	return l.stock().Text("SELECT max(snapshot_id) FROM " + meta + "ducklake_snapshot")
 }
 
+// rowsAt distrusts the table's bounds, which the extension's own writes narrow after an ALTER TYPE.
+// That maintenance leaves them alone is checked directly.
 func rowsAt(l *lake, table, snapshot string) string {
-	// The filter would go wrong with statistics that are too narrow.
-	return l.stock().Text(fmt.Sprintf("SELECT rowid, * FROM %s AT (VERSION => %s) WHERE id >= 0 ORDER BY ALL", table, snapshot))
+	l.exec("SET disabled_optimizers = 'statistics_propagation'")
+	defer l.exec("RESET disabled_optimizers")
+	return l.stock().Text(fmt.Sprintf("SELECT rowid, * FROM %s AT (VERSION => %s) ORDER BY ALL", table, snapshot))
 }
 
 func feedOf(l *lake, table, snapshot string) string {
@@ -140,7 +143,10 @@ func (w *twins) maintain() {
 }
 
 func (w *twins) checkpoint(options maintenance.Options) {
-	if w.kept.run(checkpoint, options).Flush == nil {
+	const bounds = "FROM " + meta + "ducklake_table_column_stats SEMI JOIN (FROM " + meta + "ducklake_table WHERE end_snapshot IS NULL) USING (table_id) ORDER BY ALL"
+	before := w.kept.stock().Text(bounds)
+	report := w.kept.run(checkpoint, options)
+	if w.kept.expect(bounds, before); report.Flush == nil {
 		return
 	}
 	for _, c := range w.commits {
@@ -175,8 +181,11 @@ func (w *twins) compare(feeds bool) {
 func (w *twins) comparePresent() {
 	w.t.Helper()
 	for _, table := range w.story.tables {
+		if got, want := rowsAt(w.kept, table.name, newest(w.kept)), rowsAt(w.untouched, table.name, newest(w.untouched)); got != want {
+			w.t.Fatalf("%s at present\n%s", table.name, firstDifference(got, want))
+		}
 		for _, query := range []string{
-			"SELECT rowid, * FROM %s ORDER BY ALL", "SELECT count(*), min(id), max(id) FROM %s", "SELECT id FROM %s WHERE k = 1 ORDER BY id",
+			"SELECT count(*), min(id), max(id) FROM %s", "SELECT id FROM %s WHERE k = 1 ORDER BY id",
 		} {
 			query = fmt.Sprintf(query, table.name)
 			if got, want := w.kept.stock().Text(query), w.untouched.stock().Text(query); got != want {
@@ -197,7 +206,10 @@ func (w *twins) finish() {
 	// The extension's merge renumbers the rows of a sorted table, whoever wrote its files.
 	for _, table := range w.story.tables {
 		w.commit("ALTER TABLE " + table.name + " RESET SORTED BY")
-		w.commit(w.story.insert(table, 3))
+		// In an encrypted lake its flush and its insert use different folders, which stops its merge.
+		if len(w.kept.attach) == 0 {
+			w.commit(w.story.insert(table, 3))
+		}
 		w.commit(w.story.insert(table, 30))
 	}
 	w.log = append(w.log, "-- the extension's flush and merge")

@@ -3,9 +3,9 @@ package maintenance
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
@@ -34,11 +34,13 @@ type writer struct {
 // rowSet is rows on their way into files.
 type rowSet struct {
 	columns []catalog.Column
-	// query gives the columns, RowID, Born, Died and partitionColumn.
-	query string
-	count int64
+	// queries give the columns, RowID, Born, Died and partitionColumn.
+	queries []string
+	count   int64
 	// small means that it is worth holding the rows, so that their files are read once.
 	small bool
+	// whole, if set, is what the catalog knows of rows of which none is deleted. They are then read only as they are written.
+	whole *part
 	// earliest is the first snapshot at which the table had these columns.
 	earliest    int64
 	partitionID catalog.Optional
@@ -46,14 +48,33 @@ type rowSet struct {
 	place func(partition string) ([]sql.NullString, string, error)
 }
 
+// relation returns the rows as a FROM item.
+func (s rowSet) relation(ctx context.Context, conn *engine.Conn) (string, error) {
+	if !s.small {
+		return "(" + strings.Join(s.queries, " UNION ALL ") + ")", nil
+	}
+	return "lakectl_rows", conn.Unordered(ctx, func() error {
+		into := "CREATE OR REPLACE TEMP TABLE lakectl_rows AS "
+		for _, query := range s.queries {
+			if err := conn.Exec(ctx, into+query); err != nil {
+				return err
+			}
+			into = "INSERT INTO lakectl_rows "
+		}
+		return nil
+	})
+}
+
 // part is the rows of one file.
 type part struct {
 	from, partition     string
-	rows, withIDs       int64
+	rows                int64
 	firstRow, lastRow   catalog.Optional
 	firstBorn, lastBorn catalog.Optional
 	firstDied, lastDied catalog.Optional
-	digest              string
+	digest              string // empty if it is to be taken while writing
+	// scattered means that the rows come from so many small files that keeping their order would be the main cost.
+	scattered bool
 }
 
 // writeRows writes rows so that every retained snapshot and change feed stays as it was.
@@ -64,12 +85,13 @@ type part struct {
 // is rid of them at once, expiry later frees them, and no false change appears.
 func (w *writer) writeRows(ctx context.Context, set rowSet) error {
 	conn := w.catalog.Conn()
-	rows := "(" + set.query + ")"
-	if set.small {
-		rows = "lakectl_rows"
-		if err := conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE lakectl_rows AS "+set.query); err != nil {
-			return err
-		}
+	rows, err := set.relation(ctx, conn)
+	if err != nil {
+		return err
+	}
+	if set.whole != nil {
+		set.whole.from = rows
+		return w.writePart(ctx, set, *set.whole)
 	}
 	parts, err := w.parts(ctx, set, rows, "("+datafile.Died+" IS NULL)::INTEGER")
 	if err != nil {
@@ -77,12 +99,10 @@ func (w *writer) writeRows(ctx context.Context, set rowSet) error {
 	}
 	var read int64
 	for _, p := range parts {
-		if read += p.rows; p.withIDs != p.rows || !p.firstBorn.Valid {
-			return problem.New("some of its rows have no row id or snapshot").Hint("`lakectl check` says which files are affected")
-		}
+		read += p.rows
 	}
 	if read != set.count {
-		return problem.New("its files hold %d rows where the catalog says %d", read, set.count).Hint("`lakectl check --deep` says which are affected")
+		return errMiscounted(read, set.count)
 	}
 	dead := func(p part) bool { return p.lastDied.Valid }
 	if slices.ContainsFunc(parts, dead) {
@@ -106,113 +126,25 @@ func (w *writer) writeRows(ctx context.Context, set rowSet) error {
 	return nil
 }
 
+func errMiscounted(read, stated int64) error {
+	return problem.New("its files hold %d rows where the catalog says %d", read, stated).Hint("`lakectl check --deep` says which are affected")
+}
+
 // parts sums up a relation by partition and by one more integer key.
 func (w *writer) parts(ctx context.Context, set rowSet, relation, key string) ([]part, error) {
 	var parts []part
 	err := w.catalog.Conn().Select(ctx, fmt.Sprintf(`
-		SELECT %s, %s, count(*), count(%s), min(%[3]s), max(%[3]s), min(%s), max(%[4]s), min(%s), max(%[5]s), %s
+		SELECT %s, %s, count(*), min(%s), max(%[3]s), min(%s), max(%[4]s), min(%s), max(%[5]s), %s
 		FROM %s GROUP BY 1, 2 ORDER BY 1, 2`,
 		partitionColumn, key, datafile.RowID, datafile.Born, datafile.Died, datafile.Digest(set.columns), relation),
 		func(row engine.Row) error {
 			var p part
 			var value int64
-			err := row.Scan(&p.partition, &value, &p.rows, &p.withIDs, &p.firstRow, &p.lastRow,
+			err := row.Scan(&p.partition, &value, &p.rows, &p.firstRow, &p.lastRow,
 				&p.firstBorn, &p.lastBorn, &p.firstDied, &p.lastDied, &p.digest)
 			p.from = fmt.Sprintf("(FROM %s WHERE %s = %s AND %s = %d)", relation, partitionColumn, engine.Literal(p.partition), key, value)
 			parts = append(parts, p)
 			return err
 		})
 	return parts, err
-}
-
-var errAltered = errors.New("the rows written differ from the rows read")
-
-func (w *writer) writePart(ctx context.Context, set rowSet, p part) error {
-	values, dir, err := set.place(p.partition)
-	if err != nil {
-		return err
-	}
-	file := catalog.DataFile{PartitionID: set.partitionID, PartitionValues: values}
-	file.TableID, file.Span = w.table.ID, catalog.Span{Begin: max(p.firstBorn.V, set.earliest), End: p.lastDied}
-	content := datafile.Content{
-		Columns: set.columns, From: p.from, RowIDs: true,
-		Snapshots: p.firstBorn.V != file.Begin || p.lastBorn.V != file.Begin,
-	}
-	sorted := ""
-	if !p.lastDied.Valid {
-		sorted = w.sorted(ctx, set.columns, p.from)
-	}
-	switch {
-	case sorted != "":
-		content.From = sorted
-	case p.lastRow.V-p.firstRow.V+1 == p.rows:
-		// Consecutive row ids need no column, if the rows come in order. A large scan mostly gives them so.
-		content.RowIDs, file.RowIDStart = false, p.firstRow
-		if set.small {
-			content.From += " ORDER BY " + datafile.RowID
-		}
-	}
-	written, scan, err := w.writeChecked(ctx, dir, file, content, p.digest)
-	if errors.Is(err, errAltered) && !content.RowIDs {
-		w.discarded = append(w.discarded, written.Path)
-		content.RowIDs, file.RowIDStart = true, catalog.Optional{}
-		written, scan, err = w.writeChecked(ctx, dir, file, content, p.digest)
-	}
-	if errors.Is(err, errAltered) {
-		return explainAltered(set.columns)
-	}
-	if err != nil {
-		return err
-	}
-	out := output{DataFile: written}
-	if p.firstDied != p.lastDied {
-		deletes, err := w.writeDeletes(ctx, written, fmt.Sprintf("(SELECT f.%s, p.%s FROM %s f JOIN %s p USING (%s) WHERE p.%[2]s < %[6]d)",
-			datafile.Position, datafile.Died, scan, p.from, datafile.RowID, p.lastDied.V))
-		if err != nil {
-			return err
-		}
-		out.deletes = &deletes
-	}
-	w.added = append(w.added, out)
-	return nil
-}
-
-// writeChecked writes a file, reads it back as the lake will, and compares digests. It also returns that scan.
-func (w *writer) writeChecked(ctx context.Context, dir string, file catalog.DataFile, content datafile.Content, digest string) (catalog.DataFile, string, error) {
-	target := w.target
-	target.Dir = dir
-	written, err := w.files.Write(ctx, target, content)
-	if w.written = append(w.written, written.Path); err != nil {
-		return written, "", err
-	}
-	written.TableID, written.Span, written.RowIDStart = file.TableID, file.Span, file.RowIDStart
-	written.PartitionID, written.PartitionValues = file.PartitionID, file.PartitionValues
-	written.PartialMax.V = max(written.PartialMax.V, written.Begin)
-	scan, err := w.files.Scan(ctx, datafile.Source{Columns: content.Columns, Files: []catalog.DataFile{written}})
-	if err != nil {
-		return written, "", err
-	}
-	var stored string
-	err = w.catalog.Conn().Get(ctx, "SELECT "+datafile.Digest(content.Columns)+" FROM "+scan, &stored)
-	if err == nil && stored != digest || engine.Says(err, "Conversion Error") {
-		err = errAltered
-	}
-	return written, scan, err
-}
-
-func (w *writer) writeDeletes(ctx context.Context, data catalog.DataFile, marks string) (catalog.DeleteFile, error) {
-	deletes, err := w.files.WriteDeletes(ctx, w.target, data, marks)
-	w.written = append(w.written, deletes.Path)
-	return deletes, err
-}
-
-func explainAltered(columns []catalog.Column) error {
-	for _, column := range columns {
-		if column.Contains("int128", "uint128", "interval", "timetz") {
-			return problem.New("Parquet would change a value, probably in the column %s of type %s, so the rows were left as they are",
-				catalog.DisplayName(column.Name), column.SQLType()).
-				Hint("keep such values as DECIMAL or VARCHAR, or leave the table out with `lakectl options set auto_compact false --table TABLE`")
-		}
-	}
-	return problem.New("%v, so the rows were left as they are", errAltered).Hint("check the storage; if it is sound, please report this")
 }

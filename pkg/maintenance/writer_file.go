@@ -1,0 +1,117 @@
+package maintenance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/datafile"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+var errAltered = errors.New("the rows written differ from the rows read")
+
+// writePart writes one data file, and a delete file if its rows were deleted at different snapshots.
+func (w *writer) writePart(ctx context.Context, set rowSet, p part) error {
+	consecutive := p.firstRow.Valid && p.lastRow.V-p.firstRow.V+1 == p.rows && !p.scattered
+	written, scan, err := w.writeChecked(ctx, set, p, consecutive)
+	// Only rows that are held are put in order. A scan mostly gives them so, and the digest tells when it did not.
+	if errors.Is(err, errAltered) && written.RowIDStart.Valid {
+		w.discarded = append(w.discarded, written.Path)
+		written, scan, err = w.writeChecked(ctx, set, p, false)
+	}
+	if errors.Is(err, errAltered) {
+		return explainAltered(set.columns)
+	}
+	if err != nil {
+		return err
+	}
+	out := output{DataFile: written}
+	if p.firstDied != p.lastDied {
+		deletes, err := w.writeDeletes(ctx, written, fmt.Sprintf("(SELECT f.%s, p.%s FROM %s f JOIN %s p USING (%s) WHERE p.%[2]s < %[6]d)",
+			datafile.Position, datafile.Died, scan, p.from, datafile.RowID, p.lastDied.V))
+		if err != nil {
+			return err
+		}
+		out.deletes = &deletes
+	}
+	w.added = append(w.added, out)
+	return nil
+}
+
+// writeChecked writes a file, reads it back as the lake will, and compares digests. It also returns that scan.
+func (w *writer) writeChecked(ctx context.Context, set rowSet, p part, consecutive bool) (file catalog.DataFile, scan string, err error) {
+	digest := func() string { return p.digest }
+	if p.digest == "" {
+		if p.from, digest, err = w.files.Digesting(set.columns, p.from); err != nil {
+			return file, "", err
+		}
+	}
+	if file, err = w.writeFile(ctx, set, p, consecutive); err != nil {
+		return file, "", err
+	}
+	if file.Rows != p.rows {
+		return file, "", errMiscounted(file.Rows, p.rows)
+	}
+	if scan, err = w.files.Scan(ctx, datafile.Source{Columns: set.columns, Files: []catalog.DataFile{file}}); err != nil {
+		return file, "", err
+	}
+	var stored string
+	err = w.catalog.Conn().Get(ctx, "SELECT "+datafile.Digest(set.columns)+" FROM "+scan, &stored)
+	if err == nil && stored != digest() || engine.Says(err, "Conversion Error") {
+		err = errAltered
+	}
+	return file, scan, err
+}
+
+// writeFile stores row ids and snapshots in the file only if its catalog row cannot say them.
+func (w *writer) writeFile(ctx context.Context, set rowSet, p part, consecutive bool) (catalog.DataFile, error) {
+	target := w.target
+	values, dir, err := set.place(p.partition)
+	if target.Dir = dir; err != nil {
+		return catalog.DataFile{}, err
+	}
+	begin := max(p.firstBorn.V, set.earliest)
+	content := datafile.Content{
+		Columns: set.columns, From: p.from, RowIDs: !consecutive, Unordered: p.scattered,
+		Snapshots: p.firstBorn != catalog.Some(begin) || p.lastBorn != catalog.Some(begin),
+	}
+	sorted := ""
+	if !p.lastDied.Valid {
+		sorted = w.sorted(ctx, set.columns, p.from)
+	}
+	if sorted != "" {
+		content.From, content.RowIDs = sorted, true
+	} else if set.small {
+		content.From += " ORDER BY " + datafile.RowID
+	}
+	file, err := w.files.Write(ctx, target, content)
+	w.written = append(w.written, file.Path)
+	file.TableID, file.Span = w.table.ID, catalog.Span{Begin: begin, End: p.lastDied}
+	file.PartitionID, file.PartitionValues = set.partitionID, values
+	file.PartialMax.V = max(file.PartialMax.V, begin)
+	// With a first row id beside a row-id column, the extension's merge would renumber the rows.
+	if !content.RowIDs {
+		file.RowIDStart = p.firstRow
+	}
+	return file, err
+}
+
+func (w *writer) writeDeletes(ctx context.Context, data catalog.DataFile, marks string) (catalog.DeleteFile, error) {
+	deletes, err := w.files.WriteDeletes(ctx, w.target, data, marks)
+	w.written = append(w.written, deletes.Path)
+	return deletes, err
+}
+
+func explainAltered(columns []catalog.Column) error {
+	for _, column := range columns {
+		if column.Contains("int128", "uint128", "interval", "timetz") {
+			return problem.New("Parquet would change a value, probably in the column %s of type %s, so the rows were left as they are",
+				catalog.DisplayName(column.Name), column.SQLType()).
+				Hint("keep such values as DECIMAL or VARCHAR, or leave the table out with `lakectl options set auto_compact false --table TABLE`")
+		}
+	}
+	return problem.New("%v, so the rows were left as they are", errAltered).Hint("check the storage; if it is sound, please report this")
+}
