@@ -70,6 +70,7 @@ in that order, or else ./lake.ducklake.`,
 		newPublishCommand(a),
 		newUpgradeCommand(a),
 		newRelocateCommand(a),
+		newServeCommand(a),
 		newConnectCommand(a),
 	)
 

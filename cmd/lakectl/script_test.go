@@ -42,16 +42,16 @@ func TestScript(t *testing.T) {
 
 // TestBackends runs each transcript in testdata/backends on every kind of
 // catalog. $LAKECTL_CATALOG and $DATA name a place that holds no lake yet. The
-// conditions are [duckdb], [sqlite], [postgres], and [s3] when $DATA is in a bucket.
+// conditions are [duckdb], [sqlite], [postgres], [quack], and [s3] when $DATA is in a bucket of any store.
 func TestBackends(t *testing.T) {
 	t.Parallel()
-	for _, traits := range [][]string{{laketest.KindDuckDB}, {laketest.KindSQLite}, {laketest.KindPostgres, "s3"}} {
+	for _, traits := range [][]string{{laketest.KindDuckDB}, {laketest.KindSQLite, "s3", "gcs"}, {laketest.KindPostgres, "s3"}, {laketest.KindQuack, "s3", "azure"}} {
 		t.Run(strings.Join(traits, "+"), func(t *testing.T) {
 			t.Parallel()
 			testscript.Run(t, transcripts("testdata/backends", traits, func(env *testscript.Env) {
 				place := laketest.NewPlace(env.T().(testing.TB), traits[0])
-				if slices.Contains(traits, "s3") {
-					place = place.OnS3(env.T().(testing.TB))
+				if store, remote := stores[traits[len(traits)-1]]; remote {
+					place.DataPath = store(env.T().(testing.TB))
 				}
 				env.Setenv("LAKECTL_CATALOG", place.Catalog)
 				env.Setenv("DATA", place.DataPath)
@@ -59,6 +59,8 @@ func TestBackends(t *testing.T) {
 		})
 	}
 }
+
+var stores = map[string]func(testing.TB) string{"s3": laketest.S3, "gcs": laketest.GCS, "azure": laketest.Azure}
 
 type testKey struct{}
 
@@ -70,7 +72,7 @@ func transcripts(dir string, traits []string, setup func(*testscript.Env)) tests
 			"exits": exits, "stock": stock, "rows": rows, "need": need, "capture": capture,
 		},
 		Condition: func(name string) (bool, error) {
-			if name != "s3" && !slices.Contains(laketest.Kinds, name) {
+			if name != "s3" && name != laketest.KindQuack && !slices.Contains(laketest.Kinds, name) {
 				return false, fmt.Errorf("unknown condition %q", name)
 			}
 			return slices.Contains(traits, name), nil
@@ -84,7 +86,7 @@ func transcripts(dir string, traits []string, setup func(*testscript.Env)) tests
 			env.Setenv("PIP_INDEX_URL", os.Getenv("PIP_INDEX_URL"))
 			// A transcript has no home folder in which to find extensions.
 			var path string
-			for _, name := range []string{"sqlite_scanner", "postgres_scanner", "httpfs", "ducklake"} {
+			for _, name := range extension.Names() {
 				var err error
 				if path, err = extension.Ensure(context.Background(), name, nil); err != nil {
 					return err
@@ -152,6 +154,8 @@ func attachStock(ts *testscript.TestScript, args []string) (*laketest.DuckDB, st
 		place.Kind, place.Catalog = laketest.KindSQLite, "sqlite:"+ts.MkAbs(path)
 	case strings.HasPrefix(path, "postgres"):
 		place.Kind = laketest.KindPostgres
+	case strings.HasPrefix(path, "quack:"):
+		place.Kind = laketest.KindQuack
 	case path == "":
 		place.Catalog = ts.MkAbs("lake.ducklake")
 	case !strings.Contains(path, ":"):

@@ -80,6 +80,9 @@ func (c *Catalog) attachPlain(ctx context.Context) error {
 	if err := c.attach(ctx, c.backend.target(), Database, options); err != nil {
 		return err
 	}
+	if err := c.detectOpaque(ctx); err != nil {
+		return err
+	}
 	err := c.use(ctx)
 	if engine.Says(err, "No catalog + schema named") {
 		return ErrNoLake(c.Location)
@@ -88,6 +91,9 @@ func (c *Catalog) attachPlain(ctx context.Context) error {
 }
 
 func (c *Catalog) ensureWritable(ctx context.Context) error {
+	if c.opaque {
+		return c.errOpaque()
+	}
 	if !c.writable {
 		return problem.Usage("the lake was opened read-only").Hint("open it with Options.Writable")
 	}
@@ -98,6 +104,9 @@ func (c *Catalog) ensureWritable(ctx context.Context) error {
 }
 
 func (c *Catalog) use(ctx context.Context) error {
+	if c.opaque {
+		return nil
+	}
 	return c.conn.Exec(ctx, "USE "+engine.Ident(Database, c.Location.Schema))
 }
 
@@ -107,11 +116,16 @@ func (c *Catalog) detach(ctx context.Context) error {
 	return c.conn.Exec(ctx, "USE memory; DETACH DATABASE IF EXISTS "+LakeName+"; DETACH DATABASE IF EXISTS "+Database)
 }
 
-func (c *Catalog) attach(ctx context.Context, target, name string, options []string) error {
+func attachStatement(target, name string, options []string) string {
 	statement := "ATTACH " + engine.Literal(target) + " AS " + name
 	if len(options) > 0 {
 		statement += " (" + strings.Join(options, ", ") + ")"
 	}
+	return statement
+}
+
+func (c *Catalog) attach(ctx context.Context, target, name string, options []string) error {
+	statement := attachStatement(target, name, options)
 	err := retry(ctx, lockPatience, isLocked, func() error {
 		if err := c.detach(ctx); err != nil {
 			return err
@@ -143,6 +157,10 @@ func (c *Catalog) explainAttach(err error) error {
 	switch {
 	case c.Location.IsFile():
 		return failure.Hint("check the path and its permissions")
+	case c.Location.Kind == Quack && engine.Says(err, "authentication"):
+		return failure.Hint("set %s to the server's token", QuackTokenVariable)
+	case c.Location.Kind == Quack && engine.Says(err, "SSL"):
+		return failure.Hint("put a TLS proxy in front of the server, or set %s=1 on a network that you trust", quackPlainVariable)
 	case engine.Says(err, "password", "authentication", "pg_hba", "role \""):
 		return failure.Hint("check the user and the password, which may come from PGPASSWORD or ~/.pgpass")
 	case engine.Says(err, "does not exist"):

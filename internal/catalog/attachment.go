@@ -17,6 +17,11 @@ func (c *Catalog) Attachment() Attachment {
 	switch l.Kind {
 	case SQLite:
 		a.Extensions, a.Target = append(a.Extensions, "sqlite"), "sqlite:"+Location{Kind: DuckDB, URL: l.URL, Path: l.Path}.String()
+	case Quack:
+		a.Extensions = append(a.Extensions, "httpfs", "quack")
+	case MotherDuck:
+		a.Extensions, a.Target = append(a.Extensions, "motherduck"), c.backend.target()
+		a.Remarks = append(a.Remarks, "The token comes from motherduck_token.")
 	case Postgres:
 		a.Extensions = append(a.Extensions, "postgres")
 		a.Remarks = append(a.Remarks, "The password comes from PGPASSWORD or ~/.pgpass.")

@@ -48,6 +48,10 @@ func backendOf(location Location) backend {
 		return sqliteBackend{duckdbBackend{location}}
 	case Postgres:
 		return postgresBackend{location}
+	case Quack:
+		return quackBackend{duckdbBackend{location}}
+	case MotherDuck:
+		return motherDuckBackend{duckdbBackend{location}}
 	default:
 		return duckdbBackend{location}
 	}

@@ -30,6 +30,8 @@ type Catalog struct {
 
 	engine   *engine.Engine
 	conn     *engine.Conn
+	relay    *relay // on which transactions run; its connection is conn, unless the catalog is served
+	opaque   bool
 	backend  backend
 	writable bool
 	attached *LakeMode // nil while the catalog is attached without the extension
@@ -53,6 +55,9 @@ func Open(ctx context.Context, e *engine.Engine, location Location, writable boo
 	if err = c.attachPlain(ctx); err == nil {
 		err = c.Reload(ctx)
 	}
+	if server, ok := c.backend.(quackBackend); ok && err == nil && writable {
+		err = server.checkWriter(ctx, c.relay.conn)
+	}
 	if err != nil {
 		c.Close()
 		return nil, err
@@ -67,6 +72,9 @@ func Create(ctx context.Context, e *engine.Engine, location Location, dataPath s
 		return err
 	}
 	defer c.Close()
+	if location.Kind == MotherDuck {
+		return problem.Usage("a lake on MotherDuck is created there").Hint("run CREATE DATABASE name (TYPE DUCKLAKE) in MotherDuck, and then use md:name")
+	}
 	options := append(c.backend.createOptions(), "DATA_PATH "+engine.Literal(dataPath))
 	if encrypted {
 		options = append(options, "ENCRYPTED")
@@ -81,19 +89,31 @@ func prepare(ctx context.Context, e *engine.Engine, location Location, writable 
 	c := &Catalog{Location: location, engine: e, backend: backendOf(location), writable: writable, release: func() {}}
 	if location.IsFile() {
 		if c.release = openFiles.claim(location, writable); c.release == nil {
-			return nil, problem.New("the catalog %s is already open in this process, and a DuckDB file admits one writer or only readers", location).
-				Hint("close the other Lake first").Kind(problem.ErrBusy)
+			return nil, errOpenHere(location)
 		}
 	}
 	err := c.backend.prepare(ctx, e)
 	if err == nil {
-		c.conn, err = e.Connect(ctx)
+		err = c.connect(ctx)
 	}
 	if err != nil {
 		c.release()
 		return nil, err
 	}
 	return c, nil
+}
+
+// Claim keeps the rest of this process from opening a catalog file until release is called.
+func Claim(location Location) (release func(), err error) {
+	if release = openFiles.claim(location, true); release == nil {
+		return nil, errOpenHere(location)
+	}
+	return release, nil
+}
+
+func errOpenHere(location Location) error {
+	return problem.New("the catalog %s is already open in this process, and a DuckDB file admits one writer or only readers", location).
+		Hint("close the other Lake first").Kind(problem.ErrBusy)
 }
 
 // checkFile stops before ATTACH would create a file or fail obscurely.
@@ -132,7 +152,7 @@ func ErrNoLake(location Location) error {
 // Close detaches the catalog.
 func (c *Catalog) Close() {
 	_ = c.detach(context.Background()) // a broken engine cannot, and lets go when it is closed
-	c.conn.Close()
+	c.disconnect()
 	c.release()
 }
 
@@ -144,19 +164,19 @@ func (c *Catalog) Fork(ctx context.Context) (*Catalog, func(), error) {
 	}
 	fork := *c
 	fork.seen = map[string]bool{}
-	var err error
-	if fork.conn, err = c.engine.Connect(ctx); err != nil {
+	if err := fork.connect(ctx); err != nil {
 		return nil, nil, err
 	}
 	if err := fork.use(ctx); err != nil {
-		fork.conn.Close()
+		fork.disconnect()
 		return nil, nil, err
 	}
-	return &fork, fork.conn.Close, nil
+	return &fork, fork.disconnect, nil
 }
 
 // Conn is the catalog's connection, on which its tables go by their bare names.
 // Use it outside [Catalog.Read] and [Catalog.Write] for temporary tables and file I/O.
+// It sees the temporary tables that a transaction has made, but on Quack a transaction does not see its.
 func (c *Catalog) Conn() *engine.Conn { return c.conn }
 
 // Table is a catalog table's full name, for use on any connection.
@@ -164,5 +184,5 @@ func (c *Catalog) Table(name string) string { return engine.Ident(Database, c.Lo
 
 // Identity tells this catalog from a copy of it, however each is reached.
 func (c *Catalog) Identity(ctx context.Context) (string, error) {
-	return c.backend.identity(ctx, c.conn)
+	return c.backend.identity(ctx, c.relay.conn)
 }

@@ -39,8 +39,7 @@ func (c *Catalog) attachDump(ctx context.Context, path, options string) (tables 
 		return nil, nil, err
 	}
 	detach = func() error { return c.conn.Exec(context.WithoutCancel(ctx), "DETACH DATABASE IF EXISTS "+dumpName) }
-	// Listing only this database spares asking a server for its definitions.
-	names, err := engine.Column[string](ctx, c.conn, "SELECT name FROM (SHOW TABLES FROM "+dumpName+".main)")
+	names, err := engine.Column[string](ctx, c.conn, "SELECT table_name FROM duckdb_tables() WHERE database_name = '"+dumpName+"' ORDER BY 1")
 	for _, name := range names {
 		if err != nil {
 			break
@@ -81,12 +80,12 @@ func (c *Catalog) Dump(ctx context.Context, path string, also func(*Tx) error) e
 			return err
 		}
 		for _, name := range slices.Sorted(maps.Keys(queries)) {
-			table := dumpedTable{name: name}.sql()
-			statement := "CREATE TABLE " + table + " AS " + queries[name]
+			table, query := dumpedTable{name: name}.sql(), c.relay.wrap(queries[name])
+			statement := "CREATE TABLE " + table + " AS " + query
 			if slices.ContainsFunc(standard, func(t dumpedTable) bool { return t.name == name }) {
-				statement = "DELETE FROM " + table + "; INSERT INTO " + table + " BY NAME " + queries[name]
+				statement = "DELETE FROM " + table + "; INSERT INTO " + table + " BY NAME " + query
 			}
-			if err := tx.Exec(ctx, statement); err != nil {
+			if err := c.conn.Exec(ctx, statement); err != nil {
 				return explainCopy(ctx, name, err)
 			}
 		}
@@ -113,7 +112,7 @@ func (tx *Tx) portableQueries(ctx context.Context) (map[string]string, error) {
 	queries := map[string]string{}
 	for name := range tx.tables {
 		if isCatalogTable(name) && !isInlined(name) {
-			queries[name] = "FROM " + tx.catalog.Table(name)
+			queries[name] = "FROM " + tx.table(name)
 		}
 	}
 	inlined, err := tx.InlinedTables(ctx)
@@ -126,10 +125,10 @@ func (tx *Tx) portableQueries(ctx context.Context) (map[string]string, error) {
 		for _, column := range histories[table.TableID].At(table.Version) {
 			values = append(values, tx.InlinedValue(column)+" AS "+engine.Ident(column.Name))
 		}
-		if tx.catalog.Location.Kind == DuckDB {
+		if tx.catalog.Location.InlinesAsDuckDB() {
 			values = []string{"*"}
 		}
-		queries[table.Name] = "SELECT " + strings.Join(values, ", ") + " FROM " + tx.catalog.Table(table.Name)
+		queries[table.Name] = "SELECT " + strings.Join(values, ", ") + " FROM " + tx.table(table.Name)
 	}
 	return queries, err
 }

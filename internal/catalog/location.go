@@ -18,9 +18,11 @@ type Kind string
 
 // The backends.
 const (
-	DuckDB   Kind = "duckdb"
-	SQLite   Kind = "sqlite"
-	Postgres Kind = "postgres"
+	DuckDB     Kind = "duckdb"
+	SQLite     Kind = "sqlite"
+	Postgres   Kind = "postgres"
+	Quack      Kind = "quack"
+	MotherDuck Kind = "md"
 )
 
 // Location says where a catalog is. It prints without secrets.
@@ -30,6 +32,7 @@ type Location struct {
 	URL    string // of a catalog that is an object; Path is then its local copy, once pulled
 	Schema string // that holds the catalog's tables
 	server serverAddress
+	name   string // Quack's host and port, or MotherDuck's database
 }
 
 var schemePrefix = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+_]+):`)
@@ -50,7 +53,11 @@ func ParseLocation(text, schema string) (Location, error) {
 			return inner, nil // its content tells its kind
 		}
 		return fileLocation(Kind(scheme), path, schema)
-	case "s3", "s3a", "s3n", "http", "https":
+	case string(Quack):
+		return quackLocation(text[len(scheme)+1:], schema)
+	case string(MotherDuck), "motherduck":
+		return motherDuckLocation(text[len(scheme)+1:], schema)
+	case "s3", "s3a", "s3n", "gs", "gcs", "az", "azure", "http", "https":
 		return objectLocation(text, schema)
 	case "postgres", "postgresql":
 		server, err := parsePostgres(text)
@@ -60,7 +67,7 @@ func ParseLocation(text, schema string) (Location, error) {
 		return Location{Kind: Postgres, Schema: schema, server: server}, err
 	}
 	return Location{}, problem.Usage("lakectl does not support catalogs of the kind %q", scheme+":").
-		Hint("name a DuckDB file (lake.ducklake), a SQLite file (sqlite:lake.sqlite), a PostgreSQL database (postgres://user@host/db) or an object (s3://bucket/lake.ducklake)")
+		Hint("name a DuckDB file (lake.ducklake), a SQLite file (sqlite:lake.sqlite), a PostgreSQL database (postgres://user@host/db), a server (quack:host:port) or an object (s3://bucket/lake.ducklake)")
 }
 
 func fileLocation(kind Kind, path, schema string) (Location, error) {
@@ -136,6 +143,8 @@ func (l Location) String() string {
 		return l.Path
 	case SQLite:
 		return "sqlite:" + l.Path
+	case Quack, MotherDuck:
+		return string(l.Kind) + ":" + l.name
 	default:
 		return l.server.String()
 	}

@@ -158,3 +158,14 @@ func (postgresBackend) storeInlined(value, sqlType string) (storedType, stored s
 func (duckdbBackend) newOptions() []string   { return []string{"STORAGE_VERSION 'latest'"} }
 func (sqliteBackend) newOptions() []string   { return []string{"JOURNAL_MODE 'WAL'"} }
 func (postgresBackend) newOptions() []string { return nil }
+
+// CheckRestorable refuses a kind of catalog that [Restore] cannot make.
+func CheckRestorable(location Location) error {
+	switch location.Kind {
+	case DuckDB, SQLite, Postgres:
+		return nil
+	case Quack:
+		return problem.Usage("a catalog cannot be copied into a running Quack server").Hint("copy it to a DuckDB file, and run `lakectl serve` on that")
+	}
+	return problem.Usage("a catalog cannot be copied to %s", location).Hint("choose DuckDB, SQLite, PostgreSQL or a bucket")
+}

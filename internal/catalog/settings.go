@@ -60,6 +60,9 @@ func (s Settings) find(key string, scope Scope, id int64) (string, bool) {
 
 // Reload reads the catalog's settings again.
 func (c *Catalog) Reload(ctx context.Context) error {
+	if c.opaque {
+		return c.readOpaqueSettings(ctx)
+	}
 	return c.Read(ctx, func(tx *Tx) error {
 		has, err := tx.Has(ctx, "ducklake_metadata")
 		if err != nil {

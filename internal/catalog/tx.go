@@ -25,8 +25,11 @@ type Tx struct {
 
 // Read runs work on one consistent state of the catalog. It may write temporary tables.
 func (c *Catalog) Read(ctx context.Context, work func(*Tx) error) error {
+	if c.opaque {
+		return c.errOpaque()
+	}
 	err := retry(ctx, lockPatience, isLocked, func() error {
-		return c.conn.Transaction(ctx, func() error { return work(&Tx{Conn: c.conn, catalog: c}) })
+		return c.transact(ctx, work)
 	})
 	if isLocked(err) {
 		return c.errLocked(err)
@@ -42,13 +45,13 @@ func (c *Catalog) Write(ctx context.Context, work func(*Tx) error) error {
 		return err
 	}
 	err := retry(ctx, writePatience, lostRace, func() error {
-		return c.conn.Transaction(ctx, func() error {
+		return c.transact(ctx, func(tx *Tx) error {
 			if lock := c.backend.lockStatement(); lock != "" {
-				if err := c.conn.Exec(ctx, lock); err != nil {
+				if err := tx.Exec(ctx, lock); err != nil {
 					return err
 				}
 			}
-			return work(&Tx{Conn: c.conn, catalog: c})
+			return work(tx)
 		})
 	})
 	switch {
@@ -110,7 +113,7 @@ func (tx *Tx) NativeTable(name string) string { return tx.catalog.backend.native
 // Has reports whether the catalog has a table: an inlined one, say, or one of lakectl's own.
 func (tx *Tx) Has(ctx context.Context, table string) (bool, error) {
 	c := tx.catalog
-	if c.attached != nil && c.Location.Kind == DuckDB {
+	if c.attached != nil && (c.Location.Kind == DuckDB || c.Location.Kind == MotherDuck) {
 		// The extension hides the database from every listing.
 		err := tx.Exec(ctx, "FROM "+c.Table(table)+" LIMIT 0")
 		if engine.Says(err, "does not exist") {
@@ -140,7 +143,7 @@ func (tx *Tx) listTables(ctx context.Context) error {
 		return nil
 	}
 	c.seen = maps.Clone(tx.tables)
-	return c.backend.refresh(ctx, tx.Conn)
+	return c.backend.refresh(ctx, c.conn)
 }
 
 // CreateTable makes a table unless it exists. columns is the SQL between the parentheses.
@@ -148,7 +151,7 @@ func (tx *Tx) CreateTable(ctx context.Context, table, columns string) error {
 	if has, err := tx.Has(ctx, table); has || err != nil {
 		return err
 	}
-	err := tx.Exec(ctx, "CREATE TABLE "+tx.catalog.Table(table)+" ("+columns+")")
+	err := tx.Exec(ctx, "CREATE TABLE "+tx.table(table)+" ("+columns+")")
 	if engine.Says(err, "already exists") {
 		return &engine.Error{Message: "Transaction conflict: another client has just created " + table}
 	}
@@ -164,5 +167,5 @@ func (tx *Tx) DropTable(ctx context.Context, table string) error {
 		return err
 	}
 	delete(tx.tables, table)
-	return tx.Exec(ctx, "DROP TABLE "+tx.catalog.Table(table))
+	return tx.Exec(ctx, "DROP TABLE "+tx.table(table))
 }

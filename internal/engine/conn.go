@@ -14,6 +14,7 @@ import (
 type Conn struct {
 	engine *Engine
 	raw    *sql.Conn
+	wrap   func(string) string // set by [Conn.Relayed]
 	// stuck means that an internal error left a transaction open for good.
 	stuck bool
 }
@@ -50,7 +51,9 @@ func (c *Conn) Exec(ctx context.Context, statement string, args ...any) error {
 
 // Affected runs a statement and returns the number of rows that it changed.
 func (c *Conn) Affected(ctx context.Context, statement string, args ...any) (int64, error) {
-	c.engine.Trace(statement)
+	if statement = c.outgoing(statement); c.wrap != nil {
+		return c.relayedCount(ctx, statement)
+	}
 	result, err := c.raw.ExecContext(ctx, statement, args...)
 	if err != nil {
 		return 0, c.engine.Explain(ctx, err)
@@ -61,8 +64,7 @@ func (c *Conn) Affected(ctx context.Context, statement string, args ...any) (int
 // Select calls each for every row. The driver holds the whole result in
 // memory, so this is for catalog rows and summaries, not for users' tables.
 func (c *Conn) Select(ctx context.Context, query string, each func(Row) error, args ...any) error {
-	c.engine.Trace(query)
-	rows, err := c.raw.QueryContext(ctx, query, args...)
+	rows, err := c.raw.QueryContext(ctx, c.outgoing(query), args...)
 	if err != nil {
 		return c.engine.Explain(ctx, err)
 	}
@@ -77,8 +79,7 @@ func (c *Conn) Select(ctx context.Context, query string, each func(Row) error, a
 
 // Get scans the first row of a query into dest. It returns [sql.ErrNoRows] when there is none.
 func (c *Conn) Get(ctx context.Context, query string, dest ...any) error {
-	c.engine.Trace(query)
-	err := c.raw.QueryRowContext(ctx, query).Scan(dest...)
+	err := c.raw.QueryRowContext(ctx, c.outgoing(query)).Scan(dest...)
 	if errors.Is(err, sql.ErrNoRows) {
 		return err
 	}
@@ -120,7 +121,7 @@ func (c *Conn) Transaction(ctx context.Context, work func() error) error {
 			return nil
 		}
 	}
-	_, failure := c.raw.ExecContext(steady, "ROLLBACK") // a failed COMMIT may have ended the transaction already
+	_, failure := c.raw.ExecContext(steady, c.outgoing("ROLLBACK")) // a failed COMMIT may have ended the transaction already
 	c.stuck = failure != nil && strings.Contains(failure.Error(), "has been invalidated")
 	return err
 }
@@ -144,6 +145,9 @@ func (c *Conn) Insert(ctx context.Context, table string, rows [][]any) error {
 	}
 	if err := ctx.Err(); err != nil {
 		return err
+	}
+	if c.wrap != nil {
+		return c.relayedInsert(ctx, table, rows)
 	}
 	varchar, err := duckdb.NewTypeInfo(duckdb.TYPE_VARCHAR)
 	if err != nil {

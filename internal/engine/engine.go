@@ -26,6 +26,7 @@ import (
 type Config struct {
 	MemoryLimit int64 // bytes
 	Threads     int
+	File        string       // the default database, if it is not to be in memory
 	TempDir     string       // where large operations spill
 	Trace       func(string) // receives each statement, secrets masked
 	Notify      func(string) // receives remarks, such as that an extension is being fetched
@@ -69,7 +70,7 @@ func Open(config Config) (*Engine, error) {
 		settings.Set("extension_directory", filepath.Join(spill, "extensions"))
 		settings.Set("secret_directory", filepath.Join(spill, "secrets"))
 	}
-	connector, err := duckdb.NewConnector("?"+settings.Encode(), nil)
+	connector, err := duckdb.NewConnector(config.File+"?"+settings.Encode(), nil)
 	if err != nil {
 		return nil, fmt.Errorf("start DuckDB: %w", err)
 	}

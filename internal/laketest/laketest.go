@@ -46,6 +46,7 @@ func isolate() {
 		"AWS_EC2_METADATA_DISABLED":   "true",
 		"AWS_CONFIG_FILE":             absent,
 		"AWS_SHARED_CREDENTIALS_FILE": absent,
+		"LAKECTL_QUACK_TOKEN":         QuackToken,
 		"PGPASSFILE":                  absent,
 		"LAKECTL_EXTENSION_SOURCES":   "pypi",
 	})

@@ -10,6 +10,7 @@ const (
 	KindDuckDB   = "duckdb"
 	KindSQLite   = "sqlite"
 	KindPostgres = "postgres"
+	KindQuack    = "quack"
 )
 
 // Kinds lists the catalogs that [Backends] covers.
@@ -41,6 +42,8 @@ func NewPlace(t testing.TB, kind string) Place {
 		place.Catalog = "sqlite:" + filepath.Join(dir, "lake.sqlite")
 	case KindPostgres:
 		place.Catalog = Postgres(t)
+	case KindQuack:
+		place.Catalog = Quack(t, "ducklake")
 	default:
 		t.Fatalf("no catalog of kind %q", kind)
 	}

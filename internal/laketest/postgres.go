@@ -2,8 +2,6 @@ package laketest
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -15,14 +13,18 @@ import (
 const PostgresPassword = "pg-s3cret-pw"
 
 var (
-	postgres = service{tool: tool.Postgres, start: startPostgres}
+	postgres = service{tool: tool.Postgres, start: func(s *server) error { return startPostgres(s) }}
 	serial   atomic.Int64
 )
 
 // Postgres returns the URL, password included, of a new and empty database. Its user is a superuser.
 func Postgres(t testing.TB) string {
 	t.Helper()
-	s := postgres.get(t)
+	return newDatabase(t, postgres.get(t))
+}
+
+func newDatabase(t testing.TB, s *server) string {
+	t.Helper()
 	name := fmt.Sprintf("test%d", serial.Add(1))
 	check(t, psql(s, postgresURL(s, "postgres"), "CREATE DATABASE "+name+" TEMPLATE template0"))
 	return postgresURL(s, name)
@@ -42,18 +44,17 @@ func psql(s *server, url, sql string) error {
 	return s.run(s.sibling("psql"), "--no-psqlrc", "--dbname", url, "--command", sql)
 }
 
-func startPostgres(s *server) error {
-	password := filepath.Join(s.dir, "password")
-	if err := os.WriteFile(password, []byte(PostgresPassword), 0o644); err != nil {
+func startPostgres(s *server, settings ...string) error {
+	if err := s.writeFile("password", []byte(PostgresPassword)); err != nil {
 		return err
 	}
-	err := s.run(s.program, "--pgdata=data", "--username=lake", "--pwfile="+password,
+	err := s.run(s.program, "--pgdata=data", "--username=lake", "--pwfile=password",
 		"--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync")
 	if err != nil {
 		return err
 	}
 	args := []string{"-D", "data", "-h", loopback, "-p", strconv.Itoa(s.port), "-k", ""}
-	for _, setting := range []string{"fsync=off", "synchronous_commit=off", "full_page_writes=off", "max_connections=400", "jit=off"} {
+	for _, setting := range append(settings, "fsync=off", "synchronous_commit=off", "full_page_writes=off", "max_connections=400", "jit=off") {
 		args = append(args, "-c", setting)
 	}
 	ready := func() error { return psql(s, postgresURL(s, "postgres"), "SELECT 1") }

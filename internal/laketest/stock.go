@@ -24,7 +24,12 @@ type DuckDB struct {
 // Plain returns a DuckDB with the named extensions and no lake. With httpfs it can reach [S3].
 func Plain(t testing.TB, extensions ...string) *DuckDB {
 	t.Helper()
-	db, err := sql.Open("duckdb", "?autoinstall_known_extensions=false&secret_directory="+absent)
+	return plainOn(t, "", extensions)
+}
+
+func plainOn(t testing.TB, file string, extensions []string) *DuckDB {
+	t.Helper()
+	db, err := sql.Open("duckdb", file+"?autoinstall_known_extensions=false&secret_directory="+absent)
 	check(t, err)
 	conn, err := db.Conn(context.Background())
 	check(t, err)
@@ -51,14 +56,23 @@ func Stock(t testing.TB, place Place, options ...string) *DuckDB {
 	case KindSQLite:
 		d.Load("sqlite_scanner")
 		options = append(options, "META_JOURNAL_MODE 'WAL'", "META_BUSY_TIMEOUT 10000")
+	case KindQuack:
+		d.Load("httpfs")
+		d.Load("quack")
+		options = append(options, "META_TOKEN "+Quote(QuackToken))
 	case KindPostgres:
 		d.Load("postgres_scanner")
 		if strings.Contains(catalog, "://") {
 			catalog = "postgres:" + catalog
 		}
 	}
-	if strings.Contains(place.DataPath, "://") || strings.HasPrefix(catalog, "s3://") {
-		d.Load("httpfs")
+	for _, path := range []string{place.DataPath, catalog} {
+		switch scheme, _, _ := strings.Cut(path, "://"); scheme {
+		case "s3", "gs", "http":
+			d.Load("httpfs")
+		case "az":
+			d.Load("azure")
+		}
 	}
 	if place.DataPath != "" {
 		options = append(options, "DATA_PATH "+Quote(place.DataPath))
@@ -83,9 +97,14 @@ func (d *DuckDB) Load(name string) {
 	path, err := extension.Ensure(context.Background(), name, nil)
 	check(d.t, err)
 	d.Exec("LOAD " + Quote(path))
-	if endpoint, ok := strings.CutPrefix(os.Getenv("AWS_ENDPOINT_URL"), "http://"); ok && name == "httpfs" {
-		d.Exec(fmt.Sprintf("CREATE OR REPLACE SECRET (TYPE s3, KEY_ID '%s', SECRET '%s', REGION '%s', ENDPOINT %s, URL_STYLE 'path', USE_SSL false)",
-			S3KeyID, S3Secret, region, Quote(endpoint)))
+	for kind, variable := range map[string]string{"s3": "AWS_ENDPOINT_URL", "gcs": gcsVariable} {
+		if endpoint, ok := strings.CutPrefix(os.Getenv(variable), "http://"); ok && name == "httpfs" {
+			d.Exec(fmt.Sprintf("CREATE OR REPLACE SECRET (TYPE %s, KEY_ID '%s', SECRET '%s', REGION '%s', ENDPOINT %s, URL_STYLE 'path', USE_SSL false)",
+				kind, S3KeyID, S3Secret, region, Quote(endpoint)))
+		}
+	}
+	if connection := os.Getenv(azureVariable); connection != "" && name == "azure" {
+		d.Exec("CREATE OR REPLACE SECRET (TYPE azure, CONNECTION_STRING " + Quote(connection) + ")")
 	}
 }
 

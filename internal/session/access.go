@@ -3,7 +3,6 @@ package session
 import (
 	"context"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -18,14 +17,14 @@ const renewalPeriod = 30 * time.Second
 type Access struct {
 	engine  *engine.Engine
 	storage *storage.Client
-	hasS3   bool
+	granted map[string]bool // by scheme
 	stop    func()
 	renewal sync.WaitGroup
 }
 
 // NewAccess returns an Access that has granted nothing yet.
 func NewAccess(e *engine.Engine, store *storage.Client) *Access {
-	return &Access{engine: e, storage: store, stop: func() {}}
+	return &Access{engine: e, storage: store, granted: map[string]bool{}, stop: func() {}}
 }
 
 // Close stops renewing credentials.
@@ -37,17 +36,45 @@ func (a *Access) Close() {
 // Reach lets the engine read and write the paths.
 func (a *Access) Reach(ctx context.Context, paths ...string) error {
 	for _, path := range paths {
-		if storage.IsLocal(path) {
-			continue
-		}
-		if err := a.engine.Load(ctx, "httpfs"); err != nil {
-			return err
-		}
-		if strings.HasPrefix(storage.Canonical(path), "s3://") && !a.hasS3 {
-			if err := a.grantS3(ctx); err != nil {
+		if scheme := storage.Scheme(path); scheme != "" && !a.granted[scheme] {
+			if err := a.grant(ctx, scheme); err != nil {
 				return err
 			}
+			a.granted[scheme] = true
 		}
+	}
+	return nil
+}
+
+// Extension names the DuckDB extension that reads a scheme.
+func Extension(scheme string) string {
+	if scheme == "az" {
+		return "azure"
+	}
+	return "httpfs"
+}
+
+func (a *Access) grant(ctx context.Context, scheme string) error {
+	if err := a.engine.Load(ctx, Extension(scheme)); err != nil {
+		return err
+	}
+	switch scheme {
+	case "s3":
+		return a.grantS3(ctx)
+	case "gs":
+		access, err := a.storage.GCSAccess(ctx)
+		if err != nil {
+			return err
+		}
+		secret := s3Secret(access)
+		secret.Name, secret.Type = "lakectl_gcs", "gcs"
+		return a.engine.SetSecret(ctx, secret)
+	case "az":
+		connection, err := storage.AzureAccess()
+		if err != nil {
+			return err
+		}
+		return a.engine.SetSecret(ctx, engine.Secret{Name: "lakectl_azure", Type: "azure", Hidden: [][2]string{{"CONNECTION_STRING", connection}}})
 	}
 	return nil
 }
@@ -60,7 +87,6 @@ func (a *Access) grantS3(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.hasS3 = true
 	if !access.Expires.IsZero() {
 		lifetime, stop := context.WithCancel(context.WithoutCancel(ctx))
 		a.stop = stop

@@ -120,6 +120,11 @@ func (o *object) checkWritable(ctx context.Context) error {
 // CheckConditions refuses a store that ignores conditional writes, where one
 // writer would overwrite another's commit. It keeps a small object beside url to try them on.
 func CheckConditions(ctx context.Context, store *storage.Client, url string) error {
+	lax := problem.New("the store of %s ignores conditional writes, so two writers could erase each other's commits", url).
+		Hint("keep the catalog in PostgreSQL or a local file, and share it with `lakectl publish`").Because(catalog.ErrReadOnly)
+	if !storage.HasAtomicConditions(url) {
+		return lax
+	}
 	put := func(condition storage.Condition) error {
 		_, err := store.Put(ctx, storage.Join(storage.Parent(url), probeName), strings.NewReader("lakectl tests conditional writes on this object.\n"), condition)
 		return err
@@ -136,8 +141,7 @@ func CheckConditions(ctx context.Context, store *storage.Client, url string) err
 	if err != nil {
 		return err
 	}
-	return problem.New("the store of %s ignores conditional writes, so two writers could erase each other's commits", url).
-		Hint("keep the catalog in PostgreSQL or a local file, and share it with `lakectl publish`").Because(catalog.ErrReadOnly)
+	return lax
 }
 
 // push uploads the copy if it has changed, unless another writer has been first.

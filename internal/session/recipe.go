@@ -4,8 +4,6 @@ import (
 	"context"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/storage"
@@ -34,35 +32,55 @@ func (s *Session) Recipe(ctx context.Context) (Recipe, error) {
 	if err != nil {
 		return r, err
 	}
-	paths = append(paths, s.DataPath(), s.Catalog.Location.URL)
-	uses := func(scheme string) bool {
-		return slices.ContainsFunc(paths, func(path string) bool { return path != "" && strings.HasPrefix(storage.Canonical(path), scheme) })
+	if s.Catalog.Location.Kind == catalog.Quack {
+		r.Secrets = append(r.Secrets, SecretRecipe{"quack", []SecretField{{Key: "TOKEN", Variable: catalog.QuackTokenVariable}, {Key: "SCOPE", Value: r.Target}}})
 	}
-	if uses("s3://") || uses("http") || s.Catalog.Settings.Encrypted {
-		r.Extensions = append(r.Extensions, "httpfs")
+	if s.Catalog.Settings.Encrypted {
+		r.need("httpfs")
 	}
-	if uses("s3://") {
-		access, err := s.Storage.S3Access(ctx)
-		if err != nil {
-			return r, err
+	seen := map[string]bool{"": true}
+	for _, path := range append(paths, s.DataPath(), s.Catalog.Location.URL) {
+		if scheme := storage.Scheme(path); !seen[scheme] && err == nil {
+			seen[scheme], err = true, r.addStore(ctx, s.Storage, scheme)
 		}
-		r.Secrets = append(r.Secrets, s3Recipe(access))
 	}
-	return r, nil
+	return r, err
 }
 
-func s3Recipe(access storage.S3Access) SecretRecipe {
-	fields := []SecretField{{Key: "PROVIDER", Value: "credential_chain"}}
-	if os.Getenv("AWS_SECRET_ACCESS_KEY") != "" {
-		fields = []SecretField{{Key: "KEY_ID", Variable: "AWS_ACCESS_KEY_ID"}, {Key: "SECRET", Variable: "AWS_SECRET_ACCESS_KEY"}}
-		if access.SessionToken != "" {
-			fields = append(fields, SecretField{Key: "SESSION_TOKEN", Variable: "AWS_SESSION_TOKEN"})
-		}
+func (r *Recipe) need(extension string) {
+	if !slices.Contains(r.Extensions, extension) {
+		r.Extensions = append(r.Extensions, extension)
 	}
+}
+
+func (r *Recipe) addStore(ctx context.Context, store *storage.Client, scheme string) (err error) {
+	r.need(Extension(scheme))
+	var access storage.S3Access
+	switch scheme {
+	case "az":
+		r.Secrets = append(r.Secrets, SecretRecipe{"azure", []SecretField{{Key: "CONNECTION_STRING", Variable: storage.AzureVariable}}})
+	case "gs":
+		access, err = store.GCSAccess(ctx)
+		r.addS3("gcs", access, SecretField{Key: "KEY_ID", Variable: storage.GCSKeyVariable}, SecretField{Key: "SECRET", Variable: storage.GCSSecretVariable})
+	case "s3":
+		access, err = store.S3Access(ctx)
+		keys := []SecretField{{Key: "KEY_ID", Variable: "AWS_ACCESS_KEY_ID"}, {Key: "SECRET", Variable: "AWS_SECRET_ACCESS_KEY"}}
+		if os.Getenv("AWS_SECRET_ACCESS_KEY") == "" {
+			r.need("aws")
+			keys = []SecretField{{Key: "PROVIDER", Value: "credential_chain"}}
+		} else if access.SessionToken != "" {
+			keys = append(keys, SecretField{Key: "SESSION_TOKEN", Variable: "AWS_SESSION_TOKEN"})
+		}
+		r.addS3("s3", access, keys...)
+	}
+	return err
+}
+
+func (r *Recipe) addS3(kind string, access storage.S3Access, fields ...SecretField) {
 	for _, plain := range s3Secret(access).Plain {
-		if plain[1] != strconv.FormatBool(true) { // the default
+		if plain != [2]string{"USE_SSL", "true"} { // the default
 			fields = append(fields, SecretField{Key: plain[0], Value: plain[1]})
 		}
 	}
-	return SecretRecipe{"s3", fields}
+	r.Secrets = append(r.Secrets, SecretRecipe{kind, fields})
 }

@@ -134,7 +134,7 @@ func (s *Session) AttachLake(ctx context.Context, mode catalog.LakeMode) (*engin
 		stores, err = tx.ForeignStores(ctx)
 		return err
 	})
-	if err != nil {
+	if err != nil && !errors.Is(err, catalog.ErrOpaque) {
 		return nil, err
 	}
 	if err := s.Reach(ctx, stores...); err != nil {

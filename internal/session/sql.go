@@ -43,7 +43,7 @@ var garbledWhenInlined = regexp.MustCompile(`STRUCT\(|JSON\[`)
 // The extension inlines structs into SQLite and PostgreSQL as SQL text that it
 // cannot read back, or reads back changed, so such rows must go to Parquet.
 func (s *Session) GuardInlining(ctx context.Context, conn *engine.Conn, table string, types []string) error {
-	if s.Catalog.Location.Kind == catalog.DuckDB {
+	if s.Catalog.Location.InlinesAsDuckDB() || s.Catalog.Opaque() {
 		return nil
 	}
 	if !slices.ContainsFunc(types, garbledWhenInlined.MatchString) {

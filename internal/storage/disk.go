@@ -102,7 +102,7 @@ func writeFile(ctx context.Context, path string, body io.Reader, cond Condition)
 		if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX); err != nil {
 			return Object{}, fmt.Errorf("lock %s: %w", dir, err)
 		}
-		if err := checkCondition(ctx, target, cond); err != nil {
+		if err := checkCondition(ctx, disk{}, target, cond); err != nil {
 			return Object{}, err
 		}
 	}
@@ -112,8 +112,8 @@ func writeFile(ctx context.Context, path string, body io.Reader, cond Condition)
 	return diskObject(path, info), folder.Sync()
 }
 
-func checkCondition(ctx context.Context, path string, cond Condition) error {
-	current, err := disk{}.stat(ctx, path)
+func checkCondition(ctx context.Context, store backend, path string, cond Condition) error {
+	current, err := store.stat(ctx, path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

@@ -38,6 +38,12 @@ func localPath(p string) string {
 	return rest
 }
 
+// Scheme is a path's scheme in its one spelling, or "" on disk.
+func Scheme(p string) string {
+	scheme, _ := splitScheme(p)
+	return scheme
+}
+
 // IsLocal reports whether a path names a file on disk.
 func IsLocal(p string) bool {
 	scheme, _ := splitScheme(p)

@@ -17,6 +17,7 @@ import (
 type s3Object struct {
 	client            *s3.Client
 	path, bucket, key string
+	dialect
 }
 
 func splitBucket(path string) (bucket, key string) {
@@ -31,7 +32,7 @@ func (s *s3Store) locate(ctx context.Context, path string) (s3Object, error) {
 		return s3Object{}, problem.Usage("%s names no bucket", path).Hint("write it as s3://bucket/folder/")
 	}
 	client, err := s.connect(ctx)
-	return s3Object{client, path, bucket, key}, err
+	return s3Object{client, path, bucket, key, s.dialect}, err
 }
 
 func (s *s3Store) stat(ctx context.Context, path string) (Object, error) {

@@ -34,8 +34,10 @@ type S3Access struct {
 }
 
 // S3Access resolves credentials, region and endpoint by the AWS SDK's usual chain.
-func (c *Client) S3Access(ctx context.Context) (S3Access, error) {
-	client, err := c.s3.connect(ctx)
+func (c *Client) S3Access(ctx context.Context) (S3Access, error) { return c.s3.access(ctx) }
+
+func (s *s3Store) access(ctx context.Context) (S3Access, error) {
+	client, err := s.connect(ctx)
 	if err != nil {
 		return S3Access{}, err
 	}
@@ -64,22 +66,39 @@ func (c *Client) S3Access(ctx context.Context) (S3Access, error) {
 
 // s3Store is the backend for S3 and the stores that speak its protocol.
 type s3Store struct {
+	dialect
+	dial func(context.Context) (*s3.Client, error)
+
 	mu     sync.Mutex
 	client *s3.Client
 }
 
-func (s *s3Store) connect(ctx context.Context) (*s3.Client, error) {
+// dialect is how messages call a store and its settings.
+type dialect struct{ name, endpoint, keys string }
+
+func newS3() *s3Store {
+	return &s3Store{dial: dialS3, dialect: dialect{"S3", "AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or AWS_PROFILE"}}
+}
+
+func (s *s3Store) connect(ctx context.Context) (_ *s3.Client, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.client != nil {
-		return s.client, nil
+	if s.client == nil {
+		s.client, err = s.dial(ctx)
 	}
-	transport := awshttp.NewBuildableClient().
+	return s.client, err
+}
+
+func newTransport() *awshttp.BuildableClient {
+	return awshttp.NewBuildableClient().
 		WithDialerOptions(func(d *net.Dialer) { d.Timeout = dialTimeout }).
 		WithTransportOptions(func(t *http.Transport) {
 			t.MaxIdleConnsPerHost, t.ResponseHeaderTimeout = connections, responseTimeout
 		})
-	cfg, err := config.LoadDefaultConfig(ctx, config.WithHTTPClient(transport), config.WithLogger(logging.Nop{}))
+}
+
+func dialS3(ctx context.Context) (*s3.Client, error) {
+	cfg, err := config.LoadDefaultConfig(ctx, config.WithHTTPClient(newTransport()), config.WithLogger(logging.Nop{}))
 	if err != nil {
 		return nil, problem.New("cannot load the AWS configuration: %v", err).Because(err).
 			Hint("check AWS_PROFILE and ~/.aws/config")
@@ -93,7 +112,6 @@ func (s *s3Store) connect(ctx context.Context) (*s3.Client, error) {
 			return nil, err
 		}
 	}
-	s.client = client
 	return client, nil
 }
 

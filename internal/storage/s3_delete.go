@@ -4,14 +4,17 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/lakectl/lakectl/internal/problem"
 )
@@ -68,7 +71,7 @@ func (s *s3Store) removeBatch(ctx context.Context, paths []string, failures map[
 		Bucket: &o.bucket, Delete: &types.Delete{Objects: objects, Quiet: new(true)},
 	})
 	if api, ok := errors.AsType[smithy.APIError](err); ok && slices.Contains(noBatchDelete, api.ErrorCode()) {
-		o.removeSingly(ctx, paths, failures)
+		maps.Copy(failures, s.removeSingly(ctx, paths))
 		return nil
 	} else if err != nil {
 		failAll(failures, paths, o.explain(ctx, "delete", err))
@@ -92,13 +95,36 @@ func (s *s3Store) removeBatch(ctx context.Context, paths []string, failures map[
 // noBatchDelete are the answers of stores that lack batched deletion, or want an MD5 header for it.
 var noBatchDelete = []string{"NotImplemented", "MissingContentMD5", "InvalidRequest"}
 
-func (o s3Object) removeSingly(ctx context.Context, paths []string, failures map[string]error) {
-	for _, o.path = range paths {
-		_, key := splitBucket(o.path)
-		if _, err := o.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &o.bucket, Key: &key}); err != nil {
-			if err := o.explain(ctx, "delete", err); !errors.Is(err, fs.ErrNotExist) {
-				failures[o.path] = err
-			}
+func (s *s3Store) removeSingly(ctx context.Context, paths []string) map[string]error {
+	return removeEach(paths, func(path string) error {
+		o, err := s.locate(ctx, path)
+		if err != nil {
+			return err
 		}
+		if _, err := o.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &o.bucket, Key: &o.key}); err != nil {
+			return o.explain(ctx, "delete", err)
+		}
+		return nil
+	})
+}
+
+// removeEach deletes several paths at a time, for a store that takes one in each request.
+func removeEach(paths []string, remove func(path string) error) map[string]error {
+	const parallel = 16
+	var mu sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(parallel)
+	failures := map[string]error{}
+	for _, path := range paths {
+		group.Go(func() error {
+			if err := remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				mu.Lock()
+				defer mu.Unlock()
+				failures[path] = err
+			}
+			return nil
+		})
 	}
+	_ = group.Wait() // the failures are by path
+	return failures
 }

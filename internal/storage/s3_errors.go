@@ -25,8 +25,8 @@ func (o s3Object) explain(ctx context.Context, verb string, err error) error {
 		if address, err := url.Parse(unsent.URL); err == nil {
 			endpoint = address.Host
 		}
-		return problem.New("cannot reach the S3 endpoint %s: %v", endpoint, unsent.Err).Because(err).
-			Hint("check AWS_ENDPOINT_URL and the network")
+		return problem.New("cannot reach the %s endpoint %s: %v", o.name, endpoint, unsent.Err).Because(err).
+			Hint("check %s and the network", o.endpoint)
 	}
 	answer, ok := errors.AsType[*smithyhttp.ResponseError](err)
 	if !ok {
@@ -40,8 +40,8 @@ func (o s3Object) explain(ctx context.Context, verb string, err error) error {
 	region := answer.Response.Header.Get("X-Amz-Bucket-Region")
 	switch {
 	case code == "NoSuchBucket":
-		return problem.New("the S3 bucket %q does not exist", o.bucket).Kind(problem.ErrNotFound).
-			Hint("check its name and AWS_ENDPOINT_URL, or create the bucket")
+		return problem.New("the %s bucket %q does not exist", o.name, o.bucket).Kind(problem.ErrNotFound).
+			Hint("check its name and %s, or create the bucket", o.endpoint)
 	case status == http.StatusNotFound:
 		return &fs.PathError{Op: verb, Path: o.path, Err: fs.ErrNotExist}
 	case status == http.StatusPreconditionFailed || code == "ConditionalRequestConflict":
@@ -49,8 +49,8 @@ func (o s3Object) explain(ctx context.Context, verb string, err error) error {
 	case region != "" && (status == http.StatusMovedPermanently || code == "AuthorizationHeaderMalformed"):
 		return problem.New("the S3 bucket %q is in region %s", o.bucket, region).Hint("set AWS_REGION=%s", region)
 	case status == http.StatusForbidden || status == http.StatusUnauthorized || code == "ExpiredToken" || code == "InvalidToken":
-		return problem.New("S3 refused the credentials to %s %s (%s)", verb, o.path, code).Because(fs.ErrPermission).
-			Hint("check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or AWS_PROFILE, and that they grant access to the bucket")
+		return problem.New("%s refused the credentials to %s %s (%s)", o.name, verb, o.path, code).Because(fs.ErrPermission).
+			Hint("check %s, and that they grant access to the bucket", o.keys)
 	}
-	return problem.New("S3 failed to %s %s (%s)", verb, o.path, code).Because(err)
+	return problem.New("%s failed to %s %s (%s)", o.name, verb, o.path, code).Because(err)
 }

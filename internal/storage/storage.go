@@ -49,13 +49,14 @@ type backend interface {
 // Client reaches every store. It is safe for concurrent use.
 type Client struct {
 	s3       *s3Store
+	gcs      gcsStore
 	backends map[string]backend // by canonical scheme
 }
 
 // New returns a client. It reads no configuration until a remote path is used.
 func New() *Client {
-	s3, web := &s3Store{}, newWeb()
-	return &Client{s3: s3, backends: map[string]backend{"": disk{}, "s3": s3, "http": web, "https": web}}
+	s3, gcs, web := newS3(), newGCS(), newWeb()
+	return &Client{s3: s3, gcs: gcs, backends: map[string]backend{"": disk{}, "s3": s3, "gs": gcs, "az": &azureStore{}, "http": web, "https": web}}
 }
 
 func (c *Client) backendOf(path string) (backend, error) {
@@ -64,7 +65,7 @@ func (c *Client) backendOf(path string) (backend, error) {
 		return b, nil
 	}
 	return nil, problem.New("lakectl cannot reach files at %s:// locations", scheme).
-		Hint("use a local path or an s3:// URL")
+		Hint("use a local path or an s3://, gs:// or az:// URL")
 }
 
 // Stat describes a file. The error is [fs.ErrNotExist] when there is none.

@@ -194,18 +194,23 @@ func (c *checker) checkRowIDs(ctx context.Context, table int64, live []int64) er
 	if err := errors.Join(c.session.Catalog.Conn().Exec(ctx, "DELETE FROM "+fileMarks), c.files.ReadDeletes(ctx, fileMarks, deletes)); err != nil {
 		return err
 	}
-	var twice int64
+	const inlinedIDs = "temp.main.lakectl_check_inlined_ids"
 	err := c.session.Catalog.Read(ctx, func(tx *catalog.Tx) error {
 		inlined, err := inventory.FindInlined(ctx, tx, table)
 		if err != nil {
 			return err
 		}
 		// Inlined rows are read later than the files were, so as of the snapshot that the check began with.
-		return tx.Get(ctx, fmt.Sprintf(`SELECT count(*) FROM (SELECT row_id FROM (
-			SELECT row_id FROM %s ANTI JOIN (SELECT %s AS file, %s AS pos FROM %s UNION ALL SELECT data_file_id, pos FROM %s) USING (file, pos) WHERE %s
-			UNION ALL SELECT row_id FROM %s r WHERE %s) GROUP BY ALL HAVING count(*) > 1)`,
-			rowIDsTable, datafile.FileID, datafile.Position, fileMarks, marksTable, engine.Among("file", live), inlined.Rows, catalog.VisibleAt("r", c.latest.ID)), &twice)
+		return tx.Exec(ctx, fmt.Sprintf("CREATE OR REPLACE TEMP TABLE %s AS SELECT row_id FROM %s r WHERE %s", inlinedIDs, inlined.Rows, catalog.VisibleAt("r", c.latest.ID)))
 	})
+	if err != nil {
+		return err
+	}
+	var twice int64
+	err = c.session.Catalog.Conn().Get(ctx, fmt.Sprintf(`SELECT count(*) FROM (SELECT row_id FROM (
+		SELECT row_id FROM %s ANTI JOIN (SELECT %s AS file, %s AS pos FROM %s UNION ALL SELECT data_file_id, pos FROM %s) USING (file, pos) WHERE %s
+		UNION ALL FROM %s) GROUP BY ALL HAVING count(*) > 1)`,
+		rowIDsTable, datafile.FileID, datafile.Position, fileMarks, marksTable, engine.Among("file", live), inlinedIDs), &twice)
 	if twice > 0 {
 		c.report(Finding{
 			Code: "duplicate_row_ids", Table: c.name(table), Problem: fmt.Sprintf("the table has %s on more than one row", count(twice, "row id")),

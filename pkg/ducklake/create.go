@@ -123,7 +123,7 @@ func (p *CreatePlan) createAt(ctx context.Context, location catalog.Location) er
 	}
 	defer e.Close()
 	if !storage.IsLocal(p.DataPath) {
-		if err := e.Load(ctx, "httpfs"); err != nil {
+		if err := e.Load(ctx, session.Extension(storage.Scheme(p.DataPath))); err != nil {
 			return err
 		}
 	}

@@ -15,7 +15,7 @@ import (
 func (r *scriptRun) guardInlining(ctx context.Context, s sqltext.Statement) error {
 	lake := session.Of(r.lake)
 	name, _ := target(s)
-	if lake.Catalog.Location.Kind == catalog.DuckDB {
+	if lake.Catalog.Location.InlinesAsDuckDB() || lake.Catalog.Opaque() {
 		return nil
 	}
 	types, known := r.columnTypes[name]

@@ -106,7 +106,7 @@ func (l *Lake) connect(ctx context.Context, mode catalog.LakeMode, statements []
 			return nil, err
 		}
 	}
-	if !readsPast {
+	if readsPast = readsPast || s.Catalog.Opaque(); !readsPast {
 		err := l.read(ctx, func(tx *catalog.Tx) error {
 			return tx.Get(ctx, `SELECT count(*) > 0 FROM (SELECT sql FROM ducklake_view UNION ALL SELECT sql FROM ducklake_macro_impl)
 				WHERE regexp_matches(sql, '(?i)\bAT\s*\(|table_(changes|insertions|deletions)')`, &readsPast)

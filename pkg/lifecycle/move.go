@@ -59,6 +59,9 @@ func PlanMove(ctx context.Context, lake *ducklake.Lake, options MoveOptions) (*M
 	if location.Home() != "" && location.Home() == s.Catalog.Location.Home() {
 		return nil, problem.Usage("the catalog is already at %s", location).Hint("give --to another location")
 	}
+	if err := catalog.CheckRestorable(location); err != nil {
+		return nil, err
+	}
 	if err := session.CheckVacant(ctx, m.target); err != nil {
 		return nil, err
 	}

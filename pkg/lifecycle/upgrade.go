@@ -51,6 +51,9 @@ func PlanUpgrade(ctx context.Context, location string, options ducklake.Options)
 		u.Backup = home + ".before-upgrade-" + stamp
 		return u, u.rehearse(ctx)
 	}
+	if config.Location.Kind != catalog.Postgres {
+		return nil, problem.New("lakectl cannot back up %s, and so does not upgrade it", config.Location).Hint("for a served catalog, stop the server and upgrade its file")
+	}
 	const longestPrefix = 30 // PostgreSQL cuts names at 63 bytes
 	u.Backup = strings.ToValidUTF8(config.Location.Schema[:min(len(config.Location.Schema), longestPrefix)], "") + "_before_upgrade_" + strings.ToLower(stamp)
 	return u, nil

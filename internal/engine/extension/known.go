@@ -12,6 +12,8 @@ var Known = []Info{
 	{"sqlite_scanner", "SQLite catalogs"},
 	{"postgres_scanner", "PostgreSQL catalogs"},
 	{"httpfs", "buckets and URLs"},
+	{"azure", "Azure Blob Storage"},
+	{"quack", "Quack catalogs, and serve"},
 	{"avro", "the iceberg extension"},
 	{"iceberg", "Iceberg catalogs"},
 }

@@ -41,6 +41,7 @@ type registry struct {
 
 var (
 	conda = registry{"micromamba", []string{"create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"}, "bin"}
+	npm   = registry{"npm", []string{"install", "--silent", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"}, "node_modules/.bin"}
 	pypi  = registry{"python3", []string{"-m", "pip", "install", "--quiet", "--target"}, "duckdb_cli"}
 )
 
@@ -50,13 +51,14 @@ var duckdbVersion = strings.TrimPrefix(extension.DuckDBVersion, "v")
 var (
 	Postgres  = Tool{Program: "initdb", Package: "postgresql=18", from: conda, elsewhere: "/usr/lib/postgresql/*/bin/initdb", Unprivileged: true}
 	SeaweedFS = Tool{Program: "weed", Package: "seaweedfs=4.18", from: conda}
+	Azurite   = Tool{Program: "azurite-blob", Package: "azurite@3.35.0", from: npm}
 	Linter    = Tool{Program: "golangci-lint", Package: "golangci-lint=2.12", from: conda, versionPrefix: "version 2.12."}
 	// DuckDB is the shell. The Python module lies in the folder above its own.
 	DuckDB = Tool{Program: "duckdb", Package: "duckdb-cli==" + duckdbVersion + " duckdb==" + duckdbVersion, from: pypi, private: true}
 )
 
 // ForTests lists the tools that tests run.
-var ForTests = []Tool{Postgres, SeaweedFS, DuckDB}
+var ForTests = []Tool{Postgres, SeaweedFS, Azurite, DuckDB}
 
 // Nobody is the user and group id under which root runs an unprivileged program.
 const Nobody = 65534

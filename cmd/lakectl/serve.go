@@ -1,0 +1,62 @@
+package main
+
+import (
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lakectl/lakectl/internal/ui"
+	"github.com/lakectl/lakectl/pkg/lifecycle"
+)
+
+const quackToken = "LAKECTL_QUACK_TOKEN"
+
+func newServeCommand(a *app) *cobra.Command {
+	var options lifecycle.ServeOptions
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Share a DuckDB catalog with many writers, over Quack",
+		Long: `Share a DuckDB catalog with many writers, over Quack, until interrupted.
+
+Clients need the token in ` + quackToken + `, and their own access to the data
+path. If the variable is not set here, a token is made and shown once.`,
+		Example: `  lakectl serve
+  LAKECTL_QUACK_TOKEN=... lakectl tables -c quack:127.0.0.1:9494`,
+		Args: argsBetween(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			var location string
+			if location, options.Options, err = a.lakeOptions(); err != nil {
+				return err
+			}
+			options.Token = os.Getenv(quackToken)
+			server, err := lifecycle.Serve(cmd.Context(), location, options)
+			if err != nil {
+				return err
+			}
+			if err = announce(a, cmd, server, options.Token == ""); err == nil {
+				<-cmd.Context().Done()
+			}
+			return errors.Join(err, server.Close())
+		},
+	}
+	cmd.Flags().StringVar(&options.Listen, "listen", "", "the `HOST:PORT` to listen on (default 127.0.0.1:9494)")
+	return cmd
+}
+
+func announce(a *app, cmd *cobra.Command, server *lifecycle.Server, showToken bool) error {
+	if !server.Loopback {
+		a.console.Warn("other machines can reach this server, and it speaks plain HTTP: put a TLS proxy in front, or the token and the catalog travel unencrypted")
+	}
+	started := struct {
+		Catalog string `json:"catalog"`
+		Token   string `json:"token,omitempty"`
+	}{Catalog: server.Location}
+	if showToken {
+		started.Token, a.console.Quiet = server.Token, false // there is no other way to learn it
+	}
+	return a.report(cmd, started, nil, func(t *ui.Text) {
+		t.Good("Serving the catalog. Ctrl-C stops.")
+		t.Fields("catalog", started.Catalog, "token", started.Token)
+	})
+}

@@ -1,0 +1,66 @@
+package engine
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Relayed returns the connection with every statement passed through wrap,
+// which makes of it a query that has a server run it. It takes no arguments.
+func (c *Conn) Relayed(wrap func(statement string) string) *Conn {
+	return &Conn{engine: c.engine, raw: c.raw, wrap: wrap}
+}
+
+// outgoing traces a statement, and returns what the driver is to get.
+func (c *Conn) outgoing(statement string) string {
+	c.engine.Trace(statement)
+	if c.wrap == nil {
+		return statement
+	}
+	return c.wrap(statement)
+}
+
+// relayedCount runs a wrapped statement. The number of changed rows comes back as its only value.
+func (c *Conn) relayedCount(ctx context.Context, wrapped string) (int64, error) {
+	rows, err := c.raw.QueryContext(ctx, wrapped)
+	if err != nil {
+		return 0, c.engine.Explain(ctx, err)
+	}
+	defer rows.Close()
+	var count sql.Null[int64]
+	columns, err := rows.Columns()
+	if slices.Equal(columns, []string{"Count"}) && rows.Next() {
+		err = rows.Scan(&count)
+	}
+	return count.V, c.engine.Explain(ctx, errors.Join(err, rows.Err()))
+}
+
+// relayedInsert spells the rows out, since the driver's appender reaches only this process.
+func (c *Conn) relayedInsert(ctx context.Context, table string, rows [][]any) error {
+	const rowsPerStatement = 2000
+	c.engine.Trace(fmt.Sprintf("INSERT INTO %s -- %d rows", table, len(rows)))
+	for some := range slices.Chunk(rows, rowsPerStatement) {
+		tuples := make([]string, len(some))
+		for i, row := range some {
+			values := make([]string, len(row))
+			for j, value := range row {
+				text, err := Text(value)
+				if err != nil {
+					return err
+				}
+				if values[j] = "NULL"; text != nil {
+					values[j] = Literal(fmt.Sprint(text))
+				}
+			}
+			tuples[i] = "(" + strings.Join(values, ", ") + ")"
+		}
+		if _, err := c.relayedCount(ctx, c.wrap("INSERT INTO "+table+" VALUES "+strings.Join(tuples, ", "))); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,84 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+// The variables that hold an HMAC key for Google Cloud Storage.
+const (
+	GCSKeyVariable      = "LAKECTL_GCS_KEY_ID"
+	GCSSecretVariable   = "LAKECTL_GCS_SECRET"
+	gcsEndpointVariable = "LAKECTL_GCS_ENDPOINT"
+)
+
+// gcsStore is Google Cloud Storage by its S3 interface, which lacks batched deletion and S3's conditional writes.
+type gcsStore struct{ *s3Store }
+
+func newGCS() gcsStore {
+	return gcsStore{&s3Store{dial: dialGCS, dialect: dialect{"GCS", gcsEndpointVariable, GCSKeyVariable + " and " + GCSSecretVariable}}}
+}
+
+// GCSAccess is [Client.S3Access] for gs:// paths.
+func (c *Client) GCSAccess(ctx context.Context) (S3Access, error) { return c.gcs.access(ctx) }
+
+func dialGCS(context.Context) (*s3.Client, error) {
+	keys := aws.Credentials{AccessKeyID: os.Getenv(GCSKeyVariable), SecretAccessKey: os.Getenv(GCSSecretVariable)}
+	if !keys.HasKeys() {
+		return nil, problem.New("found no GCS credentials").Hint("set %s and %s to an HMAC key", GCSKeyVariable, GCSSecretVariable)
+	}
+	endpoint := cmp.Or(os.Getenv(gcsEndpointVariable), "https://storage.googleapis.com")
+	if _, err := parseEndpoint(endpoint); err != nil {
+		return nil, problem.New("%s is not an http:// or https:// URL", gcsEndpointVariable).Hint("correct it, or unset it for Google's own")
+	}
+	return s3.New(s3.Options{
+		BaseEndpoint: &endpoint, Region: "auto", HTTPClient: newTransport(),
+		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return keys, nil }),
+		APIOptions:  []func(*middleware.Stack) error{leaveEncodingUnsigned},
+	}, tuneS3), nil
+}
+
+// leaveEncodingUnsigned keeps Accept-Encoding out of the signature, since Google's front end changes it.
+func leaveEncodingUnsigned(stack *middleware.Stack) error {
+	const header = "Accept-Encoding"
+	edit := func(id string, change func(*smithyhttp.Request)) middleware.FinalizeMiddleware {
+		return middleware.FinalizeMiddlewareFunc(id, func(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (
+			middleware.FinalizeOutput, middleware.Metadata, error,
+		) {
+			if request, ok := in.Request.(*smithyhttp.Request); ok {
+				change(request)
+			}
+			return next.HandleFinalize(ctx, in)
+		})
+	}
+	return errors.Join(
+		stack.Finalize.Insert(edit("RemoveEncoding", func(r *smithyhttp.Request) { r.Header.Del(header) }), "Signing", middleware.Before),
+		stack.Finalize.Insert(edit("RestoreEncoding", func(r *smithyhttp.Request) { r.Header.Set(header, "identity") }), "Signing", middleware.After))
+}
+
+// put checks a condition first and writes then, so two writers can both pass. See [HasAtomicConditions].
+func (g gcsStore) put(ctx context.Context, path string, body io.ReadSeeker, cond Condition) (Object, error) {
+	if cond != (Condition{}) {
+		if err := checkCondition(ctx, g, path, cond); err != nil {
+			return Object{}, err
+		}
+	}
+	return g.s3Store.put(ctx, path, body, Condition{})
+}
+
+// HasAtomicConditions reports whether, of two conditional writes to a path, at most one can succeed.
+func HasAtomicConditions(path string) bool { return Scheme(path) != "gs" }
+
+func (g gcsStore) remove(ctx context.Context, paths []string) map[string]error {
+	return g.removeSingly(ctx, paths)
+}
