@@ -21,6 +21,7 @@ func newMigrateCommand(a *app) *cobra.Command {
 		newMigrateIcebergCommand(a),
 		newMigrateDeltaCommand(a),
 		newMigrateParquetCommand(a),
+		newMigrateDuckDBCommand(a),
 	)
 	return cmd
 }
@@ -105,7 +106,11 @@ func showMigration(t *ui.Text, m *migrate.Migration, dryRun bool) {
 			if table.Verified == migrate.NotVerified {
 				verified = "not verified"
 			}
-			l.Add(table.Name, status[table.Status], ui.Count(table.Snapshots), ui.Count(table.Files), ui.Bytes(table.Bytes),
+			name := table.Name
+			if table.Kind != "table" {
+				name += " (" + table.Kind + ")"
+			}
+			l.Add(name, status[table.Status], ui.Count(table.Snapshots), ui.Count(table.Files), ui.Bytes(table.Bytes),
 				ui.Count(table.CopiedFiles), ui.Count(table.Rows), verified)
 		}
 	})

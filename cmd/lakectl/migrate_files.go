@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lakectl/lakectl/pkg/migrate/delta"
+	"github.com/lakectl/lakectl/pkg/migrate/duckdb"
 	"github.com/lakectl/lakectl/pkg/migrate/parquet"
 )
 
@@ -44,5 +45,23 @@ and reports those that have changed or vanished.`,
 	}
 	f.add(a, cmd)
 	cmd.Flags().BoolVar(&f.Resync, "resync", false, "also replace the files that have changed, and remove those that have vanished")
+	return cmd
+}
+
+func newMigrateDuckDBCommand(a *app) *cobra.Command {
+	var f importFlags
+	cmd := &cobra.Command{
+		Use:   "duckdb FILE...",
+		Short: "Copy a DuckDB database's schemas, tables, views and macros",
+		Long: `Copy a DuckDB database's schemas, tables, views, macros and comments.
+
+Types and constraints that DuckLake lacks are converted where no value is lost,
+and listed; otherwise that table is refused. Run again, the command replaces the
+rows of the tables that have changed.`,
+		Example: `  lakectl migrate duckdb shop.duckdb --verify rows --finish`,
+		Args:    argsBetween(1, -1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return runImport(a, cmd, duckdb.Source{Files: args}, f) },
+	}
+	f.add(a, cmd)
 	return cmd
 }

@@ -66,6 +66,7 @@ in that order, or else ./lake.ducklake.`,
 
 	addGroup(root, "Move and share",
 		newMigrateCommand(a),
+		newExportCommand(a),
 		newBackupCommand(a),
 		newPublishCommand(a),
 		newUpgradeCommand(a),

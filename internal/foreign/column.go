@@ -19,14 +19,15 @@ type Column struct {
 	Comment  string
 	// InitialDefault is the value in files that lack the column, and Default that of new rows.
 	InitialDefault, Default sql.NullString
+	DefaultIsSQL            bool // Default is an expression, and not a value
 	Children                []Column
 
 	// Aliases are the names by which files without field ids know the column.
-	Aliases []string `json:"-"`
+	Aliases []string
 	// FieldID is the column's id in the files of a table that is [Table.ByName], if they are to be matched by it.
-	FieldID catalog.Optional `json:"-"`
+	FieldID catalog.Optional
 	// Unsupported names what DuckLake lacks for this column, such as "type geography".
-	Unsupported string `json:"-"`
+	Unsupported string
 }
 
 // Lake converts columns to the catalog's form, without a span.
@@ -36,6 +37,9 @@ func Lake(columns []Column) []catalog.Column {
 		converted[i] = catalog.Column{
 			ID: c.ID, Order: int64(i + 1), Name: c.Name, Type: c.Type, Nullable: !c.Required,
 			InitialDefault: c.InitialDefault, Default: c.Default, DefaultType: "literal", Children: Lake(c.Children),
+		}
+		if c.DefaultIsSQL {
+			converted[i].DefaultType = "expression"
 		}
 	}
 	return converted

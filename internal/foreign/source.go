@@ -23,6 +23,17 @@ type Source interface {
 	Find(ctx context.Context, s *session.Session) ([]Found, error)
 }
 
+// Definer is a source that has more than tables.
+type Definer interface {
+	Definitions(ctx context.Context, s *session.Session) ([]Definition, error)
+}
+
+// Definition is a schema, view, macro or sequence, with the SQL that makes it.
+type Definition struct {
+	Kind, Schema, Name   string
+	Source, SQL, Comment string
+}
+
 // Reader reads one table as it was when opened.
 type Reader interface {
 	Origin() Origin
@@ -36,6 +47,8 @@ type Origin struct {
 	Location string // the folder that it is in now
 	// Loose says that no format manages the folder, and so none cleans it up.
 	Loose bool
+	// Copied says that nothing of the source can stay in place.
+	Copied bool
 }
 
 // Request says how much of a history to read.

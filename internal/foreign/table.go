@@ -95,6 +95,8 @@ type File struct {
 	// Unusable is why the file cannot be imported, if the source knows.
 	Unusable error
 
+	// Query, if set, gives the rows in place of a file at Path. Its columns are those of [Table.Columns], as package datafile names them.
+	Query string
 	// Columns, in a table that is [Table.ByName], are those that it had when the file was added.
 	// Without ids of its own, a format may give a name to another column later.
 	Columns *[]Column

@@ -34,11 +34,19 @@ func (m *Migration) Apply(ctx context.Context) error {
 		for _, j := range m.jobs {
 			j.report.fail(err)
 		}
+		for _, d := range m.definitions {
+			d.report.fail(err)
+		}
 		m.Notes = []string{}
 		return err
 	}
 	for _, j := range m.jobs {
 		j.reportCommit()
+	}
+	if m.definitions != nil {
+		if err := m.define(ctx); err != nil {
+			return err
+		}
 	}
 	if m.options.Verify == VerifyRows {
 		if err := m.verifyRows(ctx); err != nil {
@@ -192,6 +200,12 @@ func (j *job) conflict(ctx context.Context, tx *catalog.Tx, view *lakeView) (con
 func (j *job) reportCommit() {
 	if len(j.steps) > 0 {
 		j.report.LastSnapshot = j.steps[len(j.steps)-1].snapshot
+	}
+	for _, s := range j.stays {
+		if s.transfer == rewritten { // only now is its size known
+			j.report.Bytes += s.data.Size - s.file.size
+			j.report.CopiedBytes += s.data.Size - s.file.size
+		}
 	}
 	gone := 0
 	for _, a := range j.adopted {

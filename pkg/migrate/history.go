@@ -227,6 +227,8 @@ func (j *job) chooseTransfers(view *lakeView) {
 		}
 		path, reason := view.canonical(s.data.Path), ""
 		switch {
+		case s.file.Query != "":
+			s.transfer = rewritten
 		case j.session.Catalog.Settings.Encrypted:
 			s.transfer, reason = rewritten, "the lake is encrypted"
 		case s.file.rewrite != "":

@@ -51,6 +51,10 @@ func (j *job) inspect(ctx context.Context) ([]*sourceFile, []*deleteFile, error)
 		if files[i] = f; f.Unusable != nil {
 			return nil
 		}
+		if f.Query != "" {
+			f.rows, f.columns = f.Rows, j.source.Columns
+			return nil
+		}
 		meta, err := footer.Read(ctx, j.session.Storage, f.Path)
 		if err != nil {
 			f.Unusable, err = unreadable(f.Path, err)

@@ -15,9 +15,6 @@ import (
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
-// wholeTable is the key of a table's own comment among those of its columns.
-const wholeTable = -1
-
 // layout is a shape as the lake holds it.
 type layout struct {
 	columns   []catalog.Column
@@ -42,7 +39,7 @@ func (j *job) checkShape(ctx context.Context, shape *foreign.Shape) error {
 		return err
 	}
 	for _, c := range catalog.Flatten(foreign.Lake(shape.Columns)) {
-		if !c.InitialDefault.Valid && !c.Default.Valid {
+		if !c.InitialDefault.Valid && !c.Default.Valid || c.DefaultType == "expression" {
 			continue
 		}
 		var valid bool
@@ -175,7 +172,7 @@ func (j *job) planLayouts() {
 }
 
 func baseLayout(shape *foreign.Shape) *layout {
-	l := &layout{columns: foreign.Lake(shape.Columns), comments: map[int64]string{wholeTable: shape.Comment}, partition: shape.Partition}
+	l := &layout{columns: foreign.Lake(shape.Columns), comments: map[int64]string{catalog.WholeTable: shape.Comment}, partition: shape.Partition}
 	orderByID(l.columns)
 	for _, c := range shape.Columns {
 		l.comments[c.ID] = c.Comment

@@ -58,10 +58,11 @@ type Migration struct {
 	// Notes concern the migration as a whole.
 	Notes []string `json:"notes"`
 
-	session *session.Session
-	options Options
-	jobs    []*job
-	applied bool
+	session     *session.Session
+	options     Options
+	jobs        []*job
+	definitions []definition
+	applied     bool
 }
 
 // Status is what happens to a table.
@@ -83,7 +84,9 @@ const (
 
 // Table is one table's part in a migration. Its figures count only what this run brings.
 type Table struct {
-	Name   string `json:"table"` // in the lake
+	Name string `json:"table"` // in the lake
+	// Kind is "table", or from a DuckDB database also "schema", "view" or "macro".
+	Kind   string `json:"kind"`
 	Source string `json:"source"`
 	Status Status `json:"status"`
 
@@ -115,7 +118,7 @@ type Table struct {
 }
 
 func (t *Table) fail(err error) {
-	*t = Table{Name: t.Name, Source: t.Source, Status: Failed, Verified: NotVerified, Tags: []string{}, Notes: []string{}}
+	*t = Table{Name: t.Name, Kind: t.Kind, Source: t.Source, Status: Failed, Verified: NotVerified, Tags: []string{}, Notes: []string{}}
 	t.setError(err)
 }
 

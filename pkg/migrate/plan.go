@@ -78,6 +78,11 @@ func Plan(ctx context.Context, lake *ducklake.Lake, source Source, options Optio
 		view.claim(j)
 		m.jobs = append(m.jobs, j)
 	}
+	if definer, ok := source.(foreign.Definer); ok {
+		if err := m.planDefinitions(ctx, definer, view); err != nil {
+			return nil, err
+		}
+	}
 	m.noteDependence()
 	return m, m.noteTimes(ctx)
 }
@@ -118,7 +123,7 @@ func (m *Migration) newJob(f foreign.Found) *job {
 		parts := append([]string{cmp.Or(m.options.Schema, "main")}, engine.SplitIdent(m.options.As)...)
 		table.Schema, table.Name = parts[len(parts)-2], parts[len(parts)-1]
 	}
-	return &job{Migration: m, table: table, report: &Table{Name: table.String(), Source: engine.Mask(f.Source), Tags: []string{}}}
+	return &job{Migration: m, table: table, report: &Table{Name: table.String(), Kind: "table", Source: engine.Mask(f.Source), Tags: []string{}}}
 }
 
 func (j *job) plan(ctx context.Context, found foreign.Found, view *lakeView) error {
@@ -131,7 +136,7 @@ func (j *job) plan(ctx context.Context, found foreign.Found, view *lakeView) err
 	if err := j.findTarget(ctx, view); err != nil {
 		return err
 	}
-	j.copies = j.options.Copy || j.prior != nil && j.prior.Copied
+	j.copies = j.options.Copy || j.origin.Copied || j.prior != nil && j.prior.Copied
 	request := foreign.Request{Newest: j.options.History, Resync: j.options.Resync}
 	if j.prior != nil {
 		request.After = &foreign.Position{Version: j.prior.Version, Time: j.prior.VersionTime, Memo: j.prior.Memo, Files: slices.Sorted(maps.Values(j.prior.keys))}

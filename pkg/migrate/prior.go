@@ -72,20 +72,11 @@ func (p *prior) readLayout(ctx context.Context, tx *catalog.Tx) error {
 	}
 	p.columns, p.partitionings = columns[id], partitionings[id]
 	p.layout = &layout{
-		columns: p.columns.At(catalog.Present), comments: map[int64]string{},
+		columns:   p.columns.At(catalog.Present),
 		partition: catalog.PartitioningAt(p.partitionings, catalog.Present).Keys, sort: orders[id],
 	}
-	return tx.Select(ctx, fmt.Sprintf(`
-		SELECT column_id, value FROM ducklake_column_tag WHERE table_id = %[1]d AND %[3]s
-		UNION ALL SELECT %[2]d, value FROM ducklake_tag WHERE object_id = %[1]d AND %[3]s`,
-		id, wholeTable, "key = 'comment' AND end_snapshot IS NULL AND value IS NOT NULL"),
-		func(row engine.Row) error {
-			var column int64
-			var comment string
-			err := row.Scan(&column, &comment)
-			p.layout.comments[column] = comment
-			return err
-		})
+	p.layout.comments, err = tx.Comments(ctx, id, catalog.Present)
+	return err
 }
 
 // countInlined counts the table's inlined rows that meet a condition, and its inlined deletes.

@@ -99,18 +99,24 @@ func (j *job) target(folder string) datafile.Target {
 	return datafile.Target{Dir: j.table.Dir + folder, Encrypted: j.session.Catalog.Settings.Encrypted}
 }
 
-func (j *job) rewrite(ctx context.Context, files *datafile.Files, s *stay) error {
-	columns := s.file.columns
-	var content datafile.Content
-	var values []string
-	for i, column := range distinctNames(foreign.Lake(columns)) {
-		value, stored := s.file.binding.values[column.ID]
-		if !stored {
-			value = absentValue(s.file.File, columns[i])
-		}
-		content.Columns, values = append(content.Columns, column), append(values, value+" AS "+datafile.Name(column))
+// query selects the file's rows with all its columns, as package datafile names them.
+func (f *sourceFile) query() string {
+	if f.Query != "" {
+		return f.Query
 	}
-	content.From = "(SELECT " + strings.Join(values, ", ") + " FROM " + s.file.binding.from([]string{s.file.Path}) + ")"
+	values := make([]string, len(f.columns))
+	for i, column := range foreign.Lake(f.columns) {
+		value, stored := f.binding.values[column.ID]
+		if !stored {
+			value = absentValue(f.File, f.columns[i])
+		}
+		values[i] = value + " AS " + datafile.Name(column)
+	}
+	return "SELECT " + strings.Join(values, ", ") + " FROM " + f.binding.from([]string{f.Path})
+}
+
+func (j *job) rewrite(ctx context.Context, files *datafile.Files, s *stay) error {
+	content := datafile.Content{Columns: distinctNames(foreign.Lake(s.file.columns)), From: "(" + s.file.query() + ")"}
 	folder := j.partitionFolder(s)
 	if j.session.Catalog.Settings.Encrypted { // a folder's name would give values away
 		folder = ""

@@ -78,7 +78,7 @@ func diffColumns(from, to []catalog.Column) (ended []int64, begun []catalog.Colu
 
 func (w *tableWriter) addComments(comments map[int64]string, snapshot int64) {
 	for _, column := range slices.Sorted(maps.Keys(comments)) {
-		if column == wholeTable {
+		if column == catalog.WholeTable {
 			w.add("ducklake_tag", w.table.ID, snapshot, nil, "comment", comments[column])
 		} else {
 			w.add("ducklake_column_tag", w.table.ID, column, snapshot, nil, "comment", comments[column])

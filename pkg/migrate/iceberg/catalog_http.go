@@ -28,7 +28,7 @@ type call struct {
 	sign        func(ctx context.Context, request *http.Request, body []byte) error
 }
 
-// refusal is an answer other than 200. It is for code to look at: servers may echo secrets in it.
+// refusal is an answer other than 200 or 204. It is for code to look at: servers may echo secrets in it.
 type refusal struct {
 	status int
 	body   []byte
@@ -83,7 +83,9 @@ func (c call) once(ctx context.Context, result any) error {
 	if err != nil {
 		return err
 	}
-	if response.StatusCode != http.StatusOK {
+	if response.StatusCode == http.StatusNoContent {
+		return nil
+	} else if response.StatusCode != http.StatusOK {
 		return problem.New("the Iceberg catalog answered %s for %s", response.Status, where).Because(&refusal{response.StatusCode, body})
 	}
 	if err := json.Unmarshal(body, result); err != nil {

@@ -24,7 +24,7 @@ type restCatalog struct {
 	sign       func(context.Context, *http.Request, []byte) error
 }
 
-func connectREST(ctx context.Context, lake *session.Session, address string, properties map[string]string) (tableCatalog, error) {
+func connectREST(ctx context.Context, lake *session.Session, address string, properties map[string]string) (*restCatalog, error) {
 	base := strings.TrimSuffix(strings.TrimRight(address, "/"), "/v1") + "/v1"
 	c := &restCatalog{base: base, properties: properties, token: properties["token"]}
 	if strings.EqualFold(properties["rest.sigv4-enabled"], "true") {

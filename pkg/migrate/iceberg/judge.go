@@ -158,8 +158,8 @@ func (s *shadow) copyPositions(ctx context.Context, from string) (path string, s
 	}
 	path = s.newPath(".parquet")
 	err = s.conn.Exec(ctx, fmt.Sprintf(
-		"COPY (SELECT [%s][list_position([%s], file_path)] AS file_path, pos FROM %s ORDER BY ALL) TO %s (FIELD_IDS {file_path: 2147483546, pos: 2147483545})",
-		engine.Literals(now), engine.Literals(stated), source, engine.Literal(path)))
+		"COPY (SELECT [%s][list_position([%s], file_path)] AS file_path, pos FROM %s ORDER BY ALL) TO %s (FIELD_IDS {file_path: %d, pos: %d})",
+		engine.Literals(now), engine.Literals(stated), source, engine.Literal(path), deletePathField, deletePosField))
 	if err != nil {
 		return "", 0, err
 	}

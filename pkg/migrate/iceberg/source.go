@@ -1,5 +1,5 @@
 // Package iceberg reads Apache Iceberg tables, format versions 1 to 3, for
-// package migrate. It never writes to them.
+// package migrate, and never writes to those. It also exports a lake's tables as Iceberg: see [PlanExport].
 package iceberg
 
 import (

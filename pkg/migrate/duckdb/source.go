@@ -1,0 +1,82 @@
+// Package duckdb reads DuckDB database files for package migrate. It never writes to them.
+package duckdb
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/foreign"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+// Source names DuckDB database files. It is a migrate.Source. They stay open, read-only, until the lake is closed.
+type Source struct {
+	Files []string
+}
+
+// database is an attached file.
+type database struct {
+	lake       *session.Session
+	path, name string
+}
+
+func attach(ctx context.Context, lake *session.Session, file string) (database, error) {
+	path, err := storage.Absolute(file)
+	if err != nil {
+		return database{}, err
+	}
+	if _, err := lake.Storage.Stat(ctx, path); errors.Is(err, fs.ErrNotExist) {
+		return database{}, problem.New("there is no database file at %s", path).Hint("check the path").Kind(problem.ErrNotFound)
+	}
+	if err := lake.Reach(ctx, path); err != nil {
+		return database{}, err
+	}
+	db := database{lake, path, fmt.Sprintf("source_%.6x", sha256.Sum256([]byte(storage.Canonical(path))))}
+	switch err := lake.Engine.Exec(ctx, "ATTACH IF NOT EXISTS "+engine.Literal(path)+" AS "+db.name+" (TYPE duckdb, READ_ONLY)"); {
+	case engine.Says(err, "Could not set lock"):
+		return db, problem.New("another process is writing to %s", path).Hint("close it there, and run again").Kind(problem.ErrBusy).Because(err)
+	case err != nil && ctx.Err() == nil:
+		return db, problem.New("cannot open %s as a DuckDB database: %v", path, err).Hint("name a DuckDB file other than the lake's own catalog").Because(err)
+	default:
+		return db, err
+	}
+}
+
+// Find is for package migrate to call.
+func (s Source) Find(ctx context.Context, lake *session.Session) ([]foreign.Found, error) {
+	var found []foreign.Found
+	for _, file := range s.Files {
+		db, err := attach(ctx, lake, file)
+		if err != nil {
+			return nil, err
+		}
+		tables, err := engine.Collect(ctx, lake.Catalog.Conn(),
+			"SELECT schema_name, table_name, coalesce(comment, ''), sql FROM duckdb_tables() WHERE database_name = '"+db.name+"' ORDER BY ALL",
+			func(t *table) []any { return []any{&t.schema, &t.name, &t.comment, &t.sql} })
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(tables, func(t table) bool { return t.name == "ducklake_snapshot" }) {
+			return nil, problem.New("%s is a lake's catalog, and holds none of its rows", db.path).Hint("move a lake with `lakectl migrate catalog`")
+		}
+		for _, t := range tables {
+			found = append(found, foreign.Found{
+				Schema: t.schema, Name: t.name, Source: db.path + ":" + catalog.DisplayName(t.schema, t.name),
+				Open: func(ctx context.Context) (_ foreign.Reader, err error) {
+					t.db, err = attach(ctx, lake, file) // the engine may have been reopened
+					return &t, err
+				},
+			})
+		}
+	}
+	return found, nil
+}
+

@@ -1,0 +1,223 @@
+package iceberg
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math/rand/v2"
+	"path"
+	"slices"
+	"strconv"
+	"time"
+
+	ice "github.com/apache/iceberg-go"
+	"github.com/google/uuid"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/foreign"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+const (
+	ownerProperty   = "lakectl.table"
+	snapshotSummary = "lakectl.snapshot-id"
+	// partitionIDsPerSpec spaces the specs' field ids apart, so that none is used twice.
+	partitionIDsPerSpec = 100
+)
+
+// exported is an earlier export. Its JSON lies beside each snapshot's manifest list, and lets the next run reuse the files.
+type exported struct {
+	Definition string                  `json:"definition"`
+	Files      map[string]exportedFile `json:"files"`
+
+	version int // of the metadata file; 0 if there is none
+	meta    writtenMetadata
+}
+
+type exportedFile struct {
+	Path     string `json:"path"`
+	Rows     int64  `json:"rows"`
+	Size     int64  `json:"size"`
+	Snapshot int64  `json:"snapshot"`
+	Sequence int64  `json:"sequence"`
+}
+
+// writtenMetadata is a metadata file of format 2, as this package writes it.
+type writtenMetadata struct {
+	FormatVersion   int                 `json:"format-version"`
+	UUID            string              `json:"table-uuid"`
+	Location        string              `json:"location"`
+	Sequence        int64               `json:"last-sequence-number"`
+	Updated         int64               `json:"last-updated-ms"`
+	LastColumnID    int                 `json:"last-column-id"`
+	Schemas         []*ice.Schema       `json:"schemas"`
+	SchemaID        int                 `json:"current-schema-id"`
+	Specs           []ice.PartitionSpec `json:"partition-specs"`
+	SpecID          int                 `json:"default-spec-id"`
+	LastPartitionID int                 `json:"last-partition-id"`
+	SortOrders      json.RawMessage     `json:"sort-orders"`
+	SortOrderID     int                 `json:"default-sort-order-id"`
+	Properties      map[string]string   `json:"properties"`
+	SnapshotID      int64               `json:"current-snapshot-id"`
+	Snapshots       []json.RawMessage   `json:"snapshots"`
+	SnapshotLog     []json.RawMessage   `json:"snapshot-log"`
+	Refs            map[string]ref      `json:"refs"`
+}
+
+func (x *exporter) sidecar(snapshot int64) string {
+	return fmt.Sprintf("%s/metadata/lakectl-%d.json", x.report.Location, snapshot)
+}
+
+func (x *exporter) readPrevious(ctx context.Context) (*exported, error) {
+	previous := &exported{}
+	taken := problem.New("%s holds a table that is not lakectl's export of this one, or that others have written to", x.report.Location).Hint("choose another folder with --to")
+	var file string
+	for object, err := range x.session.Storage.List(ctx, x.report.Location+"/metadata/") {
+		if err != nil {
+			return nil, err
+		}
+		if name := path.Base(object.Path); metadataName.MatchString(name) {
+			var version int
+			if _, err := fmt.Sscanf(name, "v%d.metadata.json", &version); err != nil {
+				return nil, taken
+			} else if version > previous.version {
+				previous.version, file = version, object.Path
+			}
+		}
+	}
+	if file == "" {
+		return previous, nil
+	}
+	meta, err := readMetadata(ctx, x.session.Storage, file)
+	if err != nil {
+		return nil, err
+	}
+	if meta.Properties[ownerProperty] != x.owner || slices.ContainsFunc(meta.Snapshots, func(s snapshot) bool { return s.summary(snapshotSummary) == "" }) {
+		return nil, taken
+	}
+	if err := json.Unmarshal(meta.text, &previous.meta); err != nil {
+		return nil, corrupt(file, "%v", err)
+	}
+	text, err := foreign.ReadFile(ctx, x.session.Storage, x.sidecar(previous.meta.SnapshotID))
+	if errors.Is(err, fs.ErrNotExist) || meta.Location != x.report.Location { // then every file is added afresh
+		return previous, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return previous, json.Unmarshal(text, previous)
+}
+
+// evolve makes the table's schema and spec current, adding them unless they are already.
+func (x *exporter) evolve(m *writtenMetadata) error {
+	if m.UUID == "" {
+		*m = writtenMetadata{
+			FormatVersion: 2, UUID: uuid.NewString(), Specs: []ice.PartitionSpec{ice.NewPartitionSpec()}, LastPartitionID: 999,
+			SortOrders: json.RawMessage(`[{"order-id": 0, "fields": []}]`), Refs: map[string]ref{},
+			// With gc off, Iceberg's own maintenance refuses to delete files, which are the lake's.
+			Properties: map[string]string{ownerProperty: x.owner, "gc.enabled": "false"},
+		}
+	}
+	if m.Properties["comment"] = x.comments[catalog.WholeTable]; m.Properties["comment"] == "" {
+		delete(m.Properties, "comment")
+	}
+	if m.SchemaID = slices.IndexFunc(m.Schemas, x.schema.Equals); m.SchemaID < 0 {
+		m.SchemaID, m.Schemas = len(m.Schemas), append(m.Schemas, x.schema)
+	}
+	x.schema.ID, m.Location, m.LastColumnID = m.SchemaID, x.report.Location, max(m.LastColumnID, x.schema.HighestFieldID())
+	for m.SpecID = 0; m.SpecID <= len(m.Specs); m.SpecID++ {
+		fields := make([]ice.PartitionField, len(x.fields))
+		for i, f := range x.fields {
+			transform, err := ice.ParseTransform(f.Transform)
+			if err != nil {
+				return err
+			}
+			fields[i] = ice.PartitionField{SourceIDs: []int{int(f.SourceID)}, FieldID: 1000 + (m.SpecID-1)*partitionIDsPerSpec + i, Name: f.Name, Transform: transform}
+		}
+		spec := ice.NewPartitionSpecID(m.SpecID, fields...)
+		if m.SpecID == len(m.Specs) {
+			m.Specs, m.LastPartitionID = append(m.Specs, spec), spec.LastAssignedFieldID()
+		}
+		if m.Specs[m.SpecID].Equals(spec) {
+			break
+		}
+	}
+	return nil
+}
+
+func (x *exporter) write(ctx context.Context) error {
+	m := x.previous.meta
+	if err := x.evolve(&m); err != nil {
+		return err
+	}
+	m.Sequence, m.Updated = m.Sequence+1, max(time.Now().UnixMilli(), m.Updated+1)
+	id := rand.Int64()
+	files, err := x.writeFiles(ctx, exportedFile{Snapshot: id, Sequence: m.Sequence})
+	if err != nil {
+		return err
+	}
+	operation := "append"
+	if x.report.DeleteFiles > 0 || slices.ContainsFunc(slices.Collect(maps.Keys(x.previous.Files)), func(key string) bool { return files[key].Path == "" }) ||
+		x.previous.version > 0 && x.previous.Files == nil {
+		operation = "overwrite"
+	}
+	list := fmt.Sprintf("%s/metadata/snap-%d.avro", x.report.Location, id)
+	added := record{
+		"snapshot-id": id, "sequence-number": m.Sequence, "timestamp-ms": m.Updated, "manifest-list": list, "schema-id": m.SchemaID,
+		"summary": x.summary(operation, files),
+	}
+	var parent *int64
+	if x.previous.version > 0 {
+		parent, added["parent-snapshot-id"] = new(m.SnapshotID), m.SnapshotID
+	}
+	manifests, err := x.writeManifests(ctx, &m, id, files)
+	if err != nil {
+		return err
+	}
+	var out bytes.Buffer
+	if err := ice.WriteManifestList(2, &out, id, parent, &m.Sequence, 0, manifests); err != nil {
+		return err
+	}
+	snapshot, _ := json.Marshal(added) // numbers and strings cannot fail
+	m.SnapshotID, m.Snapshots, m.Refs["main"] = id, append(m.Snapshots, snapshot), ref{id, "branch"}
+	m.SnapshotLog = append(m.SnapshotLog, fmt.Appendf(nil, `{"snapshot-id": %d, "timestamp-ms": %d}`, id, m.Updated))
+	metadata, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	sidecar, _ := json.Marshal(exported{Definition: x.definition(), Files: files})
+	if err := errors.Join(x.put(ctx, list, out.Bytes()), x.put(ctx, x.sidecar(id), sidecar)); err != nil {
+		return err
+	}
+	// The metadata file is the commit.
+	if _, err := x.session.Storage.Put(ctx, x.report.Metadata, bytes.NewReader(metadata), storage.Condition{IfAbsent: true}); errors.Is(err, storage.ErrConditionFailed) {
+		return problem.New("another export has just written %s", x.report.Metadata).Hint("run again").Kind(problem.ErrBusy)
+	} else if err != nil {
+		return err
+	}
+	x.previous.meta = m
+	return x.put(ctx, x.report.Location+"/metadata/version-hint.text", []byte(strconv.Itoa(x.previous.version+1)))
+}
+
+func (x *exporter) summary(operation string, files map[string]exportedFile) map[string]string {
+	totals := map[string]int64{snapshotSummary: x.Snapshot, "total-data-files": int64(len(x.files)), "total-delete-files": int64(len(files) - len(x.files)),
+		"total-records": 0, "total-position-deletes": 0, "total-equality-deletes": 0}
+	for _, f := range x.files {
+		totals["total-records"] += files[f.key].Rows
+		totals["total-position-deletes"] += files[f.deleteKey].Rows
+	}
+	summary := map[string]string{"operation": operation}
+	for key, total := range totals {
+		summary[key] = strconv.FormatInt(total, 10)
+	}
+	return summary
+}
+
+func (x *exporter) put(ctx context.Context, path string, content []byte) error {
+	_, err := x.session.Storage.Put(ctx, path, bytes.NewReader(content), storage.Condition{})
+	return err
+}

@@ -1,0 +1,263 @@
+package iceberg
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	ice "github.com/apache/iceberg-go"
+	"github.com/google/uuid"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/datafile"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/footer"
+	"github.com/lakectl/lakectl/internal/foreign"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+// exporter is the work for one table.
+type exporter struct {
+	*Export
+	report *ExportedTable
+	table  catalog.Table
+	owner  string // names the lake and the table in the export's properties
+
+	columns       []catalog.Column
+	comments      map[int64]string // the table's own is under -1
+	stored        []catalog.Column // the same, with the types that copies are written in
+	schema        *ice.Schema
+	partitionings []catalog.Partitioning
+	fields        []specField
+	mappings      map[int64]catalog.NameMapping
+	files         []*exportFile
+	marks         string // a temporary table of the rows that are not in the snapshot
+
+	inlined     []string // the tables that hold its inlined rows
+	inlinedRows int64
+	previous    *exported
+}
+
+// exportFile is a data file of the Iceberg snapshot.
+type exportFile struct {
+	source  catalog.DataFile // has no Path for the inlined rows
+	footer  *footer.Footer   // of what the export names
+	copied  bool
+	deleted int64
+	// key and deleteKey change whenever the file or its deletes must be written again.
+	key, deleteKey string
+}
+
+func (x *exporter) note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(x.report.Notes, note) {
+		x.report.Notes = append(x.report.Notes, note)
+	}
+}
+
+func (x *exporter) plan(ctx context.Context) (err error) {
+	data, location := storage.Canonical(x.session.DataPath()), storage.Canonical(x.report.Location)
+	if storage.Within(data, location) || storage.Within(location, data) {
+		return problem.Usage("%s overlaps the lake's data path, where one format's cleanup would delete the other's files", x.report.Location).Hint("choose a folder outside it with --to")
+	}
+	x.marks = "temp.main.export_marks_" + strings.ReplaceAll(uuid.NewString(), "-", "")
+	if err := x.session.Catalog.Conn().Exec(ctx, "CREATE TEMP TABLE "+x.marks+" ("+datafile.MarkColumns+")"); err != nil {
+		return err
+	}
+	var deletes []catalog.DeleteFile
+	if err := x.session.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
+		deletes, err = x.readCatalog(ctx, tx)
+		return err
+	}); err != nil {
+		return err
+	}
+	if err := x.convertSchema(); err != nil {
+		return err
+	}
+	x.convertPartitioning()
+	if x.previous, err = x.readPrevious(ctx); err != nil {
+		return err
+	}
+	if err := x.findDeleted(ctx, deletes); err != nil {
+		return err
+	}
+	if err := x.chooseCopies(ctx); err != nil {
+		return err
+	}
+	x.summarise()
+	return nil
+}
+
+func (x *exporter) readCatalog(ctx context.Context, tx *catalog.Tx) ([]catalog.DeleteFile, error) {
+	id, visible := x.table.ID, catalog.VisibleAt("f", x.Snapshot)
+	lake, err := tx.LakeID(ctx)
+	if err != nil {
+		return nil, err
+	}
+	columns, err := tx.ColumnHistories(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	partitionings, err := tx.Partitionings(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	x.owner, x.columns, x.partitionings = fmt.Sprint(lake, "/", id), columns[id].At(x.Snapshot), partitionings[id]
+	if x.comments, err = tx.Comments(ctx, id, x.Snapshot); err != nil {
+		return nil, err
+	}
+	files, err := tx.DataFiles(ctx, fmt.Sprint(visible, " AND f.table_id = ", id))
+	if err != nil {
+		return nil, err
+	}
+	var mappings []int64
+	x.files = nil
+	for _, f := range files {
+		if x.files = append(x.files, &exportFile{source: f}); f.MappingID.Valid {
+			mappings = append(mappings, f.MappingID.V)
+		}
+	}
+	if x.mappings, err = tx.NameMappings(ctx, mappings); err != nil {
+		return nil, err
+	}
+	if err := x.readInlined(ctx, tx); err != nil {
+		return nil, err
+	}
+	return tx.DeleteFiles(ctx, fmt.Sprint(visible, " AND f.table_id = ", id))
+}
+
+// readInlined counts the rows that live in the catalog, and marks those that it deletes.
+func (x *exporter) readInlined(ctx context.Context, tx *catalog.Tx) error {
+	tables, err := tx.InlinedTables(ctx, x.table.ID)
+	if err != nil {
+		return err
+	}
+	file := &exportFile{copied: true, key: "inlined"}
+	x.inlined, x.inlinedRows = nil, 0
+	for _, t := range tables {
+		var rows int64
+		var digest string
+		if err := tx.Get(ctx, "SELECT count(*), coalesce(sum(hash(hash(row_id::BIGINT, begin_snapshot::BIGINT))), 0)::VARCHAR FROM "+
+			tx.Native("SELECT row_id, begin_snapshot FROM "+tx.NativeTable(t.Name)+" f WHERE "+catalog.VisibleAt("f", x.Snapshot)), &rows, &digest); err != nil {
+			return err
+		}
+		if rows > 0 {
+			x.inlined, x.inlinedRows, file.key = append(x.inlined, t.Name), x.inlinedRows+rows, file.key+" "+digest
+		}
+	}
+	if file.source.Rows = x.inlinedRows; x.inlinedRows > 0 {
+		x.files = append(x.files, file)
+	}
+	marked, err := tx.TablesWithMarks(ctx, []int64{x.table.ID})
+	if err != nil || len(marked) == 0 {
+		return err
+	}
+	return tx.Exec(ctx, "INSERT INTO "+x.marks+" FROM "+tx.Native("SELECT file_id, row_id, begin_snapshot FROM "+tx.NativeTable(catalog.MarksTable(x.table.ID))))
+}
+
+// findDeleted marks every row of the files that is not in the snapshot: those deleted by then, and those of a merged file that were inserted later.
+func (x *exporter) findDeleted(ctx context.Context, deletes []catalog.DeleteFile) error {
+	byID := map[int64]*exportFile{}
+	paths := []string{x.report.Location}
+	var younger []catalog.DataFile
+	for _, f := range x.files {
+		if f.source.Path == "" {
+			continue
+		}
+		if byID[f.source.ID], paths = f, append(paths, f.source.Path); f.source.PartialMax.V > x.Snapshot {
+			younger = append(younger, f.source)
+		}
+	}
+	if err := x.session.Reach(ctx, paths...); err != nil {
+		return err
+	}
+	conn := x.session.Catalog.Conn()
+	files := datafile.New(conn, x.session.Storage)
+	defer files.Close()
+	if err := files.ReadDeletes(ctx, x.marks, deletes); err != nil {
+		return err
+	}
+	if younger != nil {
+		rows, err := files.Scan(ctx, datafile.Source{Columns: x.columns[:1], Files: younger, Mappings: x.mappings})
+		if err != nil {
+			return err
+		}
+		if err := conn.Exec(ctx, fmt.Sprintf("INSERT INTO %s SELECT %s, %s, 0 FROM %s WHERE %s > %d", x.marks, datafile.FileID, datafile.Position, rows, datafile.Born, x.Snapshot)); err != nil {
+			return err
+		}
+	}
+	if err := conn.Exec(ctx, fmt.Sprintf("CREATE OR REPLACE TEMP TABLE %[1]s AS SELECT DISTINCT %[2]s, %[3]s FROM %[1]s WHERE %[4]s <= %[5]d ORDER BY ALL",
+		x.marks, datafile.FileID, datafile.Position, datafile.Died, x.Snapshot)); err != nil {
+		return err
+	}
+	return conn.Select(ctx, fmt.Sprintf("SELECT %s, count(*), sum(hash(%s))::VARCHAR FROM %s GROUP BY 1", datafile.FileID, datafile.Position, x.marks), func(row engine.Row) error {
+		var id, deleted int64
+		var digest string
+		err := row.Scan(&id, &deleted, &digest)
+		if f := byID[id]; f != nil {
+			f.deleted, f.deleteKey = deleted, fmt.Sprint(deleted, ":", digest)
+		}
+		return err
+	})
+}
+
+// chooseCopies leaves each file where it is, unless an Iceberg reader would fail on it or read it differently.
+func (x *exporter) chooseCopies(ctx context.Context) error {
+	x.files = slices.DeleteFunc(x.files, func(f *exportFile) bool { return f.deleted >= f.source.Rows })
+	reasons := make([]string, len(x.files))
+	err := foreign.Each(ctx, x.session.DataPath(), len(x.files), func(ctx context.Context, i int) (err error) {
+		switch f := x.files[i]; {
+		case f.copied:
+			reasons[i] = "rows that are inlined in the catalog are written to a file of the export's own"
+		case f.source.Key != "":
+			reasons[i] = "encrypted files are copied in the clear"
+		case f.source.MappingID.Valid:
+			reasons[i] = "files that are read by name, and not by field id, are copied"
+		default:
+			if f.footer, err = footer.Read(ctx, x.session.Storage, f.source.Path); err != nil {
+				return err
+			}
+			if name := misread(f.footer.Fields, x.stored); name != "" {
+				reasons[i] = fmt.Sprintf("files are copied in which Iceberg would not read %q as the lake does", name)
+			}
+		}
+		return nil
+	})
+	for i, f := range x.files {
+		if f.key += f.source.Path; reasons[i] != "" {
+			x.note("%s", reasons[i])
+			f.copied, f.footer = true, nil
+			f.key, f.deleteKey = fmt.Sprint(f.key, " less ", f.deleteKey, " as ", digestOf(x.schema.String())), ""
+		}
+		if f.key += " by " + digestOf(fmt.Sprint(x.fields)); f.deleteKey != "" {
+			f.deleteKey = f.key + " deletes " + f.deleteKey
+		}
+	}
+	return err
+}
+
+func (x *exporter) summarise() {
+	r := x.report
+	r.Status, r.Files = "exported", len(x.files)
+	var keys []string
+	for _, f := range x.files {
+		r.Rows += f.source.Rows - f.deleted
+		if _, known := x.previous.Files[f.key]; !known && f.copied {
+			r.CopiedFiles++
+		}
+		if keys = append(keys, f.key); f.deleteKey == "" {
+			continue
+		}
+		if _, known := x.previous.Files[f.deleteKey]; !known {
+			r.DeleteFiles++
+		}
+		keys = append(keys, f.deleteKey)
+	}
+	version := x.previous.version + 1
+	if x.previous.Definition == x.definition() && len(keys) == len(x.previous.Files) &&
+		!slices.ContainsFunc(keys, func(key string) bool { return x.previous.Files[key].Path == "" }) {
+		r.Status, version = "up_to_date", x.previous.version
+	}
+	r.Metadata = fmt.Sprintf("%s/metadata/v%d.metadata.json", r.Location, version)
+}
