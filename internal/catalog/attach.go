@@ -26,6 +26,9 @@ type LakeMode struct {
 // catalog stays usable. Connections that use the lake must be closed before another mode is asked for.
 func (c *Catalog) AttachLake(ctx context.Context, mode LakeMode) error {
 	mode.ReadOnly = mode.ReadOnly || mode.At.Valid || !c.writable
+	if err := c.Location.CheckCommits(); err != nil && !mode.ReadOnly {
+		return err
+	}
 	if c.attached != nil && *c.attached == mode {
 		return nil
 	}
@@ -107,6 +110,9 @@ func (c *Catalog) use(ctx context.Context) error {
 	if c.opaque {
 		return nil
 	}
+	if c.mirror != nil {
+		return c.conn.Exec(ctx, "USE "+c.mirror.name+".main")
+	}
 	return c.conn.Exec(ctx, "USE "+engine.Ident(Database, c.Location.Schema))
 }
 
@@ -157,6 +163,8 @@ func (c *Catalog) explainAttach(err error) error {
 	switch {
 	case c.Location.IsFile():
 		return failure.Hint("check the path and its permissions")
+	case c.Location.Kind == MySQL && engine.Says(err, "access denied"):
+		return failure.Hint("check the user and the password, which may come from MYSQL_PWD")
 	case c.Location.Kind == Quack && engine.Says(err, "authentication"):
 		return failure.Hint("set %s to the server's token", QuackTokenVariable)
 	case c.Location.Kind == Quack && engine.Says(err, "SSL"):

@@ -17,6 +17,9 @@ func (c *Catalog) Attachment() Attachment {
 	switch l.Kind {
 	case SQLite:
 		a.Extensions, a.Target = append(a.Extensions, "sqlite"), "sqlite:"+Location{Kind: DuckDB, URL: l.URL, Path: l.Path}.String()
+	case MySQL:
+		a.Extensions, a.ReadOnly = append(a.Extensions, "mysql"), true
+		a.Remarks = append(a.Remarks, "The password comes from MYSQL_PWD.")
 	case Quack:
 		a.Extensions = append(a.Extensions, "httpfs", "quack")
 	case MotherDuck:

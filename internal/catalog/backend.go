@@ -7,6 +7,9 @@ import (
 	"github.com/lakectl/lakectl/internal/engine"
 )
 
+// catalogSecret holds a server's password or token.
+const catalogSecret = "lakectl_catalog"
+
 // backend is all that differs between kinds of catalog.
 type backend interface {
 	// prepare loads extensions and makes secrets.
@@ -48,6 +51,8 @@ func backendOf(location Location) backend {
 		return sqliteBackend{duckdbBackend{location}}
 	case Postgres:
 		return postgresBackend{location}
+	case MySQL:
+		return mysqlBackend{duckdbBackend{location}}
 	case Quack:
 		return quackBackend{duckdbBackend{location}}
 	case MotherDuck:

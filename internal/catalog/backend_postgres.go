@@ -10,8 +10,6 @@ import (
 
 type postgresBackend struct{ Location }
 
-const postgresSecret = "lakectl_catalog"
-
 func (b postgresBackend) prepare(ctx context.Context, e *engine.Engine) error {
 	if err := e.Load(ctx, "postgres_scanner"); err != nil {
 		return err
@@ -21,14 +19,14 @@ func (b postgresBackend) prepare(ctx context.Context, e *engine.Engine) error {
 	if err := e.Exec(ctx, "SET GLOBAL pg_use_ctid_scan = false"); err != nil || !b.HasPassword() {
 		return err
 	}
-	return e.SetSecret(ctx, engine.Secret{Name: postgresSecret, Type: "postgres", Hidden: [][2]string{{"PASSWORD", b.server.get("password")}}})
+	return e.SetSecret(ctx, engine.Secret{Name: catalogSecret, Type: "postgres", Hidden: [][2]string{{"PASSWORD", b.server.get("password")}}})
 }
 
 func (b postgresBackend) target() string { return "postgres:" + b.server.connectionString() }
 
 func (b postgresBackend) attachOptions() []string {
 	if b.HasPassword() {
-		return []string{"SECRET " + postgresSecret}
+		return []string{"SECRET " + catalogSecret}
 	}
 	return nil
 }

@@ -49,7 +49,7 @@ func (b quackBackend) prepare(ctx context.Context, e *engine.Engine) error {
 		return err
 	}
 	return e.SetSecret(ctx, engine.Secret{
-		Name: "lakectl_catalog", Type: "quack", Plain: [][2]string{{"SCOPE", b.target()}}, Hidden: [][2]string{{"TOKEN", token}},
+		Name: catalogSecret, Type: "quack", Plain: [][2]string{{"SCOPE", b.target()}}, Hidden: [][2]string{{"TOKEN", token}},
 	})
 }
 

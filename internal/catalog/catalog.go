@@ -30,7 +30,8 @@ type Catalog struct {
 
 	engine   *engine.Engine
 	conn     *engine.Conn
-	relay    *relay // on which transactions run; its connection is conn, unless the catalog is served
+	relay    *relay  // on which transactions run; its connection is conn, unless the catalog is served
+	mirror   *mirror // for MySQL
 	opaque   bool
 	backend  backend
 	writable bool

@@ -41,6 +41,9 @@ var ErrNothingToCommit = errors.New("nothing to commit")
 // snapshot added, or the zero one after [ErrNothingToCommit].
 func (c *Catalog) Commit(ctx context.Context, work func(*Commit) error) (Snapshot, error) {
 	var last Snapshot
+	if err := c.Location.CheckCommits(); err != nil {
+		return last, err
+	}
 	err := c.Write(ctx, func(tx *Tx) error {
 		commit, err := reserve(ctx, tx)
 		if err != nil {

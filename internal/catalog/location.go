@@ -21,6 +21,7 @@ const (
 	DuckDB     Kind = "duckdb"
 	SQLite     Kind = "sqlite"
 	Postgres   Kind = "postgres"
+	MySQL      Kind = "mysql"
 	Quack      Kind = "quack"
 	MotherDuck Kind = "md"
 )
@@ -53,6 +54,8 @@ func ParseLocation(text, schema string) (Location, error) {
 			return inner, nil // its content tells its kind
 		}
 		return fileLocation(Kind(scheme), path, schema)
+	case string(MySQL):
+		return mysqlLocation(text[len(scheme)+1:], schema)
 	case string(Quack):
 		return quackLocation(text[len(scheme)+1:], schema)
 	case string(MotherDuck), "motherduck":
@@ -143,6 +146,8 @@ func (l Location) String() string {
 		return l.Path
 	case SQLite:
 		return "sqlite:" + l.Path
+	case MySQL:
+		return "mysql:" + l.server.without("password").keywords()
 	case Quack, MotherDuck:
 		return string(l.Kind) + ":" + l.name
 	default:

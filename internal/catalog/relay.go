@@ -24,6 +24,13 @@ func (c *Catalog) connect(ctx context.Context) (err error) {
 		return err
 	}
 	c.relay = &relay{conn: c.conn, wrap: func(query string) string { return query }, close: func() {}}
+	if c.Location.Kind == MySQL {
+		if c.mirror, err = newMirror(ctx, c.engine, c.Location.Schema); err != nil {
+			c.conn.Close()
+			return err
+		}
+		c.relay.close = c.mirror.close
+	}
 	server, ok := c.backend.(quackBackend)
 	if !ok {
 		return nil
@@ -44,6 +51,12 @@ func (c *Catalog) disconnect() {
 
 // transact runs one transaction. The temporary tables that it makes are afterwards on [Catalog.Conn] too.
 func (c *Catalog) transact(ctx context.Context, work func(*Tx) error) error {
+	if c.mirror != nil {
+		if err := c.mirror.pull(ctx); err != nil {
+			return err
+		}
+		return c.conn.Transaction(ctx, func() error { return work(&Tx{Conn: c.conn, catalog: c, tables: c.mirror.tables}) })
+	}
 	r := c.relay
 	r.madeTemporary = false
 	if err := r.conn.Transaction(ctx, func() error { return work(&Tx{Conn: r.conn, catalog: c}) }); err != nil || !r.madeTemporary {
@@ -64,7 +77,9 @@ func (c *Catalog) transact(ctx context.Context, work func(*Tx) error) error {
 
 // table is a catalog table's name within a transaction.
 func (tx *Tx) table(name string) string {
-	if c := tx.catalog; tx.Conn == c.conn {
+	if c := tx.catalog; c.mirror != nil {
+		return c.mirror.work(name)
+	} else if tx.Conn == c.conn {
 		return c.Table(name)
 	}
 	return engine.Ident(tx.catalog.Location.Schema, name)

@@ -45,7 +45,7 @@ func (c *Catalog) Write(ctx context.Context, work func(*Tx) error) error {
 		return err
 	}
 	err := retry(ctx, writePatience, lostRace, func() error {
-		return c.transact(ctx, func(tx *Tx) error {
+		err := c.transact(ctx, func(tx *Tx) error {
 			if lock := c.backend.lockStatement(); lock != "" {
 				if err := tx.Exec(ctx, lock); err != nil {
 					return err
@@ -53,6 +53,10 @@ func (c *Catalog) Write(ctx context.Context, work func(*Tx) error) error {
 			}
 			return work(tx)
 		})
+		if err == nil && c.mirror != nil {
+			return c.mirror.push(ctx)
+		}
+		return err
 	})
 	switch {
 	case isLocked(err):
@@ -60,7 +64,7 @@ func (c *Catalog) Write(ctx context.Context, work func(*Tx) error) error {
 	case lostRace(err):
 		return problem.New("other writers kept the catalog %s busy for %s", c.Location, writePatience).
 			Hint("try again later").Kind(problem.ErrBusy).Because(err)
-	case engine.Says(err, "permission denied", "readonly database", "read-only transaction"):
+	case engine.Says(err, "permission denied", "command denied", "readonly database", "read-only transaction"):
 		return problem.New("there is no permission to write to the catalog %s", c.Location).
 			Hint("use a user or role that may create and change its tables").Because(err)
 	}
@@ -131,6 +135,9 @@ func (tx *Tx) Has(ctx context.Context, table string) (bool, error) {
 
 func (tx *Tx) listTables(ctx context.Context) error {
 	c := tx.catalog
+	if c.mirror != nil { // which lists them itself
+		return nil
+	}
 	names, err := engine.Column[string](ctx, tx.Conn, c.backend.listTables())
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ const (
 	KindDuckDB   = "duckdb"
 	KindSQLite   = "sqlite"
 	KindPostgres = "postgres"
+	KindMySQL    = "mysql"
 	KindQuack    = "quack"
 )
 
@@ -44,6 +45,8 @@ func NewPlace(t testing.TB, kind string) Place {
 		place.Catalog = Postgres(t)
 	case KindQuack:
 		place.Catalog = Quack(t, "ducklake")
+	case KindMySQL:
+		place.Catalog = MySQL(t)
 	default:
 		t.Fatalf("no catalog of kind %q", kind)
 	}

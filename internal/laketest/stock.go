@@ -60,6 +60,8 @@ func Stock(t testing.TB, place Place, options ...string) *DuckDB {
 		d.Load("httpfs")
 		d.Load("quack")
 		options = append(options, "META_TOKEN "+Quote(QuackToken))
+	case KindMySQL:
+		d.Load("mysql_scanner")
 	case KindPostgres:
 		d.Load("postgres_scanner")
 		if strings.Contains(catalog, "://") {

@@ -54,6 +54,9 @@ func PlanCreate(ctx context.Context, location string, options CreateOptions) (*C
 	if err != nil {
 		return nil, err
 	}
+	if err := config.Location.CheckCommits(); err != nil {
+		return nil, err
+	}
 	plan := &CreatePlan{Catalog: config.Location.String(), Encrypted: options.Encrypted, config: config}
 	if options.Retain != nil {
 		if *options.Retain < 0 {

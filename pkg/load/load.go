@@ -128,6 +128,9 @@ func NewPlan(ctx context.Context, lake *ducklake.Lake, request Request) (*Plan, 
 }
 
 func (p *Plan) prepare(ctx context.Context) error {
+	if err := p.session.Catalog.Location.CheckCommits(); err != nil {
+		return err
+	}
 	if err := p.findTarget(ctx); err != nil {
 		return err
 	}

@@ -151,6 +151,9 @@ func prepare(ctx context.Context, s *session.Session, options Options, chosen ..
 	if err := options.validate(); err != nil {
 		return nil, err
 	}
+	if err := s.Catalog.Location.CheckCommits(); err != nil && (slices.Contains(chosen, Flush) || slices.Contains(chosen, Compact)) {
+		return nil, problem.New("%v", err).Hint("use `checkpoint --skip flush --skip compact`, or move it with `lakectl migrate catalog`")
+	}
 	if err := s.Catalog.DetachLake(ctx); err != nil {
 		return nil, err
 	}

@@ -50,6 +50,9 @@ func Plan(ctx context.Context, lake *ducklake.Lake, source Source, options Optio
 		return nil, err
 	}
 	m := &Migration{Tables: []*Table{}, Notes: []string{}, session: session.Of(lake), options: options}
+	if err := m.session.Catalog.Location.CheckCommits(); err != nil {
+		return nil, err
+	}
 	m.progress("Finding tables", 0, 0)
 	found, err := source.Find(ctx, m.session)
 	if err != nil {

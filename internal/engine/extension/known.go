@@ -11,6 +11,7 @@ var Known = []Info{
 	{"ducklake", "reading and writing tables"},
 	{"sqlite_scanner", "SQLite catalogs"},
 	{"postgres_scanner", "PostgreSQL catalogs"},
+	{"mysql_scanner", "MySQL catalogs"},
 	{"httpfs", "buckets and URLs"},
 	{"azure", "Azure Blob Storage"},
 	{"quack", "Quack catalogs, and serve"},

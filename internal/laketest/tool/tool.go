@@ -52,13 +52,14 @@ var (
 	Postgres  = Tool{Program: "initdb", Package: "postgresql=18", from: conda, elsewhere: "/usr/lib/postgresql/*/bin/initdb", Unprivileged: true}
 	SeaweedFS = Tool{Program: "weed", Package: "seaweedfs=4.18", from: conda}
 	Azurite   = Tool{Program: "azurite-blob", Package: "azurite@3.35.0", from: npm}
+	MySQL     = Tool{Program: "mysqld", Package: "mysql-server=9.6", from: conda, private: true, Unprivileged: true}
 	Linter    = Tool{Program: "golangci-lint", Package: "golangci-lint=2.12", from: conda, versionPrefix: "version 2.12."}
 	// DuckDB is the shell. The Python module lies in the folder above its own.
 	DuckDB = Tool{Program: "duckdb", Package: "duckdb-cli==" + duckdbVersion + " duckdb==" + duckdbVersion, from: pypi, private: true}
 )
 
 // ForTests lists the tools that tests run.
-var ForTests = []Tool{Postgres, SeaweedFS, Azurite, DuckDB}
+var ForTests = []Tool{Postgres, SeaweedFS, Azurite, MySQL, DuckDB}
 
 // Nobody is the user and group id under which root runs an unprivileged program.
 const Nobody = 65534
