@@ -35,13 +35,20 @@ type app struct {
 type globalFlags struct {
 	config.Flags
 	timeout              durationFlag
-	format               string
+	format, logFormat    string
 	json, quiet, verbose bool
 	safeCells            bool
 }
 
 // start applies the global flags, just before a command runs.
 func (a *app) start(cmd *cobra.Command, _ []string) error {
+	switch a.flags.logFormat {
+	case "text":
+	case "json":
+		a.console.LogJSON()
+	default:
+		return problem.Usage("there is no log format %q", a.flags.logFormat).Hint("use text or json")
+	}
 	if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
 		return err
 	}

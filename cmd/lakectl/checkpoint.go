@@ -1,15 +1,25 @@
 package main
 
 import (
+	"cmp"
+	"time"
+
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/pkg/maintenance"
 )
 
+// checkpointFlags are those of all the steps, and a checkpoint's own.
+type checkpointFlags struct {
+	maintenanceFlags
+	skip        []string
+	backup      checkpointBackup
+	metricsFile string
+}
+
 func newCheckpointCommand(a *app) *cobra.Command {
-	var flags maintenanceFlags
-	var skip []string
-	var backupFlags checkpointBackup
+	var flags checkpointFlags
 	cmd := &cobra.Command{
 		Use:   "checkpoint",
 		Short: "Flush, expire, compact and clean up",
@@ -23,42 +33,63 @@ A dry run plans each step on the lake as it is now.`,
   lakectl checkpoint -q --max-duration 30m --skip cleanup`,
 		Args: argsBetween(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			options, err := flags.options(a, cmd)
-			if err != nil {
-				return err
+			outcome := checkpointOutcome{shard: flags.shard, started: time.Now()}
+			outcome.report, outcome.err = flags.run(a, cmd)
+			if flags.metricsFile == "" || flags.dryRun {
+				return outcome.err
 			}
-			for _, step := range skip {
-				options.Skip = append(options.Skip, maintenance.Step(step))
+			settings, _ := a.settings() // a bad configuration is the outcome
+			outcome.lake = engine.Mask(settings.Catalog)
+			err := writeMetrics(flags.metricsFile, outcome.metrics())
+			if err != nil && outcome.err != nil {
+				a.console.Warn("%v", err)
 			}
-			lake, err := a.open(cmd, !flags.dryRun)
-			if err != nil {
-				return err
-			}
-			backup, err := backupFlags.run(a, cmd, lake, flags.dryRun)
-			if err != nil {
-				return err
-			}
-			checkpoint := maintenance.Checkpoint
-			if flags.dryRun {
-				checkpoint = maintenance.PlanCheckpoint
-			}
-			report, err := checkpoint(cmd.Context(), lake, options)
-			if backup != nil {
-				return a.reportWithBackup(cmd, backup, report, err)
-			}
-			return a.reportMaintenance(cmd, report, err)
+			return cmp.Or(outcome.err, err)
 		},
 	}
 	flags.addTables(cmd)
+	a.completeTableFlag(cmd)
 	flags.addExpire(cmd)
 	flags.addCompact(cmd)
 	flags.addCleanup(cmd)
 	flags.addAllowRecent(cmd)
 	flags.addDeleteExternal(cmd)
-	backupFlags.add(cmd)
+	flags.backup.add(cmd)
 	addDryRun(cmd, &flags.dryRun)
-	cmd.Flags().StringSliceVar(&skip, "skip", nil, "leave out a `STEP`: flush, expire, compact or cleanup; repeatable")
+	cmd.Flags().StringVar(&flags.metricsFile, "metrics-file", "", "write how the run went to this `FILE`, for Prometheus's textfile collector")
+	cmd.Flags().StringSliceVar(&flags.skip, "skip", nil, "leave out a `STEP`: flush, expire, compact or cleanup; repeatable")
 	_ = cmd.Flags().MarkHidden("orphans") // always on here
 	_ = cmd.RegisterFlagCompletionFunc("skip", cobra.FixedCompletions([]string{"flush", "expire", "compact", "cleanup"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
+}
+
+// run takes the checkpoint and shows its report.
+func (f *checkpointFlags) run(a *app, cmd *cobra.Command) (*maintenance.Report, error) {
+	options, err := f.options(a, cmd)
+	if err != nil {
+		return nil, err
+	}
+	for _, step := range f.skip {
+		options.Skip = append(options.Skip, maintenance.Step(step))
+	}
+	lake, err := a.open(cmd, !f.dryRun)
+	if err != nil {
+		return nil, err
+	}
+	backup, err := f.backup.run(a, cmd, lake, f.dryRun)
+	if err != nil {
+		return nil, err
+	}
+	checkpoint := maintenance.Checkpoint
+	if f.dryRun {
+		checkpoint = maintenance.PlanCheckpoint
+	}
+	report, err := checkpoint(cmd.Context(), lake, options)
+	if report != nil {
+		a.console.Event(err != nil, "checkpoint ended", "report", report)
+	}
+	if backup != nil {
+		return report, a.reportWithBackup(cmd, backup, report, err)
+	}
+	return report, a.reportMaintenance(cmd, report, err)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -25,20 +26,23 @@ func newCompletionCommand() *cobra.Command {
 		Args:      argsBetween(1, 1),
 		ValidArgs: []string{"bash", "zsh", "fish", "powershell"},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			root, out := cmd.Root(), cmd.OutOrStdout()
-			switch args[0] {
-			case "bash":
-				return root.GenBashCompletionV2(out, true)
-			case "zsh":
-				return root.GenZshCompletion(out)
-			case "fish":
-				return root.GenFishCompletion(out, true)
-			case "powershell":
-				return root.GenPowerShellCompletionWithDesc(out)
-			}
-			return problem.Usage("there is no completion for %q", args[0]).Hint("use bash, zsh, fish or powershell")
+			return writeCompletion(cmd.Root(), args[0], cmd.OutOrStdout())
 		},
 	}
+}
+
+func writeCompletion(root *cobra.Command, shell string, out io.Writer) error {
+	switch shell {
+	case "bash":
+		return root.GenBashCompletionV2(out, true)
+	case "zsh":
+		return root.GenZshCompletion(out)
+	case "fish":
+		return root.GenFishCompletion(out, true)
+	case "powershell":
+		return root.GenPowerShellCompletionWithDesc(out)
+	}
+	return problem.Usage("there is no completion for %q", shell).Hint("use bash, zsh, fish or powershell")
 }
 
 func completeProfiles(g *globalFlags) cobra.CompletionFunc {

@@ -15,7 +15,7 @@ var shellExample = regexp.MustCompile("(?s)```sh\n(.*?)```")
 func TestTheManualsExamplesRun(t *testing.T) {
 	t.Parallel()
 	script := "exec sh -ex examples.sh\n-- examples.sh --\n"
-	for _, page := range []string{"getting-started", "audit-and-undo", "configuration"} {
+	for _, page := range []string{"getting-started", "audit-and-undo", "configuration", "maintenance", "install"} {
 		text, err := os.ReadFile("../../docs/" + page + ".md")
 		examples := shellExample.FindAllSubmatch(text, -1)
 		if len(examples) == 0 {

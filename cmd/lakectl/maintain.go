@@ -29,6 +29,7 @@ func stepCommand(a *app, step maintenance.Step, cmd *cobra.Command, groups ...fu
 		add(flags, cmd)
 	}
 	addDryRun(cmd, &flags.dryRun)
+	a.completeTableFlag(cmd)
 	cmd.Args = argsBetween(0, 0)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		options, err := flags.options(a, cmd)
@@ -55,6 +56,11 @@ func stepCommand(a *app, step maintenance.Step, cmd *cobra.Command, groups ...fu
 func (f *maintenanceFlags) addTables(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.Tables, "table", nil, "only this `TABLE`; repeatable, and * and ? match (default all with auto_compact on)")
 	cmd.Flags().StringVar(&f.shard, "shard", "", "only this worker's share of the tables, as `I/N` with I from 0 to N-1")
+}
+
+// completeTableFlag does nothing for a command without --table.
+func (a *app) completeTableFlag(cmd *cobra.Command) {
+	_ = cmd.RegisterFlagCompletionFunc("table", a.completeTables(-1))
 }
 
 func (f *maintenanceFlags) addAllowRecent(cmd *cobra.Command) {

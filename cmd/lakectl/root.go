@@ -62,6 +62,7 @@ in that order, or else ./lake.ducklake.`,
 		newCleanupCommand(a),
 		newCheckCommand(a),
 		newHoldsCommand(a),
+		newUnlockCommand(a),
 	)
 
 	addGroup(root, "Move and share",
@@ -80,6 +81,7 @@ in that order, or else ./lake.ducklake.`,
 		newCompletionCommand(),
 		newVersionCommand(a),
 	)
+	root.AddCommand(newGenerateCommand())
 	root.SetHelpCommandGroupID("Set up")
 	refuseUnknownCommands(root)
 	return root
@@ -108,6 +110,7 @@ func addGlobalFlags(root *cobra.Command, g *globalFlags) {
 	flags.StringVar(&g.format, "format", string(ui.Table), "output `FORMAT`: "+strings.Join(ui.Formats(), ", "))
 	flags.BoolVar(&g.json, "json", false, "the same as --format json")
 	flags.BoolVar(&g.safeCells, "safe-cells", false, "keep CSV and TSV text from being read as spreadsheet formulas")
+	flags.StringVar(&g.logFormat, "log-format", "text", "write notes and errors as `text` or as json")
 	flags.BoolVarP(&g.quiet, "quiet", "q", false, "print nothing unless something is wrong")
 	flags.BoolVarP(&g.verbose, "verbose", "v", false, "show the SQL that is run")
 	_ = root.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(ui.Formats(), cobra.ShellCompDirectiveNoFileComp))
@@ -126,7 +129,9 @@ func refuseUnknownCommands(cmd *cobra.Command) {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var names []string
 		for _, sub := range cmd.Commands() {
-			names = append(names, sub.Name())
+			if !sub.Hidden {
+				names = append(names, sub.Name())
+			}
 		}
 		switch {
 		case len(args) > 0:

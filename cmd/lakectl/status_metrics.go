@@ -1,38 +1,16 @@
 package main
 
 import (
-	"fmt"
 	"strconv"
-	"strings"
-	"unicode"
 
 	"github.com/lakectl/lakectl/internal/units"
 	"github.com/lakectl/lakectl/pkg/check"
 )
 
-var labelEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
-
-// label keeps control characters out: the format has no escape for them that survives a terminal.
-func label(name, value string) string {
-	return name + `="` + labelEscapes.Replace(strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, value)) + `"`
-}
-
 // statusMetrics is a status in Prometheus's text format.
 func statusMetrics(s *check.Status) string {
-	var b strings.Builder
-	lake := label("lake", s.Catalog)
-	family := func(name, help string) {
-		fmt.Fprintf(&b, "# HELP lakectl_%s %s\n# TYPE lakectl_%[1]s gauge\n", name, help)
-	}
-	sample := func(name string, value any, labels ...string) {
-		fmt.Fprintf(&b, "lakectl_%s{%s} %v\n", name, strings.Join(append([]string{lake}, labels...), ","), value)
-	}
-	gauge := func(name, help string, value any) { family(name, help); sample(name, value) }
+	m := &metrics{labels: []string{label("lake", s.Catalog)}}
+	family, sample, gauge := m.family, m.sample, m.gauge
 
 	family("lake_info", "The lake's kind of catalog and format.")
 	sample("lake_info", 1, label("catalog_kind", s.CatalogKind), label("format", s.Format))
@@ -74,5 +52,5 @@ func statusMetrics(s *check.Status) string {
 			sample(metric[0], []any{t.Rows, t.Bytes, t.Files, t.SmallFiles, t.DeletedShare, t.InlinedRows, t.ReclaimableBytes}[i], label("table", t.Table))
 		}
 	}
-	return b.String()
+	return m.String()
 }

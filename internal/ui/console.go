@@ -6,6 +6,7 @@ package ui
 import (
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"strconv"
 	"strings"
@@ -28,6 +29,7 @@ type Console struct {
 
 	out, err stream
 	now      func() time.Time
+	log      *slog.Logger // set by [Console.LogJSON]
 
 	mu       sync.Mutex
 	progress *progress
@@ -82,30 +84,36 @@ func (c *Console) ForPerson() bool { return c.out.terminal() && c.Format == Tabl
 // Note tells the user something on standard error, unless the console is quiet.
 func (c *Console) Note(format string, args ...any) {
 	if !c.Quiet {
-		c.tell("", c.sprintf(c.err, format, args))
+		c.tell(slog.LevelInfo, "", c.sprintf(c.err, format, args))
 	}
 }
 
 // Warn tells of something wrong that does not stop the command.
 func (c *Console) Warn(format string, args ...any) {
-	c.tell(c.err.paint(yellow, "warning:")+" ", c.sprintf(c.err, format, args))
+	c.tell(slog.LevelWarn, c.err.paint(yellow, "warning:")+" ", c.sprintf(c.err, format, args))
 }
 
 // Trace shows a statement that is about to run.
 func (c *Console) Trace(sql string) {
-	c.tell(c.err.paint(faint, "sql:")+" ", escapeLines(strings.TrimSpace(sql)))
+	c.tell(slog.LevelDebug, c.err.paint(faint, "sql:")+" ", escapeLines(strings.TrimSpace(sql)))
 }
 
 // Fail shows an error and the next step to take.
 func (c *Console) Fail(err error) {
 	c.Done()
-	c.tell(c.err.paint(red, "error:")+" ", escapeLines(err.Error()))
+	if c.logged(slog.LevelError, err.Error(), "hint", hideSecrets(problem.HintOf(err))) {
+		return
+	}
+	c.tell(slog.LevelError, c.err.paint(red, "error:")+" ", escapeLines(err.Error()))
 	if hint := problem.HintOf(err); hint != "" {
-		c.tell(c.err.paint(yellow, "hint:")+" ", escapeLines(hint))
+		c.tell(slog.LevelError, c.err.paint(yellow, "hint:")+" ", escapeLines(hint))
 	}
 }
 
-func (c *Console) tell(prefix, text string) {
+func (c *Console) tell(level slog.Level, prefix, text string) {
+	if c.logged(level, text) {
+		return
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.eraseProgress()

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/pkg/maintenance"
+)
+
+// checkpointOutcome is how a checkpoint went. It may have ended before it had a report.
+type checkpointOutcome struct {
+	lake, shard string
+	started     time.Time
+	report      *maintenance.Report
+	err         error
+}
+
+func (o checkpointOutcome) metrics() string {
+	m := &metrics{labels: []string{label("lake", o.lake)}}
+	if o.shard != "" {
+		m.labels = append(m.labels, label("shard", o.shard))
+	}
+	code := exitDone
+	if errors.Is(o.err, context.Canceled) {
+		code = exitInterrupted
+	} else if o.err != nil {
+		code = exitCode(o.err)
+	}
+	m.gauge("checkpoint_exit_code", "How the checkpoint ended: 0 done, 1 failed, 3 partly done, 5 busy.", code)
+	m.gauge("checkpoint_timestamp_seconds", "When it began.", o.started.Unix())
+	m.gauge("checkpoint_duration_seconds", "How long it took.", time.Since(o.started).Round(time.Millisecond).Seconds())
+	r := cmp.Or(o.report, &maintenance.Report{})
+	flush, compact := cmp.Or(r.Flush, &maintenance.TablesReport{}), cmp.Or(r.Compact, &maintenance.TablesReport{})
+	cleanup := cmp.Or(r.Cleanup, &maintenance.CleanupReport{})
+	deferred := 0
+	for _, step := range []*maintenance.TablesReport{flush, compact} {
+		for _, table := range step.Tables {
+			if table.Status == maintenance.Deferred || table.Status == maintenance.Busy {
+				deferred++
+			}
+		}
+	}
+	m.gauge("checkpoint_failures", "Tables and steps that failed.", len(r.Failures))
+	m.gauge("checkpoint_deferred_tables", "Tables whose flush or compaction was left for a later run.", deferred)
+	m.gauge("checkpoint_flushed_rows", "Inlined rows written to Parquet.", flush.Rows)
+	m.gauge("checkpoint_expired_snapshots", "Snapshots expired.", cmp.Or(r.Expire, &maintenance.ExpireReport{}).SnapshotsExpired)
+	m.gauge("checkpoint_compacted_files", "Data files replaced by compaction.", compact.FilesReplaced)
+	m.gauge("checkpoint_written_bytes", "Bytes written by flush and compaction.", flush.BytesWritten+compact.BytesWritten)
+	m.gauge("checkpoint_deleted_files", "Files deleted.", cleanup.FilesDeleted)
+	m.gauge("checkpoint_deleted_bytes", "Bytes deleted.", cleanup.BytesDeleted)
+	return m.String()
+}
+
+// writeMetrics replaces the file in one step, so that a collector never reads half of it.
+func writeMetrics(path, text string) error {
+	file, err := os.CreateTemp(filepath.Dir(path), ".lakectl-metrics-*")
+	if err == nil {
+		_, err = file.WriteString(text)
+		if err = errors.Join(err, file.Chmod(0o644), file.Close()); err == nil {
+			err = os.Rename(file.Name(), path)
+		}
+		_ = os.Remove(file.Name()) // gone already, unless something failed
+	}
+	if err != nil {
+		return problem.New("cannot write the metrics to %s: %v", path, err).Hint("check that the folder exists and may be written")
+	}
+	return nil
+}

@@ -1,0 +1,18 @@
+package main
+
+import (
+	"os"
+	"testing"
+)
+
+func TestGeneratedFilesAreCurrent(t *testing.T) {
+	files, err := generatedFiles(newRootCommand(&app{}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range files {
+		if got, err := os.ReadFile("../../" + name); err != nil || string(got) != want {
+			t.Errorf("%s is stale; run `make generate`", name)
+		}
+	}
+}
