@@ -3,14 +3,52 @@
 GO ?= go
 TESTFLAGS ?=
 PACKAGES ?= ./...
+PREFIX ?= /usr/local
+# A tag such as v1.2.0 gives 1.2.0. Debian wants a digit first.
+VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --match 'v[0-9]*' 2>/dev/null)),0.0.0+$(or $(shell git rev-parse --short HEAD 2>/dev/null),source))
+SHARE = $(DESTDIR)$(PREFIX)/share
 
 # Tests reach only the servers that they start, and a package index.
 WITH_SERVERS = AWS_EC2_METADATA_DISABLED=true LAKECTL_EXTENSION_SOURCES=pypi $(GO) run ./scripts/tools test
 
-.PHONY: build demo test soak bench lint clean
+.PHONY: build generate install dist try-dist try-clone demo test soak bench lint clean
 
 build:
-	$(GO) build -o bin/lakectl ./cmd/lakectl
+	$(GO) build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/lakectl ./cmd/lakectl
+
+# Rewrites completions/ and docs/commands.md.
+generate: build
+	bin/lakectl generate .
+
+install: build
+	bin/lakectl generate bin/generated
+	install -d "$(DESTDIR)$(PREFIX)/bin" "$(SHARE)/man/man1" "$(SHARE)/bash-completion/completions" "$(SHARE)/zsh/site-functions" \
+		"$(SHARE)/fish/vendor_completions.d" "$(SHARE)/doc/lakectl/docs" "$(SHARE)/doc/lakectl/deploy"
+	install -m 755 bin/lakectl "$(DESTDIR)$(PREFIX)/bin/"
+	install -m 644 bin/generated/man/*.1 "$(SHARE)/man/man1/"
+	install -m 644 completions/lakectl.bash "$(SHARE)/bash-completion/completions/lakectl"
+	install -m 644 completions/_lakectl "$(SHARE)/zsh/site-functions/"
+	install -m 644 completions/lakectl.fish "$(SHARE)/fish/vendor_completions.d/"
+	install -m 644 README.md LICENSE completions/lakectl.ps1 "$(SHARE)/doc/lakectl/"
+	install -m 644 docs/* "$(SHARE)/doc/lakectl/docs/"
+	install -m 644 deploy/* "$(SHARE)/doc/lakectl/deploy/"
+
+dist:
+	rm -rf dist
+	$(MAKE) install DESTDIR=dist/root PREFIX=/usr
+	$(GO) run ./scripts/dist dist $(VERSION)
+
+# The archive, unpacked elsewhere, runs the demo with an empty home folder and no network.
+try-dist: dist
+	dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && tar -xzf dist/*.tar.gz -C "$$dir" && \
+		(cd "$$dir"/lakectl-* && shasum -a 256 --quiet -c share/doc/lakectl/SHA256SUMS) && \
+		$(GO) run ./scripts/demo -bare "$$dir"/lakectl-*/bin/lakectl >/dev/null
+
+# `go install` in a clone of the last commit gives a binary that runs the demo once the clone is gone.
+try-clone:
+	dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && git clone -q "file://$(CURDIR)" "$$dir/clone" && \
+		(cd "$$dir/clone" && GOBIN="$$dir/bin" $(GO) install ./cmd/lakectl) && rm -rf "$$dir/clone" && \
+		TMPDIR="$$dir" $(GO) run ./scripts/demo "$$dir/bin/lakectl" >/dev/null
 
 demo: build
 	$(GO) run ./scripts/demo bin/lakectl
@@ -32,4 +70,4 @@ lint:
 	$(GO) mod tidy -diff
 
 clean:
-	rm -rf bin dist
+	rm -rf bin dist man

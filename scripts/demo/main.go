@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -49,17 +50,18 @@ var tour = []struct {
 const byStatus = "SELECT o_orderstatus, count(*) AS orders FROM orders GROUP BY ALL ORDER BY 1"
 
 func main() {
-	if len(os.Args) != 2 {
-		fmt.Fprintln(os.Stderr, "usage: demo LAKECTL")
+	bare := flag.Bool("bare", false, "give the binary an empty home folder and no way to fetch extensions, and delete the lake afterwards")
+	if flag.Parse(); flag.NArg() != 1 {
+		fmt.Fprintln(os.Stderr, "usage: demo [-bare] LAKECTL")
 		os.Exit(2)
 	}
-	if err := run(context.Background(), os.Args[1]); err != nil {
+	if err := run(context.Background(), flag.Arg(0), *bare); err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context, binary string) error {
+func run(ctx context.Context, binary string, bare bool) error {
 	binary, err := filepath.Abs(binary)
 	if err != nil {
 		return err
@@ -78,10 +80,16 @@ func run(ctx context.Context, binary string) error {
 			// The catalog is named, so that no setting of the user's leads to a real lake.
 			cmd := exec.CommandContext(ctx, binary, append([]string{"--catalog", "lake.ducklake"}, args...)...)
 			cmd.Dir, cmd.Stdout, cmd.Stderr = dir, os.Stdout, os.Stderr
+			if bare {
+				cmd.Env = []string{"HOME=" + dir, "LAKECTL_EXTENSION_SOURCES=none"}
+			}
 			if err := cmd.Run(); err != nil {
 				return fmt.Errorf("lakectl %s: %w", args[0], err)
 			}
 		}
+	}
+	if bare {
+		return os.RemoveAll(dir)
 	}
 	fmt.Printf("\nThe lake is yours to play with, and to delete:\n\n  cd %s && %s tables\n", dir, binary)
 	return nil
