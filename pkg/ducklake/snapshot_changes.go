@@ -13,6 +13,7 @@ import (
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/inventory"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/state"
 )
 
 // Change is one thing that a snapshot did.
@@ -96,6 +97,15 @@ func loadNames(ctx context.Context, tx *catalog.Tx) (*names, error) {
 		func(t *catalog.Table) []any { return []any{&t.ID, &t.Begin, &t.End, &t.Schema, &t.Name} })
 	for _, other := range others {
 		n.others[other.ID] = append(n.others[other.ID], other)
+	}
+	if err != nil {
+		return nil, err
+	}
+	dropped, err := state.DroppedNames(ctx, tx)
+	for _, object := range dropped {
+		if len(n.others[object.ID])+len(history.Versions()[object.ID]) == 0 {
+			n.others[object.ID] = []catalog.Table{object}
+		}
 	}
 	return n, err
 }

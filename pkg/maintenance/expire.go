@@ -84,6 +84,9 @@ func (p *expirePlan) expire(ctx context.Context, tx *catalog.Tx, options Options
 	if err := state.RecordGaps(ctx, tx, opened, batch); err != nil {
 		return err
 	}
+	if err := state.SaveDroppedNames(ctx, tx, h.afterGaps(), batch); err != nil {
+		return err
+	}
 	sweep, err := findUnreachable(ctx, tx, h)
 	if err != nil {
 		return err

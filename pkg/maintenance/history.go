@@ -61,10 +61,7 @@ func newHistory(ctx context.Context, tx *catalog.Tx, gaps []gap, newest int64) (
 	if gaps[0].first == 0 {
 		h.oldest = gaps[0].last + 1
 	}
-	after := make([]int64, len(gaps))
-	for i, g := range gaps {
-		after[i] = g.last + 1
-	}
+	after := h.afterGaps()
 	byUsers, err := engine.Column[int64](ctx, tx.Conn, "SELECT snapshot_id::BIGINT AS id FROM "+tx.Native(
 		"SELECT snapshot_id, changes_made FROM "+tx.NativeTable("ducklake_snapshot_changes")+" WHERE "+tx.AmongIDs("snapshot_id", after))+
 		" c WHERE NOT "+catalog.IsMaintenance("c")+" ORDER BY id")
@@ -74,6 +71,15 @@ func newHistory(ctx context.Context, tx *catalog.Tx, gaps []gap, newest int64) (
 		gaps[i].feedKept = byUser && after[i] != newest
 	}
 	return h, err
+}
+
+// afterGaps lists the retained snapshots whose predecessor has expired.
+func (h history) afterGaps() []int64 {
+	after := make([]int64, len(h.gaps))
+	for i, g := range h.gaps {
+		after[i] = g.last + 1
+	}
+	return after
 }
 
 // horizon is the last snapshot at which something can have ended and be unneeded.
