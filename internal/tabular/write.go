@@ -29,7 +29,8 @@ func (t *Table) Write(ctx context.Context, w io.Writer) error {
 				if row = append(row, ','); position == 0 || position > len(r.cells) {
 					continue
 				}
-				c, value, why := t.Columns[column], r.cells[position-1], ""
+				c, value := t.Columns[column], r.cells[position-1]
+				var why string
 				if row, why = t.appendValue(row, value, c.want, s.fields[position-1]); why != "" {
 					why, hint, _ := strings.Cut(why, "; ")
 					return s.problemAt(r.line, "%s %s, and column %s is %s", Excerpt(value.text), why, c.Name, c.want.Type).

@@ -99,7 +99,7 @@ func ReadStatus(ctx context.Context, lake *ducklake.Lake) (*Status, error) {
 		if retention, _ := settings.Option("expire_older_than"); retention != "" {
 			s.Retention = &retention
 		}
-		for _, step := range []func(context.Context, *catalog.Tx) error{s.readHistory, s.readRuns, s.readTables, s.advise} {
+		for _, step := range []func(context.Context, *catalog.Tx) error{s.readHistory, s.readRuns, s.readTables, s.advise, s.adviseIndex} {
 			if err := step(ctx, tx); err != nil {
 				return err
 			}

@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -54,19 +53,19 @@ func statements(r session.Recipe, variable func(name string) string) []string {
 	return append(all, attach+" ("+strings.Join(append(options, "CREATE_IF_NOT_EXISTS false"), ", ")+")", "USE "+catalog.LakeName)
 }
 
-func comments(r session.Recipe, marker string) (text string) {
-	for _, remark := range r.Remarks {
-		text += marker + " " + remark + "\n"
+func prefixed(prefix string, lines []string) string {
+	if len(lines) == 0 {
+		return ""
 	}
-	return text
+	return prefix + strings.Join(lines, "\n"+prefix) + "\n"
 }
 
 func forShell(r session.Recipe) string {
-	return comments(r, "--") + strings.Join(statements(r, func(name string) string { return "getenv('" + name + "')" }), ";\n") + ";\n"
+	return prefixed("-- ", r.Remarks) + strings.Join(statements(r, func(name string) string { return "getenv('" + name + "')" }), ";\n") + ";\n"
 }
 
 func forPython(r session.Recipe) string {
-	text := comments(r, "#") + "import duckdb\n\ncon = duckdb.connect()\n"
+	text := prefixed("# ", r.Remarks) + "import duckdb\n\ncon = duckdb.connect()\n"
 	var variables []string
 	all := statements(r, func(name string) string {
 		variables = append(variables, name)
@@ -91,45 +90,44 @@ func forPython(r session.Recipe) string {
 }
 
 // yamlSecrets suits both dbt and SQLMesh, which pass a secret's fields through and share the env_var template.
-func yamlSecrets(r session.Recipe, indent string) (text string) {
-	text = indent + "extensions: [" + strings.Join(r.Extensions, ", ") + "]\n"
+func yamlSecrets(r session.Recipe) string {
+	lines := []string{"extensions: [" + strings.Join(r.Extensions, ", ") + "]"}
 	if len(r.Secrets) > 0 {
-		text += indent + "secrets:\n"
+		lines = append(lines, "secrets:")
 	}
 	for _, secret := range r.Secrets {
-		text += indent + "  - type: " + secret.Type + "\n"
+		lines = append(lines, "  - type: "+secret.Type)
 		for _, field := range secret.Fields {
 			if field.Variable != "" {
 				field.Value = "{{ env_var('" + field.Variable + "') }}"
 			}
-			text += fmt.Sprintf("%s    %s: %q\n", indent, strings.ToLower(field.Key), field.Value)
+			lines = append(lines, fmt.Sprintf("    %s: %q", strings.ToLower(field.Key), field.Value))
 		}
 	}
-	return text
+	return prefixed("      ", lines)
+}
+
+func yamlOptions(r session.Recipe, indent string) string {
+	lines := make([]string, len(r.Options))
+	for i, option := range r.Options {
+		lines[i] = fmt.Sprintf("%s: %q", strings.ToLower(option[0]), option[1])
+	}
+	return prefixed(indent, lines)
 }
 
 func forDBT(r session.Recipe) string {
-	text := "# profiles.yml, for dbt-duckdb\n" + comments(r, "#") +
-		"lake:\n  target: dev\n  outputs:\n    dev:\n      type: duckdb\n      path: \":memory:\"\n      database: lake\n" + yamlSecrets(r, "      ") +
+	text := "# profiles.yml, for dbt-duckdb\n" + prefixed("# ", r.Remarks) +
+		"lake:\n  target: dev\n  outputs:\n    dev:\n      type: duckdb\n      path: \":memory:\"\n      database: lake\n" + yamlSecrets(r) +
 		fmt.Sprintf("      attach:\n        - path: %q\n          alias: lake\n          read_only: %t\n", "ducklake:"+r.Target, r.ReadOnly)
 	if len(r.Options) > 0 {
 		text += "          options:\n"
 	}
-	for _, option := range r.Options {
-		text += fmt.Sprintf("            %s: %q\n", strings.ToLower(option[0]), option[1])
-	}
-	return text
+	return text + yamlOptions(r, "            ")
 }
 
 func forSQLMesh(r session.Recipe) string {
-	text := "# config.yaml, for SQLMesh\n" + comments(r, "#") +
-		"gateways:\n  lake:\n    connection:\n      type: duckdb\n" + yamlSecrets(r, "      ") +
+	text := "# config.yaml, for SQLMesh\n" + prefixed("# ", r.Remarks) +
+		"gateways:\n  lake:\n    connection:\n      type: duckdb\n" + yamlSecrets(r) +
 		fmt.Sprintf("      catalogs:\n        lake:\n          type: ducklake\n          path: %q\n          read_only: %t\n", r.Target, r.ReadOnly)
-	for _, option := range r.Options {
-		// SQLMesh has a field for each option that it knows, and passes on no other.
-		if name := strings.ToLower(option[0]); slices.Contains([]string{"metadata_schema", "data_path", "override_data_path"}, name) {
-			text += fmt.Sprintf("          %s: %q\n", name, option[1])
-		}
-	}
-	return text + "    state_connection:\n      type: duckdb\n      database: sqlmesh_state.duckdb\ndefault_gateway: lake\nmodel_defaults:\n  dialect: duckdb\n"
+	return text + yamlOptions(r, "          ") + "    state_connection:\n      type: duckdb\n      database: sqlmesh_state.duckdb\ndefault_gateway: lake\nmodel_defaults:\n  dialect: duckdb\n"
 }

@@ -60,10 +60,11 @@ func TestModes(t *testing.T) {
 		laketest.Stock(t, place).Close()
 		lake := open(t, place)
 		const table = `"o'd d"."t.é"`
-		many := "id,region,n\n"
+		lines := []string{"id,region,n"}
 		for i := range 40 {
-			many += fmt.Sprintf("%d,r%d,%d\n", 39-i, i%2, 39-i)
+			lines = append(lines, fmt.Sprintf("%d,r%d,%d", 39-i, i%2, 39-i))
 		}
+		many := strings.Join(lines, "\n")
 		upsert := Request{Mode: Upsert, Key: []string{"ID"}}
 		for _, step := range []struct {
 			request       Request
