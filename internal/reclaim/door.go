@@ -153,8 +153,8 @@ func (d *Door) Delete(ctx context.Context, batch []Candidate) (gone []Candidate,
 }
 
 // Discard deletes files that this process has just written and failed to commit.
-// Being its own, they need no age or owner. It asks the catalog all the same,
-// because a commit whose answer was lost may have gone through.
+// Being its own, they need no age or owner. The caller must be sure that no
+// commit of them is under way; the catalog is asked all the same.
 func Discard(ctx context.Context, c *catalog.Catalog, store *storage.Client, paths []string) error {
 	if len(paths) == 0 {
 		return nil

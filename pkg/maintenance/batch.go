@@ -35,11 +35,14 @@ func (s *tablesRun) runBatch(ctx context.Context, t *table, b batch) (Work, erro
 	if err != nil {
 		return Work{}, err
 	}
+	uncommitted := true
 	if err = b.write(ctx, w); err == nil {
 		if err = s.commit(ctx, s.step, t, b.guard(), w.change); err == nil {
-			_ = reclaim.Discard(ctx, s.Catalog, s.Storage, w.discarded) // as below
+			_ = reclaim.Discard(ctx, s.Catalog, s.Storage, w.discarded) // what stays is an orphan
 			return w.work(b.estimate(), s.own), nil
 		}
+		// After any other error, such as a lost connection, the server may be committing still.
+		uncommitted = errors.Is(err, problem.ErrConflict) || errors.Is(err, problem.ErrBusy)
 	}
 	tidy, cancel := context.WithTimeout(context.WithoutCancel(ctx), windDown)
 	defer cancel()
@@ -48,7 +51,9 @@ func (s *tablesRun) runBatch(ctx context.Context, t *table, b batch) (Work, erro
 			return Work{}, err
 		}
 	}
-	_ = reclaim.Discard(tidy, s.Catalog, s.Storage, w.written) // what stays is an orphan, for a later cleanup
+	if uncommitted {
+		_ = reclaim.Discard(tidy, s.Catalog, s.Storage, w.written) // what stays is an orphan, for a later cleanup
+	}
 	// An input that another run has replaced and deleted shows as a failure to read it.
 	if changed := s.Catalog.Read(ctx, func(tx *catalog.Tx) error { return b.guard().check(ctx, tx) }); errors.Is(changed, problem.ErrConflict) {
 		return Work{}, changed

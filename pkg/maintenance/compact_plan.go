@@ -96,12 +96,28 @@ type mergeable struct {
 	version int64
 }
 
+// settled is the last snapshot whose columns older files may take on. The
+// extension takes a file's columns from its first snapshot, so it precedes all that are retained.
+func (t *table) settled() int64 {
+	settled := t.history.oldest - 1
+	had, has := map[int64]bool{}, map[int64]bool{}
+	for _, column := range t.columns {
+		had[column.ID] = had[column.ID] || column.Begin <= settled
+		has[column.ID] = has[column.ID] || column.Covers(settled)
+	}
+	// A column that was dropped by then and has come back would lose its old values.
+	if slices.ContainsFunc(t.columns, func(c catalog.Column) bool { return c.Begin > settled && had[c.ID] && !has[c.ID] }) {
+		return -1
+	}
+	return settled
+}
+
 func compactPlan(t *table, files []input, policy compactPolicy) tablePlan {
 	groups := map[mergeable][]input{}
 	var order []mergeable
 	left := map[string]int64{}
 	versions := map[string]int{} // by partition, those that have small files
-	current := t.columns.ChangedAt(catalog.Present)
+	current, settled := t.columns.ChangedAt(catalog.Present), t.settled()
 	for _, file := range files {
 		if !policy.wants(file) {
 			if file.deleted() > 0 {
@@ -109,9 +125,7 @@ func compactPlan(t *table, files []input, policy compactPolicy) tablePlan {
 			}
 			continue
 		}
-		// The extension takes a file's columns from its first snapshot, so files
-		// can take on newer ones only if no retained snapshot is older, nor the change itself.
-		key := mergeable{version: t.columns.ChangedAt(max(file.Begin, t.history.oldest-1))}
+		key := mergeable{version: t.columns.ChangedAt(max(file.Begin, settled))}
 		if file.PartitionID.Valid {
 			key.partition = fmt.Sprintf("%d %#v", file.PartitionID.V, file.PartitionValues)
 		}

@@ -202,3 +202,14 @@ func TestBatchesTooLargeToHoldKeepTheirRows(t *testing.T) {
 	l.expect("SELECT table_id FROM "+meta+"ducklake_data_file WHERE row_id_start IS NOT NULL AND end_snapshot IS NULL", "1")
 	l.expect("SELECT (SELECT count(*) FROM "+meta+"ducklake_data_file) + (SELECT count(*) FROM "+meta+"ducklake_delete_file)", fmt.Sprint(len(l.stored())))
 }
+
+func TestMergeKeepsTheValuesOfAColumnThatCameBack(t *testing.T) {
+	l := localLake(t, noInlining)
+	// An import brings a column back under its old id when its source was rolled back.
+	l.exec(`CREATE TABLE t AS SELECT 1 AS id, 'a' AS note; INSERT INTO t VALUES (2, 'b'); ALTER TABLE t DROP note;
+		CREATE TABLE later (i INTEGER); ALTER TABLE t ADD note VARCHAR;
+		UPDATE ` + meta + `ducklake_column SET column_id = 2 WHERE column_id = 3`)
+	l.run(checkpoint, maintenance.Options{KeepLast: 2, AllowRecent: true})
+	l.expectFiles("t", "1|0")
+	l.expect("FROM t ORDER BY id", "1|a; 2|b")
+}

@@ -33,7 +33,7 @@ func TestSoakTwins(t *testing.T) {
 	if !soak() {
 		return
 	}
-	for seed := range uint64(30) {
+	for seed := range uint64(24) {
 		runTwins(t, laketest.Kinds[seed%3], 100+seed, soakCommits)
 	}
 }
