@@ -26,7 +26,11 @@ func newTablesCommand(a *app) *cobra.Command {
 				a.console.Note("The lake has no tables. `lakectl load TABLE FILE` makes one.")
 				return nil
 			}
-			list := a.console.List("schema", "name", "type", "rows", "files", "size_bytes", "inlined_rows", "comment")
+			size, inlined := "size_bytes", "inlined_rows"
+			if a.console.ForPerson() {
+				size, inlined = "size", "inlined"
+			}
+			list := a.console.List("schema", "name", "type", "rows", "files", size, inlined, "comment")
 			for _, t := range tables {
 				if t.Type == "view" {
 					list.Add(t.Schema, t.Name, t.Type, nil, nil, nil, nil, ui.Optional(t.Comment))

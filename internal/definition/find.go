@@ -2,6 +2,7 @@ package definition
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -72,7 +73,17 @@ func Find(ctx context.Context, tx *catalog.Tx, text string, snapshot int64) (cat
 	if err != nil {
 		return catalog.Table{}, err
 	}
-	return FindAmong(versions, text, snapshot)
+	table, err := FindAmong(versions, text, snapshot)
+	if !errors.Is(err, problem.ErrNotFound) {
+		return table, err
+	}
+	views, viewErr := Views(ctx, tx)
+	for _, view := range views {
+		if _, other := Named([]catalog.Table{view.Table}, text); other == nil && view.Covers(snapshot) {
+			err = problem.New("%s is a view, not a table", view).Hint("`lakectl describe` shows its query").Kind(problem.ErrNotFound)
+		}
+	}
+	return table, errors.Join(err, viewErr)
 }
 
 // FindAmong is [Find] in versions already read.

@@ -67,20 +67,20 @@ func jsonOf(value string, t valueType, depth int) string {
 		return fmt.Sprintf("coalesce(list_aggregate(list_transform(%s, lambda %s: %s), 'string_agg', ','), '')", list, item, each)
 	}
 	var text string
-	switch {
-	case t.name == "LIST":
+	switch t.name {
+	case "LIST":
 		text = "'[' || " + joined(value, inner(item, t.children[0])) + " || ']'"
-	case t.name == "MAP":
+	case "MAP":
 		text = "'{' || " + joined("map_entries("+value+")",
 			"to_json(("+item+").key::VARCHAR)::VARCHAR || ':' || "+inner("("+item+").value", t.children[1])) + " || '}'"
-	case t.name == "UNION":
+	case "UNION":
 		text = "CASE union_tag(" + value + ")::VARCHAR"
 		for _, member := range t.children {
 			tag := engine.Literal(member.field)
 			text += " WHEN " + tag + " THEN '{' || " + key(member) + inner("union_extract("+value+", "+tag+")", member) + " || '}'"
 		}
 		text += " END"
-	case t.name == "STRUCT":
+	case "STRUCT":
 		fields := make([]string, len(t.children))
 		for i, field := range t.children {
 			fields[i] = key(field) + inner(fmt.Sprintf("struct_extract_at(%s, %d)", value, i+1), field)

@@ -68,10 +68,16 @@ func Stream(ctx context.Context, conn *engine.Conn, query string, sink Sink) err
 		}
 		cells[i] += " AS " + names[i]
 	}
+	// The cache would keep every byte that is read, up to the memory limit.
+	if err := conn.Exec(ctx, "SET enable_external_file_cache = false"); err != nil {
+		return err
+	}
 	if err := sink.Columns(columns); err != nil {
 		return err
 	}
-	return pipe(ctx, conn, fmt.Sprintf("SELECT %s FROM (\n%s\n) AS result(%s)", strings.Join(cells, ", "), query, strings.Join(names, ", ")), sink)
+	// COPY's own way of keeping order piles rows up in memory. The window keeps it instead, by holding the last stage to one thread.
+	return pipe(ctx, conn, fmt.Sprintf("SELECT %s FROM (\n%s\n) AS result(%s) QUALIFY row_number() OVER () <> 0",
+		strings.Join(cells, ", "), query, strings.Join(names, ", ")), sink)
 }
 
 func pipe(ctx context.Context, conn *engine.Conn, query string, sink Sink) error {
@@ -86,7 +92,7 @@ func pipe(ctx context.Context, conn *engine.Conn, query string, sink Sink) error
 	go func() {
 		defer writer.Close()
 		err := conn.Exec(ctx, fmt.Sprintf(`COPY (%s) TO '/dev/fd/%d'
-			(FORMAT csv, HEADER false, FORCE_QUOTE *, NEW_LINE '\n', COMPRESSION none, USE_TMP_FILE false)`, query, writer.Fd()))
+			(FORMAT csv, HEADER false, FORCE_QUOTE *, NEW_LINE '\n', COMPRESSION none, USE_TMP_FILE false, PRESERVE_ORDER false)`, query, writer.Fd()))
 		if err != nil {
 			// A failed COPY keeps its own end of the pipe open, so no end of file would come.
 			_ = reader.SetReadDeadline(time.Now())

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -108,5 +109,23 @@ func TestASinkCanStopAnEndlessQuery(t *testing.T) {
 	got := &collector{stop: errors.New("enough")}
 	if err := Stream(t.Context(), connect(t), "FROM range(1e13::BIGINT)", got); !errors.Is(err, got.stop) || len(got.rows) != 1 {
 		t.Errorf("%d rows, %v", len(got.rows), err)
+	}
+}
+
+func TestRowsKeepTheirOrderAcrossThreads(t *testing.T) {
+	conn := connect(t)
+	if err := conn.Exec(t.Context(), "SET threads = 4; CREATE TABLE t AS FROM range(400000)"); err != nil {
+		t.Fatal(err)
+	}
+	for _, query := range []string{"FROM t", "SELECT 399999 - range AS n FROM t ORDER BY n", "FROM t WHERE range < 200000 UNION ALL FROM t WHERE range >= 200000"} {
+		got := &collector{}
+		if err := Stream(t.Context(), conn, query, got); err != nil || len(got.rows) != 400000 {
+			t.Fatal(len(got.rows), err)
+		}
+		for i, row := range got.rows {
+			if row[0].Text != strconv.Itoa(i) {
+				t.Fatalf("%s: row %d is %s", query, i, row[0].Text)
+			}
+		}
 	}
 }

@@ -16,6 +16,8 @@ const (
 	pageBytes = 4 << 20
 	// narrowest is the width below which wrapped text is harder to read than one field per line.
 	narrowest = 12
+	// longestWord tells a word from a path or a hash, which may as well be broken.
+	longestWord = 32
 	// widestPadding keeps one long value from padding a whole column of a piped table.
 	widestPadding = 120
 	gap           = "  "
@@ -120,19 +122,34 @@ func (t *tableRows) fit(terminal int) ([]int, bool) {
 		widths[i] = min(width, terminal)
 		excess += widths[i]
 	}
-	for ; excess > 0; excess-- {
-		widest := -1
-		for i, width := range widths {
-			if !t.numeric[i] && width > narrowest && (widest < 0 || width > widths[widest]) {
-				widest = i
+	// Words are broken only once breaking between them is not enough.
+	for _, least := range [][]int{t.longestWords(), make([]int, len(widths))} {
+		for ; excess > 0; excess-- {
+			widest := -1
+			for i, width := range widths {
+				if !t.numeric[i] && width > max(least[i], narrowest) && (widest < 0 || width > widths[widest]) {
+					widest = i
+				}
+			}
+			if widest < 0 {
+				break
+			}
+			widths[widest]--
+		}
+	}
+	return widths, excess <= 0
+}
+
+func (t *tableRows) longestWords() []int {
+	longest := make([]int, len(t.widths))
+	for _, cells := range t.page {
+		for i, cell := range cells {
+			for word := range strings.FieldsSeq(cell) {
+				longest[i] = max(longest[i], min(ansi.StringWidth(word), longestWord))
 			}
 		}
-		if widest < 0 {
-			return nil, false
-		}
-		widths[widest]--
 	}
-	return widths, true
+	return longest
 }
 
 func (t *tableRows) draw(header []string, widths []int) error {

@@ -124,11 +124,11 @@ func TestRepairMendsWhatHasOneRightAnswer(t *testing.T) {
 func TestLostRowsAreGivenUpOnlyWhenAsked(t *testing.T) {
 	t.Parallel()
 	place := laketest.NewPlace(t, laketest.KindDuckDB)
-	sql := "CREATE TABLE past AS FROM range(100) r(id); DELETE FROM past;"
+	statements := []string{"CREATE TABLE past AS FROM range(100) r(id); DELETE FROM past"}
 	for _, name := range []string{"gone", "cut", "garbled"} {
-		sql += fmt.Sprintf("CREATE TABLE %s AS SELECT range::VARCHAR AS id FROM range(1000); INSERT INTO %[1]s FROM range(20);", name)
+		statements = append(statements, fmt.Sprintf("CREATE TABLE %s AS SELECT range::VARCHAR AS id FROM range(1000); INSERT INTO %[1]s FROM range(20)", name))
 	}
-	stock(t, place, sql)
+	stock(t, place, strings.Join(statements, "; "))
 	must(t, errors.Join(os.Remove(file(t, place, "past/*")), os.Remove(file(t, place, "gone/*")), os.Truncate(file(t, place, "cut/*"), 100)))
 	content, err := os.ReadFile(file(t, place, "garbled/*"))
 	must(t, err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/engine"
@@ -24,8 +25,7 @@ func (l *Lake) spoolPipes(ctx context.Context, statements []sqltext.Statement) (
 	}
 	for n, s := range statements {
 		text := s.Text
-		for i := len(s.Tokens) - 1; i >= 0; i-- {
-			token := s.Tokens[i]
+		for i, token := range slices.Backward(s.Tokens) {
 			if token.Text != "/dev/stdin" && !strings.HasPrefix(token.Text, "/dev/fd/") || s.At(i-1).Is("TO") || !namesFile(s, i) {
 				continue
 			}

@@ -105,6 +105,9 @@ func (l *Lake) connect(ctx context.Context, mode catalog.LakeMode, statements []
 		if err := s.Reach(ctx, remotePaths(statement)...); err != nil {
 			return nil, err
 		}
+		if err := s.Engine.Load(ctx, extensionsToLoad(statement)...); err != nil {
+			return nil, err
+		}
 	}
 	if readsPast = readsPast || s.Catalog.Opaque(); !readsPast {
 		err := l.read(ctx, func(tx *catalog.Tx) error {

@@ -62,7 +62,7 @@ func (l *Lake) explainSQL(ctx context.Context, s sqltext.Statement, snapshot int
 		}
 	}
 	if match := missingExtension.FindStringSubmatch(message); match != nil {
-		return problem.New("the statement needs DuckDB's %s extension", match[1]).Hint("run `lakectl extensions install %s`", match[1]).Because(err)
+		return problem.New("the statement needs DuckDB's %s extension", match[1]).Hint("begin the SQL with `LOAD %s;`, which also fetches it", match[1]).Because(err)
 	}
 	if _, line, _ := strings.Cut(failure.Excerpt, ": "); line != "" {
 		line, _, _ = strings.Cut(line, "\n")

@@ -76,6 +76,18 @@ func afterCreate(s sqltext.Statement) int {
 	return 1
 }
 
+// extensionsToLoad names the extension of a LOAD, so that lakectl finds or fetches it as it does its own.
+func extensionsToLoad(s sqltext.Statement) []string {
+	name := strings.ToLower(s.At(1).Text)
+	switch {
+	case !s.At(0).Is("LOAD") || len(s.Tokens) != 2 || strings.ContainsAny(name, "./"), slices.Contains([]string{"json", "parquet", "icu", "core_functions"}, name):
+		return nil
+	case name == "postgres" || name == "sqlite" || name == "mysql":
+		name += "_scanner"
+	}
+	return []string{name}
+}
+
 var remotePath = regexp.MustCompile(`(?i)^(s3[an]?|gc?s|az|azure|abfss|https?)://`)
 
 // remotePaths returns the URLs that a statement may read or write as files.

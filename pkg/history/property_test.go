@@ -21,6 +21,8 @@ type story struct {
 	rows   map[int64]string
 	shapes map[int64]string
 	points []int64
+	// dropped are the snapshots without the table.
+	dropped []int64
 }
 
 // LAKECTL_TEST_HISTORIES=N runs N histories on each catalog. A subtest's name is its seed.
@@ -61,10 +63,14 @@ func (s *story) record() int64 {
 func (s *story) step(n int) {
 	pick := func(choices ...string) string { return choices[s.random.IntN(len(choices))] }
 	some := fmt.Sprintf(pick("id %% 23 = %d", "id %% 3 = %d %% 3", "id %% 60 < 2 * %d"), s.random.IntN(23))
-	before, sql := s.latest(), ""
+	before := s.latest()
+	var sql string
 	switch roll := s.random.IntN(10); {
 	case n%5 == 4:
 		target := s.points[s.random.IntN(len(s.points))]
+		if s.random.IntN(5) == 0 {
+			s.dropped = append(s.dropped, s.exec("DROP TABLE t"))
+		}
 		s.t.Log("restore to", target)
 		s.restore(history.Restore{Tables: []string{"t"}, To: target})
 		id := s.record()
@@ -88,7 +94,7 @@ func (s *story) step(n int) {
 	s.t.Log(before+1, sql)
 	s.exec(sql)
 	id := s.record()
-	if changed := strings.Contains("INSERT DELETE UPDATE", sql[:6]) && id > before; changed && s.random.IntN(4) == 0 {
+	if changed := slices.Contains([]string{"INSERT", "DELETE", "UPDATE"}, sql[:6]) && id > before; changed && s.random.IntN(4) == 0 {
 		s.t.Log("revert")
 		s.revert(id)
 		expect(s.t, s.rows[s.record()], s.rows[before])
@@ -107,6 +113,9 @@ func (s *story) judge() {
 	}
 	db := s.stock()
 	at := func(columns string, id int64) (rows lines) {
+		if slices.Contains(s.dropped, id) {
+			return nil
+		}
 		for _, row := range db.Rows(fmt.Sprintf("SELECT %s FROM t AT (VERSION => %d)", columns, id)) {
 			rows = append(rows, strings.Join(row, "|"))
 		}

@@ -147,7 +147,9 @@ func (r *restorer) pairNamed(request Restore) ([]pair, error) {
 				name, err = now, nil
 			}
 		}
-		if err != nil {
+		if schema, view, _ := definition.SplitName(text); err != nil && r.objects.hasView(catalog.Table{Schema: cmp.Or(schema, "main"), Name: view}, r.Target) {
+			return nil, problem.New("%s is a view, not a table", text).Hint("`lakectl describe %s --at %d` shows its query, and --all restores views too", text, r.Target)
+		} else if err != nil {
 			return nil, err
 		}
 		source, _ := r.w.history.At(name.ID, r.Target)

@@ -30,13 +30,13 @@ type tableWork struct {
 func (p *Plan) writeTable(ctx context.Context, conn *engine.Conn, work tableWork) error {
 	table, statements := work.table, slices.Clone(work.before)
 	if work.want == "" {
-		terms := "SELECT " + rowHash(table.Columns, byName) + " AS hash, 1 AS sign FROM " + table.SQL()
+		terms := []string{"SELECT " + rowHash(table.Columns, byName) + " AS hash, 1 AS sign FROM " + table.SQL()}
 		for sign, rows := range map[int]string{-1: work.remove, 1: work.insert} {
 			if rows != "" {
-				terms += fmt.Sprintf(" UNION ALL SELECT %s, %d FROM %s", rowHash(table.Columns, datafile.Name), sign, rows)
+				terms = append(terms, fmt.Sprintf("SELECT %s, %d FROM %s", rowHash(table.Columns, datafile.Name), sign, rows))
 			}
 		}
-		if err := conn.Get(ctx, "SELECT coalesce(sum(sign), 0) || ':' || coalesce(sum(sign * hash::HUGEINT), 0) FROM ("+terms+")", &work.want); err != nil {
+		if err := conn.Get(ctx, "SELECT coalesce(sum(sign), 0) || ':' || coalesce(sum(sign * hash::HUGEINT), 0) FROM ("+strings.Join(terms, " UNION ALL ")+")", &work.want); err != nil {
 			return err
 		}
 	}
