@@ -201,3 +201,10 @@ func TestATagOutlivesExpiryAndTimeTravelDoesNotLie(t *testing.T) {
 	f.restore(history.Restore{Tables: []string{"t"}, To: 1})
 	f.stock().Expect("SELECT count(*), sum(id) FROM t", "100|4950")
 }
+
+func TestAColumnMayBeCalledRowid(t *testing.T) {
+	f := fileLake(t, `CREATE TABLE t AS SELECT 7 AS rowid, range AS v FROM range(30); DELETE FROM t WHERE v < 2; INSERT INTO t VALUES (7, 0)`)
+	expect(t, f.changes(history.Range{Table: "t", From: 1, To: 3, Net: true}), "1|delete|7|1")
+	f.revert(3)
+	f.stock().Expect("SELECT count(*), min(v) FROM t", "28|2")
+}

@@ -28,8 +28,8 @@ func (w *workspace) stageNet(ctx context.Context, rows, columns string) (string,
 		return "", err
 	}
 	return all, w.conn.Exec(ctx, fmt.Sprintf(`
-		DELETE FROM %[1]s WHERE rowid IN (
-			SELECT r.rowid FROM %[1]s r JOIN (
+		DELETE FROM %[1]s WHERE (%[2]s, %[3]s, %[4]s) IN (
+			SELECT %[2]s, %[3]s, %[4]s FROM %[1]s JOIN (
 				SELECT %[2]s, least(count(*) FILTER (%[3]s), count(*) FILTER (NOT %[3]s)) AS pairs FROM %[1]s GROUP BY ALL HAVING pairs > 0
 			) USING (%[2]s) QUALIFY row_number() OVER (PARTITION BY %[2]s, %[3]s ORDER BY %[4]s) <= pairs)`,
 		all, content, added, rowID))
