@@ -79,6 +79,5 @@ func (a *Activity) Rows(table, snapshot int64, removed bool) (int64, bool) {
 	if i < len(ranges) && ranges[i][0] <= snapshot {
 		return 0, false
 	}
-	n := a.counts[activityKey{table, snapshot, removed}]
-	return n, n > 0
+	return a.counts[activityKey{table, snapshot, removed}], true
 }

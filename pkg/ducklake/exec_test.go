@@ -104,3 +104,15 @@ func TestACommitThatSQLiteRefusesIsRunAgainOnce(t *testing.T) {
 	}
 	other.Expect("SELECT id FROM t WHERE id >= 1000 ORDER BY id", "1000; 2000; 4000")
 }
+
+func TestTheExtensionsFlushOfDeletesIsNoDelete(t *testing.T) {
+	t.Parallel()
+	lake := filledLake(t, laketest.NewPlace(t, laketest.KindDuckDB))
+	if _, err := lake.Exec(t.Context(), "DELETE FROM t WHERE id = 1; CALL ducklake_flush_inlined_data('lake')", ducklake.ExecOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	log, err := lake.Snapshots(t.Context(), ducklake.SnapshotFilter{Kinds: []string{"delete"}})
+	if err != nil || len(log) != 1 || log[0].ID != 2 || *log[0].RowsRemoved() != 1 {
+		t.Errorf("got %+v, %v", log, err)
+	}
+}

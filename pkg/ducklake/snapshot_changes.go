@@ -224,14 +224,29 @@ func addRowCounts(ctx context.Context, tx *catalog.Tx, snapshots []Snapshot) err
 	if err != nil {
 		return err
 	}
-	for _, s := range snapshots {
-		for i, c := range s.Changes {
-			if c.Kind == "inserted" || c.Kind == "deleted" && s.ExpiredBefore == 0 {
-				if rows, known := activity.Rows(c.table.V, s.ID, c.Kind == "deleted"); known {
-					s.Changes[i].Rows = &rows
-				}
-			}
-		}
+	for i := range snapshots {
+		snapshots[i].count(activity)
 	}
 	return nil
+}
+
+func (s *Snapshot) count(activity *inventory.Activity) {
+	// The extension records its flush of inlined deletes as a delete, with nothing else but flushes beside it.
+	mayBeFlush := s.ExtraInfo == "" && !slices.ContainsFunc(s.recorded, func(c catalog.Change) bool {
+		return c.Kind != catalog.DeletedFrom && c.Kind != catalog.InlineFlush
+	})
+	for i, c := range s.Changes {
+		if c.Kind != "inserted" && (c.Kind != "deleted" || s.ExpiredBefore > 0) {
+			continue
+		}
+		if rows, known := activity.Rows(c.table.V, s.ID, c.Kind == "deleted"); known && rows > 0 {
+			s.Changes[i].Rows = &rows
+		} else if known && rows == 0 && mayBeFlush {
+			s.Changes[i].Kind = "flushed"
+		}
+	}
+	if mayBeFlush && len(s.Changes) > 0 && !slices.ContainsFunc(s.Changes, func(c Change) bool { return c.Kind != "flushed" }) {
+		slices.SortStableFunc(s.Changes, func(a, b Change) int { return strings.Compare(a.Object, b.Object) })
+		s.Maintenance, s.Changes = true, slices.CompactFunc(s.Changes, func(a, b Change) bool { return a.table == b.table })
+	}
 }

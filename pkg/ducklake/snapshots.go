@@ -97,7 +97,12 @@ func (l *Lake) Snapshots(ctx context.Context, filter SnapshotFilter) (snapshots 
 		if err := addTags(ctx, tx, snapshots); err != nil {
 			return err
 		}
-		return addRowCounts(ctx, tx, snapshots)
+		err = addRowCounts(ctx, tx, snapshots)
+		// Counting shows some of the extension's flushes for what they are.
+		snapshots = slices.DeleteFunc(snapshots, func(s Snapshot) bool {
+			return s.Maintenance && (filter.HideMaintenance || len(kinds) > 0 && !slices.ContainsFunc(s.Changes, wanted))
+		})
+		return err
 	})
 	return snapshots, err
 }
