@@ -120,7 +120,8 @@ func (m *moment) readNumeric(text, statedOrder string) (rest string, ok bool) {
 }
 
 func (m *moment) readNamed(text string, shortYears bool) (rest string, ok bool) {
-	if !isDigit(text[0]) && !isDigit(text[len(text)-1]) && !strings.Contains(text, ":") {
+	// Most text is turned away here, as the patterns are slow.
+	if !isDigit(text[len(text)-1]) && !strings.Contains(text, ":") || len(text) > len("14Mar2026") && !strings.ContainsAny(text, " -/.") {
 		return "", false
 	}
 	match := dayMonthName.FindStringSubmatch(text)

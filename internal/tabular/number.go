@@ -58,6 +58,9 @@ func parseNumber(text string) (n numeral) {
 			return n
 		}
 	}
+	if !strings.ContainsAny(text, ".,") {
+		return n
+	}
 	if n.byComma, ok = parseWith(text, ',', "."); ok {
 		n.marks |= comma
 	}
@@ -65,11 +68,10 @@ func parseNumber(text string) (n numeral) {
 }
 
 func parseWith(text string, mark byte, otherMark string) (n number, ok bool) {
-	for _, sign := range [...]string{"-", "+", "−"} {
-		if rest, signed := strings.CutPrefix(text, sign); signed {
-			n.sign, text = strings.Replace(sign, "−", "-", 1), rest
-			break
-		}
+	if text != "" && (text[0] == '-' || text[0] == '+') {
+		n.sign, text = text[:1], text[1:]
+	} else if rest, typographic := strings.CutPrefix(text, "−"); typographic {
+		n.sign, text = "-", rest
 	}
 	if text == "" || !isDigit(text[0]) && text[0] != mark {
 		n.whole, n.special = text, true
@@ -84,12 +86,12 @@ func parseWith(text string, mark byte, otherMark string) (n number, ok bool) {
 			return n, false
 		}
 	}
-	if text == "" {
-		return n, true
+	if len(text) < 2 || len(text) > len("e+0000") || text[0]|' ' != 'e' {
+		return n, text == ""
 	}
 	n.exponent = text
 	power, err := strconv.Atoi(text[1:])
-	return n, text[0]|' ' == 'e' && err == nil && -400 < power && power < 400
+	return n, err == nil && -400 < power && power < 400
 }
 
 // cutGroups takes further groups of three digits. Plain spaces group only a number
