@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 //	exits N PROGRAM ARG...     run a program that must exit with code N
 //	stock [-c LOCATION] SQL    run statements in a plain DuckDB attached to the lake, creating it if absent
 //	rows [-c LOCATION] QUERY   the same for one query, with its rows on stdout as a|b
-//	need postgres|s3|shared    set $POSTGRES to an empty database, $S3 to an empty prefix, or $SHARED
+//	need postgres|s3|shared    set $POSTGRES to an empty database, $S3 to an empty prefix, or $SHARED; gcs and azure are like s3
 //	capture NAME               set a variable to the last command's stdout
 //
 // The lake of stock and rows is $LAKECTL_CATALOG, or else lake.ducklake.
@@ -176,10 +176,12 @@ func need(ts *testscript.TestScript, _ bool, args []string) {
 			ts.Setenv("POSTGRES", laketest.Postgres(t))
 		case "s3":
 			ts.Setenv("S3", laketest.S3(t))
+		case "gcs", "azure":
+			ts.Setenv(strings.ToUpper(what), stores[what](t))
 		case "shared":
 			ts.Setenv("SHARED", laketest.Shared(t, ""))
 		default:
-			ts.Fatalf("usage: need postgres|s3|shared")
+			ts.Fatalf("usage: need postgres|s3|gcs|azure|shared")
 		}
 	}
 	for _, entry := range laketest.Env() {
