@@ -11,7 +11,7 @@ SHARE = $(DESTDIR)$(PREFIX)/share
 # Tests reach only the servers that they start, and a package index.
 WITH_SERVERS = AWS_EC2_METADATA_DISABLED=true LAKECTL_EXTENSION_SOURCES=pypi $(GO) run ./scripts/tools test
 
-.PHONY: build generate install dist try-dist try-clone demo test soak bench lint clean
+.PHONY: build generate install dist try-dist try-clone demo test interop soak bench lint clean
 
 build:
 	$(GO) build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/lakectl ./cmd/lakectl
@@ -56,12 +56,17 @@ demo: build
 test:
 	$(WITH_SERVERS) $(GO) test -timeout 20m $(TESTFLAGS) $(PACKAGES)
 
+SPARK_RUNTIME = iceberg-spark-runtime-4.1_2.13
+interop:
+	mvn --quiet dependency:copy -Dartifact=org.apache.iceberg:$(SPARK_RUNTIME):1.11.0 -Dmdep.stripVersion -DoutputDirectory=$(CURDIR)/bin
+	AWS_EC2_METADATA_DISABLED=true LAKECTL_EXTENSION_SOURCES=pypi LAKECTL_SPARK_JAR=$(CURDIR)/bin/$(SPARK_RUNTIME).jar $(GO) test -run Spark -timeout 30m -v ./pkg/migrate
+
 soak:
 	LAKECTL_SOAK=1 $(WITH_SERVERS) $(GO) test -run Soak -timeout 2h -v ./pkg/maintenance
 
 BENCH ?= .
 bench: build
-	LAKECTL_BINARY=$(CURDIR)/bin/lakectl $(WITH_SERVERS) $(GO) test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h -v ./internal/bench
+	LAKECTL_BINARY=$(CURDIR)/bin/lakectl $(WITH_SERVERS) $(GO) test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h -p 1 -v ./internal/bench ./pkg/migrate
 
 # golangci-lint also checks formatting and the layering.
 lint:

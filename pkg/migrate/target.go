@@ -116,8 +116,11 @@ func (j *job) findTarget(ctx context.Context, v *lakeView) error {
 	name := nameKey(j.table.Schema, j.table.Name)
 	var earlier *state.Import
 	for _, entry := range v.imports {
+		if entry.Format != j.origin.Format || entry.Identity != j.origin.Identity {
+			continue
+		}
 		at := slices.IndexFunc(v.tables, func(t catalog.Table) bool { return t.ID == entry.TableID })
-		if at < 0 || entry.Format != j.origin.Format || entry.Identity != j.origin.Identity {
+		if at < 0 {
 			continue
 		}
 		// A table that was renamed, or first brought in with --as, is still this source's.

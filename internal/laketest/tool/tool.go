@@ -45,6 +45,12 @@ var (
 	pypi  = registry{"python3", []string{"-m", "pip", "install", "--quiet", "--target"}, "duckdb_cli"}
 )
 
+// into is the registry for a package whose programs land in another folder.
+func (r registry) into(bin string) registry {
+	r.bin = bin
+	return r
+}
+
 var duckdbVersion = strings.TrimPrefix(extension.DuckDBVersion, "v")
 
 // The programs that the project uses.
@@ -56,10 +62,13 @@ var (
 	Linter    = Tool{Program: "golangci-lint", Package: "golangci-lint=2.12", from: conda, versionPrefix: "version 2.12."}
 	// DuckDB is the shell. The Python module lies in the folder above its own.
 	DuckDB = Tool{Program: "duckdb", Package: "duckdb-cli==" + duckdbVersion + " duckdb==" + duckdbVersion, from: pypi, private: true}
+	// PyIceberg's Python modules, likewise, lie in the folder above its own.
+	PyIceberg = Tool{Program: "pyiceberg", Package: "pyiceberg==0.12.0 pyarrow==27.0.0", from: pypi.into("bin"), private: true}
+	Spark     = Tool{Program: "spark-sql", Package: "pyspark==4.1.4", from: pypi.into("pyspark/bin"), private: true}
 )
 
 // ForTests lists the tools that tests run.
-var ForTests = []Tool{Postgres, SeaweedFS, Azurite, MySQL, DuckDB}
+var ForTests = []Tool{Postgres, SeaweedFS, Azurite, MySQL, DuckDB, PyIceberg}
 
 // Nobody is the user and group id under which root runs an unprivileged program.
 const Nobody = 65534

@@ -79,4 +79,3 @@ func (s Source) Find(ctx context.Context, lake *session.Session) ([]foreign.Foun
 	}
 	return found, nil
 }
-

@@ -97,7 +97,7 @@ func (x *exporter) readPrevious(ctx context.Context) (*exported, error) {
 	if err != nil {
 		return nil, err
 	}
-	if meta.Properties[ownerProperty] != x.owner || slices.ContainsFunc(meta.Snapshots, func(s snapshot) bool { return s.summary(snapshotSummary) == "" }) {
+	if meta.Properties.get(ownerProperty) != x.owner || slices.ContainsFunc(meta.Snapshots, func(s snapshot) bool { return s.Summary.get(snapshotSummary) == "" }) {
 		return nil, taken
 	}
 	if err := json.Unmarshal(meta.text, &previous.meta); err != nil {

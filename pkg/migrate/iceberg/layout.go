@@ -22,9 +22,10 @@ type spec struct {
 }
 
 type specField struct {
-	Name      string `json:"name"`
-	SourceID  int64  `json:"source-id"`
-	Transform string `json:"transform"`
+	Name      string  `json:"name"`
+	SourceID  int64   `json:"source-id"`
+	SourceIDs []int64 `json:"source-ids"` // format 3 allows this instead
+	Transform string  `json:"transform"`
 }
 
 type sortOrder struct {
@@ -57,6 +58,9 @@ type partitioning struct {
 func newPartitioning(s spec, columns []foreign.Column) *partitioning {
 	p := &partitioning{spec: s, sources: make([]foreign.Column, len(s.Fields))}
 	for i, f := range s.Fields {
+		if len(f.SourceIDs) == 1 {
+			f.SourceID, s.Fields[i].SourceID = f.SourceIDs[0], f.SourceIDs[0]
+		}
 		trail := foreign.Trail(columns, f.SourceID)
 		if trail == nil || f.Transform == "void" {
 			continue

@@ -81,7 +81,7 @@ func (t *table) readList(ctx context.Context, s snapshot) ([]listed, error) {
 		return nil
 	})
 	// Avro cannot tell a file that was cut after its header from an empty one.
-	if files, _ := strconv.Atoi(s.summary("total-data-files")); err == nil && manifests == nil && files > 0 && s.summary("deleted-data-files") == "" {
+	if files, _ := strconv.Atoi(s.Summary.get("total-data-files")); err == nil && manifests == nil && files > 0 && s.Summary.get("deleted-data-files") == "" {
 		return nil, corrupt(path, "it lists no manifest, and its snapshot has %d data files", files)
 	}
 	return manifests, err

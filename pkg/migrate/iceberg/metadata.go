@@ -18,12 +18,12 @@ import (
 
 // metadata is a table's metadata file, in format versions 1 to 3.
 type metadata struct {
-	FormatVersion int               `json:"format-version"`
-	UUID          string            `json:"table-uuid"`
-	Location      string            `json:"location"`
-	LastUpdated   int64             `json:"last-updated-ms"`
-	LastColumnID  int64             `json:"last-column-id"`
-	Properties    map[string]string `json:"properties"`
+	FormatVersion int        `json:"format-version"`
+	UUID          string     `json:"table-uuid"`
+	Location      string     `json:"location"`
+	LastUpdated   int64      `json:"last-updated-ms"`
+	LastColumnID  int64      `json:"last-column-id"`
+	Properties    properties `json:"properties"`
 
 	Schemas     []schema    `json:"schemas"`
 	SchemaID    *int        `json:"current-schema-id"`
@@ -44,20 +44,23 @@ type metadata struct {
 }
 
 type snapshot struct {
-	ID           int64          `json:"snapshot-id"`
-	Parent       *int64         `json:"parent-snapshot-id"`
-	Millis       int64          `json:"timestamp-ms"`
-	SchemaID     *int           `json:"schema-id"`
-	ManifestList string         `json:"manifest-list"`
-	Manifests    []string       `json:"manifests"` // format 1, in place of a list
-	Summary      map[string]any `json:"summary"`
-	KeyID        string         `json:"key-id"`
+	ID           int64      `json:"snapshot-id"`
+	Parent       *int64     `json:"parent-snapshot-id"`
+	Millis       int64      `json:"timestamp-ms"`
+	SchemaID     *int       `json:"schema-id"`
+	ManifestList string     `json:"manifest-list"`
+	Manifests    []string   `json:"manifests"` // format 1, in place of a list
+	Summary      properties `json:"summary"`
+	KeyID        string     `json:"key-id"`
 }
 
 func (s snapshot) time() time.Time { return time.UnixMilli(s.Millis).UTC() }
 
-func (s snapshot) summary(key string) string {
-	text, _ := s.Summary[key].(string)
+// properties should all be strings, and with some writers are not.
+type properties map[string]any
+
+func (p properties) get(key string) string {
+	text, _ := p[key].(string)
 	return text
 }
 

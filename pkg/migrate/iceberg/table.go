@@ -62,7 +62,7 @@ func (t *table) Read(ctx context.Context, request foreign.Request) (*foreign.Tab
 		if s.KeyID != "" {
 			return nil, problem.New("the table is encrypted by Iceberg").Hint("rewrite it without encryption")
 		}
-		versions[i] = foreign.Version{ID: strconv.FormatInt(s.ID, 10), Time: s.time(), Operation: s.summary("operation")}
+		versions[i] = foreign.Version{ID: strconv.FormatInt(s.ID, 10), Time: s.time(), Operation: s.Summary.get("operation")}
 	}
 	contents, err := t.replay(ctx, line, versions)
 	if err != nil {
@@ -90,7 +90,7 @@ func (t *table) Read(ctx context.Context, request foreign.Request) (*foreign.Tab
 
 func (t *table) readSchemas() error {
 	var mapping []mappedField
-	if text := t.meta.Properties["schema.name-mapping.default"]; text != "" {
+	if text := t.meta.Properties.get("schema.name-mapping.default"); text != "" {
 		if err := json.Unmarshal([]byte(text), &mapping); err != nil {
 			return fmt.Errorf("its name mapping is not valid: %w", err)
 		}
@@ -188,7 +188,7 @@ func (t *table) shape(schemaID, specID int) *foreign.Shape {
 	if shape := t.shapes[[2]int{schemaID, specID}]; shape != nil {
 		return shape
 	}
-	shape := &foreign.Shape{Columns: t.schemas[schemaID], Comment: t.meta.Properties["comment"]}
+	shape := &foreign.Shape{Columns: t.schemas[schemaID], Comment: t.meta.Properties.get("comment")}
 	shape.Partition = slices.DeleteFunc(slices.Clone(t.specs[specID].keys), func(key catalog.PartitionKey) bool {
 		_, found := foreign.Find(shape.Columns, key.ColumnID)
 		return !found
