@@ -78,8 +78,8 @@ func parse(encoded []byte) (*Footer, error) {
 	}
 	footer := &Footer{}
 	for _, group := range meta.RowGroups {
-		if group.Rows < 0 {
-			return nil, errors.New("it has a negative number of rows")
+		if group.Rows < 0 || footer.Rows+group.Rows < 0 {
+			return nil, errors.New("it has an impossible number of rows")
 		}
 		footer.Rows += group.Rows
 	}
