@@ -58,7 +58,7 @@ func decodeBitmaps(r *bytes.Reader) ([]int64, error) {
 		if _, err := bitmap.ReadFrom(r); err != nil {
 			return nil, err
 		}
-		if err := bitmap.Validate(); err != nil && !errors.Is(err, roaring.ErrRunIntervalSize) { // a wasteful run is still right
+		if err := bitmap.Validate(); err != nil {
 			return nil, err
 		}
 		if uint64(len(positions))+bitmap.GetCardinality() > maxPositions {
