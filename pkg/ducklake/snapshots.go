@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/state"
 )
@@ -187,6 +188,10 @@ func addTags(ctx context.Context, tx *catalog.Tx, snapshots []Snapshot) error {
 // those that exist, and then new ones, looking every interval, until ctx ends
 // or each fails. It does not hold a DuckDB catalog file in between, which would lock writers out.
 func (l *Lake) Follow(ctx context.Context, filter SnapshotFilter, interval time.Duration, each func([]Snapshot) error) error {
+	if session.Of(l).Catalog.Location.URL != "" {
+		return problem.New("a catalog in a bucket or on the web is read as one fixed copy, so it cannot be followed").
+			Hint("run `lakectl snapshots --since ID` from time to time")
+	}
 	seen := int64(-1)
 	for {
 		var latest catalog.Snapshot
