@@ -5,7 +5,9 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/lakectl/lakectl/internal/icebergtest"
 	"github.com/lakectl/lakectl/internal/laketest"
@@ -40,6 +42,7 @@ func BenchmarkIceberg(b *testing.B) {
 			b.Run("lakectl", func(b *testing.B) {
 				debug.FreeOSMemory()
 				_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) // resets the peak, on Linux
+				defer reportCPU(b)()
 				for b.Loop() {
 					b.StopTimer()
 					l := newLake(b)
@@ -55,6 +58,7 @@ func BenchmarkIceberg(b *testing.B) {
 			}
 			b.Run("iceberg extension, listing only", func(b *testing.B) {
 				db, table := laketest.Plain(b, "avro", "iceberg"), laketest.Quote(file)
+				defer reportCPU(b)()
 				for b.Loop() {
 					for _, row := range db.Rows("SELECT snapshot_id FROM iceberg_snapshots(" + table + ")") {
 						db.Text("SELECT count(file_path) FROM iceberg_metadata(" + table + ", snapshot_from_id = " + row[0] + ")")
@@ -63,6 +67,17 @@ func BenchmarkIceberg(b *testing.B) {
 			})
 		})
 	}
+}
+
+// reportCPU measures until its result is called. On a busy machine this is steadier than the clock.
+func reportCPU(b *testing.B) func() {
+	used := func() float64 {
+		var usage syscall.Rusage
+		must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
+	}
+	start := used()
+	return func() { b.ReportMetric((used()-start)/float64(b.N), "cpu-s/op") }
 }
 
 func reportPeakMemory(b *testing.B) {

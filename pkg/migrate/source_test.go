@@ -16,7 +16,9 @@ import (
 	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 	"github.com/lakectl/lakectl/pkg/migrate"
+	"github.com/lakectl/lakectl/pkg/migrate/delta"
 	"github.com/lakectl/lakectl/pkg/migrate/iceberg"
+	"github.com/lakectl/lakectl/pkg/migrate/parquet"
 )
 
 func upload(t *testing.T, dir, to string) {
@@ -54,6 +56,25 @@ func TestAWarehouseInABucket(t *testing.T) {
 		expectIDs(db, "(SELECT DISTINCT id FROM db.t WHERE p = 'a/b')", "1 2 3 4 5 9")
 		expectIDs(db, "own WHERE p = 'a/b'", "1 2 3 4 5")
 		expectIDs(db, "adopted", "1 2 3 4 5")
+	})
+}
+
+func TestDeltaParquetAndExportInABucket(t *testing.T) {
+	t.Parallel()
+	l, f, bucket, tables := newLake(t), newFolder(t), laketest.S3(t), laketest.Shared(t, "tables")
+	upload(t, tables+"/delta/dv_partitioned", bucket+"delta/dv")
+	f.parquet("k=1/a.parquet", ids(0, 3))
+	upload(t, f.dir, bucket+"t")
+	l.bring(delta.Source{Tables: []string{bucket + "delta/dv"}}, migrate.Options{})
+	l.bring(parquet.Source{Tables: []string{bucket + "t/*/*.parquet"}}, migrate.Options{})
+	report, err := l.tryExport(iceberg.ExportOptions{To: bucket + "out"})
+	must(t, err)
+	l.stock(func(db *laketest.DuckDB) {
+		for _, extension := range []string{"httpfs", "avro", "iceberg"} {
+			db.Load(extension)
+		}
+		expectSame(db, "dv", laketest.Quote(tables+"/expected/dv_partitioned.parquet"))
+		expectIDs(db, "iceberg_scan("+laketest.Quote(report.Metadata)+") WHERE k = 1", "0 1 2")
 	})
 }
 
