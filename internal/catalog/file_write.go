@@ -12,9 +12,22 @@ func stored(dir, path string) (string, bool) { return strings.CutPrefix(path, di
 
 // AddDataFiles writes data files, with their statistics and partition values. dir is their table's.
 func (tx *Tx) AddDataFiles(ctx context.Context, dir string, files []DataFile) error {
+	return tx.addDataFiles(ctx, func(int64) string { return dir }, files)
+}
+
+// AddFiles writes the files of several tables, whose folders are in dirs by id.
+func (tx *Tx) AddFiles(ctx context.Context, dirs map[int64]string, data []DataFile, deletes []DeleteFile) error {
+	dirOf := func(table int64) string { return dirs[table] }
+	if err := tx.addDataFiles(ctx, dirOf, data); err != nil {
+		return err
+	}
+	return tx.addDeleteFiles(ctx, dirOf, deletes)
+}
+
+func (tx *Tx) addDataFiles(ctx context.Context, dirOf func(table int64) string, files []DataFile) error {
 	var rows, stats, values [][]any
 	for _, f := range files {
-		path, relative := stored(dir, f.Path)
+		path, relative := stored(dirOf(f.TableID), f.Path)
 		rows = append(rows, []any{f.ID, f.TableID, f.Begin, f.End, path, relative, "parquet", f.Rows, f.Size, f.FooterSize,
 			f.RowIDStart, f.PartitionID, NullIfEmpty(f.Key), f.MappingID, f.PartialMax})
 		for _, s := range f.Stats {
@@ -45,9 +58,13 @@ func StorableBound(bound sql.NullString) sql.NullString {
 
 // AddDeleteFiles writes delete files. dir is their table's.
 func (tx *Tx) AddDeleteFiles(ctx context.Context, dir string, files []DeleteFile) error {
+	return tx.addDeleteFiles(ctx, func(int64) string { return dir }, files)
+}
+
+func (tx *Tx) addDeleteFiles(ctx context.Context, dirOf func(table int64) string, files []DeleteFile) error {
 	rows := make([][]any, len(files))
 	for i, f := range files {
-		path, relative := stored(dir, f.Path)
+		path, relative := stored(dirOf(f.TableID), f.Path)
 		rows[i] = []any{f.ID, f.TableID, f.Begin, f.End, f.DataFileID, path, relative, f.Format, f.Rows, f.Size,
 			f.FooterSize, NullIfEmpty(f.Key), f.PartialMax}
 	}

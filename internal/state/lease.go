@@ -99,12 +99,12 @@ func Release(ctx context.Context, tx *catalog.Tx, run string) error {
 	return err
 }
 
-// RequireLease fails if the run has lost a resource, having stalled for longer than [LeaseTerm] or been unlocked.
-func RequireLease(ctx context.Context, tx *catalog.Tx, run, resource string) error {
-	var held int64
-	err := tx.Get(ctx, fmt.Sprintf("SELECT count(*) FROM lakectl_lease WHERE run_id = %s AND resource = %s",
-		engine.Literal(run), engine.Literal(resource)), &held)
-	if err != nil || held > 0 {
+// RequireLeases fails if the run has lost one of the resources, having stalled for longer than [LeaseTerm] or been unlocked.
+func RequireLeases(ctx context.Context, tx *catalog.Tx, run string, resources []string) error {
+	var held int
+	err := tx.Get(ctx, fmt.Sprintf("SELECT count(*) FROM lakectl_lease WHERE run_id = %s AND resource IN (%s)",
+		engine.Literal(run), engine.Literals(resources)), &held)
+	if err != nil || held == len(resources) {
 		return err
 	}
 	return problem.New("this run's lease was cleared or ran out").Hint("run the command again").Kind(problem.ErrBusy)

@@ -3,67 +3,65 @@ package maintenance
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
+	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/reclaim"
-	"github.com/lakectl/lakectl/internal/state"
 )
 
-// change is how a batch alters the catalog.
-type change struct {
-	message string
-	// replaced are the data files that go, and refiled those whose deletes and marks are now in deletes.
-	replaced, refiled []input
-	flushed           []inlinedRows
-	added             []output
-	deletes           []catalog.DeleteFile
+// A commit costs more than writing a small batch, so such batches wait for each
+// other: but not so long that writers are likely to change their inputs.
+const (
+	mostPerCommit = 64
+	longestWait   = 500 * time.Millisecond
+)
+
+// batch is work on one table that is committed whole or not at all.
+type batch interface {
+	estimate() Work
+	// guard is the state that it was planned on.
+	guard() guard
+	// write writes its files, and says in w how the catalog is to change.
+	write(ctx context.Context, w *writer) error
 }
 
-// output is a new data file, with its delete file if it has one.
-type output struct {
-	catalog.DataFile
-	deletes *catalog.DeleteFile
+// writtenBatch is a batch whose files have been written, or begun.
+type writtenBatch struct {
+	batch
+	*writer
+	run     *tableRun
+	started time.Time
 }
 
-// runBatch writes a batch's files and commits them. If it fails, the lake is as it was.
-func (s *tablesRun) runBatch(ctx context.Context, t *table, b batch) (Work, error) {
-	w, err := s.newWriter(ctx, t, b.guard())
+// runBatch writes a batch, and commits it now or with the next few. The outcome
+// goes to its table; an error means that the run cannot go on.
+func (s *tablesRun) runBatch(ctx context.Context, t *tableRun, b batch) error {
+	if b.estimate().BytesReplaced > mostBytesHeld {
+		if err := s.commitWaiting(ctx); err != nil {
+			return err
+		}
+	}
+	w := writtenBatch{batch: b, run: t, started: time.Now(), writer: &writer{
+		report: s.report, catalog: s.Catalog, table: t.plan.table, target: datafile.TargetOf(s.Catalog.Settings, t.plan.table.Table),
+	}}
+	var err error
+	if w.files, err = s.reachFiles(ctx, t.plan.table, b.guard().files); err == nil {
+		err = b.write(ctx, w.writer)
+	}
 	if err != nil {
-		return Work{}, err
+		return s.giveUp(ctx, w, err, true)
 	}
-	uncommitted := true
-	if err = b.write(ctx, w); err == nil {
-		if err = s.commit(ctx, s.step, t, b.guard(), w.change); err == nil {
-			_ = reclaim.Discard(ctx, s.Catalog, s.Storage, w.discarded) // what stays is an orphan
-			return w.work(b.estimate(), s.own), nil
-		}
-		// After any other error, such as a lost connection, the server may be committing still.
-		uncommitted = errors.Is(err, problem.ErrConflict) || errors.Is(err, problem.ErrBusy)
+	if s.waiting = append(s.waiting, w); len(s.waiting) < mostPerCommit && time.Since(s.waiting[0].started) < longestWait {
+		return nil
 	}
-	tidy, cancel := context.WithTimeout(context.WithoutCancel(ctx), windDown)
-	defer cancel()
-	if ctx.Err() == nil {
-		if err := s.mend(ctx); err != nil {
-			return Work{}, err
-		}
-	}
-	if uncommitted {
-		_ = reclaim.Discard(tidy, s.Catalog, s.Storage, w.written) // what stays is an orphan, for a later cleanup
-	}
-	// An input that another run has replaced and deleted shows as a failure to read it.
-	if changed := s.Catalog.Read(ctx, func(tx *catalog.Tx) error { return b.guard().check(ctx, tx) }); errors.Is(changed, problem.ErrConflict) {
-		return Work{}, changed
-	}
-	return Work{}, err
+	return s.commitWaiting(ctx)
 }
 
-func (r *run) newWriter(ctx context.Context, t *table, g guard) (*writer, error) {
+func (r *run) reachFiles(ctx context.Context, t *table, inputs []input) (*datafile.Files, error) {
 	paths := []string{t.Dir}
-	for _, file := range g.files {
+	for _, file := range inputs {
 		paths = append(paths, file.Path)
 	}
 	if err := r.Reach(ctx, paths...); err != nil {
@@ -77,7 +75,68 @@ func (r *run) newWriter(ctx context.Context, t *table, g guard) (*writer, error)
 		r.files = datafile.New(r.Catalog.Conn(), r.Storage)
 	}
 	r.files.Reset()
-	return &writer{report: r.report, catalog: r.Catalog, files: r.files, table: t, target: datafile.TargetOf(r.Catalog.Settings, t.Table)}, nil
+	return r.files, nil
+}
+
+func (s *tablesRun) commitWaiting(ctx context.Context) error {
+	group := s.waiting
+	if s.waiting = nil; len(group) == 0 {
+		return nil
+	}
+	return s.commitGroup(ctx, group)
+}
+
+// commitGroup halves a group that is refused, so that one table's conflict costs no other its work.
+func (s *tablesRun) commitGroup(ctx context.Context, group []writtenBatch) error {
+	err := s.commit(ctx, s.step, group)
+	if err == nil {
+		s.commits++
+		for _, w := range group {
+			_ = reclaim.Discard(ctx, s.Catalog, s.Storage, w.discarded) // what stays is an orphan
+			w.run.report.add(w.work(w.estimate(), s.own))
+		}
+		return nil
+	}
+	// After any other error, such as a lost connection, the server may be committing still.
+	uncommitted := errors.Is(err, problem.ErrConflict) || errors.Is(err, problem.ErrBusy)
+	if half := len(group) / 2; half > 0 && errors.Is(err, problem.ErrConflict) {
+		return errors.Join(s.commitGroup(ctx, group[:half]), s.commitGroup(ctx, group[half:]))
+	}
+	for _, w := range group {
+		if err := s.giveUp(ctx, w, err, uncommitted); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// giveUp tidies up after a batch that failed, and tells its table why.
+func (s *tablesRun) giveUp(ctx context.Context, w writtenBatch, failure error, uncommitted bool) error {
+	if ctx.Err() == nil {
+		if err := s.mend(ctx); err != nil {
+			return err
+		}
+	}
+	if uncommitted {
+		tidy, cancel := context.WithTimeout(context.WithoutCancel(ctx), windDown)
+		defer cancel()
+		_ = reclaim.Discard(tidy, s.Catalog, s.Storage, w.written) // what stays is an orphan, for a later cleanup
+	}
+	// An input that another run has replaced and deleted shows as a failure to read it.
+	changed := s.Catalog.Read(ctx, func(tx *catalog.Tx) error { return checkGuards(ctx, tx, w.guard()) })
+	switch t := w.run; {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(failure, problem.ErrConflict), errors.Is(changed, problem.ErrConflict):
+		t.conflicted = true
+	case t.report.Status == Failed:
+	case errors.Is(failure, problem.ErrBusy):
+		t.stop(Deferred, "%v", failure)
+	default:
+		t.stop(Failed, "%v", failure)
+		s.report.fail(s.step, t.report.Table, failure)
+	}
+	return nil
 }
 
 // work counts a committed batch. A file in own, which the same step wrote, counts as never written once it is merged further.
@@ -107,91 +166,4 @@ func (w *writer) work(planned Work, own map[string]bool) Work {
 		work.BytesWritten += file.Size
 	}
 	return work
-}
-
-func (r *run) commit(ctx context.Context, step Step, t *table, g guard, c change) error {
-	_, err := r.Catalog.Commit(ctx, func(commit *catalog.Commit) error {
-		if err := state.Lock(ctx, commit.Tx); err != nil {
-			return err
-		}
-		if err := state.RequireLease(ctx, commit.Tx, r.entry.ID, tableResource(t.ID)); err != nil {
-			return err
-		}
-		if err := g.check(ctx, commit.Tx); err != nil {
-			return err
-		}
-		commit.Begin(catalog.SnapshotInfo{
-			Changes: catalog.FilesMoved(t.ID), Author: "lakectl", Message: c.message, ExtraInfo: catalog.StepInfo(string(step)),
-		})
-		if err := c.remove(ctx, commit.Tx, t, r.options); err != nil {
-			return err
-		}
-		return c.add(ctx, commit, t)
-	})
-	return err
-}
-
-func (c change) remove(ctx context.Context, tx *catalog.Tx, t *table, options Options) error {
-	var gone []catalog.File
-	var deleteFiles, marked []int64
-	for _, file := range c.replaced {
-		gone = append(gone, file.File)
-	}
-	for _, file := range slices.Concat(c.replaced, c.refiled) {
-		for _, d := range file.deletes {
-			gone, deleteFiles = append(gone, d.File), append(deleteFiles, d.ID)
-		}
-		if file.marks > 0 {
-			marked = append(marked, file.ID)
-		}
-	}
-	if err := tx.RemoveDataFiles(ctx, inputIDs(c.replaced)); err != nil {
-		return err
-	}
-	if err := tx.DeleteByID(ctx, "ducklake_delete_file", "delete_file_id", deleteFiles); err != nil {
-		return err
-	}
-	if err := tx.DeleteByID(ctx, catalog.MarksTable(t.ID), "file_id", marked); err != nil {
-		return err
-	}
-	// Emptied and never dropped: a client that is attached would fail for good.
-	for _, rows := range c.flushed {
-		if err := tx.NativeExec(ctx, "DELETE FROM "+tx.NativeTable(rows.Name)+" WHERE "+rows.moved()); err != nil {
-			return err
-		}
-	}
-	return tx.Enqueue(ctx, toQueue(tx, options, gone))
-}
-
-// add leaves the table's row count and column bounds alone. No row has come or
-// gone, and old snapshots are read with the same bounds.
-func (c change) add(ctx context.Context, commit *catalog.Commit, t *table) error {
-	var files []catalog.DataFile
-	deletes := slices.Clone(c.deletes)
-	var growth int64
-	for _, file := range c.added {
-		file.ID = commit.NewFileID()
-		if files = append(files, file.DataFile); !file.End.Valid {
-			growth += file.Size
-		}
-		if file.deletes != nil {
-			deletes = append(deletes, *file.deletes)
-			deletes[len(deletes)-1].DataFileID = file.ID
-		}
-	}
-	for i := range deletes {
-		deletes[i].ID = commit.NewFileID()
-	}
-	for _, file := range c.replaced {
-		growth -= file.Size
-	}
-	if err := commit.AddDataFiles(ctx, t.Dir, files); err != nil {
-		return err
-	}
-	if err := commit.AddDeleteFiles(ctx, t.Dir, deletes); err != nil || growth == 0 {
-		return err
-	}
-	return commit.NativeExec(ctx, fmt.Sprintf(
-		"UPDATE %s SET file_size_bytes = CASE WHEN file_size_bytes + (%[2]d) > 0 THEN file_size_bytes + (%[2]d) ELSE 0 END WHERE table_id = %d",
-		commit.NativeTable("ducklake_table_stats"), growth, t.ID))
 }

@@ -40,7 +40,7 @@ func (b *compactBatch) estimate() Work {
 func (b *compactBatch) guard() guard { return guard{table: b.table.ID, files: b.inputs} }
 
 func (b *compactBatch) write(ctx context.Context, w *writer) error {
-	w.message, w.replaced = "Compact "+plural(int64(len(b.inputs)), "file"), b.inputs
+	w.replaced = b.inputs
 	last := b.inputs[len(b.inputs)-1]
 	set := rowSet{
 		columns: b.table.columns.At(b.version), earliest: b.version, partitionID: last.PartitionID,
@@ -50,7 +50,6 @@ func (b *compactBatch) write(ctx context.Context, w *writer) error {
 	for _, file := range b.inputs {
 		source.Files, set.count = append(source.Files, file.DataFile), set.count+file.Rows
 	}
-	set.small = b.estimate().BytesReplaced <= mostBytesHeld && set.count*int64(len(catalog.Flatten(set.columns))) <= mostValuesHeld
 	source, removeCopies, err := w.files.Fetch(ctx, source)
 	if err != nil {
 		return err
@@ -63,7 +62,8 @@ func (b *compactBatch) write(ctx context.Context, w *writer) error {
 			return err
 		}
 		died, join = "", fmt.Sprintf(" LEFT JOIN %s USING (%s, %s)", marks, datafile.FileID, datafile.Position)
-	} else if !set.small {
+		set.small = b.estimate().BytesReplaced <= mostBytesHeld && set.count*int64(len(catalog.Flatten(set.columns))) <= mostValuesHeld
+	} else {
 		set.whole = b.whole()
 	}
 	for files := range slices.Chunk(source.Files, filesPerScan) {

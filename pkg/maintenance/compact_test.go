@@ -61,7 +61,6 @@ func TestMergeCrossesASchemaChangeOnceItHasExpired(t *testing.T) {
 	l.expectFiles("t", "2|0")
 	l.expect("SELECT count(*) FROM lake.table_changes('t', 4, 4)", "0")
 
-	options.KeepLast = 4
 	l.run(checkpoint, options)
 	l.expectFiles("t", "1|0")
 	l.expectPicture(before, "t", 5, 6)

@@ -38,8 +38,6 @@ func (b *flushBatch) guard() guard {
 }
 
 func (b *flushBatch) write(ctx context.Context, w *writer) error {
-	work := b.estimate()
-	w.message = fmt.Sprintf("Flush %s and %s", plural(work.Rows, "inlined row"), plural(work.Deletes, "delete"))
 	w.flushed, w.refiled = b.inlined, b.refile
 	for _, rows := range b.inlined {
 		if rows.partitioner.Buckets {
@@ -82,8 +80,12 @@ func (b *flushBatch) rowSet(rows inlinedRows) rowSet {
 	}
 	// The union fails if the inlined table has a column that would otherwise be lost.
 	inlined := "(FROM " + engine.Ident(rows.Name) + " UNION ALL SELECT NULL" + strings.Repeat(", NULL", len(values)-1) + " WHERE false)"
+	var whole *part
+	if rows.tally.ends == 0 && !rows.partitioner.ID.Valid {
+		whole = new(rows.extent)
+	}
 	return rowSet{
-		columns: columns, count: rows.tally.rows - rows.staying, small: true, partitionID: rows.partitioner.ID,
+		columns: columns, count: rows.tally.rows - rows.staying, inlined: true, small: whole == nil, whole: whole, partitionID: rows.partitioner.ID,
 		queries: []string{fmt.Sprintf("SELECT *, %s AS %s FROM (SELECT %s FROM %s WHERE %s)",
 			rows.partitioner.Values(), partitionColumn, strings.Join(values, ", "), inlined, rows.moved())},
 		place: func(partition string) ([]sql.NullString, string, error) {

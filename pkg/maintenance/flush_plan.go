@@ -21,8 +21,9 @@ const mostVersions = 8
 // inlinedRows is the rows of one inlined table, up to a snapshot.
 type inlinedRows struct {
 	catalog.InlinedTable
-	upTo  int64
-	tally tally
+	upTo   int64
+	tally  tally
+	extent part
 	// churned are the rows with more than mostVersions old versions, of which there are staying in all.
 	churned []int64
 	staying int64
@@ -80,15 +81,33 @@ func readInlined(ctx context.Context, tx *catalog.Tx, tables []int64, upTo int64
 	all, queries := make([]inlinedRows, len(listed)), make([]string, len(listed))
 	for i, inlined := range listed {
 		all[i] = inlinedRows{InlinedTable: inlined, upTo: upTo}
-		queries[i] = tallyQuery(tx, i, inlined.Name, "begin_snapshot", "end_snapshot", all[i].planned())
+		queries[i] = fmt.Sprintf("SELECT %d AS n FROM (SELECT 1 AS one FROM %s LIMIT 1) t", i, tx.NativeTable(inlined.Name))
 	}
-	tallies, err := readTallies(ctx, tx, queries)
-	if err != nil {
+	// Most are empty, and summing one up costs more than looking into it.
+	var summaries []string
+	if err := tx.SelectUnion(ctx, queries, func(row engine.Row) error {
+		var i int
+		err := row.Scan(&i)
+		summaries = append(summaries, fmt.Sprintf("SELECT %s, min(row_id) AS d, max(row_id) AS e, min(begin_snapshot) AS f, max(begin_snapshot) AS g FROM %s WHERE %s",
+			tallyColumns(i, "begin_snapshot", "end_snapshot"), tx.NativeTable(all[i].Name), all[i].planned()))
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	if err := tx.SelectUnion(ctx, summaries, func(row engine.Row) error {
+		var i int
+		var t tally
+		p := part{partition: "[]"}
+		err := row.Scan(&i, &t.rows, &t.ids, &t.ends, &p.firstRow, &p.lastRow, &p.firstBorn, &p.lastBorn)
+		p.rows = t.rows
+		all[i].tally, all[i].extent = t, p
+		return err
+	}); err != nil {
 		return nil, err
 	}
 	queries = nil
-	for i, t := range tallies {
-		if all[i].tally = t; t.rows > mostVersions && t.ends > 0 {
+	for i, rows := range all {
+		if rows.tally.rows > mostVersions && rows.tally.ends > 0 {
 			queries = append(queries, fmt.Sprintf(
 				"SELECT %d AS n, row_id, count(*) AS versions FROM %s WHERE end_snapshot IS NOT NULL AND %s GROUP BY row_id HAVING count(*) > %d",
 				i, tx.NativeTable(all[i].Name), all[i].planned(), mostVersions))

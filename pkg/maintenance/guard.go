@@ -29,10 +29,9 @@ func (t *tally) add(file catalog.File) {
 	t.ends += file.End.V
 }
 
-// tallyQuery is native SQL that gives n and the tally of a table's rows.
-func tallyQuery(tx *catalog.Tx, n int, table, id, end, condition string) string {
-	return fmt.Sprintf("SELECT %d AS n, count(*) AS a, CAST(coalesce(sum(%s), 0) AS BIGINT) AS b, CAST(coalesce(sum(%s), 0) AS BIGINT) AS c FROM %s WHERE %s",
-		n, id, end, tx.NativeTable(table), condition)
+// tallyColumns is native SQL for n, and the tally of the rows that a query finds.
+func tallyColumns(n int, id, end string) string {
+	return fmt.Sprintf("%d AS n, count(*) AS a, CAST(coalesce(sum(%s), 0) AS BIGINT) AS b, CAST(coalesce(sum(%s), 0) AS BIGINT) AS c", n, id, end)
 }
 
 func readTallies(ctx context.Context, tx *catalog.Tx, queries []string) ([]tally, error) {
@@ -56,52 +55,82 @@ func inputIDs(files []input) []int64 {
 
 var errChanged = problem.New("another commit changed the rows that were being moved").Kind(problem.ErrConflict)
 
-// check fails with a conflict unless every input is as it was planned: there,
-// with the same delete files and the same inlined marks.
-func (g guard) check(ctx context.Context, tx *catalog.Tx) error {
-	var queries []string
-	var want []tally
-	expect := func(t tally, table, id, end, condition string) {
-		queries, want = append(queries, tallyQuery(tx, len(queries), table, id, end, condition)), append(want, t)
-	}
-	current := fmt.Sprintf("table_id = %d AND end_snapshot IS NULL", g.table)
-	expect(tally{rows: 1}, "ducklake_table", "0", "0", current)
-	if g.partitioning.Valid {
-		expect(tally{rows: min(g.partitioning.V, 1), ids: g.partitioning.V}, "ducklake_partition_info", "partition_id", "0",
-			current+" AND partition_id IN (SELECT partition_id FROM "+tx.NativeTable("ducklake_partition_column")+")")
-	}
-	if len(g.files) > 0 {
-		var files, deletes, marks tally
+// expectations are tallies to read in one query, and what each must be.
+type expectations struct {
+	tx      *catalog.Tx
+	queries []string
+	want    []tally
+}
+
+func (e *expectations) add(want tally, table, id, end, condition string) {
+	e.queries = append(e.queries, "SELECT "+tallyColumns(len(e.want), id, end)+" FROM "+e.tx.NativeTable(table)+" WHERE "+condition)
+	e.want = append(e.want, want)
+}
+
+// checkGuards fails with a conflict unless every input is as it was planned:
+// there, with the same delete files and the same inlined marks.
+func checkGuards(ctx context.Context, tx *catalog.Tx, guards ...guard) error {
+	e := &expectations{tx: tx}
+	var tables, partitioned, fileIDs []int64
+	var partitionings, files, deletes tally
+	for _, g := range guards {
+		tables, fileIDs = append(tables, g.table), append(fileIDs, inputIDs(g.files)...)
+		if g.partitioning.Valid {
+			partitioned = append(partitioned, g.table)
+			partitionings.rows += min(g.partitioning.V, 1)
+			partitionings.ids += g.partitioning.V
+		}
 		for _, file := range g.files {
 			files.add(file.File)
-			marks.rows += file.marks
 			for _, d := range file.deletes {
 				deletes.add(d.File)
 			}
 		}
-		ids := inputIDs(g.files)
-		expect(files, "ducklake_data_file", "data_file_id", "end_snapshot", tx.AmongIDs("data_file_id", ids))
-		expect(deletes, "ducklake_delete_file", "delete_file_id", "end_snapshot", tx.AmongIDs("data_file_id", ids))
-		switch has, err := tx.Has(ctx, catalog.MarksTable(g.table)); {
+		if err := g.expectInlined(ctx, e); err != nil {
+			return err
+		}
+	}
+	tables = slices.Compact(slices.Sorted(slices.Values(tables)))
+	e.add(tally{rows: int64(len(tables))}, "ducklake_table", "0", "0", "end_snapshot IS NULL AND "+tx.AmongIDs("table_id", tables))
+	if len(partitioned) > 0 {
+		e.add(partitionings, "ducklake_partition_info", "partition_id", "0", "end_snapshot IS NULL AND "+tx.AmongIDs("table_id", partitioned)+
+			" AND partition_id IN (SELECT partition_id FROM "+tx.NativeTable("ducklake_partition_column")+")")
+	}
+	if len(fileIDs) > 0 {
+		among := tx.AmongIDs("data_file_id", fileIDs)
+		e.add(files, "ducklake_data_file", "data_file_id", "end_snapshot", among)
+		e.add(deletes, "ducklake_delete_file", "delete_file_id", "end_snapshot", among)
+	}
+	got, err := readTallies(ctx, tx, e.queries)
+	if err == nil && !slices.Equal(got, e.want) {
+		return errChanged
+	}
+	return err
+}
+
+// expectInlined covers the tables that only this table has, any of which may be absent.
+func (g guard) expectInlined(ctx context.Context, e *expectations) error {
+	if len(g.files) > 0 {
+		var marks tally
+		for _, file := range g.files {
+			marks.rows += file.marks
+		}
+		switch has, err := e.tx.Has(ctx, catalog.MarksTable(g.table)); {
 		case err != nil:
 			return err
 		case has:
-			expect(marks, catalog.MarksTable(g.table), "0", "0", tx.AmongIDs("file_id", ids))
+			e.add(marks, catalog.MarksTable(g.table), "0", "0", e.tx.AmongIDs("file_id", inputIDs(g.files)))
 		case marks.rows > 0:
 			return errChanged
 		}
 	}
 	for _, rows := range g.inlined {
-		if has, err := tx.Has(ctx, rows.Name); err != nil {
+		if has, err := e.tx.Has(ctx, rows.Name); err != nil {
 			return err
 		} else if !has {
 			return errChanged
 		}
-		expect(rows.tally, rows.Name, "begin_snapshot", "end_snapshot", rows.planned())
+		e.add(rows.tally, rows.Name, "begin_snapshot", "end_snapshot", rows.planned())
 	}
-	got, err := readTallies(ctx, tx, queries)
-	if err == nil && !slices.Equal(got, want) {
-		return errChanged
-	}
-	return err
+	return nil
 }

@@ -258,3 +258,22 @@ func writeAgainstCheckpoints(t *testing.T, writes int) {
 	l.expect("FROM t ORDER BY ALL", l.stock().Text("FROM memory.ledger ORDER BY ALL"))
 	l.expect("SELECT count(*) FROM t", l.stock().Text("SELECT count(*) FROM memory.ledger"))
 }
+
+func TestOneTablesConflictCostsNoOtherItsWork(t *testing.T) {
+	t.Parallel()
+	l := newLake(t, laketest.NewPlace(t, laketest.KindPostgres))
+	for _, table := range []string{"a", "b", "c"} {
+		l.exec("CREATE TABLE " + table + " AS FROM range(3) r(id)")
+	}
+	copies := 0
+	l.when("COPY", func() {
+		if copies++; copies == 2 {
+			l.exec("DELETE FROM b WHERE id = 1")
+		}
+	})
+	report := l.run(maintenance.Flush, defaults)
+	equal(t, "rows flushed, and files kept", fmt.Sprint(report.Flush.Rows, len(l.stored())), "9 4")
+	// Only b is written again, as a file for its present and one for its history.
+	equal(t, "files written", copies, 5)
+	l.expect("SELECT (FROM a SELECT sum(id)), (FROM b SELECT sum(id)), (FROM c SELECT sum(id))", "3|2|3")
+}

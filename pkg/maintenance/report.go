@@ -50,7 +50,7 @@ type Work struct {
 	FilesWritten int64 `json:"files_written"`
 	HistoryFiles int64 `json:"history_files"`
 	BytesWritten int64 `json:"bytes_written"`
-	// Snapshots is the number of commits.
+	// Snapshots is the number of commits. Small batches share one, so a plan gives the most that there can be.
 	Snapshots int64 `json:"snapshots"`
 }
 

@@ -39,6 +39,8 @@ type rowSet struct {
 	count   int64
 	// small means that it is worth holding the rows, so that their files are read once.
 	small bool
+	// inlined rows come in whatever order the catalog keeps them.
+	inlined bool
 	// whole, if set, is what the catalog knows of rows of which none is deleted. They are then read only as they are written.
 	whole *part
 	// earliest is the first snapshot at which the table had these columns.

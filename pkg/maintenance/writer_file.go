@@ -17,7 +17,7 @@ var errAltered = errors.New("the rows written differ from the rows read")
 func (w *writer) writePart(ctx context.Context, set rowSet, p part) error {
 	consecutive := p.firstRow.Valid && p.lastRow.V-p.firstRow.V+1 == p.rows && !p.scattered
 	written, scan, err := w.writeChecked(ctx, set, p, consecutive)
-	// Only rows that are held are put in order. A scan mostly gives them so, and the digest tells when it did not.
+	// Only rows that are held or inlined are put in order. A scan mostly gives them so, and the digest tells when it did not.
 	if errors.Is(err, errAltered) && written.RowIDStart.Valid {
 		w.discarded = append(w.discarded, written.Path)
 		written, scan, err = w.writeChecked(ctx, set, p, false)
@@ -84,7 +84,7 @@ func (w *writer) writeFile(ctx context.Context, set rowSet, p part, consecutive 
 	}
 	if sorted != "" {
 		content.From, content.RowIDs = sorted, true
-	} else if set.small {
+	} else if set.small || set.inlined {
 		content.From += " ORDER BY " + datafile.RowID
 	}
 	file, err := w.files.Write(ctx, target, content)
