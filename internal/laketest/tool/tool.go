@@ -21,8 +21,6 @@ type Tool struct {
 	// Package is its name in the registry, and the version that the project is tested with.
 	Package string
 	from    registry
-	// versionPrefix, if set, must appear in the output of --version for a copy to be used.
-	versionPrefix string
 	// elsewhere is a pattern for where distributions put the program without adding it to PATH.
 	elsewhere string
 	// private means that a copy on PATH will not do.
@@ -59,7 +57,7 @@ var (
 	SeaweedFS = Tool{Program: "weed", Package: "seaweedfs=4.18", from: conda}
 	Azurite   = Tool{Program: "azurite-blob", Package: "azurite@3.35.0", from: npm}
 	MySQL     = Tool{Program: "mysqld", Package: "mysql-server=9.6", from: conda, private: true, Unprivileged: true}
-	Linter    = Tool{Program: "golangci-lint", Package: "golangci-lint=2.12", from: conda, versionPrefix: "version 2.12."}
+	Linter    = Tool{Program: "golangci-lint", Package: "golangci-lint=2.12", from: conda}
 	// DuckDB is the shell. The Python module lies in the folder above its own.
 	DuckDB = Tool{Program: "duckdb", Package: "duckdb-cli==" + duckdbVersion + " duckdb==" + duckdbVersion, from: pypi, private: true}
 	// PyIceberg's Python modules, likewise, lie in the folder above its own.
@@ -132,15 +130,14 @@ func (t Tool) find(ctx context.Context, prefix string) (string, bool) {
 	return "", false
 }
 
-// usable rules out a wrong version, and a copy in a folder that the unprivileged account cannot enter.
+// usable rules out a copy in a folder that the unprivileged account cannot enter.
 func (t Tool) usable(ctx context.Context, path string) bool {
-	if t.versionPrefix == "" && t.Credential() == nil {
+	if t.Credential() == nil {
 		return true
 	}
 	probe := exec.CommandContext(ctx, path, "--version")
 	probe.Dir, probe.SysProcAttr = "/", &syscall.SysProcAttr{Credential: t.Credential()}
-	output, err := probe.Output()
-	return err == nil && strings.Contains(string(output), t.versionPrefix)
+	return probe.Run() == nil
 }
 
 func (t Tool) install(ctx context.Context, client, prefix string) error {
