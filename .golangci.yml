@@ -55,6 +55,8 @@ linters:
         linters: [revive]
         text: should have comment
   settings:
+    misspell:
+      ignore-rules: [stichting]
     gocognit:
       min-complexity: 30
     nolintlint:

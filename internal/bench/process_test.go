@@ -26,7 +26,7 @@ const (
 
 func TestMain(m *testing.M) {
 	var err error
-	switch args := append(os.Args[1:], ""); args[0] {
+	switch append(os.Args[1:], "")[0] {
 	case asDuckDB:
 		err = runStatements(os.Args[2:])
 	case asTimer:
