@@ -46,15 +46,19 @@ func (l *scratchLake) detach() {
 }
 
 func (l *scratchLake) scan(ctx context.Context, source Source) (string, error) {
+	// A row is traced to its file by the path.
+	paths, seen := make([]string, len(source.Files)), map[string]bool{}
+	for i, file := range source.Files {
+		if seen[file.Path] {
+			return "", fmt.Errorf("the table names the file %s twice", file.Path)
+		}
+		paths[i], seen[file.Path] = file.Path, true
+	}
 	l.scans++
 	if err := l.conn.Transaction(ctx, func() error { return l.register(ctx, source) }); err != nil {
 		return "", err
 	}
 	l.stale = false
-	paths := make([]string, len(source.Files))
-	for i, file := range source.Files {
-		paths[i] = file.Path
-	}
 	return fmt.Sprintf(`(SELECT * EXCLUDE (nth, own_snapshot), %s[nth] AS %s, coalesce(%s[nth], own_snapshot) AS %s
 		FROM (SELECT *, list_position([%s], filename) AS nth, snapshot_id AS own_snapshot, file_row_number AS %s, rowid AS %s
 		      FROM %s.main.scan_%d))`,

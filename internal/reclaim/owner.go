@@ -54,7 +54,7 @@ func CheckOwner(ctx context.Context, c *catalog.Catalog, store *storage.Client) 
 	case marker.LakeID != o.own.LakeID:
 		refusal = problem.New("the data path %s is marked as another lake's, that of %s", dataPath, marker.Catalog)
 	case marker.DataPath == o.own.DataPath && isAnother(marker.Catalog, o.own.Catalog):
-		refusal = problem.New("this catalog is a copy: the data path %s belongs to %s", dataPath, marker.Catalog)
+		refusal = problem.New("this catalog is a copy, or was moved: the data path %s belongs to %s", dataPath, marker.Catalog)
 	case !logged:
 		refusal = problem.New("this catalog is a copy or a restored backup: it does not know the last maintenance run in %s", dataPath)
 	default:
@@ -65,23 +65,16 @@ func CheckOwner(ctx context.Context, c *catalog.Catalog, store *storage.Client) 
 	return o, nil
 }
 
-// isAnother tells a copy, which has all of the original's log until either runs, from a catalog file that was only moved.
+// isAnother finds a copy, which has all of the original's log until either runs. A moved
+// catalog file counts as one too: it looks the same as a copy taken to another machine.
 func isAnother(marked, own string) bool {
 	if marked == own {
 		return false
 	}
-	if !isFileIdentity(marked) {
-		return true
-	}
-	there, err := os.Stat(marked)
-	if err != nil {
-		return false
-	}
-	here, err := os.Stat(own)
-	return err != nil || !os.SameFile(there, here)
+	there, errThere := os.Stat(marked)
+	here, errHere := os.Stat(own)
+	return errThere != nil || errHere != nil || !os.SameFile(there, here)
 }
-
-func isFileIdentity(identity string) bool { return identity != "" && identity[0] == '/' }
 
 // Claim marks the data path with a run that the catalog has already logged.
 // Logging first means that a crash in between cannot lock the owner out.

@@ -81,6 +81,9 @@ func planCleanup(ctx context.Context, s *session.Session, options Options) (*cle
 			p.judge(ctx, s, file)
 		}
 	}
+	if err := survey.spareQueued(ctx, s, p.door); err != nil {
+		return nil, err
+	}
 	for _, orphan := range survey.orphans {
 		p.judge(ctx, s, orphan)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,6 +65,22 @@ func (v *survey) run(ctx context.Context, s *session.Session, p *cleanupPlan, op
 		}
 	}
 	return checkMissing(ctx, s, p.door)
+}
+
+// spareQueued drops the orphans that were queued while the plan was being read. Their grace period has only begun.
+func (v *survey) spareQueued(ctx context.Context, s *session.Session, door *reclaim.Door) error {
+	if len(v.orphans) == 0 {
+		return nil
+	}
+	return s.Catalog.Read(ctx, func(tx *catalog.Tx) error {
+		queue, err := tx.Queue(ctx)
+		queued := make(map[string]bool, len(queue))
+		for _, file := range queue {
+			queued[door.Entry(file.Path)] = true
+		}
+		v.orphans = slices.DeleteFunc(v.orphans, func(f *doomedFile) bool { return queued[door.Entry(f.Path)] })
+		return err
+	})
 }
 
 // tableOf finds the table in whose folder, or in one of whose partition folders, a file lies.

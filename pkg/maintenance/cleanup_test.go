@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -152,6 +153,25 @@ func TestOnlyTheLakesOwnOldOrphansAreDeleted(t *testing.T) {
 	}
 }
 
+func TestAFileQueuedDuringThePlanIsNoOrphan(t *testing.T) {
+	l := newLake(t, laketest.NewPlace(t, laketest.KindPostgres), noInlining)
+	l.exec("CREATE TABLE t AS SELECT 1 AS id; INSERT INTO t VALUES (2)")
+	inputs, old := l.stored(), time.Now().Add(-100*hour)
+	for _, path := range inputs {
+		must(t, os.Chtimes(path, old, old))
+	}
+	var queueRead, merged bool
+	l.trace = func(sql string) {
+		if queueRead && !merged && strings.HasPrefix(sql, "BEGIN") {
+			merged = true
+			l.exec("CALL ducklake_merge_adjacent_files('lake')")
+		}
+		queueRead = queueRead || strings.Contains(sql, "FROM ducklake_files_scheduled_for_deletion")
+	}
+	l.run(maintenance.Cleanup, maintenance.Options{Orphans: true})
+	equal(t, "merged, and the inputs are there", fmt.Sprint(merged, exists(inputs[0]), exists(inputs[1])), "true true true")
+}
+
 func TestCleanupStopsWhenTheBooksDoNotBalance(t *testing.T) {
 	l := localLake(t)
 	l.exec("CREATE TABLE t AS FROM range(50) r(id)")
@@ -237,9 +257,12 @@ func TestACopyOfTheCatalogMayDeleteNothing(t *testing.T) {
 	says(t, err, "does not know the last maintenance run")
 	l.run(maintenance.Cleanup, maintenance.Options{TakeOver: true})
 
-	// Moving the owner does not make it a copy.
+	// A moved catalog cannot be told from a copy on a machine where the original is not.
 	must(t, os.Rename(l.place.Catalog, l.place.Dir+"/moved.ducklake"))
 	l.place.Catalog = l.place.Dir + "/moved.ducklake"
+	_, err = l.try(maintenance.Cleanup, atOnce())
+	says(t, err, "this catalog is a copy, or was moved")
+	l.run(maintenance.Cleanup, maintenance.Options{TakeOver: true})
 	equal(t, "deleted by the owner", l.run(checkpoint, atOnce()).Cleanup.FilesDeleted, 2)
 	l.expect("SELECT sum(id) FROM t", "3")
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/state"
 )
 
@@ -96,6 +97,10 @@ func (c change) remove(ctx context.Context, tx *catalog.Tx, options Options) err
 		if err := tx.NativeExec(ctx, "DELETE FROM "+tx.NativeTable(rows.Name)+" WHERE "+rows.moved()); err != nil {
 			return err
 		}
+	}
+	if !options.DeleteExternal {
+		// An imported original is left alone, even under the data path.
+		gone = slices.DeleteFunc(gone, func(f catalog.File) bool { return !datafile.IsLakeName(f.Path) })
 	}
 	return tx.Enqueue(ctx, toQueue(tx, options, gone))
 }

@@ -118,6 +118,10 @@ func compactPlan(t *table, files []input, policy compactPolicy) tablePlan {
 	left := map[string]int64{}
 	versions := map[string]int{} // by partition, those that have small files
 	current, settled := t.columns.ChangedAt(catalog.Present), t.settled()
+	uses := make(map[string]int, len(files))
+	for _, file := range files {
+		uses[file.Path]++
+	}
 	for _, file := range files {
 		if !policy.wants(file) {
 			if file.deleted() > 0 {
@@ -132,6 +136,8 @@ func compactPlan(t *table, files []input, policy compactPolicy) tablePlan {
 		switch {
 		case file.revived():
 			left["that "+reasonRevived]++
+		case uses[file.Path] > 1:
+			left["that the table names more than once"]++
 		case key.version != current && (file.MappingID.Valid || !datafile.IsLakeName(file.Path)):
 			// Another writer's file may already hold a column that the table gained later.
 			left["imported before a change of columns that is still in the retained history"]++

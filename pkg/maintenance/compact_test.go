@@ -3,11 +3,13 @@ package maintenance_test
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 	"github.com/lakectl/lakectl/pkg/maintenance"
 )
@@ -85,6 +87,45 @@ func TestImportedFilesAreMergedAndLeftWhereTheyAre(t *testing.T) {
 	l.expect("SELECT count(*), sum(id) FROM t WHERE day = 7", "22|203")
 	originals, _ := filepath.Glob(l.place.Dir + "/drop_?/*/*.parquet")
 	equal(t, "originals", len(originals), 2)
+}
+
+func TestAnOriginalUnderTheDataPathIsLeftAlone(t *testing.T) {
+	l := localLake(t, noInlining)
+	original := filepath.Join(l.place.DataPath, "incoming.parquet")
+	l.exec(`CREATE TABLE t AS SELECT 1 AS id; COPY (SELECT 2 AS id) TO '` + original + `';
+		CALL ducklake_add_data_files('lake', 't', '` + original + `')`)
+	l.run(checkpoint, atOnce())
+	l.expectFiles("t", "1|0")
+	l.expect("FROM t ORDER BY id", "1; 2")
+	equal(t, "the original is there", exists(original), true)
+}
+
+func TestAFileThatWasAddedTwiceKeepsBothLives(t *testing.T) {
+	l := localLake(t, noInlining)
+	const add = "CALL ducklake_add_data_files('lake', 't', '@/twice.parquet');"
+	l.exec("CREATE TABLE t (id INTEGER); COPY (SELECT 7 AS id) TO '@/twice.parquet';" + add + add)
+	before := l.picture("t", 2, 3)
+	says(t, l.run(maintenance.Compact, defaults).Compact, "names more than once")
+	l.expectPicture(before, "t", 2, 3)
+}
+
+func TestDeletesThatWerePartlyTakenBackStaySo(t *testing.T) {
+	l := localLake(t, noInlining)
+	l.exec(`CREATE TABLE t AS FROM range(10) r(id); DELETE FROM t WHERE id < 5; INSERT INTO t VALUES (10);
+		COPY (SELECT data_file AS file_path, 0::BIGINT AS pos FROM ducklake_list_files('lake', 't') WHERE delete_file IS NOT NULL)
+		TO '@/fewer.parquet' (FIELD_IDS {file_path: 2147483646, pos: 2147483645})`)
+	fewer, err := os.Stat(l.place.Dir + "/fewer.parquet")
+	must(t, err)
+	l.write(func(tx *catalog.Tx) error {
+		return tx.Exec(t.Context(), fmt.Sprintf(`UPDATE ducklake_delete_file SET end_snapshot = 3;
+			INSERT INTO ducklake_delete_file BY NAME SELECT * REPLACE (100 AS delete_file_id, 3 AS begin_snapshot, NULL AS end_snapshot,
+				'%s/fewer.parquet' AS path, false AS path_is_relative, 1 AS delete_count, %d AS file_size_bytes, NULL AS footer_size)
+			FROM ducklake_delete_file`, l.place.Dir, fewer.Size()))
+	})
+	l.expect("SELECT sum(id) FROM t", "55")
+	report, _ := l.try(maintenance.Compact, defaults)
+	says(t, report.Failures, "taken back")
+	l.expect("SELECT sum(id) FROM t", "55")
 }
 
 func TestCompactUsesTheLakesOptionsAndKeys(t *testing.T) {

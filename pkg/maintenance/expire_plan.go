@@ -75,10 +75,10 @@ func retention(settings catalog.Settings, options Options, notes *Report) (*time
 	const key = "expire_older_than"
 	text, _ := settings.Option(key)
 	retain, err := storedDuration(key, text)
-	if retain == nil {
+	if err != nil || retain == nil && options.KeepLast == 0 {
 		return nil, err
 	}
-	if options.KeepLast > 0 {
+	if retain != nil && options.KeepLast > 0 {
 		notes.note("The lake's retention of %s applies as well. Give --retain to override it.", units.FormatDuration(*retain))
 	}
 	for _, option := range settings.Options {
@@ -89,7 +89,7 @@ func retention(settings catalog.Settings, options Options, notes *Report) (*time
 		if err != nil {
 			return nil, err
 		}
-		if scoped != nil && *scoped > *retain {
+		if scoped != nil && (retain == nil || *scoped > *retain) {
 			retain = scoped
 			notes.note("A %s asks for a retention of %s, which holds for the whole lake.", option.Scope, option.Value)
 		}

@@ -69,8 +69,10 @@ func TestExpireByCountAndByID(t *testing.T) {
 
 func TestATablesLongerRetentionIsHonoured(t *testing.T) {
 	l := localLake(t)
-	l.exec(`CREATE TABLE audit AS FROM range(50) r(id); DELETE FROM audit; CALL lake.set_option('expire_older_than', '0 seconds');
+	l.exec(`CREATE TABLE audit AS FROM range(50) r(id); DELETE FROM audit;
 		CALL lake.set_option('expire_older_than', '10 years', table_name => 'audit')`)
+	says(t, l.run(maintenance.Expire, maintenance.Options{KeepLast: 1, AllowRecent: true}).Notes, "A table asks for a retention of 10 years")
+	l.exec("CALL lake.set_option('expire_older_than', '0 seconds')")
 	says(t, l.run(checkpoint, atOnce()).Notes, "A table asks for a retention of 10 years")
 	l.expect("SELECT sum(id) FROM audit AT (VERSION => 1)", "1225")
 }

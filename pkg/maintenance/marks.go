@@ -7,6 +7,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
 )
 
 // readMarks gathers the deletes of data files, from delete files and from the
@@ -29,7 +30,27 @@ func (w *writer) readMarks(ctx context.Context, files []input) (string, error) {
 			return "", err
 		}
 	}
+	if err := w.files.ReadDeletes(ctx, "temp.main.lakectl_marks", deletes); err != nil {
+		return "", err
+	}
 	// Racing writers can delete one row twice. The first deletion counts.
-	return fmt.Sprintf("(SELECT %s, %s, min(%s) AS %[3]s FROM lakectl_marks GROUP BY ALL)", datafile.FileID, datafile.Position, datafile.Died),
-		w.files.ReadDeletes(ctx, "temp.main.lakectl_marks", deletes)
+	marks := fmt.Sprintf("(SELECT %s, %s, min(%s) AS %[3]s FROM lakectl_marks GROUP BY ALL)", datafile.FileID, datafile.Position, datafile.Died)
+	return marks, checkNoneTakenBack(ctx, conn, marks, files)
+}
+
+// checkNoneTakenBack refuses a file whose earlier delete files hold a row that its present one lacks.
+func checkNoneTakenBack(ctx context.Context, conn *engine.Conn, marks string, files []input) error {
+	for _, file := range files {
+		if len(file.deletes) < 2 || file.End.Valid {
+			continue
+		}
+		ever, err := engine.Column[int64](ctx, conn, fmt.Sprintf("SELECT count(*) FROM %s WHERE %s = %d", marks, datafile.FileID, file.ID))
+		if err != nil {
+			return err
+		}
+		if ever[0] > file.deleted() {
+			return problem.New("the file %s %s", file.Path, reasonRevived).Hint("nothing was changed; copy the table's rows to a new table")
+		}
+	}
+	return nil
 }
