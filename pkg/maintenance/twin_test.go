@@ -89,16 +89,20 @@ func newest(l *lake) string {
 	return l.stock().Text("SELECT max(snapshot_id) FROM " + meta + "ducklake_snapshot")
 }
 
-// rowsAt distrusts the table's bounds, which the extension's own writes narrow after an ALTER TYPE.
-// That maintenance leaves them alone is checked directly.
-func rowsAt(l *lake, table, snapshot string) string {
+// withoutBounds distrusts the table's bounds, which the extension's own writes narrow after an ALTER TYPE:
+// a sort then turns 0 into 256. That maintenance leaves them alone is checked directly.
+func withoutBounds(l *lake, query string) string {
 	l.exec("SET disabled_optimizers = 'statistics_propagation'")
 	defer l.exec("RESET disabled_optimizers")
-	return l.stock().Text(fmt.Sprintf("SELECT rowid, * FROM %s AT (VERSION => %s) ORDER BY ALL", table, snapshot))
+	return l.stock().Text(query)
+}
+
+func rowsAt(l *lake, table, snapshot string) string {
+	return withoutBounds(l, fmt.Sprintf("SELECT rowid, * FROM %s AT (VERSION => %s) ORDER BY ALL", table, snapshot))
 }
 
 func feedOf(l *lake, table, snapshot string) string {
-	return l.stock().Text(fmt.Sprintf("SELECT snapshot_id - %s, * EXCLUDE (snapshot_id) FROM lake.table_changes('%s', %[1]s, %[1]s) ORDER BY ALL", snapshot, table))
+	return withoutBounds(l, fmt.Sprintf("SELECT snapshot_id - %s, * EXCLUDE (snapshot_id) FROM lake.table_changes('%s', %[1]s, %[1]s) ORDER BY ALL", snapshot, table))
 }
 
 func (w *twins) commit(sql string) {
