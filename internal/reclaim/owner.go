@@ -18,7 +18,8 @@ var ErrNotOwner = errors.New("this catalog does not own the data path")
 type Ownership struct {
 	// Refusal is why the catalog may delete nothing there, or nil if it is the owner or the first to ask.
 	Refusal error
-	// LastRun is the run that the marker names.
+	// Marked means that the data path has a marker, and LastRun is the run that it names.
+	Marked  bool
 	LastRun string
 
 	own Marker
@@ -48,7 +49,7 @@ func CheckOwner(ctx context.Context, c *catalog.Catalog, store *storage.Client) 
 	if err != nil || marker == nil || marker.LakeID == "" {
 		return o, err
 	}
-	o.LastRun = marker.Run
+	o.Marked, o.LastRun = true, marker.Run
 	var refusal *problem.Error
 	switch {
 	case marker.LakeID != o.own.LakeID:

@@ -93,6 +93,11 @@ func Absolute(p string) (string, error) {
 	return abs, nil
 }
 
+// IsRelative reports whether what p names depends on the working directory.
+func IsRelative(p string) bool {
+	return IsLocal(p) && !filepath.IsAbs(p) && !strings.HasPrefix(p, "file:") && !strings.Contains(p, ":/")
+}
+
 // resolveDotDot resolves p up to its last "..", which the system applies after
 // following symlinks and so cannot be folded as text.
 func resolveDotDot(p string) string {

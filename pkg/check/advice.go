@@ -10,6 +10,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/state"
+	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/internal/units"
 )
 
@@ -26,7 +27,7 @@ func (s *Status) suggest(command, reason string, args ...any) {
 }
 
 func (s *Status) advise(ctx context.Context, tx *catalog.Tx) error {
-	if isRelative(s.DataPath) {
+	if storage.IsRelative(s.DataPath) {
 		s.suggest("check", "the data path is relative, so each client looks elsewhere")
 	}
 	if run := s.LastRun; run != nil && (run.Outcome == string(state.Failed) || run.Outcome == string(state.Partial)) {

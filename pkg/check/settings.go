@@ -3,9 +3,7 @@ package check
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
@@ -13,12 +11,8 @@ import (
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
-func isRelative(path string) bool {
-	return storage.IsLocal(path) && !filepath.IsAbs(path) && !strings.HasPrefix(path, "file:")
-}
-
 func (c *checker) checkSettings(settings catalog.Settings) {
-	if isRelative(settings.DataPath) {
+	if storage.IsRelative(settings.DataPath) {
 		c.report(Finding{
 			Code: "relative_data_path", Path: settings.DataPath, Problem: "the data path is relative",
 			Affects: "each client reads and writes below its own working directory, so the lake's files may be scattered",

@@ -44,7 +44,7 @@ func (c *checker) checkStorage(ctx context.Context) error {
 		}
 	}
 	// Without any sign of the lake, it is the path that is wrong, not the files that are lost.
-	c.dataPathFound = !isRelative(c.session.DataPath()) && (marked || slices.ContainsFunc(sizes, func(size int64) bool { return size != absent }))
+	c.dataPathFound = !storage.IsRelative(c.session.DataPath()) && (marked || slices.ContainsFunc(sizes, func(size int64) bool { return size != absent }))
 	for i, file := range c.stored {
 		switch {
 		case file.broken || sizes[i] == file.Size:

@@ -11,6 +11,7 @@ import (
 	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/state"
+	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
@@ -70,7 +71,8 @@ func PlanMove(ctx context.Context, lake *ducklake.Lake, options MoveOptions) (*M
 		if err != nil {
 			return nil, err
 		}
-		m.OwnsData = owner.Refusal == nil
+		// An unmarked relative data path may lie below another directory than this one.
+		m.OwnsData = owner.Refusal == nil && (owner.Marked || !storage.IsRelative(s.DataPath()))
 	}
 	return m, s.Catalog.Read(ctx, func(tx *catalog.Tx) error { return m.read(ctx, tx) })
 }

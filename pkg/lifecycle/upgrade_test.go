@@ -46,7 +46,9 @@ func TestUpgradeOldCatalogs(t *testing.T) {
 			want := stock.Text("SELECT schema, name, column_names, column_types FROM (SHOW ALL TABLES)")
 			stock.Close()
 			moved := elsewhere(t, laketest.KindSQLite, place)
-			must(move(t, place, moved, true, nil))
+			if must(move(t, place, moved, true, nil)).OwnsData {
+				t.Error("the move marked a relative data path below the working directory")
+			}
 			laketest.Stock(t, moved).Expect("SELECT schema, name, column_names, column_types FROM (SHOW ALL TABLES)", want)
 			if want == "" {
 				t.Error("the lake has no tables")

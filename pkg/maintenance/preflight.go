@@ -9,6 +9,7 @@ import (
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/storage"
 )
 
 // checkNames finds a mistyped table or snapshot before the first step of a checkpoint.
@@ -30,7 +31,7 @@ func checkNames(ctx context.Context, s *session.Session, options Options, expiri
 // checkDataPath refuses to work from a directory in which a relative data path
 // leads elsewhere: new files would split the lake, and queued ones would seem gone.
 func checkDataPath(ctx context.Context, s *session.Session) error {
-	if !isRelative(s.DataPath()) {
+	if !storage.IsRelative(s.DataPath()) {
 		return nil
 	}
 	var sample []string

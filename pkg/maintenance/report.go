@@ -132,14 +132,10 @@ type CleanupReport struct {
 
 func newReport(s *session.Session) *Report {
 	report := &Report{Failures: []Failure{}, Notes: []string{}}
-	if isRelative(s.DataPath()) {
+	if storage.IsRelative(s.DataPath()) {
 		report.note("The data path %s is relative, so each client resolves it against its own working directory.", s.DataPath())
 	}
 	return report
-}
-
-func isRelative(path string) bool {
-	return storage.IsLocal(path) && !strings.Contains(path, ":/") && !strings.HasPrefix(path, "/")
 }
 
 func (r *Report) note(format string, args ...any) {
