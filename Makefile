@@ -68,10 +68,10 @@ BENCH ?= .
 bench: build
 	LAKECTL_BINARY=$(CURDIR)/bin/lakectl $(WITH_SERVERS) $(GO) test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h -p 1 -v ./internal/bench ./pkg/migrate
 
-# golangci-lint also checks formatting and the layering.
+# golangci-lint also checks formatting and the layering. A cache shared among checkouts would give it the others' paths.
 lint:
 	$(GO) vet $(PACKAGES)
-	linter=$$($(GO) run ./scripts/tools linter) && "$$linter" run $(PACKAGES)
+	linter=$$($(GO) run ./scripts/tools linter) && GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" "$$linter" run $(PACKAGES)
 	$(GO) mod tidy -diff
 
 clean:

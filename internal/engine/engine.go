@@ -140,6 +140,7 @@ func (e *Engine) Load(ctx context.Context, names ...string) error {
 			return problem.New("DuckDB cannot load the %s extension: %v", name, err).
 				Hint("delete %s and run the command again to fetch a fresh copy", path).Because(err)
 		}
+		extension.Loaded(name, path)
 		e.mu.Lock()
 		e.loaded[name] = true
 		e.mu.Unlock()

@@ -99,6 +99,7 @@ func (d *DuckDB) Load(name string) {
 	path, err := extension.Ensure(context.Background(), name, nil)
 	check(d.t, err)
 	d.Exec("LOAD " + Quote(path))
+	extension.Loaded(name, path)
 	for kind, variable := range map[string]string{"s3": "AWS_ENDPOINT_URL", "gcs": gcsVariable} {
 		if endpoint, ok := strings.CutPrefix(os.Getenv(variable), "http://"); ok && name == "httpfs" {
 			d.Exec(fmt.Sprintf("CREATE OR REPLACE SECRET (TYPE %s, KEY_ID '%s', SECRET '%s', REGION '%s', ENDPOINT %s, URL_STYLE 'path', USE_SSL false)",
