@@ -159,7 +159,7 @@ linters:
           deny:
             - { pkg: github.com/lakectl/lakectl/internal/storage, desc: imports point down }
         leaves:
-          files: ["**/internal/problem/**", "**/internal/units/**", "**/internal/deletevector/**", "**/internal/engine/extension/**", "!$test"]
+          files: ["**/internal/problem/**", "**/internal/units/**", "**/internal/secret/**", "**/internal/deletevector/**", "**/internal/engine/extension/**", "!$test"]
           list-mode: lax
           allow: [github.com/lakectl/lakectl/internal/problem]
           deny:

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/secret"
 	"github.com/lakectl/lakectl/pkg/maintenance"
 )
 
@@ -39,7 +39,7 @@ A dry run plans each step on the lake as it is now.`,
 				return outcome.err
 			}
 			settings, _ := a.settings() // a bad configuration is the outcome
-			outcome.lake = engine.Mask(settings.Catalog)
+			outcome.lake = secret.Mask(settings.Catalog)
 			err := writeMetrics(flags.metricsFile, outcome.metrics())
 			if err != nil && outcome.err != nil {
 				a.console.Warn("%v", err)

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lakectl/lakectl/internal/config"
+	"github.com/lakectl/lakectl/internal/secret"
 	"github.com/lakectl/lakectl/internal/ui"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
@@ -75,7 +76,7 @@ func runInit(cmd *cobra.Command, a *app, o initOptions) error {
 			if err := config.Write(config.FileName, config.Settings{Catalog: portable(plan.Catalog), MetadataSchema: options.MetadataSchema}); err != nil {
 				a.console.Warn("the lake was created, but not its %s: %v", config.FileName, err)
 				result.Config = nil
-			} else if ui.HoldsSecret(location) {
+			} else if secret.In(location) {
 				a.console.Note("The password is not in %s. Put it in PGPASSWORD or ~/.pgpass.", config.FileName)
 			}
 		}

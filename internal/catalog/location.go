@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/secret"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
@@ -77,8 +77,8 @@ func fileLocation(kind Kind, path, schema string) (Location, error) {
 	if path == "" || path == ":memory:" {
 		return Location{}, problem.Usage("the catalog location names no file").Hint("give a path, such as lake.ducklake")
 	}
-	if !storage.IsLocal(path) || engine.Mask(path) != path {
-		return Location{}, problem.Usage("%q is not the path of a local file", engine.Mask(path)).
+	if !storage.IsLocal(path) || secret.In(path) {
+		return Location{}, problem.Usage("%q is not the path of a local file", secret.Mask(path)).
 			Hint("give a path such as lake.ducklake, or start a PostgreSQL connection string with postgres:")
 	}
 	path, err := storage.Absolute(path)
@@ -138,7 +138,7 @@ func (l Location) IsFile() bool { return l.Path != "" }
 // String is the location as [ParseLocation] takes it, less any password.
 func (l Location) String() string {
 	if l.URL != "" {
-		plain, _, _ := strings.Cut(engine.Mask(l.URL), "?")
+		plain, _, _ := strings.Cut(secret.Mask(l.URL), "?")
 		return plain
 	}
 	switch l.Kind {

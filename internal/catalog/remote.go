@@ -8,13 +8,14 @@ import (
 
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/secret"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
 // objectLocation is a catalog file in a bucket or on a web server.
 func objectLocation(url, schema string) (Location, error) {
 	if strings.HasSuffix(url, "/") || strings.Count(url, "/") < 3 {
-		return Location{}, problem.Usage("%s names no file", engine.Mask(url)).Hint("name the catalog itself, such as s3://bucket/lake.ducklake")
+		return Location{}, problem.Usage("%s names no file", secret.Mask(url)).Hint("name the catalog itself, such as s3://bucket/lake.ducklake")
 	}
 	if schema == "" {
 		schema = "main"

@@ -61,14 +61,14 @@ catalog = "${NOT_SET}"
 
 func TestMistakesAreExplained(t *testing.T) {
 	for text, want := range map[string]string{
-		"\ncatalgo = 'x'":                                  `line 2: unknown key "catalgo" did you mean "catalog"?`,
-		"[lakes.a]\nthread = 1":                            `did you mean "threads"?`,
-		"[lake.a]\ncatalog = 'x'":                          `did you mean "lakes"?`,
+		"\ncatalgo = 'x'":                                  `line 2: unknown key "catalgo" did you mean catalog?`,
+		"[lakes.a]\nthread = 1":                            `did you mean threads?`,
+		"[lake.a]\ncatalog = 'x'":                          `did you mean lakes?`,
 		"threads = 'two'":                                  "line 1: the value is of the wrong type",
 		"catalog = postgres://u:hunter2@h":                 "line 1",
 		"catalog = '${NOT_SET}'":                           "export NOT_SET",
 		"memory_limit = 'lots'":                            "not a size",
-		"default_lake = 'prd'\n[lakes.prod]\ncatalog='x'":  `did you mean "prod"?`,
+		"default_lake = 'prd'\n[lakes.prod]\ncatalog='x'":  `did you mean prod?`,
 		"[lakes.a]\ncatalog = 'x'\n[lakes.b]\ncatalog='y'": "--lake with one of a, b",
 		"[lakes.a]\nthreads = 1":                           "has no catalog",
 	} {

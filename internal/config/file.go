@@ -78,11 +78,8 @@ func explainTOML(path string, err error) error {
 		if key == "lakes" {
 			key = unknown.Key()[len(unknown.Key())-1]
 		}
-		p := problem.Usage("%s, line %d: unknown key %q", path, line, key)
-		if nearest := problem.Nearest(key, keys); nearest != "" && nearest != key {
-			return p.Hint("did you mean %q?", nearest)
-		}
-		return p.Hint("a lake's keys are %s; default_lake goes above the first [lakes.NAME]", strings.Join(keys[:6], ", "))
+		return problem.Usage("%s, line %d: unknown key %q", path, line, key).
+			Hint("a lake's keys are %s; default_lake goes above the first [lakes.NAME]", strings.Join(keys[:6], ", ")).Suggest(key, keys)
 	}
 	const hint = `write settings as key = "text" or threads = 4, in UTF-8`
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
@@ -120,11 +117,7 @@ func (f *file) profile(name string) (Settings, error) {
 	case f.path == "":
 		return settings, problem.Usage("there is no %s to define the lake %q", FileName, name).Hint("name the file with --config, or the catalog with --catalog")
 	case !ok:
-		p := problem.Usage("%s has no lake %q", f.path, name)
-		if nearest := problem.Nearest(name, names); nearest != "" {
-			return settings, p.Hint("did you mean %q?", nearest)
-		}
-		return settings, p.Hint("add a [lakes.%s] section with its catalog", name)
+		return settings, problem.Usage("%s has no lake %q", f.path, name).Hint("add a [lakes.%s] section with its catalog", name).Suggest(name, names)
 	case settings.Catalog == "":
 		return settings, problem.Usage("the lake %q in %s has no catalog", name, f.path).Hint(`add catalog = "LOCATION" to its section`)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/secret"
 )
 
 // SplitName reads table, schema.table or lake.schema.table, quoted as in SQL. The schema may be "".
@@ -17,8 +18,8 @@ func SplitName(text string) (schema, name string, err error) {
 	if len(parts) == 3 && strings.EqualFold(parts[0], catalog.LakeName) {
 		parts = parts[1:]
 	}
-	if len(parts) > 2 || slices.Contains(parts, "") {
-		return "", "", problem.Usage("%q is not a table's name", text).Hint(`write it as table or schema.table, with "double quotes" around a part that has a dot`)
+	if len(parts) > 2 || slices.Contains(parts, "") || strings.Count(text, `"`)%2 != 0 {
+		return "", "", problem.Usage("%q is not a table's name", secret.Mask(text)).Hint(`write it as table or schema.table, with "double quotes" around a part that has a dot`)
 	}
 	if len(parts) == 2 {
 		schema = parts[0]
@@ -107,35 +108,4 @@ func FindAmong(versions []catalog.Table, text string, snapshot int64) (catalog.T
 		return catalog.Table{}, p.Hint("it was renamed to %s", visible[i])
 	}
 	return catalog.Table{}, p.Hint("it went in snapshot %d; `lakectl restore %s --to %d` brings it back", last.End.V, last, last.End.V-1)
-}
-
-// View is one version of a view. Its Dir is empty.
-type View struct {
-	catalog.Table
-	SQL string
-	// Aliases is a comma-separated list of quoted names, or "".
-	Aliases string
-}
-
-// Views returns every version of every view.
-func Views(ctx context.Context, tx *catalog.Tx) ([]View, error) {
-	return engine.Collect(ctx, tx.Conn, `
-		SELECT view_id, v.begin_snapshot, v.end_snapshot, schema_id, coalesce(schema_name, ''), view_name, sql, coalesce(column_aliases, '')
-		FROM ducklake_view v LEFT JOIN ducklake_schema USING (schema_id) ORDER BY view_id, v.begin_snapshot`,
-		func(v *View) []any {
-			return []any{&v.ID, &v.Begin, &v.End, &v.SchemaID, &v.Schema, &v.Name, &v.SQL, &v.Aliases}
-		})
-}
-
-// Schema is a row of ducklake_schema.
-type Schema struct {
-	catalog.Span
-	ID   int64
-	Name string
-}
-
-// Schemas returns every schema, dropped ones too.
-func Schemas(ctx context.Context, tx *catalog.Tx) ([]Schema, error) {
-	return engine.Collect(ctx, tx.Conn, "SELECT schema_id, begin_snapshot, end_snapshot, schema_name FROM ducklake_schema ORDER BY schema_id",
-		func(s *Schema) []any { return []any{&s.ID, &s.Begin, &s.End, &s.Name} })
 }

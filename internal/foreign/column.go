@@ -2,7 +2,9 @@ package foreign
 
 import (
 	"database/sql"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 )
@@ -80,4 +82,14 @@ func Union(newer, older []Column) []Column {
 		}
 	}
 	return all
+}
+
+// Decimal reads the name of a decimal type, and returns DuckLake's, or "" if it has no such decimal.
+func Decimal(name string) string {
+	var precision, scale int
+	_, err := fmt.Sscanf(strings.ReplaceAll(name, " ", "")+"\n", "decimal(%d,%d)\n", &precision, &scale)
+	if err != nil || precision < 1 || precision > 38 || scale < 0 || scale > precision {
+		return ""
+	}
+	return fmt.Sprintf("decimal(%d,%d)", precision, scale)
 }

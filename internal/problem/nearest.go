@@ -16,6 +16,14 @@ func Nearest(name string, candidates []string) string {
 	return best
 }
 
+// Suggest replaces the hint with the candidate that name is a misspelling of, if there is one.
+func (e *Error) Suggest(name string, candidates []string) *Error {
+	if nearest := Nearest(name, candidates); nearest != "" && nearest != name {
+		return e.Hint("did you mean %s?", nearest)
+	}
+	return e
+}
+
 func editDistance(a, b []rune) int {
 	row := make([]int, len(b)+1)
 	for j := range row {

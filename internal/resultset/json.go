@@ -17,39 +17,6 @@ func isDecimal(name string) bool {
 }
 func isFloat(name string) bool { return name == "FLOAT" || name == "DOUBLE" }
 
-// valueType is a DuckDB type, taken apart as far as JSON cares.
-type valueType struct {
-	name     string // LIST, STRUCT, MAP, UNION, or a plain type as DuckDB spells it
-	field    string // its name within a struct or union
-	children []valueType
-}
-
-func parseType(text string) valueType {
-	s := sqltext.Statement{Text: text, Tokens: sqltext.Scan(text)}
-	last := len(s.Tokens) - 1
-	switch {
-	case s.At(last).Is("]"):
-		return valueType{name: "LIST", children: []valueType{parseType(text[:strings.LastIndexByte(text, '[')])}}
-	case !s.At(0).Is("STRUCT", "MAP", "UNION") || !s.At(1).Is("("):
-		return valueType{name: strings.TrimSpace(text)}
-	}
-	t := valueType{name: s.At(0).Text}
-	for start, i := 2, 3; i <= last; i++ {
-		if i < last && (s.At(i).Depth != 1 || !s.At(i).Is(",")) {
-			continue
-		}
-		// The fields of a ROW have no names, and some types are of several words.
-		field, second := "", s.At(start+1)
-		if t.name != "MAP" && start+1 < i && second.IsName() && !second.Is("WITH") {
-			field, start = s.At(start).Text, start+1
-		}
-		child := parseType(text[s.At(start).Start:s.At(i).Start])
-		child.field = field
-		t.children, start = append(t.children, child), i+1
-	}
-	return t
-}
-
 // textOf is SQL for DuckDB's text for a value, but with the zero that it leaves out of -.5.
 func textOf(value, typeName string) string {
 	if isDecimal(typeName) {
@@ -60,47 +27,49 @@ func textOf(value, typeName string) string {
 
 // jsonOf is SQL for a value as JSON text, or NULL. DuckDB's own to_json writes NaN,
 // which is not JSON, widens floats, and gives all the fields of a ROW one key.
-func jsonOf(value string, t valueType, depth int) string {
+func jsonOf(value string, t sqltext.Type, depth int) string {
 	item := fmt.Sprintf("item%d", depth)
-	inner := func(value string, t valueType) string { return "coalesce(" + jsonOf(value, t, depth+1) + ", 'null')" }
+	inner := func(value string, t sqltext.Type) string {
+		return "coalesce(" + jsonOf(value, t, depth+1) + ", 'null')"
+	}
 	joined := func(list, each string) string {
 		return fmt.Sprintf("coalesce(list_aggregate(list_transform(%s, lambda %s: %s), 'string_agg', ','), '')", list, item, each)
 	}
 	var text string
-	switch t.name {
+	switch t.Name {
 	case "LIST":
-		text = "'[' || " + joined(value, inner(item, t.children[0])) + " || ']'"
+		text = "'[' || " + joined(value, inner(item, t.Children[0])) + " || ']'"
 	case "MAP":
 		text = "'{' || " + joined("map_entries("+value+")",
-			"to_json(("+item+").key::VARCHAR)::VARCHAR || ':' || "+inner("("+item+").value", t.children[1])) + " || '}'"
+			"to_json(("+item+").key::VARCHAR)::VARCHAR || ':' || "+inner("("+item+").value", t.Children[1])) + " || '}'"
 	case "UNION":
 		text = "CASE union_tag(" + value + ")::VARCHAR"
-		for _, member := range t.children {
-			tag := engine.Literal(member.field)
+		for _, member := range t.Children {
+			tag := engine.Literal(member.Field)
 			text += " WHEN " + tag + " THEN '{' || " + key(member) + inner("union_extract("+value+", "+tag+")", member) + " || '}'"
 		}
 		text += " END"
 	case "STRUCT":
-		fields := make([]string, len(t.children))
-		for i, field := range t.children {
+		fields := make([]string, len(t.Children))
+		for i, field := range t.Children {
 			fields[i] = key(field) + inner(fmt.Sprintf("struct_extract_at(%s, %d)", value, i+1), field)
 		}
-		if text = "concat_ws(',', " + strings.Join(fields, ", ") + ")"; t.children[0].field == "" {
+		if text = "concat_ws(',', " + strings.Join(fields, ", ") + ")"; t.Children[0].Field == "" {
 			text = "'[' || " + text + " || ']'"
 		} else {
 			text = "'{' || " + text + " || '}'"
 		}
 	default:
-		return plainJSON(value, t.name)
+		return plainJSON(value, t.Name)
 	}
 	return "CASE WHEN " + value + " IS NOT NULL THEN " + text + " END"
 }
 
-func key(field valueType) string {
-	if field.field == "" {
+func key(field sqltext.Type) string {
+	if field.Field == "" {
 		return ""
 	}
-	name, _ := json.Marshal(field.field) // A string always marshals.
+	name, _ := json.Marshal(field.Field) // A string always marshals.
 	return engine.Literal(string(name)+":") + " || "
 }
 

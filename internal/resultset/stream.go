@@ -64,7 +64,7 @@ func Stream(ctx context.Context, conn *engine.Conn, query string, sink Sink) err
 	for i, column := range columns {
 		names[i] = fmt.Sprintf("c%d", i)
 		if cells[i] = textOf(names[i], column.Type); sink.JSON() {
-			cells[i] = jsonOf(names[i], parseType(column.Type), 0)
+			cells[i] = jsonOf(names[i], sqltext.ParseType(column.Type), 0)
 		}
 		cells[i] += " AS " + names[i]
 	}

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/secret"
 )
 
 // Console is the program's two output streams. Notes and progress may come from any goroutine.
@@ -101,7 +102,7 @@ func (c *Console) Trace(sql string) {
 // Fail shows an error and the next step to take.
 func (c *Console) Fail(err error) {
 	c.Done()
-	if c.logged(slog.LevelError, err.Error(), "hint", hideSecrets(problem.HintOf(err))) {
+	if c.logged(slog.LevelError, err.Error(), "hint", secret.Mask(problem.HintOf(err))) {
 		return
 	}
 	c.tell(slog.LevelError, c.err.paint(red, "error:")+" ", escapeLines(err.Error()))
@@ -117,7 +118,7 @@ func (c *Console) tell(level slog.Level, prefix, text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.eraseProgress()
-	_, _ = fmt.Fprintln(c.err, prefix+hideSecrets(text)) // There is nowhere left to report a failure.
+	_, _ = fmt.Fprintln(c.err, prefix+secret.Mask(text)) // There is nowhere left to report a failure.
 }
 
 // sprintf shows times and sizes as the stream prefers, and keeps the result on one line.

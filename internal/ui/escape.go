@@ -2,7 +2,6 @@ package ui
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -65,19 +64,3 @@ func escapeJSON(document string) string {
 	}
 	return b.String()
 }
-
-var (
-	urlPassword  = regexp.MustCompile(`(://[^/:@\s]*:)[^\s/]*@`)
-	namedSecret  = regexp.MustCompile(`(?i)((?:password|passwd|token|signature|accountkey|[?&]sig)=)('(?:\\.|[^'])*'|[^\s&;"']+)`)
-	secretClause = regexp.MustCompile(`(?i)\b((?:\w*password|\w*token|secret|key_id|account_key|connection_string|s3_\w*key\w*)\s*(?:=>?)?\s*)'(?:''|[^'])*'`)
-)
-
-// hideSecrets is the last guard for messages that quote what the user typed.
-func hideSecrets(text string) string {
-	text = urlPassword.ReplaceAllString(text, "${1}***@")
-	text = namedSecret.ReplaceAllString(text, "${1}***")
-	return secretClause.ReplaceAllString(text, "${1}'***'")
-}
-
-// HoldsSecret reports whether text has a password or token in it.
-func HoldsSecret(text string) bool { return hideSecrets(text) != text }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/lakectl/lakectl/internal/secret"
 )
 
 // marshal writes a value as compact JSON, with times in UTC and absent lists as [].
@@ -25,7 +27,7 @@ func marshal(value any) (string, error) {
 	case time.Duration:
 		return marshal(v.Seconds())
 	case error:
-		return marshal(hideSecrets(v.Error()))
+		return marshal(secret.Mask(v.Error()))
 	}
 	var b bytes.Buffer
 	encoder := json.NewEncoder(&b)

@@ -3,6 +3,8 @@ package ui
 import (
 	"context"
 	"log/slog"
+
+	"github.com/lakectl/lakectl/internal/secret"
 )
 
 // LogJSON makes every note, warning, error and trace one JSON object on
@@ -32,7 +34,7 @@ func (c *Console) Event(failed bool, message string, namesAndValues ...any) {
 // logged reports whether the console logs JSON, and so has taken care of the message.
 func (c *Console) logged(level slog.Level, message string, namesAndValues ...any) bool {
 	if c.log != nil {
-		c.log.Log(context.Background(), level, hideSecrets(message), namesAndValues...)
+		c.log.Log(context.Background(), level, secret.Mask(message), namesAndValues...)
 	}
 	return c.log != nil
 }

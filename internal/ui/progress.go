@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"github.com/lakectl/lakectl/internal/secret"
 )
 
 const (
@@ -59,7 +61,7 @@ func (c *Console) redraw(p *progress) {
 		return
 	}
 	elapsed := c.now().Sub(p.started)
-	line := fmt.Sprintf("%c %s", []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")[elapsed/redrawEvery%10], escape(hideSecrets(p.label)))
+	line := fmt.Sprintf("%c %s", []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")[elapsed/redrawEvery%10], escape(secret.Mask(p.label)))
 	if p.total > 0 {
 		share := min(max(float64(p.done)/float64(p.total), 0), 1)
 		filled := int(share * barWidth)

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/lakectl/lakectl/internal/units"
 )
 
 // Bytes is a size: "1.5 MB" on a terminal, a number elsewhere.
@@ -32,14 +34,6 @@ type Encoded string
 type Either struct {
 	Text string
 	JSON any
-}
-
-// Plural counts a noun: "1 file", "1,200 files".
-func Plural[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + noun
 }
 
 // Optional is nil for the zero value, so that it shows as NULL.
@@ -114,3 +108,6 @@ func (c *Console) text(value any, human bool) string {
 	}
 	return fmt.Sprint(value)
 }
+
+// Plural is [units.Plural], at hand for reports.
+func Plural[N int | int64](n N, noun string) string { return units.Plural(n, noun) }

@@ -1,5 +1,5 @@
 // Package units reads the durations, sizes and times that people type and that
-// DuckLake stores in its options.
+// DuckLake stores in its options, and spells quantities.
 package units
 
 import (

@@ -19,7 +19,6 @@ const (
 	surplusWorthMerging    = 4
 	inlinedWorthFlushing   = 100
 	snapshotsWorthExpiring = 1000
-	defaultGrace           = 2 * units.Day
 )
 
 func (s *Status) suggest(command, reason string, args ...any) {
@@ -42,7 +41,7 @@ func (s *Status) advise(ctx context.Context, tx *catalog.Tx) error {
 	if err := s.adviseExpiry(ctx, tx, now); err != nil {
 		return err
 	}
-	grace := defaultGrace
+	grace := catalog.DefaultGrace
 	if text, _ := tx.Settings().Option("delete_older_than"); text != "" {
 		if set, err := units.ParseDuration(text); err == nil {
 			grace = set
@@ -51,7 +50,7 @@ func (s *Status) advise(ctx context.Context, tx *catalog.Tx) error {
 	var due int64
 	err = tx.Get(ctx, "SELECT count(*) FROM ducklake_files_scheduled_for_deletion WHERE schedule_start::TIMESTAMPTZ < "+engine.Time(now.Add(-max(grace, time.Hour))), &due)
 	if due > 0 {
-		s.suggest("cleanup", "%s can be deleted", count(due, "unused file"))
+		s.suggest("cleanup", "%s can be deleted", units.Plural(due, "unused file"))
 	}
 	return err
 }
@@ -61,7 +60,7 @@ func (s *Status) suggestFor(command, reason string, needs func(TableStatus) bool
 	case len(tables) == 1 && !strings.Contains(tables[0].Table, `"`):
 		s.suggest(command+" --table "+tables[0].Table, "%s in %s", reason, tables[0].Table)
 	case len(tables) > 0:
-		s.suggest(command, "%s in %s", reason, count(int64(len(tables)), "table"))
+		s.suggest(command, "%s in %s", reason, units.Plural(len(tables), "table"))
 	}
 }
 
@@ -85,7 +84,7 @@ func (s *Status) adviseExpiry(ctx context.Context, tx *catalog.Tx, now time.Time
 		"SELECT snapshot_id FROM ducklake_snapshot WHERE snapshot_time::TIMESTAMPTZ < "+engine.Time(now.Add(-max(retention, time.Hour)))+" ORDER BY 1")
 	// The last of them is the one in force at the cutoff, which stays.
 	if due := slices.DeleteFunc(old[:max(len(old)-1, 0)], func(id int64) bool { return pinned[id] }); len(due) > 0 {
-		s.suggest("expire", "%s can expire", count(int64(len(due)), "snapshot"))
+		s.suggest("expire", "%s can expire", units.Plural(len(due), "snapshot"))
 	}
 	return err
 }

@@ -5,13 +5,13 @@ package check
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/units"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
@@ -79,18 +79,11 @@ func (r *Report) Err() error {
 	if left == 0 {
 		return nil
 	}
-	p := problem.New("the lake is not sound: %s", count(int64(left), "problem")).Kind(problem.ErrUnsound)
+	p := problem.New("the lake is not sound: %s", units.Plural(left, "problem")).Kind(problem.ErrUnsound)
 	if repairable > 0 {
 		return p.Hint("`lakectl check --repair` mends %d; the report says what to do about each", repairable)
 	}
 	return p.Hint("the report says what to do about each")
-}
-
-func count(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }
 
 type checker struct {

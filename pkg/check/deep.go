@@ -13,6 +13,7 @@ import (
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/inventory"
+	"github.com/lakectl/lakectl/internal/units"
 )
 
 const (
@@ -172,7 +173,7 @@ func (c *checker) checkScanned(ctx context.Context, table int64, files []*stored
 		case rows[file.ID] != file.Rows:
 			c.report(Finding{
 				Code: "wrong_row_count", Table: c.name(table), Path: file.Path,
-				Problem: fmt.Sprintf("the file has %s, where the catalog says %d", count(rows[file.ID], "row"), file.Rows),
+				Problem: fmt.Sprintf("the file has %s, where the catalog says %d", units.Plural(rows[file.ID], "row"), file.Rows),
 				Affects: "count(*) and scans disagree " + c.when(file.Span) + ", and deletes may hit the wrong rows",
 				Advice:  "if the file was replaced, put the original back; if not, correct its record_count in ducklake_data_file",
 			})
@@ -213,7 +214,7 @@ func (c *checker) checkRowIDs(ctx context.Context, table int64, live []int64) er
 		rowIDsTable, datafile.FileID, datafile.Position, fileMarks, marksTable, engine.Among("file", live), inlinedIDs), &twice)
 	if twice > 0 {
 		c.report(Finding{
-			Code: "duplicate_row_ids", Table: c.name(table), Problem: fmt.Sprintf("the table has %s on more than one row", count(twice, "row id")),
+			Code: "duplicate_row_ids", Table: c.name(table), Problem: fmt.Sprintf("the table has %s on more than one row", units.Plural(twice, "row id")),
 			Affects: "rows may be there twice, as after an UPDATE that raced a compaction, and the change feed pairs the wrong rows",
 			Advice:  "find them with QUALIFY count(*) OVER (PARTITION BY rowid) > 1, delete them, and insert the right ones again",
 		})

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/units"
 )
 
 const cannotOpen = "DuckDB cannot open the lake "
@@ -51,7 +52,7 @@ func (c *checker) planRename(ctx context.Context, tx *catalog.Tx, f *Finding, ol
 		err = tx.Get(ctx, "SELECT count(*) FROM "+c.misfit, &rows)
 	}
 	if rows > 0 {
-		f.Advice = fmt.Sprintf("that transaction also left %s in the catalog's table %s: copy them out, empty it, and %s", count(rows, "row"), c.misfit, adviceRepair)
+		f.Advice = fmt.Sprintf("that transaction also left %s in the catalog's table %s: copy them out, empty it, and %s", units.Plural(rows, "row"), c.misfit, adviceRepair)
 		return err
 	}
 	f.Advice = adviceRepair + ", which keeps the new name; then alter the table again"

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/units"
 )
 
 // checkInlined looks at the rows that the catalog itself holds.
@@ -55,7 +56,7 @@ func (c *checker) checkInlinedColumn(ctx context.Context, tx *catalog.Tx, table 
 			return err
 		}
 		if n > 0 {
-			f.Code, f.Problem = "garbled_inlined_rows", fmt.Sprintf("the extension inlined %s whose struct %s is stored as SQL text", count(n, "row"), name)
+			f.Code, f.Problem = "garbled_inlined_rows", fmt.Sprintf("the extension inlined %s whose struct %s is stored as SQL text", units.Plural(n, "row"), name)
 			f.Affects = "DuckDB cannot read the table, or reads wrong values"
 			c.report(f)
 		}
@@ -65,7 +66,7 @@ func (c *checker) checkInlinedColumn(ctx context.Context, tx *catalog.Tx, table 
 	}
 	n, err := rowsWhere(value + " IS NULL")
 	if n > 0 {
-		f.Code, f.Severity, f.Problem = "unflushable_rows", Warning, fmt.Sprintf("%s is NULL in %s inlined under its old NOT NULL", name, count(n, "row"))
+		f.Code, f.Severity, f.Problem = "unflushable_rows", Warning, fmt.Sprintf("%s is NULL in %s inlined under its old NOT NULL", name, units.Plural(n, "row"))
 		f.Affects = "the extension's own flush and CHECKPOINT fail"
 		c.report(f)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/units"
 )
 
 // fileMarks is a temporary table with the marks of the delete files read so far.
@@ -66,7 +67,7 @@ func (c *checker) checkInlinedMarks(ctx context.Context) (map[int64]int64, error
 			counts[g.file] += g.marks
 		// The extension's expiry leaves marks behind, harmlessly. A file cannot have expired while the snapshot before the mark remains.
 		case file != nil || len(c.retained(catalog.Span{Begin: g.snapshot - 1, End: catalog.Some(g.snapshot)})) > 0:
-			c.report(c.stray(g.table, g.snapshot, count(g.marks, "delete mark"),
+			c.report(c.stray(g.table, g.snapshot, units.Plural(g.marks, "delete mark"),
 				edit{in: catalog.MarksTable(g.table), where: fmt.Sprintf("file_id = %d AND begin_snapshot = %d", g.file, g.snapshot)}))
 		}
 	}
@@ -151,11 +152,11 @@ func (c *checker) compareMarks(ctx context.Context, data *catalog.DataFile, file
 		fileMarks, data.Rows, distinct, datafile.Position, marksTable, data.ID, data.TableID), &inFiles, &twice, &beyond)
 	switch {
 	case beyond > 0:
-		return "stray_deletes", fmt.Sprintf("the data file has %s beyond its last row", count(beyond, "delete mark")), err
+		return "stray_deletes", fmt.Sprintf("the data file has %s beyond its last row", units.Plural(beyond, "delete mark")), err
 	case twice > 0:
-		return "overlapping_deletes", fmt.Sprintf("the data file has %s deleted twice", count(twice, "row")), err
+		return "overlapping_deletes", fmt.Sprintf("the data file has %s deleted twice", units.Plural(twice, "row")), err
 	case inFiles != listed:
-		return "wrong_delete_count", fmt.Sprintf("the data file's delete file has %s, where the catalog says %d", count(inFiles, "mark"), listed), err
+		return "wrong_delete_count", fmt.Sprintf("the data file's delete file has %s, where the catalog says %d", units.Plural(inFiles, "mark"), listed), err
 	}
 	return "", "", err
 }

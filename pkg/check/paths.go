@@ -5,21 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/storage"
+	"github.com/lakectl/lakectl/internal/units"
 )
-
-// canonical folds the spellings of a path, resolving each folder only once.
-func (s *survey) canonical(path string) string {
-	dir := storage.Parent(path)
-	if s.folders[dir] == "" {
-		s.folders[dir] = storage.Canonical(dir)
-	}
-	return storage.Join(s.folders[dir], strings.TrimPrefix(path, dir))
-}
 
 // everyFile has the files of expired snapshots too: their rows still lead a cleanup to the path.
 func (s *survey) everyFile() []catalog.File {
@@ -37,7 +28,7 @@ func (c *checker) checkPaths() {
 	root := storage.Canonical(c.session.DataPath())
 	seen, external := map[string]catalog.File{}, map[int64]int64{}
 	for _, file := range c.everyFile() {
-		path := c.canonical(file.Path)
+		path := c.folders.Canonical(file.Path)
 		if other, twice := seen[path]; twice {
 			f := Finding{
 				Code: "shared_path", Table: c.name(file.TableID), Path: file.Path,
@@ -57,7 +48,7 @@ func (c *checker) checkPaths() {
 	}
 	for _, table := range slices.Sorted(maps.Keys(external)) {
 		c.report(Finding{
-			Code: "external_files", Severity: Warning, Table: c.name(table), Problem: "the table has " + count(external[table], "file") + " outside the data path",
+			Code: "external_files", Severity: Warning, Table: c.name(table), Problem: "the table has " + units.Plural(external[table], "file") + " outside the data path",
 			Affects: "the extension's own CHECKPOINT would merge such files and delete the originals", Advice: "maintain the lake with `lakectl checkpoint`, which leaves them alone",
 		})
 	}
@@ -70,10 +61,10 @@ func (c *checker) checkQueue(ctx context.Context, tx *catalog.Tx) error {
 	}
 	queued := map[string][]string{}
 	for _, entry := range queue {
-		queued[c.canonical(entry.Path)] = append(queued[c.canonical(entry.Path)], entry.Path)
+		queued[c.folders.Canonical(entry.Path)] = append(queued[c.folders.Canonical(entry.Path)], entry.Path)
 	}
 	for _, file := range c.stored {
-		if spellings := queued[c.canonical(file.Path)]; spellings != nil {
+		if spellings := queued[c.folders.Canonical(file.Path)]; spellings != nil {
 			where := "CASE WHEN path_is_relative THEN " + engine.Literal(c.session.DataPath()) + " || path ELSE path END IN (" + engine.Literals(spellings) + ")"
 			c.report(Finding{
 				Code: "queued_in_use", Table: c.name(file.TableID), Path: file.Path, Problem: "the file is queued for deletion but still in use",

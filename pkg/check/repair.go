@@ -14,6 +14,7 @@ import (
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/state"
+	"github.com/lakectl/lakectl/internal/units"
 )
 
 // savedTable keeps what repairs changed. It is in the catalog, so that it commits with them and keys stay out of the data path.
@@ -73,7 +74,7 @@ func (r *Report) Repair(ctx context.Context, author, message string) error {
 	// Files are forgotten last, which also takes away a delete file just merged for one.
 	slices.SortStableFunc(fixes, func(a, b *fix) int { return len(a.edits) - len(b.edits) })
 	if message == "" {
-		message = "Repair " + count(int64(len(fixes)), "problem")
+		message = "Repair " + units.Plural(len(fixes), "problem")
 	}
 	id := time.Now().UTC().Format(time.RFC3339Nano)
 	written, err := c.writeMerges(ctx, fixes)

@@ -169,7 +169,7 @@ func (s *Status) readTables(ctx context.Context, tx *catalog.Tx) error {
 		}
 		byID[table.ID], s.Bytes, s.Files = &s.Tables[i], s.Bytes+t.Bytes, s.Files+t.Files
 		policies += fmt.Sprintf(", (%d, %f, %f)", table.ID,
-			numberOption(tx, "target_file_size", table, 512<<20), numberOption(tx, "rewrite_delete_threshold", table, 0.95))
+			numberOption(tx, "target_file_size", table, catalog.DefaultTargetSize), numberOption(tx, "rewrite_delete_threshold", table, catalog.DefaultDeleteThreshold))
 	}
 	if err := s.readFileSizes(ctx, tx, inlined, policies, byID); err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/storage"
+	"github.com/lakectl/lakectl/internal/units"
 )
 
 const (
@@ -146,7 +147,7 @@ func (c *checker) reportLost(file *storedFile, code, what string) {
 	file.broken = true
 	f := Finding{
 		Code: code, Table: c.name(file.TableID), Path: file.Path, Problem: file.kind() + " " + what,
-		Affects: fmt.Sprintf("the table cannot be read %s; the file held %s", c.when(file.Span), count(file.Rows, "row")),
+		Affects: fmt.Sprintf("the table cannot be read %s; the file held %s", c.when(file.Span), units.Plural(file.Rows, "row")),
 		Advice:  "put the file back from a backup, or give up its rows with `lakectl check --repair --drop-lost-rows`",
 	}
 	switch {

@@ -8,6 +8,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/inventory"
+	"github.com/lakectl/lakectl/internal/storage"
 )
 
 // marksTable is a temporary copy of every inlined delete mark.
@@ -25,7 +26,7 @@ type survey struct {
 	deletes []catalog.DeleteFile
 	// stored is the data and delete files that a retained snapshot needs.
 	stored  []*storedFile
-	folders map[string]string
+	folders storage.Folders
 }
 
 type storedFile struct {
@@ -36,7 +37,7 @@ type storedFile struct {
 }
 
 func readFiles(ctx context.Context, tx *catalog.Tx) (s *survey, err error) {
-	s = &survey{tables: map[int64]catalog.Table{}, folders: map[string]string{}}
+	s = &survey{tables: map[int64]catalog.Table{}, folders: storage.Folders{}}
 	if s.data, err = tx.DataFiles(ctx, "true"); err == nil {
 		s.deletes, err = tx.DeleteFiles(ctx, "true")
 	}

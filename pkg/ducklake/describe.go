@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/definition"
@@ -107,7 +106,7 @@ func describeView(ctx context.Context, tx *catalog.Tx, name string, snapshot int
 	if err != nil {
 		return nil, err
 	}
-	sql := strings.ReplaceAll(view.SQL, "{DUCKLAKE_CATALOG}", catalog.LakeName)
+	sql := definition.InLake(view.SQL)
 	return &Description{Table: viewEntry(history, view, snapshot), Options: map[string]string{}, SQL: sql}, nil
 }
 

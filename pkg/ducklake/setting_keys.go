@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/units"
 )
@@ -24,7 +25,7 @@ var settingKeys = []settingKey{
 	{"created_by", "", "What created the lake", nil, true},
 	{"data_inlining_row_limit", "10", "Writes of up to this many rows stay in the catalog", storeCount(0, 1<<31), false},
 	{"data_path", "", "Where the lake's files are", nil, true},
-	{"delete_older_than", "2 days", "How long an unused file waits for cleanup", storeDuration, true},
+	{"delete_older_than", units.FormatDuration(catalog.DefaultGrace), "How long an unused file waits for cleanup", storeDuration, true},
 	{"encrypted", "false", "Whether Parquet files are encrypted", nil, true},
 	{"expire_older_than", "", "How long history is kept; for ever if unset", storeDuration, true},
 	{"hive_file_pattern", "true", "Whether each partition gets a key=value folder", storeBool, false},
@@ -35,9 +36,9 @@ var settingKeys = []settingKey{
 	{"parquet_version", "V1", "The Parquet format of new files, 1 or 2", storeParquetVersion, false},
 	{"per_thread_output", "false", "Whether each thread of an insert writes its own file", storeBool, false},
 	{"require_commit_message", "false", "Whether every commit needs a message", storeBool, true},
-	{"rewrite_delete_threshold", "0.95", "The deleted share at which a file is rewritten", storeShare, false},
+	{"rewrite_delete_threshold", fmt.Sprint(catalog.DefaultDeleteThreshold), "The deleted share at which a file is rewritten", storeShare, false},
 	{"sort_on_insert", "true", "Whether inserts follow the table's sort order", storeBool, false},
-	{"target_file_size", "536870912", "The bytes that inserts and compaction aim for in a file", storeSize, false},
+	{"target_file_size", strconv.Itoa(catalog.DefaultTargetSize), "The bytes that inserts and compaction aim for in a file", storeSize, false},
 	{"version", "", "The lake's format", nil, true},
 	{"write_deletion_vectors", "false", "Experimental: loses the history of deletes", storeBool, false},
 }
@@ -49,11 +50,7 @@ func findSettingKey(name string) (settingKey, error) {
 			return key, nil
 		}
 	}
-	p := problem.Usage("there is no option %q", name)
-	if nearest := problem.Nearest(name, names); nearest != "" {
-		return settingKey{}, p.Hint("did you mean %s?", nearest)
-	}
-	return settingKey{}, p.Hint("`lakectl options` lists them")
+	return settingKey{}, problem.Usage("there is no option %q", name).Hint("`lakectl options` lists them").Suggest(name, names)
 }
 
 func errValue(text, want string) error {

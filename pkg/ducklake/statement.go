@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakectl/lakectl/internal/engine/extension"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/sqltext"
 )
@@ -79,13 +80,10 @@ func afterCreate(s sqltext.Statement) int {
 // extensionsToLoad names the extension of a LOAD, so that lakectl finds or fetches it as it does its own.
 func extensionsToLoad(s sqltext.Statement) []string {
 	name := strings.ToLower(s.At(1).Text)
-	switch {
-	case !s.At(0).Is("LOAD") || len(s.Tokens) != 2 || strings.ContainsAny(name, "./"), slices.Contains([]string{"json", "parquet", "icu", "core_functions"}, name):
+	if !s.At(0).Is("LOAD") || len(s.Tokens) != 2 || strings.ContainsAny(name, "./") || slices.Contains([]string{"json", "parquet", "icu", "core_functions"}, name) {
 		return nil
-	case name == "postgres" || name == "sqlite" || name == "mysql":
-		name += "_scanner"
 	}
-	return []string{name}
+	return []string{extension.FullName(name)}
 }
 
 var remotePath = regexp.MustCompile(`(?i)^(s3[an]?|gc?s|az|azure|abfss|https?)://`)

@@ -77,11 +77,11 @@ func (p *Plan) Apply(ctx context.Context, options CommitOptions) error {
 		return err
 	}
 	defer conn.Close()
-	// The extension's own retry would commit small deletes on files that have since been merged away.
-	if err := conn.Exec(ctx, "SET ducklake_max_retry_count = 0"); err != nil {
+	resume, err := session.SuspendRetry(ctx, conn)
+	if err != nil {
 		return err
 	}
-	defer conn.Exec(context.WithoutCancel(ctx), "RESET ducklake_max_retry_count") //nolint:errcheck // It fails only with a broken engine.
+	defer resume()
 	if err := p.commit(ctx, conn, options); err != nil {
 		return err
 	}

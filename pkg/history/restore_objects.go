@@ -34,7 +34,7 @@ func (w *workspace) loadObjects(ctx context.Context) (o objects, err error) {
 		}
 		views, err := definition.Views(ctx, tx)
 		for _, view := range views {
-			body := " AS " + strings.ReplaceAll(view.SQL, "{DUCKLAKE_CATALOG}", catalog.LakeName)
+			body := " AS " + definition.InLake(view.SQL)
 			if view.Aliases != "" {
 				body = " (" + view.Aliases + ")" + body
 			}
@@ -88,7 +88,7 @@ func loadMacros(ctx context.Context, tx *catalog.Tx) ([]routine, error) {
 			if isTable {
 				m.kind, as = "MACRO TABLE", ") AS TABLE "
 			}
-			m.body = "(" + strings.Join(list, ", ") + as + "(" + strings.ReplaceAll(m.body, "{DUCKLAKE_CATALOG}", catalog.LakeName) + ")"
+			m.body = "(" + strings.Join(list, ", ") + as + "(" + definition.InLake(m.body) + ")"
 			if n := len(macros); n > 0 && macros[n-1].ID == m.ID {
 				macros[n-1].body += ", " + m.body
 			} else {

@@ -136,11 +136,7 @@ func PlanUntag(ctx context.Context, lake *ducklake.Lake, name string) (*TagPlan,
 			return &TagPlan{Tag: tag, lake: lake, remove: true}, nil
 		}
 	}
-	p := problem.New("there is no tag %s", name).Kind(problem.ErrNotFound)
-	if nearest := problem.Nearest(name, names); nearest != "" {
-		return nil, p.Hint("did you mean %s?", nearest)
-	}
-	return nil, p.Hint("`lakectl tag list` shows them")
+	return nil, problem.New("there is no tag %s", name).Kind(problem.ErrNotFound).Hint("`lakectl tag list` shows them").Suggest(name, names)
 }
 
 // Apply adds or removes the tag. It makes no snapshot.

@@ -87,3 +87,16 @@ func digest(ctx context.Context, conn *engine.Conn, table definition.Table, at s
 	err = conn.Get(ctx, "SELECT count(*) || ':' || coalesce(sum("+rowHash(table.Columns, byName)+"), 0) FROM "+table.SQL()+at, &sum)
 	return sum, err
 }
+
+// takeBack plans to remove the staged rows that were added, and to insert the others.
+func (w *workspace) takeBack(ctx context.Context, staged string, step *Step, work *tableWork) error {
+	err := w.conn.Get(ctx, fmt.Sprintf("SELECT count(*) FILTER (%[1]s), count(*) FILTER (NOT %[1]s) FROM %s", added, staged), &step.RowsRemoved, &step.RowsAdded)
+	step.Action = "none"
+	if step.RowsRemoved > 0 {
+		step.Action, work.remove = "update", "(FROM "+staged+" WHERE "+added+")"
+	}
+	if step.RowsAdded > 0 {
+		step.Action, work.insert = "update", "(FROM "+staged+" WHERE NOT "+added+")"
+	}
+	return err
+}

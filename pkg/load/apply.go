@@ -40,12 +40,12 @@ func (p *Plan) Apply(ctx context.Context) (Result, error) {
 	if err := p.session.GuardInlining(ctx, conn, p.target.Name, p.tableTypes()); err != nil {
 		return result, err
 	}
-	// The extension's own retry would commit deletes that a compaction has made void meanwhile.
 	if p.Mode == Replace || p.Mode == Upsert {
-		if err := conn.Exec(ctx, "SET ducklake_max_retry_count = 0"); err != nil {
+		resume, err := session.SuspendRetry(ctx, conn)
+		if err != nil {
 			return result, err
 		}
-		defer func() { _ = conn.Exec(context.WithoutCancel(ctx), "RESET ducklake_max_retry_count") }()
+		defer resume()
 	}
 	err = p.session.Catalog.RetryLakeWrite(ctx, func() error {
 		result = Result{}

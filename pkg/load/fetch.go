@@ -17,8 +17,8 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/secret"
 	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/internal/tabular"
 )
@@ -44,7 +44,7 @@ func (p *Plan) fetch(ctx context.Context) ([]input, error) {
 		if source == standardInput {
 			in.Name = "standard input"
 		} else if isWeb(source) {
-			in.Name, _, _ = strings.Cut(engine.Mask(source), "?") // a query may hold a signature
+			in.Name, _, _ = strings.Cut(secret.Mask(source), "?") // a query may hold a signature
 		}
 		in.Format = cmp.Or(p.request.Text.Format, formats[strings.ToLower(path.Ext(in.Name))])
 		err := p.localise(ctx, in)

@@ -1,14 +1,15 @@
 package load
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/secret"
 	"github.com/lakectl/lakectl/internal/sqltext"
 	"github.com/lakectl/lakectl/internal/tabular"
 )
@@ -51,19 +52,11 @@ func checkFragment(sql string) error {
 }
 
 func (r Request) tableName() (schema, name string, err error) {
-	parts := engine.SplitIdent(r.Table)
-	if len(parts) == 3 && strings.EqualFold(parts[0], catalog.LakeName) {
-		parts = parts[1:]
+	if ext := strings.ToLower(path.Ext(r.Table)); formats[ext] != "" || ext == ".parquet" || ext == ".gz" {
+		return "", "", problem.Usage("%s looks like a file, not a table", secret.Mask(r.Table)).Hint("name the table first: lakectl load TABLE FILE...")
 	}
-	switch ext := strings.ToLower(path.Ext(r.Table)); {
-	case formats[ext] != "" || ext == ".parquet" || ext == ".gz":
-		return "", "", problem.Usage("%s looks like a file, not a table", engine.Mask(r.Table)).Hint("name the table first: lakectl load TABLE FILE...")
-	case len(parts) > 2 || slices.Contains(parts, "") || strings.Count(r.Table, `"`)%2 != 0:
-		return "", "", problem.Usage("%q is not the name of a table", engine.Mask(r.Table)).Hint(`write TABLE or SCHEMA.TABLE, with "quotes" around a name that has a dot`)
-	case len(parts) == 1:
-		return "main", parts[0], nil
-	}
-	return parts[0], parts[1], nil
+	schema, name, err = definition.SplitName(r.Table)
+	return cmp.Or(schema, "main"), name, err
 }
 
 func (o TextOptions) options() (tabular.Options, error) {

@@ -87,7 +87,7 @@ func (p *Plan) below(ctx context.Context, dir, pattern string) ([]string, error)
 		if strings.HasPrefix(relative, "_delta_log/") || strings.HasPrefix(relative, "metadata/") && strings.HasSuffix(relative, ".metadata.json") {
 			return nil, problem.New("%s is an Iceberg or Delta table, not just a folder of files", dir).Hint("bring it in with `lakectl migrate`")
 		}
-		if matches(strings.Split(pattern, "/"), strings.Split(relative, "/")) {
+		if storage.Match(pattern, relative) && !hides(pattern, relative) {
 			found = append(found, object.Path)
 		}
 	}
@@ -99,14 +99,13 @@ func isHidden(name string) bool {
 	return strings.HasPrefix(name, ".") || name == "_SUCCESS" || name == "_temporary" || name == "_metadata" || name == "_common_metadata"
 }
 
-func matches(pattern, names []string) bool {
-	if len(pattern) == 0 || len(names) == 0 {
-		return len(names) == 0 && (len(pattern) == 0 || len(pattern) == 1 && pattern[0] == "**")
+// hides reports whether a path has a hidden name that no hidden part of the pattern asks for.
+func hides(pattern, relative string) bool {
+	for name := range strings.SplitSeq(relative, "/") {
+		asksFor := func(part string) bool { return isHidden(part) && storage.Match(part, name) }
+		if isHidden(name) && !slices.ContainsFunc(strings.Split(pattern, "/"), asksFor) {
+			return true
+		}
 	}
-	visible := !isHidden(names[0]) || isHidden(pattern[0])
-	if pattern[0] == "**" {
-		return matches(pattern[1:], names) || visible && matches(pattern, names[1:])
-	}
-	matched, _ := path.Match(pattern[0], names[0])
-	return matched && visible && matches(pattern[1:], names[1:])
+	return false
 }

@@ -67,11 +67,7 @@ func (p *Plan) findTarget(ctx context.Context) (err error) {
 }
 
 func missing(what, name string, others []string, otherwise string) error {
-	failure := problem.New("there is no %s %s", what, name).Kind(problem.ErrNotFound)
-	if nearest := problem.Nearest(name, others); nearest != "" {
-		return failure.Hint("did you mean %s?", nearest)
-	}
-	return failure.Hint("%s", otherwise)
+	return problem.New("there is no %s %s", what, name).Kind(problem.ErrNotFound).Hint("%s", otherwise).Suggest(name, others)
 }
 
 func (p *Plan) note(format string, args ...any) {

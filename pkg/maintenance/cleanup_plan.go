@@ -8,10 +8,9 @@ import (
 	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/state"
-	"github.com/lakectl/lakectl/internal/units"
 )
 
-const defaultGrace = 2 * units.Day
+const defaultGrace = catalog.DefaultGrace
 
 // doomedFile is a file to delete: one from the queue, or else an orphan of a table.
 type doomedFile struct {

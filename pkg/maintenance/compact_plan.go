@@ -17,8 +17,8 @@ import (
 
 // The extension's defaults.
 const (
-	defaultTargetSize      = 1 << 29
-	defaultDeleteThreshold = 0.95
+	defaultTargetSize      = catalog.DefaultTargetSize
+	defaultDeleteThreshold = catalog.DefaultDeleteThreshold
 )
 
 func planCompact(ctx context.Context, s *session.Session, options Options) (*tablesPlan, error) {

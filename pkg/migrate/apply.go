@@ -8,6 +8,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/state"
+	"github.com/lakectl/lakectl/internal/units"
 )
 
 // errStale sends a commit back to staging.
@@ -214,6 +215,6 @@ func (j *job) reportCommit() {
 		}
 	}
 	if gone > 0 {
-		j.report.Notes = append(j.report.Notes, "the source has deleted "+countFiles(gone)+" of old snapshots, which can no longer be read")
+		j.report.Notes = append(j.report.Notes, "the source has deleted "+units.Plural(gone, "file")+" of old snapshots, which can no longer be read")
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
-// definition is a schema, view or macro that the lake lacks.
-type definition struct {
+// object is a schema, view or macro that the lake lacks.
+type object struct {
 	foreign.Definition
 	report *Table
 }
@@ -51,7 +51,7 @@ func (m *Migration) planDefinitions(ctx context.Context, source foreign.Definer,
 			report.Name = catalog.DisplayName(d.Schema)
 			fallthrough
 		default:
-			m.definitions = append(m.definitions, definition{d, report})
+			m.definitions = append(m.definitions, object{d, report})
 		}
 		m.Tables = append(m.Tables, report)
 	}
@@ -67,7 +67,7 @@ func (m *Migration) define(ctx context.Context) error {
 	failures := map[*Table]error{}
 	for pending, before := m.definitions, 0; len(pending) != before; {
 		before = len(pending)
-		pending = slices.DeleteFunc(pending, func(d definition) bool {
+		pending = slices.DeleteFunc(pending, func(d object) bool {
 			failures[d.report] = m.session.CommitSQL(ctx, conn, m.options.Author, "Import the "+d.Kind+" "+d.report.Name, func() error {
 				if err := conn.Exec(ctx, d.SQL); err != nil || d.Comment == "" {
 					return err

@@ -3,62 +3,14 @@ package migrate
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/storage"
+	"github.com/lakectl/lakectl/internal/units"
 )
-
-// transfer is how a file gets into the lake.
-type transfer int
-
-const (
-	inPlace transfer = iota
-	copied
-	rewritten
-)
-
-// stay is one row of ducklake_data_file. Its life is in steps.
-type stay struct {
-	foreign.Life
-	file *sourceFile // nil for a registered file that the source no longer has
-	key  string
-	// data is the row as far as it is known; staging and committing fill in the rest.
-	data       catalog.DataFile
-	registered bool // by an earlier run
-	transfer   transfer
-	partition  []catalog.PartitionKey
-	columns    []catalog.Column // the table's, when the file was added
-
-	deletes    []generation
-	deleteFile catalog.DeleteFile // as staged
-}
-
-// generation is the rows that one snapshot deleted from a file.
-type generation struct {
-	step     int
-	snapshot catalog.Optional // in place of step, if an earlier run committed it
-	rows     *roaring64.Bitmap
-}
-
-func (s *stay) hasNewDeletes() bool {
-	return len(s.deletes) > 0 && !s.deletes[len(s.deletes)-1].snapshot.Valid
-}
-
-func (s *stay) deletedRows() (n int64) {
-	if s.deletes == nil {
-		return s.deleteFile.Rows
-	}
-	for _, g := range s.deletes {
-		n += int64(g.rows.GetCardinality())
-	}
-	return n
-}
 
 func (j *job) planHistory(ctx context.Context, view *lakeView) error {
 	if j.prior != nil && len(j.source.Versions) == 1 && (j.prior.touched != "" || !j.prior.Following) {
@@ -194,28 +146,6 @@ func (j *job) matchPrior(ctx context.Context) error {
 	return nil
 }
 
-// continues puts the deletes of earlier runs in front of the stay's own, unless the source has undone any of them.
-func (s *stay) continues(earlier []generation) bool {
-	if len(earlier) == 0 {
-		return true
-	}
-	if len(s.deletes) == 0 || s.deletes[0].step != 0 {
-		return false
-	}
-	fresh := s.deletes[0].rows.Clone()
-	for _, g := range earlier {
-		if g.rows.AndCardinality(fresh) != g.rows.GetCardinality() {
-			return false
-		}
-		fresh.AndNot(g.rows)
-	}
-	if s.deletes[0].rows = fresh; fresh.IsEmpty() {
-		s.deletes = s.deletes[1:]
-	}
-	s.deletes = slices.Concat(earlier, s.deletes)
-	return true
-}
-
 // chooseTransfers leaves each file where it is if it can, and says why if it cannot.
 func (j *job) chooseTransfers(view *lakeView) {
 	var reasons []string
@@ -225,7 +155,7 @@ func (j *job) chooseTransfers(view *lakeView) {
 		if s.registered {
 			continue
 		}
-		path, reason := view.canonical(s.data.Path), ""
+		path, reason := view.folders.Canonical(s.data.Path), ""
 		switch {
 		case s.file.Query != "":
 			s.transfer = rewritten
@@ -251,13 +181,6 @@ func (j *job) chooseTransfers(view *lakeView) {
 		}
 	}
 	for _, reason := range reasons {
-		j.note("%s cannot be used in place and will be copied into the lake: %s", countFiles(counts[reason]), reason)
+		j.note("%s cannot be used in place and will be copied into the lake: %s", units.Plural(counts[reason], "file"), reason)
 	}
-}
-
-func countFiles(n int) string {
-	if n == 1 {
-		return "1 file"
-	}
-	return fmt.Sprint(n, " files")
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/lakectl/lakectl/internal/footer"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/units"
 )
 
 // sourceFile is a data file, with what its footer says.
@@ -73,7 +74,7 @@ func (j *job) inspect(ctx context.Context) ([]*sourceFile, []*deleteFile, error)
 		return nil, nil, err
 	}
 	if n := miscounted.Load(); n > 0 && j.options.Verify == VerifyNone {
-		j.note("the source states the wrong number of rows for %s; the files themselves are believed", countFiles(int(n)))
+		j.note("the source states the wrong number of rows for %s; the files themselves are believed", units.Plural(n, "file"))
 	}
 	for _, f := range files {
 		j.condemn(f.Life, f.Unusable)

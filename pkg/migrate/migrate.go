@@ -8,9 +8,6 @@
 package migrate
 
 import (
-	"errors"
-	"strings"
-
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
@@ -61,7 +58,7 @@ type Migration struct {
 	session     *session.Session
 	options     Options
 	jobs        []*job
-	definitions []definition
+	definitions []object
 	applied     bool
 }
 
@@ -127,31 +124,11 @@ func (t *Table) setError(err error) { t.err, t.Error, t.Hint = err, err.Error(),
 // Err says which tables cannot be, or were not, migrated. It is a
 // ducklake.ErrUnsound if a verification failed, and else a ducklake.ErrPartial if other tables are fine.
 func (m *Migration) Err() error {
-	var failed []*Table
-	var names []string
-	var kind error
+	var failures problem.Failures
 	for _, t := range m.Tables {
-		if t.err != nil {
-			failed, names = append(failed, t), append(names, t.Name)
-		}
-		if errors.Is(t.err, problem.ErrUnsound) {
-			kind = problem.ErrUnsound
-		}
+		failures.Add(t.Name, t.err)
 	}
-	if kind == nil && len(failed) < len(m.Tables) {
-		kind = problem.ErrPartial
-	}
-	const named = 5
-	switch {
-	case len(failed) == 0:
-		return nil
-	case len(failed) == 1:
-		return problem.New("%s: %v", names[0], failed[0].err).Because(failed[0].err).Kind(kind)
-	case len(names) > named:
-		names = append(names[:named], "...")
-	}
-	return problem.New("%d of %d tables failed: %s", len(failed), len(m.Tables), strings.Join(names, ", ")).
-		Hint("the report gives the reason for each").Kind(kind)
+	return failures.Err()
 }
 
 func (m *Migration) progress(label string, done, total int) {

@@ -6,12 +6,12 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/secret"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
@@ -100,13 +100,14 @@ func (m *Migration) recover(ctx context.Context) error {
 
 func (o *Options) check() error {
 	o.Verify = cmp.Or(o.Verify, VerifyFiles)
-	switch parts := engine.SplitIdent(o.As); {
+	switch {
 	case !slices.Contains([]Verification{VerifyFiles, VerifyRows, VerifyNone}, o.Verify):
 		return problem.Usage("there is no verification called %q", o.Verify).Hint("use files, rows or none")
 	case o.History < 0:
 		return problem.Usage("the history cannot be %d snapshots long", o.History).Hint("use all, current or a positive number")
-	case o.As != "" && (len(parts) > 2 || slices.Contains(parts, "")):
-		return problem.Usage("%q is not a table's name", o.As).Hint(`write it as TABLE or SCHEMA.TABLE, with "quotes" around a part that has a dot`)
+	case o.As != "":
+		_, _, err := definition.SplitName(o.As)
+		return err
 	}
 	return nil
 }
@@ -123,10 +124,10 @@ func distinct(found []foreign.Found) []foreign.Found {
 func (m *Migration) newJob(f foreign.Found) *job {
 	table := catalog.Table{Schema: cmp.Or(m.options.Schema, f.Schema, "main"), Name: f.Name}
 	if m.options.As != "" {
-		parts := append([]string{cmp.Or(m.options.Schema, "main")}, engine.SplitIdent(m.options.As)...)
-		table.Schema, table.Name = parts[len(parts)-2], parts[len(parts)-1]
+		schema, name, _ := definition.SplitName(m.options.As) // checked already
+		table.Schema, table.Name = cmp.Or(schema, m.options.Schema, "main"), name
 	}
-	return &job{Migration: m, table: table, report: &Table{Name: table.String(), Kind: "table", Source: engine.Mask(f.Source), Tags: []string{}}}
+	return &job{Migration: m, table: table, report: &Table{Name: table.String(), Kind: "table", Source: secret.Mask(f.Source), Tags: []string{}}}
 }
 
 func (j *job) plan(ctx context.Context, found foreign.Found, view *lakeView) error {
@@ -187,62 +188,4 @@ func errBothSides(how string) error {
 	return problem.New("it was written on both sides: the source has new commits, and %s in the lake since the last run", how).
 		Hint("import the source afresh under another name with --as and merge the two in SQL, or drop the lake's table and run again").
 		Kind(problem.ErrConflict)
-}
-
-func (j *job) summarise() {
-	r := j.report
-	r.Status, r.Verified = Imported, j.options.Verify
-	if r.Verified == VerifyRows {
-		r.Verified = VerifyFiles // until there are rows to compare
-	}
-	r.Following = !j.options.Finish && (j.prior == nil || j.prior.Following)
-	if j.prior != nil {
-		r.Status, r.Rows, r.LastSnapshot = UpToDate, j.prior.rows, j.prior.Snapshot
-	}
-	if j.prior != nil && len(j.steps) > 0 {
-		r.Status, r.Rows, r.LastSnapshot = CaughtUp, 0, 0
-	}
-	for _, s := range j.steps {
-		if s.ID != "" {
-			r.Snapshots++
-		}
-	}
-	for _, s := range j.stays {
-		if s.End == foreign.Forever && len(j.steps) > 0 {
-			r.Rows += s.data.Rows - s.deletedRows()
-		}
-		if s.hasNewDeletes() {
-			r.DeleteFiles++
-		}
-		if !s.registered {
-			r.Files, r.Bytes = r.Files+1, r.Bytes+s.data.Size
-		}
-		if s.transfer != inPlace {
-			r.CopiedFiles, r.CopiedBytes = r.CopiedFiles+1, r.CopiedBytes+s.data.Size
-		}
-	}
-	for _, a := range j.adopted {
-		r.CopiedFiles, r.CopiedBytes = r.CopiedFiles+1, r.CopiedBytes+a.file.Size
-	}
-	for _, t := range j.tags {
-		r.Tags = append(r.Tags, t.Name)
-	}
-	r.Notes = append([]string{}, j.source.Notes...)
-}
-
-// noteDependence warns of the two ways in which shared files can vanish.
-func (m *Migration) noteDependence() {
-	for _, j := range m.jobs {
-		if slices.ContainsFunc(j.stays, func(s *stay) bool { return !s.registered && s.transfer == inPlace }) {
-			other := strings.ToUpper(j.origin.Format[:1]) + j.origin.Format[1:] + "'s own expiry or cleanup"
-			if j.origin.Loose {
-				other = "whatever writes to the folder"
-			}
-			m.Notes = append(m.Notes,
-				"The lake now shares data files with the source. lakectl's maintenance never deletes them, but the DuckLake extension's "+
-					"(CHECKPOINT, ducklake_cleanup_old_files) would, and "+other+" could delete files that the lake uses. "+
-					"Run this again with --copy to give the lake its own copies and end the dependence.")
-			return
-		}
-	}
 }

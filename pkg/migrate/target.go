@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"context"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,13 +25,13 @@ type lakeView struct {
 	imports  []state.Import
 	tags     map[string]bool
 	paths    map[string]bool // canonical, of files outside the data path that the catalog names
-	folders  map[string]string
+	folders  storage.Folders
 }
 
 func nameKey(schema, name string) string { return strings.ToLower(engine.Ident(schema, name)) }
 
 func readLake(ctx context.Context, s *session.Session) (*lakeView, error) {
-	v := &lakeView{dataPath: storage.Canonical(s.DataPath()), tags: map[string]bool{}, paths: map[string]bool{}, folders: map[string]string{}}
+	v := &lakeView{dataPath: storage.Canonical(s.DataPath()), tags: map[string]bool{}, paths: map[string]bool{}, folders: storage.Folders{}}
 	var paths []string
 	err := s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
 		if err := v.readNames(ctx, tx); err != nil {
@@ -51,7 +50,7 @@ func readLake(ctx context.Context, s *session.Session) (*lakeView, error) {
 		return err
 	})
 	for _, p := range paths {
-		v.paths[v.canonical(p)] = true
+		v.paths[v.folders.Canonical(p)] = true
 	}
 	return v, err
 }
@@ -86,16 +85,9 @@ func (v *lakeView) readNames(ctx context.Context, tx *catalog.Tx) (err error) {
 		})
 }
 
-// canonical resolves each folder only once.
-func (v *lakeView) canonical(file string) string {
-	dir, name := path.Split(file)
-	if _, known := v.folders[dir]; !known {
-		v.folders[dir] = storage.Canonical(dir)
-	}
-	return storage.Join(v.folders[dir], name)
+func (v *lakeView) owns(file string) bool {
+	return storage.Within(v.dataPath, v.folders.Canonical(file))
 }
-
-func (v *lakeView) owns(file string) bool { return storage.Within(v.dataPath, v.canonical(file)) }
 
 // claim keeps later tables of the same run from taking what a job has.
 func (v *lakeView) claim(j *job) {
@@ -103,7 +95,7 @@ func (v *lakeView) claim(j *job) {
 	v.imports = slices.DeleteFunc(v.imports, func(i state.Import) bool { return j.prior != nil && i.TableID == j.table.ID })
 	for _, s := range j.stays {
 		if s.transfer == inPlace {
-			v.paths[v.canonical(s.data.Path)] = true
+			v.paths[v.folders.Canonical(s.data.Path)] = true
 		}
 	}
 	for _, t := range j.tags {

@@ -46,9 +46,7 @@ func ensure(ctx context.Context, name string, dirs []string, dryRun bool, notify
 		return "", true, problem.Usage("%q is not the name of a DuckDB extension", name).
 			Hint("run `lakectl extensions list` for the names")
 	}
-	if alias, ok := aliases[name]; ok {
-		name = alias
-	}
+	name = FullName(name)
 	if path, ok := findIn(dirs, name); ok || dryRun {
 		return path, !ok, nil
 	}

@@ -1,5 +1,7 @@
 package extension
 
+import "cmp"
+
 // Info says what lakectl needs an extension for.
 type Info struct {
 	Name    string
@@ -30,3 +32,6 @@ func Names() []string {
 	}
 	return names
 }
+
+// FullName undoes a short name.
+func FullName(name string) string { return cmp.Or(aliases[name], name) }

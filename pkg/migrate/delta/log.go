@@ -1,18 +1,14 @@
 package delta
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"path"
 	"regexp"
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/engine"
@@ -27,84 +23,8 @@ const logFolder = "_delta_log"
 // logName matches a commit, and a checkpoint that is classic, one of several parts, or named by a UUID.
 var logName = regexp.MustCompile(`^(\d{20})\.(?:(json)|checkpoint\.(?:parquet|\d{10}\.(\d{10})\.parquet|[0-9a-fA-F-]{36}\.(?:json|parquet)))$`)
 
-// action is a line of a commit, or a row of a checkpoint.
-type action struct {
-	Add, Remove *fileAction
-	MetaData    *metaData
-	Protocol    *protocol
-	Sidecar     *struct{ Path string }
-	CommitInfo  *commitInfo
-}
-
-type fileAction struct {
-	Path            string
-	PartitionValues map[string]*string
-	Size            int64
-	Stats           rowCount
-	DeletionVector  *vector
-}
-
-// rowCount keeps, of a file's statistics, the one that its footer is checked against.
-type rowCount struct{ NumRecords *int64 }
-
-func (c *rowCount) UnmarshalText(text []byte) error {
-	var stats struct{ NumRecords *int64 }
-	if json.Unmarshal(text, &stats) == nil { // some writers put a bare NaN among the bounds
-		c.NumRecords = stats.NumRecords
-	}
-	return nil
-}
-
-type metaData struct {
-	ID, Description, SchemaString string
-	Format                        struct{ Provider string }
-	PartitionColumns              []string
-	Configuration                 map[string]string
-}
-
-type protocol struct {
-	MinReaderVersion int
-	ReaderFeatures   []string
-}
-
-// commitInfo is free-form, so nothing in it may fail to decode.
-type commitInfo struct{ Timestamp, InCommitTimestamp, Operation any }
-
-// commit is what one JSON file or one whole checkpoint holds.
-type commit struct {
-	actions   []action
-	time      time.Time // zero unless the commit states it
-	operation string
-}
-
 func corrupt(path string, why any) error {
 	return problem.New("%s is corrupt: %v", path, why).Hint("restore the file; if only old versions need it, pass --history current")
-}
-
-func parseCommit(text []byte) (*commit, error) {
-	c := &commit{}
-	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
-		var a action
-		if err := decoder.Decode(&a); errors.Is(err, io.EOF) && c.actions != nil {
-			return c, nil
-		} else if errors.Is(err, io.EOF) {
-			return nil, errors.New("it is empty")
-		} else if err != nil {
-			return nil, err
-		}
-		if a.Add != nil && a.Add.Path == "" || a.Remove != nil && a.Remove.Path == "" {
-			return nil, errors.New("it adds or removes a file without a path")
-		}
-		if c.actions = append(c.actions, a); a.CommitInfo == nil {
-			continue
-		}
-		c.operation, _ = a.CommitInfo.Operation.(string)
-		for _, stamp := range []any{a.CommitInfo.Timestamp, a.CommitInfo.InCommitTimestamp} {
-			if millis, ok := stamp.(float64); ok && millis > 0 && millis < 1e14 {
-				c.time = time.UnixMilli(int64(millis)).UTC()
-			}
-		}
-	}
 }
 
 // log is a table's _delta_log, which it reads each file of at most once.

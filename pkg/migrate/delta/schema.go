@@ -112,10 +112,7 @@ func (c converter) columns(fields []field, parent string, depth int) ([]foreign.
 func setType(column *foreign.Column, raw json.RawMessage) ([]field, error) {
 	var name string
 	if json.Unmarshal(raw, &name) == nil {
-		var precision, scale int
-		if _, err := fmt.Sscanf(name, "decimal(%d,%d)", &precision, &scale); err == nil && 0 <= scale && scale <= precision && 0 < precision && precision <= 38 {
-			column.Type = fmt.Sprintf("decimal(%d,%d)", precision, scale)
-		} else if column.Type = plainTypes[name]; column.Type == "" {
+		if column.Type = cmp.Or(plainTypes[name], foreign.Decimal(name)); column.Type == "" {
 			column.Unsupported = "type " + name
 		}
 		return nil, nil

@@ -102,8 +102,8 @@ func (t *table) columns(ctx context.Context, ids foreign.IDs, out *foreign.Table
 	}
 	columns := make([]foreign.Column, len(all))
 	for i, c := range all {
-		p := typeParser{tokens: sqltext.Scan(c.kind), text: c.kind}
-		p.parse(&c.Column, engine.Ident(c.Name), 0)
+		var p converter
+		p.convert(&c.Column, sqltext.ParseType(c.kind), engine.Ident(c.Name), 0)
 		number(&c.Column, ids, "")
 		if p.converted {
 			out.Note("column %q of type %s becomes %s", c.Name, c.kind, foreign.Lake([]foreign.Column{c.Column})[0].SQLType())
@@ -164,7 +164,7 @@ func (t *table) setDefault(ctx context.Context, c *foreign.Column, expression st
 func (t *table) isGenerated(column string) bool {
 	tokens := sqltext.Scan(t.sql)
 	open := slices.IndexFunc(tokens, func(token sqltext.Token) bool { return token.Is("(") })
-	return open > 0 && slices.ContainsFunc(arguments(tokens[open-1:]), func(definition []sqltext.Token) bool {
+	return open > 0 && slices.ContainsFunc(sqltext.Arguments(tokens[open-1:]), func(definition []sqltext.Token) bool {
 		return definition[0].Text == column && slices.ContainsFunc(definition[1:], func(token sqltext.Token) bool { return token.Is("GENERATED") })
 	})
 }

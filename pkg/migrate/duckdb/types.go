@@ -31,20 +31,17 @@ var limits = map[string]limit{
 		"microsecond(@) % 1000 <> 0 OR contains(@::VARCHAR, '-') OR hour(@) >= 1193"},
 }
 
-// typeParser reads a type as DuckDB spells it.
-type typeParser struct {
-	text      string
-	tokens    []sqltext.Token
+// converter turns a type into a column, and finds what that takes.
+type converter struct {
 	converted bool
 	limits    []limit
 }
 
-// parse reads the whole of the parser's tokens into c. value is SQL for the column's value.
-func (p *typeParser) parse(c *foreign.Column, value string, depth int) {
-	tokens, last := p.tokens, len(p.tokens)-1
-	inner := func(tokens []sqltext.Token, name, value, wrap string) {
-		child, nested := foreign.Column{Name: name}, typeParser{text: p.text, tokens: tokens}
-		nested.parse(&child, value, depth+1)
+// convert gives c the type t. value is SQL for the column's value.
+func (p *converter) convert(c *foreign.Column, t sqltext.Type, value string, depth int) {
+	inner := func(t sqltext.Type, name, value, wrap string) {
+		child, nested := foreign.Column{Name: name}, converter{}
+		nested.convert(&child, t, value, depth+1)
 		for _, l := range nested.limits {
 			p.limits = append(p.limits, limit{l.what, strings.Replace(wrap, "\x00", l.exceeded, 1)})
 		}
@@ -55,30 +52,26 @@ func (p *typeParser) parse(c *foreign.Column, value string, depth int) {
 		return "list_bool_or(list_transform(" + list + ", lambda " + item + ": \x00))"
 	}
 	switch {
-	case last < 0 || depth > foreign.MaxDepth:
+	case depth > foreign.MaxDepth:
 		c.Unsupported = "a type nested too deeply"
-	case last > 1 && tokens[last].Is("]"):
-		open := last - 1
-		if !tokens[open].Is("[") { // of a fixed length
-			open, p.converted = open-1, true
-		}
-		c.Type = "list"
-		inner(tokens[:open], "element", item, anyOf(value))
-	case tokens[0].Is("MAP") && len(arguments(tokens)) == 2:
+	case t.Name == "LIST":
+		c.Type, p.converted = "list", !strings.HasSuffix(t.Text, "[]") // it had a fixed length
+		inner(t.Children[0], "element", item, anyOf(value))
+	case t.Name == "MAP":
 		c.Type = "map"
-		inner(arguments(tokens)[0], "key", item, anyOf("map_keys("+value+")"))
-		inner(arguments(tokens)[1], "value", item, anyOf("map_values("+value+")"))
-	case tokens[0].Is("STRUCT"):
+		inner(t.Children[0], "key", item, anyOf("map_keys("+value+")"))
+		inner(t.Children[1], "value", item, anyOf("map_values("+value+")"))
+	case t.Name == "STRUCT":
 		c.Type = "struct"
-		for i, field := range arguments(tokens) {
-			inner(field[1:], field[0].Text, fmt.Sprintf("struct_extract_at(%s, %d)", value, i+1), "\x00")
+		for i, field := range t.Children {
+			inner(field, field.Field, fmt.Sprintf("struct_extract_at(%s, %d)", value, i+1), "\x00")
 		}
 	default:
-		p.plain(c, p.text[tokens[0].Start:tokens[last].End], value)
+		p.plain(c, t.Text, value)
 	}
 }
 
-func (p *typeParser) plain(c *foreign.Column, spelled, value string) {
+func (p *converter) plain(c *foreign.Column, spelled, value string) {
 	name, _, _ := strings.Cut(spelled, "(")
 	name, _, _ = strings.Cut(name, " COLLATE ")
 	switch {
@@ -94,15 +87,4 @@ func (p *typeParser) plain(c *foreign.Column, spelled, value string) {
 	if l, ok := limits[name]; ok {
 		p.limits = append(p.limits, limit{l.what, "(" + strings.ReplaceAll(l.exceeded, "@", value) + ")"})
 	}
-}
-
-// arguments splits NAME(a, b) at its own commas.
-func arguments(tokens []sqltext.Token) [][]sqltext.Token {
-	var all [][]sqltext.Token
-	for start, i := 2, 2; i < len(tokens); i++ {
-		if i > start && (i == len(tokens)-1 || tokens[i].Is(",") && tokens[i].Depth == tokens[0].Depth+1) {
-			all, start = append(all, tokens[start:i]), i+1
-		}
-	}
-	return all
 }

@@ -92,11 +92,8 @@ func (s Source) findInCatalog(ctx context.Context, lake *session.Session) ([]for
 	}
 	for _, pattern := range patterns {
 		if !used[pattern] {
-			missing := problem.New("the Iceberg catalog has no table that matches %q", pattern).Kind(problem.ErrNotFound)
-			if nearest := problem.Nearest(pattern, names); nearest != "" {
-				return nil, missing.Hint("did you mean %s?", nearest)
-			}
-			return nil, missing.Hint("name tables as NAMESPACE.TABLE; --dry-run with '*' lists them all")
+			return nil, problem.New("the Iceberg catalog has no table that matches %q", pattern).Kind(problem.ErrNotFound).
+				Hint("name tables as NAMESPACE.TABLE; --dry-run with '*' lists them all").Suggest(pattern, names)
 		}
 	}
 	return found, nil

@@ -134,16 +134,9 @@ func (e *Export) Apply(ctx context.Context) error {
 
 // Err says which tables cannot be, or were not, exported. It is a ducklake.ErrPartial if others are fine.
 func (e *Export) Err() error {
-	failed := slices.DeleteFunc(slices.Clone(e.Tables), func(t *ExportedTable) bool { return t.err == nil })
-	if len(failed) == 0 {
-		return nil
+	var failures problem.Failures
+	for _, t := range e.Tables {
+		failures.Add(t.Name, t.err)
 	}
-	err := problem.New("%s: %v", failed[0].Name, failed[0].err).Because(failed[0].err)
-	if len(failed) > 1 {
-		err = problem.New("%d of %d tables failed", len(failed), len(e.Tables)).Hint("the report gives the reason for each")
-	}
-	if len(failed) < len(e.Tables) {
-		return err.Kind(problem.ErrPartial)
-	}
-	return err
+	return failures.Err()
 }

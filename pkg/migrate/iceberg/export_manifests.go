@@ -3,10 +3,17 @@ package iceberg
 import (
 	"bytes"
 	"context"
+	"database/sql"
 	"slices"
+	"strconv"
+	"strings"
+	"time"
 
 	ice "github.com/apache/iceberg-go"
 	"github.com/google/uuid"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/footer"
 )
 
 // entriesPerManifest keeps a manifest to a few megabytes.
@@ -79,4 +86,51 @@ func (x *exporter) writeManifest(ctx context.Context, spec ice.PartitionSpec, co
 		return nil, err
 	}
 	return w.ToManifestFile(path, int64(out.Len()), ice.WithManifestFileContent(content))
+}
+
+// addMetrics gives a manifest's entry the statistics of the file's top-level columns.
+func (x *exporter) addMetrics(entry *ice.DataFileBuilder, meta *footer.Footer) {
+	sizes, values, nulls := map[int]int64{}, map[int]int64{}, map[int]int64{}
+	lower, upper := map[int][]byte{}, map[int][]byte{}
+	for _, f := range meta.Fields {
+		id := int(f.ID.V)
+		kind, known := x.schema.FindTypeByID(id)
+		if !known || f.Stats == nil {
+			continue
+		}
+		if sizes[id], values[id] = f.Stats.Size, meta.Rows; f.Stats.Nulls.Valid {
+			nulls[id] = f.Stats.Nulls.V
+		}
+		if low, high := literal(f.Stats.Min, kind), literal(f.Stats.Max, kind); low != nil && high != nil {
+			from, errLow := low.MarshalBinary()
+			to, errHigh := high.MarshalBinary()
+			if errLow == nil && errHigh == nil {
+				lower[id], upper[id] = from, to
+			}
+		}
+	}
+	entry.ColumnSizes(sizes).ValueCounts(values).NullValueCounts(nulls).LowerBoundValues(lower).UpperBoundValues(upper)
+}
+
+// literal reads a footer's bound as a value of an Iceberg type, or returns nil.
+func literal(bound sql.NullString, kind ice.Type) ice.Literal {
+	if !catalog.StorableBound(bound).Valid {
+		return nil
+	}
+	text := bound.String
+	switch kind.(type) {
+	case ice.BooleanType:
+		text = strconv.FormatBool(text == "1")
+	case ice.TimestampType, ice.TimestampTzType:
+		t, err := time.Parse(time.DateTime, strings.TrimSuffix(text, "+00"))
+		if err != nil {
+			return nil
+		}
+		return ice.NewLiteral(ice.Timestamp(t.UnixMicro()))
+	}
+	value, err := ice.NewLiteral(text).To(kind)
+	if err != nil {
+		return nil
+	}
+	return value
 }

@@ -2,13 +2,10 @@ package iceberg
 
 import (
 	"crypto/sha256"
-	"database/sql"
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	ice "github.com/apache/iceberg-go"
 
@@ -106,128 +103,4 @@ func misread(fields []footer.Field, columns []catalog.Column) string {
 		}
 	}
 	return ""
-}
-
-// convertPartitioning keeps the keys that Iceberg has an equal for. DuckLake's month is of any year, so it needs its year beside it.
-func (x *exporter) convertPartitioning() {
-	keys := catalog.PartitioningAt(x.partitionings, x.Snapshot).Keys
-	for _, key := range keys {
-		at := slices.IndexFunc(x.stored, func(c catalog.Column) bool { return c.ID == key.ColumnID })
-		if at < 0 {
-			continue
-		}
-		column, transform := x.stored[at], strings.NewReplacer("(", "[", ")", "]").Replace(key.Transform)
-		run := 0 // how many of the calendar's parts, from the year on, the column is partitioned by
-		for run < len(calendarParts) && slices.Contains(keys, catalog.PartitionKey{ColumnID: column.ID, Transform: calendarParts[run]}) {
-			run++
-		}
-		switch part := slices.Index(calendarParts, transform); {
-		case part >= 0 && part < run-1:
-		case part >= 0 && part == run-1 && (transform != "hour" || column.Type != "date"),
-			transform == "identity" && !slices.Contains([]string{"blob", "time", "uuid", "float32", "float64"}, column.Type) && column.Children == nil,
-			strings.HasPrefix(transform, "bucket") && slices.Contains(sameBuckets, x.columns[at].Type):
-			x.fields = append(x.fields, specField{Name: fmt.Sprint(transform[:3], "_", column.ID), SourceID: column.ID, Transform: transform})
-			if transform == "identity" {
-				x.fields[len(x.fields)-1].Name = column.Name
-			}
-		default:
-			x.note("partitioning by %s(%s) is dropped; statistics still prune", key.Transform, column.Name)
-		}
-	}
-}
-
-// literal reads a footer's bound as a value of an Iceberg type, or returns nil.
-func literal(bound sql.NullString, kind ice.Type) ice.Literal {
-	if !catalog.StorableBound(bound).Valid {
-		return nil
-	}
-	text := bound.String
-	switch kind.(type) {
-	case ice.BooleanType:
-		text = strconv.FormatBool(text == "1")
-	case ice.TimestampType, ice.TimestampTzType:
-		t, err := time.Parse(time.DateTime, strings.TrimSuffix(text, "+00"))
-		if err != nil {
-			return nil
-		}
-		return ice.NewLiteral(ice.Timestamp(t.UnixMicro()))
-	}
-	value, err := ice.NewLiteral(text).To(kind)
-	if err != nil {
-		return nil
-	}
-	return value
-}
-
-// partitionOf returns a file's partition, if all its rows are known to be in one. Times come from its
-// bounds, since the lake's own calendar values are in each writer's time zone.
-func (x *exporter) partitionOf(f *exportFile, spec ice.PartitionSpec) (map[int]any, bool) {
-	values := map[int]any{}
-	for i, field := range x.fields {
-		id, transform := spec.Field(i).FieldID, spec.Field(i).Transform
-		if strings.HasPrefix(field.Transform, "bucket") {
-			var ok bool
-			if values[id], ok = x.bucketOf(f, field); !ok {
-				return nil, false
-			}
-			continue
-		}
-		at := slices.IndexFunc(f.footer.Fields, func(stored footer.Field) bool { return stored.ID.V == field.SourceID })
-		if at < 0 || f.footer.Fields[at].Stats == nil {
-			return nil, false
-		}
-		stats := f.footer.Fields[at].Stats
-		if values[id] = nil; stats.Nulls.Valid && stats.Nulls.V == f.footer.Rows {
-			continue
-		}
-		kind, _ := x.schema.FindTypeByID(int(field.SourceID))
-		low, high := literal(stats.Min, kind), literal(stats.Max, kind)
-		if !stats.Nulls.Valid || stats.Nulls.V > 0 || low == nil || high == nil {
-			return nil, false
-		}
-		from, to := transform.Apply(ice.Optional[ice.Literal]{Val: low, Valid: true}), transform.Apply(ice.Optional[ice.Literal]{Val: high, Valid: true})
-		if !from.Valid || !to.Valid || !from.Val.Equals(to.Val) {
-			return nil, false
-		}
-		values[id] = from.Val.Any()
-	}
-	return values, true
-}
-
-func (x *exporter) bucketOf(f *exportFile, field specField) (any, bool) {
-	key := catalog.PartitionKey{ColumnID: field.SourceID, Transform: strings.NewReplacer("[", "(", "]", ")").Replace(field.Transform)}
-	for _, p := range x.partitionings {
-		if at := slices.Index(p.Keys, key); at >= 0 && at < len(f.source.PartitionValues) && f.source.PartitionID == catalog.Some(p.ID) {
-			// The extension may put NULL in a bucket, where Iceberg gives it a partition of its own.
-			stored := slices.IndexFunc(f.footer.Fields, func(stored footer.Field) bool { return stored.ID.V == field.SourceID })
-			whole := stored >= 0 && f.footer.Fields[stored].Stats != nil && f.footer.Fields[stored].Stats.Nulls == catalog.Some(0)
-			bucket, err := strconv.ParseInt(f.source.PartitionValues[at].String, 10, 32)
-			return int32(bucket), err == nil && whole
-		}
-	}
-	return nil, false
-}
-
-// addMetrics gives a manifest's entry the statistics of the file's top-level columns.
-func (x *exporter) addMetrics(entry *ice.DataFileBuilder, meta *footer.Footer) {
-	sizes, values, nulls := map[int]int64{}, map[int]int64{}, map[int]int64{}
-	lower, upper := map[int][]byte{}, map[int][]byte{}
-	for _, f := range meta.Fields {
-		id := int(f.ID.V)
-		kind, known := x.schema.FindTypeByID(id)
-		if !known || f.Stats == nil {
-			continue
-		}
-		if sizes[id], values[id] = f.Stats.Size, meta.Rows; f.Stats.Nulls.Valid {
-			nulls[id] = f.Stats.Nulls.V
-		}
-		if low, high := literal(f.Stats.Min, kind), literal(f.Stats.Max, kind); low != nil && high != nil {
-			from, errLow := low.MarshalBinary()
-			to, errHigh := high.MarshalBinary()
-			if errLow == nil && errHigh == nil {
-				lower[id], upper[id] = from, to
-			}
-		}
-	}
-	entry.ColumnSizes(sizes).ValueCounts(values).NullValueCounts(nulls).LowerBoundValues(lower).UpperBoundValues(upper)
 }

@@ -3,14 +3,11 @@ package iceberg
 import (
 	"database/sql"
 	"fmt"
-	"math/big"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/google/uuid"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/foreign"
@@ -144,64 +141,6 @@ func calendar(unit string, count int) [4]int {
 	parts[slices.Index(calendarParts, unit)] += count
 	t := time.Date(parts[0], time.Month(parts[1]), parts[2], parts[3], 0, 0, 0, time.UTC)
 	return [4]int{t.Year(), int(t.Month()), t.Day(), t.Hour()}
-}
-
-// valueText spells a partition value. Writers differ in which Avro logical types they declare.
-func valueText(value any, transform, sourceType string) string {
-	const day = 24 * 60 * 60
-	if transform != "identity" && !strings.HasPrefix(transform, "truncate") {
-		if date, ok := value.(time.Time); ok {
-			value = date.Unix() / day
-		}
-		return fmt.Sprint(value)
-	}
-	switch v := value.(type) {
-	case time.Time:
-		return foreign.TimeText(v, sourceType)
-	case time.Duration:
-		return foreign.TimeText(time.Unix(0, int64(v)), "time")
-	case int32:
-		if strings.HasPrefix(sourceType, "timestamp") { // a date, before its column was promoted
-			return foreign.TimeText(time.Unix(int64(v)*day, 0), sourceType)
-		}
-		return valueText(int64(v), transform, sourceType)
-	case int64:
-		switch sourceType {
-		case "date":
-			return foreign.TimeText(time.Unix(v*day, 0), sourceType)
-		case "time", "timestamp", "timestamptz":
-			return foreign.TimeText(time.UnixMicro(v), sourceType)
-		case "timestamp_ns":
-			return foreign.TimeText(time.Unix(0, v), sourceType)
-		}
-	case float32:
-		return fmt.Sprint(float64(v))
-	case *big.Rat:
-		return v.FloatString(scaleOf(sourceType))
-	case [16]byte:
-		return valueText(v[:], transform, sourceType)
-	case []byte:
-		return bytesText(v, sourceType)
-	}
-	return fmt.Sprint(value)
-}
-
-func bytesText(data []byte, sourceType string) string {
-	switch {
-	case sourceType == "uuid" && len(data) == 16:
-		return uuid.UUID(data).String()
-	case sourceType == "varchar":
-		return string(data)
-	case strings.HasPrefix(sourceType, "decimal") && len(data) > 0:
-		return foreign.DecimalText(foreign.TwosComplement(data), scaleOf(sourceType))
-	}
-	return foreign.BlobText(data)
-}
-
-func scaleOf(columnType string) int {
-	_, after, _ := strings.Cut(strings.TrimSuffix(columnType, ")"), ",")
-	scale, _ := strconv.Atoi(after) // zero for any other type
-	return scale
 }
 
 // sortKeys returns as much of an order as plain top-level columns express, and whether that is all of it.

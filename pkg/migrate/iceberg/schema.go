@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/foreign"
@@ -49,14 +47,11 @@ type mappedField struct {
 	Fields []mappedField `json:"fields"`
 }
 
-var (
-	plainTypes = map[string]string{
-		"boolean": "boolean", "int": "int32", "long": "int64", "float": "float32", "double": "float64",
-		"date": "date", "time": "time", "timestamp": "timestamp", "timestamptz": "timestamptz", "timestamp_ns": "timestamp_ns",
-		"string": "varchar", "uuid": "uuid", "binary": "blob", "variant": "variant", "geometry": "geometry",
-	}
-	decimalType = regexp.MustCompile(`^decimal\(\s*(\d{1,2})\s*,\s*(\d{1,2})\s*\)$`)
-)
+var plainTypes = map[string]string{
+	"boolean": "boolean", "int": "int32", "long": "int64", "float": "float32", "double": "float64",
+	"date": "date", "time": "time", "timestamp": "timestamp", "timestamptz": "timestamptz", "timestamp_ns": "timestamp_ns",
+	"string": "varchar", "uuid": "uuid", "binary": "blob", "variant": "variant", "geometry": "geometry",
+}
 
 // converter turns Iceberg's fields into columns.
 type converter struct {
@@ -121,7 +116,7 @@ func (c *converter) columns(fields []field, depth int) ([]foreign.Column, error)
 }
 
 func (c *converter) setPlainType(column *foreign.Column, name string) {
-	switch decimal := decimalType.FindStringSubmatch(name); {
+	switch decimal := foreign.Decimal(name); {
 	case plainTypes[name] != "":
 		column.Type = plainTypes[name]
 	case strings.HasPrefix(name, "fixed["):
@@ -133,12 +128,8 @@ func (c *converter) setPlainType(column *foreign.Column, name string) {
 	case name == "unknown":
 		column.Type = "varchar"
 		c.note("column %q of type unknown, which is always NULL, becomes a VARCHAR", column.Name)
-	case decimal != nil:
-		precision, _ := strconv.Atoi(decimal[1])
-		scale, _ := strconv.Atoi(decimal[2])
-		if column.Type = fmt.Sprintf("decimal(%d,%d)", precision, scale); precision < 1 || precision > 38 || scale > precision {
-			column.Unsupported = "type " + name
-		}
+	case decimal != "":
+		column.Type = decimal
 	default:
 		column.Unsupported = "type " + name
 	}

@@ -118,8 +118,7 @@ func convert(columns []column) []foreign.Column {
 	converted := make([]foreign.Column, len(columns))
 	for i, c := range columns {
 		converted[i] = foreign.Column{ID: c.ID, Name: c.Name, Type: c.Type, Aliases: []string{c.Name}, Children: convert(c.Children)}
-		var precision, scale int
-		if _, err := fmt.Sscanf(c.Type, "decimal(%d,%d)", &precision, &scale); err == nil && (precision < 1 || precision > 38 || scale < 0 || scale > precision) || c.Type == "" {
+		if c.Type == "" || strings.HasPrefix(c.Type, "decimal") && foreign.Decimal(c.Type) == "" {
 			converted[i].Unsupported = "type " + c.Type
 		} else if c.Type == untyped {
 			converted[i].Type = "varchar"

@@ -1,0 +1,37 @@
+// Package secret knows what passwords, tokens and keys look like in text.
+package secret
+
+import "regexp"
+
+// Masked stands in for a secret.
+const Masked = "***"
+
+const (
+	keys = `secret|password|passwd|sslpassword|token|session_token|bearer_token|client_secret|key_id|` +
+		`account_key|connection_string|encryption_key|motherduck_token`
+	sqlString = `'(?:[^']|'')*'`
+)
+
+// The forms in which a secret appears in SQL, users' own included, and in connection strings.
+var forms = []struct {
+	pattern     *regexp.Regexp
+	replacement string
+}{
+	{regexp.MustCompile(`(?i)([(,]\s*(?:meta_)?(?:` + keys + `)\s*(?:=>|:=)?\s*)` + sqlString), "${1}'" + Masked + "'"},
+	{regexp.MustCompile(`(?i)(\bset\s+(?:global\s+|session\s+)?\w*(?:secret|password|token|key_id|connection_string)\w*\s*(?:=|to)\s*)` + sqlString), "${1}'" + Masked + "'"},
+	{regexp.MustCompile(`(?i)(footer_key_value: from_base64\()` + sqlString), "${1}'" + Masked + "'"},
+	{regexp.MustCompile(`(?i)(password|passwd|token|accountkey|\bsig|signature|x-amz-credential)=(?:''(?:[^'\\]|\\.)*''|'(?:[^'\\]|\\.)*'|[^\s'"&;]+)`), "${1}=" + Masked},
+	{regexp.MustCompile(`(?i)((?:` + keys + `|\bs3_\w*key\w*)(?:\s*(?:=>?|:=)\s*|\s+))` + sqlString), "${1}'" + Masked + "'"},
+	{regexp.MustCompile(`(://[^/\s:@]*:)[^\s/]*@`), "${1}" + Masked + "@"},
+}
+
+// Mask hides whatever has the form of a password, token or key in SQL, a URL or a connection string.
+func Mask(text string) string {
+	for _, form := range forms {
+		text = form.pattern.ReplaceAllString(text, form.replacement)
+	}
+	return text
+}
+
+// In reports whether text holds a secret.
+func In(text string) bool { return Mask(text) != text }

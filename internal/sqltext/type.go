@@ -1,0 +1,48 @@
+package sqltext
+
+import "strings"
+
+// Type is a type as DuckDB spells it, taken apart.
+type Type struct {
+	// Name is LIST, STRUCT, MAP or UNION, or else the same as Text.
+	Name, Text string
+	// Field is its name within a struct or union.
+	Field    string
+	Children []Type
+}
+
+// ParseType reads an array of fixed length as a list.
+func ParseType(text string) Type {
+	text = strings.TrimSpace(text)
+	s := Statement{Text: text, Tokens: Scan(text)}
+	last := len(s.Tokens) - 1
+	switch {
+	case s.At(last).Is("]"):
+		return Type{Name: "LIST", Text: text, Children: []Type{ParseType(text[:strings.LastIndexByte(text, '[')])}}
+	case !s.At(0).Is("STRUCT", "MAP", "UNION") || !s.At(1).Is("("):
+		return Type{Name: text, Text: text}
+	}
+	t := Type{Name: s.At(0).Text, Text: text}
+	for _, tokens := range Arguments(s.Tokens) {
+		// The fields of a ROW have no names, and some types are of several words.
+		field := ""
+		if t.Name != "MAP" && len(tokens) > 1 && tokens[1].IsName() && !tokens[1].Is("WITH") {
+			field, tokens = tokens[0].Text, tokens[1:]
+		}
+		child := ParseType(text[tokens[0].Start:tokens[len(tokens)-1].End])
+		child.Field = field
+		t.Children = append(t.Children, child)
+	}
+	return t
+}
+
+// Arguments splits NAME(a, b) at its own commas.
+func Arguments(tokens []Token) [][]Token {
+	var all [][]Token
+	for start, i := 2, 2; i < len(tokens); i++ {
+		if i > start && (i == len(tokens)-1 || tokens[i].Is(",") && tokens[i].Depth == tokens[0].Depth+1) {
+			all, start = append(all, tokens[start:i]), i+1
+		}
+	}
+	return all
+}
