@@ -3,14 +3,7 @@ package laketest
 import (
 	"context"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
-	"os"
 	"strconv"
-	"strings"
-	"sync"
 	"testing"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -49,31 +42,3 @@ func startAzurite(s *server) error {
 	return s.launch("KILL", ready, "env", "AZURITE_ACCOUNTS=laketest:"+AzureKey, s.program, "--blobHost", loopback, "--blobPort", strconv.Itoa(s.port),
 		"--disableTelemetry", "--skipApiVersionCheck", "--inMemoryPersistence", "--silent")
 }
-
-// GCS is [S3] for a stand-in of Google Cloud Storage: it returns gs://bucket/name/.
-func GCS(t testing.TB) string {
-	t.Helper()
-	prefix := S3(t)
-	check(t, startGCS())
-	return strings.Replace(prefix, "s3://", "gs://", 1)
-}
-
-// startGCS puts the differences of Google's S3 interface in front of the S3 server, until the process ends.
-var startGCS = sync.OnceValue(func() error {
-	behind, err := url.Parse(os.Getenv("AWS_ENDPOINT_URL"))
-	if err != nil {
-		return err
-	}
-	proxy := httputil.NewSingleHostReverseProxy(behind)
-	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		conditional := r.Header.Get("If-Match")+r.Header.Get("If-None-Match") != ""
-		if r.URL.Query().Has("delete") || r.Method == http.MethodPut && conditional {
-			w.WriteHeader(http.StatusNotImplemented)
-			return
-		}
-		r.Header.Set("Accept-Encoding", "identity,gzip(gfe)")
-		proxy.ServeHTTP(w, r)
-	}))
-	setenv(map[string]string{gcsVariable: front.URL, "LAKECTL_GCS_KEY_ID": S3KeyID, "LAKECTL_GCS_SECRET": S3Secret})
-	return nil
-})

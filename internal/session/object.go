@@ -122,9 +122,6 @@ func (o *object) checkWritable(ctx context.Context) error {
 func CheckConditions(ctx context.Context, store *storage.Client, url string) error {
 	lax := problem.New("the store of %s ignores conditional writes, so two writers could erase each other's commits", url).
 		Hint("keep the catalog in PostgreSQL or a local file, and share it with `lakectl publish`").Because(catalog.ErrReadOnly)
-	if !storage.HasAtomicConditions(url) {
-		return lax
-	}
 	put := func(condition storage.Condition) error {
 		_, err := store.Put(ctx, storage.Join(storage.Parent(url), probeName), strings.NewReader("lakectl tests conditional writes on this object.\n"), condition)
 		return err

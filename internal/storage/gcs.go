@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
+	"strconv"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -22,7 +25,7 @@ const (
 	gcsEndpointVariable = "LAKECTL_GCS_ENDPOINT"
 )
 
-// gcsStore is Google Cloud Storage by its S3 interface, which lacks batched deletion and S3's conditional writes.
+// gcsStore is Google Cloud Storage by its S3 interface, which lacks batched deletion and has conditions of its own.
 type gcsStore struct{ *s3Store }
 
 func newGCS() gcsStore {
@@ -44,40 +47,39 @@ func dialGCS(context.Context) (*s3.Client, error) {
 	return s3.New(s3.Options{
 		BaseEndpoint: &endpoint, Region: "auto", HTTPClient: newTransport(),
 		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return keys, nil }),
-		APIOptions:  []func(*middleware.Stack) error{leaveEncodingUnsigned},
+		APIOptions:  []func(*middleware.Stack) error{leaveEncodingUnsigned, conditionsByGeneration(keys)},
 	}, tuneS3), nil
+}
+
+func editRequest(id string, change func(*smithyhttp.Request)) middleware.FinalizeMiddleware {
+	return middleware.FinalizeMiddlewareFunc(id, func(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (
+		middleware.FinalizeOutput, middleware.Metadata, error,
+	) {
+		if request, ok := in.Request.(*smithyhttp.Request); ok {
+			change(request)
+		}
+		return next.HandleFinalize(ctx, in)
+	})
 }
 
 // leaveEncodingUnsigned keeps Accept-Encoding out of the signature, since Google's front end changes it.
 func leaveEncodingUnsigned(stack *middleware.Stack) error {
 	const header = "Accept-Encoding"
-	edit := func(id string, change func(*smithyhttp.Request)) middleware.FinalizeMiddleware {
-		return middleware.FinalizeMiddlewareFunc(id, func(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (
-			middleware.FinalizeOutput, middleware.Metadata, error,
-		) {
-			if request, ok := in.Request.(*smithyhttp.Request); ok {
-				change(request)
-			}
-			return next.HandleFinalize(ctx, in)
-		})
-	}
 	return errors.Join(
-		stack.Finalize.Insert(edit("RemoveEncoding", func(r *smithyhttp.Request) { r.Header.Del(header) }), "Signing", middleware.Before),
-		stack.Finalize.Insert(edit("RestoreEncoding", func(r *smithyhttp.Request) { r.Header.Set(header, "identity") }), "Signing", middleware.After))
+		stack.Finalize.Insert(editRequest("RemoveEncoding", func(r *smithyhttp.Request) { r.Header.Del(header) }), "Signing", middleware.Before),
+		stack.Finalize.Insert(editRequest("RestoreEncoding", func(r *smithyhttp.Request) { r.Header.Set(header, "identity") }), "Signing", middleware.After))
 }
 
-// put checks a condition first and writes then, so two writers can both pass. See [HasAtomicConditions].
+// put sends a conditional write in one request, since an upload in parts takes no condition there.
 func (g gcsStore) put(ctx context.Context, path string, body io.ReadSeeker, cond Condition) (Object, error) {
-	if cond != (Condition{}) {
-		if err := checkCondition(ctx, g, path, cond); err != nil {
-			return Object{}, err
-		}
+	if generation, _ := strconv.ParseInt(strings.Trim(cond.IfMatch, `"`), 10, 64); cond.IfMatch != "" && generation <= 0 {
+		return Object{}, &fs.PathError{Op: "write", Path: path, Err: ErrConditionFailed} // no object has it, and 0 would mean none
 	}
-	return g.s3Store.put(ctx, path, body, Condition{})
+	if cond != (Condition{}) {
+		body = struct{ io.ReadSeeker }{body} // parts need an io.ReaderAt
+	}
+	return g.s3Store.put(ctx, path, body, cond)
 }
-
-// HasAtomicConditions reports whether, of two conditional writes to a path, at most one can succeed.
-func HasAtomicConditions(path string) bool { return Scheme(path) != "gs" }
 
 func (g gcsStore) remove(ctx context.Context, paths []string) map[string]error {
 	return g.removeSingly(ctx, paths)

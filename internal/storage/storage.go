@@ -29,7 +29,7 @@ type Object struct {
 // Condition limits a write to one state of its target. The zero value always writes.
 type Condition struct {
 	IfAbsent bool
-	IfMatch  string // an [Object.ETag]
+	IfMatch  string // an [Object.ETag], but not one from a listing
 }
 
 // span is a part of a file. The zero value is the whole file.

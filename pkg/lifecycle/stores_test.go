@@ -23,11 +23,6 @@ func TestCatalogsInOtherStores(t *testing.T) {
 	t.Parallel()
 	from := seed(t, laketest.NewPlace(t, laketest.KindDuckDB))
 	to := from
-	to.Catalog = laketest.GCS(t) + "lake.ducklake"
-	_, err := move(t, from, to, true, nil)
-	wantError(t, err, "conditional writes")
-
-	// A backup is written once, which every store can do.
 	backup := laketest.Place{Kind: laketest.KindDuckDB, Catalog: must(backUp(t, from, laketest.GCS(t))).Destination}
 	to.Catalog = laketest.Azure(t) + "lake.ducklake"
 	must(move(t, backup, to, false, nil))
