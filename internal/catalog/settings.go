@@ -124,6 +124,10 @@ func checkFormat(version string) error {
 
 // SetOption stores an option as given. The caller validates it.
 func (tx *Tx) SetOption(ctx context.Context, option Option) error {
+	stored, err := engine.Column[string](ctx, tx.Conn, "SELECT value FROM "+option.rows())
+	if err != nil || len(stored) == 1 && stored[0] == option.Value {
+		return err
+	}
 	if err := tx.UnsetOption(ctx, option); err != nil {
 		return err
 	}
@@ -136,11 +140,16 @@ func (tx *Tx) SetOption(ctx context.Context, option Option) error {
 
 // UnsetOption removes an option from its scope.
 func (tx *Tx) UnsetOption(ctx context.Context, option Option) error {
+	return tx.Exec(ctx, "DELETE FROM "+option.rows())
+}
+
+// rows is what follows FROM in a statement on the option's key and scope.
+func (option Option) rows() string {
 	scope := "scope IS NULL"
 	if option.Scope != LakeScope {
 		scope = fmt.Sprintf("scope = %s AND scope_id = %d", engine.Literal(string(option.Scope)), option.ScopeID)
 	}
-	return tx.Exec(ctx, "DELETE FROM ducklake_metadata WHERE key = "+engine.Literal(option.Key)+" AND "+scope)
+	return "ducklake_metadata WHERE key = " + engine.Literal(option.Key) + " AND " + scope
 }
 
 // LakeID identifies the lake, and every copy of it, by the UUID of its first schema.

@@ -21,6 +21,8 @@ type Ownership struct {
 	// Marked means that the data path has a marker, and LastRun is the run that it names.
 	Marked  bool
 	LastRun string
+	// Settled means that the marker already says all that a claim would, but for the run.
+	Settled bool
 
 	own Marker
 }
@@ -59,6 +61,7 @@ func CheckOwner(ctx context.Context, c *catalog.Catalog, store *storage.Client) 
 	case !logged:
 		refusal = problem.New("this catalog is a copy or a restored backup: it does not know the last maintenance run in %s", dataPath)
 	default:
+		o.Settled = marker.Catalog == o.own.Catalog && marker.DataPath == o.own.DataPath
 		return o, nil
 	}
 	o.Refusal = refusal.Because(ErrNotOwner).

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -69,6 +70,17 @@ func FinishRun(ctx context.Context, tx *catalog.Tx, id string, outcome Outcome, 
 // Runs returns the log, newest first.
 func Runs(ctx context.Context, tx *catalog.Tx) ([]Run, error) {
 	return runsWhere(ctx, tx, "true")
+}
+
+// EndedWell reports whether the newest run, and the newest of a command, succeeded or never were.
+func EndedWell(ctx context.Context, c *catalog.Catalog, command string) (well bool, err error) {
+	err = c.Read(ctx, func(tx *catalog.Tx) error {
+		all, err := Runs(ctx, tx)
+		own := slices.IndexFunc(all, func(r Run) bool { return r.Command == command })
+		well = (len(all) == 0 || all[0].Outcome == Succeeded) && (own < 0 || all[own].Outcome == Succeeded)
+		return err
+	})
+	return well, err
 }
 
 // HasRun reports whether the log holds a run.

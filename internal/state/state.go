@@ -25,14 +25,22 @@ const version = 1
 
 const stateTable = "lakectl_state"
 
+// ErrUnchanged is what the work of a [Write] returns if it finds nothing to
+// change. The lock is then rolled back too, so that a catalog in a bucket is not uploaded for it.
+var ErrUnchanged = errors.New("nothing to change")
+
 // Write is [catalog.Catalog.Write] under [Lock].
 func Write(ctx context.Context, c *catalog.Catalog, work func(*catalog.Tx) error) error {
-	return c.Write(ctx, func(tx *catalog.Tx) error {
+	err := c.Write(ctx, func(tx *catalog.Tx) error {
 		if err := Lock(ctx, tx); err != nil {
 			return err
 		}
 		return work(tx)
 	})
+	if errors.Is(err, ErrUnchanged) {
+		return nil
+	}
+	return err
 }
 
 // Lock makes the transaction conflict with every other that calls it. Whatever

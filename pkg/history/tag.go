@@ -2,6 +2,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -152,6 +153,12 @@ func (p *TagPlan) Apply(ctx context.Context) error {
 		tag := state.Tag{Name: p.Name, Snapshot: p.Snapshot, Created: p.Created}
 		if p.Until != nil {
 			tag.Until = *p.Until
+		}
+		same := func(t state.Tag) bool {
+			return t.Name == tag.Name && t.Snapshot == tag.Snapshot && t.Until.Equal(tag.Until)
+		}
+		if tags, err := state.Tags(ctx, tx); err != nil || slices.ContainsFunc(tags, same) {
+			return cmp.Or(err, state.ErrUnchanged)
 		}
 		return state.AddTag(ctx, tx, tag)
 	})

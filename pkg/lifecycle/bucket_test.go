@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"bytes"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -11,10 +12,15 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/lakectl/lakectl/internal/laketest"
+	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/pkg/ducklake"
+	"github.com/lakectl/lakectl/pkg/maintenance"
 )
 
 func execute(t *testing.T, lake *ducklake.Lake, sql string) error {
@@ -23,17 +29,25 @@ func execute(t *testing.T, lake *ducklake.Lake, sql string) error {
 }
 
 // inBucket moves a seeded lake's catalog to a bucket.
-func inBucket(t *testing.T) laketest.Place {
+func inBucket(t *testing.T, store func(testing.TB) string) laketest.Place {
 	from := seed(t, laketest.NewPlace(t, laketest.KindDuckDB))
 	to := from
-	to.Catalog = laketest.S3(t) + "lake.ducklake"
+	to.Catalog = store(t) + "lake.ducklake"
 	must(move(t, from, to, true, nil))
 	return to
 }
 
 func TestTheLoserOfARaceChangesNothing(t *testing.T) {
 	t.Parallel()
-	place := inBucket(t)
+	for name, store := range map[string]func(testing.TB) string{"s3": laketest.S3, "gcs": laketest.GCS, "azure": laketest.Azure} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			loseRaces(t, inBucket(t, store))
+		})
+	}
+}
+
+func loseRaces(t *testing.T, place laketest.Place) {
 	open := func() *ducklake.Lake {
 		lake := must(ducklake.Open(t.Context(), place.Catalog, ducklake.Options{Writable: true}))
 		t.Cleanup(func() { _ = lake.Close() })
@@ -71,7 +85,7 @@ func throughProxy(t *testing.T, edit func(*http.Request)) {
 }
 
 func TestOnlyChangesArePushed(t *testing.T) {
-	place, cache := inBucket(t), t.TempDir()
+	place, cache := inBucket(t, laketest.S3), t.TempDir()
 	t.Setenv("XDG_CACHE_HOME", cache)
 	var mu sync.Mutex
 	pushes := 0
@@ -98,7 +112,8 @@ func TestOnlyChangesArePushed(t *testing.T) {
 }
 
 func TestAStoreThatIgnoresConditionsIsOnlyRead(t *testing.T) {
-	place := inBucket(t)
+	place := inBucket(t, laketest.S3)
+	laketest.GCS(t)
 	content := must(storage.New().ReadFile(t.Context(), place.Catalog))
 	lax := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if w.Header().Set("ETag", `"1"`); r.Method == http.MethodGet {
@@ -109,7 +124,66 @@ func TestAStoreThatIgnoresConditionsIsOnlyRead(t *testing.T) {
 	}))
 	defer lax.Close()
 	t.Setenv("AWS_ENDPOINT_URL", lax.URL)
+	t.Setenv("LAKECTL_GCS_ENDPOINT", lax.URL)
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
-	wantError(t, purge(t, place), "ignores conditional writes")
-	must(0, with(t, place, false, func(*ducklake.Lake) error { return nil }))
+	for _, place.Catalog = range []string{place.Catalog, strings.Replace(place.Catalog, "s3:", "gs:", 1)} {
+		wantError(t, purge(t, place), "ignores conditional writes")
+		must(0, with(t, place, false, func(*ducklake.Lake) error { return nil }))
+	}
+}
+
+func TestIdleMaintenancePushesNothingAndKeepsTheDataPath(t *testing.T) {
+	t.Parallel()
+	place, store := inBucket(t, laketest.S3), storage.New()
+	versions := func() [2]string {
+		return [2]string{must(store.Stat(t.Context(), place.Catalog)).ETag, must(reclaim.ReadMarker(t.Context(), store, place.DataPath)).Run}
+	}
+	idle := func(wantPush bool) {
+		t.Helper()
+		before := versions()
+		must(0, purge(t, place))
+		if after := versions(); (after != before) != wantPush {
+			t.Fatalf("the ETag and the marker's run went from %q to %q", before, after)
+		}
+	}
+	refused := func(why string) {
+		t.Helper()
+		wantError(t, with(t, place, true, func(lake *ducklake.Lake) error {
+			options := maintenance.Options{Orphans: true, Grace: new(time.Duration(0)), AllowRecent: true, AllowManyOrphans: true}
+			_, err := maintenance.PlanStep(t.Context(), lake, maintenance.Cleanup, options)
+			return err
+		}), why)
+		wantError(t, purge(t, place), "cleanup failed")
+	}
+	must(0, purge(t, place))
+	must(0, purge(t, place))
+	idle(false)
+
+	// Deleting an orphan changes no table, yet a copy from before it must be found out.
+	stale, orphan := must(store.ReadFile(t.Context(), place.Catalog)), place.DataPath+"main/t/ducklake-"+uuid.NewString()+".parquet"
+	litter := func() {
+		must(0, errors.Join(os.WriteFile(orphan, nil, 0o644), os.Chtimes(orphan, time.Time{}, time.Now().Add(-time.Hour))))
+	}
+	litter()
+	idle(true)
+	if _, err := os.Stat(orphan); err == nil {
+		t.Error("after an idle run the orphan was not deleted")
+	}
+	idle(false)
+	current := must(store.ReadFile(t.Context(), place.Catalog))
+	must(store.Put(t.Context(), place.Catalog, bytes.NewReader(stale), storage.Condition{}))
+	litter()
+	refused("does not know the last maintenance run")
+	must(0, os.Remove(orphan))
+
+	// A failure is logged, and so is the idle run that shows it to be over.
+	must(store.Put(t.Context(), place.Catalog, bytes.NewReader(current), storage.Condition{}))
+	marker := place.DataPath + reclaim.MarkerName
+	intact := must(os.ReadFile(marker))
+	must(0, os.WriteFile(marker, nil, 0o644))
+	refused("damaged")
+	must(0, os.WriteFile(marker, intact, 0o644))
+	idle(true)
+	idle(false)
+	laketest.Stock(t, place, "READ_ONLY").Expect("SELECT min(i), sum(i) FROM t", "15|3206")
 }

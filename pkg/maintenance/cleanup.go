@@ -1,6 +1,7 @@
 package maintenance
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -32,8 +33,8 @@ func (p *cleanupPlan) apply(ctx context.Context, r *run) error {
 		}
 	}
 	taken, ok, err := r.leaseStep(ctx, Cleanup, slices.Collect(maps.Keys(tables))...)
-	if !ok {
-		return err
+	if !ok || r.refusal != nil { // a run may mark the data path only now
+		return cmp.Or(err, r.refusal)
 	}
 	doomed := slices.DeleteFunc(slices.Clone(p.doomed), func(file *doomedFile) bool {
 		_, busy := taken[tableResource(file.table)]

@@ -27,34 +27,56 @@ type run struct {
 	refusal error
 	// blocker is another run's lease that kept this one from some work.
 	blocker *state.Lease
+	// postponed logs the run, if that has been left until it finds work.
+	postponed func(context.Context) error
 
 	files         *datafile.Files
 	stopHeartbeat func()
 }
 
-// begin logs the run, and then marks the data path with it.
+// begin starts a run. On a catalog in a bucket its log entry would be an upload, so there an idle run leaves none.
 func begin(ctx context.Context, s *session.Session, command string, options Options, report *Report) (*run, error) {
 	r := &run{Session: s, options: options, report: report}
 	// Expiry needs no store, so one that cannot be reached stops only cleanup here.
 	owner, unreachable := reclaim.CheckOwner(ctx, s.Catalog, s.Storage)
-	err := state.Write(ctx, s.Catalog, func(tx *catalog.Tx) (err error) {
+	r.postponed = func(ctx context.Context) error { return r.enter(ctx, command, owner, unreachable) }
+	if s.Catalog.Location.URL != "" && s.Config.Writable && owner.Settled {
+		if well, err := state.EndedWell(ctx, s.Catalog, command); err != nil || well {
+			return r, err
+		}
+	}
+	return r, r.log(ctx)
+}
+
+// log enters the run, unless that has been done.
+func (r *run) log(ctx context.Context) error {
+	if r.postponed == nil {
+		return nil
+	}
+	return r.postponed(ctx)
+}
+
+// enter logs the run, and then marks the data path with it.
+func (r *run) enter(ctx context.Context, command string, owner reclaim.Ownership, unreachable error) error {
+	err := state.Write(ctx, r.Catalog, func(tx *catalog.Tx) (err error) {
 		r.entry, err = state.StartRun(ctx, tx, command, owner.LastRun)
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
+	r.postponed = nil
 	switch {
 	case unreachable != nil:
 		r.refusal = unreachable
-	case owner.Refusal != nil && !options.TakeOver:
+	case owner.Refusal != nil && !r.options.TakeOver:
 		r.refusal = owner.Refusal
 	default:
-		if r.refusal = owner.Claim(ctx, s.Catalog, s.Storage, r.entry.ID); r.refusal == nil && owner.Refusal != nil {
-			report.note("This catalog now owns the data path. Any other that shares it may delete nothing there.")
+		if r.refusal = owner.Claim(ctx, r.Catalog, r.Storage, r.entry.ID); r.refusal == nil && owner.Refusal != nil {
+			r.report.note("This catalog now owns the data path. Any other that shares it may delete nothing there.")
 		}
 	}
-	return r, nil
+	return nil
 }
 
 // finish logs the outcome, frees the leases, and returns the report with the run's error.
@@ -67,6 +89,9 @@ func (r *run) finish(ctx context.Context, err error) (*Report, error) {
 	if err == nil && r.blocker != nil && summary == "" {
 		err = problem.New("another run, %s, is working on all that there is to do", r.blocker.Holder()).
 			Hint("let it finish; if it was killed, its lease ends within a minute").Kind(problem.ErrBusy)
+	}
+	if r.postponed != nil && err == nil && summary == "" {
+		return r.report, nil
 	}
 	outcome := state.Failed
 	switch {
@@ -89,6 +114,9 @@ func (r *run) finish(ctx context.Context, err error) (*Report, error) {
 	}
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), windDown)
 	defer cancel()
+	if logErr := r.log(last); logErr != nil {
+		return r.report, errors.Join(err, logErr)
+	}
 	if logErr := r.Catalog.Write(last, func(tx *catalog.Tx) error {
 		if err := state.Release(last, tx, r.entry.ID); err != nil {
 			return err
@@ -139,6 +167,9 @@ func (r *run) pause() {
 
 // lease trades the run's leases for the given ones. It returns those that other runs hold.
 func (r *run) lease(ctx context.Context, resources ...string) (map[string]state.Lease, error) {
+	if err := r.log(ctx); err != nil {
+		return nil, err
+	}
 	var taken map[string]state.Lease
 	err := state.Write(ctx, r.Catalog, func(tx *catalog.Tx) (err error) {
 		taken, err = state.Acquire(ctx, tx, r.entry, resources...)

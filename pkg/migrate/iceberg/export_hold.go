@@ -57,8 +57,11 @@ func (x *exporter) hold(ctx context.Context) error {
 			}
 			fresh = append(fresh, path)
 		}
+		if fresh == nil {
+			return state.ErrUnchanged
+		}
 		now, err := tx.Now(ctx)
-		if err != nil || fresh == nil {
+		if err != nil {
 			return err
 		}
 		return state.AddHold(ctx, tx, state.Hold{ID: uuid.NewString()[:8], Purpose: holdPurpose, Target: x.report.Location, Created: now}, fresh)
