@@ -2,12 +2,15 @@ package main
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/ui"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 	"github.com/lakectl/lakectl/pkg/lifecycle"
+	"github.com/lakectl/lakectl/pkg/maintenance"
 )
 
 func newMigrateCatalogCommand(a *app) *cobra.Command {
@@ -20,7 +23,10 @@ func newMigrateCatalogCommand(a *app) *cobra.Command {
 the copy. Data files stay where they are. Stop the lake's writers first.
 
 The old catalog is marked as superseded, and can then only be read. With a
-backup as the --catalog, this is the restore.`,
+backup as the --catalog, this is the restore.
+
+SQLite and PostgreSQL cannot hold inlined VARIANT values, so tables that have
+any are flushed first.`,
 		Example: `  lakectl migrate catalog --to postgres://etl@db/lake
   lakectl migrate catalog -c backups/monday.ducklake --to lake.ducklake`,
 		Args: argsBetween(0, 0),
@@ -50,7 +56,7 @@ backup as the --catalog, this is the restore.`,
 	return cmd
 }
 
-// replanWritable opens the source again, to mark it. A backup is never opened for writing.
+// replanWritable opens the source again, to flush and mark it. A backup is never opened for writing.
 func replanWritable(a *app, cmd *cobra.Command, lake *ducklake.Lake, options lifecycle.MoveOptions) (*lifecycle.Move, error) {
 	err := lake.Close()
 	if err == nil {
@@ -59,7 +65,19 @@ func replanWritable(a *app, cmd *cobra.Command, lake *ducklake.Lake, options lif
 	if err != nil {
 		return nil, err
 	}
-	return lifecycle.PlanMove(cmd.Context(), lake, options)
+	move, err := lifecycle.PlanMove(cmd.Context(), lake, options)
+	if err != nil || len(move.Flush) == 0 {
+		return move, err
+	}
+	a.console.Note("Flushing %s first: the new catalog cannot hold inlined VARIANT values.", strings.Join(move.Flush, ", "))
+	flush, err := maintenance.PlanStep(cmd.Context(), lake, maintenance.Flush, maintenance.Options{Tables: move.Flush})
+	if err == nil {
+		_, err = flush.Apply(cmd.Context())
+	}
+	if errors.Is(err, ducklake.ErrPartial) { // of the flush, which would pass for a move that is done
+		err = problem.New("nothing was moved, since the flush failed: %v", err).Hint("`lakectl flush` says more")
+	}
+	return move, err
 }
 
 func writeMove(t *ui.Text, move *lifecycle.Move, dryRun bool) {
@@ -70,6 +88,9 @@ func writeMove(t *ui.Text, move *lifecycle.Move, dryRun bool) {
 	t.Good("%s the catalog: %s.", verb, describeContents(move.Contents))
 	t.Fields("from", move.From, "to", move.To)
 	if dryRun {
+		if len(move.Flush) > 0 {
+			t.Line("Would first flush %s: the new catalog cannot hold inlined VARIANT values.", strings.Join(move.Flush, ", "))
+		}
 		return
 	}
 	if move.Supersedes {

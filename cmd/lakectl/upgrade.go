@@ -15,7 +15,8 @@ func newUpgradeCommand(a *app) *cobra.Command {
 		Long: `Back up a catalog of an older DuckLake format, and migrate it in one transaction.
 
 Stop its clients first: those that know only the older format cannot open it
-afterwards. A catalog that is a file is tried in a copy first, also by --dry-run.`,
+afterwards. A catalog that is a file or on a Quack server is tried in a copy
+first, also by --dry-run.`,
 		Example: "  lakectl upgrade --dry-run\n  lakectl upgrade",
 		Args:    argsBetween(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -89,9 +89,12 @@ func (b quackBackend) relay(ctx context.Context, conn *engine.Conn) (*relay, err
 	if err := conn.Exec(ctx, attachStatement(b.target(), name, append(b.attachOptions(), "HIDDEN true"))); err != nil {
 		return nil, err
 	}
-	r := &relay{close: func() { _ = conn.Exec(context.Background(), "DETACH DATABASE IF EXISTS "+name) }}
+	r := &relay{name: name, reaper: &Reaper{URL: b.url()}, close: func() { _ = conn.Exec(context.Background(), "DETACH DATABASE IF EXISTS "+name) }}
 	r.wrap = func(statement string) string {
 		r.madeTemporary = r.madeTemporary || strings.Contains(statement, " TEMP TABLE ")
+		if r.writing {
+			statement = writingMark + statement
+		}
 		return "FROM quack_query_by_name('" + name + "', " + engine.Literal(statement) + ")"
 	}
 	r.conn = conn.Relayed(r.wrap)

@@ -10,7 +10,13 @@ import (
 // RetryLakeWrite runs a whole transaction of the extension's again while it loses to other writers.
 func (c *Catalog) RetryLakeWrite(ctx context.Context, attempt func() error) error {
 	again := func(err error) bool { return lostRace(err) || engine.Says(err, "Exceeded the maximum retry count") }
-	err := retry(ctx, writePatience, again, attempt)
+	err := retry(ctx, writePatience, again, func() error {
+		err := attempt()
+		if again(err) {
+			c.reap(ctx)
+		}
+		return err
+	})
 	switch {
 	case isLocked(err):
 		return c.errLocked(err)

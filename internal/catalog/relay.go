@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
 )
 
 // relay is the way to a server that runs the catalog's transactions itself.
@@ -16,6 +17,11 @@ type relay struct {
 	// madeTemporary is set by wrap. fetched is the id of the last temporary table copied from the server.
 	madeTemporary bool
 	fetched       int64
+	// name is that of the relay's attach.
+	name string
+	// writing is set from the start of a write transaction until just before its end.
+	writing bool
+	reaper  *Reaper
 }
 
 // connect gives the catalog its connections.
@@ -59,7 +65,18 @@ func (c *Catalog) transact(ctx context.Context, work func(*Tx) error) error {
 	}
 	r := c.relay
 	r.madeTemporary = false
-	if err := r.conn.Transaction(ctx, func() error { return work(&Tx{Conn: r.conn, catalog: c}) }); err != nil || !r.madeTemporary {
+	err := r.conn.Transaction(ctx, func() error {
+		defer func() { r.writing = false }()
+		return work(&Tx{Conn: r.conn, catalog: c})
+	})
+	switch {
+	case lostRace(err):
+		c.reap(ctx)
+	case engine.Says(err, "Invalid connection id"):
+		return problem.New("the server %s has ended this connection, and rolled its open transaction back", c.Location).
+			Hint("it was restarted, or this process stalled for %s; run the command again", AbandonedAfter).Because(err)
+	}
+	if err != nil || !r.madeTemporary {
 		return err
 	}
 	ctx = context.WithoutCancel(ctx) // it has committed

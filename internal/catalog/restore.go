@@ -24,12 +24,10 @@ func Restore(ctx context.Context, e *engine.Engine, location Location, dump stri
 		return err
 	}
 	defer func() { _ = detach() }() // nothing was written to it
-	return c.conn.Transaction(ctx, func() error {
-		tx := &Tx{Conn: c.conn, catalog: c}
-		for _, table := range tables {
-			if err := tx.restoreTable(ctx, table); err != nil {
-				return explainCopy(ctx, table.name, err)
-			}
+	return c.relay.conn.Transaction(ctx, func() error {
+		tx := &Tx{Conn: c.relay.conn, catalog: c}
+		if err := tx.restoreTables(ctx, tables); err != nil {
+			return err
 		}
 		if err := tx.verify(ctx, tables); err != nil {
 			return err
@@ -43,6 +41,12 @@ func (c *Catalog) attachNew(ctx context.Context) error {
 	if err := c.attach(ctx, c.backend.target(), Database, options); err != nil {
 		return err
 	}
+	if server, ok := c.backend.(quackBackend); ok {
+		if err := server.checkWriter(ctx, c.relay.conn); err != nil {
+			return err
+		}
+		return c.relay.conn.Exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+engine.Ident(c.Location.Schema)+"; SET schema = "+engine.Literal(c.Location.Schema))
+	}
 	if c.use(ctx) == nil {
 		return nil
 	}
@@ -50,6 +54,37 @@ func (c *Catalog) attachNew(ctx context.Context) error {
 		return err
 	}
 	return c.use(ctx)
+}
+
+func (tx *Tx) restoreTables(ctx context.Context, tables []dumpedTable) error {
+	if tx.catalog.Location.Kind == Quack {
+		return tx.uploadTables(ctx, tables)
+	}
+	for _, table := range tables {
+		if err := tx.restoreTable(ctx, table); err != nil {
+			return explainCopy(ctx, table.name, err)
+		}
+	}
+	return nil
+}
+
+// uploadTables inserts through the relay's own attach, which alone is inside the server's transaction.
+func (tx *Tx) uploadTables(ctx context.Context, tables []dumpedTable) error {
+	c := tx.catalog
+	for _, table := range tables {
+		if err := tx.Exec(ctx, "CREATE TABLE "+tx.table(table.name)+" ("+table.definition+")"); err != nil {
+			return explainCopy(ctx, table.name, err)
+		}
+	}
+	if err := c.backend.refresh(ctx, c.conn); err != nil {
+		return err
+	}
+	for _, table := range tables {
+		if err := c.conn.Exec(ctx, "INSERT INTO "+engine.Ident(c.relay.name, c.Location.Schema, table.name)+" FROM "+table.sql()); err != nil {
+			return explainCopy(ctx, table.name, err)
+		}
+	}
+	return nil
 }
 
 func (tx *Tx) restoreTable(ctx context.Context, table dumpedTable) error {
@@ -95,7 +130,7 @@ func (tx *Tx) verify(ctx context.Context, tables []dumpedTable) error {
 		}
 		row := "[" + strings.Join(values, ", ") + "]"
 		var differing int64
-		err := tx.Get(ctx, "SELECT count(*) FROM (SELECT r FROM (SELECT "+row+" AS r, 1 AS side FROM ("+queries[table.name]+
+		err := tx.catalog.conn.Get(ctx, "SELECT count(*) FROM (SELECT r FROM (SELECT "+row+" AS r, 1 AS side FROM ("+tx.catalog.relay.wrap(queries[table.name])+
 			") UNION ALL SELECT "+row+", -1 FROM "+table.sql()+") GROUP BY r HAVING sum(side) <> 0)", &differing)
 		if err != nil {
 			return explainCopy(ctx, table.name, err)
@@ -115,46 +150,6 @@ func (tx *Tx) verify(ctx context.Context, tables []dumpedTable) error {
 	return nil
 }
 
-// What follows mirrors how the extension stores inlined values in each backend.
-
-func isNested(sqlType string) bool {
-	return strings.HasSuffix(sqlType, "]") || strings.HasPrefix(sqlType, "STRUCT(") || strings.HasPrefix(sqlType, "MAP(")
-}
-
-func needsDuckDB(sqlType string) bool {
-	return strings.Contains(sqlType, "VARIANT") || strings.Contains(sqlType, "GEOMETRY")
-}
-
-func (duckdbBackend) storeInlined(value, sqlType string) (storedType, stored string) {
-	return sqlType, value
-}
-
-func (sqliteBackend) storeInlined(value, sqlType string) (storedType, stored string) {
-	switch {
-	case needsDuckDB(sqlType):
-		return "", ""
-	case isNested(sqlType), sqlType == "FLOAT", sqlType == "DOUBLE": // SQLite has no NaN
-		return "VARCHAR", value + "::VARCHAR"
-	}
-	return sqlType, value
-}
-
-func (postgresBackend) storeInlined(value, sqlType string) (storedType, stored string) {
-	switch {
-	case needsDuckDB(sqlType), sqlType == "TIME_NS":
-		return "", ""
-	case sqlType == "VARCHAR", sqlType == "JSON":
-		return "BLOB", "encode(" + value + ")"
-	case isNested(sqlType), sqlType == "DATE", sqlType == "UBIGINT", strings.HasSuffix(sqlType, "HUGEINT"), strings.HasPrefix(sqlType, "TIMESTAMP"):
-		return "VARCHAR", value + "::VARCHAR"
-	case sqlType == "UTINYINT", sqlType == "USMALLINT":
-		return "INTEGER", value
-	case sqlType == "UINTEGER":
-		return "BIGINT", value
-	}
-	return sqlType, value
-}
-
 func (duckdbBackend) newOptions() []string   { return []string{"STORAGE_VERSION 'latest'"} }
 func (sqliteBackend) newOptions() []string   { return []string{"JOURNAL_MODE 'WAL'"} }
 func (postgresBackend) newOptions() []string { return nil }
@@ -162,10 +157,8 @@ func (postgresBackend) newOptions() []string { return nil }
 // CheckRestorable refuses a kind of catalog that [Restore] cannot make.
 func CheckRestorable(location Location) error {
 	switch location.Kind {
-	case DuckDB, SQLite, Postgres:
+	case DuckDB, SQLite, Postgres, Quack:
 		return nil
-	case Quack:
-		return problem.Usage("a catalog cannot be copied into a running Quack server").Hint("copy it to a DuckDB file, and run `lakectl serve` on that")
 	}
-	return problem.Usage("a catalog cannot be copied to %s", location).Hint("choose DuckDB, SQLite, PostgreSQL or a bucket")
+	return problem.Usage("a catalog cannot be copied to %s", location).Hint("choose DuckDB, SQLite, PostgreSQL, Quack or a bucket")
 }

@@ -46,6 +46,7 @@ func (c *Catalog) Write(ctx context.Context, work func(*Tx) error) error {
 	}
 	err := retry(ctx, writePatience, lostRace, func() error {
 		err := c.transact(ctx, func(tx *Tx) error {
+			c.relay.writing = true
 			if lock := c.backend.lockStatement(); lock != "" {
 				if err := tx.Exec(ctx, lock); err != nil {
 					return err

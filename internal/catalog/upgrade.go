@@ -23,7 +23,7 @@ func (c *Catalog) Upgrade(ctx context.Context) error {
 	return c.CheckFormat()
 }
 
-// CopySchema copies a PostgreSQL catalog as it is, of whatever format, to a new schema of its database.
+// CopySchema copies a PostgreSQL or served catalog as it is, of whatever format, to a new schema of its database.
 func (c *Catalog) CopySchema(ctx context.Context, schema string) error {
 	return c.Write(ctx, func(tx *Tx) error {
 		if err := tx.listTables(ctx); err != nil {
@@ -31,9 +31,18 @@ func (c *Catalog) CopySchema(ctx context.Context, schema string) error {
 		}
 		statements := []string{"CREATE SCHEMA " + engine.Ident(schema)}
 		for name := range tx.tables {
-			if from, to := tx.NativeTable(name), engine.Ident(schema, name); isCatalogTable(name) {
-				statements = append(statements, "CREATE TABLE "+to+" (LIKE "+from+" INCLUDING ALL)", "INSERT INTO "+to+" SELECT * FROM "+from)
+			if !isCatalogTable(name) {
+				continue
 			}
+			from, to := tx.NativeTable(name), engine.Ident(schema, name)
+			definition := "(LIKE " + from + " INCLUDING ALL)"
+			if c.Location.Kind == Quack {
+				var err error
+				if definition, err = tx.servedDefinition(ctx, name); err != nil {
+					return err
+				}
+			}
+			statements = append(statements, "CREATE TABLE "+to+" "+definition, "INSERT INTO "+to+" SELECT * FROM "+from)
 		}
 		return tx.NativeExec(ctx, strings.Join(statements, "; "))
 	})

@@ -12,7 +12,16 @@ const QuackToken = "quack-s3cret-token"
 // Quack serves a new and empty DuckDB file from a plain DuckDB with the given extensions, and returns its location.
 func Quack(t testing.TB, extensions ...string) string {
 	t.Helper()
-	server := plainOn(t, filepath.Join(t.TempDir(), "served.ducklake"), append(extensions, "httpfs", "quack"))
+	file, maker := filepath.Join(t.TempDir(), "served.ducklake"), Plain(t)
+	maker.Exec("ATTACH " + Quote(file) + " (STORAGE_VERSION 'latest')") // as the extension makes one, so that it can hold VARIANT
+	maker.Close()
+	return QuackOn(t, file, extensions...)
+}
+
+// QuackOn is [Quack] for a file that may exist.
+func QuackOn(t testing.TB, file string, extensions ...string) string {
+	t.Helper()
+	server := plainOn(t, file, append(extensions, "httpfs", "quack"))
 	location := fmt.Sprintf("quack:%s:%d", loopback, freePort())
 	server.Exec("CALL quack_serve(" + Quote(location) + ", token => '" + QuackToken + "')")
 	t.Cleanup(func() { server.Exec("CALL quack_stop(" + Quote(location) + ")") })

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -12,7 +13,12 @@ import (
 	"github.com/lakectl/lakectl/pkg/maintenance"
 )
 
-func TestMain(m *testing.M) { laketest.Main(m) }
+func TestMain(m *testing.M) {
+	if location := os.Getenv(victimVariable); location != "" {
+		beVictim(location)
+	}
+	laketest.Main(m)
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {

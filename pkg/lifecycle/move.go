@@ -36,6 +36,8 @@ type Move struct {
 	OwnsData bool `json:"owns_data"`
 	// MissingFiles counts the files that a restored catalog names and that are gone.
 	MissingFiles int `json:"missing_files"`
+	// Flush names the tables to flush before Apply. They have inlined VARIANT values, which only a DuckDB catalog can hold.
+	Flush []string `json:"flush_tables,omitempty"`
 
 	source *session.Session
 	target session.Config
@@ -74,7 +76,32 @@ func PlanMove(ctx context.Context, lake *ducklake.Lake, options MoveOptions) (*M
 		// An unmarked relative data path may lie below another directory than this one.
 		m.OwnsData = owner.Refusal == nil && (owner.Marked || !storage.IsRelative(s.DataPath()))
 	}
-	return m, s.Catalog.Read(ctx, func(tx *catalog.Tx) error { return m.read(ctx, tx) })
+	return m, s.Catalog.Read(ctx, func(tx *catalog.Tx) error {
+		if err := m.findUnfit(ctx, tx); err != nil {
+			return err
+		}
+		return m.read(ctx, tx)
+	})
+}
+
+// findUnfit fills in Flush, and refuses inlined rows that the target cannot hold and no flush can move.
+func (m *Move) findUnfit(ctx context.Context, tx *catalog.Tx) error {
+	tables, err := tx.UnfitFor(ctx, m.target.Location)
+	m.Flush = nil
+	for _, table := range tables {
+		switch {
+		case !m.Supersedes:
+			return m.errUnfit(table.String()).Hint("restore it to a DuckDB file first, and move that")
+		case table.End.Valid:
+			return m.errUnfit("the dropped table "+table.String()).Hint("expire the snapshots before %d, which dropped it, or move to a DuckDB catalog", table.End.V)
+		}
+		m.Flush = append(m.Flush, table.String())
+	}
+	return err
+}
+
+func (m *Move) errUnfit(table string) *problem.Error {
+	return problem.New("%s has inlined rows, and a %s catalog cannot hold values of type VARIANT", table, m.target.Location.Kind)
 }
 
 // Apply copies the catalog, verifies the copy, and marks a live source as
@@ -88,6 +115,11 @@ func (m *Move) Apply(ctx context.Context) error {
 	d, err := takeDump(ctx, s, func(tx *catalog.Tx) (err error) {
 		if before, err = fingerprint(ctx, tx); err != nil {
 			return err
+		}
+		if err := m.findUnfit(ctx, tx); err != nil {
+			return err
+		} else if len(m.Flush) > 0 {
+			return m.errUnfit(m.Flush[0]).Hint("`lakectl flush --table` moves them to files, or says why they stay")
 		}
 		return m.read(ctx, tx)
 	})

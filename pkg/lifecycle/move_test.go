@@ -47,7 +47,7 @@ func TestMoveInEveryDirection(t *testing.T) {
 	stock.Close()
 	want := history(t, from)
 
-	for i, kind := range []string{"sqlite", "postgres", "duckdb", "postgres", "postgres", "sqlite", "duckdb"} {
+	for i, kind := range []string{"sqlite", "postgres", "duckdb", "postgres", "postgres", "quack", "sqlite", "duckdb"} {
 		to := elsewhere(t, kind, from)
 		if i == 4 {
 			to.Catalog, to.MetadataSchema = from.Catalog, "Second lake"
@@ -100,10 +100,18 @@ func TestMoveRefusals(t *testing.T) {
 	}
 	must(0, purge(t, from))
 
+	served := elsewhere(t, laketest.KindQuack, from)
+	served.MetadataSchema = "Second lake"
+	_, err := move(t, from, served, true, func() { stockExec(t, from, "INSERT INTO t (i) VALUES (8)") })
+	wantError(t, err, "nothing was moved")
+	wantError(t, with(t, served, false, nil), "there is no lake")
+	must(move(t, from, served, true, nil))
+	sameHistory(t, history(t, served), history(t, from))
+
 	variants := laketest.NewPlace(t, laketest.KindDuckDB)
 	stockExec(t, variants, "CREATE TABLE t AS SELECT 1::VARIANT AS v")
 	to := elsewhere(t, laketest.KindSQLite, variants)
-	_, err := move(t, variants, to, true, nil)
+	_, err = move(t, variants, to, true, nil)
 	wantError(t, err, "cannot hold values of type VARIANT")
 	if left := must(filepath.Glob(to.Dir + "/*")); len(left) > 0 {
 		t.Errorf("left %v", left)
@@ -111,4 +119,23 @@ func TestMoveRefusals(t *testing.T) {
 	stockExec(t, variants, "CALL ducklake_flush_inlined_data('lake')")
 	must(move(t, variants, to, true, nil))
 	laketest.Stock(t, to).Expect("FROM t", "1")
+}
+
+// The extension inlines no GEOMETRY itself, but reads one that another writer has inlined.
+func TestMoveInlinedGeometryAndNanoseconds(t *testing.T) {
+	t.Parallel()
+	from := laketest.NewPlace(t, laketest.KindDuckDB)
+	stock := laketest.Stock(t, from)
+	stock.Exec(`CREATE TABLE t AS SELECT 'LINESTRING (0.1 0.30000000000000004, 1e100 -2)' AS g, '10:00:00.123456789'::TIME_NS AS clock, {'VARIANT': 1} AS s;
+		UPDATE __ducklake_metadata_lake.ducklake_column SET column_type = 'geometry' WHERE column_name = 'g';
+		ALTER TABLE __ducklake_metadata_lake.ducklake_inlined_data_1_1 ALTER g TYPE GEOMETRY`)
+	stock.Close()
+	for _, kind := range []string{laketest.KindSQLite, laketest.KindPostgres, laketest.KindDuckDB} {
+		to := elsewhere(t, kind, from)
+		must(move(t, from, to, true, nil))
+		stock := laketest.Stock(t, to)
+		stock.Expect("SELECT typeof(g), * FROM t", "GEOMETRY|LINESTRING (0.1 0.30000000000000004, 1e+100 -2)|10:00:00.123456789|{'VARIANT': 1}")
+		stock.Close()
+		from = to
+	}
 }

@@ -5,8 +5,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"net"
 	"strconv"
+	"strings"
+	"sync"
+	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
@@ -38,6 +42,8 @@ type Server struct {
 
 	engine  *engine.Engine
 	release func()
+	// stopReaping returns once nothing but the server uses the engine.
+	stopReaping func()
 }
 
 // Serve starts a server for the lake at location, which no other process may have open.
@@ -73,7 +79,33 @@ func Serve(ctx context.Context, location string, options ServeOptions) (*Server,
 		defer s.release()
 		return nil, errors.Join(err, s.engine.Close())
 	}
+	reaping, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var reaper sync.WaitGroup
+	reaper.Go(func() { s.reap(reaping) })
+	s.stopReaping = func() { stop(); reaper.Wait() }
 	return s, nil
+}
+
+// reap frees the locks of clients that were killed in mid-transaction, until ctx ends.
+func (s *Server) reap(ctx context.Context) {
+	conn, err := s.engine.Connect(ctx)
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	reaper := catalog.Reaper{URL: "http://" + strings.TrimPrefix(s.Location, "quack:")}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(catalog.AbandonedAfter / 10):
+		}
+		if ended, err := reaper.Sweep(ctx, conn); err != nil && ctx.Err() == nil {
+			s.engine.Notify(fmt.Sprintf("Cannot end abandoned transactions: %v.", err))
+		} else if ended > 0 {
+			s.engine.Notify(fmt.Sprintf("Rolled back the transaction of a client that was silent for %s.", catalog.AbandonedAfter))
+		}
+	}
 }
 
 // chooseAddress tries the port first, as the extension would share one that is taken.
@@ -106,6 +138,7 @@ func (s *Server) start(ctx context.Context) error {
 // Close stops the server, rolls back open transactions, and leaves the catalog whole in its one file.
 func (s *Server) Close() error {
 	defer s.release()
+	s.stopReaping()
 	ctx := context.Background()
 	return errors.Join(s.engine.Exec(ctx, "CALL quack_stop("+engine.Literal(s.Location)+")"), s.engine.Close())
 }

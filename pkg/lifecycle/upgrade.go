@@ -26,10 +26,12 @@ type Upgrade struct {
 	Backup string `json:"backup"`
 
 	config session.Config
+	// migration is what the rehearsal did to a copy of a served catalog.
+	migration catalog.Migration
 }
 
 // PlanUpgrade takes a location, since ducklake.Open refuses an older format. A
-// catalog that is a file is upgraded in a temporary copy, to see that it works.
+// catalog that is a file or is served is upgraded in a temporary copy, to see that it works.
 func PlanUpgrade(ctx context.Context, location string, options ducklake.Options) (*Upgrade, error) {
 	config, err := session.Options(options).Config(location)
 	if err != nil {
@@ -51,13 +53,19 @@ func PlanUpgrade(ctx context.Context, location string, options ducklake.Options)
 		u.Backup = home + ".before-upgrade-" + stamp
 		return u, u.rehearse(ctx)
 	}
-	if config.Location.Kind != catalog.Postgres {
-		return nil, problem.New("lakectl cannot back up %s, and so does not upgrade it", config.Location).Hint("for a served catalog, stop the server and upgrade its file")
+	if config.Location.Kind != catalog.Postgres && !u.served() {
+		return nil, problem.New("lakectl cannot back up %s, and so does not upgrade it", config.Location).
+			Hint("back it up with the database's own tools, and attach it in DuckDB with AUTOMATIC_MIGRATION true")
 	}
 	const longestPrefix = 30 // PostgreSQL cuts names at 63 bytes
 	u.Backup = strings.ToValidUTF8(config.Location.Schema[:min(len(config.Location.Schema), longestPrefix)], "") + "_before_upgrade_" + strings.ToLower(stamp)
+	if u.served() {
+		return u, u.rehearse(ctx)
+	}
 	return u, nil
 }
+
+func (u *Upgrade) served() bool { return u.config.Location.Kind == catalog.Quack }
 
 func (u *Upgrade) rehearse(ctx context.Context) error {
 	dir, err := os.MkdirTemp(u.config.Engine.TempDir, "lakectl-upgrade-")
@@ -67,7 +75,13 @@ func (u *Upgrade) rehearse(ctx context.Context) error {
 	defer os.RemoveAll(dir)
 	trial := u.config
 	trial.Location.URL, trial.Location.Path, trial.Writable = "", filepath.Join(dir, "catalog"), true
-	if err := u.copyFile(ctx, trial.Location.Path); err != nil {
+	if u.served() {
+		trial.Location = catalog.Location{Kind: catalog.DuckDB, Path: trial.Location.Path, Schema: "main"}
+		err = withSession(ctx, u.config, func(s *session.Session) error { return s.Catalog.CopyServed(ctx, trial.Location.Path) })
+	} else {
+		err = u.copyFile(ctx, trial.Location.Path)
+	}
+	if err != nil {
 		return err
 	}
 	if u.config.Location.URL != "" {
@@ -95,7 +109,13 @@ func (u *Upgrade) migrate(ctx context.Context, s *session.Session) error {
 	if err := s.Catalog.Read(ctx, func(tx *catalog.Tx) error { return before.read(ctx, tx) }); err != nil {
 		return err
 	}
-	if err := s.Catalog.Upgrade(ctx); ctx.Err() != nil || errors.Is(err, problem.ErrBusy) {
+	var err error
+	if u.served() { // and so this is its copy
+		u.migration, err = s.Catalog.RecordUpgrade(ctx)
+	} else {
+		err = s.Catalog.Upgrade(ctx)
+	}
+	if ctx.Err() != nil || errors.Is(err, problem.ErrBusy) {
 		return err
 	} else if err != nil {
 		return problem.New("the extension cannot upgrade this catalog from format %s, and it is as it was: %v", u.From, err).
@@ -105,6 +125,27 @@ func (u *Upgrade) migrate(ctx context.Context, s *session.Session) error {
 		return err
 	}
 	return problem.New("the upgrade changed the number of snapshots, tables or files").Hint("go back to %s, if it exists", u.Backup).Kind(problem.ErrUnsound)
+}
+
+// migrateServed repeats the rehearsal on the server.
+func (u *Upgrade) migrateServed(ctx context.Context, s *session.Session) error {
+	return s.Catalog.Write(ctx, func(tx *catalog.Tx) error {
+		var before, after Contents
+		if err := before.read(ctx, tx); err != nil {
+			return err
+		}
+		if err := tx.Migrate(ctx, u.migration); ctx.Err() != nil {
+			return context.Cause(ctx)
+		} else if err != nil {
+			return problem.New("the server cannot upgrade this catalog from format %s, and it is as it was: %v", u.From, err).
+				Hint("stop the server, and upgrade its file").Because(err)
+		}
+		if err := after.read(ctx, tx); err != nil || before == after {
+			return err
+		}
+		return problem.New("the upgrade would change the number of snapshots, tables or files, so the catalog is as it was").
+			Hint("copy the tables to a new lake with the DuckDB version that wrote it").Kind(problem.ErrUnsound)
+	})
 }
 
 // Apply makes the backup, and then migrates the catalog in one transaction.
@@ -129,6 +170,9 @@ func (u *Upgrade) Apply(ctx context.Context) error {
 			if err := s.Catalog.CopySchema(ctx, u.Backup); err != nil {
 				return err
 			}
+		}
+		if u.served() {
+			return u.migrateServed(ctx, s)
 		}
 		return u.migrate(ctx, s)
 	})

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/lakectl/lakectl/internal/laketest"
@@ -93,4 +94,73 @@ func TestUpgradeOnPostgres(t *testing.T) {
 	wantError(t, with(t, place, false, nil), "older format 0.4")
 	laketest.Stock(t, place, "AUTOMATIC_MIGRATION true").Close()
 	sameHistory(t, history(t, place), want)
+}
+
+// onServer runs a query on a served catalog.
+func onServer(client *laketest.DuckDB, place laketest.Place, query string) string {
+	return client.Text("FROM quack_query(" + laketest.Quote(place.Catalog) + ", " + laketest.Quote(query) + ", token => '" + laketest.QuackToken + "')")
+}
+
+// servedTables is the definition and the rows of every table in a schema of a served catalog.
+func servedTables(client *laketest.DuckDB, place laketest.Place, schema string) string {
+	query := onServer(client, place, `SELECT string_agg(format('SELECT {}, list(t::VARCHAR ORDER BY t::VARCHAR) FROM {}.{} t',
+		'$$' || table_name || substr(sql, instr(sql, '(')) || '$$', schema_name, table_name), ' UNION ALL ') FROM duckdb_tables() WHERE schema_name = '`+schema+"'")
+	return onServer(client, place, query+" ORDER BY 1")
+}
+
+func servedOldCatalog(t *testing.T, name string) laketest.Place {
+	place, _ := oldCatalog(t, name)
+	place.Kind, place.Catalog = laketest.KindQuack, laketest.QuackOn(t, place.Catalog, "ducklake")
+	return place
+}
+
+func TestUpgradeThroughQuack(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"v01_partitioned", "v03_types"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			place, client := servedOldCatalog(t, name), laketest.Plain(t, "httpfs", "quack")
+			original := servedTables(client, place, "main")
+			u := must(PlanUpgrade(t.Context(), place.Catalog, ducklake.Options{}))
+			unchanged := func(schema, when string) {
+				if got := servedTables(client, place, schema); got != original || got == "" {
+					t.Fatalf("%s, %s holds\n%s\nand should hold\n%s", when, schema, got, original)
+				}
+			}
+			unchanged("main", "after the preview")
+
+			failing := *u
+			failing.Backup, failing.migration = "first", append(slices.Clone(u.migration), "SELECT error('the disk is full')")
+			wantError(t, failing.Apply(t.Context()), "it is as it was")
+			unchanged("main", "after a failure at the very end")
+
+			must(0, u.Apply(t.Context()))
+			unchanged(u.Backup, "after the upgrade")
+			twin, _ := oldCatalog(t, name)
+			laketest.Stock(t, twin, "AUTOMATIC_MIGRATION true").Close()
+			twin.Catalog = laketest.QuackOn(t, twin.Catalog)
+			if got, want := servedTables(client, place, "main"), servedTables(client, twin, "main"); got != want {
+				t.Errorf("the catalog holds\n%s\nand the extension makes of its file\n%s", got, want)
+			}
+
+			// The backup is a lake in a schema of its own.
+			backup := must(PlanUpgrade(t.Context(), place.Catalog, ducklake.Options{MetadataSchema: "first"}))
+			backup.Backup = "second"
+			must(0, backup.Apply(t.Context()))
+			if servedTables(client, place, "first") != servedTables(client, place, "main") {
+				t.Error("the backup's upgrade differs")
+			}
+		})
+	}
+}
+
+func TestAFailedRehearsalLeavesTheServerAlone(t *testing.T) {
+	t.Parallel()
+	place, client := servedOldCatalog(t, "v04-dev1_types"), laketest.Plain(t, "httpfs", "quack")
+	original := servedTables(client, place, "main")
+	_, err := upgrade(t, place)
+	wantError(t, err, "it is as it was")
+	if servedTables(client, place, "main") != original || onServer(client, place, "SELECT DISTINCT schema_name FROM duckdb_tables()") != "main" {
+		t.Error("the served file has changed")
+	}
 }

@@ -62,9 +62,6 @@ func (x *exporter) plan(ctx context.Context) (err error) {
 		return problem.Usage("%s overlaps the lake's data path, where one format's cleanup would delete the other's files", x.report.Location).Hint("choose a folder outside it with --to")
 	}
 	x.marks = "temp.main.export_marks_" + strings.ReplaceAll(uuid.NewString(), "-", "")
-	if err := x.session.Catalog.Conn().Exec(ctx, "CREATE TEMP TABLE "+x.marks+" ("+datafile.MarkColumns+")"); err != nil {
-		return err
-	}
 	var deletes []catalog.DeleteFile
 	if err := x.session.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
 		deletes, err = x.readCatalog(ctx, tx)
@@ -148,6 +145,9 @@ func (x *exporter) readInlined(ctx context.Context, tx *catalog.Tx) error {
 	}
 	if file.source.Rows = x.inlinedRows; x.inlinedRows > 0 {
 		x.files = append(x.files, file)
+	}
+	if err := tx.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+x.marks+" ("+datafile.MarkColumns+")"); err != nil {
+		return err
 	}
 	marked, err := tx.TablesWithMarks(ctx, []int64{x.table.ID})
 	if err != nil || len(marked) == 0 {
