@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/lakectl/lakectl/internal/catalog"
@@ -27,6 +28,9 @@ type table struct {
 	source  Source
 	deletes []catalog.DeleteFile
 	target  Target
+	id      int64
+	catalog *catalog.Catalog
+	close   func()
 }
 
 func openTable(t *testing.T, place laketest.Place) table {
@@ -36,18 +40,20 @@ func openTable(t *testing.T, place laketest.Place) table {
 	must(t, err)
 	e, err := engine.Open(engine.Config{})
 	must(t, err)
-	c, err := catalog.Open(ctx, e, location, false)
+	c, err := catalog.Open(ctx, e, location, true)
 	must(t, err)
 	if c.Settings.Encrypted {
 		must(t, e.Load(ctx, "httpfs"))
 	}
-	opened := table{Files: New(c.Conn(), storage.New())}
-	t.Cleanup(func() { opened.Close(); c.Close(); _ = e.Close() })
+	opened := table{Files: New(c.Conn(), storage.New()), catalog: c}
+	opened.close = sync.OnceFunc(func() { opened.Close(); c.Close(); _ = e.Close() })
+	t.Cleanup(opened.close)
 	must(t, c.Read(ctx, func(tx *catalog.Tx) error {
 		tables, err := tx.Tables(ctx, catalog.Present)
 		must(t, err)
 		columns, err := tx.ColumnHistories(ctx)
 		must(t, err)
+		opened.id = tables[0].ID
 		opened.target, opened.source.Columns = TargetOf(c.Settings, tables[0]), columns[tables[0].ID].At(catalog.Present)
 		opened.source.Files, err = tx.DataFiles(ctx, "true")
 		must(t, err)

@@ -9,6 +9,13 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/deletevector"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/flatfile"
+)
+
+// The field ids of a delete file's columns.
+const (
+	deletePathField = 2147483646
+	deletePosField  = 2147483645
 )
 
 // MarkColumns defines a table of delete marks: which row of which data file was deleted, and by which snapshot.
@@ -27,7 +34,7 @@ func (f *Files) ReadDeletes(ctx context.Context, into string, files []catalog.De
 		// Positions are the second column, whatever its name. A mark counts only once its file is visible.
 		selects = append(selects, fmt.Sprintf(`SELECT %d, #2, greatest(%s, %d) FROM (
 			FROM read_parquet(%s, hive_partitioning = false%s) UNION ALL BY NAME SELECT NULL::BIGINT AS %[2]s WHERE false)`,
-			file.DataFileID, snapshotColumn, file.Begin, engine.Literal(noGlob(file.Path)), keyOption(", encryption_config = ", file.Key)))
+			file.DataFileID, flatfile.SnapshotColumn, file.Begin, engine.Literal(noGlob(file.Path)), keyOption(", encryption_config = ", file.Key)))
 	}
 	const perStatement = 64
 	for some := range slices.Chunk(selects, perStatement) {
@@ -73,12 +80,12 @@ func (f *Files) WritePositions(ctx context.Context, to Target, data catalog.Data
 // The result has its Path whenever a file may have been left, and no Rows if there were no marks.
 func (f *Files) WriteDeletes(ctx context.Context, to Target, data catalog.DataFile, marks string) (catalog.DeleteFile, error) {
 	query := fmt.Sprintf("SELECT %s AS file_path, %s::BIGINT AS pos, min(%s)::BIGINT AS %s FROM %s GROUP BY pos ORDER BY pos",
-		engine.Literal(data.Path), Position, Died, snapshotColumn, marks)
-	ids := fmt.Sprintf("{file_path: %d, pos: %d, %s: %d}", deletePathField, deletePosField, snapshotColumn, snapshotField)
+		engine.Literal(data.Path), Position, Died, flatfile.SnapshotColumn, marks)
+	ids := fmt.Sprintf("{file_path: %d, pos: %d, %s: %d}", deletePathField, deletePosField, flatfile.SnapshotColumn, flatfile.SnapshotField)
 	file, stats, err := f.copy(ctx, Target{Dir: to.Dir, Encrypted: to.Encrypted}, "-delete.parquet", query, ids)
 	file.TableID, file.End = data.TableID, data.End
 	if err == nil && file.Rows > 0 {
-		snapshots := stats[engine.Ident(snapshotColumn)]
+		snapshots := stats[engine.Ident(flatfile.SnapshotColumn)]
 		file.Begin, file.PartialMax = snapshots.number("min").V, snapshots.number("max")
 	}
 	return catalog.DeleteFile{File: file, DataFileID: data.ID, Format: "parquet"}, err

@@ -16,6 +16,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/flatfile"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
@@ -27,16 +28,6 @@ const (
 	// Born is the snapshot that inserted a row, and Died the one that deleted it.
 	Born = "_lakectl_born"
 	Died = "_lakectl_died"
-)
-
-// The hidden columns of DuckLake's files, and their field ids.
-const (
-	rowIDColumn     = "_ducklake_internal_row_id"
-	rowIDField      = 2147483540
-	snapshotColumn  = "_ducklake_internal_snapshot_id"
-	snapshotField   = 2147483539
-	deletePathField = 2147483646
-	deletePosField  = 2147483645
 )
 
 // Name is what a relation calls a top-level column. It needs no quotes.
@@ -55,6 +46,7 @@ type Files struct {
 	store   *storage.Client
 	scratch [2]*scratchLake // plain and encrypted, attached on first use
 	tally   *tally
+	limits  flatfile.Limits // the engine's, read on first use
 }
 
 // New returns a Files, which must be closed. Call its methods outside any transaction.
@@ -122,8 +114,8 @@ func (s Source) plainScan() string {
 		field(column.ID, Name(column), column.SQLType(), defaultText(column))
 		names = append(names, Name(column))
 	}
-	field(rowIDField, "own_row_id", "BIGINT", "'-1'")
-	field(snapshotField, "own_snapshot", "BIGINT", "NULL")
+	field(flatfile.RowIDField, "own_row_id", "BIGINT", "'-1'")
+	field(flatfile.SnapshotField, "own_snapshot", "BIGINT", "NULL")
 	paths := make([]string, len(s.Files))
 	for i, file := range s.Files {
 		paths[i] = noGlob(file.Path)

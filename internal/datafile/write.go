@@ -14,6 +14,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/flatfile"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/storage"
 )
@@ -24,6 +25,8 @@ type Target struct {
 	Encrypted bool
 
 	options []string
+	// compression is set if it is among the options.
+	compression string
 	// unordered is set for an option that DuckDB refuses while it preserves insertion order.
 	unordered bool
 }
@@ -39,6 +42,7 @@ func TargetOf(settings catalog.Settings, table catalog.Table) Target {
 			target.options = append(target.options, option[1]+" "+engine.Literal(value))
 		}
 	}
+	target.compression, _ = settings.TableOption("parquet_compression", table)
 	if value, ok := settings.TableOption("parquet_row_group_size_bytes", table); ok {
 		target.options = append(target.options, "ROW_GROUP_SIZE_BYTES "+engine.Literal(value+" bytes"))
 		target.unordered = true
@@ -66,18 +70,18 @@ func (f *Files) Write(ctx context.Context, to Target, content Content) (catalog.
 		ids = append(ids, engine.Literal(column.Name)+": "+fieldIDs(column))
 	}
 	if content.RowIDs {
-		values = append(values, RowID+" AS "+rowIDColumn)
-		ids = append(ids, fmt.Sprint(rowIDColumn, ": ", rowIDField))
+		values = append(values, RowID+" AS "+flatfile.RowIDColumn)
+		ids = append(ids, fmt.Sprint(flatfile.RowIDColumn, ": ", flatfile.RowIDField))
 	}
 	if content.Snapshots {
-		values = append(values, Born+" AS "+snapshotColumn)
-		ids = append(ids, fmt.Sprint(snapshotColumn, ": ", snapshotField))
+		values = append(values, Born+" AS "+flatfile.SnapshotColumn)
+		ids = append(ids, fmt.Sprint(flatfile.SnapshotColumn, ": ", flatfile.SnapshotField))
 	}
 	query := "SELECT " + strings.Join(values, ", ") + " FROM " + content.From
 	to.unordered = to.unordered || content.Unordered
 	file, stats, err := f.copy(ctx, to, ".parquet", query, "{"+strings.Join(ids, ", ")+"}")
-	file.PartialMax = stats[engine.Ident(snapshotColumn)].number("max")
-	if err == nil && stats[engine.Ident(rowIDColumn)].number("null_count").V+stats[engine.Ident(snapshotColumn)].number("null_count").V > 0 {
+	file.PartialMax = stats[engine.Ident(flatfile.SnapshotColumn)].number("max")
+	if err == nil && stats[engine.Ident(flatfile.RowIDColumn)].number("null_count").V+stats[engine.Ident(flatfile.SnapshotColumn)].number("null_count").V > 0 {
 		err = problem.New("some of the rows have no row id or snapshot").Hint("`lakectl check` says which files are affected")
 	}
 	return catalog.DataFile{File: file, Stats: stats.ofColumns(content.Columns)}, err
@@ -107,14 +111,10 @@ func fieldName(parent catalog.Column, child int) string {
 
 func (f *Files) copy(ctx context.Context, to Target, suffix, query, ids string) (catalog.File, writtenStats, error) {
 	var file catalog.File
-	id, err := uuid.NewV7()
-	if err == nil {
-		err = f.store.MakeDir(ctx, to.Dir)
-	}
-	if err != nil {
+	var err error
+	if file.Path, err = f.newPath(ctx, to, suffix); err != nil {
 		return file, nil, err
 	}
-	file.Path = storage.Join(to.Dir, "ducklake-"+id.String()+suffix)
 	if to.Encrypted {
 		key := make([]byte, 16)
 		_, _ = rand.Read(key) // never fails
@@ -136,6 +136,17 @@ func (f *Files) copy(ctx context.Context, to Target, suffix, query, ids string) 
 		return file, nil, err
 	}
 	return file, parseStats(stats), syncLocal(file.Path)
+}
+
+func (f *Files) newPath(ctx context.Context, to Target, suffix string) (string, error) {
+	id, err := uuid.NewV7()
+	if err == nil {
+		err = f.store.MakeDir(ctx, to.Dir)
+	}
+	if err != nil {
+		return "", err
+	}
+	return storage.Join(to.Dir, "ducklake-"+id.String()+suffix), nil
 }
 
 func keyOption(prefix, key string) string {

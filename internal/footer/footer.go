@@ -60,7 +60,7 @@ func Read(ctx context.Context, store *storage.Client, path string) (*Footer, err
 			return nil, err
 		}
 	}
-	footer, err := parse(tail[int64(len(tail))-trailerSize-length : len(tail)-trailerSize])
+	footer, err := Parse(tail[int64(len(tail))-trailerSize-length : len(tail)-trailerSize])
 	if err != nil {
 		return nil, damaged(err)
 	}
@@ -68,7 +68,8 @@ func Read(ctx context.Context, store *storage.Client, path string) (*Footer, err
 	return footer, nil
 }
 
-func parse(encoded []byte) (*Footer, error) {
+// Parse reads a footer's metadata, and leaves the sizes to the caller.
+func Parse(encoded []byte) (*Footer, error) {
 	var meta fileMetaData
 	if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReaderFromBytes(encoded)).Decode(&meta); err != nil {
 		return nil, err

@@ -34,7 +34,7 @@ func TestBoundsSpanAllRowGroups(t *testing.T) {
 	}
 	const want = `int64 0 [-3000, 2999]
 uint32 2048 [2048, 5999]
-uint32 0 [, ]
+uint32 0 [2147483000, 2147488999]
 decimal(30,2) 0 [-10.00, 5989.00]
 timestamptz 0 [1969-12-31 23:59:59.5+00, 1970-01-01 01:39:58.5+00]
 float32 0 [0.10000000149011612, 0.10000000149011612]
@@ -66,7 +66,7 @@ func FuzzParse(f *testing.F) {
 	end := len(file) - trailerSize
 	f.Add(file[end-int(binary.LittleEndian.Uint32(file[end:])) : end])
 	f.Fuzz(func(t *testing.T, encoded []byte) {
-		if meta, err := parse(encoded); err == nil && meta.Rows < 0 {
+		if meta, err := Parse(encoded); err == nil && meta.Rows < 0 {
 			t.Fatalf("%d rows", meta.Rows)
 		}
 	})

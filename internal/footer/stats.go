@@ -90,11 +90,19 @@ func orderingOf(n node, columnType string) (ordering, bool) {
 			return foreign.Text(strconv.Itoa(int(raw[0])))
 		}}, true
 	case "integer":
-		order, ok := integers(func(v int64) sql.NullString { return foreign.Text(strconv.FormatInt(v, 10)) })
-		if strings.HasPrefix(columnType, "u") {
-			order.valid, order.signed = func(raw []byte) bool { return fits(raw) && integer(raw) >= 0 }, false
+		if !strings.HasPrefix(columnType, "u") {
+			return integers(func(v int64) sql.NullString { return foreign.Text(strconv.FormatInt(v, 10)) })
 		}
-		return order, ok
+		return ordering{
+			valid:   fits,
+			compare: func(a, b []byte) int { return cmp.Compare(unsigned(a), unsigned(b)) },
+			text:    func(raw []byte) sql.NullString { return foreign.Text(strconv.FormatUint(unsigned(raw), 10)) },
+		}, width > 0
+	case "time":
+		return integers(func(v int64) sql.NullString {
+			inMicros := width == 8 && v >= 0 && v < (24*time.Hour).Microseconds()
+			return sql.NullString{String: foreign.TimeText(time.UnixMicro(v), columnType), Valid: inMicros}
+		})
 	case "date", "timestamp", "timestamptz", "timestamp_ns":
 		return integers(func(v int64) sql.NullString { return momentText(n, columnType, v) })
 	case "float":
@@ -134,6 +142,13 @@ func integer(raw []byte) int64 {
 		return int64(int32(binary.LittleEndian.Uint32(raw)))
 	}
 	return int64(binary.LittleEndian.Uint64(raw))
+}
+
+func unsigned(raw []byte) uint64 {
+	if len(raw) == 4 {
+		return uint64(binary.LittleEndian.Uint32(raw))
+	}
+	return binary.LittleEndian.Uint64(raw)
 }
 
 func float(raw []byte) float64 {

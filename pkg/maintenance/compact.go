@@ -65,14 +65,20 @@ func (b *compactBatch) write(ctx context.Context, w *writer) error {
 		set.small = b.estimate().BytesReplaced <= mostBytesHeld && set.count*int64(len(catalog.Flatten(set.columns))) <= mostValuesHeld
 	} else {
 		set.whole = b.whole()
-	}
-	for files := range slices.Chunk(source.Files, filesPerScan) {
-		scan, err := w.files.Scan(ctx, datafile.Source{Columns: source.Columns, Files: files, Mappings: source.Mappings})
-		if err != nil {
-			return err
+		set.direct = func(ctx context.Context, to datafile.Target, flat datafile.Flat) (catalog.DataFile, error) {
+			return w.files.Merge(ctx, to, flat, source)
 		}
-		set.queries = append(set.queries, fmt.Sprintf("SELECT * EXCLUDE (%s, %s)%s, '' AS %s FROM %s%s",
-			datafile.FileID, datafile.Position, died, partitionColumn, scan, join))
+	}
+	set.queries = func(ctx context.Context) (queries []string, _ error) {
+		for files := range slices.Chunk(source.Files, filesPerScan) {
+			scan, err := w.files.Scan(ctx, datafile.Source{Columns: source.Columns, Files: files, Mappings: source.Mappings})
+			if err != nil {
+				return nil, err
+			}
+			queries = append(queries, fmt.Sprintf("SELECT * EXCLUDE (%s, %s)%s, '' AS %s FROM %s%s",
+				datafile.FileID, datafile.Position, died, partitionColumn, scan, join))
+		}
+		return queries, nil
 	}
 	return w.writeRows(ctx, set)
 }

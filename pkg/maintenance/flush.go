@@ -17,6 +17,8 @@ type flushBatch struct {
 	inlined []inlinedRows
 	// refile are the data files that get a new delete file.
 	refile []input
+	// held are the rows that have been read already, by inlined table.
+	held map[string]datafile.Rows
 }
 
 func (b *flushBatch) estimate() Work {
@@ -45,7 +47,7 @@ func (b *flushBatch) write(ctx context.Context, w *writer) error {
 				return err
 			}
 		}
-		if err := w.writeRows(ctx, b.rowSet(rows)); err != nil {
+		if err := w.writeRows(ctx, b.rowSet(w.files, rows)); err != nil {
 			return err
 		}
 	}
@@ -72,7 +74,7 @@ func (b *flushBatch) write(ctx context.Context, w *writer) error {
 	return nil
 }
 
-func (b *flushBatch) rowSet(rows inlinedRows) rowSet {
+func (b *flushBatch) rowSet(files *datafile.Files, rows inlinedRows) rowSet {
 	columns := b.table.columns.At(rows.Version)
 	values := []string{"row_id AS " + datafile.RowID, "begin_snapshot AS " + datafile.Born, "end_snapshot AS " + datafile.Died}
 	for _, column := range columns {
@@ -80,14 +82,11 @@ func (b *flushBatch) rowSet(rows inlinedRows) rowSet {
 	}
 	// The union fails if the inlined table has a column that would otherwise be lost.
 	inlined := "(FROM " + engine.Ident(rows.Name) + " UNION ALL SELECT NULL" + strings.Repeat(", NULL", len(values)-1) + " WHERE false)"
-	var whole *part
-	if rows.tally.ends == 0 && !rows.partitioner.ID.Valid {
-		whole = new(rows.extent)
-	}
-	return rowSet{
-		columns: columns, count: rows.tally.rows - rows.staying, inlined: true, small: whole == nil, whole: whole, partitionID: rows.partitioner.ID,
-		queries: []string{fmt.Sprintf("SELECT *, %s AS %s FROM (SELECT %s FROM %s WHERE %s)",
-			rows.partitioner.Values(), partitionColumn, strings.Join(values, ", "), inlined, rows.moved())},
+	query := fmt.Sprintf("SELECT *, %s AS %s FROM (SELECT %s FROM %s WHERE %s)",
+		rows.partitioner.Values(), partitionColumn, strings.Join(values, ", "), inlined, rows.moved())
+	set := rowSet{
+		columns: columns, count: rows.tally.rows - rows.staying, inlined: true, small: true, partitionID: rows.partitioner.ID,
+		queries: func(context.Context) ([]string, error) { return []string{query}, nil },
 		place: func(partition string) ([]sql.NullString, string, error) {
 			values, err := catalog.ParseValues(partition)
 			if err != nil || !b.table.hiveFolders {
@@ -96,4 +95,14 @@ func (b *flushBatch) rowSet(rows inlinedRows) rowSet {
 			return values, b.table.Dir + rows.partitioner.Folder(values), nil
 		},
 	}
+	if rows.whole() {
+		set.whole, set.small = new(rows.extent), false
+	}
+	if held, ok := b.held[rows.Name]; ok {
+		delete(b.held, rows.Name)
+		set.direct = func(ctx context.Context, to datafile.Target, flat datafile.Flat) (catalog.DataFile, error) {
+			return files.WriteRows(ctx, to, flat, held)
+		}
+	}
+	return set
 }

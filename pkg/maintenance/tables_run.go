@@ -87,7 +87,8 @@ func (s *tablesRun) round(ctx context.Context, pending []*tableRun) ([]*tableRun
 	for _, t := range pending {
 		s.progress.Total += max(t.plan.estimate().FilesReplaced, 1)
 	}
-	for _, t := range pending {
+	for i, t := range pending {
+		s.holdInlined(ctx, pending[i:])
 		if err := s.workOn(ctx, t); err != nil {
 			return nil, err
 		}

@@ -3,6 +3,7 @@ package maintenance
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,7 +36,7 @@ type writer struct {
 type rowSet struct {
 	columns []catalog.Column
 	// queries give the columns, RowID, Born, Died and partitionColumn.
-	queries []string
+	queries func(context.Context) ([]string, error)
 	count   int64
 	// small means that it is worth holding the rows, so that their files are read once.
 	small bool
@@ -43,6 +44,8 @@ type rowSet struct {
 	inlined bool
 	// whole, if set, is what the catalog knows of rows of which none is deleted. They are then read only as they are written.
 	whole *part
+	// direct, if set, writes the whole without DuckDB, or fails with [datafile.ErrUnsuited].
+	direct func(context.Context, datafile.Target, datafile.Flat) (catalog.DataFile, error)
 	// earliest is the first snapshot at which the table had these columns.
 	earliest    int64
 	partitionID catalog.Optional
@@ -52,12 +55,13 @@ type rowSet struct {
 
 // relation returns the rows as a FROM item.
 func (s rowSet) relation(ctx context.Context, conn *engine.Conn) (string, error) {
-	if !s.small {
-		return "(" + strings.Join(s.queries, " UNION ALL ") + ")", nil
+	queries, err := s.queries(ctx)
+	if !s.small || err != nil {
+		return "(" + strings.Join(queries, " UNION ALL ") + ")", err
 	}
 	return "lakectl_rows", conn.Unordered(ctx, func() error {
 		into := "CREATE OR REPLACE TEMP TABLE lakectl_rows AS "
-		for _, query := range s.queries {
+		for _, query := range queries {
 			if err := conn.Exec(ctx, into+query); err != nil {
 				return err
 			}
@@ -79,6 +83,8 @@ type part struct {
 	scattered bool
 }
 
+func (p part) consecutive() bool { return p.firstRow.Valid && p.lastRow.V-p.firstRow.V+1 == p.rows }
+
 // writeRows writes rows so that every retained snapshot and change feed stays as it was.
 //
 // Live rows go to one file for each partition. Deleted rows that history still
@@ -86,6 +92,11 @@ type part struct {
 // their last deletion, just as if a user had emptied them. So the present table
 // is rid of them at once, expiry later frees them, and no false change appears.
 func (w *writer) writeRows(ctx context.Context, set rowSet) error {
+	if set.direct != nil && len(w.table.sortOrder) == 0 {
+		if err := w.writeDirectly(ctx, set); !errors.Is(err, datafile.ErrUnsuited) {
+			return err
+		}
+	}
 	conn := w.catalog.Conn()
 	rows, err := set.relation(ctx, conn)
 	if err != nil {

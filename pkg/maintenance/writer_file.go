@@ -11,18 +11,15 @@ import (
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
-var errAltered = errors.New("the rows written differ from the rows read")
-
 // writePart writes one data file, and a delete file if its rows were deleted at different snapshots.
 func (w *writer) writePart(ctx context.Context, set rowSet, p part) error {
-	consecutive := p.firstRow.Valid && p.lastRow.V-p.firstRow.V+1 == p.rows && !p.scattered
-	written, scan, err := w.writeChecked(ctx, set, p, consecutive)
+	written, scan, err := w.writeChecked(ctx, set, p, p.consecutive() && !p.scattered)
 	// Only rows that are held or inlined are put in order. A scan mostly gives them so, and the digest tells when it did not.
-	if errors.Is(err, errAltered) && written.RowIDStart.Valid {
+	if errors.Is(err, datafile.ErrAltered) && written.RowIDStart.Valid {
 		w.discarded = append(w.discarded, written.Path)
 		written, scan, err = w.writeChecked(ctx, set, p, false)
 	}
-	if errors.Is(err, errAltered) {
+	if errors.Is(err, datafile.ErrAltered) {
 		return explainAltered(set.columns)
 	}
 	if err != nil {
@@ -61,24 +58,41 @@ func (w *writer) writeChecked(ctx context.Context, set rowSet, p part, consecuti
 	var stored string
 	err = w.catalog.Conn().Get(ctx, "SELECT "+datafile.Digest(set.columns)+" FROM "+scan, &stored)
 	if err == nil && stored != digest() || engine.Says(err, "Conversion Error") {
-		err = errAltered
+		err = datafile.ErrAltered
 	}
 	return file, scan, err
 }
 
-// writeFile stores row ids and snapshots in the file only if its catalog row cannot say them.
+// writeDirectly writes a whole set to one file, which checks itself.
+func (w *writer) writeDirectly(ctx context.Context, set rowSet) error {
+	p := *set.whole
+	content := set.content(p, p.consecutive())
+	file, err := w.store(set, p, content, func(to datafile.Target) (catalog.DataFile, error) {
+		return set.direct(ctx, to, datafile.Flat{Content: content, Rows: p.rows, FirstRow: p.firstRow.V, Snapshot: set.begin(p)})
+	})
+	switch {
+	case err == nil:
+		w.added = append(w.added, output{DataFile: file})
+	case errors.Is(err, datafile.ErrAltered):
+		return explainAltered(nil)
+	case errors.Is(err, datafile.ErrUnsuited) && file.Path != "":
+		w.discarded = append(w.discarded, file.Path)
+	}
+	return err
+}
+
+func (s rowSet) begin(p part) int64 { return max(p.firstBorn.V, s.earliest) }
+
+// content stores row ids and snapshots in the file only if its catalog row cannot say them.
+func (s rowSet) content(p part, consecutive bool) datafile.Content {
+	begin := catalog.Some(s.begin(p))
+	return datafile.Content{
+		Columns: s.columns, From: p.from, RowIDs: !consecutive, Unordered: p.scattered, Snapshots: p.firstBorn != begin || p.lastBorn != begin,
+	}
+}
+
 func (w *writer) writeFile(ctx context.Context, set rowSet, p part, consecutive bool) (catalog.DataFile, error) {
-	target := w.target
-	values, dir, err := set.place(p.partition)
-	if target.Dir = dir; err != nil {
-		return catalog.DataFile{}, err
-	}
-	begin := max(p.firstBorn.V, set.earliest)
-	content := datafile.Content{
-		Columns: set.columns, From: p.from, RowIDs: !consecutive, Unordered: p.scattered,
-		Snapshots: p.firstBorn != catalog.Some(begin) || p.lastBorn != catalog.Some(begin),
-	}
-	sorted := ""
+	content, sorted := set.content(p, consecutive), ""
 	if !p.lastDied.Valid {
 		sorted = w.sorted(ctx, set.columns, p.from)
 	}
@@ -87,11 +101,23 @@ func (w *writer) writeFile(ctx context.Context, set rowSet, p part, consecutive 
 	} else if set.small || set.inlined {
 		content.From += " ORDER BY " + datafile.RowID
 	}
-	file, err := w.files.Write(ctx, target, content)
-	w.written = append(w.written, file.Path)
-	file.TableID, file.Span = w.table.ID, catalog.Span{Begin: begin, End: p.lastDied}
+	return w.store(set, p, content, func(to datafile.Target) (catalog.DataFile, error) { return w.files.Write(ctx, to, content) })
+}
+
+// store has a file written in its partition's folder, and completes its catalog row.
+func (w *writer) store(set rowSet, p part, content datafile.Content, write func(datafile.Target) (catalog.DataFile, error)) (catalog.DataFile, error) {
+	target := w.target
+	values, dir, err := set.place(p.partition)
+	if target.Dir = dir; err != nil {
+		return catalog.DataFile{}, err
+	}
+	file, err := write(target)
+	if file.Path != "" {
+		w.written = append(w.written, file.Path)
+	}
+	file.TableID, file.Span = w.table.ID, catalog.Span{Begin: set.begin(p), End: p.lastDied}
 	file.PartitionID, file.PartitionValues = set.partitionID, values
-	file.PartialMax.V = max(file.PartialMax.V, begin)
+	file.PartialMax.V = max(file.PartialMax.V, file.Begin)
 	// With a first row id beside a row-id column, the extension's merge would renumber the rows.
 	if !content.RowIDs {
 		file.RowIDStart = p.firstRow
@@ -113,5 +139,5 @@ func explainAltered(columns []catalog.Column) error {
 				Hint("keep such values as DECIMAL or VARCHAR, or leave the table out with `lakectl options set auto_compact false --table TABLE`")
 		}
 	}
-	return problem.New("%v, so the rows were left as they are", errAltered).Hint("check the storage; if it is sound, please report this")
+	return problem.New("%v, so the rows were left as they are", datafile.ErrAltered).Hint("check the storage; if it is sound, please report this")
 }

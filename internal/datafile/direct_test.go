@@ -1,0 +1,266 @@
+package datafile
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/laketest"
+)
+
+// flatTypes has, for each type that is written without DuckDB, SQL for a value by n, and then values at its edges.
+var flatTypes = [][]string{
+	{"BOOLEAN", "n % 2 = 0"},
+	{"TINYINT", "n % 200 - 100", "-128", "127"},
+	{"SMALLINT", "n % 30000 - 9", "-32768"},
+	{"INTEGER", "n - 9", "-2147483648", "2147483647"},
+	{"BIGINT", "n * 1000003 - 9", "-9223372036854775808", "9223372036854775807"},
+	{"UTINYINT", "n % 256", "255"},
+	{"USMALLINT", "n % 65536", "65535"},
+	{"UINTEGER", "n * 7", "4294967295"},
+	{"UBIGINT", "hash(n)", "18446744073709551615"},
+	{"FLOAT", "n / 8 - 1", "nan", "-0.0", "-inf"},
+	{"DOUBLE", "n / 7 - 1", "nan", "-0.0", "inf", "5e-324"},
+	{"VARCHAR", "'é' || n", "", strings.Repeat("€", 100), strings.Repeat("z€", 100)},
+	{"JSON", "'{\"a\":  ' || n || '}'", "1.0000000000000000000001"},
+	{"BLOB", "encode(n::VARCHAR)", "", `\x00\xFF`},
+	{"UUID", "md5(n::VARCHAR)", "ffffffff-ffff-ffff-ffff-ffffffffffff"},
+	{"DATE", "DATE '1969-12-25' + n::INT", "infinity", "-infinity", "0044-03-15 (BC)"},
+	{"TIME", "TIME '00:00:00.5' + to_milliseconds(n)", "24:00:00"},
+	{"TIMESTAMP", "make_timestamp(n * 1000001 - 9)", "infinity", "-infinity", "12026-01-01"},
+	{"TIMESTAMPTZ", "make_timestamptz(n * 1000001 - 9)", "infinity", "-infinity"},
+	{"TIMESTAMP_MS", "make_timestamp(n * 1000 - 9000)", "0001-01-01"},
+	{"TIMESTAMP_NS", "make_timestamp_ns(n * 1000001 - 9)", "2262-01-01 00:00:00.000000001"},
+	{"DECIMAL(4,2)", "n % 9000 / 100 - 1", "-99.99"},
+	{"DECIMAL(18,3)", "n / 8 - 1", "-999999999999999.999"},
+	{"DECIMAL(38,2)", "n - 9", "-999999999999999999999999999999999999.99"},
+}
+
+func eachType(each func(name string, kind []string) string) string {
+	all := make([]string, len(flatTypes))
+	for i, kind := range flatTypes {
+		all[i] = each(fmt.Sprint("c", i), kind)
+	}
+	return strings.Join(all, ", ")
+}
+
+var createFlat = "CREATE TABLE t (" + eachType(func(name string, kind []string) string { return name + " " + kind[0] }) + ");"
+
+// insertFlat adds rows with so many distinct values, and some of NULLs.
+func insertFlat(rows, distinct int) string {
+	return fmt.Sprintf("INSERT INTO t SELECT %s FROM (SELECT if(i %% 7 = 3, NULL, i * 31 %% %d) AS n FROM range(%d) r(i));",
+		eachType(func(_ string, kind []string) string { return "(" + kind[1] + ")::" + kind[0] }), distinct, rows)
+}
+
+func insertEdges() (sql string) {
+	for edge := 2; edge < 6; edge++ {
+		sql += "INSERT INTO t SELECT " + eachType(func(_ string, kind []string) string {
+			return engine.Literal(kind[min(edge, len(kind)-1)]) + "::" + kind[0]
+		}) + ";"
+	}
+	return strings.ReplaceAll(sql, "'n % 2 = 0'", "true")
+}
+
+// contents tells apart whatever prints differently, such as 0.0 and -0.0.
+const contents = "SELECT count(*), md5(string_agg(concat(rowid, snapshot_id, t::VARCHAR), '' ORDER BY rowid)) FROM t t"
+
+// lookups counts the rows that meet many conditions, each by the given SQL.
+func lookups(db *laketest.DuckDB, count, from string) string {
+	var counts []string
+	for i, kind := range flatTypes {
+		value := db.Text(fmt.Sprintf("SELECT (%s)::%s::VARCHAR FROM (SELECT 31::BIGINT AS n)", kind[1], kind[0]))
+		for _, value := range append([]string{value}, kind[2:]...) {
+			for _, operator := range []string{"=", ">=", "<="} {
+				counts = append(counts, fmt.Sprintf(count, fmt.Sprintf("c%d %s %s::%s", i, operator, engine.Literal(value), kind[0])))
+			}
+		}
+	}
+	return db.Text("SELECT " + strings.Join(counts, ", ") + from)
+}
+
+// replaceAll makes a file the table's only one, with no rows left inlined.
+func (tb table) replaceAll(t *testing.T, file catalog.DataFile, inlined ...catalog.InlinedTable) {
+	t.Helper()
+	ctx := t.Context()
+	file.ID, file.TableID, file.Begin = 1000, tb.id, 2
+	must(t, tb.catalog.Write(ctx, func(tx *catalog.Tx) error {
+		for _, rows := range append(inlined, catalog.InlinedTable{Name: "ducklake_data_file"}) {
+			must(t, tx.Exec(ctx, "DELETE FROM "+rows.Name))
+		}
+		return tx.AddDataFiles(ctx, tb.target.Dir, []catalog.DataFile{file})
+	}))
+	tb.close()
+}
+
+func (tb table) merge(t *testing.T, rowIDs bool) (catalog.DataFile, error) {
+	flat := Flat{Content: Content{Columns: tb.source.Columns, RowIDs: rowIDs, Snapshots: true}}
+	for _, file := range tb.source.Files {
+		flat.Rows += file.Rows
+	}
+	return tb.Merge(t.Context(), tb.target, flat, tb.source)
+}
+
+func TestAMergedFileReadsAndFiltersAsItsInputsDid(t *testing.T) {
+	setCompression := func(name string) string { return "CALL lake.set_option('parquet_compression', '" + name + "');" }
+	for name, test := range map[string]struct{ history, groups string }{
+		"small files": {insertFlat(100, 5) + insertEdges() + insertFlat(300, 1000) + insertFlat(1, 1), "405"},
+		"large groups are kept": {
+			insertFlat(50, 5) + insertFlat(31_000, 300) + insertFlat(9, 5) + insertFlat(8, 5) + setCompression("zstd") + insertFlat(31_000, 31_001),
+			"50; 31000; 17; 31000",
+		},
+		"changed columns": {
+			setCompression("uncompressed") + insertFlat(20, 2) + "ALTER TABLE t ADD gone INT; ALTER TABLE t ADD a INT; INSERT INTO t (gone, a) VALUES (1, 2);" +
+				"ALTER TABLE t DROP gone; ALTER TABLE t RENAME a TO \"b \"\"c\"; ALTER TABLE t ADD late VARCHAR", "21",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			place := laketest.NewPlace(t, laketest.KindDuckDB)
+			stock := laketest.Stock(t, place, "DATA_INLINING_ROW_LIMIT 0")
+			stock.Exec(createFlat + test.history)
+			want := stock.Text(contents) + lookups(stock, "count(*) FILTER (%s)", " FROM t")
+			stock.Close()
+
+			tb := openTable(t, place)
+			merged, err := tb.merge(t, true)
+			must(t, err)
+			// Merging it once more reads what was written, its hidden columns too.
+			tb.source.Files = []catalog.DataFile{merged}
+			merged, err = tb.merge(t, false)
+			must(t, err)
+			merged.RowIDStart = catalog.Some(0)
+			tb.replaceAll(t, merged)
+
+			stock = laketest.Stock(t, place)
+			// These go by the file's bounds and Bloom filters. The table's bounds are the extension's, which are too low for long text.
+			stock.Exec("SET disabled_optimizers = 'statistics_propagation'")
+			if got := stock.Text(contents) + lookups(stock, "(SELECT count(*) FROM t WHERE %s)", ""); got != want {
+				t.Errorf("contents and lookups = %s\nwant                   %s", got, want)
+			}
+			if got := stock.Text("SELECT row_group_num_rows FROM parquet_metadata('" + merged.Path + "') WHERE column_id = 0 ORDER BY row_group_id"); got != test.groups {
+				t.Errorf("row groups = %s, want %s", got, test.groups)
+			}
+		})
+	}
+}
+
+func TestAMergedFileHasTheSchemaStatisticsAndFiltersOfDuckDBs(t *testing.T) {
+	t.Parallel()
+	place := laketest.NewPlace(t, laketest.KindDuckDB)
+	stock := laketest.Stock(t, place)
+	stock.Exec(createFlat + insertFlat(2000, 100))
+	describe := func() (all string) {
+		file := stock.Text("SELECT data_file FROM ducklake_list_files('lake', 't')")
+		for i, kind := range flatTypes {
+			bounds := fmt.Sprintf("min_value::%s, max_value::%[1]s", kind[0])
+			if kind[0] == "BLOB" || kind[0] == "JSON" { // which the extension does not skip files by
+				bounds = "0"
+			}
+			all += stock.Text(fmt.Sprintf(`SELECT value_count, null_count, contains_nan, %s FROM __ducklake_metadata_lake.ducklake_file_column_stats
+				SEMI JOIN __ducklake_metadata_lake.ducklake_data_file USING (data_file_id) WHERE column_id = %d`, bounds, i+1)) + "\n"
+		}
+		return all + stock.Text("SELECT * EXCLUDE (file_name) FROM parquet_schema('"+file+"') WHERE name LIKE 'c%'") +
+			stock.Text("SELECT bloom_filter_excludes FROM parquet_bloom_probe('"+file+"', 'c11', 'é5x')") +
+			stock.Text("SELECT stats_min_value, stats_max_value, stats_null_count FROM parquet_metadata('"+file+"') WHERE path_in_schema LIKE 'c%' AND type <> 'FLOAT'")
+	}
+	want := describe()
+	stock.Close()
+
+	tb := openTable(t, place)
+	merged, err := tb.merge(t, true)
+	must(t, err)
+	tb.replaceAll(t, merged)
+	stock = laketest.Stock(t, place)
+	if got := describe(); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
+func TestInlinedRowsOfEveryFlatTypeAreWrittenAsTheyRead(t *testing.T) {
+	t.Parallel()
+	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
+		stock := laketest.Stock(t, place)
+		stock.Exec(createFlat + insertFlat(9, 2) + insertEdges())
+		want := stock.Text(contents)
+		stock.Close()
+
+		tb, ctx := openTable(t, place), t.Context()
+		var inlined []catalog.InlinedTable
+		var rows Rows
+		must(t, tb.catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
+			inlined, err = tx.InlinedTables(ctx)
+			must(t, err)
+			rows, err = ReadInlined(ctx, tx, inlined[0].Name, tb.source.Columns, catalog.Present)
+			return err
+		}))
+		written, err := tb.WriteRows(ctx, tb.target, Flat{Content: Content{Columns: tb.source.Columns, RowIDs: true, Snapshots: true}, Rows: 13}, rows)
+		must(t, err)
+		tb.replaceAll(t, written, inlined...)
+		if got := laketest.Stock(t, place).Text(contents); got != want {
+			t.Errorf("contents = %s, want %s", got, want)
+		}
+	})
+}
+
+func TestWhatIsUnusualIsLeftToDuckDB(t *testing.T) {
+	t.Parallel()
+	for name, change := range map[string]string{
+		"a promoted type":     "ALTER TABLE t ALTER a TYPE BIGINT",
+		"a default":           "ALTER TABLE t ADD b INT DEFAULT 5",
+		"another type":        "ALTER TABLE t ADD b INTERVAL",
+		"a dropped list":      "ALTER TABLE t ADD b INT[]; INSERT INTO t VALUES (1, [2]); ALTER TABLE t DROP b",
+		"another compression": "CALL lake.set_option('parquet_compression', 'gzip')",
+		"a size of row group": "CALL lake.set_option('parquet_row_group_size', 5000)",
+		"too few rows":        "UPDATE __ducklake_metadata_lake.ducklake_data_file SET record_count = 51",
+		"too many rows":       "UPDATE __ducklake_metadata_lake.ducklake_data_file SET record_count = 49",
+		"a gap in the ids":    "UPDATE __ducklake_metadata_lake.ducklake_data_file SET row_id_start = 1",
+	} {
+		place := laketest.NewPlace(t, laketest.KindDuckDB)
+		stock := laketest.Stock(t, place, "DATA_INLINING_ROW_LIMIT 0")
+		stock.Exec("CREATE TABLE t AS SELECT i::INT AS a FROM range(50) r(i);" + change)
+		stock.Close()
+		if file, err := openTable(t, place).merge(t, false); !errors.Is(err, ErrUnsuited) || file.Path != "" {
+			t.Errorf("%s: wrote %q, with the error %v", name, file.Path, err)
+		}
+	}
+}
+
+func TestADamagedInputIsRefusedOrReadAsDuckDBReadsIt(t *testing.T) {
+	t.Parallel()
+	place := laketest.NewPlace(t, laketest.KindDuckDB)
+	stock := laketest.Stock(t, place)
+	stock.Exec("CREATE TABLE t AS SELECT nullif(i % 3, 1) AS a, 'v' || i AS s FROM range(20) r(i)")
+	stock.Close()
+	tb := openTable(t, place)
+	input := tb.source.Files[0]
+	sound, err := os.ReadFile(input.Path)
+	must(t, err)
+	must(t, tb.conn.Exec(t.Context(), "SET enable_external_file_cache = false"))
+	refused := 0
+	for i := 4; i < len(sound); i += 3 {
+		damaged := append([]byte{}, sound...)
+		damaged[i] ^= 1 << (i % 8)
+		must(t, os.WriteFile(input.Path, damaged, 0o600))
+		merged, err := tb.merge(t, true)
+		if errors.Is(err, ErrUnsuited) {
+			refused++
+			continue
+		}
+		must(t, err)
+		read := func(path string) ([]string, error) {
+			return engine.Column[string](t.Context(), tb.conn, "SELECT concat(#1, #2) FROM '"+path+"'")
+		}
+		got, err := read(merged.Path)
+		must(t, err)
+		if want, err := read(input.Path); err == nil && fmt.Sprint(got) != fmt.Sprint(want) {
+			t.Errorf("with byte %d damaged the merged file has %q, and the input %q", i, got, want)
+		}
+	}
+	if refused == 0 {
+		t.Error("no damage was noticed")
+	}
+}

@@ -1,0 +1,117 @@
+package flatfile
+
+import (
+	"database/sql"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/parquet-go/parquet-go/format"
+)
+
+const (
+	magic       = "PAR1"
+	trailerSize = 8 // the footer's length and the magic
+	// tailSize is how much of a file's end is read at once: all of a small file.
+	tailSize = 256 << 10
+)
+
+// Input is a local data file of the lake.
+type Input struct {
+	Path       string
+	Rows, Size int64
+	// FirstRow is the id of its first row, which counts unless the file stores ids.
+	FirstRow sql.Null[int64]
+	// Snapshot inserted all of its rows. If it is NULL, the file stores each row's.
+	Snapshot sql.Null[int64]
+}
+
+// reader reads one file after another, and keeps its buffers from one to the next.
+type reader struct {
+	mostBytes int
+
+	file    *os.File
+	size    int64
+	tail    []byte
+	footers format.FooterDecoder
+	meta    *format.FileMetaData
+	places  map[int32]int // of columns, by field id
+}
+
+// open is followed by close, also if it fails.
+func (r *reader) open(path string) (err error) {
+	if r.file, err = os.Open(path); err != nil {
+		return err
+	}
+	if r.size, err = r.file.Seek(0, io.SeekEnd); err != nil {
+		return err
+	}
+	length := int(min(r.size, tailSize))
+	r.tail = slices.Grow(r.tail[:0], length)[:length]
+	if _, err := r.file.ReadAt(r.tail, r.size-int64(length)); err != nil {
+		return err
+	}
+	if length < trailerSize || string(r.tail[length-len(magic):]) != magic {
+		return unsuited("a file is not plain Parquet")
+	}
+	footerSize := int64(little.Uint32(r.tail[length-trailerSize:]))
+	footer, err := r.read(r.size-trailerSize-footerSize, footerSize)
+	if err != nil {
+		return err
+	}
+	if r.meta, _, err = r.footers.Decode(footer); err != nil {
+		return err
+	}
+	return r.placeColumns()
+}
+
+func (r *reader) close() { _ = r.file.Close() } // it was only read
+
+func (r *reader) placeColumns() error {
+	if r.places == nil {
+		r.places = map[int32]int{}
+	}
+	clear(r.places)
+	for i := range r.meta.Schema[1:] {
+		element := &r.meta.Schema[i+1]
+		if _, repeated := r.places[element.FieldID]; repeated || element.FieldID == 0 || element.NumChildren.V > 0 {
+			return unsuited("a file has a nested column, or one without an id of its own")
+		}
+		r.places[element.FieldID] = i
+	}
+	return nil
+}
+
+// read returns bytes that last until the next file is opened.
+func (r *reader) read(offset, length int64) ([]byte, error) {
+	if offset < 0 || length < 0 || length > int64(r.mostBytes) || offset > r.size-length {
+		return nil, unsuited("a part of a file is too large")
+	}
+	if start := offset - (r.size - int64(len(r.tail))); start >= 0 {
+		return r.tail[start : start+length : start+length], nil
+	}
+	part := make([]byte, length)
+	_, err := r.file.ReadAt(part, offset)
+	return part, err
+}
+
+// column returns a field's chunk in a row group, or nil if the file lacks the field.
+func (r *reader) column(g *format.RowGroup, f *field) (*format.ColumnMetaData, []byte, error) {
+	place, ok := r.places[f.FieldID]
+	if !ok {
+		return nil, nil, nil
+	}
+	meta := &g.Columns[place].MetaData
+	if !f.matches(&r.meta.Schema[place+1]) || meta.NumValues != g.NumRows || g.Columns[place].FilePath != "" {
+		return nil, nil, unsuited("a file stores the column %s in another way", f.Name)
+	}
+	pages, err := r.read(startOf(meta), meta.TotalCompressedSize)
+	return meta, pages, err
+}
+
+func startOf(meta *format.ColumnMetaData) int64 {
+	if meta.DictionaryPageOffset > 0 {
+		return min(meta.DictionaryPageOffset, meta.DataPageOffset)
+	}
+	return meta.DataPageOffset
+}

@@ -1,0 +1,252 @@
+package flatfile
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/parquet-go/parquet-go/format"
+	"golang.org/x/sync/errgroup"
+)
+
+// Merge writes the rows of the inputs, in order, to a new file. Large row groups
+// are checked and copied, and small ones are joined. If it fails, the file may be left.
+func Merge(ctx context.Context, path string, spec Spec, inputs []Input) (Written, error) {
+	l, err := newLayout(spec)
+	if err != nil {
+		return Written{}, err
+	}
+	out := newOutput(l, path)
+	defer out.abandon()
+	runs := splitRuns(l, inputs)
+	workers, ctx := errgroup.WithContext(ctx)
+	stride := min(l.Workers, len(runs))
+	for first := range stride {
+		workers.Go(func() error {
+			m := newMerger(l)
+			for i := first; i < len(runs); i += stride {
+				if err := guarded(func() error { return m.merge(ctx, runs[i]) }); err != nil {
+					return err
+				}
+				close(runs[i].groups)
+			}
+			return nil
+		})
+	}
+	workers.Go(func() error { return out.addRuns(ctx, runs) })
+	if err := workers.Wait(); err != nil {
+		return Written{}, err
+	}
+	return out.finish()
+}
+
+// run is inputs that are merged by one worker, since they fill about one row group.
+type run struct {
+	inputs []Input
+	next   int64
+	groups chan group
+}
+
+func splitRuns(l *layout, inputs []Input) []run {
+	var runs []run
+	var start int
+	var rows, size int64
+	next := l.FirstRow
+	for i, input := range inputs {
+		if rows, size = rows+input.Rows, size+input.Size; rows >= groupRows || size >= int64(l.GroupBytes) || i == len(inputs)-1 {
+			runs = append(runs, run{inputs: inputs[start : i+1], next: next, groups: make(chan group, 2)})
+			start, next, rows, size = i+1, next+rows, 0, 0
+		}
+	}
+	return runs
+}
+
+func (o *output) addRuns(ctx context.Context, runs []run) error {
+	for len(runs) > 0 {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case g, more := <-runs[0].groups:
+			if !more {
+				runs = runs[1:]
+			} else if err := o.add(g); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// merger is one worker.
+type merger struct {
+	*builder
+	reader  reader
+	decoder decoder
+
+	ids, births vector
+}
+
+func newMerger(l *layout) *merger {
+	return &merger{builder: newBuilder(l), reader: reader{mostBytes: l.GroupBytes}, decoder: decoder{mostBytes: 2 * l.GroupBytes}}
+}
+
+func (m *merger) merge(ctx context.Context, r run) error {
+	m.next = r.next
+	m.emit = func(g group) error {
+		select {
+		case r.groups <- g:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	for _, input := range r.inputs {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := m.addFile(input); err != nil {
+			return err
+		}
+	}
+	return m.flush()
+}
+
+func (m *merger) addFile(input Input) error {
+	defer m.reader.close()
+	if err := m.reader.open(input.Path); err != nil {
+		return err
+	}
+	var position int64
+	for i := range m.reader.meta.RowGroups {
+		g := &m.reader.meta.RowGroups[i]
+		if g.NumRows < 0 || g.NumRows > min(input.Rows-position, 8*groupRows) || g.TotalByteSize > int64(m.GroupBytes) {
+			return unsuited("a row group is too large")
+		}
+		if err := m.addGroup(g, input, position); err != nil {
+			return err
+		}
+		position += g.NumRows
+	}
+	if position != input.Rows {
+		return unsuited("a file has fewer rows than the catalog says")
+	}
+	return nil
+}
+
+func (m *merger) addGroup(g *format.RowGroup, input Input, position int64) error {
+	alone := g.NumRows >= leastCopied || g.TotalByteSize >= int64(m.GroupBytes/4)
+	if alone {
+		if err := m.flush(); err != nil {
+			return err
+		}
+	}
+	if err := m.addHidden(g, input, position); err != nil {
+		return err
+	}
+	held := 0
+	for i, column := range m.Columns {
+		f, v := &m.fields[i], &m.vectors[i]
+		meta, pages, err := m.reader.column(g, f)
+		switch {
+		case err != nil:
+		case meta != nil:
+			err = m.decoder.decode(v, f, meta, pages)
+		case column.HasDefault:
+			err = unsuited("a file lacks the column %s, which has a default", f.Name)
+		default:
+			v.addNulls(int(g.NumRows))
+		}
+		if err == nil && alone {
+			err = m.keep(f, v, meta, pages)
+		}
+		if held += len(v.data); err == nil && held > 2*m.GroupBytes {
+			err = unsuited("the rows are too large to hold")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if alone {
+		return m.flush()
+	}
+	return m.flushIfFull()
+}
+
+// keep gives the pending group a chunk of values that have just been decoded: the one that they came from, if it will do.
+func (m *merger) keep(f *field, v *vector, meta *format.ColumnMetaData, pages []byte) (err error) {
+	var c chunk
+	if meta != nil && meta.Codec == m.codec.CompressionCodec() {
+		c, err = m.copyChunk(f, v, meta, pages)
+	} else {
+		c, err = m.encoder.encode(f, v)
+	}
+	m.pending.chunks = append(m.pending.chunks, c)
+	v.reset()
+	return err
+}
+
+func (m *merger) copyChunk(f *field, v *vector, meta *format.ColumnMetaData, pages []byte) (chunk, error) {
+	c := chunk{pages: bytes.Clone(pages), hasNaN: f.hasNaN(v.data), meta: format.ColumnMetaData{
+		Type: meta.Type, Codec: meta.Codec, NumValues: meta.NumValues, Encoding: append([]format.Encoding{}, meta.Encoding...),
+		TotalUncompressedSize: meta.TotalUncompressedSize, TotalCompressedSize: meta.TotalCompressedSize,
+		DataPageOffset: meta.DataPageOffset - startOf(meta), Statistics: format.Statistics{NullCount: int64(v.nulls())},
+	}}
+	if stats := &c.meta.Statistics; !c.hasNaN {
+		stats.MinValue, stats.MaxValue = bytes.Clone(meta.Statistics.MinValue), bytes.Clone(meta.Statistics.MaxValue)
+		if len(stats.MinValue) == 0 || len(stats.MaxValue) == 0 {
+			stats.MinValue, stats.MaxValue = f.bounds(v.data)
+		}
+	}
+	if meta.BloomFilterOffset == 0 || !f.takesBloomFilter() {
+		return c, nil
+	}
+	filter, err := m.reader.read(meta.BloomFilterOffset, int64(meta.BloomFilterLength))
+	c.bloom = bytes.Clone(filter)
+	return c, err
+}
+
+// addHidden gives each row of a group the id and the snapshot that the extension reads it with.
+func (m *merger) addHidden(g *format.RowGroup, input Input, position int64) error {
+	ids, err := m.readHidden(&m.ids, g, &rowIDs)
+	if err != nil {
+		return err
+	}
+	births, err := m.readHidden(&m.births, g, &snapshots)
+	if err != nil {
+		return err
+	}
+	if ids == nil && !input.FirstRow.Valid || births == nil && !input.Snapshot.Valid {
+		return unsuited("a file's rows have no id or no snapshot")
+	}
+	for row := range g.NumRows {
+		id, born := input.FirstRow.V+position+row, input.Snapshot.V
+		if ids != nil {
+			id = int64(little.Uint64(ids[8*row:]))
+		}
+		if !input.Snapshot.Valid {
+			born = int64(little.Uint64(births[8*row:]))
+		}
+		if id < 0 {
+			return unsuited("a row has the id %d", id)
+		}
+		if err := m.addRow(id, born); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readHidden returns nil if the file lacks the column.
+func (m *merger) readHidden(into *vector, g *format.RowGroup, f *field) ([]byte, error) {
+	meta, pages, err := m.reader.column(g, f)
+	if meta == nil || err != nil {
+		return nil, err
+	}
+	into.reset()
+	if err := m.decoder.decode(into, f, meta, pages); err != nil {
+		return nil, err
+	}
+	if into.nulls() > 0 {
+		return nil, unsuited("a row has no %s", f.Name)
+	}
+	return into.data, nil
+}

@@ -1,0 +1,155 @@
+package flatfile
+
+import (
+	"math"
+	"math/big"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/duckdb/duckdb-go/v2"
+	"github.com/google/uuid"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// Row is a row with its values as the driver gives them for [Selector].
+type Row struct {
+	ID, Snapshot int64
+	Values       []any
+}
+
+// Selector is SQL that reads a value of a column so that the driver passes it on whole.
+func Selector(column Column, value string) string {
+	switch strings.ToLower(column.Type) {
+	case "json", "uuid": // it would parse them
+		return value + "::VARCHAR"
+	case "time": // it would make 24:00 midnight
+		return "epoch_us(" + value + ")"
+	case "date": // it knows no infinity
+		return "(" + value + " - DATE '1970-01-01')"
+	}
+	return value
+}
+
+// Write writes rows to a new file. If it fails, the file may be left.
+func Write(path string, spec Spec, rows []Row) (Written, error) {
+	l, err := newLayout(spec)
+	if err != nil {
+		return Written{}, err
+	}
+	var groups []group
+	b := newBuilder(l)
+	b.emit = func(g group) error { groups = append(groups, g); return nil }
+	if err := guarded(func() error { return b.addRows(rows) }); err != nil {
+		return Written{}, err
+	}
+	out := newOutput(l, path)
+	defer out.abandon()
+	for _, g := range groups {
+		if err := out.add(g); err != nil {
+			return Written{}, err
+		}
+	}
+	return out.finish()
+}
+
+func (b *builder) addRows(rows []Row) error {
+	for _, row := range rows {
+		if err := b.addRow(row.ID, row.Snapshot); err != nil {
+			return err
+		}
+		for i := range b.Columns {
+			if !b.vectors[i].addValue(&b.fields[i], row.Values[i]) {
+				return unsuited("the column %s has a value of the type %T", b.Columns[i].Name, row.Values[i])
+			}
+		}
+		if err := b.flushIfFull(); err != nil {
+			return err
+		}
+	}
+	return b.flush()
+}
+
+// addValue reports false for a value that is not of the field's kind.
+func (v *vector) addValue(f *field, value any) (ok bool) {
+	if value == nil {
+		v.addNulls(1)
+		return true
+	}
+	v.present = append(v.present, 1)
+	switch f.Type.V {
+	case format.Boolean:
+		var set bool
+		if set, ok = value.(bool); set {
+			v.data = append(v.data, 1)
+		} else {
+			v.data = append(v.data, 0)
+		}
+	case format.Int32:
+		var n int64
+		n, ok = integerOf(f, value)
+		v.data = little.AppendUint32(v.data, uint32(n))
+	case format.Int64:
+		var n int64
+		n, ok = integerOf(f, value)
+		v.data = little.AppendUint64(v.data, uint64(n))
+	case format.Float:
+		var n float32
+		n, ok = value.(float32)
+		v.data = little.AppendUint32(v.data, math.Float32bits(n))
+	case format.Double:
+		var n float64
+		n, ok = value.(float64)
+		v.data = little.AppendUint64(v.data, math.Float64bits(n))
+	default:
+		var raw []byte
+		if raw, ok = bytesOf(f, value); f.width == 0 {
+			v.data = little.AppendUint32(v.data, uint32(len(raw)))
+		}
+		v.data = append(v.data, raw...)
+	}
+	return ok
+}
+
+func integerOf(f *field, value any) (int64, bool) {
+	switch n := value.(type) {
+	case int8, int16, int32, int64:
+		return reflect.ValueOf(n).Int(), true
+	case uint8, uint16, uint32, uint64:
+		return int64(reflect.ValueOf(n).Uint()), true
+	case duckdb.Decimal:
+		return n.Value.Int64(), f.holds(n)
+	case time.Time:
+		if as, ok := f.LogicalType.Value.(*format.TimestampType); ok {
+			switch as.Unit.Value.(type) {
+			case *format.MilliSeconds:
+				return n.UnixMilli(), true
+			case *format.NanoSeconds:
+				return n.UnixNano(), true
+			}
+			return n.UnixMicro(), true
+		}
+	}
+	return 0, false
+}
+
+func bytesOf(f *field, value any) ([]byte, bool) {
+	switch raw := value.(type) {
+	case []byte:
+		return raw, f.width == 0 && !f.text
+	case string:
+		if f.text {
+			return []byte(raw), true
+		}
+		id, err := uuid.Parse(raw)
+		return id[:], err == nil && !f.Scale.Valid && f.width == len(id)
+	case duckdb.Decimal:
+		modulus := new(big.Int).Lsh(big.NewInt(1), uint(8*f.width))
+		return new(big.Int).Mod(raw.Value, modulus).FillBytes(make([]byte, f.width)), f.holds(raw)
+	}
+	return nil, false
+}
+
+func (f *field) holds(n duckdb.Decimal) bool {
+	return int32(n.Width) == f.Precision.V && int32(n.Scale) == f.Scale.V
+}

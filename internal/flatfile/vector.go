@@ -1,0 +1,60 @@
+package flatfile
+
+import (
+	"bytes"
+	"iter"
+	"math"
+)
+
+// vector is the values of one column.
+type vector struct {
+	// present has a 1 for each row with a value, and a 0 for each NULL.
+	present []byte
+	// data is the values in Parquet's plain encoding, but with a byte for each boolean.
+	data []byte
+}
+
+func (v *vector) reset() { v.present, v.data = v.present[:0], v.data[:0] }
+
+func (v *vector) nulls() int { return bytes.Count(v.present, []byte{0}) }
+
+func (v *vector) addNulls(n int) { v.present = append(v.present, make([]byte, n)...) }
+
+func (v *vector) addInteger(n int64) {
+	v.present, v.data = append(v.present, 1), little.AppendUint64(v.data, uint64(n))
+}
+
+// values yields each value in plain-encoded data, whose lengths must be sound, with its length if it has one.
+func (f *field) values(data []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for len(data) > 0 {
+			size := f.width
+			if size == 0 {
+				size = 4 + int(little.Uint32(data))
+			}
+			if !yield(data[:size]) {
+				return
+			}
+			data = data[size:]
+		}
+	}
+}
+
+// bare is a value without its length.
+func (f *field) bare(value []byte) []byte {
+	if f.width == 0 {
+		return value[4:]
+	}
+	return value
+}
+
+func (f *field) hasNaN(data []byte) bool {
+	if f.isFloat() {
+		for value := range f.values(data) {
+			if math.IsNaN(asFloat(value)) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,57 @@
+package maintenance
+
+import (
+	"context"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/datafile"
+)
+
+const (
+	// Past mostInlinedValues in a file, DuckDB writes it faster than its driver hands them over.
+	mostInlinedValues = 20_000
+	// valuesPerRead bounds what is held of rows that wait to be written.
+	valuesPerRead = 100_000
+)
+
+// whole reports whether the rows go to one file, with none deleted.
+func (r inlinedRows) whole() bool { return r.tally.ends == 0 && !r.partitioner.ID.Valid }
+
+// holdInlined reads the small inlined tables of the next few flushes, unless it
+// has already. One transaction serves them all, since on SQLite each parses the whole schema.
+func (s *tablesRun) holdInlined(ctx context.Context, next []*tableRun) {
+	var batches []*flushBatch
+	for _, t := range next[:min(len(next), mostPerCommit)] {
+		if b, ok := t.plan.batches[0].(*flushBatch); ok && b.held == nil {
+			batches = append(batches, b)
+		} else {
+			break
+		}
+	}
+	if len(batches) == 0 {
+		return
+	}
+	// What cannot be read here is left to DuckDB, whose error then goes to the right table.
+	_ = s.Catalog.Read(ctx, func(tx *catalog.Tx) error {
+		var total int64
+		for _, b := range batches {
+			b.held = map[string]datafile.Rows{}
+			for _, rows := range b.inlined {
+				columns := b.table.columns.At(rows.Version)
+				values := rows.tally.rows * int64(len(columns))
+				if !rows.whole() || values > mostInlinedValues || len(b.table.sortOrder) > 0 || !datafile.Holdable(columns) {
+					continue
+				}
+				held, err := datafile.ReadInlined(ctx, tx, rows.Name, columns, rows.upTo)
+				if err != nil {
+					return err
+				}
+				b.held[rows.Name], total = held, total+values
+			}
+			if total > valuesPerRead {
+				break
+			}
+		}
+		return nil
+	})
+}
