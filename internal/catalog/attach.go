@@ -86,6 +86,10 @@ func (c *Catalog) attachPlain(ctx context.Context) error {
 	if err := c.detectOpaque(ctx); err != nil {
 		return err
 	}
+	if c.Location.Kind == Postgres && !c.opaque {
+		// USE reads the definitions of at least these, so they need not be read again.
+		c.seen, _ = tableNames(ctx, c.conn, c.backend.listTables()) // or else the first transaction has them read
+	}
 	err := c.use(ctx)
 	if engine.Says(err, "No catalog + schema named") {
 		return ErrNoLake(c.Location)
@@ -118,7 +122,7 @@ func (c *Catalog) use(ctx context.Context) error {
 
 // detach comes before every attach, since one process cannot attach a DuckDB file twice.
 func (c *Catalog) detach(ctx context.Context) error {
-	c.attached, c.seen = nil, map[string]bool{}
+	c.attached, c.seen, c.listed = nil, map[string]bool{}, nil
 	return c.conn.Exec(ctx, "USE memory; DETACH DATABASE IF EXISTS "+LakeName+"; DETACH DATABASE IF EXISTS "+Database)
 }
 

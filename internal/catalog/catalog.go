@@ -37,6 +37,7 @@ type Catalog struct {
 	writable bool
 	attached *LakeMode // nil while the catalog is attached without the extension
 	seen     map[string]bool
+	listed   map[string]bool // the tables as last listed, unless some have been made or dropped here since
 	release  func()
 	sync     func(context.Context) error
 }
@@ -164,7 +165,7 @@ func (c *Catalog) Fork(ctx context.Context) (*Catalog, func(), error) {
 		return nil, nil, err
 	}
 	fork := *c
-	fork.seen = map[string]bool{}
+	fork.seen, fork.listed = map[string]bool{}, nil
 	if err := fork.connect(ctx); err != nil {
 		return nil, nil, err
 	}

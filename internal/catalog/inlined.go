@@ -40,6 +40,16 @@ func (tx *Tx) InlinedTables(ctx context.Context, tables ...int64) ([]InlinedTabl
 	return existing, nil
 }
 
+// SurelyEmpty returns tables that have no rows, as far as the backend can tell without looking into each.
+func (tx *Tx) SurelyEmpty(ctx context.Context) (map[string]bool, error) {
+	c := tx.catalog
+	if c.Location.Kind != DuckDB {
+		return nil, nil
+	}
+	// The estimate is the rows that are stored, deleted or not.
+	return tableNames(ctx, tx.Conn, c.backend.listTables()+" AND estimated_size = 0")
+}
+
 // InlinedValue is SQL that reads a column of an inlined table as the lake's type. Each backend stores it in its own way.
 func (tx *Tx) InlinedValue(column Column) string { return tx.catalog.backend.inlinedValue(column) }
 
@@ -90,8 +100,18 @@ func (tx *Tx) MarkCounts(ctx context.Context, tables []int64) (map[int64]int64, 
 
 // SelectUnion calls each for every row of many native queries of one shape, in few round trips.
 func (tx *Tx) SelectUnion(ctx context.Context, queries []string, each func(engine.Row) error) error {
+	return tx.selectUnions(ctx, "", queries, "", each)
+}
+
+// SumUnion is [Tx.SelectUnion] for queries that each give their own number as n. It calls each with that and
+// the aggregates over the query's rows, if it has any. One grouping costs a quarter of an aggregate in each query.
+func (tx *Tx) SumUnion(ctx context.Context, aggregates string, queries []string, each func(engine.Row) error) error {
+	return tx.selectUnions(ctx, "SELECT n, "+aggregates+" FROM (", queries, ") u GROUP BY n", each)
+}
+
+func (tx *Tx) selectUnions(ctx context.Context, before string, queries []string, after string, each func(engine.Row) error) error {
 	for some := range slices.Chunk(queries, tx.catalog.backend.unionLimit()) {
-		if err := tx.Select(ctx, "FROM "+tx.Native(strings.Join(some, " UNION ALL ")), each); err != nil {
+		if err := tx.Select(ctx, "FROM "+tx.Native(before+strings.Join(some, " UNION ALL ")+after), each); err != nil {
 			return err
 		}
 	}

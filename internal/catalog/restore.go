@@ -72,7 +72,7 @@ func (tx *Tx) restoreTables(ctx context.Context, tables []dumpedTable) error {
 func (tx *Tx) uploadTables(ctx context.Context, tables []dumpedTable) error {
 	c := tx.catalog
 	for _, table := range tables {
-		if err := tx.Exec(ctx, "CREATE TABLE "+tx.table(table.name)+" ("+table.definition+")"); err != nil {
+		if err := tx.alter(ctx, "CREATE TABLE "+tx.table(table.name)+" ("+table.definition+")"); err != nil {
 			return explainCopy(ctx, table.name, err)
 		}
 	}
@@ -102,7 +102,7 @@ func (tx *Tx) restoreTable(ctx context.Context, table dumpedTable) error {
 		definition, values = strings.Join(definitions, ", "), strings.Join(stored, ", ")
 	}
 	target := c.Table(table.name)
-	return tx.Exec(ctx, "CREATE TABLE "+target+" ("+definition+"); INSERT INTO "+target+" SELECT "+values+" FROM "+table.sql())
+	return tx.alter(ctx, "CREATE TABLE "+target+" ("+definition+"); INSERT INTO "+target+" SELECT "+values+" FROM "+table.sql())
 }
 
 // leaveOutInlined passes over an inlined table that the backend cannot have, if that is empty.

@@ -2,9 +2,8 @@ package catalog
 
 import (
 	"context"
-	"maps"
 	"math/rand/v2"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/lakectl/lakectl/internal/engine"
@@ -21,6 +20,7 @@ type Tx struct {
 	*engine.Conn
 	catalog *Catalog
 	tables  map[string]bool
+	altered bool // it has made or dropped a table
 }
 
 // Read runs work on one consistent state of the catalog. It may write temporary tables.
@@ -107,73 +107,18 @@ func (tx *Tx) Settings() Settings { return tx.catalog.Settings }
 // SQLite returns every column as text.
 func (tx *Tx) Native(query string) string { return tx.catalog.backend.nativeQuery(query) }
 
-// NativeExec has the backend itself run an INSERT, UPDATE or DELETE.
-func (tx *Tx) NativeExec(ctx context.Context, statement string) error {
-	return tx.Exec(ctx, tx.catalog.backend.nativeStatement(statement))
+// NativeExec has the backend itself run statements: INSERT, UPDATE or DELETE.
+func (tx *Tx) NativeExec(ctx context.Context, statements ...string) error {
+	if len(statements) > 1 && tx.catalog.Location.Kind == Postgres {
+		statements = []string{strings.Join(statements, "; ")} // one round trip
+	}
+	for _, statement := range statements {
+		if err := tx.Exec(ctx, tx.catalog.backend.nativeStatement(statement)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // NativeTable is a catalog table's name in native SQL.
 func (tx *Tx) NativeTable(name string) string { return tx.catalog.backend.nativeTable(name) }
-
-// Has reports whether the catalog has a table: an inlined one, say, or one of lakectl's own.
-func (tx *Tx) Has(ctx context.Context, table string) (bool, error) {
-	c := tx.catalog
-	if c.attached != nil && (c.Location.Kind == DuckDB || c.Location.Kind == MotherDuck) {
-		// The extension hides the database from every listing.
-		err := tx.Exec(ctx, "FROM "+c.Table(table)+" LIMIT 0")
-		if engine.Says(err, "does not exist") {
-			return false, nil
-		}
-		return err == nil, err
-	}
-	if tx.tables == nil {
-		if err := tx.listTables(ctx); err != nil {
-			return false, err
-		}
-	}
-	return tx.tables[table], nil
-}
-
-func (tx *Tx) listTables(ctx context.Context) error {
-	c := tx.catalog
-	if c.mirror != nil { // which lists them itself
-		return nil
-	}
-	names, err := engine.Column[string](ctx, tx.Conn, c.backend.listTables())
-	if err != nil {
-		return err
-	}
-	tx.tables = make(map[string]bool, len(names))
-	for _, name := range names {
-		tx.tables[name] = true
-	}
-	if !slices.ContainsFunc(names, func(name string) bool { return !c.seen[name] }) {
-		return nil
-	}
-	c.seen = maps.Clone(tx.tables)
-	return c.backend.refresh(ctx, c.conn)
-}
-
-// CreateTable makes a table unless it exists. columns is the SQL between the parentheses.
-func (tx *Tx) CreateTable(ctx context.Context, table, columns string) error {
-	if has, err := tx.Has(ctx, table); has || err != nil {
-		return err
-	}
-	err := tx.Exec(ctx, "CREATE TABLE "+tx.table(table)+" ("+columns+")")
-	if engine.Says(err, "already exists") {
-		return &engine.Error{Message: "Transaction conflict: another client has just created " + table}
-	}
-	if err == nil && tx.tables != nil {
-		tx.tables[table] = true
-	}
-	return err
-}
-
-// DropTable removes a table if it exists.
-func (tx *Tx) DropTable(ctx context.Context, table string) error {
-	if has, err := tx.Has(ctx, table); !has || err != nil {
-		return err
-	}
-	delete(tx.tables, table)
-	return tx.Exec(ctx, "DROP TABLE "+tx.table(table))
-}

@@ -33,7 +33,8 @@ type Flat struct {
 }
 
 // Merge writes all rows of the source to one file, and reads it back. It fails
-// with [ErrUnsuited] if that takes [Files.Write]. The result is as for that.
+// with [ErrUnsuited] if that takes [Files.Write]. The result is as for that,
+// but the caller must [Sync] the file before it commits.
 func (f *Files) Merge(ctx context.Context, to Target, flat Flat, source Source) (catalog.DataFile, error) {
 	if !source.isPlain() {
 		return catalog.DataFile{}, ErrUnsuited
@@ -83,12 +84,9 @@ func (f *Files) writeDirectly(ctx context.Context, to Target, flat Flat, write f
 		return file, err
 	}
 	if remote {
-		err = f.upload(ctx, local, file.Path)
-	} else {
-		err = syncLocal(local)
-	}
-	if err != nil {
-		return file, err
+		if err := f.upload(ctx, local, file.Path); err != nil {
+			return file, err
+		}
 	}
 	file.Rows, file.Size, file.FooterSize = written.Rows, written.Size, catalog.Some(int64(len(written.Footer)))
 	file.PartialMax = catalog.Optional{V: written.LastSnapshot, Valid: flat.Snapshots}

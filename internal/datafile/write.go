@@ -4,9 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
-	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/duckdb/duckdb-go/v2"
@@ -135,7 +133,7 @@ func (f *Files) copy(ctx context.Context, to Target, suffix, query, ids string) 
 	if err != nil {
 		return file, nil, err
 	}
-	return file, parseStats(stats), syncLocal(file.Path)
+	return file, parseStats(stats), Sync(file.Path)
 }
 
 func (f *Files) newPath(ctx context.Context, to Target, suffix string) (string, error) {
@@ -154,27 +152,4 @@ func keyOption(prefix, key string) string {
 		return ""
 	}
 	return prefix + "{footer_key_value: from_base64(" + engine.Literal(key) + ")}"
-}
-
-// syncLocal keeps a power cut from leaving the catalog with a file that never reached the disk.
-func syncLocal(path string) error {
-	if !storage.IsLocal(path) {
-		return nil
-	}
-	path, err := storage.Absolute(path)
-	if err != nil {
-		return err
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if dir, err := os.Open(storage.Parent(path)); err == nil {
-		_ = dir.Sync() // not every file system can
-		return dir.Close()
-	}
-	return nil
 }

@@ -17,9 +17,6 @@ import (
 
 	"github.com/duckdb/duckdb-go/v2"
 	"github.com/google/uuid"
-
-	"github.com/lakectl/lakectl/internal/engine/extension"
-	"github.com/lakectl/lakectl/internal/problem"
 )
 
 // Config holds the engine's limits and listeners. Zero values leave DuckDB's defaults.
@@ -39,6 +36,10 @@ type Engine struct {
 	spill   string
 	secrets concealer
 
+	// sealed means that DuckDB checks extensions' signatures. Until then nothing but [Engine.Load] has run.
+	sealed bool
+	seal   sync.Mutex
+
 	mu     sync.Mutex
 	loaded map[string]bool
 	conns  map[*Conn]struct{}
@@ -56,6 +57,7 @@ func Open(config Config) (*Engine, error) {
 	spill := filepath.Join(config.TempDir, "lakectl-"+uuid.NewString())
 	settings := url.Values{
 		"autoinstall_known_extensions": {"false"},
+		"allow_unsigned_extensions":    {"true"}, // until the first connection
 		"allow_community_extensions":   {"false"},
 		"temp_directory":               {spill},
 	}
@@ -98,6 +100,9 @@ func (e *Engine) Close() error {
 
 // Connect opens a connection, with a transaction, search path and temporary tables of its own.
 func (e *Engine) Connect(ctx context.Context) (*Conn, error) {
+	if err := e.sealExtensions(ctx); err != nil {
+		return nil, err
+	}
 	raw, err := e.db.Conn(ctx)
 	if err != nil {
 		return nil, e.Explain(ctx, err)
@@ -117,35 +122,6 @@ func (e *Engine) Exec(ctx context.Context, statement string) error {
 	}
 	defer conn.Close()
 	return conn.Exec(ctx, statement)
-}
-
-// Load makes extensions available, fetching any that is missing. Each costs
-// 0.1 to 0.3 s the first time, so callers ask only for what they are about to use.
-func (e *Engine) Load(ctx context.Context, names ...string) error {
-	for _, name := range names {
-		e.mu.Lock()
-		loaded := e.loaded[name]
-		e.mu.Unlock()
-		if loaded {
-			continue
-		}
-		path, err := extension.Ensure(ctx, name, e.config.Notify)
-		if err != nil {
-			return err
-		}
-		if err := e.Exec(ctx, "LOAD "+Literal(path)); err != nil {
-			if ctx.Err() != nil {
-				return err
-			}
-			return problem.New("DuckDB cannot load the %s extension: %v", name, err).
-				Hint("delete %s and run the command again to fetch a fresh copy", path).Because(err)
-		}
-		extension.Loaded(name, path)
-		e.mu.Lock()
-		e.loaded[name] = true
-		e.mu.Unlock()
-	}
-	return nil
 }
 
 // Secret is a DuckDB secret. The values in Hidden are masked in all output.

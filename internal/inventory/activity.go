@@ -28,12 +28,16 @@ func LoadActivity(ctx context.Context, tx *catalog.Tx, first, last int64, tables
 		return nil, err
 	}
 	a := &Activity{counts: map[activityKey]int64{}, blurred: map[activityKey][][2]int64{}}
+	// The backend passes on only the files to which something has happened since the first snapshot.
+	data := tx.Native(fmt.Sprintf(`SELECT data_file_id, table_id, begin_snapshot, end_snapshot, partial_max, record_count FROM %s
+		WHERE begin_snapshot >= %d OR end_snapshot >= %[2]d OR partial_max >= %[2]d OR data_file_id IN (SELECT data_file_id FROM %s WHERE end_snapshot >= %[2]d)`,
+		tx.NativeTable("ducklake_data_file"), first, tx.NativeTable("ducklake_delete_file")))
 	// A file's marks are added when its delete file begins and taken back when that ends, and a file
 	// that ends takes with it the rows that had no mark. What remains is the rows newly removed.
 	err = tx.Select(ctx, fmt.Sprintf(`
-		WITH data AS MATERIALIZED (FROM ducklake_data_file f WHERE %[1]s),
+		WITH data AS MATERIALIZED (FROM (SELECT COLUMNS(*)::BIGINT FROM %[6]s) f WHERE %[1]s),
 		marks AS MATERIALIZED (FROM ducklake_delete_file f WHERE %[1]s), inlined AS MATERIALIZED (FROM %[2]s),
-		inlined_marks AS MATERIALIZED (SELECT i.*, end_snapshot FROM %[3]s i JOIN data USING (data_file_id)),
+		inlined_marks AS MATERIALIZED (SELECT i.*, end_snapshot FROM %[3]s i LEFT JOIN data USING (data_file_id)),
 		events(table_id, snapshot, until, removed, n) AS (
 			SELECT table_id, begin_snapshot, partial_max, false, record_count FROM data
 			UNION ALL SELECT table_id, begin_snapshot, NULL, false, 1 FROM inlined
@@ -45,7 +49,7 @@ func LoadActivity(ctx context.Context, tx *catalog.Tx, first, last int64, tables
 			UNION ALL SELECT table_id, end_snapshot, NULL, true, -1 FROM inlined_marks)
 		SELECT table_id, snapshot, removed, max(greatest(snapshot, until)), coalesce(sum(n), 0)::BIGINT FROM events
 		WHERE snapshot <= %[5]d AND greatest(snapshot, until) >= %[4]d GROUP BY ALL ORDER BY snapshot`,
-		catalog.OfTables("f", tables), inlined.Rows, inlined.Deletes, first, last),
+		catalog.OfTables("f", tables), inlined.Rows, inlined.Deletes, first, last, data),
 		func(row engine.Row) error {
 			var key activityKey
 			var until, n int64

@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/state"
@@ -71,39 +69,16 @@ func (l *Lake) Snapshots(ctx context.Context, filter SnapshotFilter) (snapshots 
 		return nil, err
 	}
 	err = l.read(ctx, func(tx *catalog.Tx) error {
-		if snapshots, err = readSnapshots(ctx, tx, filter); err != nil {
-			return err
+		log, err := openLog(ctx, tx, filter, kinds)
+		for snapshots = nil; err == nil && log.hasMore(len(snapshots)); {
+			var page []Snapshot
+			page, err = log.next(ctx, filter.Limit-len(snapshots))
+			snapshots = append(snapshots, page...)
 		}
-		names, err := loadNames(ctx, tx)
 		if err != nil {
 			return err
 		}
-		tables, err := names.match(filter.Tables)
-		if err != nil {
-			return err
-		}
-		wanted := func(c Change) bool {
-			return (len(kinds) == 0 || slices.Contains(kinds, c.Kind)) && (len(tables) == 0 || c.table.Valid && tables[c.table.V])
-		}
-		kept := snapshots[:0]
-		for _, s := range snapshots {
-			if filter.Limit > 0 && len(kept) == filter.Limit {
-				break
-			}
-			if s.Changes = names.changes(s); len(kinds)+len(tables) == 0 || slices.ContainsFunc(s.Changes, wanted) {
-				kept = append(kept, s)
-			}
-		}
-		snapshots = kept
-		if err := addTags(ctx, tx, snapshots); err != nil {
-			return err
-		}
-		err = addRowCounts(ctx, tx, snapshots)
-		// Counting shows some of the extension's flushes for what they are.
-		snapshots = slices.DeleteFunc(snapshots, func(s Snapshot) bool {
-			return s.Maintenance && (filter.HideMaintenance || len(kinds) > 0 && !slices.ContainsFunc(s.Changes, wanted))
-		})
-		return err
+		return addTags(ctx, tx, snapshots)
 	})
 	return snapshots, err
 }
@@ -123,53 +98,6 @@ func (l *Lake) Snapshot(ctx context.Context, ref string) (Snapshot, error) {
 		return Snapshot{}, err
 	}
 	return found[0], nil
-}
-
-func readSnapshots(ctx context.Context, tx *catalog.Tx, filter SnapshotFilter) ([]Snapshot, error) {
-	conditions := []string{"true"}
-	for operator, ref := range map[string]string{">=": filter.Since, "<=": filter.Until} {
-		if ref == "" {
-			continue
-		}
-		bound, err := parseReference(ctx, tx, ref)
-		switch {
-		case err != nil:
-			return nil, err
-		case bound.id.Valid:
-			conditions = append(conditions, fmt.Sprintf("snapshot_id %s %d", operator, bound.id.V))
-		default:
-			conditions = append(conditions, "time "+operator+" "+engine.Time(bound.time))
-		}
-	}
-	if filter.After != nil {
-		conditions = append(conditions, fmt.Sprintf("snapshot_id > %d", *filter.After))
-	}
-	if filter.Author != "" {
-		conditions = append(conditions, "lower(author) = lower("+engine.Literal(filter.Author)+")")
-	}
-	if filter.HideMaintenance {
-		conditions = append(conditions, "NOT "+catalog.IsMaintenance("c"))
-	}
-	limit := ""
-	if filter.Limit > 0 && len(filter.Tables)+len(filter.Kinds) == 0 {
-		limit = fmt.Sprintf(" LIMIT %d", filter.Limit)
-	}
-	var snapshots []Snapshot
-	err := tx.Select(ctx, `
-		SELECT snapshot_id, time, expired, coalesce(author, ''), coalesce(commit_message, ''), coalesce(commit_extra_info, ''),
-		       coalesce(changes_made, ''), `+catalog.IsMaintenance("c")+`
-		FROM (SELECT snapshot_id, snapshot_time::TIMESTAMPTZ AS time, snapshot_id - 1 - lag(snapshot_id, 1, -1) OVER (ORDER BY snapshot_id) AS expired
-		      FROM ducklake_snapshot) LEFT JOIN ducklake_snapshot_changes c USING (snapshot_id)
-		WHERE `+strings.Join(conditions, " AND ")+" ORDER BY snapshot_id DESC"+limit,
-		func(row engine.Row) error {
-			var s Snapshot
-			var changes string
-			err := row.Scan(&s.ID, &s.Time, &s.ExpiredBefore, &s.Author, &s.Message, &s.ExtraInfo, &changes, &s.Maintenance)
-			s.recorded = catalog.ParseChanges(changes)
-			snapshots = append(snapshots, s)
-			return err
-		})
-	return snapshots, err
 }
 
 func addTags(ctx context.Context, tx *catalog.Tx, snapshots []Snapshot) error {

@@ -83,6 +83,13 @@ func (s *tablesRun) commitWaiting(ctx context.Context) error {
 	if s.waiting = nil; len(group) == 0 {
 		return nil
 	}
+	var unsynced []string
+	for _, w := range group {
+		unsynced = append(unsynced, w.unsynced...)
+	}
+	if err := datafile.Sync(unsynced...); err != nil {
+		return s.giveUpAll(ctx, group, err, true)
+	}
 	return s.commitGroup(ctx, group)
 }
 
@@ -102,8 +109,12 @@ func (s *tablesRun) commitGroup(ctx context.Context, group []writtenBatch) error
 	if half := len(group) / 2; half > 0 && errors.Is(err, problem.ErrConflict) {
 		return errors.Join(s.commitGroup(ctx, group[:half]), s.commitGroup(ctx, group[half:]))
 	}
+	return s.giveUpAll(ctx, group, err, uncommitted)
+}
+
+func (s *tablesRun) giveUpAll(ctx context.Context, group []writtenBatch, failure error, uncommitted bool) error {
 	for _, w := range group {
-		if err := s.giveUp(ctx, w, err, uncommitted); err != nil {
+		if err := s.giveUp(ctx, w, failure, uncommitted); err != nil {
 			return err
 		}
 	}

@@ -167,11 +167,12 @@ func (r *CleanupReport) addDeleted(file *doomedFile) {
 	}
 }
 
-func (p *cleanupPlan) forecast(report *Report) {
+func (p *cleanupPlan) forecast(_ context.Context, _ *session.Session, _ Options, report *Report) error {
 	report.Cleanup = new(p.report)
 	for _, file := range p.doomed {
 		report.Cleanup.addDeleted(file)
 		report.Cleanup.Paths = append(report.Cleanup.Paths, file.Path)
 	}
 	report.Notes = append(report.Notes, p.notes.Notes...)
+	return nil
 }

@@ -93,10 +93,12 @@ func (c change) remove(ctx context.Context, tx *catalog.Tx, options Options) err
 		}
 	}
 	// Emptied and never dropped: a client that is attached would fail for good.
-	for _, rows := range c.flushed {
-		if err := tx.NativeExec(ctx, "DELETE FROM "+tx.NativeTable(rows.Name)+" WHERE "+rows.moved()); err != nil {
-			return err
-		}
+	emptying := make([]string, len(c.flushed))
+	for i, rows := range c.flushed {
+		emptying[i] = "DELETE FROM " + tx.NativeTable(rows.Name) + " WHERE " + rows.moved()
+	}
+	if err := tx.NativeExec(ctx, emptying...); err != nil {
+		return err
 	}
 	if !options.DeleteExternal {
 		// An imported original is left alone, even under the data path.

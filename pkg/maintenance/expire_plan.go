@@ -59,10 +59,7 @@ func planExpire(ctx context.Context, s *session.Session, options Options) (*expi
 			return err
 		}
 		p.choose(policy)
-		if len(p.expired) == 0 {
-			return nil
-		}
-		return p.estimate(ctx, tx, options)
+		return nil
 	})
 }
 
@@ -190,7 +187,19 @@ func (r *ExpireReport) count(expired []int64) {
 	}
 }
 
-func (p *expirePlan) estimate(ctx context.Context, tx *catalog.Tx, options Options) error {
+func (p *expirePlan) forecast(ctx context.Context, s *session.Session, options Options, report *Report) error {
+	forecast := p.report
+	if len(p.expired) > 0 {
+		if err := s.Catalog.Read(ctx, func(tx *catalog.Tx) error { return p.countFiles(ctx, tx, options, &forecast) }); err != nil {
+			return err
+		}
+	}
+	forecast.count(p.expired)
+	report.Expire, report.Notes = &forecast, append(report.Notes, p.notes.Notes...)
+	return nil
+}
+
+func (p *expirePlan) countFiles(ctx context.Context, tx *catalog.Tx, options Options, report *ExpireReport) error {
 	h, err := historyOf(ctx, tx, p.retained(p.expired))
 	if err != nil {
 		return err
@@ -199,12 +208,6 @@ func (p *expirePlan) estimate(ctx context.Context, tx *catalog.Tx, options Optio
 	if err != nil {
 		return err
 	}
-	_, err = sweep.count(ctx, tx, options, &p.report)
+	_, err = sweep.count(ctx, tx, options, report)
 	return err
-}
-
-func (p *expirePlan) forecast(report *Report) {
-	report.Expire = new(p.report)
-	report.Expire.count(p.expired)
-	report.Notes = append(report.Notes, p.notes.Notes...)
 }

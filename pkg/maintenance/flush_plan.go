@@ -78,23 +78,19 @@ func readInlined(ctx context.Context, tx *catalog.Tx, tables []int64, upTo int64
 	if err != nil {
 		return nil, err
 	}
+	empty, err := tx.SurelyEmpty(ctx)
+	if err != nil {
+		return nil, err
+	}
+	listed = slices.DeleteFunc(listed, func(t catalog.InlinedTable) bool { return empty[t.Name] })
 	all, queries := make([]inlinedRows, len(listed)), make([]string, len(listed))
 	for i, inlined := range listed {
 		all[i] = inlinedRows{InlinedTable: inlined, upTo: upTo}
-		queries[i] = fmt.Sprintf("SELECT %d AS n FROM (SELECT 1 AS one FROM %s LIMIT 1) t", i, tx.NativeTable(inlined.Name))
+		queries[i] = fmt.Sprintf("SELECT %d AS n, row_id, begin_snapshot AS id, end_snapshot AS ended FROM %s", i, tx.NativeTable(inlined.Name)) +
+			" WHERE " + all[i].planned()
 	}
-	// Most are empty, and summing one up costs more than looking into it.
-	var summaries []string
-	if err := tx.SelectUnion(ctx, queries, func(row engine.Row) error {
-		var i int
-		err := row.Scan(&i)
-		summaries = append(summaries, fmt.Sprintf("SELECT %s, min(row_id) AS d, max(row_id) AS e, min(begin_snapshot) AS f, max(begin_snapshot) AS g FROM %s WHERE %s",
-			tallyColumns(i, "begin_snapshot", "end_snapshot"), tx.NativeTable(all[i].Name), all[i].planned()))
-		return err
-	}); err != nil {
-		return nil, err
-	}
-	if err := tx.SelectUnion(ctx, summaries, func(row engine.Row) error {
+	const extent = ", min(row_id) AS d, max(row_id) AS e, min(id) AS f, max(id) AS g"
+	if err := tx.SumUnion(ctx, tallyColumns+extent, queries, func(row engine.Row) error {
 		var i int
 		var t tally
 		p := part{partition: "[]"}

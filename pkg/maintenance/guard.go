@@ -29,14 +29,12 @@ func (t *tally) add(file catalog.File) {
 	t.ends += file.End.V
 }
 
-// tallyColumns is native SQL for n, and the tally of the rows that a query finds.
-func tallyColumns(n int, id, end string) string {
-	return fmt.Sprintf("%d AS n, count(*) AS a, CAST(coalesce(sum(%s), 0) AS BIGINT) AS b, CAST(coalesce(sum(%s), 0) AS BIGINT) AS c", n, id, end)
-}
+// tallyColumns is native SQL for the tally of rows with the columns id and ended.
+const tallyColumns = "count(*) AS a, CAST(coalesce(sum(id), 0) AS BIGINT) AS b, CAST(coalesce(sum(ended), 0) AS BIGINT) AS c"
 
 func readTallies(ctx context.Context, tx *catalog.Tx, queries []string) ([]tally, error) {
 	tallies := make([]tally, len(queries))
-	return tallies, tx.SelectUnion(ctx, queries, func(row engine.Row) error {
+	return tallies, tx.SumUnion(ctx, tallyColumns, queries, func(row engine.Row) error {
 		var n int
 		var t tally
 		err := row.Scan(&n, &t.rows, &t.ids, &t.ends)
@@ -63,7 +61,7 @@ type expectations struct {
 }
 
 func (e *expectations) add(want tally, table, id, end, condition string) {
-	e.queries = append(e.queries, "SELECT "+tallyColumns(len(e.want), id, end)+" FROM "+e.tx.NativeTable(table)+" WHERE "+condition)
+	e.queries = append(e.queries, fmt.Sprintf("SELECT %d AS n, %s AS id, %s AS ended FROM %s WHERE %s", len(e.want), id, end, e.tx.NativeTable(table), condition))
 	e.want = append(e.want, want)
 }
 

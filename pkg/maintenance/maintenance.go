@@ -35,7 +35,7 @@ var steps = []Step{Flush, Expire, Compact, Cleanup}
 // stepPlan is one step's work, as data.
 type stepPlan interface {
 	// forecast adds what apply would do to a report.
-	forecast(report *Report)
+	forecast(ctx context.Context, s *session.Session, options Options, report *Report) error
 	apply(ctx context.Context, r *run) error
 }
 
@@ -71,18 +71,34 @@ type Plan struct {
 
 // PlanStep works out what a step would do, and changes nothing. The lake may be read-only.
 func PlanStep(ctx context.Context, lake *ducklake.Lake, step Step, options Options) (*Plan, error) {
+	plan, err := newPlan(ctx, lake, step, options)
+	if err != nil {
+		return nil, err
+	}
+	plan.Report.DryRun = true
+	if err := plan.work.forecast(ctx, plan.session, options, plan.Report); err != nil {
+		return nil, err
+	}
+	return plan, nil
+}
+
+// RunStep plans a step and applies the plan. It spares the counting that only a plan's report needs.
+func RunStep(ctx context.Context, lake *ducklake.Lake, step Step, options Options) (*Report, error) {
+	plan, err := newPlan(ctx, lake, step, options)
+	if err != nil {
+		return nil, err
+	}
+	return plan.Apply(ctx)
+}
+
+func newPlan(ctx context.Context, lake *ducklake.Lake, step Step, options Options) (*Plan, error) {
 	s := session.Of(lake)
 	report, err := prepare(ctx, s, options, step)
 	if err != nil {
 		return nil, err
 	}
 	work, err := planStep(ctx, s, step, options)
-	if err != nil {
-		return nil, err
-	}
-	report.DryRun = true
-	work.forecast(report)
-	return &Plan{Report: report, session: s, step: step, options: options, work: work}, nil
+	return &Plan{Report: report, session: s, step: step, options: options, work: work}, err
 }
 
 // Apply does the planned work. It expires and deletes nothing that the plan did
@@ -134,13 +150,15 @@ func PlanCheckpoint(ctx context.Context, lake *ducklake.Lake, options Options) (
 	}
 	report.DryRun = true
 	for _, step := range options.steps() {
-		switch work, err := planStep(ctx, s, step, options); {
-		case ctx.Err() != nil:
+		work, err := planStep(ctx, s, step, options)
+		if err == nil {
+			err = work.forecast(ctx, s, options, report)
+		}
+		if ctx.Err() != nil {
 			return report, context.Cause(ctx)
-		case err != nil:
+		}
+		if err != nil {
 			report.fail(step, "", err)
-		default:
-			work.forecast(report)
 		}
 	}
 	return report, report.partial()

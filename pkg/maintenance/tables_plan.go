@@ -59,7 +59,7 @@ func (p *tablesPlan) section(report *Report) *TablesReport {
 	return section
 }
 
-func (p *tablesPlan) forecast(report *Report) {
+func (p *tablesPlan) forecast(_ context.Context, _ *session.Session, _ Options, report *Report) error {
 	section := p.section(report)
 	for _, t := range p.tables {
 		status := Planned
@@ -68,4 +68,5 @@ func (p *tablesPlan) forecast(report *Report) {
 		}
 		section.add(TableReport{Table: t.table.String(), Status: status, Work: t.estimate(), Reasons: t.reasons})
 	}
+	return nil
 }

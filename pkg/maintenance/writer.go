@@ -30,6 +30,8 @@ type writer struct {
 	report  *Report
 	// written names every file that was begun, and discarded those of them that were written again.
 	written, discarded []string
+	// unsynced must reach the disk before the commit. Many do so together about as fast as one.
+	unsynced []string
 }
 
 // rowSet is rows on their way into files.

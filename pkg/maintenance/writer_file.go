@@ -72,7 +72,7 @@ func (w *writer) writeDirectly(ctx context.Context, set rowSet) error {
 	})
 	switch {
 	case err == nil:
-		w.added = append(w.added, output{DataFile: file})
+		w.added, w.unsynced = append(w.added, output{DataFile: file}), append(w.unsynced, file.Path)
 	case errors.Is(err, datafile.ErrAltered):
 		return explainAltered(nil)
 	case errors.Is(err, datafile.ErrUnsuited) && file.Path != "":

@@ -67,8 +67,22 @@ func checkBuild(path string) error {
 	return nil
 }
 
-// checkSignature does DuckDB's check ahead of DuckDB, so that a bad download
-// never takes the place where every later run would find it.
+// Signed reports whether a file carries DuckDB's signature.
+func Signed(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return false
+	}
+	key, err := duckdbKey()
+	return err == nil && checkSignature(file, info.Size(), key) == nil
+}
+
+// checkSignature does the check that DuckDB does on loading.
 func checkSignature(file *os.File, size int64, key *rsa.PublicKey) error {
 	signed := size - signatureSize
 	signature := make([]byte, signatureSize)
