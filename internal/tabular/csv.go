@@ -35,6 +35,9 @@ func (r *csvReader) next() (record, error) {
 	r.line++
 	start := r.line
 	r.buffer, r.ends, r.cells = r.buffer[:0], r.ends[:0], r.cells[:0]
+	if r.splitPlain() {
+		return record{start, r.cells}, nil
+	}
 	for more := true; more; {
 		if r.padded && len(r.cells) > 0 {
 			r.accept(' ')
@@ -67,6 +70,29 @@ func (r *csvReader) next() (record, error) {
 		r.cells[i].text, from = all[from:end], end
 	}
 	return record{start, r.cells}, nil
+}
+
+// splitPlain is the quick way through a line that is all in the buffer and has no quotes, as most are.
+func (r *csvReader) splitPlain() bool {
+	window, _ := r.text.Peek(r.text.Buffered())
+	// A file without line feeds must not cost a search of the whole buffer for each row.
+	end := bytes.IndexByte(window[:min(len(window), 4096)], '\n')
+	if end < 0 || r.padded {
+		return false
+	}
+	line := bytes.TrimSuffix(window[:end], []byte("\r"))
+	if bytes.IndexByte(line, '"') >= 0 || bytes.IndexByte(line, '\r') >= 0 {
+		return false
+	}
+	for text := range strings.SplitSeq(string(line), string(rune(r.delimiter))) {
+		if text == "" {
+			r.cells = append(r.cells, cell{})
+		} else {
+			r.cells = append(r.cells, cell{text: text, kind: bare})
+		}
+	}
+	_, _ = r.text.Discard(end + 1)
+	return true
 }
 
 func (r *csvReader) accept(b byte) bool {

@@ -24,7 +24,18 @@ func (d day) valid() bool {
 }
 
 func (d day) appendTo(out []byte) []byte {
-	return time.Date(d.year, time.Month(d.month), d.day, 0, 0, 0, 0, time.UTC).AppendFormat(out, time.DateOnly)
+	return appendPairs(appendPairs(out, 0, d.year/100), '-', d.year%100, d.month, d.day)
+}
+
+// appendPairs writes numbers of two digits each, several times as fast as package time would.
+func appendPairs(out []byte, separator byte, numbers ...int) []byte {
+	for i, n := range numbers {
+		if i > 0 {
+			out = append(out, separator)
+		}
+		out = append(out, byte('0'+n/10), byte('0'+n%10))
+	}
+	return out
 }
 
 // moment is a date under one order or under both, perhaps with a time.
@@ -51,7 +62,7 @@ type clock struct {
 }
 
 func (c clock) appendTo(out []byte) []byte {
-	out = time.Date(0, 1, 1, c.hour, c.minute, c.second, 0, time.UTC).AppendFormat(out, time.TimeOnly)
+	out = appendPairs(out, ':', c.hour, c.minute, c.second)
 	if c.fraction != "" {
 		out = append(append(out, '.'), c.fraction...)
 	}

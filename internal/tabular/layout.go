@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/units"
 )
 
 const sampleRows = 200
@@ -176,7 +177,8 @@ func (f trial) titles() int {
 func isValue(c cell) bool {
 	text := strings.TrimSpace(c.text)
 	_, isDate := parseDate(text, "")
-	return isDate || parseNumber(text).marks != 0
+	n, _ := parseAmount(text)
+	return isDate || n.marks != 0
 }
 
 func hasValues(r record) bool { return slices.ContainsFunc(r.cells, isValue) }
@@ -222,7 +224,7 @@ func (s *source) fit(r *record) error {
 		named--
 	}
 	if len(r.cells) < named || len(r.cells) > width && !(record{cells: r.cells[width:]}).empty() {
-		return s.problemAt(r.line, "the row has %d values, and the table that starts at line %d has %d columns", len(r.cells), s.layout.skip+1, width).
+		return s.problemAt(r.line, "the row has %s, and the table that starts at line %d has %s", units.Plural(len(r.cells), "value"), s.layout.skip+1, units.Plural(width, "column")).
 			Hint("mend the row, or use --skip, --skip-footer or --delimiter if the file is read wrongly")
 	}
 	r.cells = r.cells[:min(width, len(r.cells))]

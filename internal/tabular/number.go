@@ -22,7 +22,7 @@ type numeral struct {
 	byPoint, byComma number
 }
 
-func (n numeral) as(mark marks) number {
+func (n *numeral) as(mark marks) number {
 	if mark == comma {
 		return n.byComma
 	}
@@ -30,7 +30,7 @@ func (n numeral) as(mark marks) number {
 }
 
 // ambiguous is true of 1,234 and 1.234.
-func (n numeral) ambiguous() bool { return n.marks == bothMarks && n.byPoint != n.byComma }
+func (n *numeral) ambiguous() bool { return n.marks == bothMarks && n.byPoint != n.byComma }
 
 type number struct {
 	sign            string
@@ -53,12 +53,11 @@ func parseNumber(text string) (n numeral) {
 	var ok bool
 	if n.byPoint, ok = parseWith(text, '.', ","); ok {
 		n.marks = point
-		if n.byPoint.fraction == "" && !strings.ContainsAny(text, ".,") {
-			n.marks, n.byComma = bothMarks, n.byPoint
-			return n
-		}
 	}
-	if !strings.ContainsAny(text, ".,") {
+	if strings.IndexByte(text, '.') < 0 && strings.IndexByte(text, ',') < 0 {
+		if ok {
+			n.marks, n.byComma = bothMarks, n.byPoint
+		}
 		return n
 	}
 	if n.byComma, ok = parseWith(text, ',', "."); ok {

@@ -1,6 +1,9 @@
 package tabular
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // sighting is the first value of some kind. Its line is 0 until there is one.
 type sighting struct {
@@ -43,25 +46,34 @@ func (e *evidence) shown() (set uint8) {
 type profile struct {
 	values, booleans, numbers, dates, clocks int64
 	// other is the first value that is none of those.
-	other sighting
+	other    sighting
+	hasEmpty bool
 
 	marks      evidence
 	magnitudes [2]magnitude
 	code       sighting
 
+	// serials are the numbers that could be a spreadsheet's dates.
+	serials     int64
+	serial      sighting
+	serialTimed bool
+
 	orders                    evidence
 	timed, zoned, naive, nano bool
 }
 
-func (p *profile) add(c cell, line int, statedOrder string) {
+func (p *profile) add(c cell, line int, statedOrder string) dress {
 	text := strings.TrimSpace(c.text)
 	if text == "" {
-		return
+		p.hasEmpty = p.hasEmpty || c.text == ""
+		return dress{}
 	}
 	p.values++
-	if n := parseNumber(text); n.marks != 0 {
-		p.addNumber(n, c.kind, line, text)
-	} else if m, ok := parseDate(text, statedOrder); ok {
+	if n, d := parseAmount(text); n.marks != 0 {
+		p.addNumber(&n, c.kind, line, text)
+		return d
+	}
+	if m, ok := parseDate(text, statedOrder); ok {
 		p.dates++
 		p.orders.add(uint8(m.orders), m.ambiguous(), line, text)
 		p.timed, p.nano = p.timed || m.hasClock, p.nano || len(m.clock.fraction) > 6
@@ -73,9 +85,16 @@ func (p *profile) add(c cell, line int, statedOrder string) {
 	} else {
 		p.other.see(line, text)
 	}
+	return dress{}
 }
 
-func (p *profile) addNumber(n numeral, kind cellKind, line int, text string) {
+func (p *profile) addNumber(n *numeral, kind cellKind, line int, text string) {
+	if p.serials == p.numbers {
+		if _, fraction, ok := cutSerial(text); ok {
+			p.serials, p.serialTimed = p.serials+1, p.serialTimed || fraction != ""
+			p.serial.see(line, text)
+		}
+	}
 	p.numbers++
 	if kind == jsonScalar {
 		p.magnitudes[0].add(n.byPoint)
@@ -90,4 +109,12 @@ func (p *profile) addNumber(n numeral, kind cellKind, line int, text string) {
 			}
 		}
 	}
+}
+
+// merge adds what another file shows of the same column, as far as the choice of its class goes.
+func (p *profile) merge(o *profile) {
+	p.values, p.booleans, p.numbers = p.values+o.values, p.booleans+o.booleans, p.numbers+o.numbers
+	p.dates, p.clocks, p.serials = p.dates+o.dates, p.clocks+o.clocks, p.serials+o.serials
+	p.timed, p.zoned, p.naive, p.nano = p.timed || o.timed, p.zoned || o.zoned, p.naive || o.naive, p.nano || o.nano
+	p.other, p.serial, p.serialTimed = cmp.Or(p.other, o.other), cmp.Or(p.serial, o.serial), p.serialTimed || o.serialTimed
 }

@@ -78,6 +78,7 @@ func (t *Table) classify(column int) Want {
 	}
 	var all profile
 	var odd *source
+	hasMarks := false
 	for _, s := range t.sources {
 		f := s.field(column)
 		if f == nil {
@@ -95,15 +96,20 @@ func (t *Table) classify(column int) Want {
 			}
 		}
 		if odd == nil && p.other.line != 0 {
-			odd, all.other = s, p.other
+			odd = s
 		}
-		all.values, all.booleans, all.numbers = all.values+p.values, all.booleans+p.booleans, all.numbers+p.numbers
-		all.dates, all.clocks = all.dates+p.dates, all.clocks+p.clocks
-		all.timed, all.zoned, all.naive, all.nano = all.timed || p.timed, all.zoned || p.zoned, all.naive || p.naive, all.nano || p.nano
+		all.merge(p)
+		hasMarks = hasMarks || p.marks != evidence{}
 	}
 	if odd != nil && 2*max(all.numbers, all.dates, all.booleans) >= all.values {
 		t.note("%s: column %s is text, because line %d has %s (--null reads such a value as missing)",
 			odd.Name, t.Columns[column].Name, all.other.line, Excerpt(all.other.text))
+	}
+	switch c := t.Columns[column]; {
+	case all.numbers == all.values && t.staysText(c, hasMarks):
+		return asText
+	case all.serials > 0 && all.serials == all.values && datedName.MatchString(c.Name):
+		return t.serialWant(c, &all)
 	}
 	return all.want()
 }
@@ -149,78 +155,4 @@ func (t *Table) sizeNumbers(column int) {
 	default:
 		c.want.Type = c.Type
 	}
-}
-
-// settle gives a column its conventions in each file: as stated, else as its own
-// values show, else as all other columns agree.
-func (t *Table) settle(column int, shownMarks marks, shownOrders orders) (err error) {
-	c := t.Columns[column]
-	for _, s := range t.sources {
-		switch f := s.field(column); {
-		case f != nil && c.numeric():
-			f.marks, err = t.settleMark(s, c, f.profile.marks, shownMarks)
-		case f != nil && c.dated():
-			f.order, err = t.settleOrder(s, c, f.profile.orders, shownOrders)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// own is the choice that the column's first telling value made, or 0.
-func (e *evidence) own() uint8 {
-	switch shown := e.shown(); {
-	case shown != 3:
-		return shown
-	case e.only[0].line < e.only[1].line:
-		return 1
-	}
-	return 2
-}
-
-func (t *Table) settleMark(s *source, c *Column, e evidence, shown marks) (marks, error) {
-	mark := marks(e.own())
-	semicolons := s.layout != nil && s.layout.delimiter == ';'
-	switch {
-	case t.options.Decimal == '.':
-		return point, nil
-	case t.options.Decimal == ',':
-		return comma, nil
-	case mark != 0:
-	case e.ambiguous.line == 0:
-		mark = point
-	case shown == point, shown == comma && (semicolons || strings.Contains(e.ambiguous.text, ",")):
-		mark = shown
-	case shown&comma == 0 && !semicolons && strings.Contains(e.ambiguous.text, "."):
-		mark = point
-	default:
-		return 0, s.problemAt(e.ambiguous.line, "%s in column %s could have a fraction or thousands", Excerpt(e.ambiguous.text), c.Name).
-			Hint("name the decimal mark with --decimal . or --decimal ,")
-	}
-	if mark == comma {
-		t.note("column %s was read with a decimal comma", c.Name)
-	}
-	return mark, nil
-}
-
-func (t *Table) settleOrder(s *source, c *Column, e evidence, shown orders) (orders, error) {
-	order := orders(e.own())
-	switch {
-	case t.options.DateOrder == "dmy":
-		return dayFirst, nil
-	case t.options.DateOrder == "mdy":
-		return monthFirst, nil
-	case order != 0:
-	case e.ambiguous.line == 0:
-		return dayFirst, nil
-	case shown == dayFirst || shown == monthFirst:
-		order = shown
-	default:
-		return 0, s.problemAt(e.ambiguous.line, "%s in column %s could have the day or the month first", Excerpt(e.ambiguous.text), c.Name).
-			Hint("say which with --date-order dmy or --date-order mdy")
-	}
-	t.note("column %s was read with the %s first", c.Name, map[orders]string{dayFirst: "day", monthFirst: "month"}[order])
-	return order, nil
 }

@@ -37,7 +37,7 @@ func (s *shape) add(raw string, depth int) {
 	s.mixed = s.mixed || s.first != 0 && s.first != first || depth > maxDepth
 	switch s.first = first; {
 	case first == '0' && depth > 0:
-		s.numbers.add(parseNumber(raw).as(point))
+		s.numbers.add(parseNumber(raw).byPoint)
 	case first == '[' && depth <= maxDepth:
 		if s.element == nil {
 			s.element = &shape{}

@@ -15,14 +15,15 @@ import (
 
 // Options settle what a file leaves open. The zero value of each asks for detection.
 type Options struct {
-	Encoding   string
-	Delimiter  byte
-	Header     *bool
-	Skip       *int // lines above the header
-	SkipFooter *int // rows below the data
-	Decimal    byte
-	DateOrder  string // dmy, mdy or ymd
-	Nulls      []string
+	Encoding    string
+	Delimiter   byte
+	Header      *bool
+	Skip        *int // lines above the header
+	SkipFooter  *int // rows below the data
+	Decimal     byte
+	DateOrder   string // dmy, mdy or ymd
+	SerialDates int    // 1900 or 1904, the year from which numbers in date columns count days
+	Nulls       []string
 	// Names are the columns of a file without a header, as far as they are known.
 	Names []string
 }
@@ -57,14 +58,17 @@ type Column struct {
 	// Structure is set if the values are written as JSON, for json_transform to make them of Type.
 	Structure string
 
-	want  Want
-	shape shape
+	want    Want
+	amounts amounts
+	shape   shape
 }
 
 type source struct {
 	File
 	layout *layout // nil for JSON
 	fields []*field
+	// hasUnquoted means that the file has a way to write NULL other than "".
+	hasUnquoted bool
 }
 
 // field is a column within one file, whose conventions are its own.
@@ -109,14 +113,7 @@ func Scan(ctx context.Context, files []File, scratch string, options Options) (*
 		var rows int64
 		err := t.each(ctx, s, func(r record) error {
 			rows++
-			for i, c := range r.cells {
-				if f := s.fields[i]; f != nil && c.kind != null {
-					f.profile.add(c, r.line, options.DateOrder)
-					if s.layout == nil {
-						t.Columns[f.column].shape.add(c.raw, 0)
-					}
-				}
-			}
+			t.observe(s, r)
 			return nil
 		})
 		if err != nil {
@@ -125,6 +122,22 @@ func Scan(ctx context.Context, files []File, scratch string, options Options) (*
 		t.sources, t.Rows = append(t.sources, s), append(t.Rows, rows)
 	}
 	return t, nil
+}
+
+func (t *Table) observe(s *source, r record) {
+	for i, c := range r.cells {
+		s.hasUnquoted = s.hasUnquoted || c.kind != quoted
+		f := s.fields[i]
+		if f == nil || c.kind == null {
+			continue
+		}
+		if d := f.profile.add(c, r.line, t.options.DateOrder); d != (dress{}) {
+			t.Columns[f.column].amounts.add(d, s, r.line, c.text)
+		}
+		if s.layout == nil {
+			t.Columns[f.column].shape.add(c.raw, 0)
+		}
+	}
 }
 
 // Lacking returns a column that one of the CSV files lacks, and that file.

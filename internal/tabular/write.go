@@ -70,7 +70,7 @@ func (t *Table) appendValue(out []byte, c cell, want Want, f *field) (_ []byte, 
 		}
 		return appendNumber(out, text, want, f.marks)
 	case Date, Timestamp:
-		return appendMoment(out, text, want, f.order, t.options.DateOrder)
+		return t.appendMoment(out, text, want, f.order)
 	case Time:
 		if clock, ok := parseClock(text); ok && clock.zone == "" && len(clock.fraction) <= want.Scale {
 			return clock.appendTo(out), ""
@@ -89,7 +89,7 @@ func appendQuoted(out []byte, text string) []byte {
 }
 
 func appendNumber(out []byte, text string, want Want, mark marks) (_ []byte, why string) {
-	parsed := parseNumber(text)
+	parsed, _ := parseAmount(text)
 	switch n := parsed.as(mark); {
 	case parsed.marks == 0, n.special && want.Class == Number:
 		return out, "is not a number" + nullHint
@@ -106,8 +106,13 @@ func appendNumber(out []byte, text string, want Want, mark marks) (_ []byte, why
 	}
 }
 
-func appendMoment(out []byte, text string, want Want, order orders, statedOrder string) (_ []byte, why string) {
-	m, ok := parseDate(text, statedOrder)
+func (t *Table) appendMoment(out []byte, text string, want Want, order orders) (_ []byte, why string) {
+	m, ok := parseDate(text, t.options.DateOrder)
+	if !ok {
+		if m, ok = parseSerial(text, t.options.SerialDates); ok && t.options.SerialDates == 0 {
+			return out, "is a number; if a spreadsheet wrote it for a date, say --serial-dates 1900, or 1904 for a workbook with that date system"
+		}
+	}
 	if !ok {
 		if strings.EqualFold(strings.TrimPrefix(text, "-"), "infinity") {
 			return append(out, text...), ""

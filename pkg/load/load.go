@@ -68,6 +68,8 @@ type TextOptions struct {
 	Decimal string
 	// DateOrder is dmy, mdy or ymd.
 	DateOrder string
+	// SerialDates is 1900 or 1904. It reads numbers in date columns as a spreadsheet's days since that year.
+	SerialDates int
 	// Nulls are further spellings of a missing value.
 	Nulls []string
 }

@@ -60,7 +60,7 @@ func (r Request) tableName() (schema, name string, err error) {
 }
 
 func (o TextOptions) options() (tabular.Options, error) {
-	options := tabular.Options{Encoding: o.Encoding, Header: o.Header, Skip: o.Skip, SkipFooter: o.SkipFooter, DateOrder: o.DateOrder, Nulls: o.Nulls}
+	options := tabular.Options{Encoding: o.Encoding, Header: o.Header, Skip: o.Skip, SkipFooter: o.SkipFooter, DateOrder: o.DateOrder, SerialDates: o.SerialDates, Nulls: o.Nulls}
 	if o.Delimiter == "tab" || o.Delimiter == `\t` {
 		o.Delimiter = "\t"
 	}
@@ -74,6 +74,8 @@ func (o TextOptions) options() (tabular.Options, error) {
 		return options, problem.Usage("%q cannot be a decimal mark", o.Decimal).Hint("give a point or a comma")
 	case !slices.Contains([]string{"", "dmy", "mdy", "ymd"}, o.DateOrder):
 		return options, problem.Usage("unknown date order %q", o.DateOrder).Hint("use dmy, mdy or ymd")
+	case !slices.Contains([]int{0, 1900, 1904}, o.SerialDates):
+		return options, problem.Usage("no spreadsheet counts days from %d", o.SerialDates).Hint("use 1900, or 1904 for a workbook with that date system")
 	case o.Skip != nil && *o.Skip < 0, o.SkipFooter != nil && (*o.SkipFooter < 0 || *o.SkipFooter > maxFooter):
 		return options, problem.Usage("that many rows cannot be skipped").Hint("give --skip 0 or more, and --skip-footer 0 to %d", maxFooter)
 	}
