@@ -11,7 +11,7 @@ SHARE = $(DESTDIR)$(PREFIX)/share
 # Tests reach only the servers that they start, and a package index.
 WITH_SERVERS = AWS_EC2_METADATA_DISABLED=true LAKECTL_EXTENSION_SOURCES=pypi $(GO) run ./scripts/tools test
 
-.PHONY: build generate install dist try-dist try-clone demo test interop soak bench lint clean
+.PHONY: build generate install dist try-dist try-clone demo picture test interop soak bench lint clean
 
 build:
 	$(GO) build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/lakectl ./cmd/lakectl
@@ -52,6 +52,10 @@ try-clone:
 
 demo: build
 	$(GO) run ./scripts/demo bin/lakectl
+
+# Redraws the README's picture from what the binary prints.
+picture: build
+	$(GO) run ./scripts/demo -picture docs/picture.svg bin/lakectl
 
 test:
 	$(WITH_SERVERS) $(GO) test -timeout 20m $(TESTFLAGS) $(PACKAGES)

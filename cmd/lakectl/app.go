@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -49,7 +50,7 @@ func (a *app) start(cmd *cobra.Command, _ []string) error {
 	default:
 		return problem.Usage("there is no log format %q", a.flags.logFormat).Hint("use text or json")
 	}
-	if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+	if err := cmp.Or(checkRequired(cmd), cmd.ValidateFlagGroups()); err != nil {
 		return err
 	}
 	format, err := ui.ParseFormat(a.flags.format, strings.FieldsFunc(cmd.Annotations[extraFormats], func(r rune) bool { return r == ',' })...)
@@ -62,11 +63,8 @@ func (a *app) start(cmd *cobra.Command, _ []string) error {
 		}
 		format = ui.JSON
 	}
-	// An unset shell variable must not send a command to the default lake.
-	for _, name := range []string{"catalog", "lake", "config"} {
-		if flag := cmd.Root().PersistentFlags().Lookup(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
-			return problem.Usage("--%s is empty", name).Hint("give it a value, or leave the flag out")
-		}
+	if err := refuseEmpty(cmd.Root().PersistentFlags(), "catalog", "lake", "config"); err != nil {
+		return err
 	}
 	a.console.Format, a.console.Quiet, a.console.SafeCells = format, a.flags.quiet, a.flags.safeCells
 	if limit := a.flags.timeout.value; limit != nil && *limit > 0 {

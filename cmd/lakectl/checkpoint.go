@@ -59,7 +59,7 @@ A dry run plans each step on the lake as it is now.`,
 	cmd.Flags().StringVar(&flags.metricsFile, "metrics-file", "", "write how the run went to this `FILE`, for Prometheus's textfile collector")
 	cmd.Flags().StringSliceVar(&flags.skip, "skip", nil, "leave out a `STEP`: flush, expire, compact or cleanup; repeatable")
 	_ = cmd.Flags().MarkHidden("orphans") // always on here
-	_ = cmd.RegisterFlagCompletionFunc("skip", cobra.FixedCompletions([]string{"flush", "expire", "compact", "cleanup"}, cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(cmd, "skip", "flush", "expire", "compact", "cleanup")
 	return cmd
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/lakectl/lakectl/internal/config"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/pkg/ducklake"
+	"github.com/lakectl/lakectl/pkg/history"
 )
 
 func newCompletionCommand() *cobra.Command {
@@ -98,4 +99,25 @@ func (a *app) completeTables(arguments int) cobra.CompletionFunc {
 		}
 		return complete(cmd, args, typed)
 	}
+}
+
+// completeFlag offers a fixed set of values.
+func completeFlag(cmd *cobra.Command, name string, values ...string) {
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (a *app) completeTags() cobra.CompletionFunc {
+	return a.completeFromLake(func(ctx context.Context, lake *ducklake.Lake) ([]string, error) {
+		tags, err := history.Tags(ctx, lake)
+		names := make([]string, len(tags))
+		for i, tag := range tags {
+			names[i] = tag.Name
+		}
+		return names, err
+	})
+}
+
+// completeTableFlag does nothing for a command without --table.
+func (a *app) completeTableFlag(cmd *cobra.Command) {
+	_ = cmd.RegisterFlagCompletionFunc("table", a.completeTables(-1))
 }

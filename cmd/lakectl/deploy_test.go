@@ -21,27 +21,20 @@ import (
 	"github.com/lakectl/lakectl/pkg/maintenance"
 )
 
-func mustDeploy(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // deployed returns a file of deploy/ with its system paths moved into dir.
 func deployed(t *testing.T, name, dir string) string {
 	t.Helper()
 	text, err := os.ReadFile("../../deploy/" + name)
-	mustDeploy(t, err)
+	must(t, err)
 	binary, err := exec.LookPath("lakectl")
-	mustDeploy(t, err)
+	must(t, err)
 	return strings.NewReplacer("/usr/bin/lakectl", binary, "/etc/lakectl", dir, "/var/lib/prometheus/node-exporter", dir).Replace(string(text))
 }
 
 // runBare runs a command line as cron would, or worse: with no home folder and no way to fetch an extension.
 func runBare(t *testing.T, line string) (string, error) {
 	path, err := extension.Ensure(t.Context(), "ducklake", nil)
-	mustDeploy(t, err)
+	must(t, err)
 	cmd := exec.CommandContext(t.Context(), "/bin/sh", "-c", line)
 	cmd.Dir, cmd.Env = "/", []string{"LAKECTL_EXTENSION_SOURCES=none", "LAKECTL_EXTENSION_DIR=" + filepath.Dir(path)}
 	out, err := cmd.CombinedOutput()
@@ -54,7 +47,7 @@ func configuredLake(t *testing.T) laketest.Place {
 	stock := laketest.Stock(t, place)
 	stock.Exec("CREATE TABLE t AS SELECT [1, 2] AS xs")
 	stock.Close()
-	mustDeploy(t, os.WriteFile(place.Dir+"/lakectl.toml", fmt.Appendf(nil, "catalog = %q\n", place.Catalog), 0o600))
+	must(t, os.WriteFile(place.Dir+"/lakectl.toml", fmt.Appendf(nil, "catalog = %q\n", place.Catalog), 0o600))
 	return place
 }
 
@@ -63,7 +56,7 @@ func TestTheCrontabLineRunsSilently(t *testing.T) {
 	place := configuredLake(t)
 	entry := regexp.MustCompile(`(?m)^((?:[\d*]+ ){5})(.*)$`).FindStringSubmatch(deployed(t, "crontab", place.Dir))
 	_, err := cron.ParseStandard(entry[1])
-	mustDeploy(t, err)
+	must(t, err)
 	if out, err := runBare(t, entry[2]); out != "" || err != nil {
 		t.Errorf("output %q, error %v", out, err)
 	}
@@ -90,7 +83,7 @@ func TestTheSystemdUnitsAreValidAndRun(t *testing.T) {
 	args := []string{"verify", "--man=no"}
 	for _, name := range []string{"lakectl-checkpoint.service", "lakectl-checkpoint.timer"} {
 		args = append(args, filepath.Join(place.Dir, name))
-		mustDeploy(t, os.WriteFile(args[len(args)-1], []byte(deployed(t, name, place.Dir)), 0o644))
+		must(t, os.WriteFile(args[len(args)-1], []byte(deployed(t, name, place.Dir)), 0o644))
 	}
 	// An unknown key is only a warning, so any word on these units fails.
 	if out, err := exec.CommandContext(t.Context(), "systemd-analyze", args...).CombinedOutput(); err != nil || strings.Contains(string(out), "lakectl-checkpoint") {
@@ -101,7 +94,7 @@ func TestTheSystemdUnitsAreValidAndRun(t *testing.T) {
 func TestTheCronJobsWorkersShareOneCheckpoint(t *testing.T) {
 	t.Parallel()
 	var cronJob batch.CronJob
-	mustDeploy(t, yaml.UnmarshalStrict([]byte(deployed(t, "kubernetes-cronjob.yaml", "")), &cronJob))
+	must(t, yaml.UnmarshalStrict([]byte(deployed(t, "kubernetes-cronjob.yaml", "")), &cronJob))
 	job := cronJob.Spec.JobTemplate.Spec
 	if _, err := cron.ParseStandard(cronJob.Spec.Schedule); err != nil || *job.CompletionMode != batch.IndexedCompletion ||
 		cronJob.GroupVersionKind() != batch.SchemeGroupVersion.WithKind("CronJob") {
@@ -131,7 +124,7 @@ func TestTheCronJobsWorkersShareOneCheckpoint(t *testing.T) {
 					return json.Unmarshal(out, &reports[i])
 				})
 			}
-			mustDeploy(t, workers.Wait())
+			must(t, workers.Wait())
 			var done []string
 			for _, r := range reports {
 				done = append(done, fmt.Sprint(r.Flush.Rows, len(r.Compact.Tables), r.Expire != nil, r.Cleanup != nil))

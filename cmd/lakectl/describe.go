@@ -17,7 +17,7 @@ func newDescribeCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "describe TABLE",
 		Short:             "Show a table's columns, partitioning, sort order and options",
-		Example:           "  lakectl describe orders\n  lakectl describe sales.orders --at 12 --json",
+		Example:           "  lakectl describe orders\n  lakectl describe sales.invoices --at 12 --json",
 		Args:              argsBetween(1, 1),
 		ValidArgsFunction: a.completeTables(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -1,33 +1,115 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
-	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/spf13/cobra"
+
+	"github.com/lakectl/lakectl/internal/config"
+	"github.com/lakectl/lakectl/internal/ui"
 )
 
-var shellExample = regexp.MustCompile("(?s)```sh\n(.*?)```")
+// notRun marks the examples that are only parsed against the command tree, each with the reason.
+var notRun = map[string]string{
+	" rest:":                 "it needs an Iceberg REST catalog; pkg/migrate tests that against a stand-in",
+	" glue:":                 "it needs AWS Glue; pkg/migrate tests that against a stand-in",
+	" md:":                   "it needs MotherDuck",
+	"LAKECTL_EXTENSION_DIR=": "it would download every extension",
+}
 
-// The pages are one story, told in this order.
+var (
+	fenced       = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```")
+	helpExamples = regexp.MustCompile(`(?s)\nExamples:\n(.*)`)
+	goesOnFrom   = regexp.MustCompile(`The examples go on from \[.*?\]\((.*?)\)`)
+)
+
+// story is lines of shell that run in turn. It begins with the sample lake, unless it begins by creating one.
+type story struct{ name, script string }
+
+// TestTheManualsExamplesRun runs each block of the README and of every page in
+// docs/, the command reference included, in a folder as [newSandbox] fills it.
+// The blocks of a page that creates a lake, and of those that go on from it, are one story.
 func TestTheManualsExamplesRun(t *testing.T) {
 	t.Parallel()
-	script := []byte("exec sh -ex examples.sh\n-- examples.sh --\n")
-	for _, page := range []string{"getting-started", "audit-and-undo", "configuration", "maintenance", "install"} {
-		text, err := os.ReadFile("../../docs/" + page + ".md")
-		examples := shellExample.FindAllSubmatch(text, -1)
-		if len(examples) == 0 {
-			t.Fatalf("%s has no examples: %v", page, err)
+	pages, err := filepath.Glob("../../docs/*.md")
+	if err != nil || len(pages) == 0 {
+		t.Fatalf("no pages: %v", err)
+	}
+	var stories []story
+	sequels := map[string]string{}
+	for _, page := range append(pages, "../../README.md") {
+		text, err := os.ReadFile(page)
+		must(t, err)
+		name, blocks := filepath.Base(page), examplesOf(t, page, string(text))
+		if earlier := goesOnFrom.FindSubmatch(text); earlier != nil {
+			sequels[string(earlier[1])] += strings.Join(blocks, "")
+			continue
 		}
-		for _, example := range examples {
-			script = append(script, example[1]...)
+		if len(blocks) > 0 && blocks[0] == "lakectl init\n" {
+			blocks = []string{strings.Join(blocks, "")}
+		}
+		for _, block := range blocks {
+			stories = append(stories, story{name, block})
 		}
 	}
-	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "manual.txtar"), script, 0o600); err != nil {
+	box := newSandbox(t)
+	for _, s := range stories {
+		script := s.script + sequels[s.name]
+		delete(sequels, s.name)
+		t.Run(s.name, func(t *testing.T) { box.run(t, script) })
+	}
+	if len(sequels) > 0 {
+		t.Errorf("pages go on from others that have no examples: %v", sequels)
+	}
+}
+
+// examplesOf returns a page's blocks as shell, after checking those that are something else.
+func examplesOf(t *testing.T, page, text string) (blocks []string) {
+	for _, match := range fenced.FindAllStringSubmatch(text, -1) {
+		switch language, block := match[1], match[2]; language {
+		case "sh":
+			blocks = append(blocks, block)
+		case "text":
+			if examples := helpExamples.FindStringSubmatch(block); examples != nil {
+				blocks = append(blocks, examples[1])
+			}
+		case "sql", "toml":
+			file := filepath.Join(t.TempDir(), "example")
+			must(t, os.WriteFile(file, []byte(block), 0o600))
+			if language == "sql" {
+				blocks = append(blocks, "lakectl init\nlakectl exec -f "+file+"\n")
+			} else if _, err := config.Profiles(file); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		default:
+			t.Errorf("%s has a block of %q, which nothing checks", page, language)
+		}
+	}
+	return blocks
+}
+
+// parseOnly is a program that takes lakectl's command line, and runs nothing.
+func parseOnly() {
+	root := newRootCommand(&app{console: ui.New(os.Stdout, os.Stderr)})
+	eachCommand(root, func(cmd *cobra.Command) {
+		if cmd.Annotations[needsSubcommand] == "" {
+			cmd.RunE = func(*cobra.Command, []string) error { return nil }
+		}
+	})
+	if err := root.Execute(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(exitUsage)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
-	testscript.Run(t, transcripts(dir, nil, func(*testscript.Env) {}))
 }

@@ -28,8 +28,9 @@ func newExportIcebergCommand(a *app) *cobra.Command {
 
 Each table goes to DIR/SCHEMA/TABLE. Only what Iceberg cannot read in place is
 copied. A later run adds a snapshot. Cleanup spares the files until --release.`,
-		Example: `  lakectl export iceberg sales.orders --to s3://bucket/iceberg --register rest:https://catalog.example.com
+		Example: `  lakectl export iceberg sales.invoices --to s3://bucket/iceberg --register rest:https://catalog.example.com
   lakectl export iceberg --release --to s3://bucket/iceberg`,
+		ValidArgsFunction: a.completeTables(-1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if release {
 				return runRelease(a, cmd, args, options.To, dryRun)
@@ -55,7 +56,7 @@ copied. A later run adds a snapshot. Cleanup spares the files until --release.`,
 			if err = export.Err(); !dryRun {
 				err = export.Apply(cmd.Context())
 			}
-			return a.report(cmd, export, err, func(t *ui.Text) { showExport(t, export, dryRun) })
+			return a.report(cmd, export, err, func(t *ui.Text) { writeExport(t, export, dryRun) })
 		},
 	}
 	cmd.Flags().StringVar(&options.To, "to", "", "write below this `DIR`, outside the lake's data path")
@@ -69,7 +70,7 @@ copied. A later run adds a snapshot. Cleanup spares the files until --release.`,
 	return cmd
 }
 
-func showExport(t *ui.Text, export *iceberg.Export, dryRun bool) {
+func writeExport(t *ui.Text, export *iceberg.Export, dryRun bool) {
 	t.Table([]string{"table", "status", "rows", "files", "copied", "metadata"}, func(l *ui.Listing) {
 		for _, table := range export.Tables {
 			status := strings.ReplaceAll(table.Status, "_", " ")
@@ -90,8 +91,8 @@ func showExport(t *ui.Text, export *iceberg.Export, dryRun bool) {
 }
 
 func runRelease(a *app, cmd *cobra.Command, tables []string, to string, dryRun bool) error {
-	if cmd.Flags().Changed("to") && to == "" {
-		return problem.Usage("--to is empty").Hint("give it a value, or leave it out to release every export")
+	if err := refuseEmpty(cmd.Flags(), "to"); err != nil {
+		return err
 	}
 	lake, err := a.open(cmd, !dryRun)
 	if err != nil {
@@ -101,15 +102,14 @@ func runRelease(a *app, cmd *cobra.Command, tables []string, to string, dryRun b
 	if err != nil {
 		return err
 	}
-	verb := "Would release"
 	if !dryRun {
-		if verb, err = "Released", release.Apply(cmd.Context()); err != nil {
+		if err := release.Apply(cmd.Context()); err != nil {
 			return err
 		}
 	}
 	return a.report(cmd, release, nil, func(t *ui.Text) {
 		for _, location := range release.Locations {
-			t.Line("%s %s: cleanup may delete files that it names.", verb, location)
+			t.Line("%s %s: cleanup may delete files that it names.", tense(dryRun, "Would release", "Released"), location)
 		}
 		if len(release.Locations) == 0 {
 			t.Line("No such export holds any file.")

@@ -28,6 +28,7 @@ func newFilesCommand(a *app) *cobra.Command {
 			if a.console.ForPerson() {
 				a.console.Note("%s under %s", ui.Plural(len(files), "file"), lake.DataPath())
 				list := a.console.List("path", "size", "rows", "deleted", "snapshot")
+				list.Empty = "Rows of small writes stay in the catalog until `lakectl flush`."
 				for _, f := range files {
 					list.Add(strings.TrimPrefix(f.Path, lake.DataPath()), ui.Bytes(f.Bytes), ui.Count(f.Rows), ui.Count(f.DeletedRows), f.Snapshot)
 				}

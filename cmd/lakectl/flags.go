@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/units"
 )
 
@@ -44,19 +43,6 @@ func (*sizeFlag) Type() string { return "size" }
 // addDryRun gives a command --dry-run, which [app.report] then reports.
 func addDryRun(cmd *cobra.Command, dryRun *bool) {
 	cmd.Flags().BoolVar(dryRun, "dry-run", false, "show what would be done, and change nothing")
-}
-
-// argsBetween accepts from least to most arguments. A negative most means no limit.
-func argsBetween(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) < least:
-			return problem.Usage("an argument is missing").Hint("usage: %s", cmd.UseLine())
-		case most >= 0 && len(args) > most:
-			return problem.Usage("unexpected argument %q", args[most]).Hint("usage: %s", cmd.UseLine())
-		}
-		return nil
-	}
 }
 
 // tense picks a report's verb.

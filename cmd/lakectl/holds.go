@@ -33,6 +33,7 @@ func newHoldsListCommand(a *app) *cobra.Command {
 				return err
 			}
 			list := a.console.List("hold_id", "purpose", "target", "snapshot_id", "files", "created", "keep_until")
+			list.Empty = "No backup or export holds any file."
 			for _, h := range holds {
 				list.Add(h.ID, h.Purpose, h.Target, h.SnapshotID, ui.Count(h.Files), h.Created, h.KeepUntil)
 			}

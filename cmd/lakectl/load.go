@@ -31,7 +31,8 @@ is checked first, and one that does not fit is reported with its line.`,
   lakectl load events 's3://logs/2026/**/*.json.gz' --partition-by 'month(time)'
   lakectl load customers changes.parquet --mode upsert --key id
   export-job | lakectl load prices - --mode replace --decimal , --date-order dmy`,
-		Args: argsBetween(2, -1),
+		Args:              argsBetween(2, -1),
+		ValidArgsFunction: a.completeTables(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := f.complete(cmd, args); err != nil {
 				return err
@@ -56,14 +57,14 @@ is checked first, and one that does not fit is reported with its line.`,
 	flags.IntVar(&f.skipFooter, "skip-footer", 0, "leave out `N` rows below the data")
 	flags.StringVar(&f.Text.Decimal, "decimal", "", "the decimal mark, a point or a comma (default detected)")
 	flags.StringVar(&f.Text.DateOrder, "date-order", "", "read dates such as 03/04/2026 as dmy, mdy or ymd (default detected)")
+	flags.IntVar(&f.Text.SerialDates, "serial-dates", 0, "read numbers in date columns as a spreadsheet's days since `YEAR` 1900 or 1904")
 	flags.StringArrayVar(&f.Text.Nulls, "null", nil, "read this `TEXT` as a missing value")
 	a.addCommitFlags(cmd, &f.Message)
 	addDryRun(cmd, &f.dryRun)
-	for flag, values := range map[string][]string{
-		"mode": {"create", "append", "replace", "upsert"}, "input-format": {"csv", "json"}, "date-order": {"dmy", "mdy", "ymd"},
-	} {
-		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
-	}
+	completeFlag(cmd, "mode", "create", "append", "replace", "upsert")
+	completeFlag(cmd, "input-format", "csv", "json")
+	completeFlag(cmd, "date-order", "dmy", "mdy", "ymd")
+	completeFlag(cmd, "serial-dates", "1900", "1904")
 	return cmd
 }
 

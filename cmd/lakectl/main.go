@@ -42,7 +42,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	cmd, err := root.ExecuteContextC(ctx)
 	a.console.Done()
 	if err != nil && !a.started && problem.HintOf(err) == "" {
-		err = problem.Usage("%v", err).Hint("see '%s --help'", cmd.CommandPath())
+		err = problem.Usage("%v", err).Hint("see `%s --help`", cmd.CommandPath())
 	}
 	if err != nil && errors.Is(context.Cause(cmd.Context()), errTimedOut) {
 		err = problem.New("stopped after the timeout of %s", a.flags.timeout.String()).Hint("allow more time with --timeout")

@@ -58,11 +58,6 @@ func (f *maintenanceFlags) addTables(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.shard, "shard", "", "only this worker's share of the tables, as `I/N` with I from 0 to N-1")
 }
 
-// completeTableFlag does nothing for a command without --table.
-func (a *app) completeTableFlag(cmd *cobra.Command) {
-	_ = cmd.RegisterFlagCompletionFunc("table", a.completeTables(-1))
-}
-
 func (f *maintenanceFlags) addAllowRecent(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.AllowRecent, "allow-recent", false, "also remove what was in use within the last hour; safe only if no other client is running")
 }

@@ -38,14 +38,6 @@ func (t maintenanceText) write() {
 	}
 }
 
-// did is a verb in the past tense, or for a dry run in the conditional.
-func (t maintenanceText) did(past, plain string) string {
-	if t.report.DryRun {
-		return "Would " + plain
-	}
-	return past
-}
-
 func (t maintenanceText) flush(r *maintenance.TablesReport) {
 	switch rows, deletes := ui.Plural(r.Rows, "inlined row"), ui.Plural(r.Deletes, "delete"); {
 	case r.Snapshots == 0:
@@ -111,7 +103,7 @@ func (t maintenanceText) expire(r *maintenance.ExpireReport) {
 	if r.SnapshotsExpired == 0 {
 		t.Line("Nothing to expire; keeping %s.", ui.Plural(r.SnapshotsKept, "snapshot"))
 	} else {
-		t.Good("%s %s (%s), keeping %v.", t.did("Expired", "expire"), ui.Plural(r.SnapshotsExpired, "snapshot"), idRanges(r.Ranges), ui.Count(r.SnapshotsKept))
+		t.Good("%s %s (%s), keeping %v.", tense(t.report.DryRun, "Would expire", "Expired"), ui.Plural(r.SnapshotsExpired, "snapshot"), idRanges(r.Ranges), ui.Count(r.SnapshotsKept))
 	}
 	if r.FilesQueued > 0 {
 		t.Line("  queued for cleanup: %s (%v)", ui.Plural(r.FilesQueued, "file"), ui.Bytes(r.BytesQueued))
@@ -141,7 +133,7 @@ func (t maintenanceText) cleanup(r *maintenance.CleanupReport) {
 	if r.FilesDeleted == 0 {
 		t.Line("Nothing to delete.")
 	} else {
-		t.Good("%s %s (%v).", t.did("Deleted", "delete"), ui.Plural(r.FilesDeleted, "file"), ui.Bytes(r.BytesDeleted))
+		t.Good("%s %s (%v).", tense(t.report.DryRun, "Would delete", "Deleted"), ui.Plural(r.FilesDeleted, "file"), ui.Bytes(r.BytesDeleted))
 	}
 	for _, path := range r.Paths {
 		t.Line("    %s", path)

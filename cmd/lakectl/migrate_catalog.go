@@ -28,7 +28,7 @@ backup as the --catalog, this is the restore.
 SQLite and PostgreSQL cannot hold inlined VARIANT values, so tables that have
 any are flushed first.`,
 		Example: `  lakectl migrate catalog --to postgres://etl@db/lake
-  lakectl migrate catalog -c backups/monday.ducklake --to lake.ducklake`,
+  lakectl migrate catalog -c backups/monday.ducklake --to restored.ducklake`,
 		Args: argsBetween(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			lake, err := a.open(cmd, false)

@@ -37,7 +37,7 @@ A SOURCE is a folder or a glob in quotes, and becomes one table. Folders named
 key=value become partition columns. Run again, the command adds the new files,
 and reports those that have changed or vanished.`,
 		Example: `  lakectl migrate parquet s3://logs/events --as web.events
-  lakectl migrate parquet 'exports/**/orders-*.parquet' --as orders`,
+  lakectl migrate parquet 'exports/**/orders-*.parquet' --as old_orders`,
 		Args: argsBetween(1, -1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return runImport(a, cmd, parquet.Source{Tables: args}, f)

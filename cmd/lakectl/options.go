@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/ui"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
@@ -14,13 +13,13 @@ func newOptionsCommand(a *app) *cobra.Command {
 	var scope ducklake.Scope
 	var dryRun bool
 	show := func(cmd *cobra.Command, args []string) error {
-		if err := checkScope(cmd); err != nil {
+		if err := refuseEmpty(cmd.Flags(), "schema", "table"); err != nil {
 			return err
 		}
 		return showOptions(cmd, a, scope, args)
 	}
 	change := func(cmd *cobra.Command, args []string) error {
-		if err := checkScope(cmd); err != nil {
+		if err := refuseEmpty(cmd.Flags(), "schema", "table"); err != nil {
 			return err
 		}
 		return changeOption(cmd, a, scope, args, dryRun)
@@ -39,6 +38,7 @@ A table's own value beats its schema's, which beats the lake's.`,
 	}
 	cmd.PersistentFlags().StringVar(&scope.Schema, "schema", "", "the options of this `SCHEMA`")
 	cmd.PersistentFlags().StringVar(&scope.Table, "table", "", "the options of this `TABLE`")
+	a.completeTableFlag(cmd)
 	get := &cobra.Command{
 		Use: "get [KEY]", Short: "Show the value in force", Example: "  lakectl options get target_file_size --table orders",
 		Args: argsBetween(0, 1), RunE: show,
@@ -55,16 +55,6 @@ A table's own value beats its schema's, which beats the lake's.`,
 	addDryRun(unset, &dryRun)
 	cmd.AddCommand(get, set, unset)
 	return cmd
-}
-
-// checkScope keeps an unset shell variable from widening a change to the whole lake.
-func checkScope(cmd *cobra.Command) error {
-	for _, name := range []string{"schema", "table"} {
-		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
-			return problem.Usage("--%s is empty", name).Hint("give it a value, or leave the flag out")
-		}
-	}
-	return nil
 }
 
 func showOptions(cmd *cobra.Command, a *app, scope ducklake.Scope, args []string) error {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/ui"
 	"github.com/lakectl/lakectl/pkg/history"
 )
@@ -35,8 +34,8 @@ return too. The restore is one new snapshot, so it can itself be undone.`,
   lakectl restore --all --to before-migration`,
 		ValidArgsFunction: a.completeTables(-1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if cmd.Flags().Changed("as") && request.As == "" {
-				return problem.Usage("--as is empty").Hint("give it a name, or leave the flag out")
+			if err := refuseEmpty(cmd.Flags(), "as"); err != nil {
+				return err
 			}
 			lake, err := a.open(cmd, !o.dryRun)
 			if err != nil {

@@ -1,13 +1,10 @@
 package main
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/ui"
 )
 
@@ -76,13 +73,16 @@ in that order, or else ./lake.ducklake.`,
 		newConnectCommand(a),
 	)
 
+	help := newHelpCommand()
 	addGroup(root, "Set up",
 		newExtensionsCommand(a),
 		newCompletionCommand(),
 		newVersionCommand(a),
+		help,
 	)
 	root.AddCommand(newGenerateCommand())
-	root.SetHelpCommandGroupID("Set up")
+	root.SetHelpFunc(func(cmd *cobra.Command, _ []string) { cmd.Print(helpText(cmd, a.console.Width())) })
+	root.SetHelpCommand(help)
 	refuseUnknownCommands(root)
 	return root
 }
@@ -113,54 +113,7 @@ func addGlobalFlags(root *cobra.Command, g *globalFlags) {
 	flags.StringVar(&g.logFormat, "log-format", "text", "write notes and errors as `text` or as json")
 	flags.BoolVarP(&g.quiet, "quiet", "q", false, "print nothing unless something is wrong")
 	flags.BoolVarP(&g.verbose, "verbose", "v", false, "show the SQL that is run")
-	_ = root.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(ui.Formats(), cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(root, "format", ui.Formats()...)
+	completeFlag(root, "log-format", "text", "json")
 	_ = root.RegisterFlagCompletionFunc("lake", completeProfiles(g))
-}
-
-// refuseUnknownCommands makes a mistyped subcommand an error. Left alone, cobra shows the help and succeeds.
-func refuseUnknownCommands(cmd *cobra.Command) {
-	for _, sub := range cmd.Commands() {
-		refuseUnknownCommands(sub)
-	}
-	if cmd.Runnable() {
-		return
-	}
-	cmd.Args = cobra.ArbitraryArgs
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		var names []string
-		for _, sub := range cmd.Commands() {
-			if !sub.Hidden {
-				names = append(names, sub.Name())
-			}
-		}
-		switch {
-		case len(args) > 0:
-			return suggest(problem.Usage("unknown command %q", args[0]), cmd, problem.Nearest(args[0], names))
-		case cmd.HasParent():
-			return problem.Usage("'%s' needs a subcommand", cmd.CommandPath()).Hint("use one of %s", strings.Join(names, ", "))
-		}
-		return cmd.Help()
-	}
-}
-
-func explainFlag(cmd *cobra.Command, err error) error {
-	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && problem.HintOf(err) != "" {
-		return problem.Usage("--%s: %v", invalid.GetFlag().Name, invalid.Unwrap()).Because(err)
-	}
-	nearest := ""
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
-		var names []string
-		cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
-		if unknown.GetSpecifiedShortnames() == "" {
-			nearest = problem.Nearest("--"+unknown.GetSpecifiedName(), names)
-		}
-	}
-	return suggest(problem.Usage("%v", err), cmd, nearest)
-}
-
-func suggest(p *problem.Error, cmd *cobra.Command, nearest string) error {
-	if nearest == "" {
-		return p.Hint("see '%s --help'", cmd.CommandPath())
-	}
-	return p.Hint("did you mean %s?", nearest)
 }

@@ -22,7 +22,7 @@ import (
 var update = flag.Bool("update", false, "rewrite the expected output in transcripts")
 
 func TestMain(m *testing.M) {
-	testscript.Main(laketest.Suite{M: m}, map[string]func(){"lakectl": main})
+	testscript.Main(laketest.Suite{M: m}, map[string]func(){"lakectl": main, "parse-lakectl": parseOnly})
 }
 
 // TestScript runs each transcript in testdata/script once, in an empty folder.
@@ -80,22 +80,22 @@ func transcripts(dir string, traits []string, setup func(*testscript.Env)) tests
 		Setup: func(env *testscript.Env) error {
 			setup(env)
 			env.Values[testKey{}] = env.T()
-			env.Vars = append(env.Vars, laketest.Env()...)
-			env.Setenv("TZ", "UTC")
-			env.Setenv("USER", "etl")
-			env.Setenv("PIP_INDEX_URL", os.Getenv("PIP_INDEX_URL"))
-			// A transcript has no home folder in which to find extensions.
-			var path string
-			for _, name := range extension.Names() {
-				var err error
-				if path, err = extension.Ensure(context.Background(), name, nil); err != nil {
-					return err
-				}
-			}
-			env.Setenv("LAKECTL_EXTENSION_DIR", filepath.Dir(path))
-			return nil
+			variables, err := programEnv()
+			env.Vars = append(env.Vars, variables...)
+			return err
 		},
 	}
+}
+
+// programEnv is what lakectl needs of an environment, which has no home folder in which to find extensions.
+func programEnv() (env []string, err error) {
+	var path string
+	for _, name := range extension.Names() {
+		if path, err = extension.Ensure(context.Background(), name, nil); err != nil {
+			return nil, err
+		}
+	}
+	return append(laketest.Env(), "TZ=UTC", "USER=etl", "PIP_INDEX_URL="+os.Getenv("PIP_INDEX_URL"), "LAKECTL_EXTENSION_DIR="+filepath.Dir(path)), nil
 }
 
 // exits exists because testscript's "! exec" accepts any failure, a panic included.

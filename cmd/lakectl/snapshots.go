@@ -55,12 +55,13 @@ where the catalog can tell; an update counts as both.`,
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&filter.Tables, "table", nil, "only changes to this `TABLE`, under any of its names; repeats and takes globs")
-	flags.Var((*refFlag)(&filter.Since), "since", "only from this snapshot id, tag, time or age on")
-	flags.Var((*refFlag)(&filter.Until), "until", "only up to this snapshot id, tag, time or age")
+	a.addRef(cmd, (*refFlag)(&filter.Since), "since", "only from this snapshot id, tag, time or age on")
+	a.addRef(cmd, (*refFlag)(&filter.Until), "until", "only up to this snapshot id, tag, time or age")
 	flags.StringVar(&filter.Author, "author", "", "only commits by this `AUTHOR`")
 	flags.StringSliceVar(&filter.Kinds, "kind", nil, "only these `KINDS` of change: insert, delete, create, drop, alter, rename, flush, compact")
 	flags.BoolVar(&filter.HideMaintenance, "no-maintenance", false, "hide flushes and compactions")
 	flags.IntVarP(&filter.Limit, "limit", "n", 0, "only the newest `N`, or 0 for all (default 20 on a terminal)")
+	a.completeTableFlag(cmd)
 	flags.BoolVar(&follow, "follow", false, "show the newest, oldest first, and then new ones as they come")
 	return cmd
 }

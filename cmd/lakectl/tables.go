@@ -22,15 +22,12 @@ func newTablesCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if len(tables) == 0 && a.console.ForPerson() {
-				a.console.Note("The lake has no tables. `lakectl load TABLE FILE` makes one.")
-				return nil
-			}
 			size, inlined := "size_bytes", "inlined_rows"
 			if a.console.ForPerson() {
 				size, inlined = "size", "inlined"
 			}
 			list := a.console.List("schema", "name", "type", "rows", "files", size, inlined, "comment")
+			list.Empty = "The lake has no tables. `lakectl load TABLE FILE` makes one."
 			for _, t := range tables {
 				if t.Type == "view" {
 					list.Add(t.Schema, t.Name, t.Type, nil, nil, nil, nil, ui.Optional(t.Comment))

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -9,7 +8,6 @@ import (
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/ui"
 	"github.com/lakectl/lakectl/internal/units"
-	"github.com/lakectl/lakectl/pkg/ducklake"
 	"github.com/lakectl/lakectl/pkg/history"
 )
 
@@ -87,6 +85,7 @@ func newTagListCommand(a *app) *cobra.Command {
 				return err
 			}
 			list := a.console.List("name", "snapshot_id", "created", "until", "status")
+			list.Empty = "The lake has no tags. `lakectl tag add NAME` makes one."
 			for _, tag := range tags {
 				list.Add(tag.Name, tag.Snapshot, tag.Created, (*ui.Exact)(tag.Until), tag.Status)
 			}
@@ -122,15 +121,4 @@ func newTagRemoveCommand(a *app) *cobra.Command {
 	}
 	addDryRun(cmd, &dryRun)
 	return cmd
-}
-
-func (a *app) completeTags() cobra.CompletionFunc {
-	return a.completeFromLake(func(ctx context.Context, lake *ducklake.Lake) ([]string, error) {
-		tags, err := history.Tags(ctx, lake)
-		names := make([]string, len(tags))
-		for i, tag := range tags {
-			names[i] = tag.Name
-		}
-		return names, err
-	})
 }

@@ -31,7 +31,7 @@ that was on the same machine.`,
 				for _, run := range report.Runs {
 					verb := "Left"
 					if run.Cleared {
-						verb = map[bool]string{false: "Cleared", true: "Would clear"}[options.DryRun]
+						verb = tense(options.DryRun, "Would clear", "Cleared")
 					}
 					t.Line("%s %s of %s.", verb, ui.Plural(run.Leases, "lease"), run.Holder)
 				}

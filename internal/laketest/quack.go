@@ -22,7 +22,7 @@ func Quack(t testing.TB, extensions ...string) string {
 func QuackOn(t testing.TB, file string, extensions ...string) string {
 	t.Helper()
 	server := plainOn(t, file, append(extensions, "httpfs", "quack"))
-	location := fmt.Sprintf("quack:%s:%d", loopback, freePort())
+	location := fmt.Sprintf("quack:%s:%d", loopback, FreePort())
 	server.Exec("CALL quack_serve(" + Quote(location) + ", token => '" + QuackToken + "')")
 	t.Cleanup(func() { server.Exec("CALL quack_stop(" + Quote(location) + ")") })
 	return location

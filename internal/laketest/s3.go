@@ -83,7 +83,7 @@ func startSeaweed(s *server) error {
 		"-s3.localSocket=" + filepath.Join(s.dir, "s3.sock"), "-filer.localSocket=" + filepath.Join(s.dir, "filer.sock"),
 		"-volume.max=200", "-volume.minFreeSpace=0", "-master.volumeSizeLimitMB=256",
 	}
-	for part, port := range map[string]int{"s3": s.port, "master": freePort(), "volume": freePort(), "filer": freePort()} {
+	for part, port := range map[string]int{"s3": s.port, "master": FreePort(), "volume": FreePort(), "filer": FreePort()} {
 		args = append(args, fmt.Sprintf("-%s.port=%d", part, port))
 		s.litter = append(s.litter, fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, port+grpcOffset))
 	}

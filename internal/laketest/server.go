@@ -55,7 +55,7 @@ func (v *service) ensure() {
 		}
 		// Another process may take a port between its choice and its use.
 		for range 2 {
-			v.server = &server{program: program, account: v.tool.Credential(), port: freePort()}
+			v.server = &server{program: program, account: v.tool.Credential(), port: FreePort()}
 			if v.failure = v.server.makeDir(); v.failure == nil {
 				v.failure = v.start(v.server)
 			}
@@ -165,8 +165,8 @@ func (s *server) stop() {
 	}
 }
 
-// freePort picks below the range that the system hands to outgoing connections.
-func freePort() int {
+// FreePort picks below the range that the system hands to outgoing connections.
+func FreePort() int {
 	for {
 		if port := 12000 + rand.IntN(10000); isFree(port) && isFree(port+grpcOffset) {
 			return port

@@ -79,6 +79,9 @@ func (s stream) paint(style lipgloss.Style, text string) string {
 	return style.Render(text)
 }
 
+// Width is that of the terminal that results go to, or 0.
+func (c *Console) Width() int { return c.out.width }
+
 // ForPerson reports whether results go to a terminal as a table.
 func (c *Console) ForPerson() bool { return c.out.terminal() && c.Format == Table }
 
@@ -115,10 +118,15 @@ func (c *Console) tell(level slog.Level, prefix, text string) {
 	if c.logged(level, text) {
 		return
 	}
+	// SQL keeps its layout: a trace, and the excerpt below an error.
+	if text = prefix + secret.Mask(text); level != slog.LevelDebug {
+		first, _, _ := strings.Cut(text, "\n")
+		text = Fold(first, c.err.width, 2) + text[len(first):]
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.eraseProgress()
-	_, _ = fmt.Fprintln(c.err, prefix+secret.Mask(text)) // There is nowhere left to report a failure.
+	_, _ = fmt.Fprintln(c.err, text) // There is nowhere left to report a failure.
 }
 
 // sprintf shows times and sizes as the stream prefers, and keeps the result on one line.

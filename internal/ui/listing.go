@@ -16,6 +16,8 @@ var ErrClosed = errors.New("standard output is closed")
 type Listing struct {
 	// Null is how a table or Markdown shows an absent value.
 	Null string
+	// Empty is what a terminal shows in place of a table without rows.
+	Empty string
 
 	console *Console
 	columns []string

@@ -80,7 +80,7 @@ func (t *Text) Sprintf(format string, args ...any) string {
 
 // Line writes one line.
 func (t *Text) Line(format string, args ...any) {
-	t.buffer.WriteString(t.console.sprintf(t.console.out, format, args) + "\n")
+	t.buffer.WriteString(t.console.out.fold(t.Sprintf(format, args...)) + "\n")
 }
 
 // Heading starts a section, after an empty line if anything came before.
@@ -98,7 +98,9 @@ func (t *Text) Good(format string, args ...any) { t.styled(green, format, args) 
 func (t *Text) Bad(format string, args ...any) { t.styled(yellow, format, args) }
 
 func (t *Text) styled(style lipgloss.Style, format string, args []any) {
-	t.buffer.WriteString(t.console.out.paint(style, t.console.sprintf(t.console.out, format, args)) + "\n")
+	for line := range strings.SplitSeq(t.console.out.fold(t.Sprintf(format, args...)), "\n") {
+		t.buffer.WriteString(t.console.out.paint(style, line) + "\n")
+	}
 }
 
 // Verbatim writes text of several lines, such as a script or a query plan.

@@ -1,7 +1,6 @@
 package ui
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -62,6 +61,10 @@ func (t *tableRows) flush(last bool) error {
 	}
 	t.measure(header)
 	out := t.listing.console.out
+	if out.terminal() && len(t.page) == 0 && t.listing.Empty != "" {
+		t.listing.write(out.fold(t.listing.Empty), "\n")
+		return nil
+	}
 	if !out.terminal() {
 		if !t.started {
 			t.writePlain(header)
@@ -114,7 +117,7 @@ func (t *tableRows) writePlain(cells []string) {
 	t.listing.write("\n")
 }
 
-// fit narrows the widest text columns until a row fits the terminal. Numbers are never broken.
+// fit narrows the widest text columns until a row fits the terminal. Numbers and words are never broken.
 func (t *tableRows) fit(terminal int) ([]int, bool) {
 	widths := make([]int, len(t.widths))
 	excess := len(gap)*len(widths) - terminal
@@ -122,20 +125,17 @@ func (t *tableRows) fit(terminal int) ([]int, bool) {
 		widths[i] = min(width, terminal)
 		excess += widths[i]
 	}
-	// Words are broken only once breaking between them is not enough.
-	for _, least := range [][]int{t.longestWords(), make([]int, len(widths))} {
-		for ; excess > 0; excess-- {
-			widest := -1
-			for i, width := range widths {
-				if !t.numeric[i] && width > max(least[i], narrowest) && (widest < 0 || width > widths[widest]) {
-					widest = i
-				}
+	for least := t.longestWords(); excess > 0; excess-- {
+		widest := -1
+		for i, width := range widths {
+			if !t.numeric[i] && width > max(least[i], narrowest) && (widest < 0 || width > widths[widest]) {
+				widest = i
 			}
-			if widest < 0 {
-				break
-			}
-			widths[widest]--
 		}
+		if widest < 0 {
+			break
+		}
+		widths[widest]--
 	}
 	return widths, excess <= 0
 }
@@ -144,8 +144,10 @@ func (t *tableRows) longestWords() []int {
 	longest := make([]int, len(t.widths))
 	for _, cells := range t.page {
 		for i, cell := range cells {
-			for word := range strings.FieldsSeq(cell) {
-				longest[i] = max(longest[i], min(ansi.StringWidth(word), longestWord))
+			for word := range strings.SplitAfterSeq(strings.ReplaceAll(cell, " ", "/"), "/") {
+				if width := ansi.StringWidth(word); width <= longestWord {
+					longest[i] = max(longest[i], width)
+				}
 			}
 		}
 	}
@@ -195,39 +197,4 @@ func (t *tableRows) writeRecords(header []string) {
 		}
 		t.listing.write(t.listing.console.out.fields(header, cells))
 	}
-}
-
-// fields lays out escaped names and values side by side.
-func (s stream) fields(names, values []string) string {
-	widths := make([]int, len(names))
-	for i, name := range names {
-		widths[i] = ansi.StringWidth(name)
-	}
-	width, room := slices.Max(widths), 0
-	if s.terminal() {
-		width = min(width, s.width/2)
-		room = max(1, s.width-width-len(gap))
-	}
-	var b strings.Builder
-	newLine := "\n" + strings.Repeat(" ", width) + gap
-	for i, name := range names {
-		b.WriteString(s.paint(bold, name))
-		switch {
-		case values[i] == "":
-		case widths[i] > width:
-			b.WriteString(newLine)
-		default:
-			b.WriteString(strings.Repeat(" ", width-widths[i]) + gap)
-		}
-		b.WriteString(strings.Join(wrap(values[i], room), newLine) + "\n")
-	}
-	return b.String()
-}
-
-// wrap breaks text into lines of at most width columns. Width 0 means no limit.
-func wrap(text string, width int) []string {
-	if width == 0 || ansi.StringWidth(text) <= width {
-		return []string{text}
-	}
-	return strings.Split(ansi.Hardwrap(ansi.Wrap(text, width, "/"), width, true), "\n")
 }

@@ -168,3 +168,29 @@ func TestProgressStaysOnOneLineAndIsErased(t *testing.T) {
 		t.Error("a pipe got progress")
 	}
 }
+
+func TestProseFoldsBetweenWords(t *testing.T) {
+	c, out := testConsole(Table, 30)
+	c.Fail(problem.New("there is no lake at /srv/a/very/long/path/lake.ducklake\nLINE 1: an excerpt keeps its layout").Hint("create one with `lakectl init --encrypted`"))
+	_ = c.Report(1, Outcome{}, func(t *Text) { t.Line("  - a later run with --copy ends the dependence") })
+	want := `error: there is no lake at
+  /srv/a/very/long/path/lake.ducklake
+  LINE 1: an excerpt keeps its layout
+hint: create one with
+  ` + "`lakectl init --encrypted`" + `
+  - a later run with --copy
+    ends the dependence
+`
+	if out.String() != want {
+		t.Errorf("got:\n%s", out)
+	}
+}
+
+func TestTablesBreakNoName(t *testing.T) {
+	for width := 40; width < 90; width += 7 {
+		got := render(t, Table, width, []string{"key", "value", "about"}, []any{"parquet_row_group_size", "/srv/lake/data/", "How many rows go into a group"})
+		if !strings.Contains(got, "parquet_row_group_size") {
+			t.Errorf("at width %d:\n%s", width, got)
+		}
+	}
+}

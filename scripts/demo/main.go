@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -51,17 +52,18 @@ const byStatus = "SELECT o_orderstatus, count(*) AS orders FROM orders GROUP BY 
 
 func main() {
 	bare := flag.Bool("bare", false, "give the binary an empty home folder and no way to fetch extensions, and delete the lake afterwards")
+	picture := flag.String("picture", "", "in place of the tour, draw a short session into this SVG `file`")
 	if flag.Parse(); flag.NArg() != 1 {
-		fmt.Fprintln(os.Stderr, "usage: demo [-bare] LAKECTL")
+		fmt.Fprintln(os.Stderr, "usage: demo [-bare | -picture FILE] LAKECTL")
 		os.Exit(2)
 	}
-	if err := run(context.Background(), flag.Arg(0), *bare); err != nil {
+	if err := run(context.Background(), flag.Arg(0), *bare, *picture); err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context, binary string, bare bool) error {
+func run(ctx context.Context, binary string, bare bool, picture string) error {
 	binary, err := filepath.Abs(binary)
 	if err != nil {
 		return err
@@ -73,13 +75,15 @@ func run(ctx context.Context, binary string, bare bool) error {
 	if err := writeSamples(ctx, dir); err != nil {
 		return err
 	}
+	if picture != "" {
+		return errors.Join(drawPicture(ctx, binary, dir, picture), os.RemoveAll(dir))
+	}
 	for _, stop := range tour {
 		fmt.Printf("\n# %s\n", stop.title)
 		for _, args := range stop.commands {
 			fmt.Printf("\n$ lakectl %s\n", spell(args))
-			// The catalog is named, so that no setting of the user's leads to a real lake.
-			cmd := exec.CommandContext(ctx, binary, append([]string{"--catalog", "lake.ducklake"}, args...)...)
-			cmd.Dir, cmd.Stdout, cmd.Stderr = dir, os.Stdout, os.Stderr
+			cmd := command(ctx, binary, dir, args)
+			cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 			if bare {
 				cmd.Env = []string{"HOME=" + dir, "LAKECTL_EXTENSION_SOURCES=none"}
 			}
@@ -93,6 +97,13 @@ func run(ctx context.Context, binary string, bare bool) error {
 	}
 	fmt.Printf("\nThe lake is yours to play with, and to delete:\n\n  cd %s && %s tables\n", dir, binary)
 	return nil
+}
+
+// command names the catalog, so that no setting of the user's leads to a real lake.
+func command(ctx context.Context, binary, dir string, args []string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, binary, append([]string{"--catalog", "lake.ducklake"}, args...)...)
+	cmd.Dir = dir
+	return cmd
 }
 
 func spell(args []string) string {

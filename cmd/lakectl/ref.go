@@ -1,0 +1,61 @@
+package main
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/ui"
+	"github.com/lakectl/lakectl/pkg/ducklake"
+)
+
+// refFlag is a flag that names a snapshot. It refuses to be empty, as an unset shell variable would leave it.
+type refFlag string
+
+func (f *refFlag) Set(text string) error {
+	if strings.TrimSpace(text) == "" {
+		return problem.Usage("the reference is empty").Hint("give a snapshot id, a tag, a time or an age")
+	}
+	*f = refFlag(text)
+	return nil
+}
+
+func (f *refFlag) String() string { return string(*f) }
+
+func (*refFlag) Type() string { return "ref" }
+
+func (a *app) addRef(cmd *cobra.Command, ref *refFlag, name, usage string) {
+	cmd.Flags().Var(ref, name, usage)
+	_ = cmd.RegisterFlagCompletionFunc(name, a.completeTags())
+}
+
+func (a *app) addAt(cmd *cobra.Command, at *refFlag) {
+	a.addRef(cmd, at, "at", "read the lake as it was at a snapshot id, tag, time or age")
+}
+
+// resolve returns the snapshot of a reference, or nil for none. Unless it was given by id, it is named on stderr.
+func (a *app) resolve(cmd *cobra.Command, lake *ducklake.Lake, ref refFlag) (*ducklake.Point, error) {
+	if ref == "" {
+		return nil, nil
+	}
+	point, err := lake.Resolve(cmd.Context(), string(ref))
+	if err != nil {
+		return nil, err
+	}
+	if string(ref) != strconv.FormatInt(point.ID, 10) {
+		a.console.Note("%s is snapshot %d, committed at %v.", ref, point.ID, ui.Exact(point.Time))
+	}
+	return &point, nil
+}
+
+// openAt opens the lake read-only and resolves --at.
+func (a *app) openAt(cmd *cobra.Command, ref refFlag) (*ducklake.Lake, *ducklake.Point, error) {
+	lake, err := a.open(cmd, false)
+	if err != nil {
+		return nil, nil, err
+	}
+	at, err := a.resolve(cmd, lake, ref)
+	return lake, at, err
+}
