@@ -81,7 +81,7 @@ func (tx *Tx) RemoveDataFiles(ctx context.Context, ids []int64) error {
 	among, err := tx.AmongFiles(ctx, ids)
 	for _, table := range []string{"ducklake_data_file", "ducklake_file_column_stats", "ducklake_file_variant_stats", "ducklake_file_partition_value"} {
 		if err == nil {
-			err = tx.NativeExec(ctx, "DELETE FROM "+tx.NativeTable(table)+" WHERE "+among)
+			err = tx.deleteAmong(ctx, table, among, len(ids))
 		}
 	}
 	return err

@@ -21,7 +21,16 @@ func (tx *Tx) DeleteByID(ctx context.Context, table, column string, ids []int64)
 	if len(ids) == 0 {
 		return nil
 	}
-	return tx.NativeExec(ctx, "DELETE FROM "+tx.NativeTable(table)+" WHERE "+tx.AmongIDs(column, ids))
+	return tx.deleteAmong(ctx, table, tx.AmongIDs(column, ids), len(ids))
+}
+
+// deleteAmong removes the rows that meet a native condition on so many ids.
+func (tx *Tx) deleteAmong(ctx context.Context, table, among string, ids int) error {
+	statement := "DELETE FROM " + tx.NativeTable(table) + " WHERE " + among
+	if sqlite, ok := tx.catalog.backend.(sqliteBackend); ok && ids > mostListed {
+		return tx.Exec(ctx, sqlite.bulkStatement(statement))
+	}
+	return tx.NativeExec(ctx, statement)
 }
 
 // AmongIDs is a condition, for native SQL, that a column holds one of the ids.

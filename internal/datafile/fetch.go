@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	fetchesAtOnce  = 32
-	largestFetched = 64 << 20
+	fetchesAtOnce  = 64
+	largestFetched = 256 << 20
 )
 
 // Fetch copies the source's remote files to the engine's temporary folder, many

@@ -21,7 +21,9 @@ import (
 
 const (
 	deleteBatch = 1000 // S3's limit
-	attempts    = 5
+	// S3 slows a client down past 3,500 deletions a second under one prefix.
+	batchesAtOnce = 3
+	attempts      = 5
 )
 
 // backoff waits about two seconds over all attempts, so a dead endpoint is reported soon.
@@ -36,16 +38,32 @@ func (s *s3Store) remove(ctx context.Context, paths []string) map[string]error {
 		bucket, _ := splitBucket(path)
 		buckets[bucket] = append(buckets[bucket], path)
 	}
+	var mu sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(batchesAtOnce)
 	failures := map[string]error{}
 	for _, paths := range buckets {
 		for batch := range slices.Chunk(paths, deleteBatch) {
-			for attempt := 1; len(batch) > 0 && attempt <= attempts; attempt++ {
-				if attempt > 1 {
-					time.Sleep(backoff(attempt - 1))
-				}
-				batch = s.removeBatch(ctx, batch, failures)
-			}
+			group.Go(func() error {
+				failed := s.removePatiently(ctx, batch)
+				mu.Lock()
+				defer mu.Unlock()
+				maps.Copy(failures, failed)
+				return nil
+			})
 		}
+	}
+	_ = group.Wait() // the failures are by path
+	return failures
+}
+
+func (s *s3Store) removePatiently(ctx context.Context, batch []string) map[string]error {
+	failures := map[string]error{}
+	for attempt := 1; len(batch) > 0 && attempt <= attempts; attempt++ {
+		if attempt > 1 {
+			time.Sleep(backoff(attempt - 1))
+		}
+		batch = s.removeBatch(ctx, batch, failures)
 	}
 	return failures
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/lakectl/lakectl/internal/state"
 )
 
-// snapshotsPerTransaction bounds how long an expiry keeps writers waiting.
-const snapshotsPerTransaction = 100_000
+// snapshotsPerTransaction bounds how long an expiry keeps writers waiting. Each transaction scans the tables of files once more.
+const snapshotsPerTransaction = 250_000
 
 func (p *expirePlan) apply(ctx context.Context, r *run) error {
 	report := &ExpireReport{
