@@ -112,7 +112,8 @@ func (b *sandbox) shell(t *testing.T, script string) string {
 	must(t, err)
 	cmd := exec.CommandContext(t.Context(), "bash", "-c", prelude+"set -x\n"+script)
 	var log strings.Builder
-	cmd.Dir, cmd.Stderr, cmd.Env = b.dir, &log, append(env, "PATH="+os.Getenv("PATH"), "HOME="+b.dir, "REPOSITORY="+repository)
+	env = append(env, "PATH="+os.Getenv("PATH"), "HOME="+b.dir, "REPOSITORY="+repository)
+	cmd.Dir, cmd.Stderr, cmd.Env = b.dir, &log, env
 	out, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("%v:\n%s%s", err, log.String(), out)

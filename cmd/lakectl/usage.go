@@ -61,9 +61,9 @@ func unknownCommand(cmd *cobra.Command, args []string) error {
 	switch fitting := subcommands(cmd, args); {
 	case !cmd.HasParent():
 	case len(fitting) > 0:
-		p.Hint("put a subcommand first: `%s %s %s`", cmd.CommandPath(), strings.Join(fitting, "|"), strings.Join(args, " "))
+		p = p.Hint("put a subcommand first: `%s %s %s`", cmd.CommandPath(), strings.Join(fitting, "|"), strings.Join(args, " "))
 	default:
-		p.Hint("use one of %s", strings.Join(names, ", "))
+		p = p.Hint("use one of %s", strings.Join(names, ", "))
 	}
 	return p.Suggest(args[0], names)
 }
