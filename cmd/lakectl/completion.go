@@ -93,6 +93,21 @@ func (a *app) completeTables(arguments int) cobra.CompletionFunc {
 		}
 		return names, err
 	})
+	return forFirst(arguments, complete)
+}
+
+func (a *app) completeOptions() cobra.CompletionFunc {
+	return forFirst(1, a.completeFromLake(func(ctx context.Context, lake *ducklake.Lake) (keys []string, err error) {
+		settings, err := lake.Settings(ctx, ducklake.Scope{}, "")
+		for _, setting := range settings {
+			keys = append(keys, setting.Key)
+		}
+		return slices.Compact(keys), err
+	}))
+}
+
+// forFirst leaves any later argument to the shell, which offers files.
+func forFirst(arguments int, complete cobra.CompletionFunc) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		if arguments >= 0 && len(args) >= arguments {
 			return nil, cobra.ShellCompDirectiveDefault

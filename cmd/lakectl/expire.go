@@ -25,4 +25,5 @@ func (f *maintenanceFlags) addExpire(cmd *cobra.Command) {
 	cmd.Flags().Var(&f.retain, "retain", "keep this much history, such as 7d (default the lake's expire_older_than)")
 	cmd.Flags().IntVar(&f.KeepLast, "keep-last", 0, "keep the newest `N` snapshots")
 	cmd.Flags().Int64SliceVar(&f.Snapshots, "snapshot", nil, "expire the snapshot with this `ID`; repeatable")
+	cmd.Flag("snapshot").DefValue = "" // or help says "default []"
 }

@@ -41,15 +41,15 @@ A table's own value beats its schema's, which beats the lake's.`,
 	a.completeTableFlag(cmd)
 	get := &cobra.Command{
 		Use: "get [KEY]", Short: "Show the value in force", Example: "  lakectl options get target_file_size --table orders",
-		Args: argsBetween(0, 1), RunE: show,
+		Args: argsBetween(0, 1), RunE: show, ValidArgsFunction: a.completeOptions(),
 	}
 	set := &cobra.Command{
 		Use: "set KEY VALUE", Short: "Set an option", Example: "  lakectl options set target_file_size 256MB",
-		Args: argsBetween(2, 2), RunE: change,
+		Args: argsBetween(2, 2), RunE: change, ValidArgsFunction: a.completeOptions(),
 	}
 	unset := &cobra.Command{
 		Use: "unset KEY", Short: "Remove an option, so that the wider one or the default applies", Example: "  lakectl options unset expire_older_than",
-		Args: argsBetween(1, 1), RunE: change,
+		Args: argsBetween(1, 1), RunE: change, ValidArgsFunction: a.completeOptions(),
 	}
 	addDryRun(set, &dryRun)
 	addDryRun(unset, &dryRun)

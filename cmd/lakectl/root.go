@@ -99,7 +99,7 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 
 func addGlobalFlags(root *cobra.Command, g *globalFlags) {
 	flags := root.PersistentFlags()
-	flags.StringVarP(&g.Catalog, "catalog", "c", "", "the lake's catalog: a file, sqlite:PATH, postgres://... (`LOCATION`)")
+	flags.StringVarP(&g.Catalog, "catalog", "c", "", "the `LOCATION` of the lake's catalog: a file, sqlite:PATH, postgres://...")
 	flags.StringVar(&g.Lake, "lake", "", "use the lake called `NAME` in lakectl.toml")
 	flags.StringVar(&g.File, "config", "", "read this `FILE` instead of the nearest lakectl.toml")
 	flags.StringVar(&g.MetadataSchema, "metadata-schema", "", "the `SCHEMA` of the catalog database that holds the lake")
@@ -110,7 +110,7 @@ func addGlobalFlags(root *cobra.Command, g *globalFlags) {
 	flags.StringVar(&g.format, "format", string(ui.Table), "output `FORMAT`: "+strings.Join(ui.Formats(), ", "))
 	flags.BoolVar(&g.json, "json", false, "the same as --format json")
 	flags.BoolVar(&g.safeCells, "safe-cells", false, "keep CSV and TSV text from being read as spreadsheet formulas")
-	flags.StringVar(&g.logFormat, "log-format", "text", "write notes and errors as `text` or as json")
+	flags.StringVar(&g.logFormat, "log-format", "text", "the `FORMAT` of notes and errors: text or json")
 	flags.BoolVarP(&g.quiet, "quiet", "q", false, "print nothing unless something is wrong")
 	flags.BoolVarP(&g.verbose, "verbose", "v", false, "show the SQL that is run")
 	completeFlag(root, "format", ui.Formats()...)

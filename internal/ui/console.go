@@ -41,6 +41,8 @@ type stream struct {
 	// width is the terminal's number of columns, or 0 for a pipe or a file.
 	width  int
 	colour bool
+	// isFile tells a file from a pipe, whose reader may well write to the terminal.
+	isFile bool
 }
 
 // New returns a console that writes tables. LAKECTL_FORCE_TTY=COLUMNS makes it
@@ -57,6 +59,10 @@ func newStream(w io.Writer) stream {
 		if s.width, _, err = term.GetSize(int(file.Fd())); err != nil || s.width == 0 {
 			s.width = 80
 		}
+	}
+	if file, ok := w.(*os.File); ok {
+		info, err := file.Stat()
+		s.isFile = err == nil && info.Mode().IsRegular()
 	}
 	s.colour = s.terminal() && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 	return s

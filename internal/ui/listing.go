@@ -97,11 +97,11 @@ func (l *Listing) keep(err error) {
 	}
 }
 
-// results is standard output. It takes the progress line away before anything is written.
+// results is standard output. It takes the progress line away before anything that could reach the terminal.
 type results struct{ console *Console }
 
 func (r results) Write(p []byte) (int, error) {
-	if r.console.out.terminal() {
+	if !r.console.out.isFile {
 		r.console.Done()
 	}
 	n, err := r.console.out.Write(p)

@@ -194,3 +194,13 @@ func TestTablesBreakNoName(t *testing.T) {
 		}
 	}
 }
+
+func TestProgressMakesWayForAPipesReader(t *testing.T) {
+	c, out := testConsole(CSV, 60)
+	c.out.width = 0
+	c.Progress("Running the query", 0, 0)
+	c.redraw(c.progress)
+	if err := c.List("a").Close(); err != nil || !strings.HasSuffix(out.String(), "\r"+ansi.EraseLineRight+"a\n") {
+		t.Errorf("%q, %v", out, err)
+	}
+}

@@ -17,7 +17,7 @@ type Source struct {
 	Tables []string
 }
 
-// Find is for package migrate to call.
+// Find is for package migrate to call, and is no part of the API.
 func (s Source) Find(ctx context.Context, lake *session.Session) ([]foreign.Found, error) {
 	var found []foreign.Found
 	for _, location := range s.Tables {

@@ -21,7 +21,7 @@ const listDefinitions = `SELECT kind, schema_name, name, coalesce(sql, ''), coal
 		UNION SELECT 4, 'view', database_name, schema_name, view_name, sql, comment FROM duckdb_views() WHERE NOT internal
 	) WHERE database_name = '%s' ORDER BY rank, schema_name, name`
 
-// Definitions is for package migrate to call.
+// Definitions is for package migrate to call, and is no part of the API.
 func (s Source) Definitions(ctx context.Context, lake *session.Session) ([]foreign.Definition, error) {
 	var all []foreign.Definition
 	for _, file := range s.Files {

@@ -50,7 +50,7 @@ func attach(ctx context.Context, lake *session.Session, file string) (database, 
 	}
 }
 
-// Find is for package migrate to call.
+// Find is for package migrate to call, and is no part of the API.
 func (s Source) Find(ctx context.Context, lake *session.Session) ([]foreign.Found, error) {
 	var found []foreign.Found
 	for _, file := range s.Files {

@@ -25,7 +25,7 @@ type Source struct {
 // Rewrite replaces the folder Old with New in every path that a table states.
 type Rewrite struct{ Old, New string }
 
-// Find is for package migrate to call.
+// Find is for package migrate to call, and is no part of the API.
 func (s Source) Find(ctx context.Context, lake *session.Session) ([]foreign.Found, error) {
 	if s.Catalog != "" {
 		return s.findInCatalog(ctx, lake)
