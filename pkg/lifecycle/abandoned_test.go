@@ -54,7 +54,7 @@ func killClient(t *testing.T, place laketest.Place) {
 
 func impatient(t *testing.T) {
 	usual := catalog.AbandonedAfter
-	catalog.AbandonedAfter = time.Second
+	catalog.AbandonedAfter = 2 * time.Second
 	t.Cleanup(func() { catalog.AbandonedAfter = usual })
 }
 

@@ -23,12 +23,12 @@ func TestOtherProgramsConnect(t *testing.T) {
 	home, ducklakeFile := t.TempDir(), must(extension.Ensure(t.Context(), "ducklake", nil))
 	installed := filepath.Join(home, ".duckdb", "extensions", extension.DuckDBVersion, filepath.Base(filepath.Dir(ducklakeFile)))
 	must(0, os.MkdirAll(installed, 0o755))
-	for _, name := range []string{"ducklake", "httpfs", "sqlite_scanner", "postgres_scanner"} {
+	for _, name := range []string{"ducklake", "httpfs", "sqlite_scanner", "postgres_scanner", "quack"} {
 		file := must(extension.Ensure(t.Context(), name, nil))
 		must(0, os.Symlink(file, filepath.Join(installed, filepath.Base(file))))
 	}
 
-	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
+	connects := func(t *testing.T, place laketest.Place) {
 		if place.Kind == laketest.KindPostgres {
 			place = place.OnS3(t)
 			place.MetadataSchema = "second"
@@ -57,5 +57,7 @@ func TestOtherProgramsConnect(t *testing.T) {
 				t.Errorf("%s: %v\n%s\n%s", program, err, script, output)
 			}
 		}
-	})
+	}
+	laketest.Backends(t, connects)
+	t.Run(laketest.KindQuack, func(t *testing.T) { connects(t, laketest.NewPlace(t, laketest.KindQuack)) })
 }

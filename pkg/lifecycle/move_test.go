@@ -3,9 +3,11 @@ package lifecycle
 import (
 	"errors"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/lakectl/lakectl/internal/laketest"
+	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
@@ -116,7 +118,14 @@ func TestMoveRefusals(t *testing.T) {
 	if left := must(filepath.Glob(to.Dir + "/*")); len(left) > 0 {
 		t.Errorf("left %v", left)
 	}
-	stockExec(t, variants, "CALL ducklake_flush_inlined_data('lake')")
+	backup := laketest.Place{Catalog: must(backUp(t, variants, variants.Dir)).Destination}
+	if _, err = move(t, backup, to, false, nil); !strings.Contains(problem.HintOf(err), "restore it to a DuckDB file") {
+		t.Errorf("a restore: %v", err)
+	}
+	stockExec(t, variants, "CALL ducklake_flush_inlined_data('lake'); CREATE TABLE gone AS SELECT [2::VARIANT] AS v; DROP TABLE gone")
+	_, err = move(t, variants, to, true, nil)
+	wantError(t, err, "the dropped table main.gone has inlined rows")
+	must(0, purge(t, variants))
 	must(move(t, variants, to, true, nil))
 	laketest.Stock(t, to).Expect("FROM t", "1")
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/lakectl/lakectl/internal/laketest"
+	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
@@ -96,6 +97,28 @@ func TestUpgradeOnPostgres(t *testing.T) {
 	sameHistory(t, history(t, place), want)
 }
 
+func TestUpgradeInABucket(t *testing.T) {
+	t.Parallel()
+	place, original := oldCatalog(t, "v03_types")
+	place.Catalog = laketest.S3(t) + "lake.ducklake"
+	store := storage.New()
+	must(store.Put(t.Context(), place.Catalog, bytes.NewReader(original), storage.Condition{}))
+	if u := must(upgrade(t, place)); !bytes.Equal(must(store.ReadFile(t.Context(), u.Backup)), original) {
+		t.Errorf("the backup %s differs", u.Backup)
+	}
+	laketest.Stock(t, place, "READ_ONLY").Expect("SELECT value FROM lake.options() WHERE option_name = 'version'", "1.0")
+}
+
+func TestUpgradeOnSQLite(t *testing.T) {
+	t.Parallel()
+	place := seed(t, laketest.NewPlace(t, laketest.KindSQLite))
+	want := history(t, place)
+	stockExec(t, place, "UPDATE __ducklake_metadata_lake.ducklake_metadata SET value = '0.4' WHERE key = 'version'")
+	backup := laketest.Place{Catalog: must(upgrade(t, place)).Backup}
+	sameHistory(t, history(t, place), want)
+	wantError(t, with(t, backup, false, nil), "older format 0.4")
+}
+
 // onServer runs a query on a served catalog.
 func onServer(client *laketest.DuckDB, place laketest.Place, query string) string {
 	return client.Text("FROM quack_query(" + laketest.Quote(place.Catalog) + ", " + laketest.Quote(query) + ", token => '" + laketest.QuackToken + "')")
@@ -116,7 +139,11 @@ func servedOldCatalog(t *testing.T, name string) laketest.Place {
 
 func TestUpgradeThroughQuack(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"v01_partitioned", "v03_types"} {
+	names := []string{"v01_partitioned", "v03_types"}
+	if os.Getenv("LAKECTL_EVERYWHERE") != "" {
+		names = append(names, "v01", "v02", "v03-dev1", "v03", "v04-dev1", "v04", "compacted_files", "per_table_schema")
+	}
+	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			place, client := servedOldCatalog(t, name), laketest.Plain(t, "httpfs", "quack")
