@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,8 +11,8 @@ import (
 	"github.com/lakectl/lakectl/pkg/maintenance"
 )
 
-// checkpoint runs one in this process, and also returns how many statements it took.
-func checkpoint(t *testing.T, location string, options maintenance.Options) (*maintenance.Report, int) {
+// checkpoint runs one in this process, and also returns its statements.
+func checkpoint(t *testing.T, location string, options maintenance.Options) (*maintenance.Report, chan string) {
 	t.Helper()
 	statements := make(chan string, 100_000)
 	lake, err := ducklake.Open(t.Context(), location, ducklake.Options{Writable: true, Trace: func(sql string) { statements <- sql }})
@@ -19,7 +20,8 @@ func checkpoint(t *testing.T, location string, options maintenance.Options) (*ma
 	report, err := maintenance.Checkpoint(t.Context(), lake, options)
 	must(t, err)
 	must(t, lake.Close())
-	return report, len(statements)
+	close(statements)
+	return report, statements
 }
 
 func atOnce() maintenance.Options {
@@ -49,15 +51,34 @@ func TestExpiryAndCleanupTakeAsManyStatementsForMoreFiles(t *testing.T) {
 	statements := func(files int) int {
 		options := atOnce()
 		options.KeepLast, options.Skip = 1, []maintenance.Step{maintenance.Compact}
-		report, n := checkpoint(t, aged(t, laketest.KindSQLite, churn(files)).Catalog, options)
+		report, statements := checkpoint(t, aged(t, laketest.KindSQLite, churn(files)).Catalog, options)
 		if want := int64(files * 9 / 10); report.Cleanup.FilesDeleted < want {
 			t.Fatalf("%d files were deleted, want at least %d", report.Cleanup.FilesDeleted, want)
 		}
-		return n
+		return len(statements)
 	}
 	if few, many := statements(200), statements(4000); many != few {
 		t.Errorf("statements went from %d to %d", few, many)
 	}
+}
+
+func TestFlatTablesAreFlushedAndMergedWithoutDuckDBWritingAFile(t *testing.T) {
+	t.Parallel()
+	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
+		wide(2).build(t, place)
+		const contents = "SELECT count(*), sum(hash(rowid, t)) FROM t1 t"
+		before, options := ask(t, place, contents), atOnce()
+		options.KeepLast = 1
+		report, statements := checkpoint(t, place.Catalog, options)
+		for statement := range statements {
+			if strings.Contains(statement, "FORMAT parquet") || strings.Contains(statement, "read_parquet") {
+				t.Fatalf("DuckDB was asked to %.200s", statement)
+			}
+		}
+		if got := fmt.Sprint(report.Flush.FilesWritten, report.Compact.FilesWritten, " ", ask(t, place, contents)); got != "6 2 "+before {
+			t.Errorf("files flushed and merged, and contents = %s, want 6 2 %s", got, before)
+		}
+	})
 }
 
 func TestACheckpointOnS3GetsEachSmallFileOnce(t *testing.T) {

@@ -115,13 +115,13 @@ func (s sweep) removeInlined(ctx context.Context, tx *catalog.Tx) error {
 	var probes []string
 	for i, table := range inlined {
 		if !slices.Contains(s.tables, table.TableID) {
-			probes = append(probes, fmt.Sprintf("SELECT %d AS n FROM %s WHERE end_snapshot IS NOT NULL", i, tx.NativeTable(table.Name)))
+			probes = append(probes, fmt.Sprintf("SELECT %d AS n, end_snapshot FROM %s", i, tx.NativeTable(table.Name)))
 		} else if err := tx.DropTable(ctx, table.Name); err != nil {
 			return err
 		}
 	}
 	var statements []string
-	if err := tx.SumUnion(ctx, "count(*) AS ended", probes, func(row engine.Row) error {
+	if err := tx.SumUnion(ctx, "count(*) AS ended", "end_snapshot IS NOT NULL", probes, func(row engine.Row) error {
 		var i int
 		err := row.Scan(&i, new(int64))
 		statements = append(statements, "DELETE FROM "+engine.Ident(inlined[i].Name)+" i WHERE "+s.history.unneeded("i.begin_snapshot", "i.end_snapshot"))

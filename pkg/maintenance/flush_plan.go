@@ -86,11 +86,10 @@ func readInlined(ctx context.Context, tx *catalog.Tx, tables []int64, upTo int64
 	all, queries := make([]inlinedRows, len(listed)), make([]string, len(listed))
 	for i, inlined := range listed {
 		all[i] = inlinedRows{InlinedTable: inlined, upTo: upTo}
-		queries[i] = fmt.Sprintf("SELECT %d AS n, row_id, begin_snapshot AS id, end_snapshot AS ended FROM %s", i, tx.NativeTable(inlined.Name)) +
-			" WHERE " + all[i].planned()
+		queries[i] = fmt.Sprintf("SELECT %d AS n, row_id, begin_snapshot AS id, end_snapshot AS ended FROM %s", i, tx.NativeTable(inlined.Name))
 	}
 	const extent = ", min(row_id) AS d, max(row_id) AS e, min(id) AS f, max(id) AS g"
-	if err := tx.SumUnion(ctx, tallyColumns+extent, queries, func(row engine.Row) error {
+	if err := tx.SumUnion(ctx, tallyColumns+extent, fmt.Sprint("id <= ", upTo), queries, func(row engine.Row) error {
 		var i int
 		var t tally
 		p := part{partition: "[]"}

@@ -34,7 +34,7 @@ const tallyColumns = "count(*) AS a, CAST(coalesce(sum(id), 0) AS BIGINT) AS b, 
 
 func readTallies(ctx context.Context, tx *catalog.Tx, queries []string) ([]tally, error) {
 	tallies := make([]tally, len(queries))
-	return tallies, tx.SumUnion(ctx, tallyColumns, queries, func(row engine.Row) error {
+	return tallies, tx.SumUnion(ctx, tallyColumns, "id <= last_id", queries, func(row engine.Row) error {
 		var n int
 		var t tally
 		err := row.Scan(&n, &t.rows, &t.ids, &t.ends)
@@ -61,7 +61,12 @@ type expectations struct {
 }
 
 func (e *expectations) add(want tally, table, id, end, condition string) {
-	e.queries = append(e.queries, fmt.Sprintf("SELECT %d AS n, %s AS id, %s AS ended FROM %s WHERE %s", len(e.want), id, end, e.tx.NativeTable(table), condition))
+	e.addUpTo(want, e.tx.NativeTable(table)+" WHERE "+condition, id, end, catalog.Present)
+}
+
+func (e *expectations) addUpTo(want tally, from, id, end string, lastID int64) {
+	e.queries = append(e.queries, fmt.Sprintf("SELECT %d AS n, CAST(%s AS BIGINT) AS id, CAST(%s AS BIGINT) AS ended, CAST(%d AS BIGINT) AS last_id FROM %s",
+		len(e.want), id, end, lastID, from))
 	e.want = append(e.want, want)
 }
 
@@ -128,7 +133,7 @@ func (g guard) expectInlined(ctx context.Context, e *expectations) error {
 		} else if !has {
 			return errChanged
 		}
-		e.add(rows.tally, rows.Name, "begin_snapshot", "end_snapshot", rows.planned())
+		e.addUpTo(rows.tally, e.tx.NativeTable(rows.Name), "begin_snapshot", "end_snapshot", rows.upTo)
 	}
 	return nil
 }
