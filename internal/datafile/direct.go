@@ -32,6 +32,14 @@ type Flat struct {
 	FirstRow, Snapshot int64
 }
 
+// Mergeable reports whether the catalog shows nothing that [Files.Merge] would refuse.
+func (s Source) Mergeable() bool { return s.isPlain() && Holdable(s.Columns) }
+
+// Direct reports whether such files can be written without DuckDB.
+func (t Target) Direct() bool {
+	return !t.Encrypted && len(t.options) <= min(len(t.compression), 1) && flatfile.Spec{Compression: strings.ToLower(t.compression)}.Check() == nil
+}
+
 // Merge writes all rows of the source to one file, and reads it back. It fails
 // with [ErrUnsuited] if that takes [Files.Write]. The result is as for that,
 // but the caller must [Sync] the file before it commits.
@@ -71,13 +79,13 @@ func (f *Files) writeDirectly(ctx context.Context, to Target, flat Flat, write f
 	if remote {
 		defer os.Remove(local)
 	}
-	f.conn.Engine().Trace(fmt.Sprintf("COPY %d rows TO %s -- without DuckDB", flat.Rows, file.Path))
+	f.trace(fmt.Sprintf("COPY %d rows TO %s -- without DuckDB", flat.Rows, file.Path))
 	written, err := write(local, spec)
 	if err == nil && written.Rows != flat.Rows {
 		err = fmt.Errorf("%w: there are %d rows", ErrUnsuited, written.Rows)
 	}
 	if err != nil {
-		f.conn.Engine().Trace("-- " + err.Error())
+		f.trace("-- " + err.Error())
 		if _, absent := os.Lstat(local); remote || errors.Is(absent, fs.ErrNotExist) {
 			file.Path = ""
 		}
@@ -94,6 +102,12 @@ func (f *Files) writeDirectly(ctx context.Context, to Target, flat Flat, write f
 	return file, err
 }
 
+func (f *Files) trace(line string) {
+	f.tracing.Lock()
+	defer f.tracing.Unlock()
+	f.conn.Engine().Trace(line)
+}
+
 // localPath is where a file is written: in its place, or if that is remote in the engine's temporary folder.
 func (f *Files) localPath(file string) (string, error) {
 	if storage.IsLocal(file) {
@@ -104,10 +118,10 @@ func (f *Files) localPath(file string) (string, error) {
 }
 
 func (f *Files) spec(ctx context.Context, to Target, flat Flat) (flatfile.Spec, error) {
-	if to.Encrypted || len(to.options) > min(len(to.compression), 1) {
+	if !to.Direct() {
 		return flatfile.Spec{}, ErrUnsuited
 	}
-	if err := f.readLimits(ctx); err != nil {
+	if err := f.ReadLimits(ctx); err != nil {
 		return flatfile.Spec{}, err
 	}
 	spec := flatfile.Spec{
@@ -125,8 +139,9 @@ func flatColumns(columns []catalog.Column) []flatfile.Column {
 	return flat
 }
 
-// readLimits asks the engine, whose defaults are those of the machine or the container.
-func (f *Files) readLimits(ctx context.Context) error {
+// ReadLimits asks the engine, whose defaults are those of the machine or the container. From
+// then on [Files.Fetch], [Files.Merge] and [Files.WriteRows] leave it alone, and may run side by side.
+func (f *Files) ReadLimits(ctx context.Context) error {
 	if f.limits.Workers > 0 {
 		return nil
 	}

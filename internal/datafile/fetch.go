@@ -64,6 +64,10 @@ func (f *Files) Fetch(ctx context.Context, source Source) (Source, func(), error
 }
 
 func (f *Files) download(ctx context.Context, from, to string) error {
+	if err := f.fetches.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer f.fetches.Release(1)
 	body, _, err := f.store.Open(ctx, from)
 	if err != nil {
 		return err

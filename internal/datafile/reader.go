@@ -13,6 +13,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
@@ -46,11 +49,15 @@ type Files struct {
 	store   *storage.Client
 	scratch [2]*scratchLake // plain and encrypted, attached on first use
 	tally   *tally
+	tracing sync.Mutex
+	fetches *semaphore.Weighted
 	limits  flatfile.Limits // the engine's, read on first use
 }
 
 // New returns a Files, which must be closed. Call its methods outside any transaction.
-func New(conn *engine.Conn, store *storage.Client) *Files { return &Files{conn: conn, store: store} }
+func New(conn *engine.Conn, store *storage.Client) *Files {
+	return &Files{conn: conn, store: store, fetches: semaphore.NewWeighted(fetchesAtOnce)}
+}
 
 // Close ends every scan.
 func (f *Files) Close() {

@@ -8,7 +8,6 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/problem"
-	"github.com/lakectl/lakectl/internal/reclaim"
 )
 
 // A commit costs more than writing a small batch, so such batches wait for each
@@ -23,6 +22,8 @@ type batch interface {
 	estimate() Work
 	// guard is the state that it was planned on.
 	guard() guard
+	// load also reports whether the batch is likely to need no DuckDB.
+	load() (needs load, direct bool)
 	// write writes its files, and says in w how the catalog is to change.
 	write(ctx context.Context, w *writer) error
 }
@@ -35,26 +36,51 @@ type writtenBatch struct {
 	started time.Time
 }
 
-// runBatch writes a batch, and commits it now or with the next few. The outcome
-// goes to its table; an error means that the run cannot go on.
+// runBatch has a batch written, and committed now or with the next few. The
+// outcome goes to its table; an error means that the run cannot go on.
 func (s *tablesRun) runBatch(ctx context.Context, t *tableRun, b batch) error {
-	if b.estimate().BytesReplaced > mostBytesHeld {
-		if err := s.commitWaiting(ctx); err != nil {
-			return err
-		}
+	if needs, direct := b.load(); direct && needs.fits() && datafile.TargetOf(s.Catalog.Settings, t.plan.table.Table).Direct() {
+		return s.startLight(ctx, t, b, needs)
 	}
-	w := writtenBatch{batch: b, run: t, started: time.Now(), writer: &writer{
-		report: s.report, catalog: s.Catalog, table: t.plan.table, target: datafile.TargetOf(s.Catalog.Settings, t.plan.table.Table),
-	}}
-	var err error
-	if w.files, err = s.reachFiles(ctx, t.plan.table, b.guard().files); err == nil {
+	makeWay := s.collectAllLight
+	if b.estimate().BytesReplaced > mostBytesHeld {
+		makeWay = s.commitAll
+	}
+	if err := makeWay(ctx); err != nil {
+		return err
+	}
+	return s.writeBatch(ctx, t, b)
+}
+
+func (s *tablesRun) writeBatch(ctx context.Context, t *tableRun, b batch) error {
+	w, err := s.newWriter(ctx, t, b)
+	if err == nil {
 		err = b.write(ctx, w.writer)
 	}
 	if err != nil {
 		return s.giveUp(ctx, w, err, true)
 	}
+	return s.queue(ctx, w)
+}
+
+func (s *tablesRun) newWriter(ctx context.Context, t *tableRun, b batch) (w writtenBatch, err error) {
+	w = writtenBatch{batch: b, run: t, started: time.Now(), writer: &writer{
+		report: s.report, catalog: s.Catalog, table: t.plan.table, target: datafile.TargetOf(s.Catalog.Settings, t.plan.table.Table),
+	}}
+	w.files, err = s.reachFiles(ctx, t.plan.table, b.guard().files)
+	return w, err
+}
+
+func (s *tablesRun) queue(ctx context.Context, w writtenBatch) error {
 	if s.waiting = append(s.waiting, w); len(s.waiting) < mostPerCommit && time.Since(s.waiting[0].started) < longestWait {
 		return nil
+	}
+	return s.commitWaiting(ctx)
+}
+
+func (s *tablesRun) commitAll(ctx context.Context) error {
+	if err := s.collectAllLight(ctx); err != nil {
+		return err
 	}
 	return s.commitWaiting(ctx)
 }
@@ -75,7 +101,7 @@ func (r *run) reachFiles(ctx context.Context, t *table, inputs []input) (*datafi
 		r.files = datafile.New(r.Catalog.Conn(), r.Storage)
 	}
 	r.files.Reset()
-	return r.files, nil
+	return r.files, r.files.ReadLimits(ctx)
 }
 
 func (s *tablesRun) commitWaiting(ctx context.Context) error {
@@ -99,7 +125,7 @@ func (s *tablesRun) commitGroup(ctx context.Context, group []writtenBatch) error
 	if err == nil {
 		s.commits++
 		for _, w := range group {
-			_ = reclaim.Discard(ctx, s.Catalog, s.Storage, w.discarded) // what stays is an orphan
+			s.discard(ctx, w.discarded)
 			w.run.report.add(w.work(w.estimate(), s.own))
 		}
 		return nil
@@ -129,9 +155,7 @@ func (s *tablesRun) giveUp(ctx context.Context, w writtenBatch, failure error, u
 		}
 	}
 	if uncommitted {
-		tidy, cancel := context.WithTimeout(context.WithoutCancel(ctx), windDown)
-		defer cancel()
-		_ = reclaim.Discard(tidy, s.Catalog, s.Storage, w.written) // what stays is an orphan, for a later cleanup
+		s.discard(ctx, w.written)
 	}
 	// An input that another run has replaced and deleted shows as a failure to read it.
 	changed := s.Catalog.Read(ctx, func(tx *catalog.Tx) error { return checkGuards(ctx, tx, w.guard()) })

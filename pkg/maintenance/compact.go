@@ -39,6 +39,27 @@ func (b *compactBatch) estimate() Work {
 
 func (b *compactBatch) guard() guard { return guard{table: b.table.ID, files: b.inputs} }
 
+func (b *compactBatch) load() (needs load, direct bool) {
+	source := b.source()
+	leaves := int64(len(catalog.Flatten(source.Columns)))
+	for _, file := range b.inputs {
+		needs = needs.plus(load{bytes: file.Size, values: file.Rows * leaves})
+	}
+	return needs, !b.hasDeletes() && len(b.table.sortOrder) == 0 && source.Mergeable()
+}
+
+func (b *compactBatch) hasDeletes() bool {
+	return slices.ContainsFunc(b.inputs, func(f input) bool { return f.marks > 0 || len(f.deletes) > 0 })
+}
+
+func (b *compactBatch) source() datafile.Source {
+	source := datafile.Source{Columns: b.table.columns.At(b.version), Mappings: b.table.mappings, Files: make([]catalog.DataFile, len(b.inputs))}
+	for i, file := range b.inputs {
+		source.Files[i] = file.DataFile
+	}
+	return source
+}
+
 func (b *compactBatch) write(ctx context.Context, w *writer) error {
 	w.replaced = b.inputs
 	last := b.inputs[len(b.inputs)-1]
@@ -46,23 +67,23 @@ func (b *compactBatch) write(ctx context.Context, w *writer) error {
 		columns: b.table.columns.At(b.version), earliest: b.version, partitionID: last.PartitionID,
 		place: func(string) ([]sql.NullString, string, error) { return last.PartitionValues, b.folder(), nil },
 	}
-	source := datafile.Source{Columns: set.columns, Mappings: b.table.mappings}
 	for _, file := range b.inputs {
-		source.Files, set.count = append(source.Files, file.DataFile), set.count+file.Rows
+		set.count += file.Rows
 	}
-	source, removeCopies, err := w.files.Fetch(ctx, source)
+	source, removeCopies, err := w.files.Fetch(ctx, b.source())
 	if err != nil {
 		return err
 	}
 	defer removeCopies()
 	died, join := ", NULL::BIGINT AS "+datafile.Died, ""
-	if slices.ContainsFunc(b.inputs, func(f input) bool { return f.marks > 0 || len(f.deletes) > 0 }) {
+	if b.hasDeletes() {
 		marks, err := w.readMarks(ctx, b.inputs)
 		if err != nil {
 			return err
 		}
 		died, join = "", fmt.Sprintf(" LEFT JOIN %s USING (%s, %s)", marks, datafile.FileID, datafile.Position)
-		set.small = b.estimate().BytesReplaced <= mostBytesHeld && set.count*int64(len(catalog.Flatten(set.columns))) <= mostValuesHeld
+		needs, _ := b.load()
+		set.small = needs.fits()
 	} else {
 		set.whole = b.whole()
 		set.direct = func(ctx context.Context, to datafile.Target, flat datafile.Flat) (catalog.DataFile, error) {

@@ -39,6 +39,13 @@ func (b *flushBatch) guard() guard {
 	}
 }
 
+func (b *flushBatch) load() (needs load, direct bool) {
+	for _, rows := range b.inlined {
+		needs.values += rows.tally.rows * int64(len(rows.value))
+	}
+	return needs, len(b.held) == len(b.inlined) && len(b.refile) == 0
+}
+
 func (b *flushBatch) write(ctx context.Context, w *writer) error {
 	w.flushed, w.refiled = b.inlined, b.refile
 	for _, rows := range b.inlined {

@@ -22,10 +22,14 @@ func (r inlinedRows) whole() bool { return r.tally.ends == 0 && !r.partitioner.I
 func (s *tablesRun) holdInlined(ctx context.Context, next []*tableRun) {
 	var batches []*flushBatch
 	for _, t := range next[:min(len(next), mostPerCommit)] {
-		if b, ok := t.plan.batches[0].(*flushBatch); ok && b.held == nil {
+		b, ok := t.plan.batches[0].(*flushBatch)
+		if !ok || b.held != nil {
+			break
+		}
+		if datafile.TargetOf(s.Catalog.Settings, b.table.Table).Direct() {
 			batches = append(batches, b)
 		} else {
-			break
+			b.held = map[string]datafile.Rows{}
 		}
 	}
 	if len(batches) == 0 {

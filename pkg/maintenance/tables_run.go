@@ -34,6 +34,7 @@ type tablesRun struct {
 	deadline time.Time
 	progress Progress
 	own      map[string]bool // the files written so far
+	light    []lightBatch
 	waiting  []writtenBatch
 	commits  int64
 }
@@ -74,6 +75,7 @@ func (p *tablesPlan) apply(ctx context.Context, r *run) error {
 	if p.step == Compact && r.options.MaxDuration > 0 {
 		step.deadline = time.Now().Add(r.options.MaxDuration)
 	}
+	defer step.abandonLight(ctx)
 	for len(pending) > 0 && err == nil {
 		pending, err = step.round(ctx, pending)
 	}
@@ -93,7 +95,7 @@ func (s *tablesRun) round(ctx context.Context, pending []*tableRun) ([]*tableRun
 			return nil, err
 		}
 	}
-	if err := s.commitWaiting(ctx); err != nil {
+	if err := s.commitAll(ctx); err != nil {
 		return nil, err
 	}
 	again := map[int64]*tableRun{}

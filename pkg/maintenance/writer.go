@@ -28,6 +28,8 @@ type writer struct {
 	table   *table
 	target  datafile.Target
 	report  *Report
+	// light means that it runs beside others, and must leave the engine alone.
+	light bool
 	// written names every file that was begun, and discarded those of them that were written again.
 	written, discarded []string
 	// unsynced must reach the disk before the commit. Many do so together about as fast as one.
@@ -98,6 +100,9 @@ func (w *writer) writeRows(ctx context.Context, set rowSet) error {
 		if err := w.writeDirectly(ctx, set); !errors.Is(err, datafile.ErrUnsuited) {
 			return err
 		}
+	}
+	if w.light {
+		return datafile.ErrUnsuited
 	}
 	conn := w.catalog.Conn()
 	rows, err := set.relation(ctx, conn)
