@@ -77,7 +77,11 @@ func (t *tally) take() string { return fmt.Sprint(t.rows.Swap(0), ":", t.sum.Swa
 func (t *tally) Config() duckdb.ScalarFuncConfig { return t.config }
 
 func (t *tally) Executor() duckdb.ScalarFuncExecutor {
-	return duckdb.ScalarFuncExecutor{ChunkContextExecutor: func(_ context.Context, chunk *duckdb.ChunkIteratorState) error {
+	// Without a binder, the driver's threads race to store the context.
+	bind := func(ctx context.Context, _ []duckdb.ScalarUDFArg) (context.Context, error) {
+		return context.WithoutCancel(ctx), nil
+	}
+	return duckdb.ScalarFuncExecutor{ScalarBinder: bind, ChunkContextExecutor: func(_ context.Context, chunk *duckdb.ChunkIteratorState) error {
 		var rows, sum uint64
 		for row, err := range chunk.Rows() {
 			if err == nil {
