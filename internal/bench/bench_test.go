@@ -96,14 +96,19 @@ func keepAWeek(b *testing.B, places ...laketest.Place) {
 	}
 }
 
+const wideTables = 100
+
+func checkpointTwins(b *testing.B, ours, theirs laketest.Place) {
+	report(b, lakectl(b, ours, "checkpoint", "--allow-recent"), stock(b, theirs, "CHECKPOINT lake"))
+	atMost(b, ours, theirs, liveFiles, 0)
+	sameRows(b, ours, theirs, wideTables)
+}
+
 func BenchmarkCheckpointWide(b *testing.B) {
-	const tables = 100
 	for _, kind := range laketest.Kinds {
 		b.Run(kind, func(b *testing.B) {
-			ours, theirs := twinsToCheckpoint(b, kind, wide(tables))
-			report(b, lakectl(b, ours, "checkpoint", "--allow-recent"), stock(b, theirs, "CHECKPOINT lake"))
-			atMost(b, ours, theirs, liveFiles, 0)
-			sameRows(b, ours, theirs, tables)
+			ours, theirs := twinsToCheckpoint(b, kind, wide(wideTables))
+			checkpointTwins(b, ours, theirs)
 		})
 	}
 }
@@ -117,7 +122,7 @@ func BenchmarkCheckpointIdle(b *testing.B) {
 				lakectl(b, place, "checkpoint", "--grace", "0s", "--allow-recent")
 				const state = "SELECT max(snapshot_id), (SELECT sum(hash(path)) FROM ~data_file) FROM ~snapshot"
 				before := ask(b, place, state)
-				report(b, lakectl(b, place, "checkpoint"), stock(b, place, "CHECKPOINT lake"))
+				reportMedians(b, func() (cost, cost) { return lakectl(b, place, "checkpoint"), stock(b, place, "CHECKPOINT lake") })
 				if after := ask(b, place, state); after != before {
 					b.Fatalf("the lake was not idle: %s became %s", before, after)
 				}
@@ -153,37 +158,56 @@ const merge = "CALL ducklake_merge_adjacent_files('lake')"
 func BenchmarkCompactSmall(b *testing.B) {
 	for _, files := range []int{30_000, 100_000} {
 		b.Run(fmt.Sprint(files), func(b *testing.B) {
-			ours, theirs := aged(b, laketest.KindSQLite, stream(files)), aged(b, laketest.KindSQLite, stream(files))
-			report(b, lakectl(b, ours, "compact"), stock(b, theirs, merge))
-			atMost(b, ours, theirs, liveFiles, 1) // lakectl does not rewrite a large file to add the last few
-			sameRows(b, ours, theirs, 1)
+			compactTwins(b, aged(b, laketest.KindSQLite, stream(files)), aged(b, laketest.KindSQLite, stream(files)))
 		})
 	}
 }
 
+// lineitems is 2 GB of TPC-H: at this scale a file has about 10 MB, and there are 200 links to it.
+func lineitems(b *testing.B) laketest.Place {
+	place := laketest.NewPlace(b, laketest.KindDuckDB)
+	db := laketest.Stock(b, place)
+	defer db.Close()
+	db.Exec("CALL dbgen(sf = 0.05, catalog = 'memory'); CREATE TABLE t0 AS FROM memory.lineitem")
+	stream(199).copyCommits(db)
+	copyFiles(b, db, place)
+	b.Log(db.Text("SELECT count(*) || ' files, ' || format_bytes(sum(file_size_bytes)::BIGINT) FROM " + meta + "ducklake_data_file"))
+	return place
+}
+
+func compactTwins(b *testing.B, ours, theirs laketest.Place, flags ...string) {
+	report(b, lakectl(b, ours, append([]string{"compact"}, flags...)...), stock(b, theirs, merge))
+	atMost(b, ours, theirs, liveFiles, 1) // lakectl does not rewrite a large file to add the last few
+	sameRows(b, ours, theirs, 1)
+}
+
 func BenchmarkCompactLarge(b *testing.B) {
-	// TPC-H's lineitem at this scale makes a file of about 10 MB, and 200 links to it 2 GB.
-	build := func() laketest.Place {
-		place := laketest.NewPlace(b, laketest.KindDuckDB)
-		db := laketest.Stock(b, place)
-		defer db.Close()
-		db.Exec("CALL dbgen(sf = 0.05, catalog = 'memory'); CREATE TABLE t0 AS FROM memory.lineitem")
-		stream(199).copyCommits(db)
-		copyFiles(b, db, place)
-		b.Log(db.Text("SELECT count(*) || ' files, ' || format_bytes(sum(file_size_bytes)::BIGINT) FROM " + meta + "ducklake_data_file"))
+	compactTwins(b, lineitems(b), lineitems(b), "--memory-limit", "1GB")
+}
+
+// BenchmarkDuckDBWriter repeats three of the others with an option that changes no file, but leaves the writing to DuckDB.
+func BenchmarkDuckDBWriter(b *testing.B) {
+	byDuckDB := func(b *testing.B, place laketest.Place) laketest.Place {
+		tell(b, place, "CALL lake.set_option('parquet_row_group_size', 122880)")
 		return place
 	}
-	ours, theirs := build(), build()
-	report(b, lakectl(b, ours, "compact", "--memory-limit", "1GB"), stock(b, theirs, merge))
-	atMost(b, ours, theirs, liveFiles, 1)
-	sameRows(b, ours, theirs, 1)
+	b.Run("wide", func(b *testing.B) {
+		ours, theirs := twinsToCheckpoint(b, laketest.KindSQLite, wide(wideTables))
+		checkpointTwins(b, byDuckDB(b, ours), theirs)
+	})
+	b.Run("small", func(b *testing.B) {
+		compactTwins(b, byDuckDB(b, aged(b, laketest.KindSQLite, stream(30_000))), aged(b, laketest.KindSQLite, stream(30_000)))
+	})
+	b.Run("large", func(b *testing.B) { compactTwins(b, byDuckDB(b, lineitems(b)), lineitems(b), "--memory-limit", "1GB") })
 }
 
 func BenchmarkSnapshots(b *testing.B) {
 	for _, kind := range laketest.Kinds {
 		b.Run(kind, func(b *testing.B) {
 			place := aged(b, kind, stream(100_000))
-			report(b, lakectl(b, place, "snapshots", "-n", "20"), stock(b, place, "FROM lake.snapshots() ORDER BY snapshot_id DESC LIMIT 20"))
+			reportMedians(b, func() (cost, cost) {
+				return lakectl(b, place, "snapshots", "-n", "20"), stock(b, place, "FROM lake.snapshots() ORDER BY snapshot_id DESC LIMIT 20")
+			})
 		})
 	}
 }

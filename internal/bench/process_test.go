@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -144,4 +146,18 @@ func report(b *testing.B, ours, theirs cost) {
 		b.ReportMetric(spent.CPU.Seconds(), name+"-cpu-s")
 		b.ReportMetric(spent.PeakMB, name+"-MB")
 	}
+}
+
+// reportMedians is for work that changes nothing, and so can be repeated.
+func reportMedians(b *testing.B, pair func() (ours, theirs cost)) {
+	const runs = 5
+	var ours, theirs [runs]cost
+	for i := range runs {
+		ours[i], theirs[i] = pair()
+	}
+	median := func(costs []cost) cost {
+		slices.SortFunc(costs, func(a, b cost) int { return cmp.Compare(a.Wall, b.Wall) })
+		return costs[runs/2]
+	}
+	report(b, median(ours[:]), median(theirs[:]))
 }
