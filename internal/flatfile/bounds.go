@@ -3,6 +3,7 @@ package flatfile
 import (
 	"bytes"
 	"math"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -52,9 +53,9 @@ func (f *field) cut(value []byte) []byte {
 
 // above returns a value that is greater than all that start with prefix, and is UTF-8 if that is. It may find none.
 func above(prefix []byte) []byte {
-	for i := len(prefix) - 1; i >= 0; i-- {
-		if prefix[i] < math.MaxInt8 {
-			return append(bytes.Clone(prefix[:i]), prefix[i]+1)
+	for i, last := range slices.Backward(prefix) {
+		if last < math.MaxInt8 {
+			return append(bytes.Clone(prefix[:i]), last+1)
 		}
 	}
 	return nil

@@ -11,6 +11,8 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
+const plainDictionary = format.PlainDictionary //nolint:staticcheck // DuckDB still writes it
+
 var (
 	protocol      thrift.CompactProtocol
 	levelEncoding = rle.Encoding{BitWidth: 1}
@@ -67,7 +69,7 @@ func (d *decoder) decodePage(into *vector, f *field, header *format.PageHeader) 
 	switch {
 	case len(d.page) != int(header.UncompressedPageSize):
 		return unsuited("a page has another size than its header says")
-	case header.Type == format.DictionaryPage && (dictionary.Encoding == format.Plain || dictionary.Encoding == format.PlainDictionary):
+	case header.Type == format.DictionaryPage && (dictionary.Encoding == format.Plain || dictionary.Encoding == plainDictionary):
 		return d.readDictionary(f, int(dictionary.NumValues))
 	case header.Type != format.DataPage || data.DefinitionLevelEncoding != format.RLE:
 		return unsuited("a page is of the kind %s", header.Type)
@@ -87,7 +89,7 @@ func (d *decoder) decodePage(into *vector, f *field, header *format.PageHeader) 
 	switch {
 	case count == 0:
 		return nil
-	case data.Encoding == format.PlainDictionary || data.Encoding == format.RLEDictionary:
+	case data.Encoding == plainDictionary || data.Encoding == format.RLEDictionary:
 		return d.addIndexed(into, page[end:], count)
 	case data.Encoding != format.Plain:
 		return unsuited("a page has the encoding %s", data.Encoding)

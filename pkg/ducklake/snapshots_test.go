@@ -3,6 +3,7 @@ package ducklake_test
 import (
 	"fmt"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/lakectl/lakectl/internal/laketest"
@@ -32,12 +33,12 @@ func TestALimitGivesTheStartOfTheWholeLog(t *testing.T) {
 			{ducklake.SnapshotFilter{Tables: []string{"rare"}, Until: "8"}, "1/0 "},
 		} {
 			whole, err := lake.Snapshots(t.Context(), test.filter)
-			got := ""
+			var got strings.Builder
 			for _, s := range whole {
-				got += fmt.Sprintf("%d/%d ", s.ID, s.ExpiredBefore)
+				fmt.Fprintf(&got, "%d/%d ", s.ID, s.ExpiredBefore)
 			}
-			if err != nil || got != test.want {
-				t.Fatalf("%+v gives %s, %v; want %s", test.filter, got, err, test.want)
+			if err != nil || got.String() != test.want {
+				t.Fatalf("%+v gives %s, %v; want %s", test.filter, &got, err, test.want)
 			}
 			for _, limit := range []int{1, 2, 6, 100} {
 				test.filter.Limit = limit
