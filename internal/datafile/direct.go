@@ -163,6 +163,14 @@ func statsOf(written flatfile.Written, columns []catalog.Column) ([]catalog.Colu
 	all := make([]catalog.ColumnStats, len(columns))
 	for i, column := range columns {
 		stats := described.Fields[i].Stats
+		// The extension's rewrite passes an unknown bound on to the table, and its next insert takes that for an empty table's.
+		low, high := written.RareBounds(i)
+		if !stats.Min.Valid {
+			stats.Min = low
+		}
+		if !stats.Max.Valid {
+			stats.Max = high
+		}
 		hasNaN, isFloat := written.HasNaN[column.ID]
 		all[i] = catalog.ColumnStats{
 			ColumnID: column.ID, Size: catalog.Some(stats.Size), Values: catalog.Some(written.Rows - stats.Nulls.V), Nulls: stats.Nulls,

@@ -1,6 +1,7 @@
 package datafile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -262,5 +263,69 @@ func TestADamagedInputIsRefusedOrReadAsDuckDBReadsIt(t *testing.T) {
 	}
 	if refused == 0 {
 		t.Error("no damage was noticed")
+	}
+}
+
+func TestRareValuesHaveBoundsThatOutliveTheExtensionsRewrite(t *testing.T) {
+	t.Parallel()
+	rare := [][3]string{
+		{"JSON", "1", "2"},
+		{"DOUBLE", "-inf", "inf"},
+		{"FLOAT", "-inf", "-inf"},
+		{"TIME", "24:00:00", "24:00:00"},
+		{"DATE", "-infinity", "infinity"},
+		{"DATE", "0001-02-29 (BC)", "12026-01-01"},
+		{"TIMESTAMP", "0044-03-15 (BC) 01:02:03.5", "infinity"},
+		{"TIMESTAMPTZ", "0044-03-15 (BC) 01:02:03+00", "12026-01-01 00:00:00.000001+00"},
+		{"TIMESTAMP_MS", "-infinity", "12026-01-01 00:00:00.001"},
+		{"TIMESTAMP_NS", "-infinity", "infinity"},
+	}
+	usual := map[string]string{"JSON": "3", "DOUBLE": "3", "FLOAT": "3", "TIME": "03:00"}
+	var columns, lows, highs, others, bounds, counts []string
+	for i, kind := range rare {
+		columns, bounds = append(columns, fmt.Sprintf("c%d %s", i, kind[0])), append(bounds, kind[1]+" to "+kind[2])
+		lows, highs, others = append(lows, kind[1]), append(highs, kind[2]), append(others, cmp.Or(usual[kind[0]], "2026-01-01"))
+		counts = append(counts, fmt.Sprintf("(SELECT count(*) FROM t WHERE c%d BETWEEN '%s' AND '%[2]s') > 0", i, kind[1]))
+	}
+	insert := func(values []string) string { return "INSERT INTO t VALUES (" + engine.Literals(values) + ");" }
+	place := laketest.NewPlace(t, laketest.KindDuckDB)
+	stock := laketest.Stock(t, place, "DATA_INLINING_ROW_LIMIT 0")
+	stock.Exec("CREATE TABLE t (" + strings.Join(columns, ", ") + ");" + insert(lows) + insert(highs))
+	stock.Close()
+
+	tb := openTable(t, place)
+	merged, err := tb.merge(t, true)
+	must(t, err)
+	for i, stats := range merged.Stats {
+		if got := stats.Min.String + " to " + stats.Max.String; got != bounds[i] || !stats.Min.Valid || !stats.Max.Valid {
+			t.Errorf("%s has the bounds %q, want %q", columns[i], got, bounds[i])
+		}
+	}
+	tb.replaceAll(t, merged)
+
+	stock = laketest.Stock(t, place, "DATA_INLINING_ROW_LIMIT 0")
+	stock.Exec("INSERT INTO t SELECT " + engine.Literals(others) + " FROM range(2); DELETE FROM t WHERE rowid = 3")
+	stock.Exec("BEGIN; CALL ducklake_rewrite_data_files('lake', delete_threshold => 0.1); COMMIT;" + insert(others))
+	for i, count := range counts {
+		if stock.Text("SELECT "+count) != "true" {
+			t.Errorf("a filter on %s loses its row", columns[i])
+		}
+	}
+}
+
+func TestLongInlinedValuesAreNotHeld(t *testing.T) {
+	t.Parallel()
+	place := laketest.NewPlace(t, laketest.KindDuckDB)
+	stock := laketest.Stock(t, place)
+	stock.Exec("CREATE TABLE t (s VARCHAR, b BLOB); INSERT INTO t SELECT s, s::BLOB FROM (SELECT repeat('x', 200_000) AS s FROM range(3))")
+	stock.Close()
+	tb, ctx := openTable(t, place), t.Context()
+	if err := tb.catalog.Read(ctx, func(tx *catalog.Tx) error {
+		inlined, err := tx.InlinedTables(ctx)
+		must(t, err)
+		_, err = ReadInlined(ctx, tx, inlined[0].Name, tb.source.Columns, catalog.Present)
+		return err
+	}); !errors.Is(err, ErrUnsuited) {
+		t.Errorf("got the error %v", err)
 	}
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/lakectl/lakectl/internal/flatfile"
 )
 
+// mostBytesInlined bounds the text and blobs that are held of one inlined table.
+const mostBytesInlined = 1 << 20
+
 // Rows are held in memory, in the order of their ids.
 type Rows []flatfile.Row
 
@@ -21,6 +24,7 @@ func Holdable(columns []catalog.Column) bool {
 }
 
 // ReadInlined returns the rows of an inlined table that were inserted up to a snapshot, deleted or not.
+// It fails with [ErrUnsuited] if their values are long.
 func ReadInlined(ctx context.Context, tx *catalog.Tx, table string, columns []catalog.Column, upTo int64) (Rows, error) {
 	values, names := []string{"row_id", "begin_snapshot"}, []string{"row_id", "begin_snapshot"}
 	for i, column := range flatColumns(columns) {
@@ -30,6 +34,7 @@ func ReadInlined(ctx context.Context, tx *catalog.Tx, table string, columns []ca
 	query := fmt.Sprintf("SELECT %s, * EXCLUDE (%s) FROM %s WHERE begin_snapshot <= %d",
 		strings.Join(values, ", "), strings.Join(names, ", "), engine.Ident(table), upTo)
 	var rows Rows
+	var size int
 	err := tx.Select(ctx, query, func(result engine.Row) error {
 		row := flatfile.Row{Values: make([]any, len(columns))}
 		targets := []any{&row.ID, &row.Snapshot}
@@ -37,11 +42,25 @@ func ReadInlined(ctx context.Context, tx *catalog.Tx, table string, columns []ca
 			targets = append(targets, &row.Values[i])
 		}
 		err := result.Scan(append(targets, new(any))...)
-		rows = append(rows, row)
+		if rows, size = append(rows, row), size+lengthOf(row.Values); size > mostBytesInlined {
+			return ErrUnsuited
+		}
 		return err
 	})
 	slices.SortFunc(rows, func(a, b flatfile.Row) int { return cmp.Compare(a.ID, b.ID) })
 	return rows, err
+}
+
+func lengthOf(values []any) (length int) {
+	for _, value := range values {
+		switch long := value.(type) {
+		case string:
+			length += len(long)
+		case []byte:
+			length += len(long)
+		}
+	}
+	return length
 }
 
 // WriteRows is [Files.Merge] for rows in memory.

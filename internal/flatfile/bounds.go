@@ -40,6 +40,17 @@ func (f *field) bounds(data []byte) (low, high []byte) {
 	return low, high
 }
 
+// areBounds reports whether another writer's bounds are of the kind that [field.bounds] returns.
+func (f *field) areBounds(low, high []byte) bool {
+	usable := func(bound []byte) bool {
+		if f.width > 0 {
+			return len(bound) == f.width && !f.hasNaN(bound)
+		}
+		return len(bound) > 0 && len(bound) <= longestBound && (!f.text || utf8.Valid(bound))
+	}
+	return usable(low) && usable(high) && f.compare(low, high) <= 0
+}
+
 func (f *field) cut(value []byte) []byte {
 	if len(value) <= longestBound {
 		return value
