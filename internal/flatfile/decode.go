@@ -2,6 +2,7 @@ package flatfile
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"slices"
 	"unicode/utf8"
@@ -49,6 +50,9 @@ func (d *decoder) decode(into *vector, f *field, meta *format.ColumnMetaData, pa
 		if end > len(pages) || int(header.UncompressedPageSize) > d.mostBytes {
 			return unsuited("a page is too large")
 		}
+		if int64(len(into.present)-before)+int64(header.DataPageHeader.V.NumValues) > meta.NumValues {
+			return unsuited("a column has more values than its footer says")
+		}
 		var err error
 		if d.page, err = codec.Decode(d.page[:0], pages[start:end]); err != nil {
 			return err
@@ -76,7 +80,10 @@ func (d *decoder) decodePage(into *vector, f *field, header *format.PageHeader) 
 	}
 	page := slices.Clip(d.page)
 	end := 4 + int(little.Uint32(page))
-	var err error
+	err := checkRuns(page[4:end], levelEncoding.BitWidth, int(data.NumValues))
+	if err != nil {
+		return err
+	}
 	if d.levels, err = levelEncoding.DecodeLevels(d.levels, page[4:end]); err != nil {
 		return err
 	}
@@ -143,7 +150,10 @@ func (d *decoder) readDictionary(f *field, count int) error {
 }
 
 func (d *decoder) addIndexed(into *vector, encoded []byte, count int) error {
-	var err error
+	err := checkRuns(encoded[1:], int(encoded[0]), count)
+	if err != nil {
+		return err
+	}
 	if d.indexes, err = (&rle.Encoding{BitWidth: int(encoded[0])}).DecodeInt32(d.indexes, encoded[1:]); err != nil {
 		return err
 	}
@@ -155,6 +165,23 @@ func (d *decoder) addIndexed(into *vector, encoded []byte, count int) error {
 	}
 	into.data = data
 	return d.checkSize(into)
+}
+
+// checkRuns refuses runs of far more than count values, since the library makes room for whatever they claim.
+func checkRuns(runs []byte, width, count int) error {
+	const mostPadding = 4096 // DuckDB fills its last run up to 256 values
+	for left := uint64(max(count, 0) + mostPadding); len(runs) > 0; {
+		header, size := binary.Uvarint(runs)
+		values, length := min(header>>1, left+1), (width+7)/8
+		if packed := header&1 == 1; packed {
+			values, length = 8*values, int(values)*width
+		}
+		if size <= 0 || values == 0 || values > left || size+length > len(runs) {
+			return unsuited("a page has a run that does not fit it")
+		}
+		runs, left = runs[size+length:], left-values
+	}
+	return nil
 }
 
 // guarded makes any failure to decode an [ErrUnsuited].

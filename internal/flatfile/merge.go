@@ -8,6 +8,9 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
+// mostQueued is how many row groups, or ends of runs, a worker may be ahead.
+const mostQueued = 3
+
 // Merge writes the rows of the inputs, in order, to a new file. Large row groups
 // are checked and copied, and small ones are joined. If it fails, the file may be left.
 func Merge(ctx context.Context, path string, spec Spec, inputs []Input) (Written, error) {
@@ -17,33 +20,51 @@ func Merge(ctx context.Context, path string, spec Spec, inputs []Input) (Written
 	}
 	out := newOutput(l, path)
 	defer out.abandon()
-	runs := splitRuns(l, inputs)
+	if err := mergeRuns(ctx, l, splitRuns(l, inputs), out.add); err != nil {
+		return Written{}, err
+	}
+	return out.finish()
+}
+
+// mergeRuns passes the runs' row groups to store, in order. The workers take
+// runs in turn, and each has one short queue, so that none gets far ahead of the disk.
+func mergeRuns(ctx context.Context, l *layout, runs []run, store func(group) error) error {
 	workers, ctx := errgroup.WithContext(ctx)
-	stride := min(l.Workers, len(runs))
-	for first := range stride {
+	queues := make([]chan group, min(l.Workers, len(runs)))
+	for first := range queues {
+		queues[first] = make(chan group, mostQueued)
 		workers.Go(func() error {
-			m := newMerger(l)
-			for i := first; i < len(runs); i += stride {
+			m := newMerger(ctx, l, queues[first])
+			for i := first; i < len(runs); i += len(queues) {
 				if err := guarded(func() error { return m.merge(ctx, runs[i]) }); err != nil {
 					return err
 				}
-				close(runs[i].groups)
 			}
 			return nil
 		})
 	}
-	workers.Go(func() error { return out.addRuns(ctx, runs) })
-	if err := workers.Wait(); err != nil {
-		return Written{}, err
-	}
-	return out.finish()
+	workers.Go(func() error {
+		for i := 0; i < len(runs); {
+			select {
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			case g := <-queues[i%len(queues)]:
+				if g.rows == 0 {
+					i++
+				} else if err := store(g); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	return workers.Wait()
 }
 
 // run is inputs that are merged by one worker, since they fill about one row group.
 type run struct {
 	inputs []Input
 	next   int64
-	groups chan group
 }
 
 func splitRuns(l *layout, inputs []Input) []run {
@@ -53,27 +74,11 @@ func splitRuns(l *layout, inputs []Input) []run {
 	next := l.FirstRow
 	for i, input := range inputs {
 		if rows, size = rows+input.Rows, size+input.Size; rows >= groupRows || size >= int64(l.GroupBytes) || i == len(inputs)-1 {
-			runs = append(runs, run{inputs: inputs[start : i+1], next: next, groups: make(chan group, 2)})
+			runs = append(runs, run{inputs: inputs[start : i+1], next: next})
 			start, next, rows, size = i+1, next+rows, 0, 0
 		}
 	}
 	return runs
-}
-
-func (o *output) addRuns(ctx context.Context, runs []run) error {
-	for len(runs) > 0 {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case g, more := <-runs[0].groups:
-			if !more {
-				runs = runs[1:]
-			} else if err := o.add(g); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // merger is one worker.
@@ -83,22 +88,26 @@ type merger struct {
 	decoder decoder
 
 	ids, births vector
+	// passing holds each column in turn of a row group that is kept as it is.
+	passing vector
 }
 
-func newMerger(l *layout) *merger {
-	return &merger{builder: newBuilder(l), reader: reader{mostBytes: l.GroupBytes}, decoder: decoder{mostBytes: 2 * l.GroupBytes}}
-}
-
-func (m *merger) merge(ctx context.Context, r run) error {
-	m.next = r.next
+func newMerger(ctx context.Context, l *layout, queue chan<- group) *merger {
+	m := &merger{builder: newBuilder(l), reader: reader{mostBytes: l.GroupBytes}, decoder: decoder{mostBytes: 2 * l.GroupBytes}}
 	m.emit = func(g group) error {
 		select {
-		case r.groups <- g:
+		case queue <- g:
 			return nil
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
+	return m
+}
+
+// merge emits a run's row groups, and then an empty one to end it.
+func (m *merger) merge(ctx context.Context, r run) error {
+	m.next = r.next
 	for _, input := range r.inputs {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -107,7 +116,10 @@ func (m *merger) merge(ctx context.Context, r run) error {
 			return err
 		}
 	}
-	return m.flush()
+	if err := m.flush(); err != nil {
+		return err
+	}
+	return m.emit(group{})
 }
 
 func (m *merger) addFile(input Input) error {
@@ -133,7 +145,7 @@ func (m *merger) addFile(input Input) error {
 }
 
 func (m *merger) addGroup(g *format.RowGroup, input Input, position int64) error {
-	alone := g.NumRows >= leastCopied || g.TotalByteSize >= int64(m.GroupBytes/4)
+	alone := g.NumRows >= leastCopied || g.NumRows > 0 && g.TotalByteSize >= int64(m.GroupBytes/4)
 	if alone {
 		if err := m.flush(); err != nil {
 			return err
@@ -145,6 +157,9 @@ func (m *merger) addGroup(g *format.RowGroup, input Input, position int64) error
 	held := 0
 	for i, column := range m.Columns {
 		f, v := &m.fields[i], &m.vectors[i]
+		if alone {
+			v = &m.passing
+		}
 		meta, pages, err := m.reader.column(g, f)
 		switch {
 		case err != nil:
@@ -157,6 +172,7 @@ func (m *merger) addGroup(g *format.RowGroup, input Input, position int64) error
 		}
 		if err == nil && alone {
 			err = m.keep(f, v, meta, pages)
+			held += len(m.pending.chunks[i].pages)
 		}
 		if held += len(v.data); err == nil && held > 2*m.GroupBytes {
 			err = unsuited("the rows are too large to hold")
@@ -192,7 +208,7 @@ func (m *merger) copyChunk(f *field, v *vector, meta *format.ColumnMetaData, pag
 	}}
 	if stats := &c.meta.Statistics; !c.hasNaN {
 		stats.MinValue, stats.MaxValue = bytes.Clone(meta.Statistics.MinValue), bytes.Clone(meta.Statistics.MaxValue)
-		if len(stats.MinValue) == 0 || len(stats.MaxValue) == 0 {
+		if !f.areBounds(stats.MinValue, stats.MaxValue) {
 			stats.MinValue, stats.MaxValue = f.bounds(v.data)
 		}
 	}
