@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	_ "embed"
 	"fmt"
 	"os"
 	"os/exec"
@@ -19,18 +18,7 @@ They are under the same MIT licence as DuckDB (Stichting DuckDB Foundation), whi
 stands below with github.com/duckdb/duckdb-go-bindings. They link further libraries,
 among them OpenSSL, curl, libpq, SQLite, Avro and the AWS and Azure SDKs, which each
 extension's repository at https://github.com/duckdb lists in its vcpkg.json.
-
-mysql_scanner contains MariaDB Connector/C, which is under the GNU LGPL 2.1, below. Its
-source is at https://github.com/mariadb-corporation/mariadb-connector-c, and that of
-the extension, with which it can be linked anew, at https://github.com/duckdb/duckdb-mysql.
-It is a file of its own, loaded only for a MySQL catalog, and may be deleted.
-
-==== MariaDB Connector/C: COPYING.LIB
-
 `
-
-//go:embed LGPL-2.1.txt
-var lgpl string
 
 var licenceName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice)`)
 
@@ -43,7 +31,7 @@ func writeLicences(ctx context.Context, target string) error {
 	if err != nil {
 		return err
 	}
-	text := []byte(preface + lgpl)
+	text := []byte(preface)
 	for _, line := range slices.Compact(slices.Sorted(strings.SplitSeq(strings.TrimSpace(string(out)), "\n"))) {
 		module, dir, isModule := strings.Cut(line, "\t")
 		if !isModule {

@@ -60,6 +60,10 @@ func addExtensions(ctx context.Context, dir string) error {
 		return err
 	}
 	for _, name := range extension.Names() {
+		// Its MySQL client library has terms that would bind the whole archive. It is fetched on first use.
+		if name == "mysql_scanner" {
+			continue
+		}
 		path, err := extension.Ensure(ctx, name, func(note string) { fmt.Fprintln(os.Stderr, note) })
 		if err != nil {
 			return err
