@@ -30,6 +30,8 @@ type Flat struct {
 	Rows int64
 	// FirstRow and Snapshot are what the catalog is to say, unless the file stores them.
 	FirstRow, Snapshot int64
+	// Sharers is how many files may be written at once, within one memory limit.
+	Sharers int
 }
 
 // Mergeable reports whether the catalog shows nothing that [Files.Merge] would refuse.
@@ -125,7 +127,7 @@ func (f *Files) spec(ctx context.Context, to Target, flat Flat) (flatfile.Spec, 
 		return flatfile.Spec{}, err
 	}
 	spec := flatfile.Spec{
-		Columns: flatColumns(flat.Columns), Limits: f.limits, Compression: strings.ToLower(to.compression),
+		Columns: flatColumns(flat.Columns), Limits: flatfile.LimitsFor(f.memory/int64(max(flat.Sharers, 1)), f.threads), Compression: strings.ToLower(to.compression),
 		RowIDs: flat.RowIDs, FirstRow: flat.FirstRow, Snapshots: flat.Snapshots, Snapshot: flat.Snapshot,
 	}
 	return spec, spec.Check()
@@ -142,16 +144,14 @@ func flatColumns(columns []catalog.Column) []flatfile.Column {
 // ReadLimits asks the engine, whose defaults are those of the machine or the container. From
 // then on [Files.Fetch], [Files.Merge] and [Files.WriteRows] leave it alone, and may run side by side.
 func (f *Files) ReadLimits(ctx context.Context) error {
-	if f.limits.Workers > 0 {
+	if f.threads > 0 {
 		return nil
 	}
 	var memory string
-	var threads int
-	if err := f.conn.Get(ctx, "SELECT current_setting('memory_limit'), current_setting('threads')", &memory, &threads); err != nil {
-		return err
+	err := f.conn.Get(ctx, "SELECT current_setting('memory_limit'), current_setting('threads')", &memory, &f.threads)
+	if err == nil {
+		f.memory, err = units.ParseSize(memory)
 	}
-	bytes, err := units.ParseSize(memory)
-	f.limits = flatfile.LimitsFor(bytes, threads)
 	return err
 }
 
@@ -163,14 +163,6 @@ func statsOf(written flatfile.Written, columns []catalog.Column) ([]catalog.Colu
 	all := make([]catalog.ColumnStats, len(columns))
 	for i, column := range columns {
 		stats := described.Fields[i].Stats
-		// The extension's rewrite passes an unknown bound on to the table, and its next insert takes that for an empty table's.
-		low, high := written.RareBounds(i)
-		if !stats.Min.Valid {
-			stats.Min = low
-		}
-		if !stats.Max.Valid {
-			stats.Max = high
-		}
 		hasNaN, isFloat := written.HasNaN[column.ID]
 		all[i] = catalog.ColumnStats{
 			ColumnID: column.ID, Size: catalog.Some(stats.Size), Values: catalog.Some(written.Rows - stats.Nulls.V), Nulls: stats.Nulls,

@@ -158,7 +158,7 @@ func TestAMergedFileHasTheSchemaStatisticsAndFiltersOfDuckDBs(t *testing.T) {
 		file := stock.Text("SELECT data_file FROM ducklake_list_files('lake', 't')")
 		for i, kind := range flatTypes {
 			bounds := fmt.Sprintf("min_value::%s, max_value::%[1]s", kind[0])
-			if kind[0] == "BLOB" || kind[0] == "JSON" { // which the extension does not skip files by
+			if kind[0] == "BLOB" { // which the extension does not skip files by
 				bounds = "0"
 			}
 			all += stock.Text(fmt.Sprintf(`SELECT value_count, null_count, contains_nan, %s FROM __ducklake_metadata_lake.ducklake_file_column_stats

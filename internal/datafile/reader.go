@@ -51,7 +51,9 @@ type Files struct {
 	tally   *tally
 	tracing sync.Mutex
 	fetches *semaphore.Weighted
-	limits  flatfile.Limits // the engine's, read on first use
+	// memory and threads are the engine's limits, once they have been read.
+	memory  int64
+	threads int
 }
 
 // New returns a Files, which must be closed. Call its methods outside any transaction.

@@ -28,9 +28,6 @@ type Written struct {
 	LastSnapshot int64
 	// HasNaN has the ids of all floating-point columns.
 	HasNaN map[int64]bool
-
-	fields []field
-	groups []format.RowGroup
 }
 
 // output stores row groups in a file, which it creates with the first.
@@ -115,7 +112,6 @@ func (o *output) finish() (Written, error) {
 	if guarded(o.readBack) != nil {
 		return Written{}, ErrAltered
 	}
-	o.written.fields, o.written.groups = o.fields, o.groups
 	return o.written, nil
 }
 

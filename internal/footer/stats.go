@@ -9,15 +9,11 @@ import (
 	"math/big"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/lakectl/lakectl/internal/foreign"
 )
-
-// maxBound is the longest text kept as a bound.
-const maxBound = 256
 
 // Stats is a column's statistics over all row groups. What is not certain is NULL.
 type Stats struct {
@@ -67,7 +63,7 @@ func summarise(n node, columnType string, groups []rowGroup) *Stats {
 			high = to
 		}
 	}
-	if bounded && low != nil {
+	if low, high = Shorten(low, high, true); bounded && low != nil {
 		stats.Min, stats.Max = order.text(low), order.text(high)
 	}
 	return stats
@@ -99,10 +95,8 @@ func orderingOf(n node, columnType string) (ordering, bool) {
 			text:    func(raw []byte) sql.NullString { return foreign.Text(strconv.FormatUint(unsigned(raw), 10)) },
 		}, width > 0
 	case "time":
-		return integers(func(v int64) sql.NullString {
-			inMicros := width == 8 && v >= 0 && v < (24*time.Hour).Microseconds()
-			return sql.NullString{String: foreign.TimeText(time.UnixMicro(v), columnType), Valid: inMicros}
-		})
+		order, _ := integers(timeText)
+		return order, width == 8 // in microseconds
 	case "date", "timestamp", "timestamptz", "timestamp_ns":
 		return integers(func(v int64) sql.NullString { return momentText(n, columnType, v) })
 	case "float":
@@ -125,9 +119,9 @@ func orderingOf(n node, columnType string) (ordering, bool) {
 				return foreign.Text(foreign.DecimalText(foreign.TwosComplement(raw), scale))
 			},
 		}, true
-	case "varchar":
+	case "varchar", "json":
 		return ordering{valid: func([]byte) bool { return true }, compare: bytes.Compare, text: func(raw []byte) sql.NullString {
-			return sql.NullString{String: string(raw[:min(len(raw), maxBound)]), Valid: len(raw) <= maxBound}
+			return foreign.Text(string(raw))
 		}}, true
 	case "uuid":
 		return ordering{valid: func(raw []byte) bool { return len(raw) == 16 }, compare: bytes.Compare, text: func(raw []byte) sql.NullString {
@@ -156,28 +150,4 @@ func float(raw []byte) float64 {
 		return float64(math.Float32frombits(binary.LittleEndian.Uint32(raw)))
 	}
 	return math.Float64frombits(binary.LittleEndian.Uint64(raw))
-}
-
-// floatText spells even a float as a double, so that the bound holds when the column is promoted.
-func floatText(raw []byte) sql.NullString {
-	v := float(raw)
-	return sql.NullString{String: strconv.FormatFloat(v, 'g', -1, 64), Valid: !math.IsInf(v, 0)}
-}
-
-func momentText(n node, columnType string, v int64) sql.NullString {
-	var t time.Time
-	switch logical := n.Logical.Timestamp; {
-	case columnType == "date":
-		t = time.Unix(v*24*60*60, 0)
-	case logical != nil && logical.Unit.Nanos != nil:
-		if t = time.Unix(0, v); logical.UTC || v <= -math.MaxInt64 || v == math.MaxInt64 { // rounded on reading, or infinite
-			return sql.NullString{}
-		}
-	case logical != nil && logical.Unit.Millis != nil, logical == nil && n.is(convertedTimestampMillis):
-		t = time.UnixMilli(v)
-	default:
-		t = time.UnixMicro(v)
-	}
-	year := t.UTC().Year()
-	return sql.NullString{String: foreign.TimeText(t, columnType), Valid: year >= 1 && year <= 9999}
 }

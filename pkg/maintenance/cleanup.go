@@ -10,6 +10,7 @@ import (
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/state"
+	"github.com/lakectl/lakectl/internal/units"
 )
 
 // filesPerDeletion is how many files are deleted between two looks at the catalog.
@@ -57,7 +58,7 @@ func (p *cleanupPlan) apply(ctx context.Context, r *run) error {
 		return nil
 	}
 	first := slices.Min(slices.Collect(maps.Keys(failures)))
-	return r.carryOn(ctx, Cleanup, "", problem.New("%s could not be deleted, such as %s: %v", plural(int64(len(failures)), "file"), first, failures[first]).
+	return r.carryOn(ctx, Cleanup, "", problem.New("%s could not be deleted, such as %s: %v", units.Plural(len(failures), "file"), first, failures[first]).
 		Hint("check the permissions; the next cleanup tries them again"))
 }
 

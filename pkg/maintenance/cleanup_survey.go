@@ -16,6 +16,7 @@ import (
 	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/storage"
+	"github.com/lakectl/lakectl/internal/units"
 )
 
 // handful is how many orphans a folder may have without raising suspicion.
@@ -118,7 +119,7 @@ func checkMissing(ctx context.Context, s *session.Session, door *reclaim.Door) e
 	for i, file := range unseen {
 		if _, err := s.Storage.Stat(ctx, file); errors.Is(err, fs.ErrNotExist) {
 			return problem.New("nothing was deleted, because the lake is missing %s that it needs, such as %s",
-				plural(int64(len(unseen)-i), "file"), file).
+				units.Plural(len(unseen)-i, "file"), file).
 				Hint("check that the storage is mounted and is the right one; `lakectl check` lists what is missing")
 		} else if err != nil {
 			return err

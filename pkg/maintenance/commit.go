@@ -10,6 +10,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/state"
+	"github.com/lakectl/lakectl/internal/units"
 )
 
 // change is how a batch alters the catalog.
@@ -39,9 +40,9 @@ func (r *run) commit(ctx context.Context, step Step, group []writtenBatch) error
 		guards, dirs[w.table.ID] = append(guards, w.guard()), w.table.Dir
 		work.add(w.estimate())
 	}
-	info := catalog.SnapshotInfo{Author: "lakectl", Message: "Compact " + plural(work.FilesReplaced, "file"), ExtraInfo: catalog.StepInfo(string(step))}
+	info := catalog.SnapshotInfo{Author: "lakectl", Message: "Compact " + units.Plural(work.FilesReplaced, "file"), ExtraInfo: catalog.StepInfo(string(step))}
 	if step == Flush {
-		info.Message = fmt.Sprintf("Flush %s and %s", plural(work.Rows, "inlined row"), plural(work.Deletes, "delete"))
+		info.Message = fmt.Sprintf("Flush %s and %s", units.Plural(work.Rows, "inlined row"), units.Plural(work.Deletes, "delete"))
 	}
 	var resources []string
 	for _, table := range slices.Sorted(maps.Keys(dirs)) {

@@ -13,6 +13,7 @@ import (
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/state"
+	"github.com/lakectl/lakectl/internal/units"
 )
 
 // The extension's defaults.
@@ -168,7 +169,7 @@ func compactPlan(t *table, files []input, policy compactPolicy) tablePlan {
 	}
 	slices.SortStableFunc(plan.batches, func(a, b batch) int { return worstFirst(a.estimate(), b.estimate()) })
 	for _, reason := range slices.Sorted(maps.Keys(left)) {
-		plan.reasons = append(plan.reasons, "left "+plural(left[reason], "file")+" "+reason)
+		plan.reasons = append(plan.reasons, "left "+units.Plural(left[reason], "file")+" "+reason)
 	}
 	return plan
 }

@@ -158,7 +158,7 @@ func (p *expirePlan) choose(policy expirePolicy) {
 	p.report.Cutoff, p.report.SnapshotsKept = policy.cutoff, int64(len(p.all))
 	if n := p.report.SnapshotsRecent; n > 0 {
 		p.notes.note("Kept %s that a client may still be using: nothing in use within the last hour expires without --allow-recent.",
-			plural(n, "snapshot"))
+			units.Plural(n, "snapshot"))
 	}
 }
 

@@ -2,6 +2,7 @@ package maintenance
 
 import (
 	"context"
+	"errors"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
@@ -47,7 +48,9 @@ func (s *tablesRun) holdInlined(ctx context.Context, next []*tableRun) {
 					continue
 				}
 				held, err := datafile.ReadInlined(ctx, tx, rows.Name, columns, rows.upTo)
-				if err != nil {
+				if errors.Is(err, datafile.ErrUnsuited) {
+					continue
+				} else if err != nil {
 					return err
 				}
 				b.held[rows.Name], total = held, total+values

@@ -12,6 +12,7 @@ import (
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/units"
 )
 
 // mostVersions is how many old versions of one row a flush writes. Each needs a
@@ -133,7 +134,7 @@ func flushPlan(tx *catalog.Tx, t *table, inlined []inlinedRows, refile []input) 
 		}
 		var err error
 		if rows.partitioner, err = t.partitionerFor(rows.Version); err != nil {
-			plan.reasons = append(plan.reasons, fmt.Sprintf("left %s inlined: %v", plural(rows.tally.rows-rows.staying, "row"), err))
+			plan.reasons = append(plan.reasons, fmt.Sprintf("left %s inlined: %v", units.Plural(rows.tally.rows-rows.staying, "row"), err))
 			continue
 		}
 		rows.value = map[int64]string{}
@@ -147,7 +148,7 @@ func flushPlan(tx *catalog.Tx, t *table, inlined []inlinedRows, refile []input) 
 	}
 	b.refile = slices.DeleteFunc(slices.Clone(refile), input.revived)
 	if left := len(refile) - len(b.refile); left > 0 {
-		plan.reasons = append(plan.reasons, "left "+plural(int64(left), "file")+" that "+reasonRevived)
+		plan.reasons = append(plan.reasons, "left "+units.Plural(left, "file")+" that "+reasonRevived)
 	}
 	if len(b.inlined)+len(b.refile) > 0 {
 		plan.batches = []batch{b}

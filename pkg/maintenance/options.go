@@ -1,7 +1,6 @@
 package maintenance
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -122,11 +121,4 @@ func storedDuration(key, text string) (*time.Duration, error) {
 func errStoredOption(key, text string) error {
 	return problem.New("the lake's option %s has the unusable value %q", key, text).
 		Hint("correct it with `lakectl options set %s VALUE`", key)
-}
-
-func plural(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/storage"
+	"github.com/lakectl/lakectl/internal/units"
 )
 
 // Report says what maintenance did, or in a dry run would do. A step that was not run is nil.
@@ -159,7 +160,7 @@ func (r *Report) partial() error {
 		what += " of " + first.Table
 	}
 	if more := int64(len(r.Failures) - 1); more > 0 {
-		what += " and " + plural(more, "other part")
+		what += " and " + units.Plural(more, "other part")
 	}
 	return problem.New("%s failed", what).Hint("the report says why; the rest is not affected").Kind(problem.ErrPartial)
 }
@@ -168,16 +169,16 @@ func (r *Report) partial() error {
 func (r *Report) summary() string {
 	var parts []string
 	if f := r.Flush; f != nil && f.Snapshots > 0 {
-		parts = append(parts, "flushed "+plural(f.Rows, "row")+" and "+plural(f.Deletes, "delete"))
+		parts = append(parts, "flushed "+units.Plural(f.Rows, "row")+" and "+units.Plural(f.Deletes, "delete"))
 	}
 	if e := r.Expire; e != nil && e.SnapshotsExpired > 0 {
-		parts = append(parts, "expired "+plural(e.SnapshotsExpired, "snapshot"))
+		parts = append(parts, "expired "+units.Plural(e.SnapshotsExpired, "snapshot"))
 	}
 	if c := r.Compact; c != nil && c.Snapshots > 0 {
-		parts = append(parts, fmt.Sprintf("compacted %s into %d", plural(c.FilesReplaced, "file"), c.FilesWritten))
+		parts = append(parts, fmt.Sprintf("compacted %s into %d", units.Plural(c.FilesReplaced, "file"), c.FilesWritten))
 	}
 	if c := r.Cleanup; c != nil && c.FilesDeleted > 0 {
-		parts = append(parts, "deleted "+plural(c.FilesDeleted, "file"))
+		parts = append(parts, "deleted "+units.Plural(c.FilesDeleted, "file"))
 	}
 	return strings.Join(parts, ", ")
 }

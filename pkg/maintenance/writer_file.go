@@ -68,7 +68,11 @@ func (w *writer) writeDirectly(ctx context.Context, set rowSet) error {
 	p := *set.whole
 	content := set.content(p, p.consecutive())
 	file, err := w.store(set, p, content, func(to datafile.Target) (catalog.DataFile, error) {
-		return set.direct(ctx, to, datafile.Flat{Content: content, Rows: p.rows, FirstRow: p.firstRow.V, Snapshot: set.begin(p)})
+		flat := datafile.Flat{Content: content, Rows: p.rows, FirstRow: p.firstRow.V, Snapshot: set.begin(p)}
+		if w.light {
+			flat.Sharers = mostAtOnce
+		}
+		return set.direct(ctx, to, flat)
 	})
 	switch {
 	case err == nil:

@@ -1,0 +1,93 @@
+package footer
+
+import (
+	"bytes"
+	"database/sql"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/lakectl/lakectl/internal/foreign"
+)
+
+// Even rare bounds are spelled. The extension's rewrite passes an unknown one on to the
+// table, its next insert takes that for an empty table's, and from then on filters lose rows.
+
+// LongestBound is where DuckDB cuts the bounds of text.
+const LongestBound = 256
+
+// Shorten widens bounds until they are no longer than [LongestBound].
+// Text stays UTF-8. It returns nil for both if there are no such bounds.
+func Shorten(low, high []byte, text bool) (lower, higher []byte) {
+	cut := func(value []byte) []byte {
+		end := min(len(value), LongestBound)
+		for text && end > 0 && end < len(value) && !utf8.RuneStart(value[end]) {
+			end--
+		}
+		return value[:end]
+	}
+	if len(high) <= LongestBound {
+		return cut(low), high
+	}
+	for prefix := cut(high); len(prefix) > 0; {
+		last, size := utf8.DecodeLastRune(prefix)
+		// UTF-8 keeps the order of runes.
+		if prefix = prefix[:len(prefix)-size]; last != utf8.RuneError && utf8.ValidRune(last+1) && len(prefix)+utf8.RuneLen(last+1) <= LongestBound {
+			return cut(low), utf8.AppendRune(bytes.Clone(prefix), last+1)
+		}
+	}
+	return nil, nil
+}
+
+// floatText spells even a float as a double, so that the bound holds when the column is promoted.
+func floatText(raw []byte) sql.NullString {
+	switch v := float(raw); {
+	case math.IsInf(v, 1):
+		return foreign.Text("inf")
+	case math.IsInf(v, -1):
+		return foreign.Text("-inf")
+	default:
+		return foreign.Text(strconv.FormatFloat(v, 'g', -1, 64))
+	}
+}
+
+func timeText(micros int64) sql.NullString {
+	day := (24 * time.Hour).Microseconds()
+	if micros == day {
+		return foreign.Text("24:00:00")
+	}
+	return sql.NullString{String: foreign.TimeText(time.UnixMicro(micros), "time"), Valid: micros >= 0 && micros < day}
+}
+
+func momentText(n node, columnType string, v int64) sql.NullString {
+	t, infinity := time.UnixMicro(v), int64(math.MaxInt64)
+	switch logical := n.Logical.Timestamp; {
+	case columnType == "date":
+		t, infinity = time.Unix(v*24*60*60, 0), math.MaxInt32
+	case logical != nil && logical.Unit.Nanos != nil:
+		if t = time.Unix(0, v); logical.UTC { // rounded on reading
+			return sql.NullString{}
+		}
+	case logical != nil && logical.Unit.Millis != nil, logical == nil && n.is(convertedTimestampMillis):
+		t = time.UnixMilli(v)
+	}
+	const farthestYear = 290_000 // that every type can spell
+	year, text := t.UTC().Year(), foreign.TimeText(t, columnType)
+	switch {
+	case v == infinity:
+		text = "infinity"
+	case v == -infinity:
+		text = "-infinity"
+	case year < -farthestYear || year > farthestYear:
+		return sql.NullString{}
+	case year < 1:
+		date, clock, timed := strings.Cut(text, " ")
+		if text = fmt.Sprintf("%04d%s (BC)", 1-year, date[len(date)-len("-01-02"):]); timed {
+			text += " " + clock
+		}
+	}
+	return foreign.Text(text)
+}
