@@ -176,9 +176,15 @@ func lineitems(b *testing.B) laketest.Place {
 }
 
 func compactTwins(b *testing.B, ours, theirs laketest.Place, flags ...string) {
+	const contents = "SELECT count(*), sum(hash(rowid, t)) FROM t0 t"
+	before := map[laketest.Place]string{ours: ask(b, ours, contents), theirs: ask(b, theirs, contents)}
 	report(b, lakectl(b, ours, append([]string{"compact"}, flags...)...), stock(b, theirs, merge))
 	atMost(b, ours, theirs, liveFiles, 1) // lakectl does not rewrite a large file to add the last few
-	sameRows(b, ours, theirs, 1)
+	for name, place := range map[string]laketest.Place{"lakectl": ours, "the extension": theirs} {
+		if after := ask(b, place, contents); after != before[place] || before[ours] != before[theirs] {
+			b.Errorf("%s left the rows and ids %s, from %v", name, after, before)
+		}
+	}
 }
 
 func BenchmarkCompactLarge(b *testing.B) {

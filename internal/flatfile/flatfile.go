@@ -73,9 +73,9 @@ type Limits struct{ Workers, GroupBytes int }
 
 // LimitsFor returns limits that keep a merge within so much memory.
 func LimitsFor(memory int64, threads int) Limits {
-	const largestGroup, groupsPerWorker, mostWorkers = 64 << 20, 8, 8
-	group := max(min(largestGroup, memory/groupsPerWorker), 1)
-	return Limits{GroupBytes: int(group), Workers: max(min(threads, mostWorkers, int(memory/(groupsPerWorker*group))), 1)}
+	const usualGroup, largestGroup, groupsPerWorker, mostWorkers = 32 << 20, 64 << 20, 8, 8
+	workers := max(min(int64(threads), mostWorkers, memory/(groupsPerWorker*usualGroup)), 1)
+	return Limits{Workers: int(workers), GroupBytes: int(max(min(largestGroup, memory/(groupsPerWorker*workers)), 1))}
 }
 
 var (

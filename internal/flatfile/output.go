@@ -9,6 +9,7 @@ import (
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+	"golang.org/x/sync/errgroup"
 )
 
 // ErrAltered means that a file did not read back as it was written.
@@ -17,9 +18,12 @@ var ErrAltered = errors.New("the rows written differ from the rows read")
 // createdBy has the form that Java's reader must see to trust the bounds of text.
 const createdBy = "lakectl version 1"
 
+// bytesPerSync lets the disk work while a large file is made, and not only afterwards.
+const bytesPerSync = 32 << 20
+
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// Written describes a file that was written and read back. It has not been synced.
+// Written describes a file that was written and read back. Its end has not been synced.
 type Written struct {
 	Rows, Size int64
 	// Footer is the file's metadata, without the trailer.
@@ -39,10 +43,14 @@ type output struct {
 	written Written
 	groups  []format.RowGroup
 	sums    []uint32 // of each chunk's pages and Bloom filter
+	syncs   errgroup.Group
+	synced  int64
 }
 
 func newOutput(l *layout, path string) *output {
-	return &output{layout: l, path: path, written: Written{HasNaN: map[int64]bool{}}}
+	o := &output{layout: l, path: path, written: Written{HasNaN: map[int64]bool{}}}
+	o.syncs.SetLimit(1)
+	return o
 }
 
 // put returns where the bytes went. The buffer keeps any error until it is flushed.
@@ -81,6 +89,9 @@ func (o *output) add(g group) (err error) {
 	}
 	o.groups = append(o.groups, stored)
 	o.written.Rows, o.written.LastSnapshot = o.written.Rows+int64(g.rows), max(o.written.LastSnapshot, g.lastSnapshot)
+	if o.written.Size-o.synced >= bytesPerSync && o.syncs.TryGo(o.file.Sync) {
+		o.synced = o.written.Size
+	}
 	_, err = o.buffer.Write(nil)
 	return err
 }
@@ -106,7 +117,7 @@ func (o *output) finish() (Written, error) {
 	}
 	o.put(o.written.Footer)
 	o.put(append(little.AppendUint32(nil, uint32(len(o.written.Footer))), magic...))
-	if err := errors.Join(o.buffer.Flush(), o.file.Close()); err != nil {
+	if err := errors.Join(o.buffer.Flush(), o.syncs.Wait(), o.file.Close()); err != nil {
 		return Written{}, err
 	}
 	if guarded(o.readBack) != nil {
@@ -116,7 +127,7 @@ func (o *output) finish() (Written, error) {
 }
 
 // abandon closes the file, if finish has not.
-func (o *output) abandon() { _ = o.file.Close() }
+func (o *output) abandon() { _, _ = o.syncs.Wait(), o.file.Close() }
 
 // readBack finds each chunk as a reader would, and compares it with the one that was checked in memory.
 func (o *output) readBack() error {
