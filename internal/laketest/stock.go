@@ -29,7 +29,8 @@ func Plain(t testing.TB, extensions ...string) *DuckDB {
 
 func plainOn(t testing.TB, file string, extensions []string) *DuckDB {
 	t.Helper()
-	db, err := sql.Open("duckdb", file+"?autoinstall_known_extensions=false&secret_directory="+absent)
+	// Signatures were checked on download. Checking them again takes each instance 0.1 to 0.3 s.
+	db, err := sql.Open("duckdb", file+"?allow_unsigned_extensions=true&autoinstall_known_extensions=false&secret_directory="+absent)
 	check(t, err)
 	conn, err := db.Conn(context.Background())
 	check(t, err)

@@ -170,13 +170,17 @@ func (o *object) push(ctx context.Context) error {
 
 // explain looks at the object after a failed push, which may have gone through and lost only its answer.
 func (o *object) explain(ctx context.Context, sent []byte, failure error) (storage.Object, error) {
+	overtaken := errors.Is(failure, storage.ErrConditionFailed)
 	if body, info, err := o.store.Open(ctx, o.location.URL); err == nil {
 		defer body.Close()
-		if there, err := digestOf(body); err == nil && bytes.Equal(there, sent) {
+		there, err := digestOf(body)
+		if err == nil && bytes.Equal(there, sent) {
 			return info, nil
 		}
+		// A store may refuse the condition by closing the connection in mid-upload.
+		overtaken = overtaken || err == nil && info.ETag != o.etag
 	}
-	if errors.Is(failure, storage.ErrConditionFailed) {
+	if overtaken {
 		o.lost = problem.New("another writer changed %s meanwhile, so these changes were not saved", o.location).
 			Hint("run the command again").Kind(problem.ErrBusy).Because(problem.ErrConflict)
 		return storage.Object{}, o.lost
