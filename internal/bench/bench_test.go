@@ -168,7 +168,8 @@ func lineitems(b *testing.B) laketest.Place {
 	place := laketest.NewPlace(b, laketest.KindDuckDB)
 	db := laketest.Stock(b, place)
 	defer db.Close()
-	db.Exec("CALL dbgen(sf = 0.05, catalog = 'memory'); CREATE TABLE t0 AS FROM memory.lineitem")
+	// dbgen's order varies, and twins need the same row ids.
+	db.Exec("CALL dbgen(sf = 0.05, catalog = 'memory'); CREATE TABLE t0 AS FROM memory.lineitem ORDER BY l_orderkey, l_linenumber")
 	stream(199).copyCommits(db)
 	copyFiles(b, db, place)
 	b.Log(db.Text("SELECT count(*) || ' files, ' || format_bytes(sum(file_size_bytes)::BIGINT) FROM " + meta + "ducklake_data_file"))
@@ -176,15 +177,9 @@ func lineitems(b *testing.B) laketest.Place {
 }
 
 func compactTwins(b *testing.B, ours, theirs laketest.Place, flags ...string) {
-	const contents = "SELECT count(*), sum(hash(rowid, t)) FROM t0 t"
-	before := map[laketest.Place]string{ours: ask(b, ours, contents), theirs: ask(b, theirs, contents)}
 	report(b, lakectl(b, ours, append([]string{"compact"}, flags...)...), stock(b, theirs, merge))
 	atMost(b, ours, theirs, liveFiles, 1) // lakectl does not rewrite a large file to add the last few
-	for name, place := range map[string]laketest.Place{"lakectl": ours, "the extension": theirs} {
-		if after := ask(b, place, contents); after != before[place] || before[ours] != before[theirs] {
-			b.Errorf("%s left the rows and ids %s, from %v", name, after, before)
-		}
-	}
+	sameRows(b, ours, theirs, 1)
 }
 
 func BenchmarkCompactLarge(b *testing.B) {
