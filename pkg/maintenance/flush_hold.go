@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// Past mostInlinedValues in a file, DuckDB writes it faster than its driver hands them over.
+	// More than mostInlinedValues in a file are left to DuckDB, since its driver hands them over one at a time.
 	mostInlinedValues = 20_000
 	// valuesPerRead bounds what is held of rows that wait to be written.
 	valuesPerRead = 100_000
