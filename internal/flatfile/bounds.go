@@ -23,10 +23,10 @@ func (f *field) bounds(data []byte) (low, high []byte) {
 	low, high = bytes.Clone(low), bytes.Clone(high)
 	// Parquet wants a bound of zero to take in both of its signs.
 	if f.isFloat() && low != nil {
-		if asFloat(low) == 0 {
+		if footer.Float(low) == 0 {
 			low[f.width-1] = 0x80
 		}
-		if asFloat(high) == 0 {
+		if footer.Float(high) == 0 {
 			high[f.width-1] = 0
 		}
 	}

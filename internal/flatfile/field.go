@@ -12,6 +12,8 @@ import (
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/lakectl/lakectl/internal/footer"
 )
 
 // field is a column as Parquet stores it.
@@ -56,9 +58,9 @@ func fieldOfType(kind string) (field, bool) {
 	case "uint64":
 		return stored(format.Int64, 8, by(little.Uint64)).converted(integerTypes[kind]), true
 	case "float32":
-		return stored(format.Float, 4, by(asFloat)), true
+		return stored(format.Float, 4, by(footer.Float)), true
 	case "float64":
-		return stored(format.Double, 8, by(asFloat)), true
+		return stored(format.Double, 8, by(footer.Float)), true
 	case "blob":
 		return stored(format.ByteArray, 0, bytes.Compare), true
 	case "varchar":
@@ -130,13 +132,6 @@ func (f field) logical(as format.LogicalTypeValue) field {
 
 func by[T cmp.Ordered](read func([]byte) T) func(a, b []byte) int {
 	return func(a, b []byte) int { return cmp.Compare(read(a), read(b)) }
-}
-
-func asFloat(value []byte) float64 {
-	if len(value) == 4 {
-		return float64(math.Float32frombits(little.Uint32(value)))
-	}
-	return math.Float64frombits(little.Uint64(value))
 }
 
 func (f *field) isFloat() bool { return f.Type.V == format.Float || f.Type.V == format.Double }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"iter"
 	"math"
+
+	"github.com/lakectl/lakectl/internal/footer"
 )
 
 // vector is the values of one column.
@@ -51,7 +53,7 @@ func (f *field) bare(value []byte) []byte {
 func (f *field) hasNaN(data []byte) bool {
 	if f.isFloat() {
 		for value := range f.values(data) {
-			if math.IsNaN(asFloat(value)) {
+			if math.IsNaN(footer.Float(value)) {
 				return true
 			}
 		}

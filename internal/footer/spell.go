@@ -44,7 +44,7 @@ func Shorten(low, high []byte, text bool) (lower, higher []byte) {
 
 // floatText spells even a float as a double, so that the bound holds when the column is promoted.
 func floatText(raw []byte) sql.NullString {
-	switch v := float(raw); {
+	switch v := Float(raw); {
 	case math.IsInf(v, 1):
 		return foreign.Text("inf")
 	case math.IsInf(v, -1):

@@ -101,8 +101,8 @@ func orderingOf(n node, columnType string) (ordering, bool) {
 		return integers(func(v int64) sql.NullString { return momentText(n, columnType, v) })
 	case "float":
 		return ordering{
-			valid:   func(raw []byte) bool { return fits(raw) && !math.IsNaN(float(raw)) },
-			compare: func(a, b []byte) int { return cmp.Compare(float(a), float(b)) },
+			valid:   func(raw []byte) bool { return fits(raw) && !math.IsNaN(Float(raw)) },
+			compare: func(a, b []byte) int { return cmp.Compare(Float(a), Float(b)) },
 			text:    floatText,
 		}, width > 0
 	case "decimal":
@@ -145,7 +145,8 @@ func unsigned(raw []byte) uint64 {
 	return binary.LittleEndian.Uint64(raw)
 }
 
-func float(raw []byte) float64 {
+// Float reads a plain-encoded FLOAT or DOUBLE.
+func Float(raw []byte) float64 {
 	if len(raw) == 4 {
 		return float64(math.Float32frombits(binary.LittleEndian.Uint32(raw)))
 	}

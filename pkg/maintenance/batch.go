@@ -22,8 +22,9 @@ type batch interface {
 	estimate() Work
 	// guard is the state that it was planned on.
 	guard() guard
-	// load also reports whether the batch is likely to need no DuckDB.
-	load() (needs load, direct bool)
+	load() load
+	// direct reports whether the batch is likely to need no DuckDB.
+	direct() bool
 	// write writes its files, and says in w how the catalog is to change.
 	write(ctx context.Context, w *writer) error
 }
@@ -39,7 +40,7 @@ type writtenBatch struct {
 // runBatch has a batch written, and committed now or with the next few. The
 // outcome goes to its table; an error means that the run cannot go on.
 func (s *tablesRun) runBatch(ctx context.Context, t *tableRun, b batch) error {
-	if needs, direct := b.load(); direct && needs.fits() && datafile.TargetOf(s.Catalog.Settings, t.plan.table.Table).Direct() {
+	if needs := b.load(); needs.fits() && b.direct() {
 		return s.startLight(ctx, t, b, needs)
 	}
 	makeWay := s.collectAllLight
@@ -65,7 +66,7 @@ func (s *tablesRun) writeBatch(ctx context.Context, t *tableRun, b batch) error 
 
 func (s *tablesRun) newWriter(ctx context.Context, t *tableRun, b batch) (w writtenBatch, err error) {
 	w = writtenBatch{batch: b, run: t, started: time.Now(), writer: &writer{
-		report: s.report, catalog: s.Catalog, table: t.plan.table, target: datafile.TargetOf(s.Catalog.Settings, t.plan.table.Table),
+		report: s.report, catalog: s.Catalog, table: t.plan.table, target: t.plan.table.target,
 	}}
 	w.files, err = s.reachFiles(ctx, t.plan.table, b.guard().files)
 	return w, err

@@ -10,8 +10,6 @@ import (
 	"github.com/lakectl/lakectl/internal/state"
 )
 
-const defaultGrace = catalog.DefaultGrace
-
 // doomedFile is a file to delete: one from the queue, or else an orphan of a table.
 type doomedFile struct {
 	reclaim.Candidate
@@ -97,7 +95,7 @@ func gracePeriod(settings catalog.Settings, options Options) (time.Duration, err
 	text, _ := settings.Option(key)
 	stored, err := storedDuration(key, text)
 	if stored == nil {
-		return defaultGrace, err
+		return catalog.DefaultGrace, err
 	}
 	return *stored, nil
 }

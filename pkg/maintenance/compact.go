@@ -39,13 +39,16 @@ func (b *compactBatch) estimate() Work {
 
 func (b *compactBatch) guard() guard { return guard{table: b.table.ID, files: b.inputs} }
 
-func (b *compactBatch) load() (needs load, direct bool) {
-	source := b.source()
-	leaves := int64(len(catalog.Flatten(source.Columns)))
+func (b *compactBatch) load() (needs load) {
+	leaves := int64(len(catalog.Flatten(b.table.columns.At(b.version))))
 	for _, file := range b.inputs {
 		needs = needs.plus(load{bytes: file.Size, values: file.Rows * leaves})
 	}
-	return needs, !b.hasDeletes() && len(b.table.sortOrder) == 0 && source.Mergeable()
+	return needs
+}
+
+func (b *compactBatch) direct() bool {
+	return !b.hasDeletes() && b.table.direct && b.source().Mergeable()
 }
 
 func (b *compactBatch) hasDeletes() bool {
@@ -82,8 +85,7 @@ func (b *compactBatch) write(ctx context.Context, w *writer) error {
 			return err
 		}
 		died, join = "", fmt.Sprintf(" LEFT JOIN %s USING (%s, %s)", marks, datafile.FileID, datafile.Position)
-		needs, _ := b.load()
-		set.small = needs.fits()
+		set.small = b.load().fits()
 	} else {
 		set.whole = b.whole()
 		set.direct = func(ctx context.Context, to datafile.Target, flat datafile.Flat) (catalog.DataFile, error) {

@@ -16,18 +16,12 @@ import (
 	"github.com/lakectl/lakectl/internal/units"
 )
 
-// The extension's defaults.
-const (
-	defaultTargetSize      = catalog.DefaultTargetSize
-	defaultDeleteThreshold = catalog.DefaultDeleteThreshold
-)
-
 func planCompact(ctx context.Context, s *session.Session, options Options) (*tablesPlan, error) {
 	return planTables(ctx, s, Compact, compactPlans, options)
 }
 
 func compactPolicyOf(settings catalog.Settings, t catalog.Table, options Options) (compactPolicy, error) {
-	policy := compactPolicy{target: cmp.Or(options.TargetSize, defaultTargetSize), threshold: defaultDeleteThreshold}
+	policy := compactPolicy{target: cmp.Or(options.TargetSize, catalog.DefaultTargetSize), threshold: catalog.DefaultDeleteThreshold}
 	var err error
 	if text, set := settings.TableOption("target_file_size", t); set && options.TargetSize == 0 {
 		if policy.target, err = strconv.ParseInt(text, 10, 64); err != nil {

@@ -39,12 +39,14 @@ func (b *flushBatch) guard() guard {
 	}
 }
 
-func (b *flushBatch) load() (needs load, direct bool) {
+func (b *flushBatch) load() (needs load) {
 	for _, rows := range b.inlined {
-		needs.values += rows.tally.rows * int64(len(rows.value))
+		needs.values += rows.values()
 	}
-	return needs, len(b.held) == len(b.inlined) && len(b.refile) == 0
+	return needs
 }
+
+func (b *flushBatch) direct() bool { return len(b.held) == len(b.inlined) && len(b.refile) == 0 }
 
 func (b *flushBatch) write(ctx context.Context, w *writer) error {
 	w.flushed, w.refiled = b.inlined, b.refile

@@ -18,6 +18,8 @@ const (
 // whole reports whether the rows go to one file, with none deleted.
 func (r inlinedRows) whole() bool { return r.tally.ends == 0 && !r.partitioner.ID.Valid }
 
+func (r inlinedRows) values() int64 { return r.tally.rows * int64(len(r.value)) }
+
 // holdInlined reads the small inlined tables of the next few flushes, unless it
 // has already. One transaction serves them all, since on SQLite each parses the whole schema.
 func (s *tablesRun) holdInlined(ctx context.Context, next []*tableRun) {
@@ -27,11 +29,7 @@ func (s *tablesRun) holdInlined(ctx context.Context, next []*tableRun) {
 		if !ok || b.held != nil {
 			break
 		}
-		if datafile.TargetOf(s.Catalog.Settings, b.table.Table).Direct() {
-			batches = append(batches, b)
-		} else {
-			b.held = map[string]datafile.Rows{}
-		}
+		batches = append(batches, b)
 	}
 	if len(batches) == 0 {
 		return
@@ -43,8 +41,7 @@ func (s *tablesRun) holdInlined(ctx context.Context, next []*tableRun) {
 			b.held = map[string]datafile.Rows{}
 			for _, rows := range b.inlined {
 				columns := b.table.columns.At(rows.Version)
-				values := rows.tally.rows * int64(len(columns))
-				if !rows.whole() || values > mostInlinedValues || len(b.table.sortOrder) > 0 || !datafile.Holdable(columns) {
+				if !b.table.direct || !rows.whole() || rows.values() > mostInlinedValues || !datafile.Holdable(columns) {
 					continue
 				}
 				held, err := datafile.ReadInlined(ctx, tx, rows.Name, columns, rows.upTo)
@@ -53,7 +50,7 @@ func (s *tablesRun) holdInlined(ctx context.Context, next []*tableRun) {
 				} else if err != nil {
 					return err
 				}
-				b.held[rows.Name], total = held, total+values
+				b.held[rows.Name], total = held, total+rows.values()
 			}
 			if total > valuesPerRead {
 				break

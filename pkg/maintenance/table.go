@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/problem"
 )
@@ -21,6 +22,9 @@ type table struct {
 	mappings      map[int64]catalog.NameMapping
 	history       history
 	hiveFolders   bool
+	target        datafile.Target
+	// direct means that neither its options nor a sort order need DuckDB to write its files.
+	direct bool
 }
 
 // input is a data file with its deletes.
@@ -161,6 +165,8 @@ func describeTables(ctx context.Context, tx *catalog.Tx, chosen []catalog.Table,
 	tables := make([]*table, len(chosen))
 	for i, t := range chosen {
 		tables[i] = &table{Table: t, columns: columns[t.ID], partitionings: partitionings[t.ID], sortOrder: sortOrders[t.ID], mappings: mappings, history: h}
+		tables[i].target = datafile.TargetOf(tx.Settings(), t)
+		tables[i].direct = tables[i].target.Direct() && len(sortOrders[t.ID]) == 0
 		// Folder names would give away the values of an encrypted lake.
 		hive, set := tx.Settings().TableOption("hive_file_pattern", t)
 		tables[i].hiveFolders = hive == "true" || !set && !tx.Settings().Encrypted

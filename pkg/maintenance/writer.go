@@ -96,7 +96,7 @@ func (p part) consecutive() bool { return p.firstRow.Valid && p.lastRow.V-p.firs
 // their last deletion, just as if a user had emptied them. So the present table
 // is rid of them at once, expiry later frees them, and no false change appears.
 func (w *writer) writeRows(ctx context.Context, set rowSet) error {
-	if set.direct != nil && len(w.table.sortOrder) == 0 {
+	if set.direct != nil && w.table.direct {
 		if err := w.writeDirectly(ctx, set); !errors.Is(err, datafile.ErrUnsuited) {
 			return err
 		}
