@@ -96,50 +96,50 @@ linters:
             - { pkg: github.com/duckdb, desc: commands hold no SQL }
             - { pkg: github.com/lakectl/lakectl/internal/catalog, desc: commands call the library }
             - { pkg: github.com/lakectl/lakectl/internal/session, desc: commands call the library }
-            - { pkg: github.com/lakectl/lakectl/internal/state, desc: commands call the library }
+            - { pkg: github.com/lakectl/lakectl/internal/catalog/state, desc: commands call the library }
             - { pkg: github.com/lakectl/lakectl/internal/datafile, desc: commands call the library }
             - { pkg: github.com/lakectl/lakectl/internal/reclaim, desc: commands call the library }
         maintenance-and-below:
-          files: ["**/pkg/**", "**/internal/session/**", "**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
+          files: ["**/pkg/**", "**/internal/session/**", "**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/catalog/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/lakectl/lakectl/internal/ui, desc: imports point down }
             - { pkg: github.com/lakectl/lakectl/internal/config, desc: imports point down }
         migrate-and-below:
-          files: ["**/pkg/migrate/**", "**/pkg/history/**", "**/pkg/check/**", "**/pkg/lifecycle/**", "**/pkg/load/**", "**/pkg/ducklake/**", "**/internal/session/**", "**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
+          files: ["**/pkg/migrate/**", "**/internal/history/**", "**/internal/check/**", "**/internal/lifecycle/**", "**/internal/load/**", "**/pkg/ducklake/**", "**/internal/session/**", "**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/catalog/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/lakectl/lakectl/pkg/maintenance, desc: imports point down }
         features-and-below:
-          files: ["**/pkg/history/**", "**/pkg/check/**", "**/pkg/lifecycle/**", "**/pkg/load/**", "**/pkg/ducklake/**", "**/internal/session/**", "**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
+          files: ["**/internal/history/**", "**/internal/check/**", "**/internal/lifecycle/**", "**/internal/load/**", "**/pkg/ducklake/**", "**/internal/session/**", "**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/catalog/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/lakectl/lakectl/pkg/migrate, desc: imports point down }
         ducklake-and-below:
-          files: ["**/pkg/ducklake/**", "**/internal/session/**", "**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
+          files: ["**/pkg/ducklake/**", "**/internal/session/**", "**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/catalog/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
           list-mode: lax
           deny:
-            - { pkg: github.com/lakectl/lakectl/pkg/history, desc: imports point down }
-            - { pkg: github.com/lakectl/lakectl/pkg/check, desc: imports point down }
-            - { pkg: github.com/lakectl/lakectl/pkg/lifecycle, desc: imports point down }
-            - { pkg: github.com/lakectl/lakectl/pkg/load, desc: imports point down }
+            - { pkg: github.com/lakectl/lakectl/internal/history, desc: imports point down }
+            - { pkg: github.com/lakectl/lakectl/internal/check, desc: imports point down }
+            - { pkg: github.com/lakectl/lakectl/internal/lifecycle, desc: imports point down }
+            - { pkg: github.com/lakectl/lakectl/internal/load, desc: imports point down }
         session-and-below:
-          files: ["**/internal/session/**", "**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
+          files: ["**/internal/session/**", "**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/catalog/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/lakectl/lakectl/pkg, desc: imports point down }
         reclaim-and-below:
-          files: ["**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
+          files: ["**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/catalog/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/lakectl/lakectl/internal/session, desc: imports point down }
         datafile-and-below:
-          files: ["**/internal/datafile/**", "**/internal/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
+          files: ["**/internal/datafile/**", "**/internal/catalog/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/lakectl/lakectl/internal/reclaim, desc: imports point down }
         state-and-below:
-          files: ["**/internal/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
+          files: ["**/internal/catalog/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/lakectl/lakectl/internal/datafile, desc: imports point down }
@@ -147,7 +147,7 @@ linters:
           files: ["**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
           list-mode: lax
           deny:
-            - { pkg: github.com/lakectl/lakectl/internal/state, desc: imports point down }
+            - { pkg: github.com/lakectl/lakectl/internal/catalog/state, desc: imports point down }
         storage-and-below:
           files: ["**/internal/storage/**", "**/internal/engine/**", "!$test"]
           list-mode: lax

@@ -65,7 +65,7 @@ test:
 SIDE_BY_SIDE = AWriterAgainstACheckpointLoop|OneTablesConflict|OneBadTable|BatchesTooLarge|AChangedByte|ImportWhileOthersCommit|HivePartitionedFolder|TestRelocate
 race:
 	$(WITH_SERVERS) $(GO) test -race -vet=off -timeout 20m $(TESTFLAGS) ./internal/failure ./internal/flatfile ./internal/resultset ./internal/storage ./internal/ui
-	$(WITH_SERVERS) $(GO) test -race -vet=off -timeout 20m $(TESTFLAGS) -run '$(SIDE_BY_SIDE)' ./pkg/check ./pkg/lifecycle ./pkg/maintenance ./pkg/migrate
+	$(WITH_SERVERS) $(GO) test -race -vet=off -timeout 20m $(TESTFLAGS) -run '$(SIDE_BY_SIDE)' ./internal/check ./internal/lifecycle ./pkg/maintenance ./pkg/migrate
 
 # go test takes one fuzz target at a time.
 FUZZTIME ?= 1m

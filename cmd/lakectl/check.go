@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/internal/check"
+	"github.com/lakectl/lakectl/internal/lifecycle"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/ui"
-	"github.com/lakectl/lakectl/pkg/check"
 	"github.com/lakectl/lakectl/pkg/ducklake"
-	"github.com/lakectl/lakectl/pkg/lifecycle"
 )
 
 // findingsOnScreen bounds how many of one kind a terminal shows.

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lakectl/lakectl/internal/config"
+	"github.com/lakectl/lakectl/internal/history"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/pkg/ducklake"
-	"github.com/lakectl/lakectl/pkg/history"
 )
 
 func newCompletionCommand() *cobra.Command {

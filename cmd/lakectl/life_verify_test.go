@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/pkg/check"
+	"github.com/lakectl/lakectl/internal/check"
 )
 
 // filterFindings are check's words for what makes a plain DuckDB's filters miss rows.

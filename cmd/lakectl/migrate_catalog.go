@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/internal/lifecycle"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/ui"
 	"github.com/lakectl/lakectl/pkg/ducklake"
-	"github.com/lakectl/lakectl/pkg/lifecycle"
 	"github.com/lakectl/lakectl/pkg/maintenance"
 )
 

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/internal/lifecycle"
 	"github.com/lakectl/lakectl/internal/ui"
-	"github.com/lakectl/lakectl/pkg/lifecycle"
 )
 
 func newRelocateCommand(a *app) *cobra.Command {

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lakectl/lakectl/internal/laketest"
+	"github.com/lakectl/lakectl/internal/lifecycle"
 	"github.com/lakectl/lakectl/internal/ui"
-	"github.com/lakectl/lakectl/pkg/lifecycle"
 )
 
 func TestServeMakesATokenAndStopsCleanly(t *testing.T) {

@@ -3,8 +3,8 @@ package main
 import (
 	"strconv"
 
+	"github.com/lakectl/lakectl/internal/check"
 	"github.com/lakectl/lakectl/internal/units"
-	"github.com/lakectl/lakectl/pkg/check"
 )
 
 // statusMetrics is a status in Prometheus's text format.

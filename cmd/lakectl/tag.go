@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/internal/history"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/ui"
 	"github.com/lakectl/lakectl/internal/units"
-	"github.com/lakectl/lakectl/pkg/history"
 )
 
 func newTagCommand(a *app) *cobra.Command {

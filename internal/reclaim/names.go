@@ -6,8 +6,8 @@ import (
 	"hash/maphash"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/engine"
-	"github.com/lakectl/lakectl/internal/state"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 

@@ -6,8 +6,8 @@ import (
 	"os"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/problem"
-	"github.com/lakectl/lakectl/internal/state"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 

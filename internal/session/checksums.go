@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/datafile"
-	"github.com/lakectl/lakectl/internal/state"
 )
 
 // recordChecksums records one of each file that the commits added below the data path, unless it has one.

@@ -7,11 +7,11 @@ import (
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/sqltext"
-	"github.com/lakectl/lakectl/internal/state"
 )
 
 // ExecOptions say how [Lake.Exec] commits.

@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
-	"github.com/lakectl/lakectl/internal/state"
 )
 
 // Scope is what one of the lake's own options applies to: a table, a schema, or with neither the whole lake.

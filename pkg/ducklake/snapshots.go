@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
-	"github.com/lakectl/lakectl/internal/state"
 )
 
 // Snapshot is an entry of the audit log.

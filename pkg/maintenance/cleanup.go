@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/reclaim"
-	"github.com/lakectl/lakectl/internal/state"
 	"github.com/lakectl/lakectl/internal/units"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/laketest"
-	"github.com/lakectl/lakectl/internal/state"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 	"github.com/lakectl/lakectl/pkg/maintenance"
 )

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/state"
+	"github.com/lakectl/lakectl/internal/catalog/state"
 )
 
 // snapshotsPerTransaction bounds how long an expiry keeps writers waiting. Each transaction scans the tables of files once more.

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/reclaim"
-	"github.com/lakectl/lakectl/internal/state"
 )
 
 // sweep is what no retained snapshot needs. Its files are in the temporary table lakectl_unreachable.

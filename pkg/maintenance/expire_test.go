@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/state"
+	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 	"github.com/lakectl/lakectl/pkg/maintenance"
 )

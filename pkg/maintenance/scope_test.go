@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/laketest"
-	"github.com/lakectl/lakectl/internal/state"
+	"github.com/lakectl/lakectl/internal/lifecycle"
 	"github.com/lakectl/lakectl/pkg/ducklake"
-	"github.com/lakectl/lakectl/pkg/lifecycle"
 	"github.com/lakectl/lakectl/pkg/maintenance"
 )
 

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
-	"github.com/lakectl/lakectl/internal/state"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 

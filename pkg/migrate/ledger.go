@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/foreign"
-	"github.com/lakectl/lakectl/internal/state"
 )
 
 func (j *job) changesLedger() bool {

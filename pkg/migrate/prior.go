@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/foreign"
-	"github.com/lakectl/lakectl/internal/state"
 )
 
 // prior is a table as earlier runs, and whoever else, have left it.

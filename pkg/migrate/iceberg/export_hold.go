@@ -10,11 +10,11 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
-	"github.com/lakectl/lakectl/internal/state"
 	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )

@@ -1,0 +1,364 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/failure"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/reclaim"
+	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/storage"
+	"github.com/lakectl/lakectl/internal/units"
+	"github.com/lakectl/lakectl/pkg/ducklake"
+)
+
+// MoveOptions say where a catalog goes.
+type MoveOptions struct {
+	// To is a location that holds no lake.
+	To string
+	// MetadataSchema is the schema there, if not the default.
+	MetadataSchema string
+}
+
+// Move is a copy of a catalog to another place or backend. The data files stay where they are.
+type Move struct {
+	// From and To show no password.
+	From string `json:"from"`
+	To   string `json:"to"`
+	Contents
+	// Supersedes means that the source is a live catalog, which afterwards can only be read.
+	// Otherwise it is a backup or the like, and the move restores it.
+	Supersedes bool `json:"supersedes"`
+	// OwnsData is whether the new catalog may delete files, without being told to take over.
+	OwnsData bool `json:"owns_data"`
+	// MissingFiles counts the files that a restored catalog names and that are gone.
+	MissingFiles int `json:"missing_files"`
+	// UnknownFiles counts those in the data path that a restored catalog does not name. They
+	// may hold rows that were committed after the backup, so the hold HoldID keeps them from cleanup.
+	UnknownFiles int     `json:"unknown_files"`
+	HoldID       *string `json:"hold_id"`
+	// Flush names the tables to flush before Apply. They have inlined rows that the target cannot hold.
+	Flush []string `json:"flush_tables,omitempty"`
+
+	source *session.Session
+	target session.Config
+	// copied is called between the copy and the switch.
+	copied func()
+}
+
+// PlanMove checks that the target is vacant. For Apply, a live source must be open for writing.
+func PlanMove(ctx context.Context, lake *ducklake.Lake, options MoveOptions) (*Move, error) {
+	s := session.Of(lake)
+	location, err := catalog.ParseLocation(options.To, options.MetadataSchema)
+	if err != nil {
+		return nil, err
+	}
+	m := &Move{
+		From: lake.Location(), To: location.String(), Supersedes: s.Catalog.Settings.Retired() == "",
+		source: s, target: session.Config{Location: location, Writable: true, Engine: s.Config.Engine}, copied: func() {},
+	}
+	if !location.IsFile() && location.URL == "" && location.Schema != "public" {
+		m.To += " (schema " + location.Schema + ")"
+	}
+	if location.Home() != "" && location.Home() == s.Catalog.Location.Home() {
+		return nil, problem.Usage("the catalog is already at %s", location).Hint("give --to another location")
+	}
+	if err := catalog.CheckRestorable(location); err != nil {
+		return nil, err
+	}
+	if err := session.CheckVacant(ctx, m.target); err != nil {
+		return nil, err
+	}
+	if m.Supersedes {
+		owner, err := reclaim.CheckOwner(ctx, s.Catalog, s.Storage)
+		if err != nil {
+			return nil, err
+		}
+		m.OwnsData = owner.Refusal == nil && (owner.Marked || isHere(s.DataPath()))
+	}
+	return m, s.Catalog.Read(ctx, func(tx *catalog.Tx) error {
+		if err := m.findUnfit(ctx, tx); err != nil {
+			return err
+		}
+		if err := m.read(ctx, tx); err != nil {
+			return err
+		}
+		return m.checkNoLaterRows(ctx, tx)
+	})
+}
+
+// isHere is false of a data path that may lie below another directory, or on another machine.
+func isHere(dataPath string) bool {
+	if !storage.IsLocal(dataPath) {
+		return true
+	}
+	_, err := os.Stat(dataPath)
+	return err == nil && !storage.IsRelative(dataPath)
+}
+
+// checkNoLaterRows refuses a copy whose files hold changes of snapshots that it lacks. New commits would take those ids, and show them.
+func (m *Move) checkNoLaterRows(ctx context.Context, tx *catalog.Tx) error {
+	var later int
+	err := tx.Get(ctx, fmt.Sprintf(`SELECT count(*) FROM (SELECT partial_max FROM ducklake_data_file
+		UNION ALL SELECT partial_max FROM ducklake_delete_file) WHERE partial_max > %d`, m.SnapshotID), &later)
+	if err != nil || later == 0 {
+		return err
+	}
+	return problem.New("%s of the catalog hold changes from after its newest snapshot, which a working lake would come to show", units.Plural(later, "file")).
+		Hint("`lakectl publish` it to another folder, which leaves them out, and use that copy")
+}
+
+// findUnfit fills in Flush, and refuses inlined rows that the target cannot hold and no flush can move.
+func (m *Move) findUnfit(ctx context.Context, tx *catalog.Tx) error {
+	tables, err := tx.UnfitFor(ctx, m.target.Location)
+	m.Flush = nil
+	for _, table := range tables {
+		switch {
+		case !m.Supersedes:
+			return m.errUnfit(table.String()).Hint("restore it to a DuckDB file first, and move that")
+		case table.End.Valid:
+			return m.errUnfit("the dropped table "+table.String()).Hint("expire the snapshots before %d, which dropped it, or move to a DuckDB catalog", table.End.V)
+		}
+		m.Flush = append(m.Flush, table.String())
+	}
+	return err
+}
+
+func (m *Move) errUnfit(table string) *problem.Error {
+	unfit := "values of type VARIANT"
+	if m.target.Location.Kind == catalog.Postgres {
+		unfit += ", or a column with a name of over 63 bytes or of a system column, such as xmin"
+	}
+	return problem.New("%s has inlined rows, and a %s catalog cannot hold %s", table, m.target.Location.Kind, unfit)
+}
+
+// Apply copies the catalog, verifies the copy, and marks a live source as
+// superseded. If the source changes meanwhile, it leaves all as it was and fails with ducklake.ErrConflict.
+func (m *Move) Apply(ctx context.Context) error {
+	s := m.source
+	if m.Supersedes && !s.Config.Writable {
+		return problem.Usage("the lake was opened read-only").Hint("open it with Options.Writable")
+	}
+	var before string
+	d, err := takeDump(ctx, s, func(tx *catalog.Tx) (err error) {
+		if before, err = fingerprint(ctx, tx); err != nil {
+			return err
+		}
+		if err := m.findUnfit(ctx, tx); err != nil {
+			return err
+		} else if len(m.Flush) > 0 {
+			return m.errUnfit(m.Flush[0]).Hint("`lakectl flush --table` moves them to files, or says why they stay")
+		}
+		return m.read(ctx, tx)
+	})
+	if err != nil {
+		return err
+	}
+	defer d.remove()
+	if m.target.Location.Kind == catalog.Postgres {
+		if err := forgetBoundsWithNUL(ctx, d); err != nil {
+			return err
+		}
+	}
+
+	// The source is marked before the target exists. A crash in between leaves
+	// one catalog to copy again, and never two that each take the other's files for orphans.
+	marked := false
+	var run state.Run
+	err = m.restore(ctx, d, func(tx *catalog.Tx) (err error) {
+		if run, err = m.enliven(ctx, tx); err != nil || !m.Supersedes {
+			return err
+		}
+		m.copied()
+		err = state.Write(ctx, s.Catalog, func(source *catalog.Tx) error { return m.supersede(ctx, source, before) })
+		if marked = err == nil; marked {
+			err = s.Catalog.Sync(ctx)
+		}
+		return err
+	})
+	// From here on an interruption would only leave the switch half made.
+	ctx = context.WithoutCancel(ctx)
+	if err != nil && marked && session.CheckVacant(ctx, m.target) == nil {
+		return errors.Join(err, s.Catalog.Write(ctx, func(tx *catalog.Tx) error { return state.Revive(ctx, tx) }))
+	}
+	if err != nil {
+		return err
+	}
+	return withSession(ctx, m.target, func(target *session.Session) error { return m.handOver(ctx, target, run) })
+}
+
+// forgetBoundsWithNUL makes unknown the bounds that PostgreSQL cannot hold as text.
+func forgetBoundsWithNUL(ctx context.Context, d *dump) error {
+	return withSession(ctx, d.config, func(copied *session.Session) error {
+		return copied.Catalog.Write(ctx, func(tx *catalog.Tx) error {
+			return tx.Exec(ctx, "UPDATE ducklake_file_column_stats SET min_value = NULL, max_value = NULL WHERE contains(concat(min_value, max_value), chr(0))")
+		})
+	})
+}
+
+func (m *Move) restore(ctx context.Context, d *dump, finish func(*catalog.Tx) error) error {
+	build := func(location catalog.Location) error {
+		return withEngine(m.target.Engine, func(e *engine.Engine) error { return catalog.Restore(ctx, e, location, d.path(), finish) })
+	}
+	if m.target.Location.Home() == "" {
+		return build(m.target.Location)
+	}
+	return session.Place(ctx, m.source.Storage, m.target, build)
+}
+
+// enliven makes the copy a working catalog, with a run in its log that the source lacks.
+func (m *Move) enliven(ctx context.Context, tx *catalog.Tx) (run state.Run, err error) {
+	if err := state.Revive(ctx, tx); err != nil {
+		return run, err
+	}
+	if m.source.Catalog.Settings.Retired() == catalog.Published {
+		if err := tx.SetOption(ctx, catalog.Option{Key: "data_path", Value: m.source.DataPath()}); err != nil {
+			return run, err
+		}
+	}
+	if err := state.ForgetLeases(ctx, tx); err != nil {
+		return run, err
+	}
+	if run, err = state.StartRun(ctx, tx, state.MoveCommand, ""); err != nil {
+		return run, err
+	}
+	return run, state.FinishRun(ctx, tx, run.ID, state.Succeeded, "copied from "+m.From)
+}
+
+// fingerprint changes with every commit, expiry, option, tag and hold.
+func fingerprint(ctx context.Context, tx *catalog.Tx) (string, error) {
+	var lake string
+	err := tx.Get(ctx, `SELECT concat((SELECT [max(snapshot_id), count(*)]::VARCHAR FROM ducklake_snapshot),
+		(SELECT list(m ORDER BY m)::VARCHAR FROM ducklake_metadata m))`, &lake)
+	if err != nil {
+		return "", err
+	}
+	tags, err := state.Tags(ctx, tx)
+	if err != nil {
+		return "", err
+	}
+	holds, err := state.Holds(ctx, tx)
+	return fmt.Sprint(lake, tags, holds), err
+}
+
+func (m *Move) supersede(ctx context.Context, source *catalog.Tx, before string) error {
+	if err := checkIdle(ctx, source); err != nil {
+		return err
+	}
+	now, err := fingerprint(ctx, source)
+	if err != nil {
+		return err
+	}
+	if now != before {
+		return problem.New("the lake changed while its catalog was being copied, so nothing was moved").
+			Hint("stop its writers, and run the command again").Kind(problem.ErrConflict)
+	}
+	return state.Retire(ctx, source, catalog.Superseded, m.To)
+}
+
+func checkIdle(ctx context.Context, tx *catalog.Tx) error {
+	leases, err := state.Leases(ctx, tx)
+	if err != nil {
+		return err
+	}
+	now, err := tx.Now(ctx)
+	for _, lease := range leases {
+		if err == nil && !lease.Dead(now) {
+			return problem.New("%s is maintaining the lake", lease.Holder()).Hint("let it finish, and run the command again").Kind(problem.ErrBusy)
+		}
+	}
+	return err
+}
+
+// handOver gives the data path to the new catalog, or for a restore sees what is left of it.
+func (m *Move) handOver(ctx context.Context, target *session.Session, run state.Run) error {
+	owner, err := reclaim.CheckOwner(ctx, target.Catalog, target.Storage)
+	switch {
+	case err != nil:
+		return err
+	case m.Supersedes && m.OwnsData:
+		return owner.Claim(ctx, target.Catalog, target.Storage, run.ID)
+	case m.Supersedes:
+		return nil
+	}
+	m.OwnsData = owner.Refusal == nil
+	var files sizes
+	if err := target.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) { files, err = namedFiles(ctx, tx); return err }); err != nil {
+		return err
+	}
+	missing, err := absent(ctx, target.Storage, files.paths())
+	if err != nil {
+		return err
+	}
+	m.MissingFiles = len(missing)
+	// Where none of its files is, there is no data path to share.
+	if owner.Marked || len(missing) < len(files) || (len(files) == 0 && !storage.IsRelative(target.DataPath())) {
+		if err := m.protectOthers(ctx, target, owner); failure.Of(err) == failure.Denied {
+			target.Engine.Notify("The data path cannot be written to, so other catalogs will not know that this one uses it.")
+		} else if err != nil {
+			return problem.New("the catalog was restored, but the files of other catalogs in its data path are not protected: %v", err).
+				Hint("remove the new catalog, and run the command again").Kind(problem.ErrPartial).Because(err)
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	return problem.New("the catalog was restored, but it names files that are gone: %s", some(missing)).
+		Hint("`lakectl relocate` if the data has moved; else `lakectl check` shows which tables they belong to").Kind(problem.ErrUnsound)
+}
+
+// protectOthers keeps a restored catalog and the lake that it was copied from out of each other's way.
+// Each would take the other's new files for orphans.
+func (m *Move) protectOthers(ctx context.Context, target *session.Session, owner reclaim.Ownership) error {
+	c := target.Catalog
+	if m.source.Catalog.Settings.Retired() == catalog.Published {
+		return markForked(ctx, target)
+	}
+	unknown, err := reclaim.FindUnknown(ctx, c, target.Storage)
+	if err != nil {
+		return err
+	}
+	var hold string
+	if err := state.Write(ctx, c, func(tx *catalog.Tx) (err error) {
+		if hold, err = unknown.Hold(ctx, tx); err != nil {
+			return err
+		}
+		if owner.Settled {
+			return state.Protect(ctx, tx)
+		}
+		// The original may go on writing, and a plain DuckDB's cleanup knows of no owner.
+		return state.SetForeignFiles(ctx, tx, true)
+	}); err != nil {
+		return err
+	}
+	if hold != "" {
+		m.UnknownFiles, m.HoldID = len(unknown.Paths), &hold
+	}
+	if owner.Settled {
+		return nil
+	}
+	return reclaim.PostNotice(ctx, c, target.Storage)
+}
+
+// markForked keeps a later publication from deleting the files of a copy that has become a working lake's data path.
+func markForked(ctx context.Context, target *session.Session) error {
+	if strings.HasPrefix(strings.ToLower(target.DataPath()), "http") { // which is only read
+		return nil
+	}
+	var lakeID string
+	if err := target.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) { lakeID, err = tx.LakeID(ctx); return err }); err != nil {
+		return err
+	}
+	marker, err := reclaim.ReadMarker(ctx, target.Storage, target.DataPath())
+	if err != nil || marker == nil || marker.LakeID != publishedMarker(lakeID).LakeID {
+		return err
+	}
+	return reclaim.WriteMarker(ctx, target.Storage, target.DataPath(), forkedMarker(lakeID), storage.Condition{})
+}
