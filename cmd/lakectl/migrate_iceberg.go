@@ -69,7 +69,8 @@ func parseRewrite(text string) (iceberg.Rewrite, error) {
 		}
 	}
 	if at <= 0 || at == len(text)-1 {
-		return iceberg.Rewrite{}, problem.Usage("--rewrite-path %q is not of the form OLD=NEW", text).Hint("for example, hdfs://namenode/warehouse=s3://bucket/warehouse")
+		return iceberg.Rewrite{}, problem.Usage("--rewrite-path %q is not of the form OLD=NEW", text).
+			Hint("for example, hdfs://namenode/warehouse=s3://bucket/warehouse")
 	}
 	return iceberg.Rewrite{Old: text[:at], New: text[at+1:]}, nil
 }

@@ -23,7 +23,7 @@ type Field struct {
 	Children []Field // a list's element, a map's key and value, a struct's fields
 	// Entry is the name of a list's repeated group, which is "list" unless an older writer made it.
 	Entry string
-	// Irregular marks a list that is not in Parquet's three levels.
+	// Irregular says that a list is not in Parquet's three levels.
 	Irregular bool
 	// Stats is set for top-level columns of a plain type.
 	Stats *Stats
@@ -128,10 +128,12 @@ func (n node) value() Field {
 		f.Type, members = "map", members[0].children
 	case wraps && (n.Logical.List != nil || n.is(convertedList)):
 		entry := members[0]
-		f.Type, f.Entry, members = "list", entry.Name, entry.children
+		f.Type, f.Entry = "list", entry.Name
+		members = entry.children
 		// Parquet's rules for older writers: in these cases the repeated node is itself the element.
 		if len(members) != 1 || members[0].Repetition == repeated || entry.Name == "array" || entry.Name == n.Name+"_tuple" {
-			f.Children, f.Irregular, members = []Field{entry.value()}, true, nil
+			f.Children, f.Irregular = []Field{entry.value()}, true
+			members = nil
 		}
 	default:
 		f.Type = "struct"

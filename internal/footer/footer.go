@@ -38,6 +38,7 @@ func Read(ctx context.Context, store *storage.Client, path string) (*Footer, err
 	if err != nil {
 		return nil, err
 	}
+	// The cause is only told: a footer that ends early must not pass for a connection that broke.
 	damaged := func(why any) error { return fmt.Errorf("%s is %w: %v", path, ErrDamaged, why) }
 	if object.Size < trailerSize+4 {
 		return nil, damaged("it is too short")
@@ -96,14 +97,14 @@ func Parse(encoded []byte) (*Footer, error) {
 	footer.Fields = tree.fields(root.children)
 	for _, property := range meta.Properties {
 		if property.Key == "geo" {
-			markGeometries(footer.Fields, property.Value)
+			retypeGeometries(footer.Fields, property.Value)
 		}
 	}
 	return footer, nil
 }
 
-// markGeometries retypes the columns of bytes that GeoParquet's metadata declares.
-func markGeometries(fields []Field, metadata []byte) {
+// retypeGeometries retypes the columns of bytes that GeoParquet's metadata declares.
+func retypeGeometries(fields []Field, metadata []byte) {
 	var geo struct {
 		Columns map[string]struct{ Encoding string }
 	}

@@ -17,8 +17,10 @@ func TestMain(m *testing.M) { laketest.Main(m) }
 // sample has three row groups, of which the first holds only NULL in late.
 func sample(t testing.TB) string {
 	path := t.TempDir() + "/f.parquet"
-	laketest.Plain(t).Exec(`COPY (SELECT i - 3000 AS n, if(i >= 2048, i::UINTEGER, NULL) AS late, (i + 2147483000)::UINTEGER AS high, (i - 10)::DECIMAL(30, 2) AS d,
-		TIMESTAMPTZ '1969-12-31 23:59:59.5+00' + to_seconds(i) AS ts, 0.1::FLOAT AS f, 'k' || i AS s, {l: [i], m: MAP {i: true}} AS nested
+	laketest.Plain(t).Exec(`COPY (
+		SELECT i - 3000 AS n, if(i >= 2048, i::UINTEGER, NULL) AS late, (i + 2147483000)::UINTEGER AS high,
+			(i - 10)::DECIMAL(30, 2) AS d, TIMESTAMPTZ '1969-12-31 23:59:59.5+00' + to_seconds(i) AS ts,
+			0.1::FLOAT AS f, 'k' || i AS s, {l: [i], m: MAP {i: true}} AS nested
 		FROM range(6000) r(i)) TO ` + laketest.Quote(path) + ` (ROW_GROUP_SIZE 2048, FIELD_IDS {n: 7})`)
 	return path
 }
@@ -43,7 +45,9 @@ varchar 0 [k0, k999]`
 		t.Errorf("got\n%s", strings.Join(got, "\n"))
 	}
 	nested := meta.Fields[7].Children
-	if meta.Rows != 6000 || meta.Fields[0].ID.V != 7 || meta.Fields[1].ID.Valid || nested[0].Type != "list" || nested[1].Children[1].Type != "boolean" {
+	rightIDs := meta.Fields[0].ID.V == 7 && !meta.Fields[1].ID.Valid
+	rightTypes := nested[0].Type == "list" && nested[1].Children[1].Type == "boolean"
+	if meta.Rows != 6000 || !rightIDs || !rightTypes {
 		t.Errorf("got %+v", meta)
 	}
 }

@@ -28,7 +28,8 @@ func (f *Footer) CheckNanos(ctx context.Context, store *storage.Client, path, na
 		return nil
 	}
 	const readAhead = 1 << 20
-	file, err := pq.OpenFile(ranges{ctx, store, path}, f.Size, pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.ReadBufferSize(readAhead))
+	file, err := pq.OpenFile(ranges{ctx, store, path}, f.Size,
+		pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.ReadBufferSize(readAhead))
 	if err != nil {
 		return fmt.Errorf("read the times in %s: %w", name, err)
 	}
@@ -43,7 +44,8 @@ func (f *Footer) CheckNanos(ctx context.Context, store *storage.Client, path, na
 				return fmt.Errorf("read the times in %s: %w", name, err)
 			}
 			if fine {
-				return problem.New("column %q of %s holds times finer than a microsecond, which DuckDB reads only from timestamps without a zone", names[0], name).
+				return problem.New("column %q of %s holds times finer than a microsecond, "+
+					"which DuckDB reads only from timestamps without a zone", names[0], name).
 					Hint("write the column as such a timestamp, or round it to microseconds")
 			}
 		}

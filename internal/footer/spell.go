@@ -34,9 +34,10 @@ func Shorten(low, high []byte, text bool) (lower, higher []byte) {
 	}
 	for prefix := cut(high); len(prefix) > 0; {
 		last, size := utf8.DecodeLastRune(prefix)
-		// UTF-8 keeps the order of runes.
-		if prefix = prefix[:len(prefix)-size]; last != utf8.RuneError && utf8.ValidRune(last+1) && len(prefix)+utf8.RuneLen(last+1) <= LongestBound {
-			return cut(low), utf8.AppendRune(bytes.Clone(prefix), last+1)
+		prefix = prefix[:len(prefix)-size]
+		next := last + 1 // UTF-8 keeps the order of runes
+		if last != utf8.RuneError && utf8.ValidRune(next) && len(prefix)+utf8.RuneLen(next) <= LongestBound {
+			return cut(low), utf8.AppendRune(bytes.Clone(prefix), next)
 		}
 	}
 	return nil, nil
@@ -85,7 +86,8 @@ func momentText(n node, columnType string, v int64) sql.NullString {
 		return sql.NullString{}
 	case year < 1:
 		date, clock, timed := strings.Cut(text, " ")
-		if text = fmt.Sprintf("%04d%s (BC)", 1-year, date[len(date)-len("-01-02"):]); timed {
+		text = fmt.Sprintf("%04d%s (BC)", 1-year, date[len(date)-len("-01-02"):])
+		if timed {
 			text += " " + clock
 		}
 	}

@@ -57,7 +57,8 @@ func summarise(n node, columnType string, groups []rowGroup) *Stats {
 		if !bounded || group.Rows == 0 || nulls != nil && *nulls == group.Rows {
 			continue
 		}
-		if bounded = from != nil && to != nil && order.valid(from) && order.valid(to) && order.compare(from, to) <= 0; !bounded {
+		bounded = from != nil && to != nil && order.valid(from) && order.valid(to) && order.compare(from, to) <= 0
+		if !bounded {
 			continue
 		}
 		if low == nil || order.compare(from, low) < 0 {
@@ -67,7 +68,8 @@ func summarise(n node, columnType string, groups []rowGroup) *Stats {
 			high = to
 		}
 	}
-	if low, high = Shorten(low, high, true); bounded && low != nil {
+	low, high = Shorten(low, high, true)
+	if bounded && low != nil {
 		stats.Min, stats.Max = order.text(low), order.text(high)
 	}
 	return stats
@@ -86,9 +88,12 @@ func orderingOf(n node, columnType string) (ordering, bool) {
 	}
 	switch family := Family(columnType); family {
 	case "boolean":
-		return ordering{valid: func(raw []byte) bool { return len(raw) == 1 && raw[0] <= 1 }, compare: bytes.Compare, signed: true, text: func(raw []byte) sql.NullString {
-			return valuetext.Of(strconv.Itoa(int(raw[0])))
-		}}, true
+		return ordering{
+			valid:   func(raw []byte) bool { return len(raw) == 1 && raw[0] <= 1 },
+			compare: bytes.Compare,
+			text:    func(raw []byte) sql.NullString { return valuetext.Of(strconv.Itoa(int(raw[0]))) },
+			signed:  true,
+		}, true
 	case "integer":
 		if !strings.HasPrefix(columnType, "u") {
 			return integers(func(v int64) sql.NullString { return valuetext.Of(strconv.FormatInt(v, 10)) })
@@ -113,7 +118,8 @@ func orderingOf(n node, columnType string) (ordering, bool) {
 		scale := int(n.decimal().Scale)
 		if scale < 0 || n.decimal().Precision > 38 || scale > 38 {
 			return ordering{}, false
-		} else if width > 0 {
+		}
+		if width > 0 {
 			return integers(func(v int64) sql.NullString { return valuetext.Of(valuetext.Decimal(big.NewInt(v), scale)) })
 		}
 		return ordering{
@@ -124,13 +130,17 @@ func orderingOf(n node, columnType string) (ordering, bool) {
 			},
 		}, true
 	case "varchar", "json":
-		return ordering{valid: func([]byte) bool { return true }, compare: bytes.Compare, text: func(raw []byte) sql.NullString {
-			return valuetext.Of(string(raw))
-		}}, true
+		return ordering{
+			valid:   func([]byte) bool { return true },
+			compare: bytes.Compare,
+			text:    func(raw []byte) sql.NullString { return valuetext.Of(string(raw)) },
+		}, true
 	case "uuid":
-		return ordering{valid: func(raw []byte) bool { return len(raw) == 16 }, compare: bytes.Compare, text: func(raw []byte) sql.NullString {
-			return valuetext.Of(uuid.UUID(raw).String())
-		}}, true
+		return ordering{
+			valid:   func(raw []byte) bool { return len(raw) == 16 },
+			compare: bytes.Compare,
+			text:    func(raw []byte) sql.NullString { return valuetext.Of(uuid.UUID(raw).String()) },
+		}, true
 	}
 	return ordering{}, false
 }

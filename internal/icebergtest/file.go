@@ -45,7 +45,8 @@ func (tb *Table) Parquet(name, query, fieldIDs string) int64 {
 	if fieldIDs != "" {
 		fieldIDs = ", FIELD_IDS " + fieldIDs
 	}
-	tb.DB.Exec("CREATE OR REPLACE TABLE written AS " + query + "; COPY written TO " + laketest.Quote(path) + " (FORMAT parquet" + fieldIDs + ")")
+	tb.DB.Exec("CREATE OR REPLACE TABLE written AS " + query)
+	tb.DB.Exec("COPY written TO " + laketest.Quote(path) + " (FORMAT parquet" + fieldIDs + ")")
 	rows, err := strconv.ParseInt(tb.DB.Text("SELECT count(*) FROM written"), 10, 64)
 	tb.must(err)
 	return rows
@@ -65,7 +66,8 @@ func (tb *Table) Positions(rows map[*File][]int64, sources ...iceberg.Literal) *
 		}
 	}
 	name := tb.newName("data/%d-positions.parquet")
-	count := tb.Parquet(name, "FROM (VALUES "+strings.Join(values, ", ")+") t(file_path, pos) ORDER BY ALL", "{file_path: 2147483546, pos: 2147483545}")
+	query := "FROM (VALUES " + strings.Join(values, ", ") + ") t(file_path, pos) ORDER BY ALL"
+	count := tb.Parquet(name, query, "{file_path: 2147483546, pos: 2147483545}")
 	return tb.describe(iceberg.EntryContentPosDeletes, name, count, sources)
 }
 
@@ -92,7 +94,10 @@ func (tb *Table) Vector(of *File, positions []uint64, sources ...iceberg.Literal
 
 func (tb *Table) describe(content iceberg.ManifestEntryContent, name string, rows int64, sources []iceberg.Literal) *File {
 	tb.t.Helper()
-	f := &File{Path: filepath.Join(tb.Dir, name), Stated: tb.StatedDir + "/" + name, content: content, schema: tb.schema(), spec: len(tb.specs) - 1}
+	f := &File{
+		Path: filepath.Join(tb.Dir, name), Stated: tb.StatedDir + "/" + name,
+		content: content, schema: tb.schema(), spec: len(tb.specs) - 1,
+	}
 	if len(sources) == 0 {
 		f.spec = 0
 	}

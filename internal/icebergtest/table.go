@@ -57,7 +57,8 @@ type manifest struct {
 // New starts a table of format 2 with the given columns; see [Table.SetSchema].
 func New(t testing.TB, dir string, columns ...string) *Table {
 	tb := &Table{
-		Dir: dir, StatedDir: dir, Version: 2, Now: time.Date(2024, 3, 1, 0, 0, 0, 0, time.UTC), Extra: map[string]string{}, DB: laketest.Plain(t),
+		Dir: dir, StatedDir: dir, Version: 2, Now: time.Date(2024, 3, 1, 0, 0, 0, 0, time.UTC),
+		Extra: map[string]string{}, DB: laketest.Plain(t),
 		t: t, uuid: uuid.NewString(), refs: map[string]any{},
 	}
 	tb.must(os.MkdirAll(dir+"/metadata", 0o777))
@@ -96,7 +97,8 @@ func (tb *Table) SetSpec(fields ...string) {
 		_, err := fmt.Sscan(field, &source, &transform)
 		tb.must(err)
 		id := 1000 + 100*len(tb.specs) + i
-		tb.must(json.Unmarshal(fmt.Appendf(nil, `{"source-id": %d, "field-id": %d, "name": "p%[2]d", "transform": %q}`, source, id, transform), &parsed[i]))
+		text := fmt.Appendf(nil, `{"source-id": %d, "field-id": %d, "name": "p%[2]d", "transform": %q}`, source, id, transform)
+		tb.must(json.Unmarshal(text, &parsed[i]))
 	}
 	tb.specs = append(tb.specs, iceberg.NewPartitionSpecID(len(tb.specs), parsed...))
 }
@@ -144,7 +146,8 @@ func (tb *Table) Replace(remove []*File, add ...*File) string {
 		alike := slices.DeleteFunc(slices.Clone(pending), differs)
 		pending = slices.DeleteFunc(pending, func(f *File) bool { return !differs(f) })
 		for _, f := range alike {
-			if f.snapshot = s.id; f.Sequence == 0 {
+			f.snapshot = s.id
+			if f.Sequence == 0 {
 				f.Sequence = tb.sequence
 			}
 		}
@@ -167,7 +170,8 @@ func (tb *Table) writeManifest(id int64, files, remove []*File) manifest {
 		content = iceberg.ManifestContentDeletes
 	}
 	var out bytes.Buffer
-	w, err := iceberg.NewManifestWriter(tb.Version, &out, tb.specs[files[0].spec], files[0].schema, id, iceberg.WithManifestWriterContent(content))
+	spec, schema := tb.specs[files[0].spec], files[0].schema
+	w, err := iceberg.NewManifestWriter(tb.Version, &out, spec, schema, id, iceberg.WithManifestWriterContent(content))
 	tb.must(err)
 	var m manifest
 	var added, existing int32
@@ -231,7 +235,8 @@ func (tb *Table) Save() string {
 		"format-version": tb.Version, "table-uuid": tb.uuid, "location": tb.StatedDir, "last-sequence-number": tb.sequence,
 		"last-updated-ms": tb.Now.UnixMilli(), "last-column-id": lastColumn, "schemas": tb.schemas, "current-schema-id": tb.schema().ID,
 		"partition-specs": tb.specs, "default-spec-id": len(tb.specs) - 1, "last-partition-id": 1000 + 100*len(tb.specs), "next-row-id": 0,
-		"sort-orders": json.RawMessage(`[{"order-id": 0, "fields": []}]`), "default-sort-order-id": 0, "snapshots": snapshots, "refs": tb.refs,
+		"sort-orders": json.RawMessage(`[{"order-id": 0, "fields": []}]`), "default-sort-order-id": 0,
+		"snapshots": snapshots, "refs": tb.refs,
 	}
 	if tb.current != nil {
 		meta["current-snapshot-id"] = tb.current.id

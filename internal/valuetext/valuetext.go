@@ -14,7 +14,8 @@ func Of(text string) sql.NullString { return sql.NullString{String: text, Valid:
 
 // Time spells a moment as a value of a date, time or timestamp type.
 func Time(t time.Time, columnType string) string {
-	switch t = t.UTC(); columnType {
+	t = t.UTC()
+	switch columnType {
 	case "date":
 		return t.Format(time.DateOnly)
 	case "time":

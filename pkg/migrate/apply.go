@@ -204,7 +204,8 @@ func (j *job) conflict(ctx context.Context, tx *catalog.Tx, view *lakeView) (con
 	}
 	if j.prior == nil {
 		if view.names[nameKey(j.table.Schema, j.table.Name)] {
-			return problem.New("another client has just created a table or view of this name").Hint("run again").Kind(problem.ErrConflict), nil
+			return problem.New("another client has just created a table or view of this name").
+				Hint("run again").Kind(problem.ErrConflict), nil
 		}
 		return nil, nil
 	}

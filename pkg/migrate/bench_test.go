@@ -47,7 +47,8 @@ func BenchmarkIceberg(b *testing.B) {
 					b.StopTimer()
 					l := newLake(b)
 					b.StartTimer()
-					if report := l.bring(source, migrate.Options{Verify: migrate.VerifyFooters}); report.Snapshots != snapshots || report.Files != 10*snapshots {
+					report := l.bring(source, migrate.Options{Verify: migrate.VerifyFooters})
+					if report.Snapshots != snapshots || report.Files != 10*snapshots {
 						b.Fatalf("%+v", report)
 					}
 				}

@@ -80,9 +80,10 @@ func signedFor(r *http.Request, service string) bool {
 }
 
 func useAWSAt(t *testing.T, url string) {
-	for name, value := range map[string]string{"AWS_ACCESS_KEY_ID": "key", "AWS_SECRET_ACCESS_KEY": "secret", "AWS_REGION": "eu-west-1", "AWS_ENDPOINT_URL": url} {
-		t.Setenv(name, value)
-	}
+	t.Setenv("AWS_ACCESS_KEY_ID", "key")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "secret")
+	t.Setenv("AWS_REGION", "eu-west-1")
+	t.Setenv("AWS_ENDPOINT_URL", url)
 }
 
 func TestRESTCatalog(t *testing.T) {
@@ -95,8 +96,9 @@ func TestRESTCatalog(t *testing.T) {
 		properties["warehouse"] = "prod"
 		return iceberg.Source{Catalog: from, Tables: []string{pattern}, Properties: properties}
 	}
-	if err := l.refusal(source("sales.*", map[string]string{"token": "wrong-hush"}), migrate.Options{}, "401"); strings.Contains(err.Error(), "hush") {
-		t.Errorf("the token shows in %v", err)
+	refusal := l.refusal(source("sales.*", map[string]string{"token": "wrong-hush"}), migrate.Options{}, "401")
+	if strings.Contains(refusal.Error(), "hush") {
+		t.Errorf("the token shows in %v", refusal)
 	}
 	l.refuses(source("sales.x", map[string]string{"token": "etl-hush"}), migrate.Options{}, `no table that matches "sales.x"`)
 	l.bring(source("sales.a", map[string]string{"token": "etl-hush"}), migrate.Options{})
@@ -114,7 +116,10 @@ func TestGlueCatalog(t *testing.T) {
 	table := func(name, kind, location string) any {
 		return map[string]any{"Name": name, "Parameters": map[string]string{"table_type": kind, "metadata_location": location}}
 	}
-	tables := map[string][]any{"sales": {table("hive", "", ""), table("a", "ICEBERG", catalogued(t, 1))}, "web": {table("b", "iceberg", catalogued(t, 2))}}
+	tables := map[string][]any{
+		"sales": {table("hive", "", ""), table("a", "ICEBERG", catalogued(t, 1))},
+		"web":   {table("b", "iceberg", catalogued(t, 2))},
+	}
 	unlisted := table("unlisted", "ICEBERG", catalogued(t, 3))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var input struct{ DatabaseName, NextToken, CatalogID string }
@@ -145,7 +150,8 @@ func TestSQLCatalog(t *testing.T) {
 	t.Parallel()
 	l, file, postgres := newLake(t), t.TempDir()+"/catalog.db", laketest.Postgres(t)
 	fill := func(table string, id int) string {
-		return fmt.Sprintf(`CREATE TABLE iceberg_tables AS SELECT 'default' AS catalog_name, 'a.b' AS table_namespace, '%s' AS table_name, %s AS metadata_location`,
+		return fmt.Sprintf(`CREATE TABLE iceberg_tables AS
+			SELECT 'default' AS catalog_name, 'a.b' AS table_namespace, '%s' AS table_name, %s AS metadata_location`,
 			table, laketest.Quote(catalogued(t, id)))
 	}
 	db := laketest.Plain(t, "sqlite_scanner")
@@ -154,6 +160,7 @@ func TestSQLCatalog(t *testing.T) {
 	laketest.PostgresExec(t, postgres, fill("pg", 2))
 	l.refuses(iceberg.Source{Catalog: "sql:sqlite:" + file + ".absent"}, migrate.Options{}, "no Iceberg SQL catalog")
 	l.bring(iceberg.Source{Catalog: "sql:sqlite:///" + file}, migrate.Options{})
-	l.bring(iceberg.Source{Catalog: "sql:postgresql+psycopg2:" + strings.SplitN(postgres, ":", 2)[1], Tables: []string{"a.b"}}, migrate.Options{})
+	_, address, _ := strings.Cut(postgres, ":")
+	l.bring(iceberg.Source{Catalog: "sql:postgresql+psycopg2:" + address, Tables: []string{"a.b"}}, migrate.Options{})
 	l.stock(func(db *laketest.DuckDB) { db.Expect("FROM a_b.lite, a_b.pg", "1|2") })
 }

@@ -267,7 +267,9 @@ func (j *job) tryExtension(ctx context.Context, files []*sourceFile) error {
 }
 
 // readsAlike reports whether the extension finds in a data file the first rows of a source's file, in some of its columns.
-func (j *job) readsAlike(ctx context.Context, f *sourceFile, of []foreign.Column, data catalog.DataFile, mapping catalog.NameMapping, rows int64) (bool, error) {
+func (j *job) readsAlike(
+	ctx context.Context, f *sourceFile, of []foreign.Column, data catalog.DataFile, mapping catalog.NameMapping, rows int64,
+) (bool, error) {
 	if err := j.session.Reach(ctx, f.Path, data.Path); err != nil {
 		return false, err
 	}

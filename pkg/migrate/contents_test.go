@@ -50,7 +50,8 @@ func TestFiltersAreRightWhenALaterRunWidensAColumn(t *testing.T) {
 		f.parquet("day.parquet", "SELECT unnest([DATE '2024-01-01', '2024-01-02']) AS day")
 		f.parquet("null.parquet", "SELECT 1::SMALLINT AS id")
 		l.bring(f.source(), migrate.Options{})
-		f.parquet("wide.parquet", "SELECT 0.25::DOUBLE AS n, {f: 2::DOUBLE} AS s, 2.25 AS d, TIMESTAMP '2025-01-01 01:00:00' AS day, 2 AS id")
+		f.parquet("wide.parquet",
+			"SELECT 0.25::DOUBLE AS n, {f: 2::DOUBLE} AS s, 2.25 AS d, TIMESTAMP '2025-01-01 01:00:00' AS day, 2 AS id")
 		if report := l.bring(f.source(), migrate.Options{}); report.Rows != 10 || options == nil && report.CopiedFiles != 4 {
 			t.Errorf("%+v", report)
 		}
@@ -114,7 +115,8 @@ func TestValuesThatWouldChangeAreRefused(t *testing.T) {
 	must(t, err)
 	f.write("page/3.parquet", strings.Replace(string(content), "sound", "\xffound", 1))
 	for name, want := range map[string]string{
-		"digits": `"element" holds 9007199254740993, which its type DOUBLE cannot hold`, "range": "00:00:00.000000001, which its type TIMESTAMP cannot hold",
+		"digits": `"element" holds 9007199254740993, which its type DOUBLE cannot hold`,
+		"range":  "00:00:00.000000001, which its type TIMESTAMP cannot hold",
 		"folder": `"300" for "k"`, "fraction": `"1.25" for "k"`, "deep": "more than 64 deep", "page": "3.parquet cannot be read",
 		"zoned": `"traded"`, "clock": `"opens"`, "hive": `"seen"`,
 	} {

@@ -85,7 +85,8 @@ func (m *Migration) define(ctx context.Context) error {
 	for report, err := range failures {
 		if err != nil {
 			cause, _, _ := strings.Cut(err.Error(), "\n")
-			report.fail(problem.New("the %s cannot be made in the lake: %s", report.Kind, cause).Because(err).Hint("adapt its SQL, and run that with `lakectl exec`"))
+			report.fail(problem.New("the %s cannot be made in the lake: %s", report.Kind, cause).Because(err).
+				Hint("adapt its SQL, and run that with `lakectl exec`"))
 		}
 	}
 	return m.session.Catalog.DetachLake(ctx)

@@ -137,7 +137,8 @@ func (j *job) readPositions(ctx context.Context, deletes []*deleteFile, byPath m
 		return nil
 	})
 	if err != nil && ctx.Err() == nil {
-		return problem.New("cannot read its position delete files: %v", err).Because(err).Hint("restore them, or rewrite the table's data files in the source")
+		return problem.New("cannot read its position delete files: %v", err).Because(err).
+			Hint("restore them, or rewrite the table's data files in the source")
 	}
 	return cmp.Or(err, unplaced)
 }

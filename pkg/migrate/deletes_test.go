@@ -17,7 +17,7 @@ import (
 func TestEqualityDeletesHonourSequenceAndPartition(t *testing.T) {
 	t.Parallel()
 	l, tb := newLake(t), newTable(t, "1 id long", "2 k int", "3 p string",
-		`{"id": 4, "name": "s", "required": false, "type": {"type": "struct", "fields": [{"id": 5, "name": "x", "type": "int", "required": false}]}}`)
+		structOf(4, "s", `{"id": 5, "name": "x", "type": "int", "required": false}`))
 	tb.SetSpec("3 identity")
 	a, b := ice.NewLiteral("a"), ice.NewLiteral("b")
 	rows := func(values string) string {
@@ -26,8 +26,10 @@ func TestEqualityDeletesHonourSequenceAndPartition(t *testing.T) {
 	tb.Commit(tb.Data(rows("(1, 1), (2, NULL), (3, 3), (4, 4)"), a), tb.Data(rows("(5, 1), (6, NULL), (7, 7)"), b))
 	upsert := tb.Commit(tb.Equality("SELECT unnest([1, NULL]) AS k", []int{2}, a), tb.Data(rows("(8, 1)"), a))
 	tb.SetSchema("1 id long", "2 key long", "3 p string",
-		`{"id": 4, "name": "s", "required": false, "type": {"type": "struct", "fields": [{"id": 5, "name": "x", "type": "int", "required": false}]}}`)
-	global := tb.Commit(tb.Equality("SELECT 'b' AS p, unnest([3, 7])::BIGINT AS key", []int{2, 3}), tb.Equality("SELECT {x: 4} AS s", []int{5}))
+		structOf(4, "s", `{"id": 5, "name": "x", "type": "int", "required": false}`))
+	global := tb.Commit(
+		tb.Equality("SELECT 'b' AS p, unnest([3, 7])::BIGINT AS key", []int{2, 3}),
+		tb.Equality("SELECT {x: 4} AS s", []int{5}))
 	if report := l.bring(saved(tb), migrate.Options{Verify: migrate.VerifyRows}); report.Verified != migrate.NotVerified {
 		t.Errorf("iceberg_scan cannot read this table, and yet: %+v", report)
 	}
@@ -134,7 +136,8 @@ func TestRandomHistoriesMatchAModelAtEverySnapshot(t *testing.T) {
 				for i, snapshot := range snapshots {
 					table := at(db, "t", snapshot)
 					expectIDs(db, table, text(states[i]))
-					expectIDs(db, table+" WHERE id >= 62 AND k = 3", text(slices.DeleteFunc(slices.Clone(states[i]), func(id int) bool { return id < 62 || id%5 != 3 })))
+					matching := slices.DeleteFunc(slices.Clone(states[i]), func(id int) bool { return id < 62 || id%5 != 3 })
+					expectIDs(db, table+" WHERE id >= 62 AND k = 3", text(matching))
 				}
 				last := states[len(states)-1]
 				db.Expect("SELECT count(*) FROM t", fmt.Sprint(len(last)))

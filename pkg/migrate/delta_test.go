@@ -46,17 +46,21 @@ func deltaFile(verb, name, more string) string {
 func deltaMeta(partitions, configuration string, fields ...string) string {
 	for i, field := range fields {
 		words := append(strings.Fields(field), "")
-		fields[i] = fmt.Sprintf(`{"name": %q, "type": %q, "nullable": true, "metadata": {"delta.columnMapping.physicalName": %q}}`, words[0], words[1], words[2])
+		const field = `{"name": %q, "type": %q, "nullable": true, "metadata": {"delta.columnMapping.physicalName": %q}}`
+		fields[i] = fmt.Sprintf(field, words[0], words[1], words[2])
 	}
 	schema := strconv.Quote(`{"type": "struct", "fields": [` + strings.Join(fields, ", ") + `]}`)
-	return fmt.Sprintf(`{"metaData": {"id": "one", "format": {"provider": "parquet"}, "schemaString": %s, "partitionColumns": [%s], "configuration": {%s}}}`,
+	return fmt.Sprintf(`{"metaData": {"id": "one", "format": {"provider": "parquet"}, `+
+		`"schemaString": %s, "partitionColumns": [%s], "configuration": {%s}}}`,
 		schema, partitions, configuration)
 }
 
-const deltaProtocol = `{"protocol": {"minReaderVersion": 3, "minWriterVersion": 7, "readerFeatures": ["deletionVectors", "v2Checkpoint", "columnMapping"]}}`
+const deltaProtocol = `{"protocol": {"minReaderVersion": 3, "minWriterVersion": 7, ` +
+	`"readerFeatures": ["deletionVectors", "v2Checkpoint", "columnMapping"]}}`
 
 // inlineVector deletes the positions 3, 4, 7, 11, 18 and 29.
-const inlineVector = `, "deletionVector": {"storageType": "i", "pathOrInlineDv": "^Bg9^0rr910000000000iXQKl0rr91000f55c8Xg0@@D72lkbi5=-{L", "sizeInBytes": 44, "cardinality": 6}`
+const inlineVector = `, "deletionVector": {"storageType": "i", "sizeInBytes": 44, "cardinality": 6, ` +
+	`"pathOrInlineDv": "^Bg9^0rr910000000000iXQKl0rr91000f55c8Xg0@@D72lkbi5=-{L"}`
 
 func TestDeltaHistory(t *testing.T) {
 	t.Parallel()
@@ -79,7 +83,8 @@ func TestDeltaHistory(t *testing.T) {
 	}
 	l.stock(func(db *laketest.DuckDB) {
 		const some = " WHERE id < 6 OR p = 'z'"
-		for version, want := range map[string]string{"0": "0 1 2 3 4 5 100 101", "1": "0 1 2 5 100 101", "2": "0 1 2 5", "3": "0 1 2 3 4 5 100 101"} {
+		history := map[string]string{"0": "0 1 2 3 4 5 100 101", "1": "0 1 2 5 100 101", "2": "0 1 2 5", "3": "0 1 2 3 4 5 100 101"}
+		for version, want := range history {
 			expectIDs(db, at(db, "t", version)+some, want)
 		}
 		db.Expect("FROM t WHERE key IN (3, 100) ORDER BY key", "3|x:y|NULL; 100|z|NULL")
@@ -102,9 +107,12 @@ func TestDeltaFromAV2CheckpointWithSidecars(t *testing.T) {
 	l, f := newLake(t), newFolder(t)
 	f.parquet("a.parquet", ids(0, 2))
 	f.parquet("b.parquet", ids(2, 4))
-	f.parquet("_delta_log/_sidecars/s.parquet", `SELECT {path: 'a.parquet', size: 1, partitionValues: MAP {}::MAP(VARCHAR, VARCHAR), stats: '{"numRecords": 2}'} AS "add"`)
+	f.parquet("_delta_log/_sidecars/s.parquet",
+		`SELECT {path: 'a.parquet', size: 1, partitionValues: MAP {}::MAP(VARCHAR, VARCHAR), stats: '{"numRecords": 2}'} AS "add"`)
 	f.write(fmt.Sprintf("_delta_log/%020d.checkpoint.3a0d65cd-4056-49b8-937b-95f9e3ee90e5.json", 7),
-		strings.Join([]string{`{"checkpointMetadata": {"version": 7}}`, deltaProtocol, deltaMeta("", "", "id long"), `{"sidecar": {"path": "s.parquet"}}`}, "\n"))
+		strings.Join([]string{
+			`{"checkpointMetadata": {"version": 7}}`, deltaProtocol, deltaMeta("", "", "id long"), `{"sidecar": {"path": "s.parquet"}}`,
+		}, "\n"))
 	f.commit(8, deltaFile("add", "b.parquet", ""))
 	f.parquet(fmt.Sprintf("_delta_log/%020d.checkpoint.0000000001.0000000002.parquet", 8), "SELECT 1") // one part of two
 	expectNote(t, l.bring(delta.Source{Tables: []string{f.dir}}, migrate.Options{}).Notes, "versions before 7")
@@ -137,7 +145,8 @@ func TestDeltaFilesAreReadByEachVersionsRules(t *testing.T) {
 		f.parquet(name, fmt.Sprintf("SELECT %d AS id, 5 AS x, 'stale' AS p", i+1))
 	}
 	// Under this protocol the mapping mode does not count.
-	f.commit(0, `{"protocol": {"minReaderVersion": 1}}`, deltaMeta(`"p"`, `"delta.columnMapping.mode": "name"`, "id integer col-1", "p string col-2"),
+	f.commit(0, `{"protocol": {"minReaderVersion": 1}}`,
+		deltaMeta(`"p"`, `"delta.columnMapping.mode": "name"`, "id integer col-1", "p string col-2"),
 		deltaFile("add", "a.parquet", inA), deltaFile("add", "b.parquet", inA))
 	l.bring(source, migrate.Options{})
 	f.commit(1, deltaMeta(`"p"`, "", "id double", "p string", "x long"))
@@ -188,7 +197,8 @@ func TestACutOverKeepsValuesThatCameFromFolders(t *testing.T) {
 	const a, b, inA = "p=north/a.parquet", "p=south/b.parquet", `, "partitionValues": {"p": "north"}`
 	f.parquet(a, ids(0, 30))
 	f.parquet(b, ids(100, 101))
-	f.commit(0, deltaProtocol, deltaMeta(`"p"`, "", "id long", "p string"), deltaFile("add", a, inA+inlineVector), deltaFile("add", b, `, "partitionValues": {"p": "south"}`))
+	f.commit(0, deltaProtocol, deltaMeta(`"p"`, "", "id long", "p string"),
+		deltaFile("add", a, inA+inlineVector), deltaFile("add", b, `, "partitionValues": {"p": "south"}`))
 	f.commit(1, deltaFile("remove", b, ""))
 	l.bring(source, migrate.Options{})
 	l.bring(source, migrate.Options{Copy: true, Finish: true})

@@ -31,7 +31,8 @@ func (f *sourceFile) describe(b *binder, meta *footer.Footer, spelled spellings)
 		}
 		spelling := spelled.of(c, constant)
 		if constant.Valid && !spelling.Valid {
-			return problem.New("%s has the partition value %q for %q, which is not of type %s", f.Path, constant.String, c.Name, c.Type).Hint("correct it in the source")
+			return problem.New("%s has the partition value %q for %q, which is not of type %s", f.Path, constant.String, c.Name, c.Type).
+				Hint("correct it in the source")
 		}
 		f.addConstantStats(c, spelling)
 		if folder, ok := folderWith(f.Path, c, constant); ok {
@@ -42,7 +43,8 @@ func (f *sourceFile) describe(b *binder, meta *footer.Footer, spelled spellings)
 	}
 	for id, constant := range f.Constants {
 		if trail := foreign.Trail(b.columns, id); len(trail) > 1 && constant.Valid && !f.binding.present[id] {
-			return problem.New("%s lacks the nested field %q that it is partitioned by", f.Path, trail[len(trail)-1].Name).Hint("rewrite the file in the source")
+			return problem.New("%s lacks the nested field %q that it is partitioned by", f.Path, trail[len(trail)-1].Name).
+				Hint("rewrite the file in the source")
 		}
 	}
 	f.fromPath = fromPath != nil

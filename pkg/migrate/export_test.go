@@ -61,7 +61,9 @@ func TestExportFollowsTheLake(t *testing.T) {
 			db.Exec(`SET TimeZone = 'Asia/Tokyo';
 				CREATE TABLE t (id INT NOT NULL, p VARCHAR, ts TIMESTAMPTZ, d DECIMAL(20, 1), l SMALLINT[]);
 				ALTER TABLE t SET PARTITIONED BY (p, year(ts), month(ts), day(ts), bucket(2, id));
-				INSERT INTO t SELECT i, nullif('it''s ' || i % 2, 'it''s 0'), TIMESTAMPTZ '2024-01-01 14:00:00+00' + to_minutes(4 * i), i / 2, [i] FROM range(200) r(i);
+				INSERT INTO t
+					SELECT i, nullif('it''s ' || i % 2, 'it''s 0'), TIMESTAMPTZ '2024-01-01 14:00:00+00' + to_minutes(4 * i), i / 2, [i]
+					FROM range(200) r(i);
 				DELETE FROM t WHERE id BETWEEN 20 AND 120; DELETE FROM t WHERE id = 3; INSERT INTO t (id) VALUES (1000)`)
 		})
 		if report := l.export(options, filters...); report.CopiedFiles != 1 || report.DeleteFiles == 0 {
@@ -71,7 +73,9 @@ func TestExportFollowsTheLake(t *testing.T) {
 			t.Errorf("%v: %+v", err, report)
 		}
 		l.stock(func(db *laketest.DuckDB) {
-			db.Exec("UPDATE t SET d = 0 WHERE id > 180; ALTER TABLE t ADD COLUMN u UINTEGER DEFAULT 4000000000; ALTER TABLE t ALTER id TYPE BIGINT")
+			db.Exec(`UPDATE t SET d = 0 WHERE id > 180;
+				ALTER TABLE t ADD COLUMN u UINTEGER DEFAULT 4000000000;
+				ALTER TABLE t ALTER id TYPE BIGINT`)
 		})
 		if report := l.export(options, filters...); !strings.HasSuffix(report.Metadata, "/main/t/metadata/v2.metadata.json") {
 			t.Errorf("%+v", report)
@@ -93,7 +97,8 @@ func TestExportOfThePastIsHeldUntilReleased(t *testing.T) {
 	l.stock(func(db *laketest.DuckDB) { db.Exec("DROP TABLE t") })
 	readable := func() bool {
 		opened := l.open()
-		_, err := maintenance.Checkpoint(t.Context(), opened, maintenance.Options{Retain: new(time.Duration), Grace: new(time.Duration), AllowRecent: true})
+		atOnce := maintenance.Options{Retain: new(time.Duration), Grace: new(time.Duration), AllowRecent: true}
+		_, err := maintenance.Checkpoint(t.Context(), opened, atOnce)
 		must(t, err)
 		release, err := iceberg.PlanRelease(t.Context(), opened, []string{"t"}, options.To)
 		must(t, err)
@@ -108,7 +113,8 @@ func TestExportOfThePastIsHeldUntilReleased(t *testing.T) {
 
 func TestRoundTripThroughALake(t *testing.T) {
 	t.Parallel()
-	l, tb := newLake(t), newTable(t, "1 id long", "2 d decimal(9,2)", structOf(3, "s", `{"id": 4, "name": "x", "type": "string", "required": false}`))
+	l := newLake(t)
+	tb := newTable(t, "1 id long", "2 d decimal(9,2)", structOf(3, "s", `{"id": 4, "name": "x", "type": "string", "required": false}`))
 	tb.SetSpec("1 bucket[4]")
 	a := tb.Data("SELECT 5::BIGINT AS id, i::DECIMAL(9, 2) AS d, {x: 'a'} AS s FROM range(3) r(i)", ice.NewLiteral(int64(5)))
 	tb.Commit(a, tb.Data(ids(6, 7), ice.NewLiteral(int64(6))))
@@ -123,7 +129,10 @@ func TestRoundTripThroughALake(t *testing.T) {
 			"(FROM __ducklake_metadata_lake.ducklake_partition_info WHERE end_snapshot IS NULL) USING (partition_id)", "bucket(4)")
 		db.Expect("SELECT count(*) FROM ducklake_list_files('lake', 't') WHERE starts_with(data_file, "+laketest.Quote(tb.Dir)+")", "2")
 	})
-	for to, want := range map[string]string{strings.TrimSuffix(report.Location, "/main/t"): "not lakectl's export of this one", back.place.DataPath: "overlaps"} {
+	for to, want := range map[string]string{
+		strings.TrimSuffix(report.Location, "/main/t"): "not lakectl's export of this one",
+		back.place.DataPath:                            "overlaps",
+	} {
 		if _, err := back.tryExport(iceberg.ExportOptions{To: to}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -134,13 +143,17 @@ func TestAnEncryptedTableIsExportedOnlyOnRequest(t *testing.T) {
 	t.Parallel()
 	l, options := lakeAt(t, laketest.NewPlace(t, laketest.KindDuckDB), "ENCRYPTED"), iceberg.ExportOptions{To: t.TempDir()}
 	// The first rows are inlined.
-	for _, write := range []string{"CREATE TABLE t (id BIGINT); INSERT INTO t VALUES (0)", "INSERT INTO t " + ids(1, 50) + "; DELETE FROM t WHERE id > 9"} {
+	for _, write := range []string{
+		"CREATE TABLE t (id BIGINT); INSERT INTO t VALUES (0)",
+		"INSERT INTO t " + ids(1, 50) + "; DELETE FROM t WHERE id > 9",
+	} {
 		l.stock(func(db *laketest.DuckDB) {
 			db.Load("httpfs")
 			db.Exec(write)
 		})
 		before := fingerprint(t, options.To)
-		if report, err := l.tryExport(options); err == nil || !strings.Contains(report.Hint, "--decrypt") || fingerprint(t, options.To) != before {
+		report, err := l.tryExport(options)
+		if err == nil || !strings.Contains(report.Hint, "--decrypt") || fingerprint(t, options.To) != before {
 			t.Errorf("%v: %+v", err, report)
 		}
 		l.export(iceberg.ExportOptions{To: options.To, Decrypt: true})
@@ -206,7 +219,8 @@ func TestRegisteringNeverDropsOrReplacesATable(t *testing.T) {
 	report, err := l.tryExport(options)
 	must(t, err)
 	commit := strings.Join(c.commits, "")
-	for _, want := range []string{`"add-schema"`, `"assert-ref-snapshot-id"`, fmt.Sprint(`"snapshot-id":`, readExport(t, report).SnapshotID)} {
+	newest := fmt.Sprint(`"snapshot-id":`, readExport(t, report).SnapshotID)
+	for _, want := range []string{`"add-schema"`, `"assert-ref-snapshot-id"`, newest} {
 		expectNote(t, []string{commit}, want)
 	}
 	c.location = catalogued(t, 1)
@@ -245,7 +259,8 @@ func TestPartitionFieldsHaveLastingIDsAndValidNames(t *testing.T) {
 			INSERT INTO t SELECT '2026-01-01', 0, 'north', i FROM range(30) r(i)`)
 	})
 	specs := readExport(t, l.export(options, "id = 7", `"2 é" = 'north'`)).Specs
-	if got, want := fmt.Sprint(specs), "[{[]} {[{_x32_x20_xE9 1000}]} {[{yea_1_ 1001} {_x32_x20_xE9 1000} {buc_4 1002} {buc_4_ 1003}]}]"; got != want {
+	const want = "[{[]} {[{_x32_x20_xE9 1000}]} {[{yea_1_ 1001} {_x32_x20_xE9 1000} {buc_4 1002} {buc_4_ 1003}]}]"
+	if got := fmt.Sprint(specs); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -254,14 +269,17 @@ func TestExportedBoundsAndUnitsAreIcebergs(t *testing.T) {
 	t.Parallel()
 	l := newLake(t)
 	l.stock(func(db *laketest.DuckDB) {
-		db.Exec(`CREATE TABLE t AS SELECT id, ['0.0', '-0.0'][id % 2 + 1]::DOUBLE AS d, -d::FLOAT AS f, TIMESTAMP_MS '2024-01-01' AS ms, '' AS p ` + ids(0, 30) +
+		db.Exec(`CREATE TABLE t AS
+			SELECT id, ['0.0', '-0.0'][id % 2 + 1]::DOUBLE AS d, -d::FLOAT AS f, TIMESTAMP_MS '2024-01-01' AS ms, '' AS p ` + ids(0, 30) +
 			"; ALTER TABLE t SET PARTITIONED BY (p)")
 	})
 	report := l.export(iceberg.ExportOptions{To: t.TempDir()})
 	expectNote(t, report.Notes, `would not read "ms"`)
 	db := laketest.Plain(t, "avro")
-	db.Expect("SELECT octet_length(partitions[1].lower_bound) FROM read_avro("+laketest.Quote(report.Location+"/metadata/snap-*.avro")+")", "0")
-	db.Expect(`SELECT hex(b.l[2]), hex(b.u[2]), hex(b.l[3]), hex(b.u[3]) FROM (SELECT {l: data_file.lower_bounds, u: data_file.upper_bounds} AS b
+	lists := laketest.Quote(report.Location + "/metadata/snap-*.avro")
+	db.Expect("SELECT octet_length(partitions[1].lower_bound) FROM read_avro("+lists+")", "0")
+	db.Expect(`SELECT hex(b.l[2]), hex(b.u[2]), hex(b.l[3]), hex(b.u[3])
+		FROM (SELECT {l: data_file.lower_bounds, u: data_file.upper_bounds} AS b
 		FROM read_avro(`+laketest.Quote(report.Location+"/metadata/*-m0.avro")+"))", "0000000000000080|0000000000000000|00000080|00000000")
 }
 

@@ -32,7 +32,9 @@ func TestCatchingUpSurvivesExpiryOnBothSides(t *testing.T) {
 	first := tb.Commit(a, tb.Data(ids(2, 4)))
 	l.bring(saved(tb), migrate.Options{})
 	l.stock(func(db *laketest.DuckDB) {
-		db.Exec("CREATE TABLE other (x INT); CALL ducklake_expire_snapshots('lake', versions => [0, 1, 2]); ALTER TABLE t RENAME TO renamed")
+		db.Exec(`CREATE TABLE other (x INT);
+			CALL ducklake_expire_snapshots('lake', versions => [0, 1, 2]);
+			ALTER TABLE t RENAME TO renamed`)
 	})
 	second := tb.Replace(files(a), tb.Data(ids(4, 5)))
 	tb.Commit(tb.Data(ids(5, 6)))

@@ -27,7 +27,8 @@ func TestHistoryArrivesAndTheTableIsOrdinary(t *testing.T) {
 		before := fingerprint(t, tb.Dir)
 
 		report := l.bring(source, migrate.Options{As: `"my schema"."it's"`, Verify: migrate.VerifyRows})
-		if report.Snapshots != 3 || report.Files != 3 || report.CopiedFiles != 0 || report.Rows != 4 || report.Verified != migrate.VerifyRows {
+		rightCounts := report.Snapshots == 3 && report.Files == 3 && report.CopiedFiles == 0 && report.Rows == 4
+		if !rightCounts || report.Verified != migrate.VerifyRows {
 			t.Errorf("%+v", report)
 		}
 		if again := l.bring(source, migrate.Options{}); again.Status != migrate.UpToDate || fingerprint(t, tb.Dir) != before {
@@ -35,19 +36,23 @@ func TestHistoryArrivesAndTheTableIsOrdinary(t *testing.T) {
 		}
 
 		fourth := tb.Commit(tb.Data(ids(20, 21)), tb.Positions(map[*icebergtest.File][]int64{b: {2}}))
-		if caught := l.bring(saved(tb), migrate.Options{Finish: true}); caught.Status != migrate.CaughtUp || caught.Snapshots != 1 || caught.Files != 1 || caught.Following {
+		caught := l.bring(saved(tb), migrate.Options{Finish: true})
+		if caught.Status != migrate.CaughtUp || caught.Snapshots != 1 || caught.Files != 1 || caught.Following {
 			t.Errorf("%+v", caught)
 		}
 		l.stock(func(db *laketest.DuckDB) {
 			const table = `"my schema"."it's"`
 			db.Expect("SELECT count(*) FROM lake.snapshots()", "5")
-			for snapshot, want := range map[string]string{first: "0 1 2 3 4 5", second: "3 4 5 10 11", third: "4 5 10 11", fourth: "4 10 11 20"} {
+			history := map[string]string{first: "0 1 2 3 4 5", second: "3 4 5 10 11", third: "4 5 10 11", fourth: "4 10 11 20"}
+			for snapshot, want := range history {
 				expectIDs(db, at(db, table, snapshot), want)
 			}
 			expectIDs(db, table+" AT (TIMESTAMP => TIMESTAMPTZ '2024-03-01 02:30:00+00')", "3 4 5 10 11")
 			db.Expect("SELECT name, snapshot_id FROM __ducklake_metadata_lake.lakectl_tag", "audited|2")
-			db.Expect(`SELECT snapshot_id, change_type, id FROM ducklake_table_changes('lake', 'my schema', 'it''s', 3, 4) ORDER BY ALL`, "3|delete|3; 4|delete|5; 4|insert|20")
-			db.Exec("INSERT INTO " + table + " VALUES (-1); UPDATE " + table + " SET id = 99 WHERE id = 10; DELETE FROM " + table + " WHERE id = 4; CHECKPOINT")
+			db.Expect(`SELECT snapshot_id, change_type, id FROM ducklake_table_changes('lake', 'my schema', 'it''s', 3, 4) ORDER BY ALL`,
+				"3|delete|3; 4|delete|5; 4|insert|20")
+			db.Exec("INSERT INTO " + table + " VALUES (-1); UPDATE " + table + " SET id = 99 WHERE id = 10")
+			db.Exec("DELETE FROM " + table + " WHERE id = 4; CHECKPOINT")
 			expectIDs(db, table, "-1 11 20 99")
 			db.Expect("SELECT min(id), max(id), count(*), count(DISTINCT rowid) FROM "+table, "-1|99|4|4")
 			expectIDs(db, at(db, table, third)+" WHERE id < 5", "4")
@@ -113,7 +118,8 @@ func TestTablesInterleaveByTimeAndOneRefusalStopsNoOther(t *testing.T) {
 	expectNote(t, m.Notes, "would expire 4 of the 5")
 	expectNote(t, m.Notes, "--copy")
 	l.stock(func(db *laketest.DuckDB) {
-		db.Expect("SELECT string_agg(strftime(snapshot_time, '%H:%M'), ' ' ORDER BY snapshot_id) FROM lake.snapshots()", "23:59 00:00 01:00 01:30 02:00 02:30")
+		db.Expect("SELECT string_agg(strftime(snapshot_time, '%H:%M'), ' ' ORDER BY snapshot_id) FROM lake.snapshots()",
+			"23:59 00:00 01:00 01:30 02:00 02:30")
 		expectIDs(db, "sales.b AT (TIMESTAMP => TIMESTAMPTZ '2024-03-01 02:15:00+00')", "0")
 		db.Exec("INSERT INTO eu_north.empty VALUES (7)")
 		expectIDs(db, "eu_north.empty", "7")
@@ -126,7 +132,8 @@ func TestTablesInterleaveByTimeAndOneRefusalStopsNoOther(t *testing.T) {
 	must(t, err)
 	expectNote(t, m.Notes, "other history")
 	l.stock(func(db *laketest.DuckDB) {
-		db.Expect("SELECT year(snapshot_time) > 2024, commit_extra_info ->> 'source_time' FROM lake.snapshots() ORDER BY snapshot_id DESC LIMIT 1", "true|2024-03-01T02:00:00Z")
+		db.Expect(`SELECT year(snapshot_time) > 2024, commit_extra_info ->> 'source_time'
+			FROM lake.snapshots() ORDER BY snapshot_id DESC LIMIT 1`, "true|2024-03-01T02:00:00Z")
 	})
 }
 

@@ -23,9 +23,13 @@ func exportForOthers(t *testing.T) (lake, *iceberg.ExportedTable) {
 	l, options := newLake(t), iceberg.ExportOptions{To: t.TempDir()}
 	var report *iceberg.ExportedTable
 	for _, write := range []string{
-		`CREATE TABLE t (id INT NOT NULL, p VARCHAR, day DATE, d DECIMAL(9, 1), ts TIMESTAMPTZ, tiny TINYINT, s STRUCT(l BIGINT[], m MAP(VARCHAR, BLOB)));
+		`CREATE TABLE t (id INT NOT NULL, p VARCHAR, day DATE, d DECIMAL(9, 1), ts TIMESTAMPTZ, tiny TINYINT,
+			s STRUCT(l BIGINT[], m MAP(VARCHAR, BLOB)));
 		ALTER TABLE t SET PARTITIONED BY (p, year(day), month(day), bucket(2, id));
-		INSERT INTO t SELECT i, nullif('k' || i % 3, 'k0'), DATE '2024-01-01' + (i // 4)::INT, i / 2, to_timestamp(i), i % 100, {l: [i], m: MAP {'a': 'b'}} FROM range(200) r(i);
+		INSERT INTO t
+			SELECT i, nullif('k' || i % 3, 'k0'), DATE '2024-01-01' + (i // 4)::INT, i / 2, to_timestamp(i), i % 100,
+				{l: [i], m: MAP {'a': 'b'}}
+			FROM range(200) r(i);
 		DELETE FROM t WHERE id BETWEEN 20 AND 90`,
 		`ALTER TABLE t ADD COLUMN added INT; ALTER TABLE t ALTER id TYPE BIGINT; ALTER TABLE t RENAME tiny TO small;
 		UPDATE t SET added = 5 WHERE id IN (1, 150); DELETE FROM t WHERE id = 2`,
@@ -72,8 +76,8 @@ for i, condition in enumerate(sys.argv[3:]):
     pyarrow.parquet.write_table(scan.to_arrow(), f"{sys.argv[2]}/{i}.parquet")
     print(len(list(scan.plan_files())))`
 	out := t.TempDir()
-	planned := strings.Fields(runTool(t, exec.CommandContext(t.Context(), "python3", append([]string{"-c", script, report.Metadata, out}, foreignFilters...)...),
-		"PYTHONPATH="+filepath.Dir(filepath.Dir(program))))
+	python := exec.CommandContext(t.Context(), "python3", append([]string{"-c", script, report.Metadata, out}, foreignFilters...)...)
+	planned := strings.Fields(runTool(t, python, "PYTHONPATH="+filepath.Dir(filepath.Dir(program))))
 	expectFiltered(l, out, "")
 	// Three values of p, two months and two buckets, and the inlined rows. One id is in one month and one bucket.
 	if planned[0] != "13" || planned[1] != "4" {
@@ -101,12 +105,15 @@ func TestSparkBothWays(t *testing.T) {
 	writes := []string{
 		"INSERT INTO @ SELECT id, concat('k/é ', id % 3), timestamp_seconds(id * 300000), named_struct('l', array(id)) FROM range(40)",
 		"DELETE FROM @ WHERE id % 5 = 0", "ALTER TABLE @ ALTER COLUMN id TYPE bigint; UPDATE @ SET k = 'new' WHERE id % 7 = 1",
-		"CALL c.system.rewrite_data_files(table => '@', options => map('rewrite-all', 'true'), where => 'id < 12'); DELETE FROM @ WHERE id % 4 = 1",
+		"CALL c.system.rewrite_data_files(table => '@', options => map('rewrite-all', 'true'), where => 'id < 12'); " +
+			"DELETE FROM @ WHERE id % 4 = 1",
 	}
 	for _, version := range []string{"2", "3"} {
 		table := "c.spark.v" + version
-		fmt.Fprintf(&script, `CREATE TABLE %s (id int, k string, ts timestamp, s struct<l: array<bigint>>) USING iceberg PARTITIONED BY (bucket(2, id), months(ts))
-			TBLPROPERTIES ('format-version' = '%s', 'write.delete.mode' = 'merge-on-read', 'write.update.mode' = 'merge-on-read');`+"\n", table, version)
+		fmt.Fprintf(&script, `CREATE TABLE %s (id int, k string, ts timestamp, s struct<l: array<bigint>>)
+			USING iceberg PARTITIONED BY (bucket(2, id), months(ts))
+			TBLPROPERTIES ('format-version' = '%s', 'write.delete.mode' = 'merge-on-read', 'write.update.mode' = 'merge-on-read');`+"\n",
+			table, version)
 		for i, write := range writes {
 			fmt.Fprintf(&script, "%s; ALTER TABLE %s CREATE TAG v%s_%d;\n", strings.ReplaceAll(write, "@", table), table, version, i)
 			save(fmt.Sprintf("v%s_%d", version, i), "SELECT * FROM "+table)
@@ -115,19 +122,22 @@ func TestSparkBothWays(t *testing.T) {
 	args := []string{"--master", "local[1]", "--driver-class-path", jar, "-e", script.String()}
 	for _, setting := range []string{
 		"driver.host=127.0.0.1", "driver.bindAddress=127.0.0.1", "ui.enabled=false", "sql.shuffle.partitions=1", "sql.session.timeZone=UTC",
-		"sql.parquet.outputTimestampType=TIMESTAMP_MICROS", "sql.extensions=org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
+		"sql.parquet.outputTimestampType=TIMESTAMP_MICROS",
+		"sql.extensions=org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
 		"sql.catalog.c=org.apache.iceberg.spark.SparkCatalog", "sql.catalog.c.type=hadoop", "sql.catalog.c.warehouse=" + warehouse,
 	} {
 		args = append(args, "--conf", "spark."+setting)
 	}
-	runTool(t, exec.CommandContext(t.Context(), program, args...), "SPARK_HOME="+filepath.Dir(filepath.Dir(program)), "SPARK_LOCAL_IP=127.0.0.1")
+	home := filepath.Dir(filepath.Dir(program))
+	runTool(t, exec.CommandContext(t.Context(), program, args...), "SPARK_HOME="+home, "SPARK_LOCAL_IP=127.0.0.1")
 	expectFiltered(l, out, "/*.parquet")
 
 	l.bring(iceberg.Source{Tables: []string{warehouse + "/spark"}}, migrate.Options{Verify: migrate.VerifyRows})
 	l.stock(func(db *laketest.DuckDB) {
 		db.Expect("SELECT count(*) FROM __ducklake_metadata_lake.lakectl_tag", fmt.Sprint(2*len(writes)))
 		for _, tag := range db.Rows("SELECT name, snapshot_id FROM __ducklake_metadata_lake.lakectl_tag") {
-			expectSame(db, fmt.Sprintf("(FROM %s AT (VERSION => %s))", tag[0][:2], tag[1]), laketest.Quote(out+"/"+tag[0]+".parquet/*.parquet"))
+			tagged := fmt.Sprintf("(FROM %s AT (VERSION => %s))", tag[0][:2], tag[1])
+			expectSame(db, tagged, laketest.Quote(out+"/"+tag[0]+".parquet/*.parquet"))
 		}
 	})
 }

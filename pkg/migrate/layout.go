@@ -49,7 +49,8 @@ func (j *job) checkShape(ctx context.Context, shape *foreign.Shape) error {
 			return err
 		}
 		if !valid || strings.ContainsRune(c.InitialDefault.String+c.Default.String, 0) {
-			return problem.New("the default of column %q is not a value of type %s", c.Name, c.Type).Hint("correct the default in the source")
+			return problem.New("the default of column %q is not a value of type %s", c.Name, c.Type).
+				Hint("correct the default in the source")
 		}
 	}
 	return nil
@@ -57,10 +58,12 @@ func (j *job) checkShape(ctx context.Context, shape *foreign.Shape) error {
 
 func checkColumns(columns []foreign.Column, path []string, parent int64, ids map[int64]bool) error {
 	if len(columns) == 0 {
-		return problem.New("%s has no fields, which DuckLake does not allow", cmp.Or(catalog.DisplayName(path...), "the table")).Hint("add a column in the source")
+		return problem.New("%s has no fields, which DuckLake does not allow", cmp.Or(catalog.DisplayName(path...), "the table")).
+			Hint("add a column in the source")
 	}
 	if len(path) > foreign.MaxDepth {
-		return problem.New("the types of column %s nest more than %d deep", catalog.DisplayName(path[0]), foreign.MaxDepth).Hint("flatten or drop the column in the source")
+		return problem.New("the types of column %s nest more than %d deep", catalog.DisplayName(path[0]), foreign.MaxDepth).
+			Hint("flatten or drop the column in the source")
 	}
 	names := map[string]bool{}
 	for _, c := range columns {
@@ -68,13 +71,16 @@ func checkColumns(columns []foreign.Column, path []string, parent int64, ids map
 		name := catalog.DisplayName(below...)
 		switch {
 		case c.Unsupported != "":
-			return problem.New("column %s has %s, which DuckLake has no equal for", name, c.Unsupported).Hint("convert or drop the column in the source")
+			return problem.New("column %s has %s, which DuckLake has no equal for", name, c.Unsupported).
+				Hint("convert or drop the column in the source")
 		case names[engine.FoldName(c.Name)]:
-			return problem.New("column %s differs from another only in case, which DuckDB does not tell apart", name).Hint("rename one in the source")
+			return problem.New("column %s differs from another only in case, which DuckDB does not tell apart", name).
+				Hint("rename one in the source")
 		case c.Name == "" || strings.ContainsRune(c.Name, 0) || strings.HasPrefix(c.Name, "_ducklake_internal_"):
 			return problem.New("DuckLake does not allow the column name %s", name).Hint("rename it in the source")
 		case ids[c.ID] || c.ID < 0 || c.ID > math.MaxInt32-1000:
-			return problem.New("column %s has the field id %d, which is taken or out of range", name, c.ID).Hint("repair the source's schema")
+			return problem.New("column %s has the field id %d, which is taken or out of range", name, c.ID).
+				Hint("repair the source's schema")
 		case len(c.Children) > 0 && c.ID < parent:
 			return problem.New("nested column %s has a lower field id than its parent, which the DuckLake extension cannot load", name).
 				Hint("copy the table's rows with `lakectl exec \"CREATE TABLE ... AS\"` instead")

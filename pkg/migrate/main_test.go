@@ -105,7 +105,8 @@ func ids(from, to int) string { return fmt.Sprintf("FROM range(%d, %d) r(id)", f
 
 // at is a table at the lake snapshot that was made of one of the source's.
 func at(db *laketest.DuckDB, table, sourceSnapshot string) string {
-	id := db.Text("SELECT max(snapshot_id) FROM lake.snapshots() WHERE commit_extra_info ->> 'source_snapshot_id' = '" + sourceSnapshot + "'")
+	id := db.Text(`SELECT max(snapshot_id) FROM lake.snapshots()
+		WHERE commit_extra_info ->> 'source_snapshot_id' = ` + laketest.Quote(sourceSnapshot))
 	return "(FROM " + table + " AT (VERSION => " + id + "))"
 }
 
@@ -114,7 +115,10 @@ func expectIDs(db *laketest.DuckDB, from, want string) {
 }
 
 func expectSame(db *laketest.DuckDB, a, b string) {
-	db.Expect(fmt.Sprintf("FROM ((SELECT 'extra', * FROM (FROM %[1]s EXCEPT ALL FROM %[2]s)) UNION ALL (SELECT 'missing', * FROM (FROM %[2]s EXCEPT ALL FROM %[1]s))) LIMIT 5", a, b), "")
+	db.Expect(fmt.Sprintf(`FROM (
+		(SELECT 'extra', * FROM (FROM %[1]s EXCEPT ALL FROM %[2]s))
+		UNION ALL (SELECT 'missing', * FROM (FROM %[2]s EXCEPT ALL FROM %[1]s))
+	) LIMIT 5`, a, b), "")
 }
 
 func expectNote(t testing.TB, notes []string, want string) {
@@ -131,7 +135,8 @@ func expectFilesRead(t testing.TB, db *laketest.DuckDB, query string, want int) 
 	db.Text(query)
 	plan, err := os.ReadFile(profile)
 	must(t, err)
-	if db.Exec("RESET enable_profiling"); !strings.Contains(string(plan), fmt.Sprintf("Total Files Read: %d ", want)) {
+	db.Exec("RESET enable_profiling")
+	if !strings.Contains(string(plan), fmt.Sprintf("Total Files Read: %d ", want)) {
 		t.Errorf("%s should read %d files:\n%s", query, want, plan)
 	}
 }

@@ -22,7 +22,8 @@ func TestMaintenanceWaitsForTheCutOverAndSparesTheSource(t *testing.T) {
 	checkpoint := func(wantFiles string) {
 		t.Helper()
 		opened, before := l.open(), fingerprint(t, tb.Dir)
-		_, err := maintenance.Checkpoint(t.Context(), opened, maintenance.Options{Retain: new(time.Duration), Grace: new(time.Duration), AllowRecent: true})
+		atOnce := maintenance.Options{Retain: new(time.Duration), Grace: new(time.Duration), AllowRecent: true}
+		_, err := maintenance.Checkpoint(t.Context(), opened, atOnce)
 		must(t, err)
 		must(t, opened.Close())
 		if fingerprint(t, tb.Dir) != before {

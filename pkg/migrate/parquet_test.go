@@ -41,7 +41,8 @@ func TestHivePartitionedFolder(t *testing.T) {
 		t.Errorf("%+v", report)
 	}
 	l.stock(func(db *laketest.DuckDB) {
-		db.Expect("SELECT string_agg(column_type, ', ') FROM (DESCRIBE t)", "BIGINT, VARCHAR, STRUCT(a INTEGER, b VARCHAR), DOUBLE[], DATE, BIGINT, VARCHAR, BOOLEAN")
+		db.Expect("SELECT string_agg(column_type, ', ') FROM (DESCRIBE t)",
+			"BIGINT, VARCHAR, STRUCT(a INTEGER, b VARCHAR), DOUBLE[], DATE, BIGINT, VARCHAR, BOOLEAN")
 		db.Expect("FROM t ORDER BY id", "1|x|{'a': 1, 'b': NULL}|NULL|2024-01-01|1|01234|NULL; 3|NULL|NULL|NULL|NULL|NULL|null|NULL; "+
 			"4|NULL|NULL|NULL|2024-03-01|3|9|true; 5000000000|NULL|{'a': 2, 'b': y}|[2.5]|2024-02-01|2|a/b|NULL")
 		expectFilesRead(t, db, "FROM t WHERE month = 2", 1)

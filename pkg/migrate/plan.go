@@ -63,7 +63,8 @@ func Plan(ctx context.Context, lake *ducklake.Lake, source Source, options Optio
 	}
 	found = distinct(found)
 	if options.As != "" && len(found) != 1 {
-		return nil, problem.Usage("--as names one table, and the source has %d", len(found)).Hint("use --schema to put them all in one schema")
+		return nil, problem.Usage("--as names one table, and the source has %d", len(found)).
+			Hint("use --schema to put them all in one schema")
 	}
 	view, err := readLake(ctx, m.session)
 	if err != nil {
@@ -172,7 +173,8 @@ func (j *job) plan(ctx context.Context, found foreign.Found, view *lakeView) err
 	j.summarise()
 	if unsound != nil { // the new files still arrive
 		j.report.Verified = Mismatch
-		j.report.setError(problem.New("%v", unsound).Kind(problem.ErrUnsound).Hint("restore the file, or pass --resync to make the table match the folder"))
+		j.report.setError(problem.New("%v", unsound).Kind(problem.ErrUnsound).
+			Hint("restore the file, or pass --resync to make the table match the folder"))
 	}
 	return nil
 }

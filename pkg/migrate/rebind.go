@@ -65,7 +65,9 @@ func (j *job) matchPrior(ctx context.Context, view *lakeView) error {
 }
 
 // successor returns the stay that carries a file of the lake on, if one of the candidates can.
-func (j *job) successor(ctx context.Context, view *lakeView, data catalog.DataFile, candidates []*stay, deletes []generation) (_ *stay, misfit bool, _ error) {
+func (j *job) successor(
+	ctx context.Context, view *lakeView, data catalog.DataFile, candidates []*stay, deletes []generation,
+) (_ *stay, misfit bool, _ error) {
 	for _, s := range candidates {
 		if s.registered {
 			continue
@@ -88,7 +90,8 @@ func (j *job) checkUnlisted(data catalog.DataFile) error {
 		return nil
 	}
 	return problem.New("column %q changes its type, and %s, which an earlier run brought, is no longer in the source to be converted", name, data.Path).
-		Hint("import the source afresh under another name with --as, or pass --resync to drop the files that it no longer has").Kind(problem.ErrConflict)
+		Hint("import the source afresh under another name with --as, or pass --resync to drop the files that it no longer has").
+		Kind(problem.ErrConflict)
 }
 
 // retypedIn names a column whose type in a shape does not serve for the files of earlier runs.
@@ -138,7 +141,9 @@ func (j *job) stillFits(ctx context.Context, view *lakeView, s *stay, data catal
 }
 
 // holdsTheSame looks into a file of the lake, if there is a doubt about it.
-func (j *job) holdsTheSame(ctx context.Context, f *sourceFile, data catalog.DataFile, columns []foreign.Column, inPlace bool) (bool, error) {
+func (j *job) holdsTheSame(
+	ctx context.Context, f *sourceFile, data catalog.DataFile, columns []foreign.Column, inPlace bool,
+) (bool, error) {
 	remapped := j.source.Remapped && f.binding != nil && !f.binding.byID
 	switch {
 	case inPlace && f.Doubted:

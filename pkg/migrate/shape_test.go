@@ -20,26 +20,32 @@ func structOf(id int, name, fields string) string {
 func TestSchemaEvolution(t *testing.T) {
 	t.Parallel()
 	l := newLake(t)
-	tb := newTable(t, "1 id int", "2 f float", "3 gone string", structOf(4, "s", `{"id": 5, "name": "a", "type": "int", "required": false}`))
+	tb := newTable(t, "1 id int", "2 f float", "3 gone string",
+		structOf(4, "s", `{"id": 5, "name": "a", "type": "int", "required": false}`))
 	tb.Version = 3
 	first := tb.Commit(tb.Data("SELECT 1 AS id, 0.1::FLOAT AS f, 'it''s' AS gone, {a: 5} AS s"))
 	tb.SetSchema("2 g double", `{"id": 1, "name": "id", "type": "long", "required": true, "doc": "the key"}`,
-		structOf(4, "s", `{"id": 6, "name": "n", "type": "string", "required": false}, {"id": 5, "name": "b", "type": "long", "required": false}`),
+		structOf(4, "s", `{"id": 6, "name": "n", "type": "string", "required": false},
+			{"id": 5, "name": "b", "type": "long", "required": false}`),
 		`{"id": 7, "name": "gone", "type": "int", "required": false, "initial-default": 7, "write-default": 8}`, "8 secret string")
 	tb.Commit(tb.Data("SELECT 2::DOUBLE AS g, 5000000000 AS id, {n: 'x', b: 6::BIGINT} AS s, 0 AS gone, 'hidden' AS secret"))
 	tb.SetSchema("2 g double", `{"id": 1, "name": "id", "type": "long", "required": true, "doc": "the key"}`,
-		structOf(4, "s", `{"id": 6, "name": "n", "type": "string", "required": false}, {"id": 5, "name": "b", "type": "long", "required": false}`),
+		structOf(4, "s", `{"id": 6, "name": "n", "type": "string", "required": false},
+			{"id": 5, "name": "b", "type": "long", "required": false}`),
 		`{"id": 7, "name": "gone", "type": "int", "required": false, "initial-default": 7, "write-default": 8}`)
 	tb.Extra["properties"] = `{"comment": "all of it"}`
-	tb.Extra["sort-orders"] = `[{"order-id": 0, "fields": [{"source-id": 2, "transform": "identity", "direction": "desc", "null-order": "nulls-last"},
+	tb.Extra["sort-orders"] = `[{"order-id": 0, "fields": [
+		{"source-id": 2, "transform": "identity", "direction": "desc", "null-order": "nulls-last"},
 		{"source-id": 7, "transform": "identity", "direction": "asc", "null-order": "nulls-first"}]}]`
 	expectNote(t, l.bring(saved(tb), migrate.Options{}).Notes, `sort order stops before "gone"`)
 	l.stock(func(db *laketest.DuckDB) {
 		db.Expect("FROM "+at(db, "t", first), "1|0.1|it's|{'a': 5}")
 		db.Expect("FROM t ORDER BY id", "0.10000000149011612|1|{'n': NULL, 'b': 5}|7; 2.0|5000000000|{'n': x, 'b': 6}|0")
 		expectIDs(db, "t WHERE g = 0.1::FLOAT::DOUBLE AND gone = 7 AND id < 5", "1")
-		db.Expect("SELECT comment FROM duckdb_tables() WHERE table_name = 't' UNION ALL SELECT comment FROM duckdb_columns() WHERE table_name = 't' AND comment IS NOT NULL", "all of it; the key")
-		db.Expect("SELECT expression, sort_direction FROM __ducklake_metadata_lake.ducklake_sort_expression ORDER BY sort_id", `"f"|DESC; "g"|DESC`)
+		db.Expect(`SELECT comment FROM duckdb_tables() WHERE table_name = 't'
+			UNION ALL SELECT comment FROM duckdb_columns() WHERE table_name = 't' AND comment IS NOT NULL`, "all of it; the key")
+		db.Expect("SELECT expression, sort_direction FROM __ducklake_metadata_lake.ducklake_sort_expression ORDER BY sort_id",
+			`"f"|DESC; "g"|DESC`)
 		db.Exec("INSERT INTO t (id) VALUES (3)")
 		db.Expect("SELECT gone FROM t WHERE id = 3", "8")
 		if db.Try("INSERT INTO t (g) VALUES (1)") == nil {
@@ -67,7 +73,8 @@ func TestASortedTableWithARenamedKeyCanBeCompacted(t *testing.T) {
 	l, tb := newLake(t), newTable(t, "1 old long")
 	tb.Commit(tb.Data("SELECT 2::BIGINT AS old"), tb.Data("SELECT 1::BIGINT AS old"))
 	tb.SetSchema("1 id long")
-	tb.Extra["sort-orders"] = `[{"order-id": 0, "fields": [{"source-id": 1, "transform": "identity", "direction": "asc", "null-order": "nulls-last"}]}]`
+	tb.Extra["sort-orders"] = `[{"order-id": 0, "fields": [
+		{"source-id": 1, "transform": "identity", "direction": "asc", "null-order": "nulls-last"}]}]`
 	l.bring(saved(tb), migrate.Options{})
 	l.stock(func(db *laketest.DuckDB) {
 		db.Exec("CHECKPOINT; INSERT INTO t FROM range(3, 20); CHECKPOINT")
@@ -86,7 +93,10 @@ func TestEveryTransform(t *testing.T) {
 		sql     string
 		literal ice.Literal
 	}
-	moments := [2]value{{"TIMESTAMP '1969-12-31 23:30:00'", moment("1969-12-31 23:30:00")}, {"TIMESTAMP '2024-02-29 05:00:00'", moment("2024-02-29 05:00:00")}}
+	moments := [2]value{
+		{"TIMESTAMP '1969-12-31 23:30:00'", moment("1969-12-31 23:30:00")},
+		{"TIMESTAMP '2024-02-29 05:00:00'", moment("2024-02-29 05:00:00")},
+	}
 	texts := [2]value{{"'o''clock/é'", ice.NewLiteral("o'clock/é")}, {"'zebra'", ice.NewLiteral("zebra")}}
 	longs := [2]value{{"-5::BIGINT", ice.NewLiteral(int64(-5))}, {"34::BIGINT", ice.NewLiteral(int64(34))}}
 	dates := [2]value{{"DATE '1969-12-31'", ice.NewLiteral(ice.Date(-1))}, {"DATE '1971-01-01'", ice.NewLiteral(ice.Date(365))}}
@@ -126,11 +136,15 @@ func TestEveryTransform(t *testing.T) {
 	expectNote(t, m.Tables[10].Notes, "truncate[10](v) is dropped")
 	l.stock(func(db *laketest.DuckDB) {
 		for i, c := range cases {
-			table, mine := fmt.Sprint("t", i), fmt.Sprintf("JOIN __ducklake_metadata_lake.ducklake_table USING (table_id) WHERE table_name = 't%d'", i)
-			db.Expect(`SELECT string_agg(transform, ' ' ORDER BY partition_key_index) FROM __ducklake_metadata_lake.ducklake_partition_column
-				SEMI JOIN (FROM __ducklake_metadata_lake.ducklake_partition_info WHERE end_snapshot IS NULL) USING (partition_id) `+mine, c.keys)
+			table := fmt.Sprint("t", i)
+			mine := "JOIN __ducklake_metadata_lake.ducklake_table USING (table_id) WHERE table_name = " + laketest.Quote(table)
+			db.Expect(`SELECT string_agg(transform, ' ' ORDER BY partition_key_index)
+				FROM __ducklake_metadata_lake.ducklake_partition_column
+				SEMI JOIN (FROM __ducklake_metadata_lake.ducklake_partition_info WHERE end_snapshot IS NULL) USING (partition_id)
+				`+mine, c.keys)
 			if c.first != "" {
-				db.Expect(`SELECT (SELECT string_agg(partition_value, ' ' ORDER BY partition_key_index) FROM __ducklake_metadata_lake.ducklake_file_partition_value `+
+				db.Expect(`SELECT (SELECT string_agg(partition_value, ' ' ORDER BY partition_key_index)
+					FROM __ducklake_metadata_lake.ducklake_file_partition_value `+
 					mine+" GROUP BY data_file_id ORDER BY data_file_id LIMIT 1)", c.first)
 			}
 			expectFilesRead(t, db, "FROM "+table+" WHERE v = "+c.values[1].sql, 1)
@@ -166,13 +180,16 @@ func TestFilesThatTheExtensionWouldMisread(t *testing.T) {
 	t.Parallel()
 	l := newLake(t)
 	tb := newTable(t, "1 id long", "2 name string", "3 at timestamptz", "4 p string",
-		`{"id": 5, "name": "l", "required": false, "type": {"type": "list", "element-id": 6, "element": "string", "element-required": false}}`)
-	tb.Extra["properties"] = `{"schema.name-mapping.default": "[{\"field-id\": 1, \"names\": [\"id\", \"old_id\"]}, {\"field-id\": 2, \"names\": [\"name\"]}, {\"field-id\": 5, \"names\": [\"l\"]}]"}`
+		`{"id": 5, "name": "l", "required": false,
+			"type": {"type": "list", "element-id": 6, "element": "string", "element-required": false}}`)
+	tb.Extra["properties"] = `{"schema.name-mapping.default": "[{\"field-id\": 1, \"names\": [\"id\", \"old_id\"]}, ` +
+		`{\"field-id\": 2, \"names\": [\"name\"]}, {\"field-id\": 5, \"names\": [\"l\"]}]"}`
 	tb.SetSpec("4 identity")
 	file := func(name, query, ids, partition string) *icebergtest.File {
 		return tb.Existing(name, tb.Parquet(name, query, ids), ice.NewLiteral(partition))
 	}
-	lineage := file("data/p=x/lineage.parquet", "SELECT id, 0::BIGINT AS _row_id, 77::BIGINT AS seq "+ids(6, 9), "{id: 1, _row_id: 2147483540, seq: 2147483539}", "x")
+	lineage := file("data/p=x/lineage.parquet", "SELECT id, 0::BIGINT AS _row_id, 77::BIGINT AS seq "+ids(6, 9),
+		"{id: 1, _row_id: 2147483540, seq: 2147483539}", "x")
 	tb.Commit(
 		file("data/p=a%20b/[mapped].parquet", "SELECT 'n' AS name, 'junk' AS p0, 1 AS old_id, ['e'] AS l", "", "a b"),
 		file("data/p=null/2.parquet", ids(2, 3), "{id: 1}", "null"),
@@ -196,7 +213,8 @@ func TestFilesThatTheExtensionWouldMisread(t *testing.T) {
 func TestEveryTypeArrivesAndPrunesRightly(t *testing.T) {
 	t.Parallel()
 	types := [][3]string{
-		{"boolean", "false", "true"}, {"int", "-7", "9"}, {"float", "-1.1::FLOAT", "'nan'::FLOAT"}, {"double", "'-inf'::DOUBLE", "0.1::DOUBLE"},
+		{"boolean", "false", "true"}, {"int", "-7", "9"},
+		{"float", "-1.1::FLOAT", "'nan'::FLOAT"}, {"double", "'-inf'::DOUBLE", "0.1::DOUBLE"},
 		{"decimal(9,2)", "-1.5::DECIMAL(9,2)", "2.25::DECIMAL(9,2)"}, {"decimal(38,10)", "-1e20::DECIMAL(38,10)", "1e20::DECIMAL(38,10)"},
 		{"date", "DATE '0044-03-15 (BC)'", "DATE '2024-02-29'"}, {"time", "TIME '00:00:01.5'", "TIME '23:00:00'"},
 		{"timestamp", "TIMESTAMP '1969-12-31 23:59:59.999999'", "TIMESTAMP '2024-01-01'"},

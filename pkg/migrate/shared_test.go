@@ -19,8 +19,8 @@ type sharedTable struct {
 	Rows                           int
 }
 
-// unjudged has the rows of the tables that no independent reader gave a file for, as their Parquet files and manifests state them.
-var unjudged = map[string]string{
+// statedRows has the rows of the tables that no independent reader gave a file for, as their Parquet files and manifests state them.
+var statedRows = map[string]string{
 	"v1_legacy_fields": "1|alpha|10; 2|beta|20; 3|alpha|NULL",
 	"v1_migrated_nested": "{'int_array_col': [0], 'string_col': A, 'bool_int_map_col': {true=1}}|{2=3}|" +
 		"{'struct_3_col': {'float_col': 0.5, 'string_double_map_col': {B=1.5}, 'bigint_array_col': [4]}, 'int_int_map_col': {5=6}}",
@@ -45,7 +45,8 @@ func importShared(t *testing.T, root string) {
 
 	l := newLake(t)
 	reports := map[string]*migrate.Table{}
-	for _, source := range []migrate.Source{iceberg.Source{Tables: []string{root + "/iceberg"}}, delta.Source{Tables: []string{root + "/delta"}}} {
+	sources := []migrate.Source{iceberg.Source{Tables: []string{root + "/iceberg"}}, delta.Source{Tables: []string{root + "/delta"}}}
+	for _, source := range sources {
 		m, _ := l.try(source, migrate.Options{Verify: migrate.VerifyRows})
 		for _, report := range m.Tables {
 			reports[strings.TrimPrefix(report.Name, "main.")] = report
@@ -64,7 +65,7 @@ func importShared(t *testing.T, root string) {
 			case table.Expected != "":
 				expectSame(db, table.Name, laketest.Quote(filepath.Join(root, table.Expected)))
 			default:
-				db.Expect("FROM "+table.Name+" ORDER BY ALL", unjudged[table.Name])
+				db.Expect("FROM "+table.Name+" ORDER BY ALL", statedRows[table.Name])
 			}
 			db.Expect("SELECT count(*) FROM "+table.Name, strconv.Itoa(table.Rows))
 			if report.Rows != int64(table.Rows) || table.Expected != "" && report.Verified != migrate.VerifyRows {

@@ -46,7 +46,8 @@ func TestAWarehouseInABucket(t *testing.T) {
 	tb.Save()
 	upload(t, tb.Dir, warehouse+"db/t")
 	source := iceberg.Source{Tables: []string{warehouse}}
-	if report := l.bring(source, migrate.Options{Verify: migrate.VerifyRows}); report.CopiedFiles != 0 || report.Verified != migrate.VerifyRows {
+	report := l.bring(source, migrate.Options{Verify: migrate.VerifyRows})
+	if report.CopiedFiles != 0 || report.Verified != migrate.VerifyRows {
 		t.Errorf("%+v", report)
 	}
 	l.bring(source, migrate.Options{As: "own"})
@@ -144,7 +145,8 @@ func TestDamageIsRefusedAndCommitsNothing(t *testing.T) {
 		unsound bool
 	}{
 		{want: "form a cycle", damage: func() {
-			tb.Extra["snapshots"], tb.Extra["current-snapshot-id"] = `[{"snapshot-id": 1, "parent-snapshot-id": 2}, {"snapshot-id": 2, "parent-snapshot-id": 1}]`, "1"
+			tb.Extra["snapshots"] = `[{"snapshot-id": 1, "parent-snapshot-id": 2}, {"snapshot-id": 2, "parent-snapshot-id": 1}]`
+			tb.Extra["current-snapshot-id"] = "1"
 		}},
 		{want: "not among its snapshots", damage: func() { tb.Extra["current-snapshot-id"] = "5" }},
 		{want: "format version 4", damage: func() { tb.Extra["format-version"] = "4" }},

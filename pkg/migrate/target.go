@@ -203,7 +203,8 @@ func (j *job) cameFromHere(ctx context.Context, entry state.Import) (same bool, 
 
 func errNameTaken() error {
 	return problem.New("the lake already has a table or view of this name, which did not come from this source").
-		Hint("choose another name with --as, or another schema with --schema; if the table's source has moved here, add --resync").Kind(problem.ErrConflict)
+		Hint("choose another name with --as, or another schema with --schema; if the table's source has moved here, add --resync").
+		Kind(problem.ErrConflict)
 }
 
 var folderName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,200}$`)

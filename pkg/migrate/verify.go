@@ -236,7 +236,9 @@ type contents struct {
 func ownName(column catalog.Column) string { return engine.Ident(column.Name) }
 
 // digest sums a hash of each row, which takes constant memory and ignores order. name says what from calls a column.
-func digest(ctx context.Context, conn *engine.Conn, columns []catalog.Column, name func(catalog.Column) string, from string) (c contents, err error) {
+func digest(
+	ctx context.Context, conn *engine.Conn, columns []catalog.Column, name func(catalog.Column) string, from string,
+) (c contents, err error) {
 	values := make([]string, len(columns))
 	for i, column := range columns {
 		values[i] = engine.Exact("CAST("+name(column)+" AS "+column.SQLType()+")", column.SQLType())

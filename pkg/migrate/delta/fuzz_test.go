@@ -8,9 +8,11 @@ import (
 
 func FuzzLog(f *testing.F) {
 	f.Add(`{"protocol":{"minReaderVersion":1}}
-{"metaData":{"schemaString":"{\"fields\":[{\"name\":\"p\",\"type\":\"timestamp\"},{\"name\":\"l\",\"type\":{\"type\":\"array\",\"elementType\":\"decimal(3,1)\"}}]}","partitionColumns":["p"]}}
+{"metaData":{"partitionColumns":["p"],"schemaString":"{\"fields\":[{\"name\":\"p\",\"type\":\"timestamp\"},`+
+		`{\"name\":\"l\",\"type\":{\"type\":\"array\",\"elementType\":\"decimal(3,1)\"}}]}"}}
 {"add":{"path":"a%20b","partitionValues":{"p":"2020-01-01 00:00:00"},"stats":"{\"numRecords\":3}"}}`,
-		`{"add":{"path":"a%20b","deletionVector":{"storageType":"i","pathOrInlineDv":"^Bg9^0rr910000000000iXQKl0rr91000f55c8Xg0@@D72lkbi5=-{L","sizeInBytes":44,"cardinality":6}}}
+		`{"add":{"path":"a%20b","deletionVector":{"storageType":"i","sizeInBytes":44,"cardinality":6,
+"pathOrInlineDv":"^Bg9^0rr910000000000iXQKl0rr91000f55c8Xg0@@D72lkbi5=-{L"}}}
 {"remove":{"path":"a%20b"}}{"commitInfo":{"timestamp":5}}`)
 	f.Fuzz(func(t *testing.T, first, second string) {
 		r := &replay{root: "/t/", ids: foreign.IDs{}, live: map[string]*liveFile{}, out: &foreign.Table{}}

@@ -77,7 +77,8 @@ func (l *log) earliest() (int64, error) {
 			return max(version, 0), nil
 		}
 	}
-	return 0, problem.New("the Delta log in %s lacks commit %d and has no later checkpoint", l.root, max(l.unbroken-1, 0)).Hint("restore the missing files")
+	return 0, problem.New("the Delta log in %s lacks commit %d and has no later checkpoint", l.root, max(l.unbroken-1, 0)).
+		Hint("restore the missing files")
 }
 
 // upTo returns what rebuilds a version: a checkpoint if there is one, and the commits after it.

@@ -89,14 +89,16 @@ func (r *replay) apply(before settings, net map[string]*fileAction) (err error) 
 	case r.meta == nil:
 		return corrupt(r.root+logFolder, "it lacks the table's metadata")
 	case r.meta.Format.Provider != "" && !strings.EqualFold(r.meta.Format.Provider, "parquet"):
-		return problem.New("the table's files are in %s format, and DuckLake reads only Parquet", r.meta.Format.Provider).Hint("rewrite them as Parquet")
+		return problem.New("the table's files are in %s format, and DuckLake reads only Parquet", r.meta.Format.Provider).
+			Hint("rewrite them as Parquet")
 	case r.meta != before.meta || r.protocol.mapsColumns() != before.protocol.mapsColumns():
 		c := converter{ids: r.ids, note: r.out.Note}
 		if r.protocol.mapsColumns() {
 			c.mode = strings.ToLower(r.meta.Configuration["delta.columnMapping.mode"])
 		}
 		if !slices.Contains([]string{"", "none", "name", "id"}, c.mode) {
-			return problem.New("the table has the column mapping mode %q, which lakectl does not know", c.mode).Hint("install a newer lakectl")
+			return problem.New("the table has the column mapping mode %q, which lakectl does not know", c.mode).
+				Hint("install a newer lakectl")
 		}
 		if r.shape, err = c.shape(r.meta); err != nil {
 			return corrupt(r.root+logFolder, err)

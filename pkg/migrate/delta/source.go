@@ -32,7 +32,8 @@ func (s Source) Find(ctx context.Context, lake *session.Session) ([]foreign.Foun
 			}
 		}
 		if folders == nil {
-			return nil, problem.New("there is no Delta table at %s", dir).Hint("name a folder that holds %s, or one above it", logFolder).Kind(problem.ErrNotFound)
+			return nil, problem.New("there is no Delta table at %s", dir).
+				Hint("name a folder that holds %s, or one above it", logFolder).Kind(problem.ErrNotFound)
 		}
 		for _, folder := range folders {
 			found = append(found, foreign.Found{

@@ -23,7 +23,8 @@ var knownFeatures = []string{
 
 func (p *protocol) check() error {
 	if p == nil || p.MinReaderVersion < 1 || p.MinReaderVersion > 3 {
-		return problem.New("the table needs a version of Delta's reader protocol that lakectl does not know").Hint("install a newer lakectl")
+		return problem.New("the table needs a version of Delta's reader protocol that lakectl does not know").
+			Hint("install a newer lakectl")
 	}
 	for _, feature := range p.ReaderFeatures {
 		if !slices.Contains(knownFeatures, feature) {
@@ -194,7 +195,8 @@ func locate(root, stated string) (string, error) {
 	case remote && storage.Listable(path):
 		return path, nil
 	case remote || strings.HasPrefix(path, "dbfs:/"):
-		return "", problem.New("the table names %s, which lakectl does not reach", path).Hint("make a deep clone of the table on a disk or in a bucket")
+		return "", problem.New("the table names %s, which lakectl does not reach", path).
+			Hint("make a deep clone of the table on a disk or in a bucket")
 	}
 	return root + path, nil
 }

@@ -43,9 +43,11 @@ func attach(ctx context.Context, lake *session.Session, file string) (database, 
 	db := database{lake, path, fmt.Sprintf("source_%.6x", sha256.Sum256([]byte(storage.Canonical(path))))}
 	switch err := lake.Engine.Exec(ctx, "ATTACH IF NOT EXISTS "+engine.Literal(path)+" AS "+db.name+" (TYPE duckdb, READ_ONLY)"); {
 	case failure.Why(err) == failure.Locked:
-		return db, problem.New("another process is writing to %s", path).Hint("close it there, and run again").Kind(problem.ErrBusy).Because(err)
+		return db, problem.New("another process is writing to %s", path).
+			Hint("close it there, and run again").Kind(problem.ErrBusy).Because(err)
 	case err != nil && ctx.Err() == nil:
-		return db, problem.New("cannot open %s as a DuckDB database: %v", path, err).Hint("name a DuckDB file other than the lake's own catalog").Because(err)
+		return db, problem.New("cannot open %s as a DuckDB database: %v", path, err).
+			Hint("name a DuckDB file other than the lake's own catalog").Because(err)
 	default:
 		return db, err
 	}
@@ -66,7 +68,8 @@ func (s Source) Find(ctx context.Context, lake *session.Session) ([]foreign.Foun
 			return nil, err
 		}
 		if slices.ContainsFunc(tables, func(t table) bool { return t.name == "ducklake_snapshot" }) {
-			return nil, problem.New("%s is a lake's catalog, and holds none of its rows", db.path).Hint("move a lake with `lakectl migrate catalog`")
+			return nil, problem.New("%s is a lake's catalog, and holds none of its rows", db.path).
+				Hint("move a lake with `lakectl migrate catalog`")
 		}
 		for _, t := range tables {
 			found = append(found, foreign.Found{

@@ -182,7 +182,8 @@ func (t *table) columns(ctx context.Context, ids foreign.IDs, out *foreign.Table
 			if err := conn.Get(ctx, "SELECT coalesce(bool_or("+limit.exceeded+"), false) FROM "+t.from(), &lost); err != nil {
 				return nil, err
 			} else if lost {
-				return nil, problem.New("column %q holds %s, which a lake's Parquet files cannot", c.Name, limit.what).Hint("convert the column in the source, to VARCHAR say")
+				return nil, problem.New("column %q holds %s, which a lake's Parquet files cannot", c.Name, limit.what).
+					Hint("convert the column in the source, to VARCHAR say")
 			}
 		}
 		if err := t.setDefault(ctx, &c.Column, c.expression, out); err != nil {

@@ -100,7 +100,8 @@ func (c call) once(ctx context.Context, result any) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	} else if unsent, ok := errors.AsType[*url.Error](err); ok {
-		return problem.New("cannot reach the Iceberg catalog at %s: %v", request.URL.Host, unsent.Err).Hint("check the address and the network").
+		return problem.New("cannot reach the Iceberg catalog at %s: %v", request.URL.Host, unsent.Err).
+			Hint("check the address and the network").
 			Because(failure.Mark(failure.Unavailable, unsent.Err))
 	}
 	defer response.Body.Close()
@@ -132,7 +133,8 @@ func statusOf(err error) int {
 }
 
 func errEndless() error {
-	return problem.New("the Iceberg catalog's listing does not end within %d pages or %d names", maxPages, maxNames).Hint("name the tables in full")
+	return problem.New("the Iceberg catalog's listing does not end within %d pages or %d names", maxPages, maxNames).
+		Hint("name the tables in full")
 }
 
 // eachPage fetches pages until one gives no token for the next.

@@ -77,7 +77,8 @@ func (c *restCatalog) logIn(ctx context.Context) error {
 	}
 	err := call{method: http.MethodPost, url: cmp.Or(c.properties["oauth2-server-uri"], c.base+"/oauth/tokens"), header: header, body: []byte(form.Encode())}.do(ctx, &granted)
 	if statusOf(err) != 0 {
-		return problem.New("the OAuth server gave no token: %v", err).Hint("check LAKECTL_ICEBERG_CREDENTIAL (ID:SECRET), and the properties scope and oauth2-server-uri")
+		return problem.New("the OAuth server gave no token: %v", err).
+			Hint("check LAKECTL_ICEBERG_CREDENTIAL (ID:SECRET), and the properties scope and oauth2-server-uri")
 	}
 	c.token = granted.Token
 	return err

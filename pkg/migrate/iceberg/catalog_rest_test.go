@@ -86,7 +86,8 @@ func TestThrottlingIsWaitedOutWithinALimit(t *testing.T) {
 	usual := patience[failure.Throttled]
 	defer func() { patience[failure.Throttled] = usual }()
 	patience[failure.Throttled] = 20 * time.Millisecond
-	if _, err := lookUpAt(t, func(*http.Request) (int, string) { return http.StatusServiceUnavailable, "" }, "n.t"); statusOf(err) != http.StatusServiceUnavailable {
+	unavailable := func(*http.Request) (int, string) { return http.StatusServiceUnavailable, "" }
+	if _, err := lookUpAt(t, unavailable, "n.t"); statusOf(err) != http.StatusServiceUnavailable {
 		t.Errorf("got %v", err)
 	}
 }
@@ -106,11 +107,13 @@ func TestEndlessListingsAreRefused(t *testing.T) {
 }
 
 func FuzzMetadata(f *testing.F) {
-	f.Add(`{"format-version": 2, "current-schema-id": 0, "schemas": [{"fields": [{"id": 1, "name": "a", "type": "date", "initial-default": "2020-01-01"},
+	f.Add(`{"format-version": 2, "current-schema-id": 0,
+		"schemas": [{"fields": [{"id": 1, "name": "a", "type": "date", "initial-default": "2020-01-01"},
 		{"id": 2, "name": "l", "type": {"type": "list", "element-id": 3, "element": "decimal(3,1)"}}]}],
 		"partition-specs": [{"fields": [{"source-id": 1, "transform": "day"}]}], "current-snapshot-id": 2,
 		"properties": {"schema.name-mapping.default": "[{\"field-id\": 1, \"names\": [\"b\"]}]"},
-		"snapshots": [{"snapshot-id": 1}, {"snapshot-id": 2, "parent-snapshot-id": 1}], "snapshot-log": [{"snapshot-id": 2, "timestamp-ms": 5}]}`)
+		"snapshots": [{"snapshot-id": 1}, {"snapshot-id": 2, "parent-snapshot-id": 1}],
+		"snapshot-log": [{"snapshot-id": 2, "timestamp-ms": 5}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		meta, err := parseMetadata("m", []byte(text))
 		if err != nil {

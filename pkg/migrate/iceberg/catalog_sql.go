@@ -45,7 +45,8 @@ func (c sqlCatalog) list(ctx context.Context, _ []string) ([]listing, error) {
 			}
 			l := listing{strings.Split(namespace, "."), name, storedAt(metadata)}
 			if other, twice := owners[l.String()]; twice {
-				return problem.Usage("the catalogs %q and %q in this database both have %s", other, owner, l).Hint("choose one with --property name=NAME")
+				return problem.Usage("the catalogs %q and %q in this database both have %s", other, owner, l).
+					Hint("choose one with --property name=NAME")
 			}
 			owners[l.String()], listings = owner, append(listings, l)
 			return nil

@@ -21,7 +21,9 @@ import (
 const entriesPerManifest = 10_000
 
 // writeManifests lists every file afresh. One that is not known to lie in one partition goes under the unpartitioned spec.
-func (x *exporter) writeManifests(ctx context.Context, m *writtenMetadata, snapshot int64, files map[string]exportedFile) ([]ice.ManifestFile, error) {
+func (x *exporter) writeManifests(
+	ctx context.Context, m *writtenMetadata, snapshot int64, files map[string]exportedFile,
+) ([]ice.ManifestFile, error) {
 	type group struct {
 		spec    int
 		content ice.ManifestContent
@@ -64,7 +66,9 @@ func (x *exporter) writeManifests(ctx context.Context, m *writtenMetadata, snaps
 	return manifests, nil
 }
 
-func (x *exporter) writeManifest(ctx context.Context, spec ice.PartitionSpec, content ice.ManifestContent, snapshot int64, entries []ice.ManifestEntry) (ice.ManifestFile, error) {
+func (x *exporter) writeManifest(
+	ctx context.Context, spec ice.PartitionSpec, content ice.ManifestContent, snapshot int64, entries []ice.ManifestEntry,
+) (ice.ManifestFile, error) {
 	var out bytes.Buffer
 	w, err := ice.NewManifestWriter(2, &out, spec, x.schema, snapshot, ice.WithManifestWriterContent(content))
 	if err != nil {

@@ -34,7 +34,8 @@ func (x *exporter) register(ctx context.Context) error {
 	case r.shows(registered):
 		return nil
 	case !r.isOurs(location, registered):
-		return problem.New("the catalog has another table of this name, or one that others have written to").Hint("drop or rename it there, and run again")
+		return problem.New("the catalog has another table of this name, or one that others have written to").
+			Hint("drop or rename it there, and run again")
 	default:
 		err = r.update(ctx, location, registered)
 	}
@@ -98,7 +99,8 @@ func (r registration) update(ctx context.Context, location string, registered *m
 	case sameTable:
 		return r.commit(ctx, registered)
 	}
-	return problem.New("the export is a new Iceberg table, and the catalog does not put it in the place of the old one: %v", err).Because(err).
+	return problem.New("the export is a new Iceberg table, and the catalog does not put it in the place of the old one: %v", err).
+		Because(err).
 		Hint("drop the table there without purging it, and run again")
 }
 

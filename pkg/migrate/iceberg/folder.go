@@ -42,7 +42,8 @@ func (s Source) findAt(ctx context.Context, store *storage.Client, location stri
 	if !storage.Listable(dir) {
 		hint, err := versionHint(ctx, store, dir)
 		if err != nil || hint == "" {
-			return nil, problem.New("a web server cannot be searched for tables").Hint("give the URL of a *.metadata.json file").Because(err)
+			return nil, problem.New("a web server cannot be searched for tables").
+				Hint("give the URL of a *.metadata.json file").Because(err)
 		}
 		return []foreign.Found{s.foundAt(store, dir, "", []string{dir + "metadata/v" + hint + ".metadata.json"})}, nil
 	}

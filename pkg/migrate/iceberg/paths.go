@@ -40,7 +40,9 @@ func plain(stated string) string {
 func rootOf(file string) (string, bool) { return foreign.RootOf(file, "metadata") }
 
 // newLocator decides whether the table has moved. found is where its metadata file is now.
-func newLocator(ctx context.Context, store *storage.Client, m *metadata, line []snapshot, found string, rewrites []Rewrite) (*locator, error) {
+func newLocator(
+	ctx context.Context, store *storage.Client, m *metadata, line []snapshot, found string, rewrites []Rewrite,
+) (*locator, error) {
 	l := &locator{roots: []string{plain(m.Location)}, rewrites: longestFirst(rewrites)}
 	l.home, _ = l.locate(m.Location) // the files' own paths decide whether a location out of reach matters
 	here, ok := rootOf(found)

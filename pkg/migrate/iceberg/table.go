@@ -90,7 +90,9 @@ func (t *table) Read(ctx context.Context, request foreign.Request) (*foreign.Tab
 
 // readContents finds the files of the snapshots. If there are none, it gives the current
 // files where those of earlier runs must be bound again: schemas and name mappings change without a commit.
-func (t *table) readContents(ctx context.Context, request foreign.Request, line []snapshot, versions []foreign.Version) (map[int]int, error) {
+func (t *table) readContents(
+	ctx context.Context, request foreign.Request, line []snapshot, versions []foreign.Version,
+) (map[int]int, error) {
 	mapping := digestOf(t.meta.Properties.get(nameMappingProperty))
 	t.out.Memo = fmt.Sprint(mapping, " ", *t.meta.SchemaID)
 	t.out.Remapped = request.After != nil && !strings.HasPrefix(request.After.Memo, mapping)

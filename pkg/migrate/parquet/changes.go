@@ -108,7 +108,8 @@ func (t *table) checkCopies(ctx context.Context, c changes, copied map[string]bo
 		if failure.Of(err) != failure.NotFound {
 			return err
 		}
-		return problem.New("%s is gone, and new files are in its partition or look like it, so they may hold its rows again", path).Kind(problem.ErrUnsound).
+		return problem.New("%s is gone, and new files are in its partition or look like it, so they may hold its rows again", path).
+			Kind(problem.ErrUnsound).
 			Hint("pass --resync to make the table match the folder, or --keep-vanished if the new files hold only new rows")
 	})
 }

@@ -52,10 +52,12 @@ func (s Source) Find(ctx context.Context, lake *session.Session) ([]foreign.Foun
 			}
 		}
 		if t.files == nil && t.uncommitted != nil {
-			return nil, problem.New("Spark's streaming log lists none of the files at %s as committed", location).Hint("run again once a batch is complete")
+			return nil, problem.New("Spark's streaming log lists none of the files at %s as committed", location).
+				Hint("run again once a batch is complete")
 		}
 		if t.files == nil {
-			return nil, problem.New("there are no Parquet files at %s", location).Hint("name a folder, or a glob in quotes").Kind(problem.ErrNotFound)
+			return nil, problem.New("there are no Parquet files at %s", location).
+				Hint("name a folder, or a glob in quotes").Kind(problem.ErrNotFound)
 		}
 		found = append(found, t.found(location, path.Base(t.root)))
 	}

@@ -124,7 +124,8 @@ func (t *table) addFiles(ctx context.Context, s *schema, files []version, out *f
 	}
 	for i, file := range files {
 		if s.Columns, err = s.merge(s.Columns, footers[i].Fields); err != nil {
-			return problem.New("%s does not fit the files before it: %v", file.Path, err).Hint("name a glob that leaves it out, or convert the files with `lakectl load`")
+			return problem.New("%s does not fit the files before it: %v", file.Path, err).
+				Hint("name a glob that leaves it out, or convert the files with `lakectl load`")
 		}
 		out.Files = append(out.Files, file.file(footers[i].Rows))
 	}
