@@ -4,6 +4,7 @@ import (
 	"iter"
 	"net/url"
 	"strings"
+	"unicode/utf8"
 )
 
 // FolderValues yields the keys and values of a file's key=value folders, from the top down. NULL is nil.
@@ -28,8 +29,9 @@ func FolderValues(file string) iter.Seq2[string, *string] {
 
 // Unescape undoes the percent signs in a name, unless that gives no text.
 func Unescape(text string) string {
-	if decoded, err := url.PathUnescape(text); err == nil && !strings.ContainsRune(decoded, 0) && strings.ToValidUTF8(decoded, "") == decoded {
-		return decoded
+	decoded, err := url.PathUnescape(text)
+	if err != nil || strings.ContainsRune(decoded, 0) || !utf8.ValidString(decoded) {
+		return text
 	}
-	return text
+	return decoded
 }

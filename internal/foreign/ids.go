@@ -1,6 +1,9 @@
 package foreign
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"fmt"
+)
 
 // IDs numbers the columns of a format that has no field ids of its own. A parent is numbered before its children.
 type IDs map[string]int64
@@ -11,7 +14,10 @@ func ParseIDs(after *Position) (IDs, error) {
 	if after == nil || after.Memo == "" {
 		return ids, nil
 	}
-	return ids, json.Unmarshal([]byte(after.Memo), &ids)
+	if err := json.Unmarshal([]byte(after.Memo), &ids); err != nil {
+		return nil, fmt.Errorf("read the column ids of the last import: %w", err)
+	}
+	return ids, nil
 }
 
 // Of returns the id of the column with a key, and gives it the next one if it has none.

@@ -23,7 +23,11 @@ func Each(ctx context.Context, near string, n int, work func(ctx context.Context
 	var next atomic.Int64
 	for range min(workers, n) {
 		group.Go(func() error {
-			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+			for {
+				i := int(next.Add(1)) - 1
+				if i >= n {
+					return nil
+				}
 				if err := ctx.Err(); err != nil {
 					return err
 				}
@@ -31,7 +35,6 @@ func Each(ctx context.Context, near string, n int, work func(ctx context.Context
 					return err
 				}
 			}
-			return nil
 		})
 	}
 	return group.Wait()

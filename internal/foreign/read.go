@@ -34,9 +34,11 @@ func ReadFile(ctx context.Context, store *storage.Client, path string) ([]byte, 
 // ReadLimited reads up to [MaxFileSize] bytes, of which it expects so many.
 func ReadLimited(path string, r io.Reader, expected int64) ([]byte, error) {
 	buffer := bytes.NewBuffer(make([]byte, 0, max(expected, 0)+bytes.MinRead))
-	if n, err := buffer.ReadFrom(io.LimitReader(r, MaxFileSize+1)); err != nil {
+	n, err := buffer.ReadFrom(io.LimitReader(r, MaxFileSize+1))
+	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", path, err)
-	} else if n > MaxFileSize {
+	}
+	if n > MaxFileSize {
 		return nil, tooLarge(path)
 	}
 	return buffer.Bytes(), nil

@@ -21,7 +21,8 @@ import (
 const logFolder = "_delta_log"
 
 // logName matches a commit, and a checkpoint that is classic, one of several parts, or named by a UUID.
-var logName = regexp.MustCompile(`^(\d{20})\.(?:(json)|checkpoint\.(?:parquet|\d{10}\.(\d{10})\.parquet|[0-9a-fA-F-]{36}\.(?:json|parquet)))$`)
+var logName = regexp.MustCompile(
+	`^(\d{20})\.(?:(json)|checkpoint\.(?:parquet|\d{10}\.(\d{10})\.parquet|[0-9a-fA-F-]{36}\.(?:json|parquet)))$`)
 
 func corrupt(path string, why any) error {
 	return problem.New("%s is corrupt: %v", path, why).Hint("restore the file; if only old versions need it, pass --history current")
@@ -40,7 +41,10 @@ type log struct {
 }
 
 func newLog(lake *session.Session, folder foreign.Folder) *log {
-	l := &log{lake: lake, root: folder.Root, commits: map[int64]storage.Object{}, checkpoints: map[int64][]storage.Object{}, latest: -1}
+	l := &log{
+		lake: lake, root: folder.Root, latest: -1,
+		commits: map[int64]storage.Object{}, checkpoints: map[int64][]storage.Object{},
+	}
 	parts := map[string][]storage.Object{}
 	for _, object := range folder.Files {
 		match := logName.FindStringSubmatch(path.Base(object.Path))
@@ -57,14 +61,16 @@ func newLog(lake *session.Session, folder foreign.Folder) *log {
 			l.checkpoints[version] = []storage.Object{object}
 		default:
 			set := match[1] + match[3]
-			if parts[set] = append(parts[set], object); len(parts[set]) != count {
+			parts[set] = append(parts[set], object)
+			if len(parts[set]) != count {
 				continue
 			}
 			l.checkpoints[version] = parts[set]
 		}
 		l.latest = max(l.latest, version)
 	}
-	for l.unbroken = l.latest + 1; l.commits[l.unbroken-1].Path != ""; {
+	l.unbroken = l.latest + 1
+	for l.commits[l.unbroken-1].Path != "" {
 		l.unbroken--
 	}
 	return l
@@ -164,7 +170,10 @@ func (l *log) addPart(ctx context.Context, whole *commit, path string) error {
 	if err := l.lake.Reach(ctx, path); err != nil {
 		return err
 	}
-	query := fmt.Sprintf(`SELECT to_json(%s)::VARCHAR FROM (FROM %s UNION ALL BY NAME SELECT NULL AS "add", NULL AS metaData, NULL AS protocol, NULL AS sidecar WHERE false)`,
+	// The empty half of the union adds the columns that a checkpoint lacks.
+	query := fmt.Sprintf(`
+		SELECT to_json(%s)::VARCHAR
+		FROM (FROM %s UNION ALL BY NAME SELECT NULL AS "add", NULL AS metaData, NULL AS protocol, NULL AS sidecar WHERE false)`,
 		checkpointColumns, datafile.ReadParquet([]string{path}, ", binary_as_string = true"))
 	err := l.lake.Catalog.Conn().Select(ctx, query, func(row engine.Row) error {
 		var text []byte

@@ -109,10 +109,12 @@ func (r *replay) apply(before settings, net map[string]*fileAction) (err error) 
 		add, live := net[key], r.live[key]
 		replaced := live != nil && (add == nil || add.Size != live.add.Size || !samePartition(add, live.add))
 		if live != nil && live.deletes != nil && (replaced || add.DeletionVector.id() != live.add.DeletionVector.id()) {
-			live.deletes.End, live.deletes = version, nil
+			live.deletes.End = version
+			live.deletes = nil
 		}
 		if replaced {
-			live.file.End, live = version, nil
+			live.file.End = version
+			live = nil
 			delete(r.live, key)
 		}
 		if add == nil {
@@ -120,7 +122,8 @@ func (r *replay) apply(before settings, net map[string]*fileAction) (err error) 
 		}
 		if live == nil {
 			live = &liveFile{file: r.newFile(key, add, version)}
-			r.live[key], r.out.Files = live, append(r.out.Files, live.file)
+			r.live[key] = live
+			r.out.Files = append(r.out.Files, live.file)
 		}
 		live.add = add
 		if live.deletes == nil && add.DeletionVector != nil {
@@ -192,7 +195,8 @@ func (r *replay) newFile(key string, add *fileAction, version int) *foreign.File
 		if column.Type == "timestamptz" && value.Valid && !strings.Contains(*text, "T") {
 			r.out.Note("the partition values of %q have no time zone in the log, and are taken as UTC", column.Name)
 		}
-		f.Constants[column.ID], f.PartitionValues = value, append(f.PartitionValues, value)
+		f.Constants[column.ID] = value
+		f.PartitionValues = append(f.PartitionValues, value)
 	}
 	return f
 }

@@ -115,7 +115,8 @@ func setType(column *foreign.Column, raw json.RawMessage, depth int) ([]field, e
 	}
 	var name string
 	if json.Unmarshal(raw, &name) == nil {
-		if column.Type = cmp.Or(plainTypes[name], foreign.Decimal(name)); column.Type == "" {
+		column.Type = cmp.Or(plainTypes[name], foreign.Decimal(name))
+		if column.Type == "" {
 			column.Unsupported = "type " + name
 		}
 		return nil, nil
@@ -124,7 +125,8 @@ func setType(column *foreign.Column, raw json.RawMessage, depth int) ([]field, e
 	if err := json.Unmarshal(raw, &t); err != nil {
 		return nil, fmt.Errorf("column %q has no valid type", column.Name)
 	}
-	switch column.Type = t.Type; t.Type {
+	column.Type = t.Type
+	switch t.Type {
 	case "struct":
 		return t.Fields, nil
 	case "array":

@@ -101,13 +101,19 @@ func (t *table) Read(ctx context.Context, request foreign.Request) (*foreign.Tab
 		})
 	}
 	if r.out.Unchanged && !request.Resync {
-		r.out.Additive, r.out.Files, r.out.Deletes = true, nil, nil
+		r.out.Additive = true
+		r.out.Files, r.out.Deletes = nil, nil
 	}
-	r.out.Versions, r.out.Memo = append(r.out.Versions, foreign.Version{Shape: r.shape}), ids.Memo()
+	r.out.Versions = append(r.out.Versions, foreign.Version{Shape: r.shape})
+	r.out.Memo = ids.Memo()
 	giveColumns(r.out)
-	r.out.Judge = foreign.Judge{Name: "delta_scan", Extensions: []string{"delta"}, From: func(context.Context, *engine.Conn, string) (string, error) {
-		return "delta_scan(" + engine.Literal(t.root) + ")", nil
-	}}
+	r.out.Judge = foreign.Judge{
+		Name:       "delta_scan",
+		Extensions: []string{"delta"},
+		From: func(context.Context, *engine.Conn, string) (string, error) {
+			return "delta_scan(" + engine.Literal(t.root) + ")", nil
+		},
+	}
 	return r.out, nil
 }
 
@@ -126,9 +132,11 @@ func (t *table) firstWanted(ctx context.Context, request foreign.Request, out *f
 		case !goesOn:
 			first = t.latest
 		case first > last+1:
-			out.Note("the log no longer reaches back to version %d, the last one imported; all changes up to version %d arrive as one", last, first)
+			out.Note("the log no longer reaches back to version %d, the last one imported; "+
+				"all changes up to version %d arrive as one", last, first)
 		default:
-			first, out.Unchanged = last+1, last == t.latest
+			first = last + 1
+			out.Unchanged = last == t.latest
 		}
 	} else if first > 0 && request.Newest == 0 {
 		out.Note("the log no longer holds the versions before %d", first)
@@ -158,7 +166,10 @@ func (t *table) leadsThrough(ctx context.Context, last int64, after *foreign.Pos
 		return false, nil
 	}
 	then, err := t.settingsAt(ctx, last)
-	return err == nil && then.meta.ID == after.Identity, err
+	if err != nil {
+		return false, err
+	}
+	return then.meta.ID == after.Identity, nil
 }
 
 func (t *table) settingsAt(ctx context.Context, version int64) (s settings, _ error) {

@@ -103,7 +103,8 @@ func decodeZ85(text string) ([]byte, error) {
 			return nil, errors.New("a deletion vector's name or content is not in Z85")
 		}
 		if i%5 == 4 {
-			data, word = binary.BigEndian.AppendUint32(data, uint32(word)), 0
+			data = binary.BigEndian.AppendUint32(data, uint32(word))
+			word = 0
 		}
 	}
 	return data, nil

@@ -14,14 +14,19 @@ import (
 	"github.com/lakectl/lakectl/internal/sqltext"
 )
 
-const listDefinitions = `SELECT kind, schema_name, name, coalesce(sql, ''), coalesce(comment, '') FROM (
-		SELECT 1 AS rank, 'schema' AS kind, database_name, schema_name, '' AS name, NULL AS sql, NULL AS comment FROM duckdb_schemas() WHERE NOT internal
+const listDefinitions = `
+	SELECT kind, schema_name, name, coalesce(sql, ''), coalesce(comment, '')
+	FROM (
+		SELECT 1 AS rank, 'schema' AS kind, database_name, schema_name, '' AS name, NULL AS sql, NULL AS comment
+		FROM duckdb_schemas() WHERE NOT internal
 		UNION SELECT 2, 'sequence', database_name, schema_name, sequence_name, NULL, NULL FROM duckdb_sequences()
 		UNION SELECT 3, 'macro', database_name, schema_name, function_name, NULL, NULL FROM duckdb_functions() WHERE NOT internal
 		UNION SELECT 4, 'view', database_name, schema_name, view_name, sql, comment FROM duckdb_views() WHERE NOT internal
-	) WHERE database_name = '%s' ORDER BY rank, schema_name, name`
+	)
+	WHERE database_name = '%s'
+	ORDER BY rank, schema_name, name`
 
-// Definitions is for package migrate to call, and is no part of the API.
+// Definitions returns the databases' schemas, sequences, macros and views.
 func (s Source) Definitions(ctx context.Context, lake *session.Session) ([]foreign.Definition, error) {
 	var all []foreign.Definition
 	for _, file := range s.Files {
@@ -29,28 +34,39 @@ func (s Source) Definitions(ctx context.Context, lake *session.Session) ([]forei
 		if err != nil {
 			return nil, err
 		}
-		found, err := engine.Collect(ctx, lake.Catalog.Conn(), fmt.Sprintf(listDefinitions, db.name),
-			func(d *foreign.Definition) []any { return []any{&d.Kind, &d.Schema, &d.Name, &d.SQL, &d.Comment} })
-		var macros map[[2]string]string
-		if err == nil && slices.ContainsFunc(found, func(d foreign.Definition) bool { return d.Kind == "macro" }) {
-			macros, err = db.macros(ctx)
-		}
+		found, err := db.definitions(ctx)
 		if err != nil {
 			return nil, fmt.Errorf("read the views and macros of %s: %w", db.path, err)
 		}
-		for _, d := range found {
-			switch d.Source = db.path + ":" + catalog.DisplayName(d.Schema, d.Name); d.Kind {
-			case "schema":
-				d.SQL, d.Source = "CREATE SCHEMA IF NOT EXISTS "+engine.Ident(d.Schema), db.path+":"+catalog.DisplayName(d.Schema)
-			case "macro":
-				if d.SQL = macros[[2]string{d.Schema, d.Name}]; d.SQL == "" {
-					d.SQL = "SELECT error('DuckDB does not give its definition')"
-				}
-			}
-			all = append(all, d)
-		}
+		all = append(all, found...)
 	}
 	return all, nil
+}
+
+func (db database) definitions(ctx context.Context) ([]foreign.Definition, error) {
+	found, err := engine.Collect(ctx, db.lake.Catalog.Conn(), fmt.Sprintf(listDefinitions, db.name),
+		func(d *foreign.Definition) []any { return []any{&d.Kind, &d.Schema, &d.Name, &d.SQL, &d.Comment} })
+	if err != nil {
+		return nil, err
+	}
+	var macros map[[2]string]string
+	if slices.ContainsFunc(found, func(d foreign.Definition) bool { return d.Kind == "macro" }) {
+		if macros, err = db.macros(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for i := range found {
+		d := &found[i]
+		d.Source = db.path + ":" + catalog.DisplayName(d.Schema, d.Name)
+		switch d.Kind {
+		case "schema":
+			d.Source = db.path + ":" + catalog.DisplayName(d.Schema)
+			d.SQL = "CREATE SCHEMA IF NOT EXISTS " + engine.Ident(d.Schema)
+		case "macro":
+			d.SQL = cmp.Or(macros[[2]string{d.Schema, d.Name}], "SELECT error('DuckDB does not give its definition')")
+		}
+	}
+	return found, nil
 }
 
 // macros returns their SQL by schema and name. Only an export spells default arguments, so an empty copy is exported.
@@ -60,12 +76,20 @@ func (db database) macros(ctx context.Context) (map[[2]string]string, error) {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	if err := db.lake.Engine.Exec(ctx, fmt.Sprintf(
-		"ATTACH OR REPLACE ':memory:' AS %[1]s; COPY FROM DATABASE %[2]s TO %[1]s (SCHEMA); USE %[1]s; EXPORT DATABASE %[1]s TO %[3]s; USE memory; DETACH %[1]s",
-		db.name+"_empty", db.name, engine.Literal(dir))); err != nil {
+	export := fmt.Sprintf(`
+		ATTACH OR REPLACE ':memory:' AS %[1]s;
+		COPY FROM DATABASE %[2]s TO %[1]s (SCHEMA);
+		USE %[1]s;
+		EXPORT DATABASE %[1]s TO %[3]s;
+		USE memory;
+		DETACH %[1]s`, db.name+"_empty", db.name, engine.Literal(dir))
+	if err := db.lake.Engine.Exec(ctx, export); err != nil {
 		return nil, err
 	}
 	script, err := os.ReadFile(dir + "/schema.sql")
+	if err != nil {
+		return nil, err
+	}
 	macros := map[[2]string]string{}
 	// The script as a whole cannot be split, since DuckDB does not escape the quotes in an ENUM.
 	const start = "\nCREATE MACRO "
@@ -77,5 +101,5 @@ func (db database) macros(ctx context.Context) (map[[2]string]string, error) {
 		}
 		macros[[2]string{schema, name}] += s.Text + ";"
 	}
-	return macros, err
+	return macros, nil
 }

@@ -35,7 +35,8 @@ func attach(ctx context.Context, lake *session.Session, file string) (database, 
 		return database{}, err
 	}
 	if _, err := lake.Storage.Stat(ctx, path); errors.Is(err, fs.ErrNotExist) {
-		return database{}, problem.New("there is no database file at %s", path).Hint("check the path").Kind(problem.ErrNotFound)
+		return database{}, problem.New("there is no database file at %s", path).
+			Hint("check the path").Kind(problem.ErrNotFound).Because(err)
 	}
 	if err := lake.Reach(ctx, path); err != nil {
 		return database{}, err
@@ -61,8 +62,11 @@ func (s Source) Find(ctx context.Context, lake *session.Session) ([]foreign.Foun
 		if err != nil {
 			return nil, err
 		}
-		tables, err := engine.Collect(ctx, lake.Catalog.Conn(),
-			"SELECT schema_name, table_name, coalesce(comment, ''), sql FROM duckdb_tables() WHERE database_name = '"+db.name+"' ORDER BY ALL",
+		tables, err := engine.Collect(ctx, lake.Catalog.Conn(), `
+			SELECT schema_name, table_name, coalesce(comment, ''), sql
+			FROM duckdb_tables()
+			WHERE database_name = `+engine.Literal(db.name)+`
+			ORDER BY ALL`,
 			func(t *table) []any { return []any{&t.schema, &t.name, &t.comment, &t.sql} })
 		if err != nil {
 			return nil, err

@@ -47,7 +47,11 @@ func (t *table) Read(ctx context.Context, request foreign.Request) (*foreign.Tab
 	if err != nil {
 		return nil, err
 	}
-	out := &foreign.Table{ByName: true, Judge: foreign.Judge{Name: "DuckDB", From: func(context.Context, *engine.Conn, string) (string, error) { return t.from(), nil }}}
+	out := &foreign.Table{ByName: true}
+	out.Judge = foreign.Judge{
+		Name: "DuckDB",
+		From: func(context.Context, *engine.Conn, string) (string, error) { return t.from(), nil },
+	}
 	if out.Columns, err = t.columns(ctx, ids, out); err != nil {
 		return nil, err
 	}
@@ -63,7 +67,8 @@ func (t *table) Read(ctx context.Context, request foreign.Request) (*foreign.Tab
 		return nil, err
 	}
 	shape := &foreign.Shape{Columns: out.Columns, Comment: t.comment}
-	out.Memo, out.Versions = ids.Memo(), []foreign.Version{{Shape: shape}}
+	out.Memo = ids.Memo()
+	out.Versions = []foreign.Version{{Shape: shape}}
 	version, rough := t.versions(chunks)
 	after := cmp.Or(request.After, &foreign.Position{Location: t.db.path})
 	out.Unchanged = after.Version == version || after.Version == rough
@@ -89,7 +94,8 @@ func (t *table) Read(ctx context.Context, request foreign.Request) (*foreign.Tab
 			query += fmt.Sprintf(" WHERE rowid >= %d AND rowid < %d", c.index*rowsPerFile, (c.index+1)*rowsPerFile)
 		}
 		out.Files = append(out.Files, &foreign.File{
-			Life: foreign.Life{End: foreign.Forever}, Key: fmt.Sprint(version, "/", c.index), Path: t.db.path, Rows: c.rows, Query: query, Doubted: out.Unchanged,
+			Life: foreign.Life{End: foreign.Forever}, Key: fmt.Sprint(version, "/", c.index),
+			Path: t.db.path, Rows: c.rows, Query: query, Doubted: out.Unchanged,
 		})
 	}
 	return out, nil
@@ -140,8 +146,11 @@ func (t *table) chunks(ctx context.Context, columns []foreign.Column) ([]chunk, 
 	if err := conn.Exec(ctx, "SET TimeZone = 'UTC'"); err != nil {
 		return nil, err
 	}
-	return engine.Collect(ctx, conn,
-		"SELECT "+part+" AS _lakectl_part, count(*), sum("+engine.RowHash(exact...)+")::VARCHAR, sum(hash(hash(*COLUMNS(*))))::VARCHAR FROM "+t.from()+" GROUP BY 1 ORDER BY 1",
+	return engine.Collect(ctx, conn, `
+		SELECT `+part+` AS _lakectl_part, count(*), sum(`+engine.RowHash(exact...)+`)::VARCHAR, sum(hash(hash(*COLUMNS(*))))::VARCHAR
+		FROM `+t.from()+`
+		GROUP BY 1
+		ORDER BY 1`,
 		func(c *chunk) []any { return []any{&c.index, &c.rows, &c.exact, &c.rough} })
 }
 
@@ -164,8 +173,11 @@ func (t *table) columns(ctx context.Context, ids foreign.IDs, out *foreign.Table
 		kind, expression string
 	}
 	conn := t.db.lake.Catalog.Conn()
-	all, err := engine.Collect(ctx, conn,
-		"SELECT column_name, data_type, NOT is_nullable, coalesce(comment, ''), coalesce(column_default, '') FROM duckdb_columns() WHERE "+t.about()+" ORDER BY column_index",
+	all, err := engine.Collect(ctx, conn, `
+		SELECT column_name, data_type, NOT is_nullable, coalesce(comment, ''), coalesce(column_default, '')
+		FROM duckdb_columns()
+		WHERE `+t.about()+`
+		ORDER BY column_index`,
 		func(c *listed) []any { return []any{&c.Name, &c.kind, &c.Required, &c.Comment, &c.expression} })
 	if err != nil {
 		return nil, err
@@ -181,7 +193,8 @@ func (t *table) columns(ctx context.Context, ids foreign.IDs, out *foreign.Table
 			var lost bool
 			if err := conn.Get(ctx, "SELECT coalesce(bool_or("+limit.exceeded+"), false) FROM "+t.from(), &lost); err != nil {
 				return nil, err
-			} else if lost {
+			}
+			if lost {
 				return nil, problem.New("column %q holds %s, which a lake's Parquet files cannot", c.Name, limit.what).
 					Hint("convert the column in the source, to VARCHAR say")
 			}
@@ -226,12 +239,14 @@ func (t *table) setDefault(ctx context.Context, c *foreign.Column, expression st
 		return nil
 	}
 	tokens := sqltext.Scan(expression)
-	constant := !slices.ContainsFunc(tokens, func(token sqltext.Token) bool {
+	callsFunction := slices.ContainsFunc(tokens, func(token sqltext.Token) bool {
 		return token.Is("(") || strings.HasPrefix(strings.ToLower(token.Text), "current_")
-	}) ||
-		tokens[0].Is("CAST") && len(tokens) > 3 && tokens[3].Is("AS") && !tokens[2].IsName()
+	})
+	castsLiteral := len(tokens) > 3 && tokens[0].Is("CAST") && tokens[3].Is("AS") && !tokens[2].IsName()
+	constant := !callsFunction || castsLiteral
+	sqlType := foreign.Lake([]foreign.Column{*c})[0].SQLType()
 	// The lake's catalog has none of the source's sequences, types and macros.
-	err := t.db.lake.Catalog.Conn().Get(ctx, fmt.Sprintf("SELECT CAST(%s AS %s)::VARCHAR", expression, foreign.Lake([]foreign.Column{*c})[0].SQLType()), &c.Default)
+	err := t.db.lake.Catalog.Conn().Get(ctx, fmt.Sprintf("SELECT CAST(%s AS %s)::VARCHAR", expression, sqlType), &c.Default)
 	switch {
 	case err != nil || c.Children != nil:
 		c.Default.String, c.Default.Valid = "", false
@@ -245,8 +260,9 @@ func (t *table) setDefault(ctx context.Context, c *foreign.Column, expression st
 func (t *table) isGenerated(column string) bool {
 	tokens := sqltext.Scan(t.sql)
 	open := slices.IndexFunc(tokens, func(token sqltext.Token) bool { return token.Is("(") })
+	isKeyword := func(token sqltext.Token) bool { return token.Is("GENERATED") }
 	return open > 0 && slices.ContainsFunc(sqltext.Arguments(tokens[open-1:]), func(definition []sqltext.Token) bool {
-		return definition[0].Text == column && slices.ContainsFunc(definition[1:], func(token sqltext.Token) bool { return token.Is("GENERATED") })
+		return definition[0].Text == column && slices.ContainsFunc(definition[1:], isKeyword)
 	})
 }
 

@@ -13,12 +13,15 @@ var sameTypes = map[string]string{
 	"BOOLEAN": "boolean", "TINYINT": "int8", "SMALLINT": "int16", "INTEGER": "int32", "BIGINT": "int64",
 	"UTINYINT": "uint8", "USMALLINT": "uint16", "UINTEGER": "uint32", "UBIGINT": "uint64", "FLOAT": "float32", "DOUBLE": "float64",
 	"DATE": "date", "TIME": "time", "TIME_NS": "time_ns", "TIME WITH TIME ZONE": "timetz", "INTERVAL": "interval",
-	"TIMESTAMP": "timestamp", "TIMESTAMP_S": "timestamp_s", "TIMESTAMP_MS": "timestamp_ms", "TIMESTAMP_NS": "timestamp_ns", "TIMESTAMP WITH TIME ZONE": "timestamptz",
-	"VARCHAR": "varchar", "BLOB": "blob", "UUID": "uuid", "JSON": "json", "VARIANT": "variant", "GEOMETRY": "geometry",
+	"TIMESTAMP": "timestamp", "TIMESTAMP_S": "timestamp_s", "TIMESTAMP_MS": "timestamp_ms", "TIMESTAMP_NS": "timestamp_ns",
+	"TIMESTAMP WITH TIME ZONE": "timestamptz",
+	"VARCHAR":                  "varchar", "BLOB": "blob", "UUID": "uuid", "JSON": "json", "VARIANT": "variant", "GEOMETRY": "geometry",
 }
 
 // convertedTypes lose no value. DuckLake has HUGEINT, but stores it as a DOUBLE.
-var convertedTypes = map[string]string{"ENUM": "varchar", "BIT": "varchar", "BIGNUM": "varchar", "HUGEINT": "decimal(38,0)", "UHUGEINT": "decimal(38,0)"}
+var convertedTypes = map[string]string{
+	"ENUM": "varchar", "BIT": "varchar", "BIGNUM": "varchar", "HUGEINT": "decimal(38,0)", "UHUGEINT": "decimal(38,0)",
+}
 
 // limit is a condition on a row whose value would not survive.
 type limit struct{ what, exceeded string }
@@ -45,7 +48,8 @@ func (p *converter) convert(c *foreign.Column, t sqltext.Type, value string, dep
 		for _, l := range nested.limits {
 			p.limits = append(p.limits, limit{l.what, strings.Replace(wrap, "\x00", l.exceeded, 1)})
 		}
-		c.Children, p.converted = append(c.Children, child), p.converted || nested.converted
+		c.Children = append(c.Children, child)
+		p.converted = p.converted || nested.converted
 	}
 	item := fmt.Sprint("item", depth)
 	anyOf := func(list string) string {
@@ -55,7 +59,8 @@ func (p *converter) convert(c *foreign.Column, t sqltext.Type, value string, dep
 	case depth > foreign.MaxDepth:
 		c.Unsupported = "a type nested too deeply"
 	case t.Name == "LIST":
-		c.Type, p.converted = "list", !strings.HasSuffix(t.Text, "[]") // it had a fixed length
+		c.Type = "list"
+		p.converted = !strings.HasSuffix(t.Text, "[]") // it had a fixed length
 		inner(t.Children[0], "element", item, anyOf(value))
 	case t.Name == "MAP":
 		c.Type = "map"
@@ -78,7 +83,8 @@ func (p *converter) plain(c *foreign.Column, spelled, value string) {
 	case name == "DECIMAL":
 		c.Type = strings.ToLower(spelled)
 	case sameTypes[name] != "":
-		c.Type, p.converted = sameTypes[name], p.converted || name != spelled
+		c.Type = sameTypes[name]
+		p.converted = p.converted || name != spelled
 	case convertedTypes[name] != "":
 		c.Type, p.converted = convertedTypes[name], true
 	default:

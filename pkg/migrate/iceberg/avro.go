@@ -45,9 +45,11 @@ func readAvro[T any](ctx context.Context, t *table, path string, header func(r *
 			return corrupt(path, "it holds more than the limit of %d records", maxRecords)
 		}
 		record = blank
-		if err := reader.Decode(&record); errors.Is(err, io.EOF) {
+		err := reader.Decode(&record)
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return corrupt(path, "%v", err)
 		}
 		if err := each(&record); err != nil {
@@ -73,10 +75,11 @@ func (t *table) projection(written []byte, into reflect.Type) (*avro.Schema, err
 		return nil, err
 	}
 	projected, err := avro.Parse(string(text), anyName)
-	if err == nil {
-		t.projections.Store(key, projected)
+	if err != nil {
+		return nil, err
 	}
-	return projected, err
+	t.projections.Store(key, projected)
+	return projected, nil
 }
 
 func prune(record map[string]any, into reflect.Type) {

@@ -98,7 +98,8 @@ func lookUp(ctx context.Context, c tableCatalog, patterns []string) ([]listing, 
 			listings = append(listings, l)
 		case err == nil, status == http.StatusForbidden, slices.Contains(unknownRequest, status):
 			// It may be a namespace, or be spelled in another case.
-			rest, refused = append(rest, pattern), cmp.Or(refused, err)
+			rest = append(rest, pattern)
+			refused = cmp.Or(refused, err)
 		default:
 			return nil, err
 		}
@@ -139,7 +140,9 @@ func (s Source) findInCatalog(ctx context.Context, lake *session.Session) ([]for
 			}
 		}
 		if wanted {
-			found = append(found, foreign.Found{Schema: foreign.SchemaName(l.namespace), Name: l.name, Source: l.String(), Open: s.opener(lake, l)})
+			found = append(found, foreign.Found{
+				Schema: foreign.SchemaName(l.namespace), Name: l.name, Source: l.String(), Open: s.opener(lake, l),
+			})
 		}
 	}
 	for _, pattern := range patterns {

@@ -45,7 +45,8 @@ type glueTable struct {
 }
 
 func (t glueTable) in(database string) (listing, bool) {
-	return listing{[]string{database}, t.Name, storedAt(t.Parameters["metadata_location"])}, strings.EqualFold(t.Parameters["table_type"], "iceberg")
+	isIceberg := strings.EqualFold(t.Parameters["table_type"], "iceberg")
+	return listing{[]string{database}, t.Name, storedAt(t.Parameters["metadata_location"])}, isIceberg
 }
 
 func (c glueCatalog) call(ctx context.Context, action string, input map[string]string, result any) error {
@@ -106,15 +107,21 @@ func (c glueCatalog) list(ctx context.Context, patterns []string) ([]listing, er
 			}
 		}
 	})
+	if err != nil {
+		return nil, err
+	}
 	var listings []listing
-	for i := 0; err == nil && i < len(databases); i++ {
-		err = c.pages(ctx, "GetTables", map[string]string{"DatabaseName": databases[i]}, func(page gluePage) {
+	for _, database := range databases {
+		err := c.pages(ctx, "GetTables", map[string]string{"DatabaseName": database}, func(page gluePage) {
 			for _, t := range page.TableList {
-				if l, isIceberg := t.in(databases[i]); isIceberg {
+				if l, isIceberg := t.in(database); isIceberg {
 					listings = append(listings, l)
 				}
 			}
 		})
+		if err != nil {
+			return nil, err
+		}
 	}
-	return listings, err
+	return listings, nil
 }

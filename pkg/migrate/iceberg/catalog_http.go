@@ -99,7 +99,8 @@ func (c call) once(ctx context.Context, result any) error {
 	response, err := catalogClient.Do(request)
 	if ctx.Err() != nil {
 		return ctx.Err()
-	} else if unsent, ok := errors.AsType[*url.Error](err); ok {
+	}
+	if unsent, ok := errors.AsType[*url.Error](err); ok {
 		return problem.New("cannot reach the Iceberg catalog at %s: %v", request.URL.Host, unsent.Err).
 			Hint("check the address and the network").
 			Because(failure.Mark(failure.Unavailable, unsent.Err))
@@ -119,7 +120,7 @@ func (c call) once(ctx context.Context, result any) error {
 			Because(&refusal{response.StatusCode, body, time.Duration(seconds) * time.Second})
 	}
 	if err := json.Unmarshal(body, result); err != nil {
-		return problem.New("the answer for %s is not an Iceberg catalog's", where).Hint("check the address")
+		return problem.New("the answer for %s is not an Iceberg catalog's", where).Hint("check the address").Because(err)
 	}
 	return nil
 }
@@ -142,10 +143,11 @@ func eachPage(fetch func(token string) (next string, err error)) error {
 	seen := map[string]bool{}
 	for token := ""; !seen[token] && len(seen) < maxPages; {
 		seen[token] = true
-		var err error
-		if token, err = fetch(token); err != nil || token == "" {
+		next, err := fetch(token)
+		if err != nil || next == "" {
 			return err
 		}
+		token = next
 	}
 	return errEndless()
 }

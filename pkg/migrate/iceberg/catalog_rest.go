@@ -60,7 +60,11 @@ func (c *restCatalog) logIn(ctx context.Context) error {
 	if credential == "" {
 		return nil
 	}
-	form := url.Values{"grant_type": {"client_credentials"}, "scope": {cmp.Or(c.properties["scope"], "catalog")}, "client_secret": {credential}}
+	form := url.Values{
+		"grant_type":    {"client_credentials"},
+		"scope":         {cmp.Or(c.properties["scope"], "catalog")},
+		"client_secret": {credential},
+	}
 	if id, secret, ok := strings.Cut(credential, ":"); ok {
 		form["client_id"], form["client_secret"] = []string{id}, []string{secret}
 	}
@@ -75,8 +79,10 @@ func (c *restCatalog) logIn(ctx context.Context) error {
 	var granted struct {
 		Token string `json:"access_token"`
 	}
-	err := call{method: http.MethodPost, url: cmp.Or(c.properties["oauth2-server-uri"], c.base+"/oauth/tokens"), header: header, body: []byte(form.Encode())}.do(ctx, &granted)
+	server := cmp.Or(c.properties["oauth2-server-uri"], c.base+"/oauth/tokens")
+	err := call{method: http.MethodPost, url: server, header: header, body: []byte(form.Encode())}.do(ctx, &granted)
 	if statusOf(err) != 0 {
+		// The status is left out of the chain, where it would pass for the catalog's own answer.
 		return problem.New("the OAuth server gave no token: %v", err).
 			Hint("check LAKECTL_ICEBERG_CREDENTIAL (ID:SECRET), and the properties scope and oauth2-server-uri")
 	}
@@ -115,9 +121,10 @@ func (c *restCatalog) send(ctx context.Context, method, path string, body []byte
 	const tokenExpired = 419
 	err := try()
 	if status := statusOf(err); (status == http.StatusUnauthorized || status == tokenExpired) && c.properties["credential"] != "" {
-		if err = c.logIn(ctx); err == nil {
-			err = try()
+		if err := c.logIn(ctx); err != nil {
+			return err
 		}
+		err = try()
 	}
 	switch statusOf(err) {
 	case 0:

@@ -29,7 +29,8 @@ func (c *restCatalog) pages(ctx context.Context, path string, query url.Values) 
 			return "", err
 		}
 		begun = true
-		all.Namespaces, all.Identifiers = append(all.Namespaces, page.Namespaces...), append(all.Identifiers, page.Identifiers...)
+		all.Namespaces = append(all.Namespaces, page.Namespaces...)
+		all.Identifiers = append(all.Identifiers, page.Identifiers...)
 		if len(all.Namespaces)+len(all.Identifiers) > maxNames {
 			return "", errEndless()
 		}

@@ -30,14 +30,18 @@ func (c sqlCatalog) list(ctx context.Context, _ []string) ([]listing, error) {
 	location, err := catalog.ParseLocation(uri, "")
 	if err != nil {
 		return nil, problem.Usage("the SQL catalog's URI is of no known kind").
-			Hint("give --from as sql:sqlite:PATH or sql:postgresql://user@host/db")
+			Hint("give --from as sql:sqlite:PATH or sql:postgresql://user@host/db").Because(err)
 	}
 	var listings []listing
 	owners := map[string]string{}
 	err = catalog.Visit(ctx, c.config, location, func(conn *engine.Conn) error {
-		query := `SELECT catalog_name, table_namespace, table_name, metadata_location
+		// Older catalogs lack iceberg_type, which the empty half of the union adds.
+		query := `
+			SELECT catalog_name, table_namespace, table_name, metadata_location
 			FROM (FROM iceberg_tables UNION ALL BY NAME SELECT NULL AS iceberg_type WHERE false)
-			WHERE coalesce(iceberg_type::VARCHAR, 'TABLE') = 'TABLE' AND metadata_location IS NOT NULL AND ` + engine.Literal(c.name) + ` IN ('', catalog_name)`
+			WHERE coalesce(iceberg_type::VARCHAR, 'TABLE') = 'TABLE'
+			  AND metadata_location IS NOT NULL
+			  AND ` + engine.Literal(c.name) + ` IN ('', catalog_name)`
 		return conn.Select(ctx, query, func(row engine.Row) error {
 			var owner, namespace, name, metadata string
 			if err := row.Scan(&owner, &namespace, &name, &metadata); err != nil {
@@ -48,12 +52,14 @@ func (c sqlCatalog) list(ctx context.Context, _ []string) ([]listing, error) {
 				return problem.Usage("the catalogs %q and %q in this database both have %s", other, owner, l).
 					Hint("choose one with --property name=NAME")
 			}
-			owners[l.String()], listings = owner, append(listings, l)
+			owners[l.String()] = owner
+			listings = append(listings, l)
 			return nil
 		})
 	})
 	if failure.Why(err) == failure.NoTable || errors.Is(err, problem.ErrNotFound) {
-		return nil, problem.New("there is no Iceberg SQL catalog at %s", location).Hint("check the URI").Kind(problem.ErrNotFound)
+		return nil, problem.New("there is no Iceberg SQL catalog at %s", location).
+			Hint("check the URI").Kind(problem.ErrNotFound).Because(err)
 	}
 	return listings, err
 }

@@ -22,34 +22,43 @@ const deletePathField, deletePosField = 2147483546, 2147483545
 func (x *exporter) writeFiles(ctx context.Context, fresh exportedFile) (map[string]exportedFile, error) {
 	all := map[string]exportedFile{}
 	for _, f := range x.files {
-		data, known := x.previous.Files[f.key]
 		var err error
-		if !known {
-			data = fresh
-			if f.copied {
-				data.Path, err = x.copy(ctx, f)
-			} else {
-				data.Path = f.source.Path
-			}
-		}
-		if err == nil && f.footer == nil {
-			f.footer, err = footer.Read(ctx, x.session.Storage, data.Path)
-		}
-		if err != nil {
+		if all[f.key], err = x.dataFile(ctx, f, fresh); err != nil {
 			return nil, err
 		}
-		data.Rows, data.Size = f.footer.Rows, f.footer.Size
-		all[f.key] = data
 		if f.deleteKey == "" {
 			continue
 		}
-		if all[f.deleteKey], known = x.previous.Files[f.deleteKey]; !known {
-			if all[f.deleteKey], err = x.writeDeletes(ctx, f, fresh); err != nil {
-				return nil, err
+		deletes, known := x.previous.Files[f.deleteKey]
+		if !known {
+			if deletes, err = x.writeDeletes(ctx, f, fresh); err != nil {
+				return nil, fmt.Errorf("write the deletes of %s: %w", f.source.Path, err)
 			}
 		}
+		all[f.deleteKey] = deletes
 	}
 	return all, nil
+}
+
+// dataFile returns what the export names for a file: what the last one did, the lake's own file, or a new copy.
+func (x *exporter) dataFile(ctx context.Context, f *exportFile, fresh exportedFile) (_ exportedFile, err error) {
+	data, known := x.previous.Files[f.key]
+	if !known {
+		data = fresh
+		data.Path = f.source.Path
+	}
+	if !known && f.copied {
+		if data.Path, err = x.copy(ctx, f); err != nil {
+			return data, err
+		}
+	}
+	if f.footer == nil {
+		if f.footer, err = footer.Read(ctx, x.session.Storage, data.Path); err != nil {
+			return data, err
+		}
+	}
+	data.Rows, data.Size = f.footer.Rows, f.footer.Size
+	return data, nil
 }
 
 func (x *exporter) marksOf(f *exportFile) string {
@@ -72,7 +81,8 @@ func (x *exporter) copy(ctx context.Context, f *exportFile) (path string, err er
 	defer files.Close()
 	from := fmt.Sprintf("%s AT (VERSION => %d) WHERE %s", x.table.SQL(), x.Snapshot, x.isInlined())
 	if !inlined {
-		if from, err = files.Scan(ctx, datafile.Source{Columns: x.columns, Files: []catalog.DataFile{f.source}, Mappings: x.mappings}); err != nil {
+		source := datafile.Source{Columns: x.columns, Files: []catalog.DataFile{f.source}, Mappings: x.mappings}
+		if from, err = files.Scan(ctx, source); err != nil {
 			return "", err
 		}
 		from += " ANTI JOIN " + x.marksOf(f) + " USING (" + datafile.Position + ")"
@@ -87,11 +97,14 @@ func (x *exporter) copy(ctx context.Context, f *exportFile) (path string, err er
 	}
 	written, err := files.WriteExact(ctx, datafile.Target{Dir: x.report.Location + "/data/"},
 		datafile.Content{Columns: x.stored, From: "(SELECT " + strings.Join(values, ", ") + " FROM " + from + ")"})
-	if want := f.source.Rows - f.deleted; err == nil && written.Rows != want {
+	if err != nil {
+		return "", err
+	}
+	if want := f.source.Rows - f.deleted; written.Rows != want {
 		return "", problem.New("a copy has %d rows, and should have %d", written.Rows, want).Kind(problem.ErrConflict).
 			Hint("maintenance may have moved them meanwhile; run `lakectl flush`, and then this again")
 	}
-	return written.Path, err
+	return written.Path, nil
 }
 
 // isInlined is a SQL condition on the table's rows. A column of the table hides a virtual one of its name.
@@ -107,9 +120,11 @@ func (x *exporter) writeDeletes(ctx context.Context, f *exportFile, file exporte
 	if err := x.session.Storage.MakeDir(ctx, x.report.Location+"/data"); err != nil {
 		return file, err
 	}
-	if err := x.session.Catalog.Conn().Exec(ctx, fmt.Sprintf(
-		"COPY (SELECT %s AS file_path, %s AS pos FROM %s ORDER BY pos) TO %s (FORMAT parquet, FIELD_IDS {file_path: %d, pos: %d})",
-		engine.Literal(f.source.Path), datafile.Position, x.marksOf(f), engine.Literal(file.Path), deletePathField, deletePosField)); err != nil {
+	statement := fmt.Sprintf(`
+		COPY (SELECT %s AS file_path, %s AS pos FROM %s ORDER BY pos)
+		TO %s (FORMAT parquet, FIELD_IDS {file_path: %d, pos: %d})`,
+		engine.Literal(f.source.Path), datafile.Position, x.marksOf(f), engine.Literal(file.Path), deletePathField, deletePosField)
+	if err := x.session.Catalog.Conn().Exec(ctx, statement); err != nil {
 		return file, err
 	}
 	object, err := x.session.Storage.Stat(ctx, file.Path)

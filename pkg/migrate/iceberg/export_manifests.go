@@ -40,17 +40,20 @@ func (x *exporter) writeManifests(
 			if !exists {
 				continue
 			}
-			builder, err := ice.NewDataFileBuilder(m.Specs[specID], ice.ManifestEntryContent(content), file.Path, ice.ParquetFile, partition, nil, nil, file.Rows, file.Size)
+			builder, err := ice.NewDataFileBuilder(m.Specs[specID], ice.ManifestEntryContent(content),
+				file.Path, ice.ParquetFile, partition, nil, nil, file.Rows, file.Size)
 			if err != nil {
 				return nil, err
 			}
-			if target := map[int][]byte{deletePathField: []byte(f.source.Path)}; content == ice.ManifestContentDeletes {
+			if content == ice.ManifestContentDeletes {
+				target := map[int][]byte{deletePathField: []byte(f.source.Path)}
 				builder.LowerBoundValues(target).UpperBoundValues(target)
 			} else {
 				x.addMetrics(builder, f.footer)
 			}
 			g := group{specID, content}
-			entries[g] = append(entries[g], ice.NewManifestEntry(ice.EntryStatusADDED, &file.Snapshot, &file.Sequence, &file.Sequence, builder.Build()))
+			entry := ice.NewManifestEntry(ice.EntryStatusADDED, &file.Snapshot, &file.Sequence, &file.Sequence, builder.Build())
+			entries[g] = append(entries[g], entry)
 		}
 	}
 	var manifests []ice.ManifestFile

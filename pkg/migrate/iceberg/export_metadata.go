@@ -84,9 +84,12 @@ func (x *exporter) evolve(m *writtenMetadata) error {
 	}
 	m.SchemaID = slices.IndexFunc(m.Schemas, x.schema.Equals)
 	if m.SchemaID < 0 {
-		m.SchemaID, m.Schemas = len(m.Schemas), append(m.Schemas, x.schema)
+		m.SchemaID = len(m.Schemas)
+		m.Schemas = append(m.Schemas, x.schema)
 	}
-	x.schema.ID, m.Location, m.LastColumnID = m.SchemaID, x.report.Location, max(m.LastColumnID, x.schema.HighestFieldID())
+	x.schema.ID = m.SchemaID
+	m.Location = x.report.Location
+	m.LastColumnID = max(m.LastColumnID, x.schema.HighestFieldID())
 	m.Properties[ownerProperty] = x.owner(x.table.ID)
 	return x.evolveSpec(m)
 }
@@ -97,15 +100,19 @@ func (x *exporter) write(ctx context.Context) error {
 	if err := x.evolve(&m); err != nil {
 		return err
 	}
-	m.Sequence, m.Updated = m.Sequence+1, max(time.Now().UnixMilli(), m.Updated+1)
+	m.Sequence++
+	m.Updated = max(time.Now().UnixMilli(), m.Updated+1)
 	id := rand.Int64()
 	files, err := x.writeFiles(ctx, exportedFile{Snapshot: id, Sequence: m.Sequence})
 	if err != nil {
 		return err
 	}
+	dropsFiles := hasParent && x.previous.Files == nil
+	for key := range x.previous.Files {
+		dropsFiles = dropsFiles || files[key].Path == ""
+	}
 	operation := "append"
-	if x.report.DeleteFiles > 0 || slices.ContainsFunc(slices.Collect(maps.Keys(x.previous.Files)), func(key string) bool { return files[key].Path == "" }) ||
-		hasParent && x.previous.Files == nil {
+	if dropsFiles || x.report.DeleteFiles > 0 {
 		operation = "overwrite"
 	}
 	list := fmt.Sprintf("%s/metadata/snap-%d.avro", x.report.Location, id)
@@ -115,7 +122,8 @@ func (x *exporter) write(ctx context.Context) error {
 	}
 	var parent *int64
 	if hasParent {
-		parent, added["parent-snapshot-id"] = new(m.SnapshotID), m.SnapshotID
+		parent = new(m.SnapshotID)
+		added["parent-snapshot-id"] = m.SnapshotID
 	}
 	manifests, err := x.writeManifests(ctx, &m, id, files)
 	if err != nil {
@@ -126,9 +134,11 @@ func (x *exporter) write(ctx context.Context) error {
 		return err
 	}
 	snapshot, _ := json.Marshal(added) // numbers and strings cannot fail
-	m.SnapshotID, m.Snapshots, m.Refs["main"] = id, append(m.Snapshots, snapshot), ref{id, "branch"}
+	m.SnapshotID = id
+	m.Snapshots = append(m.Snapshots, snapshot)
+	m.Refs["main"] = ref{Snapshot: id, Type: "branch"}
 	m.SnapshotLog = append(m.SnapshotLog, fmt.Appendf(nil, `{"snapshot-id": %d, "timestamp-ms": %d}`, id, m.Updated))
-	metadata, err := json.Marshal(m)
+	text, err := json.Marshal(m)
 	if err != nil {
 		return err
 	}
@@ -137,9 +147,11 @@ func (x *exporter) write(ctx context.Context) error {
 		return err
 	}
 	// The metadata file is the commit.
-	if _, err := x.session.Storage.Put(ctx, x.report.Metadata, bytes.NewReader(metadata), storage.Condition{IfAbsent: true}); errors.Is(err, storage.ErrConditionFailed) {
-		return problem.New("another export has just written %s", x.report.Metadata).Hint("run again").Kind(problem.ErrBusy)
-	} else if err != nil {
+	_, err = x.session.Storage.Put(ctx, x.report.Metadata, bytes.NewReader(text), storage.Condition{IfAbsent: true})
+	if errors.Is(err, storage.ErrConditionFailed) {
+		return problem.New("another export has just written %s", x.report.Metadata).Hint("run again").Kind(problem.ErrBusy).Because(err)
+	}
+	if err != nil {
 		return err
 	}
 	x.previous.meta = m
@@ -147,8 +159,14 @@ func (x *exporter) write(ctx context.Context) error {
 }
 
 func (x *exporter) summary(operation string, files map[string]exportedFile) map[string]string {
-	totals := map[string]int64{snapshotSummary: x.Snapshot, "total-data-files": int64(len(x.files)), "total-delete-files": int64(len(files) - len(x.files)),
-		"total-records": 0, "total-position-deletes": 0, "total-equality-deletes": 0}
+	totals := map[string]int64{
+		snapshotSummary:          x.Snapshot,
+		"total-data-files":       int64(len(x.files)),
+		"total-delete-files":     int64(len(files) - len(x.files)),
+		"total-records":          0,
+		"total-position-deletes": 0,
+		"total-equality-deletes": 0,
+	}
 	for _, f := range x.files {
 		totals["total-records"] += files[f.key].Rows
 		totals["total-position-deletes"] += files[f.deleteKey].Rows

@@ -110,10 +110,11 @@ func (x *exporter) partitionOf(f *exportFile, spec ice.PartitionSpec) (map[int]a
 	for i, field := range x.fields {
 		id, transform := spec.Field(i).FieldID, spec.Field(i).Transform
 		if strings.HasPrefix(field.Transform, "bucket") {
-			var ok bool
-			if values[id], ok = x.bucketOf(f, field); !ok {
+			bucket, known := x.bucketOf(f, field)
+			if !known {
 				return nil, false
 			}
+			values[id] = bucket
 			continue
 		}
 		at := slices.IndexFunc(f.footer.Fields, func(stored footer.Field) bool { return stored.ID.V == field.SourceID })
@@ -130,7 +131,8 @@ func (x *exporter) partitionOf(f *exportFile, spec ice.PartitionSpec) (map[int]a
 		if !stats.Nulls.Valid || stats.Nulls.V > 0 || low == nil || high == nil {
 			return nil, false
 		}
-		from, to := transform.Apply(ice.Optional[ice.Literal]{Val: low, Valid: true}), transform.Apply(ice.Optional[ice.Literal]{Val: high, Valid: true})
+		from := transform.Apply(ice.Optional[ice.Literal]{Val: low, Valid: true})
+		to := transform.Apply(ice.Optional[ice.Literal]{Val: high, Valid: true})
 		if !from.Valid || !to.Valid || !from.Val.Equals(to.Val) {
 			return nil, false
 		}

@@ -37,7 +37,8 @@ func (x *exporter) errTaken() error {
 		Hint("choose another folder with --to")
 }
 
-// newestMetadata returns the folder's newest metadata file of the export's own, and the newest that a catalog or another writer has put there.
+// newestMetadata returns the folder's newest metadata file of the export's own,
+// and the newest that a catalog or another writer has put there.
 func (x *exporter) newestMetadata(ctx context.Context) (own, other string, _ error) {
 	newest := 0
 	for object, err := range x.session.Storage.List(ctx, x.report.Location+"/metadata/") {
@@ -88,7 +89,8 @@ func (x *exporter) readPrevious(ctx context.Context) (*exported, error) {
 	}
 	replaced := owner != x.owner(x.table.ID)
 	if name := x.reusedID(previous.meta.Schemas, replaced); name != "" {
-		x.note("the export starts again as a new Iceberg table, since Iceberg cannot turn the column that had the field id of %q into it", name)
+		x.note("the export starts again as a new Iceberg table, "+
+			"since Iceberg cannot turn the column that had the field id of %q into it", name)
 		return &exported{version: previous.version}, nil
 	}
 	if replaced || meta.Location != x.report.Location { // then every file is added afresh
@@ -101,7 +103,10 @@ func (x *exporter) readPrevious(ctx context.Context) (*exported, error) {
 	if err != nil {
 		return nil, err
 	}
-	return previous, json.Unmarshal(text, previous)
+	if err := json.Unmarshal(text, previous); err != nil {
+		return nil, fmt.Errorf("read %s: %w", x.sidecar(previous.meta.SnapshotID), err)
+	}
+	return previous, nil
 }
 
 // reusedID names a field whose id an earlier schema gives to one that Iceberg cannot evolve into it.

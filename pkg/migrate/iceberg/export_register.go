@@ -11,7 +11,8 @@ import (
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
-// registration puts an export in a REST catalog. It never drops a table there, which would lose its grants, and never takes the place of another.
+// registration puts an export in a REST catalog. It never drops a table there,
+// which would lose its grants, and never takes the place of another.
 type registration struct {
 	*exporter
 	catalog   *restCatalog
@@ -83,7 +84,8 @@ func (r registration) create(ctx context.Context) error {
 	if status := statusOf(err); err != nil && status != http.StatusConflict && status != http.StatusForbidden {
 		return err
 	}
-	return r.post(ctx, r.catalog.namespacePath(r.namespace)+"/register", record{"name": r.table.Name, "metadata-location": r.report.Metadata})
+	body := record{"name": r.table.Name, "metadata-location": r.report.Metadata}
+	return r.post(ctx, r.catalog.namespacePath(r.namespace)+"/register", body)
 }
 
 // update registers the new metadata file over the old. A catalog that cannot, or that keeps metadata files of its own, gets a commit.
@@ -92,7 +94,8 @@ func (r registration) update(ctx context.Context, location string, registered *m
 	if _, ourFile := exportVersion(location); sameTable && !ourFile {
 		return r.commit(ctx, registered)
 	}
-	err := r.post(ctx, r.catalog.namespacePath(r.namespace)+"/register", record{"name": r.table.Name, "metadata-location": r.report.Metadata, "overwrite": true})
+	body := record{"name": r.table.Name, "metadata-location": r.report.Metadata, "overwrite": true}
+	err := r.post(ctx, r.catalog.namespacePath(r.namespace)+"/register", body)
 	switch status := statusOf(err); {
 	case status != http.StatusConflict && status != http.StatusBadRequest:
 		return err

@@ -23,7 +23,8 @@ var (
 	}
 	icebergTypes = map[string]ice.Type{
 		"boolean": ice.PrimitiveTypes.Bool, "int32": ice.PrimitiveTypes.Int32, "int64": ice.PrimitiveTypes.Int64,
-		"float32": ice.PrimitiveTypes.Float32, "float64": ice.PrimitiveTypes.Float64, "date": ice.PrimitiveTypes.Date, "time": ice.PrimitiveTypes.Time,
+		"float32": ice.PrimitiveTypes.Float32, "float64": ice.PrimitiveTypes.Float64,
+		"date": ice.PrimitiveTypes.Date, "time": ice.PrimitiveTypes.Time,
 		"timestamp": ice.PrimitiveTypes.Timestamp, "timestamptz": ice.PrimitiveTypes.TimestampTz,
 		"varchar": ice.PrimitiveTypes.String, "blob": ice.PrimitiveTypes.Binary, "uuid": ice.PrimitiveTypes.UUID,
 	}
@@ -68,7 +69,8 @@ func (x *exporter) convertColumns(columns []catalog.Column) (stored []catalog.Co
 		if c.Children, inner, err = x.convertColumns(c.Children); err != nil {
 			return nil, nil, err
 		}
-		if c.Type = strings.ReplaceAll(strings.ToLower(c.Type), " ", ""); widerTypes[c.Type] != "" {
+		c.Type = strings.ReplaceAll(strings.ToLower(c.Type), " ", "")
+		if widerTypes[c.Type] != "" {
 			x.note("column %q of type %s becomes %s", c.Name, c.Type, widerTypes[c.Type])
 			c.Type = widerTypes[c.Type]
 		}
@@ -87,7 +89,8 @@ func (x *exporter) convertColumns(columns []catalog.Column) (stored []catalog.Co
 			return nil, nil, problem.New("column %q has type %s, which Iceberg's format 2 has no equal for", c.Name, c.Type).
 				Hint("export a copy of the table in which the column is converted")
 		}
-		stored, fields = append(stored, c), append(fields, field)
+		stored = append(stored, c)
+		fields = append(fields, field)
 	}
 	return stored, fields, nil
 }
@@ -101,7 +104,8 @@ func misread(fields []footer.Field, columns []catalog.Column) string {
 		at := slices.IndexFunc(fields, func(f footer.Field) bool { return f.ID.V == c.ID })
 		if at < 0 && (c.InitialDefault.Valid || !c.Nullable) {
 			return c.Name
-		} else if at < 0 {
+		}
+		if at < 0 {
 			continue
 		}
 		f := fields[at]

@@ -29,14 +29,17 @@ func (s Source) findAt(ctx context.Context, store *storage.Client, location stri
 	if err != nil {
 		return nil, err
 	}
-	if object, err := store.Stat(ctx, location); err == nil && (storage.Listable(location) && object.Size > 0 || metadataName.MatchString(path.Base(location))) {
+	object, err := store.Stat(ctx, location)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && storage.Listable(location) {
+		return nil, err
+	}
+	isFile := storage.Listable(location) && object.Size > 0 || metadataName.MatchString(path.Base(location))
+	if err == nil && isFile {
 		root, ok := rootOf(location)
 		if !ok {
 			root = storage.Parent(location)
 		}
 		return []foreign.Found{s.foundAt(store, root, "", []string{location})}, nil
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) && storage.Listable(location) {
-		return nil, err
 	}
 	dir := storage.Join(location, "")
 	if !storage.Listable(dir) {
@@ -48,8 +51,11 @@ func (s Source) findAt(ctx context.Context, store *storage.Client, location stri
 		return []foreign.Found{s.foundAt(store, dir, "", []string{dir + "metadata/v" + hint + ".metadata.json"})}, nil
 	}
 	folders, err := foreign.FindFolders(ctx, store, dir, "metadata", metadataName.MatchString)
-	if err == nil && folders == nil {
-		err = problem.New("there is no Iceberg table at %s", location).Kind(problem.ErrNotFound).
+	if err != nil {
+		return nil, err
+	}
+	if folders == nil {
+		return nil, problem.New("there is no Iceberg table at %s", location).Kind(problem.ErrNotFound).
 			Hint("name a *.metadata.json file, a table's folder or a warehouse folder, or a catalog with --from")
 	}
 	found := make([]foreign.Found, len(folders))
@@ -60,7 +66,7 @@ func (s Source) findAt(ctx context.Context, store *storage.Client, location stri
 		}
 		found[i] = s.foundAt(store, folder.Root, folder.Schema, files)
 	}
-	return found, err
+	return found, nil
 }
 
 func (s Source) foundAt(store *storage.Client, root, schema string, candidates []string) foreign.Found {
@@ -123,18 +129,19 @@ func currentMetadata(ctx context.Context, store *storage.Client, root string, fi
 		return problem.New("only a catalog can tell whether %s or %s is the table's current state", a, path.Base(b)).
 			Hint("name the metadata file itself, or the catalog with --from")
 	}
-	if slices.Sort(newest); len(newest) > 1 {
+	slices.Sort(newest)
+	if len(newest) > 1 {
 		return "", ambiguous(newest[0], newest[1])
 	}
 	// A table that was dropped and made again leaves two series of versions in one folder.
 	for _, version := range slices.Backward(versions) {
-		if twins := byVersion[version]; len(twins) > 1 && version >= 0 {
-			ids, err := tableIDs(ctx, store, twins)
+		if rivals := byVersion[version]; len(rivals) > 1 && version >= 0 {
+			ids, err := tableIDs(ctx, store, rivals)
 			if err != nil {
 				return "", err
 			}
 			if len(ids) > 1 {
-				return "", ambiguous(twins[0], twins[1])
+				return "", ambiguous(rivals[0], rivals[1])
 			}
 			break
 		}

@@ -23,13 +23,13 @@ func (t *table) judge() foreign.Judge {
 	return foreign.Judge{
 		Name: "iceberg_scan", Extensions: []string{"avro", "iceberg"}, Misreads: t.misread,
 		From: func(ctx context.Context, conn *engine.Conn, scratch string) (string, error) {
-			path, err := t.path, t.checkJudgeable(ctx)
-			if err != nil {
+			if err := t.checkJudgeable(ctx); err != nil {
 				return "", err
 			}
-			if t.paths.moved || len(t.paths.rewrites) > 0 || t.meta.FormatVersion == 1 {
-				path, err = (&shadow{table: t, conn: conn, dir: scratch, files: fileIndex{}}).write(ctx)
+			if !t.paths.moved && len(t.paths.rewrites) == 0 && t.meta.FormatVersion > 1 {
+				return "iceberg_scan(" + engine.Literal(t.path) + ")", nil
 			}
+			path, err := (&shadow{table: t, conn: conn, dir: scratch, files: fileIndex{}}).write(ctx)
 			return "iceberg_scan(" + engine.Literal(path) + ")", err
 		},
 	}
@@ -84,7 +84,8 @@ func (s *shadow) write(ctx context.Context) (string, error) {
 		if s.meta.SnapshotID == nil || snapshot.ID != *s.meta.SnapshotID || snapshot.ManifestList == "" {
 			continue
 		}
-		list, _, err := s.copyAvro(ctx, snapshot.ManifestList, func(manifests []record) error { return s.relocateManifests(ctx, manifests) })
+		relocate := func(manifests []record) error { return s.relocateManifests(ctx, manifests) }
+		list, _, err := s.copyAvro(ctx, snapshot.ManifestList, relocate)
 		if err != nil {
 			return "", err
 		}
@@ -110,7 +111,8 @@ func (s *shadow) relocateManifests(ctx context.Context, manifests []record) (err
 				continue
 			}
 			stated, _ := m["manifest_path"].(string)
-			if m["manifest_path"], m["manifest_length"], err = s.copyAvro(ctx, stated, func(entries []record) error { return s.relocateEntries(ctx, entries) }); err != nil {
+			relocate := func(entries []record) error { return s.relocateEntries(ctx, entries) }
+			if m["manifest_path"], m["manifest_length"], err = s.copyAvro(ctx, stated, relocate); err != nil {
 				return err
 			}
 		}
@@ -157,8 +159,9 @@ func (s *shadow) copyPositions(ctx context.Context, from string) (path string, s
 		now[i] = s.files.find(s.paths, stated[i])
 	}
 	path = s.newPath(".parquet")
-	err = s.conn.Exec(ctx, fmt.Sprintf(
-		"COPY (SELECT [%s][list_position([%s], file_path)] AS file_path, pos FROM %s ORDER BY ALL) TO %s (FIELD_IDS {file_path: %d, pos: %d})",
+	err = s.conn.Exec(ctx, fmt.Sprintf(`
+		COPY (SELECT [%s][list_position([%s], file_path)] AS file_path, pos FROM %s ORDER BY ALL)
+		TO %s (FIELD_IDS {file_path: %d, pos: %d})`,
 		engine.Literals(now), engine.Literals(stated), source, engine.Literal(path), deletePathField, deletePosField))
 	if err != nil {
 		return "", 0, err
@@ -181,10 +184,10 @@ func (s *shadow) copyAvro(ctx context.Context, stated string, change func([]reco
 		records = append(records, *r)
 		return nil
 	})
-	if err == nil {
-		err = change(records)
-	}
 	if err != nil {
+		return "", 0, err
+	}
+	if err := change(records); err != nil {
 		return "", 0, err
 	}
 	keys := maps.Clone(header.Metadata())

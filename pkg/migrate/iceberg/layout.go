@@ -71,7 +71,8 @@ func newPartitioning(s spec, columns []foreign.Column) *partitioning {
 		}
 		for _, transform := range transforms {
 			if key := (catalog.PartitionKey{ColumnID: f.SourceID, Transform: transform}); !slices.Contains(p.keys, key) {
-				p.keys, p.from = append(p.keys, key), append(p.from, i)
+				p.keys = append(p.keys, key)
+				p.from = append(p.from, i)
 			}
 		}
 	}
@@ -101,7 +102,8 @@ func (p *partitioning) place(file *foreign.File, tuple []any) error {
 		if tuple[i] == nil {
 			continue
 		}
-		if values[i] = valuetext.Of(valueText(tuple[i], f.Transform, p.sources[i].Type)); strings.ContainsRune(values[i].String, 0) {
+		values[i] = valuetext.Of(valueText(tuple[i], f.Transform, p.sources[i].Type))
+		if strings.ContainsRune(values[i].String, 0) {
 			file.Unusable = fmt.Errorf("the partition value of %s holds a NUL character", file.Path)
 		}
 	}
@@ -145,14 +147,16 @@ func calendar(unit string, count int) [4]int {
 }
 
 // sortKeys returns as much of an order as plain top-level columns express, and whether that is all of it.
-func (o sortOrder) sortKeys(columns []foreign.Column) (keys []foreign.SortKey, whole bool) {
+func sortKeys(o sortOrder, columns []foreign.Column) (keys []foreign.SortKey, whole bool) {
 	for _, f := range o.Fields {
 		_, found := foreign.Find(columns, f.SourceID)
 		keepsOrder := slices.Contains(calendarParts, f.Transform) || strings.HasPrefix(f.Transform, "truncate")
 		if !found || f.Transform != "identity" && !keepsOrder {
 			return keys, false
 		}
-		keys = append(keys, foreign.SortKey{ColumnID: f.SourceID, Descending: f.Direction == "desc", NullsFirst: f.NullOrder == "nulls-first"})
+		keys = append(keys, foreign.SortKey{
+			ColumnID: f.SourceID, Descending: f.Direction == "desc", NullsFirst: f.NullOrder == "nulls-first",
+		})
 		if keepsOrder { // the column orders more finely than its transform, which leaves later keys nothing to do
 			return keys, len(keys) == len(o.Fields)
 		}

@@ -80,11 +80,15 @@ func (t *table) readList(ctx context.Context, s snapshot) ([]listed, error) {
 		manifests = append(manifests, *m)
 		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
 	// Avro cannot tell a file that was cut after its header from an empty one.
-	if files, _ := strconv.Atoi(s.Summary.get("total-data-files")); err == nil && manifests == nil && files > 0 && s.Summary.get("deleted-data-files") == "" {
+	files, _ := strconv.Atoi(s.Summary.get("total-data-files"))
+	if manifests == nil && files > 0 && s.Summary.get("deleted-data-files") == "" {
 		return nil, corrupt(path, "it lists no manifest, and its snapshot has %d data files", files)
 	}
-	return manifests, err
+	return manifests, nil
 }
 
 // readManifest calls each for the entries that are live. The entry is valid only during the call.

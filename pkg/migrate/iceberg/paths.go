@@ -25,7 +25,8 @@ type locator struct {
 // plain drops what writers spell differently in one path: file: and a name node's address, ./ and //.
 func plain(stated string) string {
 	scheme, rest, found := strings.Cut(stated, "://")
-	switch scheme = strings.ToLower(scheme); {
+	scheme = strings.ToLower(scheme)
+	switch {
 	case !found:
 		rest = strings.TrimPrefix(stated, "file:")
 	case scheme == "hdfs" || scheme == "viewfs":
@@ -72,7 +73,8 @@ func newLocator(
 	if roots == nil && len(line) > 0 {
 		return l, nil
 	}
-	l.home, l.roots = strings.TrimSuffix(here, "/"), append(l.roots, roots...)
+	l.home = strings.TrimSuffix(here, "/")
+	l.roots = append(l.roots, roots...)
 	slices.SortFunc(l.roots, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	l.moved = slices.ContainsFunc(l.roots, func(root string) bool { return root != plain(l.home) })
 	return l, nil
@@ -112,7 +114,8 @@ func (l *locator) locate(stated string) (string, error) {
 		return storage.Join(l.home, rest), nil
 	}
 	scheme, rest, _ := strings.Cut(stated, "://")
-	switch scheme = strings.ToLower(scheme); {
+	scheme = strings.ToLower(scheme)
+	switch {
 	case storage.IsLocal(stated):
 		return storage.Absolute(stated)
 	case scheme == "s3a" || scheme == "s3n": // DuckDB's secrets cover s3:// for certain

@@ -19,12 +19,12 @@ import (
 // listWindow is how many manifest lists are in memory at once.
 const listWindow = 32
 
-// stays counts, by version, how many times something enters and leaves the table.
-type stays []step
+// presence counts, by version, how many times a manifest or a file enters and leaves the table.
+type presence []step
 
 type step struct{ version, change int }
 
-func (s *stays) add(version, change int) {
+func (s *presence) add(version, change int) {
 	for i := len(*s) - 1; i >= 0 && i >= len(*s)-4; i-- { // a rewritten manifest hands its files straight to the next
 		if (*s)[i] == (step{version, -change}) {
 			*s = slices.Delete(*s, i, i+1)
@@ -34,8 +34,8 @@ func (s *stays) add(version, change int) {
 	*s = append(*s, step{version, change})
 }
 
-// lives returns each unbroken stay. Iceberg lets a table hold one file twice, so they may overlap.
-func (s stays) lives() []foreign.Life {
+// lives returns each unbroken run of versions. Iceberg lets a table hold one file twice, so they may overlap.
+func (s presence) lives() []foreign.Life {
 	net := map[int]int{}
 	for _, step := range s {
 		net[step.version] += step.change
@@ -44,10 +44,13 @@ func (s stays) lives() []foreign.Life {
 	var open []int
 	for _, version := range slices.Sorted(maps.Keys(net)) {
 		for range net[version] {
-			open, lives = append(open, len(lives)), append(lives, foreign.Life{Begin: version, End: foreign.Forever})
+			open = append(open, len(lives))
+			lives = append(lives, foreign.Life{Begin: version, End: foreign.Forever})
 		}
 		for range -net[version] {
-			lives[open[len(open)-1]].End, open = version, open[:len(open)-1]
+			last := len(open) - 1
+			lives[open[last]].End = version
+			open = open[:last]
 		}
 	}
 	return lives
@@ -55,22 +58,22 @@ func (s stays) lives() []foreign.Life {
 
 type manifest struct {
 	listed
-	stays stays
-	count int // in the list last read
-	next  int // in the list being read
+	presence presence
+	count    int // in the list last read
+	next     int // in the list being read
 }
 
 // content is a data or delete file. A snapshot holds what its manifests hold:
 // the entries' own statuses mislead once snapshots have expired.
 type content struct {
-	key    string
-	spec   int
-	stays  stays
-	file   *foreign.File
-	delete *foreign.Delete
+	key      string
+	spec     int
+	presence presence
+	file     *foreign.File
+	delete   *foreign.Delete
 }
 
-// replay finds when each file was in the table, reading each manifest once. It marks the versions whose metadata is gone.
+// replay finds when each file was in the table, reading each manifest once. Versions whose metadata is gone become unusable.
 func (t *table) replay(ctx context.Context, line []snapshot, versions []foreign.Version) ([]*content, error) {
 	manifests, err := t.readLists(ctx, line, versions)
 	if err != nil {
@@ -95,8 +98,8 @@ func (t *table) replay(ctx context.Context, line []snapshot, versions []foreign.
 				}
 				contents[key] = c
 			}
-			for _, step := range m.stays {
-				c.stays.add(step.version, step.change)
+			for _, step := range m.presence {
+				c.presence.add(step.version, step.change)
 			}
 			return nil
 		})
@@ -105,7 +108,7 @@ func (t *table) replay(ctx context.Context, line []snapshot, versions []foreign.
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		for _, life := range m.stays.lives() {
+		for _, life := range m.presence.lives() {
 			for v := life.Begin; v < min(life.End, len(versions)); v++ {
 				versions[v].Unusable = gone(err)
 			}
@@ -129,8 +132,10 @@ func (t *table) readLists(ctx context.Context, line []snapshot, versions []forei
 	for start := 0; start < len(line); start += listWindow {
 		lists := make([][]listed, min(listWindow, len(line)-start))
 		err := foreign.Each(ctx, t.paths.home, len(lists), func(ctx context.Context, i int) (err error) {
-			if lists[i], err = t.readList(ctx, line[start+i]); errors.Is(err, fs.ErrNotExist) {
-				versions[start+i].Unusable, err = gone(err), nil
+			lists[i], err = t.readList(ctx, line[start+i])
+			if errors.Is(err, fs.ErrNotExist) {
+				versions[start+i].Unusable = gone(err)
+				return nil
 			}
 			return err
 		})
@@ -146,15 +151,17 @@ func (t *table) readLists(ctx context.Context, line []snapshot, versions []forei
 				if m == nil {
 					record.Path = strings.Clone(record.Path) // lets go of the decoder's buffer
 					m = &manifest{listed: record}
-					byPath[record.Path], all = m, append(all, m)
+					byPath[record.Path] = m
+					all = append(all, m)
 				}
-				if m.next++; m.next == 1 && m.count == 0 {
+				m.next++
+				if m.next == 1 && m.count == 0 {
 					live = append(live, m)
 				}
 			}
 			live = slices.DeleteFunc(live, func(m *manifest) bool {
 				if m.next != m.count {
-					m.stays = append(m.stays, step{start + i, m.next - m.count})
+					m.presence = append(m.presence, step{start + i, m.next - m.count})
 				}
 				m.count, m.next = m.next, 0
 				return m.count == 0
@@ -198,7 +205,9 @@ func (t *table) newContent(key string, e *entry) (*content, error) {
 		if e.File.Target == "" || e.File.Length <= 0 || e.File.Length > foreign.MaxFileSize {
 			return nil, fmt.Errorf("the deletion vector in %s has no data file or no possible size", e.File.Path)
 		}
-		d.Kind, d.Target, d.Load = foreign.Vector, strings.Clone(e.File.Target), t.vectorAt(d.Path, e.File.Offset, e.File.Length)
+		d.Kind = foreign.Vector
+		d.Target = strings.Clone(e.File.Target)
+		d.Load = t.vectorAt(d.Path, e.File.Offset, e.File.Length)
 	case e.File.Content == contentPositions:
 		d.Kind = foreign.Positions
 	case e.File.Content == contentEquality && len(e.File.Equality) > 0:

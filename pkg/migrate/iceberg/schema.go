@@ -141,7 +141,8 @@ func (c *converter) setNestedType(column *foreign.Column, raw json.RawMessage, d
 	if err := json.Unmarshal(raw, &t); err != nil {
 		return fmt.Errorf("column %q has no valid type", column.Name)
 	}
-	switch column.Type = t.Kind; t.Kind {
+	column.Type = t.Kind
+	switch t.Kind {
 	case "struct":
 	case "list":
 		t.Fields = []field{{ID: t.ElementID, Name: "element", Type: t.Element}}

@@ -29,7 +29,7 @@ type table struct {
 	projections sync.Map // of Avro schemas
 
 	out     *foreign.Table
-	misread string // what the judge is known to get wrong
+	misread string // what the reference reader is known to get wrong
 	schemas map[int][]foreign.Column
 	specs   map[int]*partitioning
 	shapes  map[[2]int]*foreign.Shape
@@ -81,8 +81,8 @@ func (t *table) Read(ctx context.Context, request foreign.Request) (*foreign.Tab
 		}
 		versions[i].Shape = t.shape(schemaID, specID)
 	}
-	versions = append(versions, foreign.Version{Time: time.UnixMilli(t.meta.LastUpdated).UTC(), Shape: t.shape(*t.meta.SchemaID, t.meta.SpecID)})
-	t.out.Versions = versions
+	present := foreign.Version{Time: time.UnixMilli(t.meta.LastUpdated).UTC(), Shape: t.shape(*t.meta.SchemaID, t.meta.SpecID)}
+	t.out.Versions = append(versions, present)
 	t.noteLosses()
 	t.out.Judge = t.judge()
 	return t.out, nil
@@ -150,7 +150,8 @@ func (t *table) convertSchemas(mapping []mappedField) error {
 		if err != nil {
 			return err
 		}
-		t.schemas[s.ID], t.out.Columns = columns, foreign.Union(columns, t.out.Columns)
+		t.schemas[s.ID] = columns
+		t.out.Columns = foreign.Union(columns, t.out.Columns)
 		if s.ID == *t.meta.SchemaID && len(s.Identifier) > 0 {
 			t.out.Note("the identifier fields are dropped, since DuckLake has no keys")
 		}
@@ -170,7 +171,8 @@ func (t *table) wanted(request foreign.Request) ([]snapshot, error) {
 			t.out.Unchanged = len(line) == 0
 		case len(line) > 0 && line[0].Parent != nil && strconv.FormatInt(*line[0].Parent, 10) == after.Version:
 		case len(line) > 0 && line[0].time.After(after.Time):
-			t.out.Note("the history no longer reaches back to snapshot %s, the last one imported; all changes up to snapshot %d arrive as one", after.Version, line[0].ID)
+			t.out.Note("the history no longer reaches back to snapshot %s, the last one imported; "+
+				"all changes up to snapshot %d arrive as one", after.Version, line[0].ID)
 		case request.Resync:
 			line = line[max(0, len(line)-1):]
 		default:
@@ -183,23 +185,23 @@ func (t *table) wanted(request foreign.Request) ([]snapshot, error) {
 	return line, nil
 }
 
-// addContents hands over each stay of each file, and returns the newest spec of the files that each version added.
+// addContents hands over each file once for each of its lives, and returns the newest spec of the files that each version added.
 func (t *table) addContents(contents []*content) (_ map[int]int, err error) {
 	written := map[int]int{}
 	index := fileIndex{}
 	for _, c := range contents {
-		for _, life := range c.stays.lives() {
+		for _, life := range c.presence.lives() {
 			if c.delete != nil {
-				stay := *c.delete
-				stay.Life = life
-				t.out.Deletes = append(t.out.Deletes, &stay)
+				d := *c.delete
+				d.Life = life
+				t.out.Deletes = append(t.out.Deletes, &d)
 				continue
 			}
-			stay := *c.file
-			stay.Life = life
-			t.out.Files = append(t.out.Files, &stay)
+			f := *c.file
+			f.Life = life
+			t.out.Files = append(t.out.Files, &f)
 			written[life.Begin] = max(written[life.Begin], c.spec)
-			index[c.key[:strings.LastIndexByte(c.key, '@')]] = stay.Path
+			index[c.key[:strings.LastIndexByte(c.key, '@')]] = f.Path
 		}
 	}
 	t.out.Locate = func(stated string) (string, error) { return t.target(index, stated) }
@@ -224,10 +226,13 @@ func (t *table) target(index fileIndex, stated string) (string, error) {
 	switch {
 	case folder == "":
 	case t.paths.moved:
-		return "", problem.New("a delete names %s, which is not in the table, although a file below the table's folder has the same name", stated).
-			Hint("if the table was once at %[1]s, pass --rewrite-path %[1]s=%[2]s; if not, pass --rewrite-path %[1]s=%[1]s", folder, t.paths.home)
+		return "", problem.New("a delete names %s, which is not in the table, "+
+			"although a file below the table's folder has the same name", stated).
+			Hint("if the table was once at %[1]s, pass --rewrite-path %[1]s=%[2]s; "+
+				"if not, pass --rewrite-path %[1]s=%[1]s", folder, t.paths.home)
 	default:
-		t.out.Note("deletes that name files in %[1]s delete nothing, as in Iceberg; if the table was moved from there, --rewrite-path %[1]s=%[2]s applies them", folder, t.paths.home)
+		t.out.Note("deletes that name files in %[1]s delete nothing, as in Iceberg; "+
+			"if the table was moved from there, --rewrite-path %[1]s=%[2]s applies them", folder, t.paths.home)
 	}
 	return "", nil
 }
@@ -249,8 +254,10 @@ func (t *table) shape(schemaID, specID int) *foreign.Shape {
 			continue
 		}
 		var whole bool
-		if shape.Sort, whole = order.sortKeys(shape.Columns); !whole && schemaID == *t.meta.SchemaID {
-			t.out.Note("the sort order keeps %d of its %d keys, since DuckLake has no equal for the next", len(shape.Sort), len(order.Fields))
+		shape.Sort, whole = sortKeys(order, shape.Columns)
+		if !whole && schemaID == *t.meta.SchemaID {
+			t.out.Note("the sort order keeps %d of its %d keys, since DuckLake has no equal for the next",
+				len(shape.Sort), len(order.Fields))
 		}
 	}
 	t.shapes[[2]int{schemaID, specID}] = shape

@@ -95,12 +95,12 @@ func (t *table) checkCopies(ctx context.Context, c changes, copied map[string]bo
 	}
 	written := map[string]bool{}
 	for _, file := range c.fresh {
-		for _, sign := range signsOfReturn(file.key) {
-			written[sign] = true
+		for _, trait := range similarities(file.key) {
+			written[trait] = true
 		}
 	}
 	suspects := slices.DeleteFunc(slices.Clone(c.vanished), func(key string) bool {
-		return t.keepVanished || !copied[key] || !slices.ContainsFunc(signsOfReturn(key), func(sign string) bool { return written[sign] })
+		return t.keepVanished || !copied[key] || !slices.ContainsFunc(similarities(key), func(trait string) bool { return written[trait] })
 	})
 	return foreign.Each(ctx, t.root, len(suspects), func(ctx context.Context, i int) error {
 		path := t.root + nameIn(suspects[i])
@@ -114,12 +114,13 @@ func (t *table) checkCopies(ctx context.Context, c changes, copied map[string]bo
 	})
 }
 
-// signsOfReturn are what a file shares with one that may hold its rows again: its partition,
+// similarities are what a file shares with one that may hold its rows again: its partition,
 // however that is spelled, or after a move its size together with its time or its name.
-func signsOfReturn(key string) []string {
+func similarities(key string) []string {
 	name, partition := nameIn(key), "partition"
 	for folder, value := range foreign.FolderValues(name) {
-		if partition += "/" + engine.FoldName(folder); value != nil {
+		partition += "/" + engine.FoldName(folder)
+		if value != nil {
 			partition += "=" + strings.TrimLeft(*value, "0")
 		}
 	}

@@ -81,7 +81,8 @@ func (s *schema) shape(folders []map[string]*string) (*foreign.Shape, error) {
 		}
 		at := indexOf(s.Columns, key)
 		if at < 0 {
-			at, s.Columns = len(s.Columns), append(s.Columns, s.newColumn(key))
+			at = len(s.Columns)
+			s.Columns = append(s.Columns, s.newColumn(key))
 		}
 		c := &s.Columns[at]
 		if c.Type == untyped {
@@ -92,7 +93,8 @@ func (s *schema) shape(folders []map[string]*string) (*foreign.Shape, error) {
 		})
 		if misfit >= 0 {
 			return nil, problem.New("the folder %s=%s does not fit the column's type, %s", key, texts[misfit], c.Type).
-				Hint("rename the folder or name a glob that leaves it out; a table that is imported afresh with --as gets a type that fits all")
+				Hint("rename the folder or name a glob that leaves it out; " +
+					"a table that is imported afresh with --as gets a type that fits all")
 		}
 		shape.Partition = append(shape.Partition, catalog.PartitionKey{ColumnID: c.ID, Transform: "identity"})
 	}

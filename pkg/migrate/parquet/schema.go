@@ -52,13 +52,16 @@ func (s *schema) merge(columns []column, fields []footer.Field) ([]column, error
 			if slices.ContainsFunc(fields[:i], func(other footer.Field) bool { return engine.SameName(other.Name, f.Name) }) {
 				return nil, fmt.Errorf("it has two columns called %q", f.Name)
 			}
-			if at = indexOf(columns, f.Name); at < 0 {
-				at, columns = len(columns), append(columns, s.newColumn(f.Name))
+			at = indexOf(columns, f.Name)
+			if at < 0 {
+				at = len(columns)
+				columns = append(columns, s.newColumn(f.Name))
 			}
 		}
 		c := &columns[at]
 		s.seen[c.ID] = true
-		c.Stored, c.Far = c.Stored || f.Type != untyped, c.Far || isFar(f)
+		c.Stored = c.Stored || f.Type != untyped
+		c.Far = c.Far || isFar(f)
 		wider := widen(c.Type, f.Type)
 		if wider == "timestamp_ns" && c.Far {
 			wider = "timestamp"
@@ -82,8 +85,8 @@ func (s *schema) merge(columns []column, fields []footer.Field) ([]column, error
 	return columns, nil
 }
 
-// partsWith reports whether this run's files both have columns that the earlier lack, and lack some of theirs.
-func (s *schema) partsWith(earlier []column) bool {
+// divergesFrom reports whether this run's files both have columns that the earlier lack, and lack some of theirs.
+func (s *schema) divergesFrom(earlier []column) bool {
 	lacks := slices.ContainsFunc(earlier, func(c column) bool {
 		return !s.seen[c.ID] && !slices.ContainsFunc(s.Keys, func(key string) bool { return engine.SameName(key, c.Name) })
 	})

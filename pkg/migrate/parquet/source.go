@@ -34,10 +34,12 @@ func (s Source) Find(ctx context.Context, lake *session.Session) ([]foreign.Foun
 		if err != nil {
 			return nil, err
 		}
-		if object, err := lake.Storage.Stat(ctx, location); err == nil && object.Size > 0 {
+		object, err := lake.Storage.Stat(ctx, location)
+		if err == nil && object.Size > 0 {
 			plain = append(plain, object)
 			continue
-		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 		t := &table{lake: lake, keepVanished: s.KeepVanished, root: storage.Join(location, ""), pattern: "**"}
@@ -73,7 +75,8 @@ func (s Source) Find(ctx context.Context, lake *session.Session) ([]foreign.Foun
 
 func (s Source) ofFiles(ctx context.Context, lake *session.Session, files []storage.Object) (foreign.Found, error) {
 	slices.SortFunc(files, byPath)
-	t := &table{lake: lake, keepVanished: s.KeepVanished, root: storage.Parent(files[0].Path), files: slices.CompactFunc(files, func(a, b storage.Object) bool { return a.Path == b.Path })}
+	t := &table{lake: lake, keepVanished: s.KeepVanished, root: storage.Parent(files[0].Path)}
+	t.files = slices.CompactFunc(files, func(a, b storage.Object) bool { return a.Path == b.Path })
 	for t.root != "" && (!strings.HasPrefix(t.files[len(t.files)-1].Path, t.root) || strings.Contains(path.Base(t.root), "=")) {
 		t.root = storage.Parent(t.root)
 	}
@@ -91,7 +94,11 @@ func (s Source) ofFiles(ctx context.Context, lake *session.Session, files []stor
 func byPath(a, b storage.Object) int { return strings.Compare(a.Path, b.Path) }
 
 func (t *table) found(source, name string) foreign.Found {
-	return foreign.Found{Name: name, Source: strings.TrimSuffix(source, "/"), Open: func(context.Context) (foreign.Reader, error) { return t, nil }}
+	return foreign.Found{
+		Name:   name,
+		Source: strings.TrimSuffix(source, "/"),
+		Open:   func(context.Context) (foreign.Reader, error) { return t, nil },
+	}
 }
 
 func (t *table) list(ctx context.Context) error {
@@ -105,7 +112,8 @@ func (t *table) list(ctx context.Context) error {
 		relative := strings.TrimPrefix(object.Path, t.root)
 		names := strings.Split(relative, "/")
 		// Such a folder also holds files, and rows, that were deleted.
-		if slices.Contains(names, "_delta_log") || slices.Contains(names, ".hoodie") || strings.HasSuffix(relative, ".metadata.json") && slices.Contains(names, "metadata") {
+		ofIceberg := strings.HasSuffix(relative, ".metadata.json") && slices.Contains(names, "metadata")
+		if ofIceberg || slices.Contains(names, "_delta_log") || slices.Contains(names, ".hoodie") {
 			if len(names) > 2 && t.pattern != "**" && !storage.Match(t.pattern, names[0]+"/x.parquet") {
 				continue
 			}

@@ -35,7 +35,8 @@ func (t *table) dropUncommitted(ctx context.Context, sinks []string) error {
 		t.files = slices.DeleteFunc(t.files, func(file storage.Object) bool {
 			relative, inside := strings.CutPrefix(file.Path, sink)
 			// The log has whole URIs, of where the folder was then.
-			listed := slices.ContainsFunc(committed[path.Base(relative)], func(uri string) bool { return strings.HasSuffix(uri, "/"+relative) })
+			namesIt := func(uri string) bool { return strings.HasSuffix(uri, "/"+relative) }
+			listed := slices.ContainsFunc(committed[path.Base(relative)], namesIt)
 			if inside && !listed {
 				t.uncommitted = append(t.uncommitted, relative)
 			}
@@ -62,7 +63,8 @@ func readSparkLog(ctx context.Context, store *storage.Client, dir string) (commi
 		if match[2] != "" {
 			first = max(first, batch)
 		}
-		batches[batch], last = object.Path, max(last, batch)
+		batches[batch] = object.Path
+		last = max(last, batch)
 	}
 	committed = map[string][]string{}
 	for batch := first; batch <= last; batch++ {
@@ -74,7 +76,8 @@ func readSparkLog(ctx context.Context, store *storage.Client, dir string) (commi
 			return nil, false, err
 		}
 		if err := addBatch(committed, text); err != nil {
-			return nil, false, problem.New("%s is not a batch of Spark's log: %v", batches[batch], err).Hint("restore the file")
+			return nil, false, problem.New("%s is not a batch of Spark's log: %v", batches[batch], err).
+				Hint("restore the file").Because(err)
 		}
 	}
 	return committed, exists, nil

@@ -46,9 +46,10 @@ func (t *table) Origin() foreign.Origin {
 
 func (t *table) Read(ctx context.Context, request foreign.Request) (*foreign.Table, error) {
 	out := &foreign.Table{ByName: true, Additive: !request.Resync}
-	s, after := &schema{note: out.Note, seen: map[int64]bool{}}, cmp.Or(request.After, &foreign.Position{Memo: "{}"})
+	s := &schema{note: out.Note, seen: map[int64]bool{}}
+	after := cmp.Or(request.After, &foreign.Position{Memo: "{}"})
 	if err := json.Unmarshal([]byte(after.Memo), s); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the columns of the last import: %w", err)
 	}
 	c := t.compare(after.Files)
 	c.note(out)
@@ -73,7 +74,7 @@ func (t *table) Read(ctx context.Context, request foreign.Request) (*foreign.Tab
 		}
 	}
 	otherFiles := len(after.Files) > 0 && len(c.vanished) == len(after.Files) && (t.pattern == "" || after.Location != t.Origin().Location)
-	if otherFiles && s.partsWith(earlier) {
+	if otherFiles && s.divergesFrom(earlier) {
 		return nil, problem.New("the lake's table came from other files of %s, with other columns", t.root).Kind(problem.ErrConflict).
 			Hint("name a new table with --as, or name the earlier files too if these belong with them")
 	}
@@ -94,9 +95,15 @@ func (t *table) Read(ctx context.Context, request foreign.Request) (*foreign.Tab
 		out.Versions = []foreign.Version{{ID: fmt.Sprintf("%.8x", sum.Sum(nil)), Time: time.Now(), Operation: "add files", Shape: shape}}
 	}
 	memo, err := json.Marshal(s)
-	out.Unchanged, out.Judge = !differs, t.judge(s.Keys != nil)
-	out.Versions, out.Columns, out.Memo = append(out.Versions, foreign.Version{Shape: shape}), shape.Columns, string(memo)
-	return out, err
+	if err != nil {
+		return nil, err
+	}
+	out.Versions = append(out.Versions, foreign.Version{Shape: shape})
+	out.Columns = shape.Columns
+	out.Unchanged = !differs
+	out.Memo = string(memo)
+	out.Judge = t.judge(s.Keys != nil)
+	return out, nil
 }
 
 func some(names []string) string {
@@ -112,7 +119,8 @@ func (t *table) addFiles(ctx context.Context, s *schema, files []version, out *f
 	err := foreign.Each(ctx, t.root, len(files), func(ctx context.Context, i int) (err error) {
 		footers[i], err = footer.Read(ctx, t.lake.Storage, files[i].Path)
 		if errors.Is(err, footer.ErrDamaged) {
-			return problem.New("%v", err).Hint("remove the file, wait until it is written, or name a glob that leaves it out")
+			return problem.New("%v", err).Because(err).
+				Hint("remove the file, wait until it is written, or name a glob that leaves it out")
 		}
 		if err != nil {
 			return err
@@ -141,6 +149,7 @@ func (t *table) judge(partitioned bool) foreign.Judge {
 		if !partitioned { // DuckDB would also take values from folders above the table's
 			return datafile.ReadParquet(paths, ", union_by_name = true"), nil
 		}
-		return "read_parquet([" + engine.Literals(paths) + "], union_by_name = true, hive_partitioning = true, hive_types_autocast = false)", nil
+		const options = "union_by_name = true, hive_partitioning = true, hive_types_autocast = false"
+		return "read_parquet([" + engine.Literals(paths) + "], " + options + ")", nil
 	}}
 }
