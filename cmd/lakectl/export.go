@@ -5,19 +5,23 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/internal/iceberg/export"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/ui"
-	"github.com/lakectl/lakectl/pkg/migrate/iceberg"
 )
 
 func newExportCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "export", Short: "Make tables readable in other formats", Example: "  lakectl export iceberg orders --to s3://bucket/iceberg"}
+	cmd := &cobra.Command{
+		Use:     "export",
+		Short:   "Make tables readable in other formats",
+		Example: "  lakectl export iceberg orders --to s3://bucket/iceberg",
+	}
 	cmd.AddCommand(newExportIcebergCommand(a))
 	return cmd
 }
 
 func newExportIcebergCommand(a *app) *cobra.Command {
-	var options iceberg.ExportOptions
+	var options export.Options
 	var catalog icebergCatalogFlags
 	var at refFlag
 	var release, dryRun bool
@@ -49,14 +53,16 @@ copied. A later run adds a snapshot. Cleanup spares the files until --release.`,
 				return err
 			}
 			options.Tables = args
-			export, err := iceberg.PlanExport(cmd.Context(), lake, options)
+			plan, err := export.Plan(cmd.Context(), lake, options)
 			if err != nil {
 				return err
 			}
-			if err = export.Err(); !dryRun {
-				err = export.Apply(cmd.Context())
+			run := plan.Apply
+			if dryRun {
+				run = plan.Preview
 			}
-			return a.report(cmd, export, err, func(t *ui.Text) { writeExport(t, export, dryRun) })
+			report, err := run(cmd.Context())
+			return a.report(cmd, report, err, func(t *ui.Text) { writeExport(t, report, dryRun) })
 		},
 	}
 	cmd.Flags().StringVar(&options.To, "to", "", "write below this `DIR`, outside the lake's data path")
@@ -71,9 +77,9 @@ copied. A later run adds a snapshot. Cleanup spares the files until --release.`,
 	return cmd
 }
 
-func writeExport(t *ui.Text, export *iceberg.Export, dryRun bool) {
+func writeExport(t *ui.Text, report *export.Report, dryRun bool) {
 	t.Table([]string{"table", "status", "rows", "files", "copied", "metadata"}, func(l *ui.Listing) {
-		for _, table := range export.Tables {
+		for _, table := range report.Tables {
 			status := strings.ReplaceAll(table.Status, "_", " ")
 			if dryRun && status == "exported" {
 				status = "to export"
@@ -81,11 +87,11 @@ func writeExport(t *ui.Text, export *iceberg.Export, dryRun bool) {
 			l.Add(table.Name, status, ui.Count(table.Rows), ui.Count(table.Files), ui.Count(table.CopiedFiles), table.Metadata)
 		}
 	})
-	for _, table := range export.Tables {
+	for _, table := range report.Tables {
 		if table.Error != "" {
 			t.Bad("%s: %s", table.Name, table.Error)
 		}
-		if table.Hint != "" && len(export.Tables) > 1 { // that of an only table follows with the command's error
+		if table.Hint != "" && len(report.Tables) > 1 { // that of an only table follows with the command's error
 			t.Line("%s: %s", table.Name, table.Hint)
 		}
 		for _, note := range table.Notes {
@@ -102,14 +108,17 @@ func runRelease(a *app, cmd *cobra.Command, tables []string, to string, dryRun b
 	if err != nil {
 		return err
 	}
-	release, err := iceberg.PlanRelease(cmd.Context(), lake, tables, to)
+	plan, err := export.PlanRelease(cmd.Context(), lake, tables, to)
 	if err != nil {
 		return err
 	}
-	if !dryRun {
-		if err := release.Apply(cmd.Context()); err != nil {
-			return err
-		}
+	run := plan.Apply
+	if dryRun {
+		run = plan.Preview
+	}
+	release, err := run(cmd.Context())
+	if err != nil {
+		return err
 	}
 	return a.report(cmd, release, nil, func(t *ui.Text) {
 		for _, location := range release.Locations {

@@ -82,12 +82,14 @@ func runImport(a *app, cmd *cobra.Command, source migrate.Source, f importFlags)
 		return err
 	}
 	f.Author, f.Progress = a.author(), a.console.Progress
-	migration, err := migrate.Plan(cmd.Context(), lake, source, f.Options)
+	plan, err := migrate.PlanImport(cmd.Context(), lake, source, f.Options)
 	if err != nil {
 		return err
 	}
-	if err = migration.Err(); !f.dryRun {
-		err = migration.Apply(cmd.Context())
+	run := plan.Apply
+	if f.dryRun {
+		run = plan.Preview
 	}
-	return a.report(cmd, migration, err, func(t *ui.Text) { writeMigration(t, migration, f.dryRun) })
+	report, err := run(cmd.Context())
+	return a.report(cmd, report, err, func(t *ui.Text) { writeMigration(t, report, f.dryRun) })
 }

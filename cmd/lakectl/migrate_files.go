@@ -3,9 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/lakectl/lakectl/pkg/migrate/delta"
-	"github.com/lakectl/lakectl/pkg/migrate/duckdb"
-	"github.com/lakectl/lakectl/pkg/migrate/parquet"
+	"github.com/lakectl/lakectl/pkg/migrate"
 )
 
 func newMigrateDeltaCommand(a *app) *cobra.Command {
@@ -19,7 +17,9 @@ A SOURCE is a table's folder, or a folder with tables below it, on disk or in a
 bucket. It is only read. Run again, the command brings what is new.`,
 		Example: `  lakectl migrate delta s3://warehouse/orders --as sales.orders --verify rows`,
 		Args:    argsBetween(1, -1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return runImport(a, cmd, delta.Source{Tables: args}, f) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return runImport(a, cmd, migrate.Delta{Tables: args}, f)
+		},
 	}
 	f.add(a, cmd)
 	f.addHistory(cmd)
@@ -28,7 +28,7 @@ bucket. It is only read. Run again, the command brings what is new.`,
 
 func newMigrateParquetCommand(a *app) *cobra.Command {
 	var f importFlags
-	var source parquet.Source
+	var source migrate.Parquet
 	cmd := &cobra.Command{
 		Use:   "parquet SOURCE...",
 		Short: "Register folders of Parquet files as tables, without copying them",
@@ -47,7 +47,8 @@ and reports those that have changed or vanished.`,
 	}
 	f.add(a, cmd)
 	cmd.Flags().BoolVar(&f.Resync, "resync", false, "also replace the files that have changed, and remove those that have vanished")
-	cmd.Flags().BoolVar(&source.KeepVanished, "keep-vanished", false, "keep the copies of files that have vanished, beside new files of the same partition")
+	cmd.Flags().BoolVar(&source.KeepVanished, "keep-vanished", false,
+		"keep the copies of files that have vanished, beside new files of the same partition")
 	cmd.MarkFlagsMutuallyExclusive("resync", "keep-vanished")
 	return cmd
 }
@@ -64,7 +65,9 @@ and listed; otherwise that table is refused. Run again, the command replaces the
 rows of the tables that have changed.`,
 		Example: `  lakectl migrate duckdb shop.duckdb --verify rows --finish`,
 		Args:    argsBetween(1, -1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return runImport(a, cmd, duckdb.Source{Files: args}, f) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return runImport(a, cmd, migrate.DuckDB{Files: args}, f)
+		},
 	}
 	f.add(a, cmd)
 	cmd.Flags().BoolVar(&f.Resync, "resync", false, "accept a database at another path as the source of earlier runs")

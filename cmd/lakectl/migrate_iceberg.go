@@ -7,13 +7,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lakectl/lakectl/internal/problem"
-	"github.com/lakectl/lakectl/pkg/migrate/iceberg"
+	"github.com/lakectl/lakectl/pkg/migrate"
 )
 
 func newMigrateIcebergCommand(a *app) *cobra.Command {
 	var f importFlags
 	var catalog icebergCatalogFlags
-	var source iceberg.Source
+	var source migrate.Iceberg
 	var rewrites []string
 	cmd := &cobra.Command{
 		Use:   "iceberg SOURCE...",
@@ -58,21 +58,25 @@ LAKECTL_ICEBERG_CREDENTIAL (OAuth, as ID:SECRET).`,
 }
 
 // parseRewrite splits at the = that a path follows, since folders such as day=1 have their own.
-func parseRewrite(text string) (iceberg.Rewrite, error) {
+func parseRewrite(text string) (migrate.PathRewrite, error) {
 	at := strings.Index(text, "=")
 	for i := range text {
-		if rest, ok := strings.CutPrefix(text[i:], "="); ok {
-			if first, _, _ := strings.Cut(rest, "/"); first == "" || first == "." || first == ".." || strings.HasSuffix(first, ":") && !strings.Contains(first, "=") {
-				at = i
-				break
-			}
+		if rest, ok := strings.CutPrefix(text[i:], "="); ok && startsPath(rest) {
+			at = i
+			break
 		}
 	}
 	if at <= 0 || at == len(text)-1 {
-		return iceberg.Rewrite{}, problem.Usage("--rewrite-path %q is not of the form OLD=NEW", text).
+		return migrate.PathRewrite{}, problem.Usage("--rewrite-path %q is not of the form OLD=NEW", text).
 			Hint("for example, hdfs://namenode/warehouse=s3://bucket/warehouse")
 	}
-	return iceberg.Rewrite{Old: text[:at], New: text[at+1:]}, nil
+	return migrate.PathRewrite{Old: text[:at], New: text[at+1:]}, nil
+}
+
+func startsPath(text string) bool {
+	first, _, _ := strings.Cut(text, "/")
+	isScheme := strings.HasSuffix(first, ":") && !strings.Contains(first, "=")
+	return isScheme || first == "" || first == "." || first == ".."
 }
 
 // icebergCatalogFlags configure the way to an Iceberg catalog.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/icebergtest"
 	"github.com/lakectl/lakectl/internal/laketest"
-	"github.com/lakectl/lakectl/pkg/migrate/iceberg"
+	"github.com/lakectl/lakectl/pkg/migrate"
 )
 
 // TestMigrate runs the transcripts in testdata/migrate beside an Iceberg
@@ -31,7 +31,7 @@ func TestMigrate(t *testing.T) {
 }
 
 func TestRewritesSplitWhereAPathFollows(t *testing.T) {
-	for text, want := range map[string]iceberg.Rewrite{
+	for text, want := range map[string]migrate.PathRewrite{
 		"old=new":                 {Old: "old", New: "new"},
 		"/a/day=1=s3://b/day=1":   {Old: "/a/day=1", New: "s3://b/day=1"},
 		"hdfs://nn/k=v/x=./k=v/x": {Old: "hdfs://nn/k=v/x", New: "./k=v/x"},

@@ -33,13 +33,13 @@ type Column struct {
 	Unsupported string
 }
 
-// Lake converts columns to the catalog's form, without a span.
-func Lake(columns []Column) []catalog.Column {
+// ToCatalog converts columns to the catalog's form, without a span.
+func ToCatalog(columns []Column) []catalog.Column {
 	converted := make([]catalog.Column, len(columns))
 	for i, c := range columns {
 		converted[i] = catalog.Column{
 			ID: c.ID, Order: int64(i + 1), Name: c.Name, Type: c.Type, Nullable: !c.Required,
-			InitialDefault: c.InitialDefault, Default: c.Default, DefaultType: "literal", Children: Lake(c.Children),
+			InitialDefault: c.InitialDefault, Default: c.Default, DefaultType: "literal", Children: ToCatalog(c.Children),
 		}
 		if c.DefaultIsSQL {
 			converted[i].DefaultType = "expression"
@@ -57,13 +57,13 @@ func Find(columns []Column, id int64) (Column, bool) {
 	return columns[i], true
 }
 
-// Trail returns the column or field with an id, after those that lead to it, or nil.
-func Trail(columns []Column, id int64) []Column {
+// PathTo returns the column or field with an id, after those that lead to it, or nil.
+func PathTo(columns []Column, id int64) []Column {
 	for _, c := range columns {
 		if c.ID == id {
 			return []Column{c}
 		}
-		if below := Trail(c.Children, id); below != nil {
+		if below := PathTo(c.Children, id); below != nil {
 			return append([]Column{c}, below...)
 		}
 	}

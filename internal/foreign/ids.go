@@ -1,6 +1,7 @@
 package foreign
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 )
@@ -33,3 +34,6 @@ func (ids IDs) Memo() string {
 	text, _ := json.Marshal(ids) // strings and numbers cannot fail
 	return string(text)
 }
+
+// Digest is a short name for a text, by which a later run tells whether that has changed.
+func Digest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }

@@ -1,5 +1,5 @@
 // Package foreign is the one model of another format's table and its history.
-// The readers below pkg/migrate fill it, and the importer knows nothing else.
+// The readers in internal/source fill it, and the importer knows nothing else.
 package foreign
 
 import (
@@ -8,7 +8,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
-	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/storage"
 )
 
 // Found is a table that a source has found and not yet read.
@@ -18,14 +18,29 @@ type Found struct {
 	Open         func(ctx context.Context) (Reader, error)
 }
 
-// Source finds tables. It may use the session's storage and engine, and leaves its catalog alone.
+// Env is what a source may use. It has no way to the lake's catalog.
+type Env struct {
+	Storage      *storage.Client
+	DuckDB       DuckDB
+	EngineConfig engine.Config
+	DataPath     string // the lake's
+}
+
+// DuckDB is the embedded engine. It may be reopened between tables, so ask for the connection at each use.
+type DuckDB interface {
+	Conn() *engine.Conn
+	// Reach lets the engine read the paths.
+	Reach(ctx context.Context, paths ...string) error
+}
+
+// Source finds tables.
 type Source interface {
-	Find(ctx context.Context, s *session.Session) ([]Found, error)
+	Find(ctx context.Context, env Env) ([]Found, error)
 }
 
 // Definer is a source that has more than tables.
 type Definer interface {
-	Definitions(ctx context.Context, s *session.Session) ([]Definition, error)
+	Definitions(ctx context.Context, env Env) ([]Definition, error)
 }
 
 // Definition is a schema, view, macro or sequence, with the SQL that makes it.
@@ -45,8 +60,8 @@ type Origin struct {
 	Format   string
 	Identity string // stays the same when the table moves
 	Location string // the folder that it is in now
-	// Loose says that no format manages the folder, and so none cleans it up.
-	Loose bool
+	// Unmanaged says that no format manages the folder, and so none cleans it up.
+	Unmanaged bool
 	// Copied says that nothing of the source can stay in place.
 	Copied bool
 	// Replaceable says that a table may take a new Identity and go on in its Location. [Reader.Read] then tells whether it has.
@@ -77,8 +92,8 @@ type Position struct {
 	Files map[string]bool
 }
 
-// Judge reads a table's present rows with a reader that shares no code with lakectl.
-type Judge struct {
+// ReferenceReader reads a table's present rows with a reader that shares no code with lakectl.
+type ReferenceReader struct {
 	Name       string   // for the report
 	Extensions []string // that From needs
 	Misreads   string   // what in this table the reader is known to get wrong, if anything

@@ -35,10 +35,10 @@ type Table struct {
 	// Locate turns a path written inside a [Positions] file into a [File.Path].
 	Locate func(stated string) (string, error)
 
-	Tags  map[string]string // version ids by name
-	Judge Judge
-	Memo  string // what the reader wants back at the next run
-	Notes []string
+	Tags      map[string]string // version ids by name
+	Reference ReferenceReader
+	Memo      string // what the reader wants back at the next run
+	Notes     []string
 }
 
 // Note adds a remark for the report, once.
@@ -87,7 +87,7 @@ func (l Life) Empty() bool { return l.Begin >= l.End }
 // Covers reports whether the life includes a version.
 func (l Life) Covers(version int) bool { return l.Begin <= version && version < l.End }
 
-// File is one stay of a data file in the table. A file that was removed and added again has two.
+// File is a data file for one unbroken run of versions. One that was removed and added again is there twice.
 type File struct {
 	Life
 	// Key names the file from run to run, wherever the table has moved.
@@ -96,8 +96,8 @@ type File struct {
 	Rows int64 // as the source states; negative if it does not
 	// Unusable is why the file cannot be imported, if the source knows.
 	Unusable error
-	// Doubted says that the content may have changed since an earlier run, although the Key has not.
-	Doubted bool
+	// MayHaveChanged says that the content may have changed since an earlier run, although the Key has not.
+	MayHaveChanged bool
 
 	// Query, if set, gives the rows in place of a file at Path. Its columns are those of [Table.Columns], as package datafile names them.
 	Query string

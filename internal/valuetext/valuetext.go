@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"math/big"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -52,4 +53,11 @@ func TwosComplement(raw []byte) *big.Int {
 func Decimal(unscaled *big.Int, scale int) string {
 	divisor := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
 	return new(big.Rat).SetFrac(unscaled, divisor).FloatString(scale)
+}
+
+// Scale is the digits that a decimal type has after the point, and zero for any other type.
+func Scale(columnType string) int {
+	_, after, _ := strings.Cut(strings.TrimSuffix(columnType, ")"), ",")
+	scale, _ := strconv.Atoi(after)
+	return scale
 }

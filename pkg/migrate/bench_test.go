@@ -12,7 +12,6 @@ import (
 	"github.com/lakectl/lakectl/internal/icebergtest"
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/pkg/migrate"
-	"github.com/lakectl/lakectl/pkg/migrate/iceberg"
 )
 
 // appends makes a table whose every snapshot adds one manifest of ten files, and merges none.
@@ -38,7 +37,7 @@ func BenchmarkIceberg(b *testing.B) {
 	for _, snapshots := range []int{200, 2000} {
 		b.Run(fmt.Sprint(snapshots, " snapshots"), func(b *testing.B) {
 			file := appends(b, snapshots).Save()
-			source := iceberg.Source{Tables: []string{file}}
+			source := migrate.Iceberg{Tables: []string{file}}
 			b.Run("lakectl", func(b *testing.B) {
 				debug.FreeOSMemory()
 				_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) // resets the peak, on Linux

@@ -12,7 +12,6 @@ import (
 
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/pkg/migrate"
-	"github.com/lakectl/lakectl/pkg/migrate/iceberg"
 )
 
 // catalogued returns the metadata file of a table with one row. A newer one that no catalog knows of lies beside it.
@@ -92,9 +91,9 @@ func TestRESTCatalog(t *testing.T) {
 		return r.Header.Get("Authorization") == "Bearer etl-hush" || signedFor(r, "s3tables")
 	})
 	useAWSAt(t, strings.TrimPrefix(from, "rest:"))
-	source := func(pattern string, properties map[string]string) iceberg.Source {
+	source := func(pattern string, properties map[string]string) migrate.Iceberg {
 		properties["warehouse"] = "prod"
-		return iceberg.Source{Catalog: from, Tables: []string{pattern}, Properties: properties}
+		return migrate.Iceberg{Catalog: from, Tables: []string{pattern}, Properties: properties}
 	}
 	refusal := l.refusal(source("sales.*", map[string]string{"token": "wrong-hush"}), migrate.Options{}, "401")
 	if strings.Contains(refusal.Error(), "hush") {
@@ -140,9 +139,9 @@ func TestGlueCatalog(t *testing.T) {
 	}))
 	defer server.Close()
 	useAWSAt(t, server.URL)
-	l.refuses(iceberg.Source{Catalog: "glue:123456789012"}, migrate.Options{}, "AccessDeniedException")
-	l.bring(iceberg.Source{Catalog: "glue:"}, migrate.Options{})
-	l.bring(iceberg.Source{Catalog: "glue:", Tables: []string{"web.unlisted"}}, migrate.Options{})
+	l.refuses(migrate.Iceberg{Catalog: "glue:123456789012"}, migrate.Options{}, "AccessDeniedException")
+	l.bring(migrate.Iceberg{Catalog: "glue:"}, migrate.Options{})
+	l.bring(migrate.Iceberg{Catalog: "glue:", Tables: []string{"web.unlisted"}}, migrate.Options{})
 	l.stock(func(db *laketest.DuckDB) { db.Expect("FROM sales.a, web.b, web.unlisted", "1|2|3") })
 }
 
@@ -158,9 +157,9 @@ func TestSQLCatalog(t *testing.T) {
 	db.Exec("ATTACH " + laketest.Quote("sqlite:"+file) + " AS c; USE c; " + fill("lite", 1))
 	db.Close()
 	laketest.PostgresExec(t, postgres, fill("pg", 2))
-	l.refuses(iceberg.Source{Catalog: "sql:sqlite:" + file + ".absent"}, migrate.Options{}, "no Iceberg SQL catalog")
-	l.bring(iceberg.Source{Catalog: "sql:sqlite:///" + file}, migrate.Options{})
+	l.refuses(migrate.Iceberg{Catalog: "sql:sqlite:" + file + ".absent"}, migrate.Options{}, "no Iceberg SQL catalog")
+	l.bring(migrate.Iceberg{Catalog: "sql:sqlite:///" + file}, migrate.Options{})
 	_, address, _ := strings.Cut(postgres, ":")
-	l.bring(iceberg.Source{Catalog: "sql:postgresql+psycopg2:" + address, Tables: []string{"a.b"}}, migrate.Options{})
+	l.bring(migrate.Iceberg{Catalog: "sql:postgresql+psycopg2:" + address, Tables: []string{"a.b"}}, migrate.Options{})
 	l.stock(func(db *laketest.DuckDB) { db.Expect("FROM a_b.lite, a_b.pg", "1|2") })
 }

@@ -18,10 +18,9 @@ import (
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 	"github.com/lakectl/lakectl/pkg/migrate"
-	"github.com/lakectl/lakectl/pkg/migrate/parquet"
 )
 
-func (f folder) source() parquet.Source { return parquet.Source{Tables: []string{f.dir}} }
+func (f folder) source() migrate.Parquet { return migrate.Parquet{Tables: []string{f.dir}} }
 
 // writeRows writes a file with another writer than DuckDB, which has other types and statistics.
 func writeRows[T any](f folder, name string, rows ...T) {
@@ -120,9 +119,9 @@ func TestValuesThatWouldChangeAreRefused(t *testing.T) {
 		"folder": `"300" for "k"`, "fraction": `"1.25" for "k"`, "deep": "more than 64 deep", "page": "3.parquet cannot be read",
 		"zoned": `"traded"`, "clock": `"opens"`, "hive": `"seen"`,
 	} {
-		l.refuses(parquet.Source{Tables: []string{f.dir + "/" + name}}, migrate.Options{}, want)
+		l.refuses(migrate.Parquet{Tables: []string{f.dir + "/" + name}}, migrate.Options{}, want)
 	}
-	l.refuses(parquet.Source{Tables: []string{f.dir + "/digits"}}, migrate.Options{Verify: migrate.VerifyNone}, "cannot hold")
+	l.refuses(migrate.Parquet{Tables: []string{f.dir + "/digits"}}, migrate.Options{Verify: migrate.VerifyNone}, "cannot hold")
 	l.stock(func(db *laketest.DuckDB) { db.Expect("SELECT count(*) FROM lake.snapshots()", "1") })
 }
 

@@ -11,7 +11,6 @@ import (
 
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/pkg/migrate"
-	"github.com/lakectl/lakectl/pkg/migrate/delta"
 )
 
 // folder is a scratch folder, called t, that a plain DuckDB writes Parquet files to.
@@ -65,7 +64,7 @@ const inlineVector = `, "deletionVector": {"storageType": "i", "sizeInBytes": 44
 func TestDeltaHistory(t *testing.T) {
 	t.Parallel()
 	l, f := newLake(t), newFolder(t)
-	source := delta.Source{Tables: []string{f.dir}}
+	source := migrate.Delta{Tables: []string{f.dir}}
 	const a, b, inA, inB = "p=x%3Ay/a b.parquet", "Zq/b.parquet", `, "partitionValues": {"p": "x:y"}`, `, "partitionValues": {"p": "z"}`
 	f.parquet(a, ids(0, 30))
 	f.parquet(b, ids(100, 102))
@@ -115,7 +114,7 @@ func TestDeltaFromAV2CheckpointWithSidecars(t *testing.T) {
 		}, "\n"))
 	f.commit(8, deltaFile("add", "b.parquet", ""))
 	f.parquet(fmt.Sprintf("_delta_log/%020d.checkpoint.0000000001.0000000002.parquet", 8), "SELECT 1") // one part of two
-	expectNote(t, l.bring(delta.Source{Tables: []string{f.dir}}, migrate.Options{}).Notes, "versions before 7")
+	expectNote(t, l.bring(migrate.Delta{Tables: []string{f.dir}}, migrate.Options{}).Notes, "versions before 7")
 	l.stock(func(db *laketest.DuckDB) {
 		expectIDs(db, at(db, "t", "7"), "0 1")
 		expectIDs(db, "t", "0 1 2 3")
@@ -129,7 +128,7 @@ func TestDeltaSchemaOverwrite(t *testing.T) {
 	f.parquet("b.parquet", ids(1, 2))
 	f.commit(0, deltaProtocol, deltaMeta("", "", "id string"), deltaFile("add", "a.parquet", ""))
 	f.commit(1, deltaMeta("", "", "id long"), deltaFile("remove", "a.parquet", ""), deltaFile("add", "b.parquet", ""))
-	l.bring(delta.Source{Tables: []string{f.dir}}, migrate.Options{})
+	l.bring(migrate.Delta{Tables: []string{f.dir}}, migrate.Options{})
 	l.stock(func(db *laketest.DuckDB) {
 		expectIDs(db, at(db, "t", "0"), "text")
 		expectIDs(db, "t WHERE id > 0", "1")
@@ -139,7 +138,7 @@ func TestDeltaSchemaOverwrite(t *testing.T) {
 func TestDeltaFilesAreReadByEachVersionsRules(t *testing.T) {
 	t.Parallel()
 	l, f := newLake(t), newFolder(t)
-	source := delta.Source{Tables: []string{f.dir}}
+	source := migrate.Delta{Tables: []string{f.dir}}
 	const inA = `, "partitionValues": {"p": "a"}`
 	for i, name := range []string{"a.parquet", "b.parquet"} {
 		f.parquet(name, fmt.Sprintf("SELECT %d AS id, 5 AS x, 'stale' AS p", i+1))
@@ -164,7 +163,7 @@ func TestDeltaFilesAreReadByEachVersionsRules(t *testing.T) {
 func TestADeltaTableThatIsReplacedIsFollowed(t *testing.T) {
 	t.Parallel()
 	l, f := newLake(t), newFolder(t)
-	source := delta.Source{Tables: []string{f.dir}}
+	source := migrate.Delta{Tables: []string{f.dir}}
 	meta := func(id string) string {
 		return strings.Replace(deltaMeta("", "", "id long"), `"one"`, strconv.Quote(id), 1)
 	}
@@ -177,7 +176,7 @@ func TestADeltaTableThatIsReplacedIsFollowed(t *testing.T) {
 	l.bring(source, migrate.Options{})
 	l.stock(func(db *laketest.DuckDB) { expectIDs(db, "t", "1") })
 
-	moved := delta.Source{Tables: []string{t.TempDir() + "/t"}}
+	moved := migrate.Delta{Tables: []string{t.TempDir() + "/t"}}
 	must(t, os.Rename(f.dir, moved.Tables[0]))
 	l.refuses(moved, migrate.Options{}, "b.parquet is missing")
 	l.bring(moved, migrate.Options{Resync: true})
@@ -193,7 +192,7 @@ func TestACutOverKeepsValuesThatCameFromFolders(t *testing.T) {
 	t.Parallel()
 	place, f := laketest.NewPlace(t, laketest.KindDuckDB), newFolder(t)
 	place.DataPath = t.TempDir() + "/p=eu/"
-	l, source := lakeAt(t, place), delta.Source{Tables: []string{f.dir}}
+	l, source := lakeAt(t, place), migrate.Delta{Tables: []string{f.dir}}
 	const a, b, inA = "p=north/a.parquet", "p=south/b.parquet", `, "partitionValues": {"p": "north"}`
 	f.parquet(a, ids(0, 30))
 	f.parquet(b, ids(100, 101))

@@ -10,13 +10,12 @@ import (
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 	"github.com/lakectl/lakectl/pkg/migrate"
-	"github.com/lakectl/lakectl/pkg/migrate/duckdb"
 )
 
 func TestDuckDBDatabase(t *testing.T) {
 	t.Parallel()
 	l, dir := newLake(t), t.TempDir()
-	source := duckdb.Source{Files: []string{dir + "/shop.duckdb"}}
+	source := migrate.DuckDB{Files: []string{dir + "/shop.duckdb"}}
 	write := func(statements string) {
 		db := laketest.Plain(t)
 		db.Exec("ATTACH " + laketest.Quote(source.Files[0]) + " AS shop; USE shop; " + statements)
@@ -36,7 +35,7 @@ func TestDuckDBDatabase(t *testing.T) {
 		CREATE VIEW a AS FROM z; COMMENT ON VIEW a IS 'on z';
 		CREATE VIEW broken AS FROM mixed`)
 	before := fingerprint(t, dir)
-	outcome := func(options migrate.Options) (string, *migrate.Migration) {
+	outcome := func(options migrate.Options) (string, *migrate.Report) {
 		m, err := l.try(source, options)
 		if !errors.Is(err, ducklake.ErrPartial) {
 			t.Fatal(err)
@@ -78,16 +77,16 @@ func TestDuckDBDatabase(t *testing.T) {
 	})
 }
 
-func writeDatabase(t *testing.T, path, statements string) duckdb.Source {
+func writeDatabase(t *testing.T, path, statements string) migrate.DuckDB {
 	db := laketest.Plain(t)
 	defer db.Close()
 	db.Exec("ATTACH " + laketest.Quote(path) + " AS shop; USE shop; " + statements)
-	return duckdb.Source{Files: []string{path}}
+	return migrate.DuckDB{Files: []string{path}}
 }
 
 func TestADatabaseIsKnownByItsPath(t *testing.T) {
 	t.Parallel()
-	l, moved := newLake(t), duckdb.Source{Files: []string{t.TempDir() + "/shop.duckdb"}}
+	l, moved := newLake(t), migrate.DuckDB{Files: []string{t.TempDir() + "/shop.duckdb"}}
 	north := writeDatabase(t, t.TempDir()+"/shop.duckdb", "CREATE TABLE t AS "+ids(0, 2))
 	south := writeDatabase(t, t.TempDir()+"/shop.duckdb", "CREATE TABLE t AS "+ids(5, 6))
 	l.bring(north, migrate.Options{})

@@ -4,34 +4,67 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"os"
-	"path/filepath"
 
-	"github.com/lakectl/lakectl/pkg/ducklake"
 	"github.com/lakectl/lakectl/pkg/migrate"
-	"github.com/lakectl/lakectl/pkg/migrate/parquet"
 )
 
-func ExamplePlan() {
+func ExampleIceberg() {
 	ctx := context.Background()
-	must := func(err error) {
-		if err != nil {
-			log.Panic(err)
-		}
-	}
-	dir, err := os.MkdirTemp("", "lake")
-	must(err)
-	defer os.RemoveAll(dir)
-	lake, err := ducklake.Create(ctx, filepath.Join(dir, "lake.ducklake"), ducklake.CreateOptions{})
-	must(err)
-	defer lake.Close()
-	folder := filepath.Join(dir, "orders")
-	_, err = lake.Exec(ctx, "COPY (SELECT range AS id, range % 2 AS shop FROM range(100)) TO '"+folder+"' (FORMAT parquet, PARTITION_BY shop)", ducklake.ExecOptions{})
-	must(err)
+	lake, dir, remove := scratchLake()
+	defer remove()
+	source := migrate.Iceberg{Tables: []string{writeIcebergOrders(dir)}}
 
-	migration, err := migrate.Plan(ctx, lake, parquet.Source{Tables: []string{folder}}, migrate.Options{As: "sales.orders", Copy: true})
-	must(err)
-	must(migration.Apply(ctx))
-	fmt.Println(migration.Tables[0].Name, migration.Tables[0].Rows)
-	// Output: sales.orders 100
+	plan, err := migrate.PlanImport(ctx, lake, source, migrate.Options{Copy: true})
+	if err != nil {
+		log.Panic(err)
+	}
+	report, err := plan.Apply(ctx)
+	fmt.Println(report.Tables[0].Name, report.Tables[0].Rows, err)
+	// Output: main.orders 100 <nil>
+}
+
+// A preview says what Apply would do, and changes nothing.
+func ExampleDelta() {
+	ctx := context.Background()
+	lake, dir, remove := scratchLake()
+	defer remove()
+	source := migrate.Delta{Tables: []string{writeDeltaOrders(dir)}}
+
+	plan, err := migrate.PlanImport(ctx, lake, source, migrate.Options{History: 1})
+	if err != nil {
+		log.Panic(err)
+	}
+	report, err := plan.Preview(ctx)
+	fmt.Println(report.Tables[0].Name, report.Tables[0].Snapshots, err)
+	// Output: main.orders 1 <nil>
+}
+
+func ExampleParquet() {
+	ctx := context.Background()
+	lake, dir, remove := scratchLake()
+	defer remove()
+	source := migrate.Parquet{Tables: []string{writeParquetOrders(dir)}}
+
+	plan, err := migrate.PlanImport(ctx, lake, source, migrate.Options{As: "sales.orders", Copy: true})
+	if err != nil {
+		log.Panic(err)
+	}
+	report, err := plan.Apply(ctx)
+	fmt.Println(report.Tables[0].Name, report.Tables[0].Rows, err)
+	// Output: sales.orders 100 <nil>
+}
+
+func ExampleDuckDB() {
+	ctx := context.Background()
+	lake, dir, remove := scratchLake()
+	defer remove()
+	source := migrate.DuckDB{Files: []string{writeDuckDBOrders(dir)}}
+
+	plan, err := migrate.PlanImport(ctx, lake, source, migrate.Options{Verify: migrate.VerifyRows, Finish: true})
+	if err != nil {
+		log.Panic(err)
+	}
+	report, err := plan.Apply(ctx)
+	fmt.Println(report.Tables[0].Name, report.Tables[0].Rows, err)
+	// Output: main.orders 100 <nil>
 }

@@ -14,26 +14,27 @@ import (
 
 	ice "github.com/apache/iceberg-go"
 
+	"github.com/lakectl/lakectl/internal/iceberg/export"
 	"github.com/lakectl/lakectl/internal/icebergtest"
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 	"github.com/lakectl/lakectl/pkg/maintenance"
 	"github.com/lakectl/lakectl/pkg/migrate"
-	"github.com/lakectl/lakectl/pkg/migrate/iceberg"
 )
 
-func (l lake) tryExport(options iceberg.ExportOptions) (*iceberg.ExportedTable, error) {
+func (l lake) tryExport(options export.Options) (*export.Table, error) {
 	l.t.Helper()
 	opened := l.open()
 	defer opened.Close()
 	options.Tables = []string{"t"}
-	export, err := iceberg.PlanExport(l.t.Context(), opened, options)
+	plan, err := export.Plan(l.t.Context(), opened, options)
 	must(l.t, err)
-	return export.Tables[0], export.Apply(l.t.Context())
+	report, err := plan.Apply(l.t.Context())
+	return &report.Tables[0], err
 }
 
 // export exports t, and compares what iceberg_scan reads with the lake's rows under each filter.
-func (l lake) export(options iceberg.ExportOptions, filters ...string) *iceberg.ExportedTable {
+func (l lake) export(options export.Options, filters ...string) *export.Table {
 	l.t.Helper()
 	report, err := l.tryExport(options)
 	must(l.t, err)
@@ -55,7 +56,7 @@ func (l lake) export(options iceberg.ExportOptions, filters ...string) *iceberg.
 func TestExportFollowsTheLake(t *testing.T) {
 	t.Parallel()
 	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
-		l, options := lakeAt(t, place), iceberg.ExportOptions{To: t.TempDir()}
+		l, options := lakeAt(t, place), export.Options{To: t.TempDir()}
 		filters := []string{"id = 7", "p = 'it''s 1'", "ts < '2024-01-01 20:00:00+00'", "d = 1.5", "p IS NULL"}
 		l.stock(func(db *laketest.DuckDB) {
 			db.Exec(`SET TimeZone = 'Asia/Tokyo';
@@ -85,7 +86,7 @@ func TestExportFollowsTheLake(t *testing.T) {
 
 func TestExportOfThePastIsHeldUntilReleased(t *testing.T) {
 	t.Parallel()
-	l, options := newLake(t), iceberg.ExportOptions{To: t.TempDir(), At: &ducklake.Point{ID: 2}}
+	l, options := newLake(t), export.Options{To: t.TempDir(), At: &ducklake.Point{ID: 2}}
 	l.stock(func(db *laketest.DuckDB) {
 		db.Exec(`CREATE TABLE t (id BIGINT); INSERT INTO t FROM range(50); INSERT INTO t FROM range(50, 100);
 			CALL ducklake_merge_adjacent_files('lake'); DELETE FROM t WHERE id < 20`)
@@ -100,9 +101,10 @@ func TestExportOfThePastIsHeldUntilReleased(t *testing.T) {
 		atOnce := maintenance.Options{Retain: new(time.Duration), Grace: new(time.Duration), AllowRecent: true}
 		_, err := maintenance.Checkpoint(t.Context(), opened, atOnce)
 		must(t, err)
-		release, err := iceberg.PlanRelease(t.Context(), opened, []string{"t"}, options.To)
+		release, err := export.PlanRelease(t.Context(), opened, []string{"t"}, options.To)
 		must(t, err)
-		must(t, release.Apply(t.Context()))
+		_, err = release.Apply(t.Context())
+		must(t, err)
 		must(t, opened.Close())
 		return laketest.Plain(t, "avro", "iceberg").Try("SELECT sum(id) FROM iceberg_scan("+laketest.Quote(report.Location)+")") == nil
 	}
@@ -120,9 +122,9 @@ func TestRoundTripThroughALake(t *testing.T) {
 	tb.Commit(a, tb.Data(ids(6, 7), ice.NewLiteral(int64(6))))
 	tb.Commit(tb.Positions(map[*icebergtest.File][]int64{a: {1}}, ice.NewLiteral(int64(5))))
 	l.bring(saved(tb), migrate.Options{})
-	report := l.export(iceberg.ExportOptions{To: t.TempDir()}, "id = 5", "d = 2")
+	report := l.export(export.Options{To: t.TempDir()}, "id = 5", "d = 2")
 	back := newLake(t)
-	back.bring(iceberg.Source{Tables: []string{report.Location}}, migrate.Options{})
+	back.bring(migrate.Iceberg{Tables: []string{report.Location}}, migrate.Options{})
 	back.stock(func(db *laketest.DuckDB) {
 		db.Expect("FROM t ORDER BY ALL", "5|0.00|{'x': a}; 5|2.00|{'x': a}; 6|NULL|NULL")
 		db.Expect("SELECT DISTINCT transform FROM __ducklake_metadata_lake.ducklake_partition_column SEMI JOIN "+
@@ -133,7 +135,7 @@ func TestRoundTripThroughALake(t *testing.T) {
 		strings.TrimSuffix(report.Location, "/main/t"): "not lakectl's export of this one",
 		back.place.DataPath:                            "overlaps",
 	} {
-		if _, err := back.tryExport(iceberg.ExportOptions{To: to}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := back.tryExport(export.Options{To: to}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -141,7 +143,7 @@ func TestRoundTripThroughALake(t *testing.T) {
 
 func TestAnEncryptedTableIsExportedOnlyOnRequest(t *testing.T) {
 	t.Parallel()
-	l, options := lakeAt(t, laketest.NewPlace(t, laketest.KindDuckDB), "ENCRYPTED"), iceberg.ExportOptions{To: t.TempDir()}
+	l, options := lakeAt(t, laketest.NewPlace(t, laketest.KindDuckDB), "ENCRYPTED"), export.Options{To: t.TempDir()}
 	// The first rows are inlined.
 	for _, write := range []string{
 		"CREATE TABLE t (id BIGINT); INSERT INTO t VALUES (0)",
@@ -156,7 +158,7 @@ func TestAnEncryptedTableIsExportedOnlyOnRequest(t *testing.T) {
 		if err == nil || !strings.Contains(report.Hint, "--decrypt") || fingerprint(t, options.To) != before {
 			t.Errorf("%v: %+v", err, report)
 		}
-		l.export(iceberg.ExportOptions{To: options.To, Decrypt: true})
+		l.export(export.Options{To: options.To, Decrypt: true})
 	}
 }
 
@@ -200,8 +202,8 @@ func (c *oneTableCatalog) serve(t *testing.T) string {
 func TestRegisteringNeverDropsOrReplacesATable(t *testing.T) {
 	t.Parallel()
 	l, c := newLake(t), &oneTableCatalog{overwrites: true}
-	options := iceberg.ExportOptions{To: t.TempDir(), Register: c.serve(t)}
-	exportAfter := func(write string) (*iceberg.ExportedTable, error) {
+	options := export.Options{To: t.TempDir(), Register: c.serve(t)}
+	exportAfter := func(write string) (*export.Table, error) {
 		l.stock(func(db *laketest.DuckDB) { db.Exec(write) })
 		return l.tryExport(options)
 	}
@@ -240,7 +242,7 @@ type exportedMetadata struct {
 	} `json:"partition-specs"`
 }
 
-func readExport(t *testing.T, report *iceberg.ExportedTable) (meta exportedMetadata) {
+func readExport(t *testing.T, report *export.Table) (meta exportedMetadata) {
 	text, err := os.ReadFile(report.Metadata)
 	must(t, err)
 	must(t, json.Unmarshal(text, &meta))
@@ -249,7 +251,7 @@ func readExport(t *testing.T, report *iceberg.ExportedTable) (meta exportedMetad
 
 func TestPartitionFieldsHaveLastingIDsAndValidNames(t *testing.T) {
 	t.Parallel()
-	l, options := newLake(t), iceberg.ExportOptions{To: t.TempDir()}
+	l, options := newLake(t), export.Options{To: t.TempDir()}
 	l.stock(func(db *laketest.DuckDB) {
 		db.Exec(`CREATE TABLE t (d DATE, yea_1 INT, "2 é" VARCHAR, id INT); ALTER TABLE t SET PARTITIONED BY ("2 é")`)
 	})
@@ -273,7 +275,7 @@ func TestExportedBoundsAndUnitsAreIcebergs(t *testing.T) {
 			SELECT id, ['0.0', '-0.0'][id % 2 + 1]::DOUBLE AS d, -d::FLOAT AS f, TIMESTAMP_MS '2024-01-01' AS ms, '' AS p ` + ids(0, 30) +
 			"; ALTER TABLE t SET PARTITIONED BY (p)")
 	})
-	report := l.export(iceberg.ExportOptions{To: t.TempDir()})
+	report := l.export(export.Options{To: t.TempDir()})
 	expectNote(t, report.Notes, `would not read "ms"`)
 	db := laketest.Plain(t, "avro")
 	lists := laketest.Quote(report.Location + "/metadata/snap-*.avro")
@@ -285,8 +287,8 @@ func TestExportedBoundsAndUnitsAreIcebergs(t *testing.T) {
 
 func TestAnExportGoesOnWhenItsTableOrLakeIsReplaced(t *testing.T) {
 	t.Parallel()
-	l, options := newLake(t), iceberg.ExportOptions{To: t.TempDir()}
-	exportAfter := func(write string) *iceberg.ExportedTable {
+	l, options := newLake(t), export.Options{To: t.TempDir()}
+	exportAfter := func(write string) *export.Table {
 		l.stock(func(db *laketest.DuckDB) { db.Exec(write) })
 		return l.export(options)
 	}
@@ -319,9 +321,9 @@ func TestExportOfAPromotedBucketAndAColumnCalledFilename(t *testing.T) {
 		db.Exec(`CREATE TABLE t (id USMALLINT, filename VARCHAR); ALTER TABLE t SET PARTITIONED BY (bucket(4, id));
 			INSERT INTO t SELECT id, 'x' ` + ids(0, 30) + `; ALTER TABLE t ALTER id TYPE INT; INSERT INTO t VALUES (99, 'inlined')`)
 	})
-	report := l.export(iceberg.ExportOptions{To: t.TempDir()})
+	report := l.export(export.Options{To: t.TempDir()})
 	back := newLake(t)
-	imported := back.bring(iceberg.Source{Tables: []string{report.Location}}, migrate.Options{})
+	imported := back.bring(migrate.Iceberg{Tables: []string{report.Location}}, migrate.Options{})
 	if notes := strings.Join(imported.Notes, "; "); strings.Contains(notes, "not in the bucket") {
 		t.Error(notes)
 	}

@@ -175,10 +175,10 @@ func TestAPlanThatIsOvertakenCommitsNothing(t *testing.T) {
 	for i := range 2 { // first as a new table, then as one that catches up
 		tb.Commit(tb.Data(ids(i, i+1)))
 		opened := l.open()
-		slow, err := migrate.Plan(t.Context(), opened, saved(tb), migrate.Options{})
+		slow, err := migrate.PlanImport(t.Context(), opened, saved(tb), migrate.Options{})
 		must(t, err)
 		l.bring(saved(tb), migrate.Options{})
-		if err := slow.Apply(t.Context()); !errors.Is(err, ducklake.ErrConflict) {
+		if _, err := slow.Apply(t.Context()); !errors.Is(err, ducklake.ErrConflict) {
 			t.Errorf("got %v", err)
 		}
 		must(t, opened.Close())

@@ -9,19 +9,19 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakectl/lakectl/internal/iceberg/export"
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/internal/laketest/tool"
 	"github.com/lakectl/lakectl/pkg/migrate"
-	"github.com/lakectl/lakectl/pkg/migrate/iceberg"
 )
 
 // foreignFilters mean the same to DuckDB, pyiceberg and Spark.
 var foreignFilters = []string{"id >= 0", "id = 7", "p = 'k1' AND d > 50.5", "p IS NULL", "day = '2024-02-05'", "added = 5"}
 
 // exportForOthers exports a table twice, with partitions, deletes, inlined rows and a changed schema.
-func exportForOthers(t *testing.T) (lake, *iceberg.ExportedTable) {
-	l, options := newLake(t), iceberg.ExportOptions{To: t.TempDir()}
-	var report *iceberg.ExportedTable
+func exportForOthers(t *testing.T) (lake, *export.Table) {
+	l, options := newLake(t), export.Options{To: t.TempDir()}
+	var report *export.Table
 	for _, write := range []string{
 		`CREATE TABLE t (id INT NOT NULL, p VARCHAR, day DATE, d DECIMAL(9, 1), ts TIMESTAMPTZ, tiny TINYINT,
 			s STRUCT(l BIGINT[], m MAP(VARCHAR, BLOB)));
@@ -132,7 +132,7 @@ func TestSparkBothWays(t *testing.T) {
 	runTool(t, exec.CommandContext(t.Context(), program, args...), "SPARK_HOME="+home, "SPARK_LOCAL_IP=127.0.0.1")
 	expectFiltered(l, out, "/*.parquet")
 
-	l.bring(iceberg.Source{Tables: []string{warehouse + "/spark"}}, migrate.Options{Verify: migrate.VerifyRows})
+	l.bring(migrate.Iceberg{Tables: []string{warehouse + "/spark"}}, migrate.Options{Verify: migrate.VerifyRows})
 	l.stock(func(db *laketest.DuckDB) {
 		db.Expect("SELECT count(*) FROM __ducklake_metadata_lake.lakectl_tag", fmt.Sprint(2*len(writes)))
 		for _, tag := range db.Rows("SELECT name, snapshot_id FROM __ducklake_metadata_lake.lakectl_tag") {

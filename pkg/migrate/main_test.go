@@ -14,7 +14,6 @@ import (
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 	"github.com/lakectl/lakectl/pkg/migrate"
-	"github.com/lakectl/lakectl/pkg/migrate/iceberg"
 )
 
 func TestMain(m *testing.M) { laketest.Main(m) }
@@ -46,22 +45,22 @@ func (l lake) open() *ducklake.Lake {
 	return opened
 }
 
-func (l lake) try(source migrate.Source, options migrate.Options) (*migrate.Migration, error) {
+func (l lake) try(source migrate.Source, options migrate.Options) (*migrate.Report, error) {
 	l.t.Helper()
 	opened := l.open()
 	defer opened.Close()
-	m, err := migrate.Plan(l.t.Context(), opened, source, options)
-	if err == nil {
-		err = m.Apply(l.t.Context())
+	plan, err := migrate.PlanImport(l.t.Context(), opened, source, options)
+	if err != nil {
+		return nil, err
 	}
-	return m, err
+	return plan.Apply(l.t.Context())
 }
 
 func (l lake) bring(source migrate.Source, options migrate.Options) *migrate.Table {
 	l.t.Helper()
 	m, err := l.try(source, options)
 	must(l.t, err)
-	return m.Tables[0]
+	return &m.Tables[0]
 }
 
 func (l lake) refuses(source migrate.Source, options migrate.Options, want string) {
@@ -89,8 +88,8 @@ func newTable(t testing.TB, columns ...string) *icebergtest.Table {
 	return icebergtest.New(t, filepath.Join(t.TempDir(), "t"), columns...)
 }
 
-func saved(tables ...*icebergtest.Table) iceberg.Source {
-	var source iceberg.Source
+func saved(tables ...*icebergtest.Table) migrate.Iceberg {
+	var source migrate.Iceberg
 	for _, table := range tables {
 		table.Save()
 		source.Tables = append(source.Tables, table.Dir)

@@ -1,149 +1,158 @@
 // Package migrate brings tables of other formats into a lake, with their
 // history and without copying their data. Run again, it brings only what is new.
 //
-//	migration, err := migrate.Plan(ctx, lake, iceberg.Source{Tables: []string{"warehouse/"}}, migrate.Options{})
-//	if err == nil {
-//		err = migration.Apply(ctx)
+//	plan, err := migrate.PlanImport(ctx, lake, migrate.Iceberg{Tables: []string{"warehouse/"}}, migrate.Options{})
+//	if err != nil {
+//		return err
 //	}
+//	report, err := plan.Apply(ctx)
+//
+// The sources are [Iceberg], [Delta], [Parquet] and [DuckDB]. None is ever written to.
 package migrate
 
 import (
-	"errors"
+	"cmp"
+	"context"
+	"slices"
 
-	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/storage"
+	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
-// Source names the tables to bring in. The packages below this one provide the sources.
-type Source interface{ foreign.Source }
+// An import goes through these stages, after which the files are named:
+//
+//	read    the footers and deletes of the files that a source lists, and what the lake has
+//	plan    which snapshots, files, deletes and definitions the lake is to get
+//	stage   the files that the lake is to own: copies, rewrites and delete files
+//	verify  the files and rows, before the commit and after it
+//	commit  all tables in one transaction, with the ledger that the next run goes on from
 
-// Verification is how far a migration is checked.
-type Verification string
-
-// The kinds of verification.
-const (
-	// VerifyFiles, the default, reads every file that arrives, and checks its values, statistics and number of rows.
-	VerifyFiles Verification = "files"
-	// VerifyRows also compares the table's contents with what an independent reader finds in the source.
-	VerifyRows Verification = "rows"
-	// VerifyFooters checks that each file exists and holds the stated number of rows, and believes its footer for the rest.
-	VerifyFooters Verification = "footers"
-	// VerifyNone trusts each file over what the source states of it.
-	VerifyNone Verification = "none"
-)
-
-// Options say how to migrate. The zero value brings all history and leaves data files where they are.
-type Options struct {
-	// As names the one table found, as TABLE or SCHEMA.TABLE with SQL's quoting.
-	As string
-	// Schema receives every table, in place of the schemas that the source suggests.
-	Schema string
-	// History limits each table to so many of its newest snapshots. Zero means all.
-	History int
-	// Copy puts the data files under the lake's data path, those of earlier runs too.
-	Copy bool
-	// Finish is the cut-over: the tables stop following their source, and may be compacted.
-	Finish bool
-	// Resync accepts a source that was rolled back, and brings the table to its present state.
-	// It also checks the files of earlier runs again.
-	Resync bool
-	Verify Verification
-	Author string
-	// Progress, if set, hears of each unit of work, possibly from several goroutines. total is 0 when unknown.
-	Progress func(label string, done, total int64)
+// PlanImport reads the source and the lake, and changes neither.
+//
+// A table that cannot be imported is no error here, and does not stop the others. The plan's reports show it as [Failed],
+// and come with an error: a [ducklake.ErrUnsound] if a verification failed, and else a [ducklake.ErrPartial] if other
+// tables are fine. Apply commits all of those in one transaction, and can be called once.
+func PlanImport(ctx context.Context, lake *ducklake.Lake, source Source, options Options) (ducklake.Plan[Report], error) {
+	if source == nil {
+		return nil, problem.Usage("an import needs a source")
+	}
+	if err := options.check(); err != nil {
+		return nil, err
+	}
+	m := &migration{session: session.Of(lake), options: options}
+	if err := m.plan(ctx, source.reader()); err != nil {
+		return nil, err
+	}
+	return m, nil
 }
 
-// Migration is a plan, and after [Migration.Apply] the report of what came of it.
-type Migration struct {
-	Tables []*Table `json:"tables"`
-	// Notes concern the migration as a whole.
-	Notes []string `json:"notes"`
+// migration is the plan for all tables of a source.
+type migration struct {
+	session *session.Session
+	options Options
+	folders storage.Folders // as the plan resolved them
 
-	session     *session.Session
-	options     Options
-	jobs        []*job
-	definitions []object
+	jobs        []*tableJob // of the tables that have not failed
+	definitions []sourceObject
+	outcomes    []*outcome
+	notes       []string
 	applied     bool
-	folders     storage.Folders // as the plan resolved them
 }
 
-// Status is what happens to a table.
-type Status string
+func (m *migration) Preview(context.Context) (*Report, error) { return m.result() }
 
-// The statuses. In a plan they say what would happen.
-const (
-	Imported Status = "imported"
-	CaughtUp Status = "caught_up"
-	UpToDate Status = "up_to_date"
-	Failed   Status = "failed"
-)
-
-// The values of [Table.Verified] beside those of [Verification].
-const (
-	NotVerified Verification = "not_verified"
-	Mismatch    Verification = "mismatch"
-)
-
-// Table is one table's part in a migration. Its figures count only what this run brings.
-type Table struct {
-	Name string `json:"table"` // in the lake
-	// Kind is "table", or from a DuckDB database also "schema", "view" or "macro".
-	Kind   string `json:"kind"`
-	Source string `json:"source"`
-	Status Status `json:"status"`
-
-	// Snapshots are the source's commits that become lake snapshots. Skipped ones cannot, and Notes say why.
-	Snapshots        int `json:"snapshots"`
-	SkippedSnapshots int `json:"skipped_snapshots"`
-	// LastSnapshot is the lake snapshot that holds the source's present state, once there is one.
-	LastSnapshot int64 `json:"last_snapshot_id,omitempty"`
-	// Files and Bytes are the data files registered, CopiedFiles and CopiedBytes those of them that the lake gets its own copy of.
-	Files       int   `json:"files"`
-	Bytes       int64 `json:"bytes"`
-	CopiedFiles int   `json:"copied_files"`
-	CopiedBytes int64 `json:"copied_bytes"`
-	DeleteFiles int   `json:"delete_files"`
-	// Rows is the table's size afterwards.
-	Rows int64    `json:"rows"`
-	Tags []string `json:"tags"`
-
-	// Following says that a later run can catch up, and that compaction leaves the table alone until then.
-	Following bool `json:"following"`
-	// Verified is the check that passed, or [NotVerified] or [Mismatch].
-	Verified Verification `json:"verified"`
-	// Notes tell what is lost, skipped or copied, and why.
-	Notes []string `json:"notes"`
-	Error string   `json:"error,omitempty"`
-	Hint  string   `json:"hint,omitempty"`
-
-	err error
+func (m *migration) Apply(ctx context.Context) (*Report, error) {
+	err := m.apply(ctx)
+	report, failures := m.result()
+	return report, cmp.Or(err, failures)
 }
 
-func (t *Table) fail(err error) {
-	*t = Table{Name: t.Name, Kind: t.Kind, Source: t.Source, Status: Failed, Verified: NotVerified, Tags: []string{}, Notes: []string{}}
-	t.setError(err)
-}
-
-func (t *Table) setError(err error) {
-	t.err, t.Error, t.Hint = err, err.Error(), problem.HintOf(err)
-	if errors.Is(err, errRowsDiffer) {
-		t.Verified = Mismatch
+// apply returns an error only if it could not go on. That of a single table is in its outcome.
+func (m *migration) apply(ctx context.Context) error {
+	if m.applied {
+		return problem.Usage("the migration has been applied already").Hint("plan a new one")
 	}
-}
-
-// Err says which tables cannot be, or were not, migrated. It is a
-// ducklake.ErrUnsound if a verification failed, and else a ducklake.ErrPartial if other tables are fine.
-func (m *Migration) Err() error {
-	var failures problem.Failures
-	for _, t := range m.Tables {
-		failures.Add(t.Name, t.err)
+	if !m.session.Config.Writable {
+		return problem.Usage("the lake is open read-only").Hint("open it with Writable set")
 	}
-	return failures.Err()
+	m.applied = true
+	if err := m.importTables(ctx); err != nil {
+		m.failAll(err)
+		return err
+	}
+	for _, j := range m.jobs {
+		j.reportCommit()
+	}
+	if m.definitions != nil {
+		if err := m.define(ctx); err != nil {
+			return err
+		}
+	}
+	if m.options.Verify == VerifyRows {
+		return m.verifyAfter(ctx)
+	}
+	return nil
 }
 
-func (m *Migration) progress(label string, done, total int) {
+func (m *migration) importTables(ctx context.Context) error {
+	if err := m.eachJob(ctx, func(j *tableJob) error { return j.stageData(ctx) }); err != nil {
+		return err
+	}
+	if err := m.eachJob(ctx, func(j *tableJob) error { return j.stageDeletes(ctx, false) }); err != nil {
+		return err
+	}
+	if m.options.Verify == VerifyRows {
+		if err := m.verifyBefore(ctx); err != nil {
+			return err
+		}
+	}
+	return m.commit(ctx)
+}
+
+// eachJob drops the jobs for which work fails.
+func (m *migration) eachJob(ctx context.Context, work func(*tableJob) error) error {
+	for _, j := range m.jobs {
+		err := work(j)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err == nil {
+			continue
+		}
+		j.report.fail(err)
+		if err := m.recover(ctx); err != nil {
+			return err
+		}
+	}
+	m.dropFailed()
+	return nil
+}
+
+func (m *migration) dropFailed() {
+	m.jobs = slices.DeleteFunc(m.jobs, func(j *tableJob) bool { return j.report.Status == Failed })
+}
+
+func (m *migration) failAll(err error) {
+	for _, j := range m.jobs {
+		j.report.fail(err)
+	}
+	for _, d := range m.definitions {
+		d.report.fail(err)
+	}
+	m.notes = nil
+}
+
+// recover lets the other tables go on after a damaged file has brought the engine down.
+func (m *migration) recover(ctx context.Context) error {
+	if m.session.Engine.Broken(ctx) {
+		return m.session.Recover(ctx)
+	}
+	return nil
+}
+
+func (m *migration) progress(label string, done, total int) {
 	if m.options.Progress != nil {
 		m.options.Progress(label, int64(done), int64(total))
 	}

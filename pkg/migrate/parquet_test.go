@@ -14,13 +14,12 @@ import (
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 	"github.com/lakectl/lakectl/pkg/migrate"
-	"github.com/lakectl/lakectl/pkg/migrate/parquet"
 )
 
 func TestHivePartitionedFolder(t *testing.T) {
 	t.Parallel()
 	l, f := newLake(t), newFolder(t)
-	source := parquet.Source{Tables: []string{f.dir}}
+	source := migrate.Parquet{Tables: []string{f.dir}}
 	f.parquet("day=2024-01-01/month=01/zip=01234/a.parquet", "SELECT 1::INT AS id, 'x' AS name, {a: 1} AS s")
 	f.parquet("day=2024-02-01/month=02/zip=a%2Fb/000000_0", "SELECT [2.5::DOUBLE] AS extra, 5000000000 AS ID, {b: 'y', a: 2} AS s")
 	f.parquet("day=__HIVE_DEFAULT_PARTITION__/month=NULL/zip=null/c.parquet", "SELECT 3::UTINYINT AS id")
@@ -61,7 +60,7 @@ func TestHivePartitionedFolder(t *testing.T) {
 func TestParquetFilesThatChangeOrVanish(t *testing.T) {
 	t.Parallel()
 	l, f := newLake(t), newFolder(t)
-	source := parquet.Source{Tables: []string{f.dir + "/**/part-*.parquet"}}
+	source := migrate.Parquet{Tables: []string{f.dir + "/**/part-*.parquet"}}
 	f.parquet("x/part-a.parquet", ids(0, 1))
 	f.parquet("x/part-b.parquet", ids(1, 2))
 	f.parquet("x/other.parquet", ids(50, 51))
@@ -153,11 +152,11 @@ func TestAFolderMayBeBroughtInPieces(t *testing.T) {
 	l, f := newLake(t), newFolder(t)
 	for i, query := range []string{ids(0, 1), "SELECT 1 AS id, 'x' AS added"} {
 		f.parquet(fmt.Sprint(i, ".parquet"), query)
-		l.bring(parquet.Source{Tables: []string{fmt.Sprint(f.dir, "/", i, ".parquet")}}, migrate.Options{As: "t", Copy: true})
+		l.bring(migrate.Parquet{Tables: []string{fmt.Sprint(f.dir, "/", i, ".parquet")}}, migrate.Options{As: "t", Copy: true})
 	}
 	must(t, os.RemoveAll(f.dir))
 	f.parquet("2.parquet", ids(2, 3))
-	l.bring(parquet.Source{Tables: []string{f.dir}, KeepVanished: true}, migrate.Options{})
+	l.bring(migrate.Parquet{Tables: []string{f.dir}, KeepVanished: true}, migrate.Options{})
 	l.stock(func(db *laketest.DuckDB) { expectIDs(db, "t", "0 1 2") })
 }
 
@@ -195,7 +194,7 @@ func TestOnlyWhatSparkHasCommittedArrives(t *testing.T) {
 	f.write("_spark_metadata/10", "v1\n"+`{"path": "s3a://old/t/k=c/1.parquet", "action": "add"}`)
 	f.write("_spark_metadata/.11.tmp", "v1\n"+`{"path": "s3a://old/t/k=c/running.parquet", "action": "add"}`)
 	expectNote(t, l.bring(f.source(), migrate.Options{}).Notes, "k=a b/failed.parquet, k=c/running.parquet")
-	l.bring(parquet.Source{Tables: []string{f.dir + "/k=c"}}, migrate.Options{As: "part"})
+	l.bring(migrate.Parquet{Tables: []string{f.dir + "/k=c"}}, migrate.Options{As: "part"})
 	l.stock(func(db *laketest.DuckDB) {
 		expectIDs(db, "t", "0 2")
 		expectIDs(db, "part", "2")
@@ -207,7 +206,7 @@ func TestOnlyWhatSparkHasCommittedArrives(t *testing.T) {
 func TestListsOfOneFoldersFilesAreToldApart(t *testing.T) {
 	t.Parallel()
 	l, f := newLake(t), newFolder(t)
-	list := func(names ...string) (source parquet.Source) {
+	list := func(names ...string) (source migrate.Parquet) {
 		for _, name := range names {
 			source.Tables = append(source.Tables, f.dir+"/"+name+".parquet")
 		}

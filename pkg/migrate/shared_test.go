@@ -10,8 +10,6 @@ import (
 
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/pkg/migrate"
-	"github.com/lakectl/lakectl/pkg/migrate/delta"
-	"github.com/lakectl/lakectl/pkg/migrate/iceberg"
 )
 
 type sharedTable struct {
@@ -45,11 +43,11 @@ func importShared(t *testing.T, root string) {
 
 	l := newLake(t)
 	reports := map[string]*migrate.Table{}
-	sources := []migrate.Source{iceberg.Source{Tables: []string{root + "/iceberg"}}, delta.Source{Tables: []string{root + "/delta"}}}
+	sources := []migrate.Source{migrate.Iceberg{Tables: []string{root + "/iceberg"}}, migrate.Delta{Tables: []string{root + "/delta"}}}
 	for _, source := range sources {
 		m, _ := l.try(source, migrate.Options{Verify: migrate.VerifyRows})
 		for _, report := range m.Tables {
-			reports[strings.TrimPrefix(report.Name, "main.")] = report
+			reports[strings.TrimPrefix(report.Name, "main.")] = &report
 		}
 	}
 	l.stock(func(db *laketest.DuckDB) {

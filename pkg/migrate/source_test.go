@@ -11,14 +11,12 @@ import (
 
 	ice "github.com/apache/iceberg-go"
 
+	"github.com/lakectl/lakectl/internal/iceberg/export"
 	"github.com/lakectl/lakectl/internal/icebergtest"
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 	"github.com/lakectl/lakectl/pkg/migrate"
-	"github.com/lakectl/lakectl/pkg/migrate/delta"
-	"github.com/lakectl/lakectl/pkg/migrate/iceberg"
-	"github.com/lakectl/lakectl/pkg/migrate/parquet"
 )
 
 func upload(t *testing.T, dir, to string) {
@@ -45,7 +43,7 @@ func TestAWarehouseInABucket(t *testing.T) {
 	tb.Commit(tb.Positions(map[*icebergtest.File][]int64{data[0]: {0}}, ice.NewLiteral("a/b")))
 	tb.Save()
 	upload(t, tb.Dir, warehouse+"db/t")
-	source := iceberg.Source{Tables: []string{warehouse}}
+	source := migrate.Iceberg{Tables: []string{warehouse}}
 	report := l.bring(source, migrate.Options{Verify: migrate.VerifyRows})
 	if report.CopiedFiles != 0 || report.Verified != migrate.VerifyRows {
 		t.Errorf("%+v", report)
@@ -66,9 +64,9 @@ func TestDeltaParquetAndExportInABucket(t *testing.T) {
 	upload(t, tables+"/delta/dv_partitioned", bucket+"delta/dv")
 	f.parquet("k=1/a.parquet", ids(0, 3))
 	upload(t, f.dir, bucket+"t")
-	l.bring(delta.Source{Tables: []string{bucket + "delta/dv"}}, migrate.Options{})
-	l.bring(parquet.Source{Tables: []string{bucket + "t/*/*.parquet"}}, migrate.Options{})
-	report, err := l.tryExport(iceberg.ExportOptions{To: bucket + "out"})
+	l.bring(migrate.Delta{Tables: []string{bucket + "delta/dv"}}, migrate.Options{})
+	l.bring(migrate.Parquet{Tables: []string{bucket + "t/*/*.parquet"}}, migrate.Options{})
+	report, err := l.tryExport(export.Options{To: bucket + "out"})
 	must(t, err)
 	l.stock(func(db *laketest.DuckDB) {
 		for _, extension := range []string{"httpfs", "avro", "iceberg"} {
@@ -93,9 +91,9 @@ func TestMovedTablesAndRewrittenPaths(t *testing.T) {
 	tb.Commit(tb.Positions(map[*icebergtest.File][]int64{inside: {0}, outside: {0}}))
 	source := saved(tb)
 	l.refuses(source, migrate.Options{}, "which lakectl does not reach")
-	source.Rewrites = []iceberg.Rewrite{{Old: "/far", New: filepath.Dir(outside.Path)}}
+	source.Rewrites = []migrate.PathRewrite{{Old: "/far", New: filepath.Dir(outside.Path)}}
 	l.refuses(source, migrate.Options{}, "a delete names s3://older-home/t/data/")
-	source.Rewrites = append(source.Rewrites, iceberg.Rewrite{Old: "s3://older-home/t", New: tb.Dir})
+	source.Rewrites = append(source.Rewrites, migrate.PathRewrite{Old: "s3://older-home/t", New: tb.Dir})
 	if report := l.bring(source, migrate.Options{Verify: migrate.VerifyRows}); report.Verified != migrate.VerifyRows {
 		t.Errorf("%+v", report)
 	}
@@ -108,7 +106,7 @@ func TestACopiedTableIsReadFromTheCopy(t *testing.T) {
 	tb.Commit(tb.Data(ids(0, 3)))
 	tb.Save()
 	must(t, os.CopyFS(copied, os.DirFS(tb.Dir)))
-	l.bring(iceberg.Source{Tables: []string{copied + "/metadata/v1.metadata.json"}}, migrate.Options{})
+	l.bring(migrate.Iceberg{Tables: []string{copied + "/metadata/v1.metadata.json"}}, migrate.Options{})
 	must(t, os.RemoveAll(tb.Dir))
 	l.stock(func(db *laketest.DuckDB) { expectIDs(db, "t", "0 1 2") })
 }
@@ -192,5 +190,5 @@ func TestTwoCandidatesForTheCurrentMetadataAreRefused(t *testing.T) {
 	for _, name := range []string{"00001-aaaa", "00001-bbbb"} {
 		must(t, os.Rename(tb.Save(), tb.Dir+"/metadata/"+name+".metadata.json"))
 	}
-	l.refuses(iceberg.Source{Tables: []string{tb.Dir}}, migrate.Options{}, "only a catalog can tell")
+	l.refuses(migrate.Iceberg{Tables: []string{tb.Dir}}, migrate.Options{}, "only a catalog can tell")
 }

@@ -22,16 +22,16 @@ import (
 func newFileName() string { return "ducklake-" + uuid.Must(uuid.NewV7()).String() + ".parquet" }
 
 // stageData writes the data files that the lake is to own.
-func (j *job) stageData(ctx context.Context) error {
-	var copies []adoption
-	var rewrites []*stay
-	for _, s := range j.stays {
-		switch s.transfer {
+func (j *tableJob) stageData(ctx context.Context) error {
+	var copies []fileCopy
+	var rewrites []*fileEntry
+	for _, e := range j.entries {
+		switch e.transfer {
 		case copied:
-			copies = append(copies, adoption{file: s.data, path: j.table.Dir + j.partitionFolder(s) + newFileName()})
-			s.data.Path = copies[len(copies)-1].path
+			copies = append(copies, fileCopy{file: e.data, path: j.table.Dir + j.partitionFolder(e) + newFileName()})
+			e.data.Path = copies[len(copies)-1].path
 		case rewritten:
-			rewrites = append(rewrites, s)
+			rewrites = append(rewrites, e)
 		case inPlace:
 		}
 	}
@@ -44,35 +44,41 @@ func (j *job) stageData(ctx context.Context) error {
 	if err := j.storeFolderValues(ctx); err != nil {
 		return err
 	}
-	return j.eachWith(ctx, "Rewriting files of ", rewrites, j.rewrite)
+	return j.eachEntry(ctx, "Rewriting files of ", rewrites, j.rewrite)
 }
 
 // partitionFolder is where the extension would put the file, or "" if the table is not partitioned as the file is.
-func (j *job) partitionFolder(s *stay) string {
-	l := j.steps[s.Begin].layout
-	partitioner, err := datafile.NewPartitioner(catalog.Partitioning{Keys: s.partition}, l.columns)
-	if err != nil || !slices.Equal(l.partition, s.partition) {
+func (j *tableJob) partitionFolder(e *fileEntry) string {
+	l := j.steps[e.Begin].layout
+	partitioner, err := datafile.NewPartitioner(catalog.Partitioning{Keys: e.partition}, l.columns)
+	if err != nil || !slices.Equal(l.partition, e.partition) {
 		return ""
 	}
 	const longestName = 250
-	folder := partitioner.Folder(s.data.PartitionValues)
+	folder := partitioner.Folder(e.data.PartitionValues)
 	if slices.ContainsFunc(strings.Split(folder, "/"), func(name string) bool { return len(name) > longestName }) {
 		return ""
 	}
 	return folder
 }
 
-// eachWith calls work for each stay, on a few connections at once.
-func (j *job) eachWith(ctx context.Context, label string, stays []*stay, work func(context.Context, *datafile.Files, *stay) error) error {
-	paths := make([]string, len(stays))
-	for i, s := range stays {
-		paths[i] = s.file.Path
+// eachEntry calls work for each entry, on a few connections at once.
+func (j *tableJob) eachEntry(
+	ctx context.Context, label string, entries []*fileEntry, work func(context.Context, *datafile.Files, *fileEntry) error,
+) error {
+	paths := make([]string, len(entries))
+	for i, e := range entries {
+		paths[i] = e.file.Path
 	}
-	return j.eachFile(ctx, label, paths, func(ctx context.Context, files *datafile.Files, i int) error { return work(ctx, files, stays[i]) })
+	return j.eachFile(ctx, label, paths, func(ctx context.Context, files *datafile.Files, i int) error {
+		return work(ctx, files, entries[i])
+	})
 }
 
 // eachFile calls work with the index of each path, on a few connections at once.
-func (j *job) eachFile(ctx context.Context, label string, paths []string, work func(context.Context, *datafile.Files, int) error) error {
+func (j *tableJob) eachFile(
+	ctx context.Context, label string, paths []string, work func(context.Context, *datafile.Files, int) error,
+) error {
 	if len(paths) == 0 {
 		return nil
 	}
@@ -90,18 +96,23 @@ func (j *job) eachFile(ctx context.Context, label string, paths []string, work f
 			defer conn.Close()
 			files := datafile.New(conn, j.session.Storage)
 			defer files.Close()
-			for i := int(next.Add(1)) - 1; i < len(paths) && err == nil; i = int(next.Add(1)) - 1 {
+			for {
+				i := int(next.Add(1)) - 1
+				if i >= len(paths) {
+					return nil
+				}
 				j.progress(label+j.report.Name, i, len(paths))
-				err = work(ctx, files, i)
+				if err := work(ctx, files, i); err != nil {
+					return err
+				}
 			}
-			return err
 		})
 	}
 	return group.Wait()
 }
 
 // target leaves out the lake's Parquet options, one of which gives up the order of rows that deletes rely on.
-func (j *job) target(folder string) datafile.Target {
+func (j *tableJob) target(folder string) datafile.Target {
 	return datafile.Target{Dir: j.table.Dir + folder, Encrypted: j.session.Catalog.Settings.Encrypted}
 }
 
@@ -111,7 +122,7 @@ func (f *sourceFile) query() string {
 		return f.Query
 	}
 	values := make([]string, len(f.columns))
-	for i, column := range foreign.Lake(f.columns) {
+	for i, column := range foreign.ToCatalog(f.columns) {
 		value, stored := f.binding.values[column.ID]
 		if !stored {
 			value = absentValue(f.File, f.columns[i])
@@ -121,39 +132,42 @@ func (f *sourceFile) query() string {
 	return "SELECT " + strings.Join(values, ", ") + " FROM " + f.binding.from([]string{f.Path})
 }
 
-func (j *job) rewrite(ctx context.Context, files *datafile.Files, s *stay) error {
-	content := datafile.Content{Columns: distinctNames(foreign.Lake(s.file.columns)), From: "(" + s.file.query() + ")"}
-	folder := j.partitionFolder(s)
+func (j *tableJob) rewrite(ctx context.Context, files *datafile.Files, e *fileEntry) error {
+	content := datafile.Content{Columns: distinctNames(foreign.ToCatalog(e.file.columns)), From: "(" + e.file.query() + ")"}
+	folder := j.partitionFolder(e)
 	if j.session.Catalog.Settings.Encrypted { // a folder's name would give values away
 		folder = ""
 	}
 	written, err := files.WriteExact(ctx, j.target(folder), content)
 	if err != nil {
-		return fmt.Errorf("rewrite %s: %w", s.file.Path, err)
+		return fmt.Errorf("rewrite %s: %w", e.file.Path, err)
 	}
-	if written.Rows != s.data.Rows {
-		return errMiscounted(s.file.Path, written.Rows, s.data.Rows)
+	if written.Rows != e.data.Rows {
+		return errMiscounted(e.file.Path, written.Rows, e.data.Rows)
 	}
-	s.data.File, s.data.Stats = written.File, written.Stats
+	e.data.File, e.data.Stats = written.File, written.Stats
 	return nil
 }
 
-// namesSnapshots reports whether the stay's delete file must say which snapshot deleted each row.
-func (s *stay) namesSnapshots() bool { return s.hasNewDeletes() && len(s.deletes) > 1 }
+// namesSnapshots reports whether the entry's delete file must say which snapshot deleted each row.
+func (e *fileEntry) namesSnapshots() bool { return e.hasNewDeletes() && len(e.deletes) > 1 }
 
 // stageDeletes writes the delete files that name snapshots, whose ids must be predicted, or else the others.
-func (j *job) stageDeletes(ctx context.Context, naming bool) error {
-	stays := slices.DeleteFunc(slices.Clone(j.stays), func(s *stay) bool { return !s.hasNewDeletes() || s.namesSnapshots() != naming })
-	return j.eachWith(ctx, "Writing deletes of ", stays, func(ctx context.Context, files *datafile.Files, s *stay) (err error) {
-		selects := make([]string, len(s.deletes))
-		for i, g := range s.deletes {
-			selects[i] = fmt.Sprintf("SELECT unnest('%s'::BIGINT[]) AS %s, %d AS %s", listOf(g.rows), datafile.Position, j.snapshotOf(g), datafile.Died)
+func (j *tableJob) stageDeletes(ctx context.Context, naming bool) error {
+	entries := slices.DeleteFunc(slices.Clone(j.entries), func(e *fileEntry) bool {
+		return !e.hasNewDeletes() || e.namesSnapshots() != naming
+	})
+	return j.eachEntry(ctx, "Writing deletes of ", entries, func(ctx context.Context, files *datafile.Files, e *fileEntry) (err error) {
+		selects := make([]string, len(e.deletes))
+		for i, batch := range e.deletes {
+			selects[i] = fmt.Sprintf("SELECT unnest('%s'::BIGINT[]) AS %s, %d AS %s",
+				listOf(batch.rows), datafile.Position, j.snapshotOf(batch), datafile.Died)
 		}
 		write := files.WritePositions
 		if naming {
 			write = files.WriteDeletes
 		}
-		s.deleteFile, err = write(ctx, j.target(""), s.data, "("+unionAll(selects)+")")
+		e.deleteFile, err = write(ctx, j.target(""), e.data, "("+unionAll(selects)+")")
 		return err
 	})
 }
@@ -166,11 +180,11 @@ func unionAll(selects []string) string {
 	return "(" + unionAll(selects[:len(selects)/2]) + ") UNION ALL (" + unionAll(selects[len(selects)/2:]) + ")"
 }
 
-func (j *job) snapshotOf(g generation) int64 {
-	if g.snapshot.Valid {
-		return g.snapshot.V
+func (j *tableJob) snapshotOf(batch deleteBatch) int64 {
+	if batch.snapshot.Valid {
+		return batch.snapshot.V
 	}
-	return j.steps[g.step].snapshot
+	return j.steps[batch.step].snapshot
 }
 
 func listOf(rows *roaring64.Bitmap) []byte {

@@ -1,0 +1,89 @@
+// Package duckdb reads DuckDB database files for package migrate. It never writes to them.
+package duckdb
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/failure"
+	"github.com/lakectl/lakectl/internal/foreign"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+// Source names DuckDB database files. They stay open, read-only, until the lake is closed.
+type Source struct {
+	Files []string
+}
+
+// database is an attached file.
+type database struct {
+	env        foreign.Env
+	path, name string
+}
+
+func attach(ctx context.Context, env foreign.Env, file string) (database, error) {
+	path, err := storage.Absolute(file)
+	if err != nil {
+		return database{}, err
+	}
+	if _, err := env.Storage.Stat(ctx, path); errors.Is(err, fs.ErrNotExist) {
+		return database{}, problem.New("there is no database file at %s", path).
+			Hint("check the path").Kind(problem.ErrNotFound).Because(err)
+	}
+	if err := env.DuckDB.Reach(ctx, path); err != nil {
+		return database{}, err
+	}
+	db := database{env, path, fmt.Sprintf("source_%.6x", sha256.Sum256([]byte(storage.Canonical(path))))}
+	err = env.DuckDB.Conn().Engine().Exec(ctx, "ATTACH IF NOT EXISTS "+engine.Literal(path)+" AS "+db.name+" (TYPE duckdb, READ_ONLY)")
+	switch {
+	case failure.Why(err) == failure.Locked:
+		return db, problem.New("another process is writing to %s", path).
+			Hint("close it there, and run again").Kind(problem.ErrBusy).Because(err)
+	case err != nil && ctx.Err() == nil:
+		return db, problem.New("cannot open %s as a DuckDB database: %v", path, err).
+			Hint("name a DuckDB file other than the lake's own catalog").Because(err)
+	default:
+		return db, err
+	}
+}
+
+// Find lists the tables, and reads none of them.
+func (s Source) Find(ctx context.Context, env foreign.Env) ([]foreign.Found, error) {
+	var found []foreign.Found
+	for _, file := range s.Files {
+		db, err := attach(ctx, env, file)
+		if err != nil {
+			return nil, err
+		}
+		tables, err := engine.Collect(ctx, env.DuckDB.Conn(), `
+			SELECT schema_name, table_name, coalesce(comment, ''), sql
+			FROM duckdb_tables()
+			WHERE database_name = `+engine.Literal(db.name)+`
+			ORDER BY ALL`,
+			func(t *table) []any { return []any{&t.schema, &t.name, &t.comment, &t.sql} })
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(tables, func(t table) bool { return t.name == "ducklake_snapshot" }) {
+			return nil, problem.New("%s is a lake's catalog, and holds none of its rows", db.path).
+				Hint("move a lake with `lakectl migrate catalog`")
+		}
+		for _, t := range tables {
+			found = append(found, foreign.Found{
+				Schema: t.schema, Name: t.name, Source: db.path + ":" + catalog.DisplayName(t.schema, t.name),
+				Open: func(ctx context.Context) (_ foreign.Reader, err error) {
+					t.db, err = attach(ctx, env, file) // the engine may have been reopened
+					return &t, err
+				},
+			})
+		}
+	}
+	return found, nil
+}

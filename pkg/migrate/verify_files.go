@@ -1,0 +1,294 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/datafile"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/failure"
+	"github.com/lakectl/lakectl/internal/footer"
+	"github.com/lakectl/lakectl/internal/foreign"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+// checkContents reads files before they are committed. It refuses one that cannot be read as the table's
+// columns, and asks for a rewrite of one in which filters would miss rows. Unless whole is set, it
+// reads only the columns whose conversion may fail, and believes the footers for the rest.
+func (j *tableJob) checkContents(ctx context.Context, files []*sourceFile, whole bool) error {
+	files = slices.DeleteFunc(slices.Clone(files), func(f *sourceFile) bool {
+		return f.Query != "" || f.checked || unreachable(f.Path) || !whole && len(f.binding.fallible) == 0
+	})
+	if len(files) == 0 {
+		return nil
+	}
+	if err := j.session.Reach(ctx, pathsOf(files)...); err != nil {
+		return err
+	}
+	type kind struct {
+		binding   *binding
+		partition string
+		rewritten bool
+	}
+	done := 0
+	for _, alike := range groupBy(files, func(f *sourceFile) kind { return kind{f.binding, fmt.Sprint(f.Partition), j.willRewrite(f)} }) {
+		for some := range slices.Chunk(alike, filesPerQuery) {
+			j.progress("Checking the files of "+j.report.Name, done, len(files))
+			if err := j.scan(ctx, some, whole); err != nil {
+				return j.findFailingFile(ctx, some, whole, err)
+			}
+			done += len(some)
+		}
+	}
+	if !whole {
+		return nil
+	}
+	return j.tryExtension(ctx, files)
+}
+
+func pathsOf(files []*sourceFile) []string {
+	paths := make([]string, len(files))
+	for i, f := range files {
+		paths[i] = f.Path
+	}
+	return paths
+}
+
+// unreachable reports whether DuckDB would take a part of the path for a URL's query or fragment.
+func unreachable(path string) bool { return !storage.IsLocal(path) && strings.ContainsAny(path, "?#") }
+
+func (j *tableJob) willRewrite(f *sourceFile) bool {
+	return f.rewrite != "" || j.session.Catalog.Settings.Encrypted
+}
+
+// findFailingFile finds the file on which a scan of several has failed.
+func (j *tableJob) findFailingFile(ctx context.Context, files []*sourceFile, whole bool, err error) error {
+	for len(files) > 1 && !j.session.Engine.Broken(ctx) && failure.Of(err) != failure.Transient {
+		half := len(files) / 2
+		if again := j.scan(ctx, files[:half], whole); again != nil {
+			files, err = files[:half], again
+		} else {
+			files = files[half:]
+		}
+	}
+	name := files[0].Path
+	if len(files) > 1 {
+		name += ", or a file like it,"
+	}
+	cause, _, _ := strings.Cut(err.Error(), "\n")
+	refusal := problem.New("%s cannot be read as the table's columns: %s", name, cause).Because(err)
+	if failure.Of(err) == failure.Damaged {
+		return refusal.Kind(problem.ErrUnsound).Hint("restore the file; if only old snapshots need it, pass --history current")
+	}
+	return refusal.Hint("rewrite the file in the source, or leave it out; `lakectl load` converts Parquet files to types of your choice")
+}
+
+// probe is a question to each file's rows, and what follows from a yes.
+type probe struct {
+	// aggregate is SQL for a BOOLEAN over a file's rows. It may use what [probes.stated] gives.
+	aggregate string
+	found     func(f *sourceFile, yes bool)
+}
+
+// probes are those of one scan.
+type probes struct {
+	files []*sourceFile
+	all   []probe
+}
+
+// stated returns SQL for what is claimed of the file at hand, as a value of a type.
+func (p *probes) stated(sqlType string, claim func(*sourceFile) sql.NullString) string {
+	texts := make([]*string, len(p.files))
+	for i, f := range p.files {
+		if text := catalog.StorableBound(claim(f)); text.Valid {
+			texts[i] = &text.String
+		}
+	}
+	list, _ := json.Marshal(texts) // strings cannot fail
+	return fmt.Sprintf(`TRY_CAST(from_json(%s, '["VARCHAR"]')[file + 1] AS %s)`, engine.Literal(string(list)), sqlType)
+}
+
+// scan reads files of one binding and one partitioning.
+func (j *tableJob) scan(ctx context.Context, files []*sourceFile, whole bool) error {
+	first, p := files[0], &probes{files: files}
+	values := []string{"file_index::BIGINT AS file"}
+	for _, c := range first.columns {
+		value, stored := first.binding.values[c.ID]
+		if !stored {
+			continue
+		}
+		name := datafile.Name(catalog.Column{ID: c.ID})
+		values = append(values, value+" AS "+name)
+		inPlace := whole && !j.willRewrite(first) // a rewrite reads it all, and makes its own statistics
+		if inPlace || slices.Contains(first.binding.fallible, c.ID) {
+			p.all = append(p.all, probe{"max(hash(" + name + ")) IS NULL", func(*sourceFile, bool) {}})
+		}
+		if inPlace {
+			p.addNaN(c, name, true)
+			p.addBounds(c, name)
+		}
+		if whole {
+			p.addBuckets(c, name)
+		}
+	}
+	if slices.ContainsFunc(first.Partition, catalog.PartitionKey.IsBucket) && whole {
+		if err := j.session.Engine.Load(ctx, "ducklake"); err != nil { // for its hash
+			return err
+		}
+	}
+	err := p.run(ctx, j.session.Catalog.Conn(), "(SELECT "+strings.Join(values, ", ")+" FROM "+first.binding.from(pathsOf(files))+")")
+	for _, f := range files {
+		f.checked = whole && err == nil
+	}
+	return err
+}
+
+func (p *probes) run(ctx context.Context, conn *engine.Conn, from string) error {
+	if len(p.all) == 0 {
+		return nil
+	}
+	answers := make([]string, len(p.all))
+	for i, probe := range p.all {
+		answers[i] = probe.aggregate
+	}
+	return conn.Select(ctx, "SELECT file, ["+strings.Join(answers, ", ")+"] FROM "+from+" GROUP BY file", func(row engine.Row) error {
+		var file int
+		var answers []any
+		if err := row.Scan(&file, &answers); err != nil {
+			return err
+		}
+		for i, answer := range answers {
+			p.all[i].found(p.files[file], answer == true)
+		}
+		return nil
+	})
+}
+
+// addNaN looks for NaN wherever DuckDB pushes filters down: in a column, and in a struct's fields.
+func (p *probes) addNaN(c foreign.Column, value string, topLevel bool) {
+	if c.Type == "struct" {
+		for i, field := range c.Children {
+			p.addNaN(field, fmt.Sprintf("struct_extract_at(%s, %d)", value, i+1), false)
+		}
+	}
+	if footer.Family(c.Type) != "float" {
+		return
+	}
+	p.all = append(p.all, probe{"bool_or(isnan(" + value + "))", func(f *sourceFile, yes bool) {
+		if topLevel {
+			f.setNaN(c, yes)
+		} else if yes {
+			f.rewrite = cmp.Or(f.rewrite, fmt.Sprintf(hiddenNaN, c.Name))
+		}
+	}})
+}
+
+func (p *probes) addBounds(c foreign.Column, value string) {
+	if p.files[0].statsOf(c.ID) == nil {
+		return
+	}
+	claim := func(sqlType string, of func(*catalog.ColumnStats) sql.NullString) string {
+		return p.stated(sqlType, func(f *sourceFile) sql.NullString {
+			if stats := f.statsOf(c.ID); stats != nil {
+				return of(stats)
+			}
+			return sql.NullString{}
+		})
+	}
+	wrong := "count(" + value + ") <> " + claim("BIGINT", func(s *catalog.ColumnStats) sql.NullString {
+		return sql.NullString{String: fmt.Sprint(s.Values.V), Valid: s.Values.Valid}
+	})
+	if slices.ContainsFunc(p.files, func(f *sourceFile) bool { return f.statsOf(c.ID) != nil && f.statsOf(c.ID).Min.Valid }) {
+		if footer.Family(c.Type) == "float" {
+			value = "if(isnan(" + value + "), NULL, " + value + ")"
+		}
+		wrong += " OR min(" + value + ") < " + claim(sqlTypeOf(c), func(s *catalog.ColumnStats) sql.NullString { return s.Min }) +
+			" OR max(" + value + ") > " + claim(sqlTypeOf(c), func(s *catalog.ColumnStats) sql.NullString { return s.Max })
+	}
+	p.all = append(p.all, probe{wrong, func(f *sourceFile, yes bool) {
+		if yes {
+			f.rewrite = cmp.Or(f.rewrite, fmt.Sprintf("their statistics of %q do not agree with their rows", c.Name))
+		}
+	}})
+}
+
+// addBuckets finds the files whose rows are not all in the stated bucket, which equality filters would skip.
+func (p *probes) addBuckets(c foreign.Column, value string) {
+	for i, key := range p.files[0].Partition {
+		if key.ColumnID != c.ID || !key.IsBucket() {
+			continue
+		}
+		buckets := strings.Trim(key.Transform, "bucket()")
+		bucket := "(murmur3_32(" + value + ") & 2147483647) % " + buckets
+		found := "list(DISTINCT " + bucket + ") FILTER (" + value + " IS NOT NULL)"
+		stated := p.stated("INTEGER", func(f *sourceFile) sql.NullString { return f.PartitionValues[i] })
+		elsewhere := fmt.Sprintf("%[1]s IS NOT NULL AND %[1]s IS DISTINCT FROM [%[2]s]", found, stated)
+		p.all = append(p.all, probe{elsewhere, func(f *sourceFile, yes bool) {
+			f.misplaced = f.misplaced || yes
+		}})
+	}
+}
+
+// trialRows is how much of a file is read twice. How the extension maps columns does not depend on the row.
+const trialRows = 4096
+
+// tryExtension has the extension read one file of each kind that is to stay as it is.
+// Where it finds other values than the binding, all files of that kind are rewritten.
+func (j *tableJob) tryExtension(ctx context.Context, files []*sourceFile) error {
+	type kind struct {
+		binding *binding
+		mapping string
+	}
+	files = slices.DeleteFunc(slices.Clone(files), j.willRewrite)
+	for _, alike := range groupBy(files, func(f *sourceFile) kind { return kind{f.binding, fmt.Sprint(f.mapping)} }) {
+		f := alike[0]
+		data := catalog.DataFile{File: catalog.File{Path: f.Path, Rows: f.rows, Size: f.size, FooterSize: catalog.Some(f.footerSize)}}
+		agrees, err := j.readsAlike(ctx, f, f.columns, data, f.mapping, trialRows)
+		outOfReach := slices.Contains([]failure.Class{failure.Transient, failure.Denied, failure.NotFound}, failure.Of(err))
+		if ctx.Err() != nil || outOfReach {
+			return err
+		}
+		if agrees {
+			continue
+		}
+		for _, f := range alike {
+			f.rewrite = "the DuckLake extension does not read them as they are meant"
+		}
+		if err := j.recover(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readsAlike reports whether the extension finds in a data file the first rows of a source's file, in some of its columns.
+func (j *tableJob) readsAlike(
+	ctx context.Context, f *sourceFile, of []foreign.Column, data catalog.DataFile, mapping catalog.NameMapping, rows int64,
+) (bool, error) {
+	if err := j.session.Reach(ctx, f.Path, data.Path); err != nil {
+		return false, err
+	}
+	conn := j.session.Catalog.Conn()
+	columns := distinctNames(foreign.ToCatalog(of))
+	files := datafile.New(conn, j.session.Storage)
+	defer files.Close()
+	data.RowIDStart, data.MappingID = catalog.Some(0), catalog.Optional{Valid: mapping != nil}
+	source := datafile.Source{Columns: columns, Files: []catalog.DataFile{data}, Mappings: map[int64]catalog.NameMapping{0: mapping}}
+	scan, err := files.Scan(ctx, source)
+	if err != nil {
+		return false, err
+	}
+	ours, err := digest(ctx, conn, columns, datafile.Name, fmt.Sprintf("(FROM %s LIMIT %d)", scan, rows))
+	if err != nil {
+		return false, err
+	}
+	theirs, err := digest(ctx, conn, columns, datafile.Name, fmt.Sprintf("(FROM (%s) LIMIT %d)", f.query(), rows))
+	return err == nil && ours == theirs, err
+}
