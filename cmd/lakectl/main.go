@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log"
 	"os"
 	"os/signal"
 	"runtime"
@@ -27,6 +28,7 @@ const (
 func main() {
 	// Never touched, it takes no memory. It keeps a small heap from being collected so often that it costs a tenth of a checkpoint.
 	ballast := make([]byte, 32<<20)
+	log.SetOutput(io.Discard) // The AWS transfer manager logs an error that it also returns.
 	// With this, a closed pipe is an error from Write, and the lake is still closed properly.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

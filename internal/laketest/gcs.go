@@ -56,7 +56,8 @@ func (f *gcsFront) addGeneration(response *http.Response) error {
 	if etag := response.Header.Get("ETag"); etag != "" {
 		if f.generations[etag] == "" {
 			generation := strconv.Itoa(1_700_000_000 + len(f.etags))
-			f.generations[etag], f.etags[generation] = generation, etag
+			f.generations[etag] = generation
+			f.etags[generation] = etag
 		}
 		response.Header.Set("X-Goog-Generation", f.generations[etag])
 	}
@@ -64,9 +65,12 @@ func (f *gcsFront) addGeneration(response *http.Response) error {
 }
 
 func (f *gcsFront) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	writes := r.Method != http.MethodGet && r.Method != http.MethodHead
+	requiresETag := r.Header.Get("If-Match")+r.Header.Get("If-None-Match") != ""
+	generation := r.Header.Get("X-Goog-If-Generation-Match")
 	status := http.StatusOK
-	switch generation := r.Header.Get("X-Goog-If-Generation-Match"); {
-	case r.URL.Query().Has("delete"), r.Method != http.MethodGet && r.Method != http.MethodHead && r.Header.Get("If-Match")+r.Header.Get("If-None-Match") != "":
+	switch {
+	case r.URL.Query().Has("delete"), writes && requiresETag:
 		status = http.StatusNotImplemented
 	case generation != "":
 		status = f.translate(r, generation)
@@ -105,14 +109,16 @@ func (f *gcsFront) translate(r *http.Request, generation string) int {
 	default:
 		r.Header.Set("If-Match", etag)
 	}
-	if signer.NewSigner().SignHTTP(r.Context(), aws.Credentials{AccessKeyID: S3KeyID, SecretAccessKey: S3Secret}, r, payload, "s3", region, time.Now(),
-		func(o *signer.SignerOptions) { o.DisableURIPathEscaping = true }) != nil {
+	keys := aws.Credentials{AccessKeyID: S3KeyID, SecretAccessKey: S3Secret}
+	s3Signer := signer.NewSigner(func(o *signer.SignerOptions) { o.DisableURIPathEscaping = true })
+	if err := s3Signer.SignHTTP(r.Context(), keys, r, payload, "s3", region, time.Now()); err != nil {
 		return http.StatusInternalServerError
 	}
 	return http.StatusOK
 }
 
-var googleAuthorization = regexp.MustCompile(`^GOOG4-HMAC-SHA256 Credential=([^/]+)/(\d{8})/([^/]+)/storage/goog4_request, ?SignedHeaders=([^,]+), ?Signature=(\w+)$`)
+var googleAuthorization = regexp.MustCompile(
+	`^GOOG4-HMAC-SHA256 Credential=([^/]+)/(\d{8})/([^/]+)/storage/goog4_request, ?SignedHeaders=([^,]+), ?Signature=(\w+)$`)
 
 // signedForGoogle checks the request as it arrived. Every x-goog header must be signed.
 func signedForGoogle(r *http.Request) bool {
@@ -139,6 +145,7 @@ func signedForGoogle(r *http.Request) bool {
 		return h.Sum(nil)
 	}
 	key := mac(mac(mac(mac([]byte("GOOG4"+S3Secret), day), location), "storage"), "goog4_request")
-	text := fmt.Sprintf("GOOG4-HMAC-SHA256\n%s\n%s/%s/storage/goog4_request\n%x", r.Header.Get("X-Goog-Date"), day, location, request.Sum(nil))
+	scope := day + "/" + location + "/storage/goog4_request"
+	text := fmt.Sprintf("GOOG4-HMAC-SHA256\n%s\n%s\n%x", r.Header.Get("X-Goog-Date"), scope, request.Sum(nil))
 	return hex.EncodeToString(mac(key, text)) == match[5]
 }

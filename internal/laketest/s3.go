@@ -47,7 +47,8 @@ const sharedS3Variable = "LAKETEST_S3_ENDPOINT"
 // before it calls stop. SeaweedFS 4.18 stalls writes in its first 15 seconds,
 // and this way they wait for that once.
 func ShareS3() (stop func(), err error) {
-	if seaweed.ensure(); seaweed.missing != nil || seaweed.failure != nil {
+	seaweed.ensure()
+	if seaweed.missing != nil || seaweed.failure != nil {
 		return stopServers, seaweed.failure
 	}
 	return stopServers, os.Setenv(sharedS3Variable, "http://"+seaweed.server.address())
@@ -101,6 +102,7 @@ func makeBucket(endpoint string) error {
 		Credentials: credentials.NewStaticCredentialsProvider(S3KeyID, S3Secret, ""),
 	})
 	_, _ = client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: aws.String(bucket)})
-	_, err := client.PutObject(ctx, &s3.PutObjectInput{Bucket: aws.String(bucket), Key: aws.String("ready"), Body: strings.NewReader("ready")})
+	probe := &s3.PutObjectInput{Bucket: aws.String(bucket), Key: aws.String("ready"), Body: strings.NewReader("ready")}
+	_, err := client.PutObject(ctx, probe)
 	return err
 }

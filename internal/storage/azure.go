@@ -42,7 +42,8 @@ type azureStore struct {
 func (a *azureStore) container(path string) (_ *container.Client, key string, _ error) {
 	name, key := splitBucket(path)
 	if name == "" || strings.ContainsAny(name, ".@") {
-		return nil, "", problem.Usage("%s names no container", path).Hint("write it as az://container/folder/, and name the account in %s", AzureVariable)
+		return nil, "", problem.Usage("%s names no container", path).
+			Hint("write it as az://container/folder/, and name the account in %s", AzureVariable)
 	}
 	if known, ok := a.containers.Load(name); ok {
 		return known.(*container.Client), key, nil
@@ -55,7 +56,8 @@ func (a *azureStore) container(path string) (_ *container.Client, key string, _ 
 		Retry: policy.RetryOptions{MaxRetries: -1}, Transport: a.limits.httpClient(),
 	}})
 	if err != nil { // whose text may quote the key
-		return nil, "", problem.New("%s is not a connection string", AzureVariable).Hint("copy it again from the storage account's access keys")
+		return nil, "", problem.New("%s is not a connection string", AzureVariable).
+			Hint("copy it again from the storage account's access keys")
 	}
 	a.containers.Store(name, client)
 	return client, key, nil
@@ -113,9 +115,11 @@ func (a *azureStore) put(ctx context.Context, path string, body io.ReadSeeker, c
 	got, err := client.UploadStream(ctx, body, &blockblob.UploadStreamOptions{
 		BlockSize: 8 << 20, Concurrency: 2, AccessConditions: &blob.AccessConditions{ModifiedAccessConditions: conditions},
 	})
-	if err = explainAzure(ctx, "write", path, err); cond.IfMatch != "" && errors.Is(err, fs.ErrNotExist) {
+	err = explainAzure(ctx, "write", path, err)
+	if cond.IfMatch != "" && errors.Is(err, fs.ErrNotExist) {
 		return Object{}, fmt.Errorf("write %s: %w", path, ErrConditionFailed)
-	} else if err != nil {
+	}
+	if err != nil {
 		return Object{}, err
 	}
 	size, err := body.Seek(0, io.SeekEnd)
@@ -128,7 +132,9 @@ func (a *azureStore) list(ctx context.Context, dir string, yield func(Object) bo
 	if err != nil {
 		return err
 	}
-	for pages := client.NewListBlobsFlatPager(&container.ListBlobsFlatOptions{Prefix: &prefix, Include: container.ListBlobsInclude{Metadata: true}}); pages.More(); {
+	options := &container.ListBlobsFlatOptions{Prefix: &prefix, Include: container.ListBlobsInclude{Metadata: true}}
+	pages := client.NewListBlobsFlatPager(options)
+	for pages.More() {
 		var page container.ListBlobsFlatResponse
 		err := a.limits.retry(ctx, func() (err error) {
 			page, err = pages.NextPage(ctx)
@@ -181,7 +187,9 @@ func explainAzure(ctx context.Context, verb, path string, err error) error {
 	case answer.StatusCode == http.StatusPreconditionFailed || answer.ErrorCode == "BlobAlreadyExists":
 		return fmt.Errorf("%s %s: %w", verb, path, ErrConditionFailed)
 	case answer.StatusCode == http.StatusForbidden || answer.StatusCode == http.StatusUnauthorized:
-		return problem.New("Azure refused the credentials to %s %s (%s)", verb, path, answer.ErrorCode).Because(fs.ErrPermission).Hint("check %s", AzureVariable)
+		return problem.New("Azure refused the credentials to %s %s (%s)", verb, path, answer.ErrorCode).Because(fs.ErrPermission).
+			Hint("check %s", AzureVariable)
 	}
-	return failure.Mark(failure.Why(answer), problem.New("Azure failed to %s %s (HTTP %d %s)", verb, path, answer.StatusCode, answer.ErrorCode))
+	failed := problem.New("Azure failed to %s %s (HTTP %d %s)", verb, path, answer.StatusCode, answer.ErrorCode)
+	return failure.Mark(failure.Why(answer), failed)
 }

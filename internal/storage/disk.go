@@ -117,8 +117,8 @@ func writeFile(ctx context.Context, path string, body io.Reader, cond Condition)
 
 // lockFolder makes conditional writers of one folder take turns. Closing it unlocks.
 func lockFolder(ctx context.Context, folder *os.File) error {
-	const patience = 30 * time.Second
-	return failure.Retry(ctx, failure.For(patience, failure.Locked), func() error {
+	const timeout = 30 * time.Second
+	return failure.Retry(ctx, failure.For(timeout, failure.Locked), func() error {
 		err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 		if errors.Is(err, syscall.EWOULDBLOCK) {
 			return failure.Mark(failure.Locked, problem.New("another process keeps it locked").Kind(problem.ErrBusy))

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -22,7 +23,7 @@ import (
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
-// faulty returns an impatient client whose requests to the S3 server pass through handle, and an empty prefix.
+// faulty returns a client with short timeouts whose requests to the S3 server pass through handle, and an empty prefix.
 func faulty(t *testing.T, handle func(w http.ResponseWriter, r *http.Request, store http.Handler)) (*Client, string) {
 	root := laketest.S3(t)
 	endpoint, err := url.Parse(os.Getenv("AWS_ENDPOINT_URL"))
@@ -86,10 +87,12 @@ func TestAWriteWhoseAnswerIsLostIsLookedUp(t *testing.T) {
 	lose.Store(true)
 	must(t, put(t, c, root+"f", "ours", Condition{IfAbsent: true}))
 	lose.Store(true)
-	if err := put(t, c, root+"f", "late", Condition{IfAbsent: true}); !errors.Is(err, ErrConditionFailed) || !errors.Is(err, problem.ErrInDoubt) {
+	err := put(t, c, root+"f", "late", Condition{IfAbsent: true})
+	if !errors.Is(err, ErrConditionFailed) || !errors.Is(err, problem.ErrInDoubt) {
 		t.Errorf("an unanswered write on another's file: %v", err)
 	}
-	if err := put(t, c, root+"f", "ours", Condition{IfAbsent: true}); !errors.Is(err, ErrConditionFailed) || errors.Is(err, problem.ErrInDoubt) {
+	err = put(t, c, root+"f", "ours", Condition{IfAbsent: true})
+	if !errors.Is(err, ErrConditionFailed) || errors.Is(err, problem.ErrInDoubt) {
 		t.Errorf("a refused write of the same content: %v", err)
 	}
 	wantContent(t, c, root+"f", "ours")
@@ -120,7 +123,7 @@ func TestALargeConditionalWriteIsOneRequest(t *testing.T) {
 			refuse(w, http.StatusBadRequest, "Unconditional")
 		}
 	})
-	_, err := c.Put(t.Context(), root+"f", bytes.NewReader(make([]byte, partSize+1)), Condition{IfMatch: `"1"`})
+	_, err := c.Put(t.Context(), root+"f", bytes.NewReader(make([]byte, multipartThreshold+1)), Condition{IfMatch: `"1"`})
 	must(t, err)
 }
 
@@ -179,9 +182,66 @@ func TestOnlyTheStoreCanSayThatAFileIsAbsent(t *testing.T) {
 	wantDoubt("a missing token file", err)
 }
 
-func TestMatchDoesNotBacktrack(t *testing.T) {
-	pattern, names := strings.Repeat("**/a/", 30), strings.Repeat("a/", 90)
-	if Match(pattern+"b", names+"c") || !Match(pattern+"*.csv", names+"c.csv") || !Match("**/x", "x") || Match("*/x", "x") || !Match("a/**", "a") {
-		t.Error("a wrong answer")
+func TestAPartThatFailsIsSentAgainAlone(t *testing.T) {
+	var uploads, secondParts atomic.Int32
+	c, root := faulty(t, func(w http.ResponseWriter, r *http.Request, store http.Handler) {
+		query := r.URL.Query()
+		if query.Has("uploads") {
+			uploads.Add(1)
+		}
+		switch {
+		case query.Has("partNumber") && r.Header.Get("Content-Md5") == "": // as under Object Lock
+			refuse(w, http.StatusBadRequest, "InvalidRequest")
+		case query.Get("partNumber") == "2" && secondParts.Add(1) == 1:
+			_, _ = io.Copy(io.Discard, r.Body)
+			refuse(w, http.StatusServiceUnavailable, "SlowDown")
+		default:
+			store.ServeHTTP(w, r)
+		}
+	})
+	c.s3.limits.silence = time.Minute
+	must(t, put(t, c, root+"f", strings.Repeat("x", multipartThreshold+1), Condition{}))
+	if uploads.Load() != 1 || secondParts.Load() != 2 {
+		t.Errorf("began %d uploads, and sent the second part %d times", uploads.Load(), secondParts.Load())
+	}
+}
+
+func TestAnInterruptedUploadIsAborted(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	var aborted atomic.Bool
+	c, root := faulty(t, func(w http.ResponseWriter, r *http.Request, store http.Handler) {
+		if r.URL.Query().Has("partNumber") {
+			interrupt()
+		}
+		if r.Method == http.MethodDelete {
+			aborted.Store(true)
+		}
+		store.ServeHTTP(w, r)
+	})
+	_, err := c.Put(ctx, root+"f", bytes.NewReader(make([]byte, multipartThreshold+1)), Condition{})
+	if !errors.Is(err, context.Canceled) || !aborted.Load() {
+		t.Errorf("got %v, and aborted is %t", err, aborted.Load())
+	}
+}
+
+// Only a file above 5 GiB has both a condition and parts, so this goes below Put.
+func TestAnUploadInPartsKeepsItsCondition(t *testing.T) {
+	c, root := faulty(t, func(w http.ResponseWriter, r *http.Request, store http.Handler) {
+		completes := r.Method == http.MethodPost && r.URL.Query().Has("uploadId")
+		if completes && r.Header.Get("If-None-Match")+r.Header.Get("If-Match") != "" {
+			refuse(w, http.StatusPreconditionFailed, "PreconditionFailed")
+			return
+		}
+		store.ServeHTTP(w, r)
+	})
+	c.s3.limits.silence = time.Minute
+	object, err := c.s3.locate(t.Context(), root+"f")
+	must(t, err)
+	for _, cond := range []Condition{{IfAbsent: true}, {IfMatch: `"1"`}} {
+		_, err := object.uploadParts(t.Context(), bytes.NewReader(make([]byte, partSize+1)), cond)
+		if !errors.Is(err, ErrConditionFailed) {
+			t.Errorf("under %+v: %v", cond, err)
+		}
 	}
 }

@@ -27,10 +27,12 @@ const (
 )
 
 // gcsStore is Google Cloud Storage by its S3 interface, which lacks batched deletion and has conditions of its own.
+// Google's SDK cannot replace it: that signs in with OAuth only, and takes no HMAC key.
 type gcsStore struct{ *s3Store }
 
 func newGCS(l limits) gcsStore {
-	return gcsStore{&s3Store{limits: l, dial: dialGCS, dialect: dialect{"GCS", gcsEndpointVariable, GCSKeyVariable + " and " + GCSSecretVariable}}}
+	names := dialect{name: "GCS", endpoint: gcsEndpointVariable, keys: GCSKeyVariable + " and " + GCSSecretVariable}
+	return gcsStore{&s3Store{limits: l, dial: dialGCS, dialect: names}}
 }
 
 // GCSAccess is [Client.S3Access] for gs:// paths.
@@ -43,7 +45,8 @@ func dialGCS(_ context.Context, l limits) (*s3Link, error) {
 	}
 	endpoint := cmp.Or(os.Getenv(gcsEndpointVariable), "https://storage.googleapis.com")
 	if _, err := parseEndpoint(endpoint); err != nil {
-		return nil, problem.New("%s is not an http:// or https:// URL", gcsEndpointVariable).Hint("correct it, or unset it for Google's own")
+		return nil, problem.New("%s is not an http:// or https:// URL", gcsEndpointVariable).
+			Hint("correct it, or unset it for Google's own")
 	}
 	return &s3Link{client: s3.New(s3.Options{
 		BaseEndpoint: &endpoint, Region: "auto", HTTPClient: awshttp.NewBuildableClient().WithTransportOptions(l.tune),
@@ -66,13 +69,16 @@ func editRequest(id string, change func(*smithyhttp.Request)) middleware.Finaliz
 // leaveEncodingUnsigned keeps Accept-Encoding out of the signature, since Google's front end changes it.
 func leaveEncodingUnsigned(stack *middleware.Stack) error {
 	const header = "Accept-Encoding"
+	remove := editRequest("RemoveEncoding", func(r *smithyhttp.Request) { r.Header.Del(header) })
+	restore := editRequest("RestoreEncoding", func(r *smithyhttp.Request) { r.Header.Set(header, "identity") })
 	return errors.Join(
-		stack.Finalize.Insert(editRequest("RemoveEncoding", func(r *smithyhttp.Request) { r.Header.Del(header) }), "Signing", middleware.Before),
-		stack.Finalize.Insert(editRequest("RestoreEncoding", func(r *smithyhttp.Request) { r.Header.Set(header, "identity") }), "Signing", middleware.After))
+		stack.Finalize.Insert(remove, "Signing", middleware.Before),
+		stack.Finalize.Insert(restore, "Signing", middleware.After))
 }
 
 func (g gcsStore) put(ctx context.Context, path string, body io.ReadSeeker, cond Condition) (Object, error) {
-	if generation, _ := strconv.ParseInt(strings.Trim(cond.IfMatch, `"`), 10, 64); cond.IfMatch != "" && generation <= 0 {
+	generation, _ := strconv.ParseInt(strings.Trim(cond.IfMatch, `"`), 10, 64)
+	if cond.IfMatch != "" && generation <= 0 {
 		return Object{}, &fs.PathError{Op: "write", Path: path, Err: ErrConditionFailed} // no object has it, and 0 would mean none
 	}
 	return g.s3Store.put(ctx, path, body, cond)

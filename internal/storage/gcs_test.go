@@ -14,9 +14,9 @@ func TestGCS(t *testing.T) { testStore(t, New(), laketest.GCS(t)) }
 
 func TestGCSKeepsTheConditionOfALargeFile(t *testing.T) {
 	c, path := New(), laketest.GCS(t)+"large"
-	_, err := c.Put(t.Context(), path, bytes.NewReader(make([]byte, partSize+1)), Condition{IfAbsent: true})
+	_, err := c.Put(t.Context(), path, bytes.NewReader(make([]byte, multipartThreshold+1)), Condition{IfAbsent: true})
 	must(t, err)
-	if object, err := c.Stat(t.Context(), path); err != nil || object.Size != partSize+1 {
+	if object, err := c.Stat(t.Context(), path); err != nil || object.Size != multipartThreshold+1 {
 		t.Errorf("wrote %+v, %v", object, err)
 	}
 }

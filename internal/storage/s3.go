@@ -51,9 +51,10 @@ func send[T any](ctx context.Context, o s3Object, verb string, request func(*s3.
 	return answer, o.explain(ctx, verb, err)
 }
 
-// sendPatiently is [send] for a request that the [Client] does not repeat.
-func sendPatiently[T any](ctx context.Context, o s3Object, verb string, request func(*s3.Client) (T, error)) (answer T, err error) {
-	err = o.limits.retry(ctx, func() (err error) {
+// sendWithRetries is [send] for a request that the [Client] does not repeat.
+func sendWithRetries[T any](ctx context.Context, o s3Object, verb string, request func(*s3.Client) (T, error)) (T, error) {
+	var answer T
+	err := o.limits.retry(ctx, func() (err error) {
 		answer, err = send(ctx, o, verb, request)
 		return err
 	})
@@ -103,10 +104,10 @@ func (s *s3Store) put(ctx context.Context, path string, body io.ReadSeeker, cond
 		return Object{}, err
 	}
 	etag, err := o.upload(ctx, body, size, cond)
+	if cond.IfMatch != "" && errors.Is(err, fs.ErrNotExist) {
+		return Object{}, &fs.PathError{Op: "write", Path: path, Err: ErrConditionFailed}
+	}
 	if err != nil {
-		if cond.IfMatch != "" && errors.Is(err, fs.ErrNotExist) {
-			err = &fs.PathError{Op: "write", Path: path, Err: ErrConditionFailed}
-		}
 		return Object{}, err
 	}
 	return Object{Path: path, Size: size, ETag: aws.ToString(etag)}, nil
@@ -119,13 +120,15 @@ func (s *s3Store) list(ctx context.Context, dir string, yield func(Object) bool)
 	}
 	input := &s3.ListObjectsV2Input{Bucket: &o.bucket, Prefix: &o.key}
 	for {
-		page, err := sendPatiently(ctx, o, "list", func(c *s3.Client) (*s3.ListObjectsV2Output, error) { return c.ListObjectsV2(ctx, input) })
+		page, err := sendWithRetries(ctx, o, "list", func(c *s3.Client) (*s3.ListObjectsV2Output, error) {
+			return c.ListObjectsV2(ctx, input)
+		})
 		if err != nil {
 			return err
 		}
 		for _, item := range page.Contents {
 			key := aws.ToString(item.Key)
-			if strings.HasSuffix(key, "/") { // a folder's marker
+			if strings.HasSuffix(key, "/") { // a folder's placeholder
 				continue
 			}
 			path := o.path + strings.TrimPrefix(key, o.key)
@@ -137,8 +140,10 @@ func (s *s3Store) list(ctx context.Context, dir string, yield func(Object) bool)
 			return nil
 		}
 		// The files that a listing leaves out would count as missing.
-		if next := aws.ToString(page.NextContinuationToken); next == "" || next == aws.ToString(input.ContinuationToken) {
-			return problem.New("%s gave only a part of the listing of %s, and no way to the rest", o.name, o.path).Hint("the store must support ListObjectsV2")
+		next := aws.ToString(page.NextContinuationToken)
+		if next == "" || next == aws.ToString(input.ContinuationToken) {
+			return problem.New("%s gave only a part of the listing of %s, and no way to the rest", o.name, o.path).
+				Hint("the store must support ListObjectsV2")
 		}
 		input.ContinuationToken = page.NextContinuationToken
 	}

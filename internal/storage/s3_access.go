@@ -89,7 +89,8 @@ func (l *s3Link) clientFor(bucket string) *s3.Client {
 type dialect struct{ name, endpoint, keys string }
 
 func newS3(l limits) *s3Store {
-	return &s3Store{limits: l, dial: dialS3, dialect: dialect{"S3", "AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or AWS_PROFILE"}}
+	names := dialect{name: "S3", endpoint: "AWS_ENDPOINT_URL", keys: "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or AWS_PROFILE"}
+	return &s3Store{limits: l, dial: dialS3, dialect: names}
 }
 
 func (s *s3Store) connect(ctx context.Context) (_ *s3Link, err error) {

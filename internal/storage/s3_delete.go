@@ -37,7 +37,7 @@ func (s *s3Store) remove(ctx context.Context, paths []string) map[string]error {
 	for _, paths := range buckets {
 		for batch := range slices.Chunk(paths, deleteBatch) {
 			group.Go(func() error {
-				failed := s.removePatiently(ctx, batch)
+				failed := s.removeWithRetries(ctx, batch)
 				mu.Lock()
 				defer mu.Unlock()
 				maps.Copy(failures, failed)
@@ -49,7 +49,7 @@ func (s *s3Store) remove(ctx context.Context, paths []string) map[string]error {
 	return failures
 }
 
-func (s *s3Store) removePatiently(ctx context.Context, batch []string) map[string]error {
+func (s *s3Store) removeWithRetries(ctx context.Context, batch []string) map[string]error {
 	failures := map[string]error{}
 	err := s.limits.retry(ctx, func() error {
 		batch = s.removeBatch(ctx, batch, failures)
@@ -80,7 +80,7 @@ func (s *s3Store) removeBatch(ctx context.Context, paths []string, failures map[
 		objects[i].Key = &key
 		delete(failures, path)
 	}
-	answer, err := sendPatiently(ctx, o, "delete", func(c *s3.Client) (*s3.DeleteObjectsOutput, error) {
+	answer, err := sendWithRetries(ctx, o, "delete", func(c *s3.Client) (*s3.DeleteObjectsOutput, error) {
 		return c.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: &o.bucket, Delete: &types.Delete{Objects: objects, Quiet: new(true)}})
 	})
 	if api, ok := errors.AsType[smithy.APIError](err); ok && slices.Contains(noBatchDelete, api.ErrorCode()) {
@@ -123,7 +123,7 @@ func (s *s3Store) removeSingly(ctx context.Context, paths []string) map[string]e
 }
 
 // removeEach deletes several paths at a time, for a store that takes one in each request.
-// Once the store has outlasted the patience for one, the others fail with it.
+// Once the store has timed out for one, the others fail with it.
 func (l limits) removeEach(ctx context.Context, paths []string, remove func(path string) error) map[string]error {
 	const parallel = 16
 	var mu sync.Mutex

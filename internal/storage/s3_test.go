@@ -22,10 +22,10 @@ func TestS3(t *testing.T) { testStore(t, New(), laketest.S3(t)) }
 
 func TestS3UploadsALargeFileInParts(t *testing.T) {
 	c, path := New(), laketest.S3(t)+"large"
-	body := append(make([]byte, partSize-2), "seam"...)
+	body := append(make([]byte, multipartThreshold-2), "seam"...)
 	_, err := c.Put(t.Context(), path, bytes.NewReader(body), Condition{})
 	must(t, err)
-	seam, err := c.ReadRange(t.Context(), path, partSize-2, 4)
+	seam, err := c.ReadRange(t.Context(), path, multipartThreshold-2, 4)
 	if err != nil || string(seam) != "seam" {
 		t.Fatalf("read %q, %v", seam, err)
 	}
@@ -70,7 +70,8 @@ func TestS3DeleteRetriesOnlyPassingFailures(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		failures := ""
-		if requests = append(requests, string(body)); len(requests) == 1 {
+		requests = append(requests, string(body))
+		if len(requests) == 1 {
 			failures = "<Error><Key>slow</Key><Code>SlowDown</Code></Error><Error><Key>denied</Key><Code>AccessDenied</Code></Error>"
 		}
 		w.Header().Set("Date", time.Now().UTC().Format(http.TimeFormat))

@@ -3,21 +3,25 @@ package storage
 import (
 	"context"
 	"io"
+	"slices"
+	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/feature/s3/transfermanager"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
 const (
-	// partSize keeps each request far below S3's limit of 5 GiB, and a retry cheap.
-	partSize       = 64 << 20
-	maxRequestSize = 5 << 30
-	maxParts       = 10_000
-	parallelParts  = 4
+	maxRequestSize     = 5 << 30 // S3's limit
+	multipartThreshold = 64 << 20
+	// The transfer manager holds in memory each part that is under way.
+	partSize      = 8 << 20
+	parallelParts = 4
+	// abortTimeout lets an interrupted upload remove its parts, which would be billed.
+	abortTimeout = time.Minute
 )
 
 func (c Condition) headers() (ifMatch, ifNoneMatch *string) {
@@ -39,9 +43,9 @@ func (o s3Object) upload(ctx context.Context, body io.ReadSeeker, size int64, co
 		return nil, problem.New("%s would be larger than 5 GiB, which is the limit for a catalog in a bucket", o.path).
 			Hint("move the catalog to PostgreSQL with `lakectl migrate catalog`")
 	}
-	inParts := size > maxRequestSize || size > partSize && cond == Condition{}
-	if random, ok := body.(io.ReaderAt); ok && inParts {
-		return o.uploadParts(ctx, random, size, cond)
+	conditional := cond != Condition{}
+	if size > maxRequestSize || size > multipartThreshold && !conditional {
+		return o.uploadParts(ctx, body, cond)
 	}
 	input := &s3.PutObjectInput{Bucket: &o.bucket, Key: &o.key, Body: body, ContentLength: &size}
 	input.IfMatch, input.IfNoneMatch = cond.headers()
@@ -57,51 +61,44 @@ func (o s3Object) upload(ctx context.Context, body io.ReadSeeker, size int64, co
 	return written.ETag, nil
 }
 
-func (o s3Object) uploadParts(ctx context.Context, body io.ReaderAt, size int64, cond Condition) (etag *string, err error) {
-	upload, err := send(ctx, o, "write", func(c *s3.Client) (*s3.CreateMultipartUploadOutput, error) {
-		return c.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{Bucket: &o.bucket, Key: &o.key})
-	})
-	if err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil { // parts left behind are billed; the first error is the one to report
-			_, _ = o.link.clientFor(o.bucket).AbortMultipartUpload(context.WithoutCancel(ctx),
-				&s3.AbortMultipartUploadInput{Bucket: &o.bucket, Key: &o.key, UploadId: upload.UploadId})
+func (o s3Object) uploadParts(ctx context.Context, body io.ReadSeeker, cond Condition) (etag *string, err error) {
+	written, err := send(ctx, o, "write", func(c *s3.Client) (*transfermanager.UploadObjectOutput, error) {
+		if _, err := body.Seek(0, io.SeekStart); err != nil {
+			return nil, err
 		}
-	}()
-	each := max(partSize, size/maxParts+1)
-	parts := make([]types.CompletedPart, (size+each-1)/each)
-	group, partCtx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelParts)
-	for i := range parts {
-		group.Go(func() error {
-			offset, number := int64(i)*each, int32(i+1)
-			sent, err := sendPatiently(partCtx, o, "write", func(c *s3.Client) (*s3.UploadPartOutput, error) {
-				return c.UploadPart(partCtx, &s3.UploadPartInput{
-					Bucket: &o.bucket, Key: &o.key, UploadId: upload.UploadId, PartNumber: &number,
-					Body: io.NewSectionReader(body, offset, min(each, size-offset)),
-				}, withMD5)
-			})
-			if err == nil {
-				parts[i] = types.CompletedPart{ETag: sent.ETag, PartNumber: &number}
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	input := &s3.CompleteMultipartUploadInput{
-		Bucket: &o.bucket, Key: &o.key, UploadId: upload.UploadId,
-		MultipartUpload: &types.CompletedMultipartUpload{Parts: parts},
-	}
-	input.IfMatch, input.IfNoneMatch = cond.headers()
-	done, err := send(ctx, o, "write", func(c *s3.Client) (*s3.CompleteMultipartUploadOutput, error) {
-		return c.CompleteMultipartUpload(ctx, input)
+		input := &transfermanager.UploadObjectInput{Bucket: &o.bucket, Key: &o.key, Body: body}
+		input.IfMatch, input.IfNoneMatch = cond.headers()
+		return transfermanager.New(partClient{c, o}, tuneTransfer).UploadObject(ctx, input)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return done.ETag, nil
+	return written.ETag, nil
+}
+
+func tuneTransfer(o *transfermanager.Options) {
+	o.PartSizeBytes = partSize
+	o.MultipartUploadThreshold = partSize
+	o.Concurrency = parallelParts
+	o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired // see tuneS3
+	o.FailTimeout = abortTimeout
+}
+
+// partClient gives each part of an upload its checksum, and its own retries.
+type partClient struct {
+	*s3.Client
+	object s3Object
+}
+
+func (c partClient) UploadPart(ctx context.Context, part *s3.UploadPartInput, options ...func(*s3.Options)) (*s3.UploadPartOutput, error) {
+	var sent *s3.UploadPartOutput
+	err := c.object.limits.retry(ctx, func() error {
+		_, err := part.Body.(io.Seeker).Seek(0, io.SeekStart)
+		if err != nil {
+			return err
+		}
+		sent, err = c.Client.UploadPart(ctx, part, slices.Concat(options, []func(*s3.Options){withMD5})...)
+		return err
+	})
+	return sent, err
 }

@@ -26,7 +26,8 @@ type Object struct {
 type span struct{ offset, length int64 }
 
 // backend is one kind of store. Each takes whole paths, scheme included, and
-// reports an absent file as [fs.ErrNotExist]. The client repeats stat, open and put; list and remove repeat their own requests.
+// reports an absent file as [fs.ErrNotExist].
+// The client repeats stat, open and put; list and remove repeat their own requests.
 type backend interface {
 	stat(ctx context.Context, path string) (Object, error)
 	open(ctx context.Context, path string, part span) (io.ReadCloser, Object, error)
@@ -139,10 +140,11 @@ func (c *Client) read(ctx context.Context, path string, part span) ([]byte, erro
 func (c *Client) List(ctx context.Context, dir string) iter.Seq2[Object, error] {
 	return func(yield func(Object, error) bool) {
 		b, err := c.backendOf(dir)
-		if err == nil {
-			err = b.list(ctx, dir, func(o Object) bool { return yield(o, nil) })
-		}
 		if err != nil {
+			yield(Object{}, err)
+			return
+		}
+		if err := b.list(ctx, dir, func(o Object) bool { return yield(o, nil) }); err != nil {
 			yield(Object{}, err)
 		}
 	}

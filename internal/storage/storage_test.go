@@ -57,7 +57,8 @@ func testStore(t *testing.T, c *Client, root string) {
 	wantListing(t, c, root, odd, copied)
 	wantListing(t, c, Join(root, "a b"), odd)
 	wantListing(t, c, Join(root, "absent"))
-	if failures := c.Delete(ctx, []string{odd, Join(root, "absent"), "ftp://h/f"}); len(failures) != 1 || failures["ftp://h/f"] == nil {
+	failures := c.Delete(ctx, []string{odd, Join(root, "absent"), "ftp://h/f"})
+	if len(failures) != 1 || failures["ftp://h/f"] == nil {
 		t.Errorf("Delete failed for %v", failures)
 	}
 	wantListing(t, c, root, copied)
@@ -86,7 +87,8 @@ func wantListing(t *testing.T, c *Client, dir string, want ...string) {
 		must(t, err)
 		got = append(got, object.Path)
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		t.Errorf("List(%s) = %q, want %q", dir, got, want)
 	}
 }
@@ -106,7 +108,8 @@ func TestWebIsReadOnlyAndKeepsTokensOutOfErrors(t *testing.T) {
 	defer server.Close()
 	c := New()
 	testReading(t, c, server.URL+"/f")
-	if _, err := c.ReadFile(t.Context(), server.URL+"/absent?token=hush"); !errors.Is(err, fs.ErrNotExist) || strings.Contains(err.Error(), "hush") {
+	_, err := c.ReadFile(t.Context(), server.URL+"/absent?token=hush")
+	if !errors.Is(err, fs.ErrNotExist) || strings.Contains(err.Error(), "hush") {
 		t.Errorf("reading an absent file: %v", err)
 	}
 	if _, err := c.Put(t.Context(), server.URL+"/f", strings.NewReader(""), Condition{}); err == nil {

@@ -18,11 +18,11 @@ type limits struct {
 
 var defaultLimits = limits{throttled: 2 * time.Minute, unavailable: 5 * time.Second, silence: 30 * time.Second}
 
-func (l limits) patience(err error) time.Duration {
+func (l limits) timeout(err error) time.Duration {
 	return max(failure.For(l.throttled, failure.Throttled)(err), failure.For(l.unavailable, failure.Unavailable)(err))
 }
 
 // retry is the only repetition of requests. The SDKs' own is off, since it hides that a write has been sent before.
 func (l limits) retry(ctx context.Context, attempt func() error) error {
-	return failure.Retry(ctx, l.patience, attempt)
+	return failure.Retry(ctx, l.timeout, attempt)
 }
