@@ -51,7 +51,8 @@ func runBackup(a *app, cmd *cobra.Command, lake *ducklake.Lake, options lifecycl
 }
 
 func writeBackup(t *ui.Text, backup *lifecycle.Backup, dryRun bool) {
-	t.Good("%s the catalog at snapshot %d: %s.", tense(dryRun, "Would back up", "Backed up"), backup.SnapshotID, describeContents(backup.Contents))
+	t.Good("%s the catalog at snapshot %d: %s.",
+		tense(dryRun, "Would back up", "Backed up"), backup.SnapshotID, describeContents(backup.Contents))
 	var until any = "not at all"
 	if backup.KeepUntil != nil {
 		until = ui.Exact(*backup.KeepUntil)
@@ -90,7 +91,8 @@ func (a *app) reportWithBackup(cmd *cobra.Command, backup *lifecycle.Backup, rep
 		Backup *lifecycle.Backup `json:"backup"`
 	}{report, backup}
 	return a.report(cmd, both, failure, func(t *ui.Text) {
-		if writeBackup(t, backup, report != nil && report.DryRun); report != nil {
+		writeBackup(t, backup, report != nil && report.DryRun)
+		if report != nil {
 			maintenanceText{t, report}.write()
 		}
 	})

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -37,10 +38,12 @@ checksum of each sound file that has none, if it may write to the catalog.`,
 		Args: argsBetween(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if options.DropLostRows && !repair {
-				return problem.Usage("--drop-lost-rows is part of a repair").Hint("add --repair, and --dry-run to see what would be given up")
+				return problem.Usage("--drop-lost-rows is part of a repair").
+					Hint("add --repair, and --dry-run to see what would be given up")
 			}
 			if options.AcceptChangedFiles && (!repair || !options.Deep) {
-				return problem.Usage("--accept-changed-files is part of a deep repair").Hint("add --deep --repair, and --dry-run to see what would be accepted")
+				return problem.Usage("--accept-changed-files is part of a deep repair").
+					Hint("add --deep --repair, and --dry-run to see what would be accepted")
 			}
 			lake, err := a.open(cmd, repair && !dryRun)
 			if err != nil {
@@ -51,25 +54,34 @@ checksum of each sound file that has none, if it may write to the catalog.`,
 			if err != nil {
 				return err
 			}
-			if repair && !dryRun {
-				err = report.Repair(cmd.Context(), a.author(), message)
+			if !dryRun {
+				err = a.applyCheck(cmd, lake, report, repair, message)
 			}
-			if err == nil && !dryRun && report.HasNewChecksums() {
-				err = a.recordChecksums(cmd, lake, report)
-			}
-			if err == nil {
-				err = report.Err()
-			}
-			return a.report(cmd, report, err, func(t *ui.Text) { writeCheck(t, a.console, report) })
+			return a.report(cmd, report, cmp.Or(err, report.Err()), func(t *ui.Text) { writeCheck(t, a.console, report) })
 		},
 	}
 	cmd.Flags().BoolVar(&options.Deep, "deep", false, "also read every file, and hold it against its checksum and statistics")
 	cmd.Flags().BoolVar(&repair, "repair", false, "mend what has exactly one right answer")
-	cmd.Flags().BoolVar(&options.DropLostRows, "drop-lost-rows", false, "with --repair, give up the rows of data files that are missing or unreadable")
-	cmd.Flags().BoolVar(&options.AcceptChangedFiles, "accept-changed-files", false, "with --deep --repair, take files as they are that differ from their checksum or statistics")
+	cmd.Flags().BoolVar(&options.DropLostRows, "drop-lost-rows", false,
+		"with --repair, give up the rows of data files that are missing or unreadable")
+	cmd.Flags().BoolVar(&options.AcceptChangedFiles, "accept-changed-files", false,
+		"with --deep --repair, take files as they are that differ from their checksum or statistics")
 	a.addCommitFlags(cmd, &message)
 	addDryRun(cmd, &dryRun)
 	return cmd
+}
+
+// applyCheck does the writing that follows a check.
+func (a *app) applyCheck(cmd *cobra.Command, lake *ducklake.Lake, report *check.Report, repair bool, message string) error {
+	if repair {
+		if err := report.Repair(cmd.Context(), a.author(), message); err != nil {
+			return err
+		}
+	}
+	if !report.HasNewChecksums() {
+		return nil
+	}
+	return a.recordChecksums(cmd, lake, report)
 }
 
 // recordChecksums opens the lake for writing only now, so that a long check locks no reader out and needs no right to write.
@@ -90,16 +102,13 @@ func (a *app) recordChecksums(cmd *cobra.Command, checked *ducklake.Lake, report
 
 func writeCheck(t *ui.Text, console *ui.Console, report *check.Report) {
 	if console.Format != ui.Table {
-		t.Table([]string{"code", "severity", "table", "path", "problem", "affects", "advice", "repairable", "repaired"}, func(list *ui.Listing) {
-			for _, f := range report.Findings {
-				list.Add(f.Code, f.Severity, ui.Optional(f.Table), ui.Optional(f.Path), f.Problem, f.Affects, f.Advice, f.Repairable, f.Repaired)
-			}
-		})
+		writeFindingsTable(t, report.Findings)
 		return
 	}
 	shown, hidden := map[string]int{}, 0
 	for _, f := range report.Findings {
-		if shown[f.Code]++; console.ForPerson() && shown[f.Code] > findingsOnScreen {
+		shown[f.Code]++
+		if console.ForPerson() && shown[f.Code] > findingsOnScreen {
 			hidden++
 			continue
 		}
@@ -121,6 +130,20 @@ func writeCheck(t *ui.Text, console *ui.Console, report *check.Report) {
 		t.Line("Recorded the first checksum of %s.", ui.Plural(report.ChecksumsRecorded, "file"))
 	}
 	if report.Sound {
-		t.Good("The lake is sound: %s %s.", ui.Plural(report.FilesChecked, "file"), map[bool]string{false: "checked", true: "read in full"}[report.Deep])
+		how := "checked"
+		if report.Deep {
+			how = "read in full"
+		}
+		t.Good("The lake is sound: %s %s.", ui.Plural(report.FilesChecked, "file"), how)
 	}
+}
+
+func writeFindingsTable(t *ui.Text, findings []check.Finding) {
+	columns := []string{"code", "severity", "table", "path", "problem", "affects", "advice", "repairable", "repaired"}
+	t.Table(columns, func(list *ui.Listing) {
+		for _, f := range findings {
+			table, path := ui.Optional(f.Table), ui.Optional(f.Path)
+			list.Add(f.Code, f.Severity, table, path, f.Problem, f.Affects, f.Advice, f.Repairable, f.Repaired)
+		}
+	})
 }

@@ -55,11 +55,13 @@ func newHoldsReleaseCommand(a *app) *cobra.Command {
 				return err
 			}
 			release, err := lifecycle.PlanRelease(cmd.Context(), lake, args[0])
-			if err == nil && !dryRun {
-				err = release.Apply(cmd.Context())
-			}
 			if err != nil {
 				return err
+			}
+			if !dryRun {
+				if err := release.Apply(cmd.Context()); err != nil {
+					return err
+				}
 			}
 			return a.report(cmd, release, nil, func(t *ui.Text) {
 				t.Good("%s %s. After the next cleanup, the %s at %s may no longer be readable.",

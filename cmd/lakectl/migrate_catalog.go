@@ -36,17 +36,24 @@ any are flushed first.`,
 				return err
 			}
 			move, err := lifecycle.PlanMove(cmd.Context(), lake, options)
-			if err == nil && move.Supersedes && !dryRun {
-				move, err = replanWritable(a, cmd, lake, options)
-			}
-			if err == nil && !dryRun {
-				a.console.Progress("Copying and verifying the catalog", 0, 0)
-				err = move.Apply(cmd.Context())
-			}
-			if err != nil && !errors.Is(err, ducklake.ErrPartial) && (move == nil || move.MissingFiles == 0) {
+			if err != nil {
 				return err
 			}
-			return a.report(cmd, move, err, func(t *ui.Text) { writeMove(t, move, dryRun) })
+			if dryRun {
+				return a.report(cmd, move, nil, func(t *ui.Text) { writeMove(t, move, true) })
+			}
+			if move.Supersedes {
+				if move, err = replanWritable(a, cmd, lake, options); err != nil {
+					return err
+				}
+			}
+			a.console.Progress("Copying and verifying the catalog", 0, 0)
+			err = move.Apply(cmd.Context())
+			restoredWithFaults := errors.Is(err, ducklake.ErrPartial) || move.MissingFiles > 0
+			if err != nil && !restoredWithFaults {
+				return err
+			}
+			return a.report(cmd, move, err, func(t *ui.Text) { writeMove(t, move, false) })
 		},
 	}
 	cmd.Flags().StringVar(&options.To, "to", "", "the `LOCATION` of the new catalog, which must hold no lake")
@@ -56,12 +63,12 @@ any are flushed first.`,
 	return cmd
 }
 
-// replanWritable opens the source again, to flush and mark it. A backup is never opened for writing.
+// replanWritable opens the source again, to flush and retire it. A backup is never opened for writing.
 func replanWritable(a *app, cmd *cobra.Command, lake *ducklake.Lake, options lifecycle.MoveOptions) (*lifecycle.Move, error) {
-	err := lake.Close()
-	if err == nil {
-		lake, err = a.open(cmd, true)
+	if err := lake.Close(); err != nil {
+		return nil, err
 	}
+	lake, err := a.open(cmd, true)
 	if err != nil {
 		return nil, err
 	}
@@ -71,11 +78,12 @@ func replanWritable(a *app, cmd *cobra.Command, lake *ducklake.Lake, options lif
 	}
 	a.console.Note("Flushing %s first: the new catalog cannot hold inlined VARIANT values.", strings.Join(move.Flush, ", "))
 	flush, err := maintenance.PlanStep(cmd.Context(), lake, maintenance.Flush, maintenance.Options{Tables: move.Flush})
-	if err == nil {
-		_, err = flush.Apply(cmd.Context())
+	if err != nil {
+		return nil, err
 	}
-	if errors.Is(err, ducklake.ErrPartial) { // of the flush, which would pass for a move that is done
-		err = problem.New("nothing was moved, since the flush failed: %v", err).Hint("`lakectl flush` says more")
+	_, err = flush.Apply(cmd.Context())
+	if errors.Is(err, ducklake.ErrPartial) { // not kept as the cause, or it would pass for a move that is done
+		return nil, problem.New("nothing was moved, since the flush failed: %v", err).Hint("`lakectl flush` says more")
 	}
 	return move, err
 }
@@ -97,8 +105,8 @@ func writeMove(t *ui.Text, move *lifecycle.Move, dryRun bool) {
 		t.Line("Point every client, and lakectl.toml, at the new catalog. The old one takes no more commits.")
 	}
 	if move.HoldID != nil {
-		t.Bad("The data path has %s that this catalog does not know, which may hold newer rows. Cleanup leaves such files until `lakectl holds release %s`.",
-			ui.Plural(move.UnknownFiles, "file"), *move.HoldID)
+		t.Bad("The data path has %s that this catalog does not know, which may hold newer rows. "+
+			"Cleanup leaves such files until `lakectl holds release %s`.", ui.Plural(move.UnknownFiles, "file"), *move.HoldID)
 	}
 	if !move.OwnsData {
 		t.Bad("Another catalog owns the data path. Once that is out of use, run `lakectl cleanup --take-over` on this one.")

@@ -52,7 +52,8 @@ no audit log. --history publishes every retained snapshot, with all of those.`,
 
 func writePublication(t *ui.Text, p *lifecycle.Publication, dryRun bool) {
 	t.Good("%s snapshot %d: %s.", tense(dryRun, "Would publish", "Published"), p.SnapshotID, describeContents(p.Contents))
-	t.Line("%s %s (%v). Readers attach %s", tense(dryRun, "Would copy", "Copied"), ui.Plural(p.CopiedFiles, "file"), ui.Bytes(p.CopiedBytes), p.URL)
+	t.Line("%s %s (%v). Readers attach %s",
+		tense(dryRun, "Would copy", "Copied"), ui.Plural(p.CopiedFiles, "file"), ui.Bytes(p.CopiedBytes), p.URL)
 	if p.StaleFiles > 0 {
 		t.Line("%s %s of earlier runs.", tense(dryRun, "Would delete", "Deleted"), ui.Plural(p.StaleFiles, "file"))
 	}

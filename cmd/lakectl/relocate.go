@@ -27,11 +27,13 @@ A client that stays attached writes to the new path from its next transaction.`,
 			}
 			options.DataPath = args[0]
 			r, err := lifecycle.PlanRelocation(cmd.Context(), lake, options)
-			if err == nil && !dryRun {
-				err = r.Apply(cmd.Context())
-			}
 			if err != nil {
 				return err
+			}
+			if !dryRun {
+				if err := r.Apply(cmd.Context()); err != nil {
+					return err
+				}
 			}
 			return a.report(cmd, r, nil, func(t *ui.Text) { writeRelocation(t, r, dryRun) })
 		},
@@ -53,7 +55,8 @@ func writeRelocation(t *ui.Text, r *lifecycle.Relocation, dryRun bool) {
 	t.Good("%s the lake and its %s.", tense(dryRun, "Would relocate", "Relocated"), ui.Plural(r.Files, "file"))
 	t.Fields("from", r.From, "to", r.To)
 	if r.CopiedFiles > 0 {
-		t.Line("%s %s (%v). The originals stay; earlier backups name them.", tense(dryRun, "Would copy", "Copied"), ui.Plural(r.CopiedFiles, "file"), ui.Bytes(r.CopiedBytes))
+		t.Line("%s %s (%v). The originals stay; earlier backups name them.",
+			tense(dryRun, "Would copy", "Copied"), ui.Plural(r.CopiedFiles, "file"), ui.Bytes(r.CopiedBytes))
 	}
 	if r.ExternalFiles > 0 {
 		t.Bad("The lake still reads %s outside its data path.", ui.Plural(r.ExternalFiles, "file"))

@@ -34,10 +34,11 @@ path. If the variable is not set here, a token is made and shown once.`,
 			if err != nil {
 				return err
 			}
-			if err = announce(a, cmd, server, options.Token == ""); err == nil {
-				<-cmd.Context().Done()
+			if err := announce(a, cmd, server, options.Token == ""); err != nil {
+				return errors.Join(err, server.Close())
 			}
-			return errors.Join(err, server.Close())
+			<-cmd.Context().Done()
+			return server.Close()
 		},
 	}
 	cmd.Flags().StringVar(&options.Listen, "listen", "", "the `HOST:PORT` to listen on (default 127.0.0.1:9494)")
@@ -46,14 +47,16 @@ path. If the variable is not set here, a token is made and shown once.`,
 
 func announce(a *app, cmd *cobra.Command, server *lifecycle.Server, showToken bool) error {
 	if !server.Loopback {
-		a.console.Warn("other machines can reach this server, and it speaks plain HTTP: put a TLS proxy in front, or the token and the catalog travel unencrypted")
+		a.console.Warn("other machines can reach this server, and it speaks plain HTTP: " +
+			"put a TLS proxy in front, or the token and the catalog travel unencrypted")
 	}
 	started := struct {
 		Catalog string `json:"catalog"`
 		Token   string `json:"token,omitempty"`
 	}{Catalog: server.Location}
 	if showToken {
-		started.Token, a.console.Quiet = server.Token, false // there is no other way to learn it
+		started.Token = server.Token
+		a.console.Quiet = false // there is no other way to learn it
 	}
 	return a.report(cmd, started, nil, func(t *ui.Text) {
 		t.Good("Serving the catalog. Ctrl-C stops.")

@@ -40,10 +40,12 @@ func TestServeMakesATokenAndStopsCleanly(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	if said, err := lakectl("another-token", "tables", "-c", started.Catalog).CombinedOutput(); err == nil || !strings.Contains(string(said), "the server's token") {
+	said, err := lakectl("another-token", "tables", "-c", started.Catalog).CombinedOutput()
+	if err == nil || !strings.Contains(string(said), "the server's token") {
 		t.Errorf("with a wrong token: %v\n%s", err, said)
 	}
-	if said, err := lakectl(started.Token, "exec", "-v", "-c", started.Catalog, "CREATE TABLE t AS SELECT 7").CombinedOutput(); err != nil || strings.Contains(string(said), started.Token) {
+	said, err = lakectl(started.Token, "exec", "-v", "-c", started.Catalog, "CREATE TABLE t AS SELECT 7").CombinedOutput()
+	if err != nil || strings.Contains(string(said), started.Token) {
 		t.Errorf("with the token: %v\n%s", err, said)
 	}
 	if err := server.Process.Signal(syscall.SIGTERM); err != nil {

@@ -42,7 +42,8 @@ func newStatusCommand(a *app) *cobra.Command {
 				case ui.Table:
 					writeStatus(t, s, a.console.ForPerson())
 				default:
-					writeTableStatus(t, s.Tables, "table", "rows", "size_bytes", "files", "small_files", "deleted_share", "inlined_rows", "reclaimable_bytes")
+					writeTableStatus(t, s.Tables,
+						"table", "rows", "size_bytes", "files", "small_files", "deleted_share", "inlined_rows", "reclaimable_bytes")
 				}
 			})
 		},
@@ -54,11 +55,18 @@ func writeStatus(t *ui.Text, s *check.Status, oneScreen bool) {
 	if s.Retention != nil {
 		retention = *s.Retention
 	}
+	size := t.Sprintf("%v in %s; %v more for history; %s queued",
+		ui.Bytes(s.Bytes), ui.Plural(s.Files, "file"), ui.Bytes(s.HistoryBytes), ui.Plural(s.QueuedFiles, "file"))
+	history := t.Sprintf("%s, from %d (%v) to %d (%v); %s",
+		ui.Plural(s.Snapshots, "snapshot"), s.Oldest.ID, s.Oldest.Time, s.Latest.ID, s.Latest.Time, ui.Plural(s.Tags, "tag"))
 	fields := []any{
-		"catalog", fmt.Sprintf("%s (%s, DuckLake %s)", s.Catalog, s.CatalogKind, s.Format), "data path", s.DataPath, "encrypted", ui.Optional(s.Encrypted),
-		"size", t.Sprintf("%v in %s; %v more for history; %s queued", ui.Bytes(s.Bytes), ui.Plural(s.Files, "file"), ui.Bytes(s.HistoryBytes), ui.Plural(s.QueuedFiles, "file")),
-		"history", t.Sprintf("%s, from %d (%v) to %d (%v); %s", ui.Plural(s.Snapshots, "snapshot"), s.Oldest.ID, s.Oldest.Time, s.Latest.ID, s.Latest.Time, ui.Plural(s.Tags, "tag")),
-		"retention", retention, "last checkpoint", runText(t, s.LastCheckpoint),
+		"catalog", fmt.Sprintf("%s (%s, DuckLake %s)", s.Catalog, s.CatalogKind, s.Format),
+		"data path", s.DataPath,
+		"encrypted", ui.Optional(s.Encrypted),
+		"size", size,
+		"history", history,
+		"retention", retention,
+		"last checkpoint", runText(t, s.LastCheckpoint),
 	}
 	if s.LastRun != s.LastCheckpoint {
 		fields = append(fields, "last "+s.LastRun.Command, runText(t, s.LastRun))
@@ -66,7 +74,8 @@ func writeStatus(t *ui.Text, s *check.Status, oneScreen bool) {
 	t.Fields(fields...)
 	if tables := s.Tables; len(tables) > 0 {
 		if oneScreen && len(tables) > tablesOnScreen {
-			tables = slices.SortedStableFunc(slices.Values(tables), func(a, b check.TableStatus) int { return cmp.Compare(b.Files, a.Files) })[:tablesOnScreen]
+			mostFilesFirst := func(a, b check.TableStatus) int { return cmp.Compare(b.Files, a.Files) }
+			tables = slices.SortedStableFunc(slices.Values(tables), mostFilesFirst)[:tablesOnScreen]
 			t.Heading("The %d tables with the most files, of %d", tablesOnScreen, len(s.Tables))
 		} else {
 			t.Line("")

@@ -42,15 +42,19 @@ func statusMetrics(s *check.Status) string {
 		}
 		sample("files_by_size", band.Files, label("below_bytes", below))
 	}
-	for i, metric := range [][2]string{
-		{"table_rows", "Rows."}, {"table_size_bytes", "Bytes in data and delete files."}, {"table_files", "Data files."},
-		{"table_small_files", "Data files no larger than half the target size."}, {"table_deleted_ratio", "The share of stored rows that is deleted."},
-		{"table_inlined_rows", "Rows kept in the catalog."}, {"table_reclaimable_bytes", "Bytes of history and of deleted rows."},
-	} {
-		family(metric[0], metric[1])
+	perTable := func(name, help string, value func(check.TableStatus) any) {
+		family(name, help)
 		for _, t := range s.Tables {
-			sample(metric[0], []any{t.Rows, t.Bytes, t.Files, t.SmallFiles, t.DeletedShare, t.InlinedRows, t.ReclaimableBytes}[i], label("table", t.Table))
+			sample(name, value(t), label("table", t.Table))
 		}
 	}
+	type table = check.TableStatus
+	perTable("table_rows", "Rows.", func(t table) any { return t.Rows })
+	perTable("table_size_bytes", "Bytes in data and delete files.", func(t table) any { return t.Bytes })
+	perTable("table_files", "Data files.", func(t table) any { return t.Files })
+	perTable("table_small_files", "Data files no larger than half the target size.", func(t table) any { return t.SmallFiles })
+	perTable("table_deleted_ratio", "The share of stored rows that is deleted.", func(t table) any { return t.DeletedShare })
+	perTable("table_inlined_rows", "Rows kept in the catalog.", func(t table) any { return t.InlinedRows })
+	perTable("table_reclaimable_bytes", "Bytes of history and of deleted rows.", func(t table) any { return t.ReclaimableBytes })
 	return m.String()
 }

@@ -25,18 +25,21 @@ first, also by --dry-run.`,
 				return err
 			}
 			upgrade, err := lifecycle.PlanUpgrade(cmd.Context(), location, options)
-			if err == nil && !dryRun {
-				err = upgrade.Apply(cmd.Context())
-			}
 			if err != nil {
 				return err
+			}
+			if !dryRun {
+				if err := upgrade.Apply(cmd.Context()); err != nil {
+					return err
+				}
 			}
 			return a.report(cmd, upgrade, nil, func(t *ui.Text) {
 				if upgrade.From == upgrade.To {
 					t.Line("The lake already has format %s.", upgrade.To)
 					return
 				}
-				t.Good("%s the lake from format %s to %s: %s.", tense(dryRun, "Would upgrade", "Upgraded"), upgrade.From, upgrade.To, describeContents(upgrade.Contents))
+				t.Good("%s the lake from format %s to %s: %s.",
+					tense(dryRun, "Would upgrade", "Upgraded"), upgrade.From, upgrade.To, describeContents(upgrade.Contents))
 				t.Fields("backup", upgrade.Backup)
 			})
 		},

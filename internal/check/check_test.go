@@ -40,7 +40,7 @@ func open(t *testing.T, place laketest.Place) *ducklake.Lake {
 	return lake
 }
 
-// expect checks a lake, whose findings must have the given codes. A star marks one that is repairable.
+// expect checks a lake, whose findings must have the given codes. A star follows one that is repairable.
 func expect(t *testing.T, lake *ducklake.Lake, options check.Options, want string) *check.Report {
 	t.Helper()
 	report, err := check.Run(t.Context(), lake, options)
@@ -52,7 +52,8 @@ func expect(t *testing.T, lake *ducklake.Lake, options check.Options, want strin
 		}
 		codes = append(codes, f.Code+map[bool]string{true: "*"}[f.Repairable])
 	}
-	if slices.Sort(codes); strings.Join(codes, " ") != want {
+	slices.Sort(codes)
+	if strings.Join(codes, " ") != want {
 		t.Fatalf("\n got: %v\nwant: %s\n%+v", codes, want, report.Findings)
 	}
 	return report
@@ -70,7 +71,8 @@ func file(t *testing.T, place laketest.Place, pattern string) string {
 func TestABusyHistoryIsSoundBeforeAndAfterMaintenance(t *testing.T) {
 	t.Parallel()
 	place := laketest.NewPlace(t, laketest.KindDuckDB)
-	stock(t, place, `CREATE TABLE t AS SELECT range AS id, {a: range} AS s, 0.1::FLOAT AS f FROM range(100); INSERT INTO t (id) FROM range(100, 200);
+	stock(t, place, `CREATE TABLE t AS SELECT range AS id, {a: range} AS s, 0.1::FLOAT AS f FROM range(100);
+		INSERT INTO t (id) FROM range(100, 200);
 		DELETE FROM t WHERE id = 3; DELETE FROM t WHERE id % 4 = 0; UPDATE t SET id = -id WHERE id % 4 = 1; DELETE FROM t WHERE id = 7;
 		ALTER TABLE t RENAME f TO g; ALTER TABLE t ALTER g TYPE DOUBLE; ALTER TABLE t RENAME TO u; CREATE TABLE t AS FROM u; DROP TABLE t;
 		INSERT INTO u (id) VALUES (1)`, "ENCRYPTED")
@@ -85,14 +87,18 @@ func TestRepairMendsWhatHasOneRightAnswer(t *testing.T) {
 	t.Parallel()
 	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
 		// Tables 1 to 5.
-		stock(t, place, `CREATE TABLE overlap AS FROM range(100) r(id); CREATE TABLE twice AS FROM range(100) r(id); CREATE TABLE sized AS FROM range(100) r(id);
+		stock(t, place, `CREATE TABLE overlap AS FROM range(100) r(id); CREATE TABLE twice AS FROM range(100) r(id);
+			CREATE TABLE sized AS FROM range(100) r(id);
 			CREATE TABLE narrow AS FROM range(1000) r(id); CREATE TABLE old AS FROM range(3) r(id);
-			DELETE FROM overlap WHERE id BETWEEN 40 AND 59; DELETE FROM overlap WHERE id = 0; DELETE FROM twice WHERE id < 20; DELETE FROM narrow WHERE id < 980;
+			DELETE FROM overlap WHERE id BETWEEN 40 AND 59; DELETE FROM overlap WHERE id = 0; DELETE FROM twice WHERE id < 20;
+			DELETE FROM narrow WHERE id < 980;
 			BEGIN; CALL ducklake_rewrite_data_files('lake', 'narrow'); COMMIT;
 			INSERT INTO @ducklake_inlined_delete_1 VALUES (0, 50, 7), (999, 1, 7);
 			COPY (SELECT 'x' AS file_path, range AS pos FROM range(15, 35)) TO '`+place.DataPath+`main/twice/second.parquet';
-			INSERT INTO @ducklake_delete_file SELECT * REPLACE (900 AS delete_file_id, 9 AS begin_snapshot, 'second.parquet' AS path, NULL AS footer_size,
-				(SELECT size FROM read_blob('`+place.DataPath+`main/twice/second.parquet')) AS file_size_bytes) FROM @ducklake_delete_file WHERE table_id = 2;
+			INSERT INTO @ducklake_delete_file
+				SELECT * REPLACE (900 AS delete_file_id, 9 AS begin_snapshot, 'second.parquet' AS path, NULL AS footer_size,
+				(SELECT size FROM read_blob('`+place.DataPath+`main/twice/second.parquet')) AS file_size_bytes)
+					FROM @ducklake_delete_file WHERE table_id = 2;
 			UPDATE @ducklake_data_file SET file_size_bytes = 5 WHERE table_id = 3;
 			INSERT INTO @ducklake_files_scheduled_for_deletion (data_file_id, path, path_is_relative)
 				SELECT 0, 'main/./overlap/' || path, path_is_relative FROM @ducklake_data_file WHERE table_id = 1;
@@ -100,7 +106,8 @@ func TestRepairMendsWhatHasOneRightAnswer(t *testing.T) {
 			INSERT INTO @ducklake_column FROM @ducklake_column WHERE table_id = 3`)
 		lake := open(t, place)
 		report := expect(t, lake, check.Options{},
-			"duplicate_column* duplicate_delete_files* duplicate_table* file_id_reused* narrow_statistics* overlapping_deletes* queued_in_use* stray_deletes* wrong_size*")
+			"duplicate_column* duplicate_delete_files* duplicate_table* file_id_reused* "+
+				"narrow_statistics* overlapping_deletes* queued_in_use* stray_deletes* wrong_size*")
 		if !errors.Is(report.Err(), ducklake.ErrUnsound) {
 			t.Errorf("the verdict is %v", report.Err())
 		}
@@ -115,7 +122,8 @@ func TestRepairMendsWhatHasOneRightAnswer(t *testing.T) {
 		db.Expect("SELECT min(id) FROM twice AT (VERSION => 8)", "20")
 		db.Expect("SELECT count(*) FROM narrow AT (VERSION => 4) WHERE id < 500", "500")
 		db.Expect("SELECT (SELECT sum(id) FROM sized), sum(id) FROM new", "4950|3")
-		db.Expect("SELECT old_row->>'file_size_bytes' FROM __ducklake_metadata_lake.lakectl_repair WHERE table_name = 'ducklake_data_file'", "5")
+		db.Expect("SELECT old_row->>'file_size_bytes' FROM __ducklake_metadata_lake.lakectl_repair WHERE table_name = 'ducklake_data_file'",
+			"5")
 		db.Exec("DELETE FROM twice WHERE id < 60; INSERT INTO new VALUES (4); CHECKPOINT")
 		db.Expect("SELECT (SELECT sum(id) FROM twice), sum(id) FROM new", "3180|7")
 	})
@@ -126,10 +134,13 @@ func TestLostRowsAreGivenUpOnlyWhenAsked(t *testing.T) {
 	place := laketest.NewPlace(t, laketest.KindDuckDB)
 	statements := []string{"CREATE TABLE past AS FROM range(100) r(id); DELETE FROM past"}
 	for _, name := range []string{"gone", "cut", "garbled"} {
-		statements = append(statements, fmt.Sprintf("CREATE TABLE %s AS SELECT range::VARCHAR AS id FROM range(1000); INSERT INTO %[1]s FROM range(20)", name))
+		statements = append(statements, fmt.Sprintf(`CREATE TABLE %s AS SELECT range::VARCHAR AS id FROM range(1000);
+			INSERT INTO %[1]s FROM range(20)`, name))
 	}
 	stock(t, place, strings.Join(statements, "; "))
-	must(t, errors.Join(os.Remove(file(t, place, "past/*")), os.Remove(file(t, place, "gone/*")), os.Truncate(file(t, place, "cut/*"), 100)))
+	must(t, os.Remove(file(t, place, "past/*")))
+	must(t, os.Remove(file(t, place, "gone/*")))
+	must(t, os.Truncate(file(t, place, "cut/*"), 100))
 	content, err := os.ReadFile(file(t, place, "garbled/*"))
 	must(t, err)
 	copy(content[4:], make([]byte, 200))
@@ -161,7 +172,8 @@ func TestFindingsThatNeedAPerson(t *testing.T) {
 	stock(t, place, `CREATE TABLE added (id BIGINT); COPY (FROM range(5) r(id)) TO `+external+`;
 		CALL ducklake_add_data_files('lake', 'added', `+external+`); CALL ducklake_add_data_files('lake', 'added', `+external+`);
 		CREATE TABLE nested AS SELECT {z: TIMESTAMPTZ '2024-01-01 00:00:00+05'} AS n;
-		CREATE TABLE loose (id INT, note VARCHAR NOT NULL); INSERT INTO loose VALUES (1, 'a'); ALTER TABLE loose ALTER note DROP NOT NULL; INSERT INTO loose VALUES (2, NULL);
+		CREATE TABLE loose (id INT, note VARCHAR NOT NULL); INSERT INTO loose VALUES (1, 'a'); ALTER TABLE loose ALTER note DROP NOT NULL;
+		INSERT INTO loose VALUES (2, NULL);
 		CALL set_option('expire_older_than', '1 day', table_name => 'loose'); CALL set_option('write_deletion_vectors', true);
 		CREATE TABLE ids AS FROM range(100); INSERT INTO ids FROM range(100);
 		UPDATE @ducklake_data_file SET row_id_start = 0, record_count = 99 WHERE row_id_start = 100`)

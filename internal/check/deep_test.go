@@ -76,10 +76,13 @@ func TestWrongStatisticsOfAnIntactFileAreRepaired(t *testing.T) {
 		stock(t, place, `UPDATE @ducklake_file_column_stats SET max_value = '10', contains_nan = false, null_count = 0;
 			UPDATE @ducklake_table_column_stats SET max_value = '10', contains_nan = false, contains_null = false`)
 		lake = open(t, place)
-		must(t, expect(t, lake, deep, "narrow_statistics* narrow_statistics* narrow_statistics* wrong_statistics*").Repair(t.Context(), "", ""))
+		report := expect(t, lake, deep, "narrow_statistics* narrow_statistics* narrow_statistics* wrong_statistics*")
+		must(t, report.Repair(t.Context(), "", ""))
 		expect(t, lake, deep, "")
 		must(t, lake.Close())
-		laketest.Stock(t, place).Expect("(SELECT i FROM t WHERE i > 48) UNION ALL (SELECT i FROM t WHERE x > 20) UNION ALL (SELECT i FROM t WHERE n IS NULL)", "49; 7; 3")
+		laketest.Stock(t, place).Expect(`(SELECT i FROM t WHERE i > 48)
+			UNION ALL (SELECT i FROM t WHERE x > 20)
+			UNION ALL (SELECT i FROM t WHERE n IS NULL)`, "49; 7; 3")
 	})
 }
 
@@ -89,8 +92,10 @@ func TestTheEdgesOfEveryTypeAreSound(t *testing.T) {
 	stock(t, place, `CREATE TABLE t (day DATE, stamp TIMESTAMP, zoned TIMESTAMPTZ, big BIGINT, x DOUBLE, s VARCHAR);
 		INSERT INTO t SELECT '-infinity', '294247-01-10 04:00:54.775806', '2026-01-01', 9223372036854775807, '-inf', '10' FROM range(20);
 		INSERT INTO t SELECT '0044-03-15 (BC)', '-infinity', 'infinity', 9223372036854775806, 'inf', '9' FROM range(20);
-		INSERT INTO t SELECT '2026-01-01', '2026-01-01', '0001-01-01 00:00:00+00', -9223372036854775807, 1e300, repeat('é', 400) FROM range(20);
-		CREATE TABLE uncounted AS SELECT if(range = 0, NULL, INTERVAL 1 DAY) AS span, if(range = 0, NULL, TIMETZ '12:00:00+00') AS clock FROM range(20)`)
+		INSERT INTO t SELECT '2026-01-01', '2026-01-01', '0001-01-01 00:00:00+00', -9223372036854775807, 1e300, repeat('é', 400)
+			FROM range(20);
+		CREATE TABLE uncounted AS
+			SELECT if(range = 0, NULL, INTERVAL 1 DAY) AS span, if(range = 0, NULL, TIMETZ '12:00:00+00') AS clock FROM range(20)`)
 	lake := open(t, place)
 	expect(t, lake, check.Options{}, "")
 	expect(t, lake, deep, "")
@@ -99,22 +104,41 @@ func TestTheEdgesOfEveryTypeAreSound(t *testing.T) {
 	lake = open(t, place)
 	must(t, expect(t, lake, check.Options{}, "narrow_statistics*").Repair(t.Context(), "", ""))
 	must(t, lake.Close())
-	laketest.Stock(t, place).Expect("SELECT min_value, max_value FROM __ducklake_metadata_lake.ducklake_table_column_stats WHERE table_id = 1 AND column_id = 1", "-infinity|2026-01-01")
+	laketest.Stock(t, place).Expect(`SELECT min_value, max_value FROM __ducklake_metadata_lake.ducklake_table_column_stats
+		WHERE table_id = 1 AND column_id = 1`, "-infinity|2026-01-01")
 }
 
 func TestWhatMakesLookupsMissRowsIsFound(t *testing.T) {
 	t.Parallel()
 	const bucketed = "CREATE TABLE t (id INT); ALTER TABLE t SET PARTITIONED BY (bucket(1, id)); INSERT INTO t FROM range(50);"
 	for name, c := range map[string]struct{ sql, want, mended string }{
-		"files from before the buckets": {"CREATE TABLE t AS FROM range(50) r(id); ALTER TABLE t SET PARTITIONED BY (bucket(4, id))", "wrong_buckets", ""},
-		"a widened column":              {bucketed + "ALTER TABLE t ALTER id TYPE DOUBLE", "promoted_column wrong_buckets", "promoted_column wrong_buckets"},
-		"whole numbers in a column of fractions": {"CREATE TABLE t (x INT); COPY (SELECT 2 AS x) TO '#'; CALL ducklake_add_data_files('lake', 't', '#'); " +
-			"UPDATE @ducklake_column SET column_type = 'float64'", "external_files promoted_column unprotected*", "external_files promoted_column"},
-		"inlined rows from before a widening": {"CREATE TABLE t AS SELECT 2 AS x; ALTER TABLE t ALTER x TYPE DOUBLE", "promoted_column", "promoted_column"},
-		"a harmless widening":                 {bucketed + "ALTER TABLE t ALTER id TYPE BIGINT", "", ""},
-		"a wrong value":                       {bucketed + "UPDATE @ducklake_file_partition_value SET partition_value = '1'", "wrong_buckets", "wrong_buckets"},
-		"a blob's Bloom filter":               {"CREATE TABLE t AS SELECT unhex('00ff') AS b FROM range(50); INSERT INTO t FROM t", "bloom_filter", ""},
-		"a printable blob":                    {"CREATE TABLE t AS SELECT 'ab'::BLOB AS b FROM range(50)", "", ""},
+		"files from before the buckets": {
+			sql:  "CREATE TABLE t AS FROM range(50) r(id); ALTER TABLE t SET PARTITIONED BY (bucket(4, id))",
+			want: "wrong_buckets",
+		},
+		"a widened column": {
+			sql:  bucketed + "ALTER TABLE t ALTER id TYPE DOUBLE",
+			want: "promoted_column wrong_buckets", mended: "promoted_column wrong_buckets",
+		},
+		"whole numbers in a column of fractions": {
+			sql: `CREATE TABLE t (x INT); COPY (SELECT 2 AS x) TO '#'; CALL ducklake_add_data_files('lake', 't', '#');
+				UPDATE @ducklake_column SET column_type = 'float64'`,
+			want: "external_files promoted_column unprotected*", mended: "external_files promoted_column",
+		},
+		"inlined rows from before a widening": {
+			sql:  "CREATE TABLE t AS SELECT 2 AS x; ALTER TABLE t ALTER x TYPE DOUBLE",
+			want: "promoted_column", mended: "promoted_column",
+		},
+		"a harmless widening": {sql: bucketed + "ALTER TABLE t ALTER id TYPE BIGINT"},
+		"a wrong value": {
+			sql:  bucketed + "UPDATE @ducklake_file_partition_value SET partition_value = '1'",
+			want: "wrong_buckets", mended: "wrong_buckets",
+		},
+		"a blob's Bloom filter": {
+			sql:  "CREATE TABLE t AS SELECT unhex('00ff') AS b FROM range(50); INSERT INTO t FROM t",
+			want: "bloom_filter",
+		},
+		"a printable blob": {sql: "CREATE TABLE t AS SELECT 'ab'::BLOB AS b FROM range(50)"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			place := laketest.NewPlace(t, laketest.KindDuckDB)
@@ -169,7 +193,8 @@ func TestAFailureOfTheStoreIsNoLostFile(t *testing.T) {
 func TestWrongStatisticsOfADroppedColumnAreMendedForCompaction(t *testing.T) {
 	t.Parallel()
 	place := laketest.NewPlace(t, laketest.KindDuckDB)
-	stock(t, place, `CREATE TABLE t AS SELECT range AS id, range AS gone FROM range(50); INSERT INTO t FROM t; ALTER TABLE t DROP COLUMN gone;
+	stock(t, place, `CREATE TABLE t AS SELECT range AS id, range AS gone FROM range(50); INSERT INTO t FROM t;
+		ALTER TABLE t DROP COLUMN gone;
 		UPDATE @ducklake_file_column_stats SET max_value = '9' WHERE column_id = 2`)
 	lake := open(t, place)
 	accepting := check.Options{Deep: true, AcceptChangedFiles: true}

@@ -15,7 +15,8 @@ import (
 func subjects(report *check.Report) map[string]string {
 	found := map[string]string{}
 	for _, f := range report.Findings {
-		if found[f.Code] = f.Table; f.Table == "" {
+		found[f.Code] = f.Table
+		if f.Table == "" {
 			found[f.Code] = f.Path
 		}
 	}
@@ -47,20 +48,24 @@ func TestAdviceOnADamagedCatalogMendsIt(t *testing.T) {
 	must(t, lake.Close())
 
 	must(t, os.Rename(inner, filepath.Join(place.Dir, "inner")))
-	stock(t, place, `UPDATE @ducklake_table SET table_name = 'b' WHERE table_id = 3; DELETE FROM @ducklake_inlined_data_tables WHERE table_id = 1`)
+	stock(t, place, `UPDATE @ducklake_table SET table_name = 'b' WHERE table_id = 3;
+		DELETE FROM @ducklake_inlined_data_tables WHERE table_id = 1`)
 	lake = open(t, place)
 	if report := expect(t, lake, check.Options{Deep: true}, "lost_tag"); report.Err() != nil {
 		t.Errorf("a lost tag gives the verdict %v", report.Err())
 	}
 	must(t, lake.Close())
-	laketest.Stock(t, place).Expect("SELECT (SELECT sum(id) FROM a), (SELECT sum(id) FROM b), (SELECT list(id) FROM small)", "5050|1225|NULL")
+	laketest.Stock(t, place).Expect(
+		"SELECT (SELECT sum(id) FROM a), (SELECT sum(id) FROM b), (SELECT list(id) FROM small)", "5050|1225|NULL")
 }
 
 func TestWrongFooterSizesAndDeleteCountsAreRepaired(t *testing.T) {
 	t.Parallel()
 	place := laketest.NewPlace(t, laketest.KindDuckDB)
-	stock(t, place, `CREATE TABLE footed AS FROM range(100) r(id); CREATE TABLE counted AS FROM range(100) r(id); DELETE FROM counted WHERE id < 30;
-		UPDATE @ducklake_data_file SET footer_size = footer_size - 7 WHERE table_id = 1; UPDATE @ducklake_delete_file SET delete_count = 12`)
+	stock(t, place, `CREATE TABLE footed AS FROM range(100) r(id); CREATE TABLE counted AS FROM range(100) r(id);
+		DELETE FROM counted WHERE id < 30;
+		UPDATE @ducklake_data_file SET footer_size = footer_size - 7 WHERE table_id = 1;
+		UPDATE @ducklake_delete_file SET delete_count = 12`)
 	db := laketest.Stock(t, place)
 	if _, err := db.TryRows("SELECT sum(id) FROM footed"); err == nil {
 		t.Error("the wrong footer size does no harm")
@@ -75,5 +80,6 @@ func TestWrongFooterSizesAndDeleteCountsAreRepaired(t *testing.T) {
 	must(t, report.Repair(t.Context(), "", ""))
 	expect(t, lake, check.Options{Deep: true}, "")
 	must(t, lake.Close())
-	laketest.Stock(t, place).Expect("SELECT (SELECT sum(id) FROM footed), (SELECT count(*) FROM counted), sum(id) FROM counted", "4950|70|4515")
+	laketest.Stock(t, place).Expect(
+		"SELECT (SELECT sum(id) FROM footed), (SELECT count(*) FROM counted), sum(id) FROM counted", "4950|70|4515")
 }

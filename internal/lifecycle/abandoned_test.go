@@ -52,14 +52,14 @@ func killClient(t *testing.T, place laketest.Place) {
 	_ = victim.Wait()
 }
 
-func impatient(t *testing.T) {
+func shortenTimeout(t *testing.T) {
 	usual := catalog.AbandonedAfter
 	catalog.AbandonedAfter = 2 * time.Second
 	t.Cleanup(func() { catalog.AbandonedAfter = usual })
 }
 
 func TestServeFreesTheLocksOfAKilledClient(t *testing.T) {
-	impatient(t)
+	shortenTimeout(t)
 	file := seed(t, laketest.NewPlace(t, laketest.KindDuckDB))
 	must(0, purge(t, file))
 	server, place := serve(t, file)
@@ -78,7 +78,7 @@ func TestServeFreesTheLocksOfAKilledClient(t *testing.T) {
 }
 
 func TestAWriterFreesTheLocksOfAKilledOrStalledClient(t *testing.T) {
-	impatient(t)
+	shortenTimeout(t)
 	place := seed(t, laketest.NewPlace(t, laketest.KindQuack))
 	must(0, purge(t, place))
 	killClient(t, place)

@@ -91,6 +91,7 @@ func TestBackupIsConsistentBesideAWriter(t *testing.T) {
 	close(stop)
 	writing.Wait()
 	laketest.Stock(t, laketest.Place{Kind: laketest.KindDuckDB, Catalog: must(b, err).Destination}, "READ_ONLY").Expect(`
-		SELECT (SELECT sum(i) FROM t) - max(snapshot_id), (SELECT record_count FROM __ducklake_metadata_lake.ducklake_table_stats) - max(snapshot_id),
+		SELECT (SELECT sum(i) FROM t) - max(snapshot_id),
+			(SELECT record_count FROM __ducklake_metadata_lake.ducklake_table_stats) - max(snapshot_id),
 		       count(changes['inlined_insert']) - max(snapshot_id) FROM lake.snapshots()`, "-1|-1|-1")
 }

@@ -118,7 +118,8 @@ func TestAStoreThatIgnoresConditionsIsOnlyRead(t *testing.T) {
 	laketest.GCS(t)
 	content := must(storage.New().ReadFile(t.Context(), place.Catalog))
 	lax := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if w.Header().Set("ETag", `"1"`); r.Method == http.MethodGet {
+		w.Header().Set("ETag", `"1"`)
+		if r.Method == http.MethodGet {
 			_, _ = w.Write(content)
 		} else if strings.HasSuffix(r.URL.Path, ".ducklake") {
 			t.Error("the catalog was pushed")
@@ -138,7 +139,8 @@ func TestIdleMaintenancePushesNothingAndKeepsTheDataPath(t *testing.T) {
 	t.Parallel()
 	place, store := inBucket(t, laketest.S3), storage.New()
 	versions := func() [2]string {
-		return [2]string{must(store.Stat(t.Context(), place.Catalog)).ETag, must(reclaim.ReadMarker(t.Context(), store, place.DataPath)).Run}
+		marker := must(reclaim.ReadMarker(t.Context(), store, place.DataPath))
+		return [2]string{must(store.Stat(t.Context(), place.Catalog)).ETag, marker.Run}
 	}
 	idle := func(wantPush bool) {
 		t.Helper()
@@ -195,13 +197,18 @@ func TestAnUploadWhoseAnswerIsLostIsLookedUp(t *testing.T) {
 		stored, rival bool
 		rows          string
 	}{
-		"stored": {true, false, "-1"}, "stored and built on": {true, true, "-1,-2"}, "dropped": {false, false, "-1"}, "dropped and overtaken": {false, true, "-2"},
+		"stored":                {true, false, "-1"},
+		"stored and built on":   {true, true, "-1,-2"},
+		"dropped":               {false, false, "-1"},
+		"dropped and overtaken": {false, true, "-2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			place := inBucket(t, laketest.S3)
 			proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(os.Getenv("AWS_ENDPOINT_URL"))))
 			insert := func(value string) error {
-				return with(t, place, true, func(lake *ducklake.Lake) error { return execute(t, lake, "INSERT INTO t (i) VALUES ("+value+")") })
+				return with(t, place, true, func(lake *ducklake.Lake) error {
+					return execute(t, lake, "INSERT INTO t (i) VALUES ("+value+")")
+				})
 			}
 			var struck atomic.Bool
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -42,7 +42,8 @@ func TestOtherProgramsConnect(t *testing.T) {
 			return nil
 		}))
 		for client, text := range texts {
-			if strings.Contains(text, laketest.PostgresPassword) || strings.Contains(text, laketest.S3Secret) || !strings.Contains(text, "ducklake") {
+			leaks := strings.Contains(text, laketest.PostgresPassword) || strings.Contains(text, laketest.S3Secret)
+			if leaks || !strings.Contains(text, "ducklake") {
 				t.Errorf("for %s:\n%s", client, text)
 			}
 		}
@@ -55,7 +56,8 @@ func TestOtherProgramsConnect(t *testing.T) {
 		} {
 			run := exec.CommandContext(t.Context(), program)
 			run.Stdin = strings.NewReader(script)
-			run.Env = append(os.Environ(), "HOME="+home, "PGPASSWORD="+laketest.PostgresPassword, "PYTHONPATH="+filepath.Dir(filepath.Dir(shell)))
+			run.Env = append(os.Environ(),
+				"HOME="+home, "PGPASSWORD="+laketest.PostgresPassword, "PYTHONPATH="+filepath.Dir(filepath.Dir(shell)))
 			if output, err := run.CombinedOutput(); err != nil || !strings.Contains(string(output), "4950") {
 				t.Errorf("%s: %v\n%s\n%s", program, err, script, output)
 			}

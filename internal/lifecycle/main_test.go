@@ -37,7 +37,8 @@ func wantError(t *testing.T, err error, part string) {
 // with opens the lake for the length of work.
 func with(t *testing.T, place laketest.Place, writable bool, work func(*ducklake.Lake) error) error {
 	t.Helper()
-	lake, err := ducklake.Open(t.Context(), place.Catalog, ducklake.Options{Writable: writable, MetadataSchema: place.MetadataSchema, Threads: 1})
+	options := ducklake.Options{Writable: writable, MetadataSchema: place.MetadataSchema, Threads: 1}
+	lake, err := ducklake.Open(t.Context(), place.Catalog, options)
 	if err != nil {
 		return err
 	}
@@ -98,6 +99,7 @@ func purge(t *testing.T, place laketest.Place) error {
 
 func purgeLake(t *testing.T, lake *ducklake.Lake) error {
 	none := new(time.Duration(0))
-	_, err := maintenance.Checkpoint(t.Context(), lake, maintenance.Options{Retain: none, Grace: none, AllowRecent: true, AllowManyOrphans: true})
+	options := maintenance.Options{Retain: none, Grace: none, AllowRecent: true, AllowManyOrphans: true}
+	_, err := maintenance.Checkpoint(t.Context(), lake, options)
 	return err
 }

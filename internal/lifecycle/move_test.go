@@ -14,7 +14,8 @@ import (
 const everyType = `SELECT true AS b, (-128)::TINYINT AS i8, 255::UTINYINT AS u8, 65535::USMALLINT AS u16, 4294967295::UINTEGER AS u32,
 	18446744073709551615::UBIGINT AS u64, 170141183460469231731687303715884105727::HUGEINT AS huge, 'nan'::DOUBLE AS nan,
 	'-0.0'::DOUBLE AS zero, 0.1::DOUBLE + 0.2 AS sum, 1.1::FLOAT AS f, 12345678901234567890.123::DECIMAL(38,3) AS dec,
-	'a' || chr(0) || 'é''\' AS "o'd d", '{"a": 1}'::JSON AS j, '\x00\xFF'::BLOB AS bytes, DATE '0001-01-01' AS day, 'infinity'::DATE AS never,
+	'a' || chr(0) || 'é''\' AS "o'd d", '{"a": 1}'::JSON AS j, '\x00\xFF'::BLOB AS bytes,
+	DATE '0001-01-01' AS day, 'infinity'::DATE AS never,
 	TIME '23:59:59.999999' AS clock, TIMETZ '10:00:00+02' AS zoned, TIMESTAMP '2026-03-14 10:00:00.5' AS us,
 	TIMESTAMP_NS '2026-03-14 10:00:00.123456789' AS ns, TIMESTAMP_S '2026-03-14 10:00:00' AS s, TIMESTAMPTZ '2026-03-14 10:00:00+05' AS tz,
 	INTERVAL '1 month 2 days 3 seconds' AS span, UUID '00000000-0000-4000-8000-000000000001' AS id, ['x''y', NULL, 'NULL'] AS list,
@@ -63,7 +64,8 @@ func TestMoveInEveryDirection(t *testing.T) {
 		}
 		stock := laketest.Stock(t, to)
 		stock.Expect("FROM typed ORDER BY b", typed)
-		stock.Expect("SELECT option_name, value FROM lake.options() WHERE option_name SIMILAR TO '.*(older|lakectl).*'", "delete_older_than|3 days")
+		stock.Expect("SELECT option_name, value FROM lake.options() WHERE option_name SIMILAR TO '.*(older|lakectl).*'",
+			"delete_older_than|3 days")
 		stock.Exec("INSERT INTO t (i) VALUES (200); DELETE FROM t WHERE i = 200; INSERT INTO typed (b, day) VALUES (false, '2026-01-01')")
 		stock.Expect("SELECT day FROM typed WHERE NOT b", "2026-01-01")
 		stock.Exec("DELETE FROM typed WHERE NOT b")
@@ -121,7 +123,8 @@ func TestMoveRefusals(t *testing.T) {
 		t.Errorf("left %v", left)
 	}
 	backup := laketest.Place{Catalog: must(backUp(t, variants, variants.Dir)).Destination}
-	if _, err = move(t, backup, to, false, nil); !strings.Contains(problem.HintOf(err), "restore it to a DuckDB file") {
+	_, err = move(t, backup, to, false, nil)
+	if !strings.Contains(problem.HintOf(err), "restore it to a DuckDB file") {
 		t.Errorf("a restore: %v", err)
 	}
 	stockExec(t, variants, "CALL ducklake_flush_inlined_data('lake'); CREATE TABLE gone AS SELECT [2::VARIANT] AS v; DROP TABLE gone")
@@ -137,7 +140,8 @@ func TestMoveInlinedGeometryAndNanoseconds(t *testing.T) {
 	t.Parallel()
 	from := laketest.NewPlace(t, laketest.KindDuckDB)
 	stock := laketest.Stock(t, from)
-	stock.Exec(`CREATE TABLE t AS SELECT 'LINESTRING (0.1 0.30000000000000004, 1e100 -2)' AS g, '10:00:00.123456789'::TIME_NS AS clock, {'VARIANT': 1} AS s;
+	stock.Exec(`CREATE TABLE t AS SELECT 'LINESTRING (0.1 0.30000000000000004, 1e100 -2)' AS g,
+		'10:00:00.123456789'::TIME_NS AS clock, {'VARIANT': 1} AS s;
 		UPDATE __ducklake_metadata_lake.ducklake_column SET column_type = 'geometry' WHERE column_name = 'g';
 		ALTER TABLE __ducklake_metadata_lake.ducklake_inlined_data_1_1 ALTER g TYPE GEOMETRY`)
 	stock.Close()
@@ -145,7 +149,8 @@ func TestMoveInlinedGeometryAndNanoseconds(t *testing.T) {
 		to := elsewhere(t, kind, from)
 		must(move(t, from, to, true, nil))
 		stock := laketest.Stock(t, to)
-		stock.Expect("SELECT typeof(g), * FROM t", "GEOMETRY|LINESTRING (0.1 0.30000000000000004, 1e+100 -2)|10:00:00.123456789|{'VARIANT': 1}")
+		stock.Expect("SELECT typeof(g), * FROM t",
+			"GEOMETRY|LINESTRING (0.1 0.30000000000000004, 1e+100 -2)|10:00:00.123456789|{'VARIANT': 1}")
 		stock.Close()
 		from = to
 	}
@@ -171,7 +176,8 @@ func TestInlinedZerosKeepTheirSignsInACopyOfTheCatalog(t *testing.T) {
 func TestNamesAndBoundsThatPostgresCannotHoldMoveAfterAFlush(t *testing.T) {
 	t.Parallel()
 	from := laketest.NewPlace(t, laketest.KindDuckDB)
-	stockExec(t, from, "CREATE TABLE v AS SELECT chr(0) AS s FROM range(20); CREATE TABLE t AS SELECT 1 AS xmin; CREATE TABLE u AS SELECT 2 AS "+strings.Repeat("n", 70))
+	stockExec(t, from, `CREATE TABLE v AS SELECT chr(0) AS s FROM range(20); CREATE TABLE t AS SELECT 1 AS xmin;
+		CREATE TABLE u AS SELECT 2 AS `+strings.Repeat("n", 70))
 	to := elsewhere(t, laketest.KindPostgres, from)
 	_, err := move(t, from, to, true, nil)
 	wantError(t, err, "has inlined rows")

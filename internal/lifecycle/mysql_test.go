@@ -17,7 +17,8 @@ func TestMySQL(t *testing.T) {
 	_, err := ducklake.Create(t.Context(), place.Catalog, ducklake.CreateOptions{DataPath: place.DataPath})
 	wantError(t, err, "cannot keep writing")
 	// This is about all that the extension manages there.
-	stockExec(t, place, `CREATE TABLE t AS SELECT i, 'v' || i AS s FROM range(40) r(i); DELETE FROM t WHERE i < 15; DELETE FROM t WHERE i = 30;
+	stockExec(t, place, `CREATE TABLE t AS SELECT i, 'v' || i AS s FROM range(40) r(i); DELETE FROM t WHERE i < 15;
+		DELETE FROM t WHERE i = 30;
 		CREATE TABLE small AS SELECT 1 AS a, 'Zoë''s' AS b, DATE '2026-03-14' AS d, 1.5::DOUBLE AS e, true AS f;
 		CREATE TABLE "gone 'é\" AS FROM range(40); DROP TABLE "gone 'é\"`)
 	files := func() int { return len(must(filepath.Glob(place.DataPath + "*/*/*.parquet"))) }

@@ -18,12 +18,16 @@ import (
 func TestPostgresOverTLS(t *testing.T) {
 	t.Parallel()
 	url, certificate := laketest.PostgresTLS(t)
-	place := laketest.Place{Kind: laketest.KindPostgres, Catalog: url + "?sslmode=verify-full&sslrootcert=" + certificate, DataPath: t.TempDir()}
+	verified := url + "?sslmode=verify-full&sslrootcert=" + certificate
+	place := laketest.Place{Kind: laketest.KindPostgres, Catalog: verified, DataPath: t.TempDir()}
 	must(0, must(ducklake.Create(t.Context(), place.Catalog, ducklake.CreateOptions{DataPath: place.DataPath})).Close())
 	must(0, with(t, place, true, func(lake *ducklake.Lake) error { return execute(t, lake, "CREATE TABLE t AS SELECT 7") }))
 	laketest.Stock(t, place).Expect("FROM t", "7")
 
-	for options, want := range map[string]string{"?sslmode=disable": "no encryption", "?sslmode=verify-full&sslrootcert=system": "certificate verify failed"} {
+	for options, want := range map[string]string{
+		"?sslmode=disable":                        "no encryption",
+		"?sslmode=verify-full&sslrootcert=system": "certificate verify failed",
+	} {
 		place.Catalog = url + options
 		wantError(t, with(t, place, false, nil), want)
 	}
@@ -35,7 +39,8 @@ func TestAReadOnlyRoleCanRead(t *testing.T) {
 	want := history(t, place)
 	must(backUp(t, place, place.Dir))
 	role := "reader_" + place.Catalog[strings.LastIndexByte(place.Catalog, '/')+1:]
-	laketest.PostgresExec(t, place.Catalog, "CREATE ROLE "+role+" LOGIN PASSWORD '"+laketest.PostgresPassword+"'; GRANT SELECT ON ALL TABLES IN SCHEMA public TO "+role)
+	laketest.PostgresExec(t, place.Catalog, "CREATE ROLE "+role+" LOGIN PASSWORD '"+laketest.PostgresPassword+"'")
+	laketest.PostgresExec(t, place.Catalog, "GRANT SELECT ON ALL TABLES IN SCHEMA public TO "+role)
 	place.Catalog = strings.Replace(place.Catalog, "//lake:", "//"+role+":", 1)
 
 	must(0, with(t, place, false, func(lake *ducklake.Lake) error {

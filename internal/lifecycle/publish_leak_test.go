@@ -24,7 +24,8 @@ func everythingIn(t *testing.T, site string) string {
 		all.WriteString(entry.Name())
 		if strings.HasSuffix(path, ".parquet") {
 			all.WriteString(db.Text("FROM read_parquet(" + laketest.Quote(path) + ", hive_partitioning = false)"))
-			all.WriteString(db.Text("SELECT path_in_schema, stats_min_value, stats_max_value FROM parquet_metadata(" + laketest.Quote(path) + ")"))
+			footer := "parquet_metadata(" + laketest.Quote(path) + ")"
+			all.WriteString(db.Text("SELECT path_in_schema, stats_min_value, stats_max_value FROM " + footer))
 		}
 		return err
 	}))
@@ -85,23 +86,36 @@ var shown = []string{"SELECT rowid, * FROM t ORDER BY ALL", "SELECT count(*) FRO
 
 // secrets are ways to leave the word in a lake where no query shows it. Each starts from people, in a schema of its own.
 var secrets = map[string]string{
-	"a few deleted rows":     "INSERT INTO t SELECT i, if(i = 45, 'secret', 'shown'), [] FROM range(40, 80) r(i); DELETE FROM t WHERE id = 45",
-	"many deleted rows":      "INSERT INTO t SELECT i, if(i < 60, 'secret', 'shown'), [] FROM range(40, 80) r(i); DELETE FROM t WHERE name = 'secret'",
-	"a file marked in full":  "INSERT INTO t SELECT i, 'secret', [] FROM range(40, 52) r(i); DELETE FROM t WHERE id > 45; DELETE FROM t WHERE id >= 40",
+	"a few deleted rows": `INSERT INTO t SELECT i, if(i = 45, 'secret', 'shown'), [] FROM range(40, 80) r(i);
+		DELETE FROM t WHERE id = 45`,
+	"many deleted rows": `INSERT INTO t SELECT i, if(i < 60, 'secret', 'shown'), [] FROM range(40, 80) r(i);
+		DELETE FROM t WHERE name = 'secret'`,
+	"a file deleted in full": `INSERT INTO t SELECT i, 'secret', [] FROM range(40, 52) r(i); DELETE FROM t WHERE id > 45;
+		DELETE FROM t WHERE id >= 40`,
 	"an updated inlined row": "INSERT INTO t VALUES (50, 'secret', []); UPDATE t SET name = 'shown' WHERE id = 50",
-	"a dropped column": `ALTER TABLE t ADD COLUMN secret_column VARCHAR DEFAULT 'secret'; INSERT INTO t (id) FROM range(40, 80); INSERT INTO t (id) VALUES (99);
+	"a dropped column": `ALTER TABLE t ADD COLUMN secret_column VARCHAR DEFAULT 'secret'; INSERT INTO t (id) FROM range(40, 80);
+		INSERT INTO t (id) VALUES (99);
 			ALTER TABLE t DROP COLUMN secret_column; ALTER TABLE t ALTER id TYPE BIGINT; INSERT INTO t (id) VALUES (100)`,
-	"a dropped field": `ALTER TABLE t ADD COLUMN s STRUCT(a INT, b VARCHAR); INSERT INTO t (id, s) SELECT range, {'a': 1, 'b': 'secret'} FROM range(40, 80);
-			INSERT INTO t (id, s) VALUES (99, {'a': 2, 'b': 'secret'}), (98, NULL); ALTER TABLE t DROP COLUMN s.b; ALTER TABLE t ADD COLUMN s.c INT`,
-	"a dropped partition column": `ALTER TABLE t ADD COLUMN k VARCHAR; ALTER TABLE t SET PARTITIONED BY (k); INSERT INTO t (id, k) SELECT range, 'secret' FROM range(40, 80);
+	"a dropped field": `ALTER TABLE t ADD COLUMN s STRUCT(a INT, b VARCHAR);
+		INSERT INTO t (id, s) SELECT range, {'a': 1, 'b': 'secret'} FROM range(40, 80);
+			INSERT INTO t (id, s) VALUES (99, {'a': 2, 'b': 'secret'}), (98, NULL); ALTER TABLE t DROP COLUMN s.b;
+			ALTER TABLE t ADD COLUMN s.c INT`,
+	"a dropped partition column": `ALTER TABLE t ADD COLUMN k VARCHAR; ALTER TABLE t SET PARTITIONED BY (k);
+		INSERT INTO t (id, k) SELECT range, 'secret' FROM range(40, 80);
 			ALTER TABLE t RESET PARTITIONED BY; ALTER TABLE t DROP COLUMN k`,
-	"dropped objects": `CREATE SCHEMA secret; CREATE TABLE secret.u AS SELECT 'secret' FROM range(40); CREATE VIEW v AS SELECT 'secret'; CREATE MACRO m() AS 'secret';
-			COMMENT ON TABLE t IS 'secret'; COMMENT ON TABLE t IS 'shown'; DROP VIEW v; DROP MACRO m; DROP TABLE secret.u; DROP SCHEMA secret`,
-	"a default that no row has any more": `ALTER TABLE t ADD COLUMN x VARCHAR DEFAULT 'secret'; ALTER TABLE t ALTER x SET DEFAULT 'shown'; UPDATE t SET x = 'shown'`,
-	"a default that old rows have":       "ALTER TABLE t ADD COLUMN x VARCHAR DEFAULT 'shown'",
-	"a commit message":                   "BEGIN; CALL lake.set_commit_message('secret', 'Remove secret'); DELETE FROM t WHERE id = 1; COMMIT",
-	"a column that was not imported": `COPY (SELECT 77 AS id, 'shown' AS name, [{'town': 'shown'}] AS home, 'secret' AS more) TO '@/outside.parquet';
-			CALL ducklake_add_data_files('lake', 't', '@/outside.parquet', ignore_extra_columns => true, schema => 'a_column_that_was_not_imported')`,
+	"dropped objects": `CREATE SCHEMA secret; CREATE TABLE secret.u AS SELECT 'secret' FROM range(40); CREATE VIEW v AS SELECT 'secret';
+		CREATE MACRO m() AS 'secret';
+			COMMENT ON TABLE t IS 'secret'; COMMENT ON TABLE t IS 'shown'; DROP VIEW v; DROP MACRO m; DROP TABLE secret.u;
+			DROP SCHEMA secret`,
+	"a default that no row has any more": `ALTER TABLE t ADD COLUMN x VARCHAR DEFAULT 'secret'; ALTER TABLE t ALTER x SET DEFAULT 'shown';
+		UPDATE t SET x = 'shown'`,
+	"a default that old rows have": "ALTER TABLE t ADD COLUMN x VARCHAR DEFAULT 'shown'",
+	"a commit message": `BEGIN; CALL lake.set_commit_message('secret', 'Remove secret'); DELETE FROM t WHERE id = 1;
+		COMMIT`,
+	"a column that was not imported": `COPY (SELECT 77 AS id, 'shown' AS name, [{'town': 'shown'}] AS home, 'secret' AS more)
+		TO '@/outside.parquet';
+			CALL ducklake_add_data_files('lake', 't', '@/outside.parquet',
+				ignore_extra_columns => true, schema => 'a_column_that_was_not_imported')`,
 	"buckets that old files lack": "ALTER TABLE t SET PARTITIONED BY (bucket(4, id)); INSERT INTO t (id) FROM range(40, 80)",
 }
 
@@ -136,11 +150,13 @@ func TestOnlyWhatAQueryShowsIsPublished(t *testing.T) {
 func TestARowLeavesTheCopyWhenItLeavesTheLake(t *testing.T) {
 	t.Parallel()
 	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
-		stockExec(t, place, people+"ALTER TABLE t SET PARTITIONED BY (name); INSERT INTO t (id, name) SELECT range, 'secret' FROM range(40, 80); DELETE FROM t WHERE id = 1")
+		stockExec(t, place, people+`ALTER TABLE t SET PARTITIONED BY (name);
+			INSERT INTO t (id, name) SELECT range, 'secret' FROM range(40, 80); DELETE FROM t WHERE id = 1`)
 		options := PublishOptions{Destination: place.Dir + "/site"}
 		must(publish(t, place, options))
 		stockExec(t, place, "DELETE FROM t WHERE name = 'secret'")
-		if p := must(publish(t, place, options)); p.CopiedFiles != 0 || p.StaleFiles != 1 || ask(t, copyAt(p), shown...) != ask(t, place, shown...) {
+		p := must(publish(t, place, options))
+		if p.CopiedFiles != 0 || p.StaleFiles != 1 || ask(t, copyAt(p), shown...) != ask(t, place, shown...) {
 			t.Errorf("%+v", p)
 		}
 		expectNoSecret(t, options.Destination)
@@ -150,7 +166,8 @@ func TestARowLeavesTheCopyWhenItLeavesTheLake(t *testing.T) {
 func TestNothingLaterThanTheSnapshotIsPublished(t *testing.T) {
 	t.Parallel()
 	place := laketest.NewPlace(t, laketest.KindDuckDB)
-	stockExec(t, place, people+`INSERT INTO t (id) FROM range(40, 80); DELETE FROM t WHERE id BETWEEN 30 AND 49; DELETE FROM t WHERE id = 3; INSERT INTO t (id) VALUES (-1);
+	stockExec(t, place, people+`INSERT INTO t (id) FROM range(40, 80); DELETE FROM t WHERE id BETWEEN 30 AND 49; DELETE FROM t WHERE id = 3;
+		INSERT INTO t (id) VALUES (-1);
 		INSERT INTO t (id, name) SELECT range, 'secret' FROM range(80, 120); DELETE FROM t WHERE id < 16; CREATE TABLE secret AS SELECT 1`)
 	past := history(t, place)[1:7]
 	maintain(t, place)

@@ -39,7 +39,8 @@ func TestRelocate(t *testing.T) {
 		moved := place.Dir + "/moved/"
 		_, err := relocate(t.Context(), t, place, RelocateOptions{DataPath: moved})
 		wantError(t, err, "4 of the lake's 4 files are missing")
-		_, err = relocate(t.Context(), t, place, RelocateOptions{DataPath: seed(t, laketest.NewPlace(t, laketest.KindDuckDB)).DataPath, Copy: true})
+		other := seed(t, laketest.NewPlace(t, laketest.KindDuckDB))
+		_, err = relocate(t.Context(), t, place, RelocateOptions{DataPath: other.DataPath, Copy: true})
 		wantError(t, err, "another lake")
 		must(0, os.Rename(place.DataPath, moved))
 		if r := must(relocate(t.Context(), t, place, RelocateOptions{DataPath: moved})); r.Files != 4 || r.ExternalFiles != 1 {

@@ -49,7 +49,7 @@ func TestUpgradeOldCatalogs(t *testing.T) {
 			stock.Close()
 			moved := elsewhere(t, laketest.KindSQLite, place)
 			if must(move(t, place, moved, true, nil)).OwnsData {
-				t.Error("the move marked a data path that is not here")
+				t.Error("the move put a marker in a data path that is not here")
 			}
 			laketest.Stock(t, moved).Expect("SELECT schema, name, column_names, column_types FROM (SHOW ALL TABLES)", want)
 			if want == "" {
@@ -121,13 +121,15 @@ func TestUpgradeOnSQLite(t *testing.T) {
 
 // onServer runs a query on a served catalog.
 func onServer(client *laketest.DuckDB, place laketest.Place, query string) string {
-	return client.Text("FROM quack_query(" + laketest.Quote(place.Catalog) + ", " + laketest.Quote(query) + ", token => '" + laketest.QuackToken + "')")
+	arguments := laketest.Quote(place.Catalog) + ", " + laketest.Quote(query)
+	return client.Text("FROM quack_query(" + arguments + ", token => '" + laketest.QuackToken + "')")
 }
 
 // servedTables is the definition and the rows of every table in a schema of a served catalog.
 func servedTables(client *laketest.DuckDB, place laketest.Place, schema string) string {
 	query := onServer(client, place, `SELECT string_agg(format('SELECT {}, list(t::VARCHAR ORDER BY t::VARCHAR) FROM {}.{} t',
-		'$$' || table_name || substr(sql, instr(sql, '(')) || '$$', schema_name, table_name), ' UNION ALL ') FROM duckdb_tables() WHERE schema_name = '`+schema+"'")
+		'$$' || table_name || substr(sql, instr(sql, '(')) || '$$', schema_name, table_name), ' UNION ALL ')
+		FROM duckdb_tables() WHERE schema_name = '`+schema+"'")
 	return onServer(client, place, query+" ORDER BY 1")
 }
 
@@ -187,7 +189,8 @@ func TestAFailedRehearsalLeavesTheServerAlone(t *testing.T) {
 	original := servedTables(client, place, "main")
 	_, err := upgrade(t, place)
 	wantError(t, err, "it is as it was")
-	if servedTables(client, place, "main") != original || onServer(client, place, "SELECT DISTINCT schema_name FROM duckdb_tables()") != "main" {
+	schemas := onServer(client, place, "SELECT DISTINCT schema_name FROM duckdb_tables()")
+	if servedTables(client, place, "main") != original || schemas != "main" {
 		t.Error("the served file has changed")
 	}
 }

@@ -32,7 +32,9 @@ func TestASupersededCatalogTakesNoCommit(t *testing.T) {
 			if writer == nil {
 				writer = laketest.Stock(t, from)
 			}
-			for _, sql := range []string{"INSERT INTO t (i) VALUES (8)", "INSERT INTO t (i) FROM range(50)", "DELETE FROM t", "CREATE TABLE u (i INT)"} {
+			for _, sql := range []string{
+				"INSERT INTO t (i) VALUES (8)", "INSERT INTO t (i) FROM range(50)", "DELETE FROM t", "CREATE TABLE u (i INT)",
+			} {
 				wantError(t, writer.Try(sql), "marked this catalog as superseded")
 			}
 			writer.Close()
@@ -84,19 +86,22 @@ func TestAnAttachedWriterFollowsARelocation(t *testing.T) {
 			if kind == laketest.KindPostgres {
 				wantError(t, writer.Try("COMMIT"), "altered it")
 			}
-			writer.Exec(`INSERT INTO t (i) FROM range(300, 320); DELETE FROM t WHERE i BETWEEN 200 AND 214; CREATE TABLE u AS FROM range(20);
+			writer.Exec(`INSERT INTO t (i) FROM range(300, 320); DELETE FROM t WHERE i BETWEEN 200 AND 214;
+				CREATE TABLE u AS FROM range(20);
 				CREATE SCHEMA s; CREATE TABLE s.v AS FROM range(20)`)
 			writer.Close()
 			// A schema that such a writer makes lies in the data path that it knows.
 			must(0, with(t, place, true, func(lake *ducklake.Lake) error {
 				report := must(check.Run(t.Context(), lake, check.Options{}))
-				if len(report.Findings) != 1 || report.Findings[0].Code != "misplaced_file" || !strings.Contains(report.Findings[0].Path, "/s/v/") {
+				found := report.Findings
+				if len(found) != 1 || found[0].Code != "misplaced_file" || !strings.Contains(found[0].Path, "/s/v/") {
 					t.Errorf("%+v", report.Findings)
 				}
 				return report.Repair(t.Context(), "", "")
 			}))
 			must(0, os.RemoveAll(old))
-			stockExec(t, place, "CALL lake.set_option('delete_older_than', '0 seconds'); CALL ducklake_delete_orphaned_files('lake', cleanup_all => true)")
+			stockExec(t, place, `CALL lake.set_option('delete_older_than', '0 seconds');
+				CALL ducklake_delete_orphaned_files('lake', cleanup_all => true)`)
 			got := ask(t, place, "SELECT sum(i) FROM t WHERE i >= 200", "SELECT sum(range) FROM u", "SELECT sum(range) FROM s.v")
 			if got != "7275\n190\n190\n" {
 				t.Errorf("the sums are %q", got)
@@ -125,7 +130,8 @@ func TestARestoredCatalogAndItsOriginalSpareEachOthersFiles(t *testing.T) {
 		return err
 	}))
 	stockExec(t, restored, "CHECKPOINT")
-	if got := ask(t, original, "SELECT sum(i) FROM t WHERE i >= 1000") + ask(t, restored, "SELECT sum(i) FROM t WHERE i >= 1000"); got != "20190\n40190\n" {
+	const sum = "SELECT sum(i) FROM t WHERE i >= 1000"
+	if got := ask(t, original, sum) + ask(t, restored, sum); got != "20190\n40190\n" {
 		t.Errorf("the sums are %q", got)
 	}
 }
