@@ -12,6 +12,7 @@ import (
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/units"
+	"github.com/lakectl/lakectl/pkg/migrate/internal/binding"
 )
 
 // matchExisting sets the files of the first step against those that the lake has.
@@ -111,7 +112,7 @@ func retyped(old []catalog.Column, now []foreign.Column) string {
 		if !kept {
 			continue
 		}
-		if !holdsAll(was.Type, is.Type) || catalog.RoundsFilters(was.Type, is.Type) {
+		if !binding.HoldsAll(was.Type, is.Type) || catalog.RoundsFilters(was.Type, is.Type) {
 			return is.Name
 		}
 		if name := retyped(was.Children, is.Children); name != "" {
@@ -148,7 +149,7 @@ func (j *tableJob) stillFits(ctx context.Context, view *lakeView, e *fileEntry, 
 func (j *tableJob) holdsTheSame(
 	ctx context.Context, f *sourceFile, data catalog.DataFile, columns []foreign.Column, inPlace bool,
 ) (bool, error) {
-	remapped := j.source.Remapped && f.binding != nil && !f.binding.byID
+	remapped := j.source.Remapped && f.binding != nil && !f.binding.ByID
 	switch {
 	case inPlace && f.MayHaveChanged:
 		return j.sameStatistics(ctx, f, data)
@@ -168,7 +169,7 @@ func (j *tableJob) sameStatistics(ctx context.Context, f *sourceFile, data catal
 			func(row engine.Row) error {
 				var was catalog.ColumnStats
 				err := row.Scan(&was.ColumnID, &was.Nulls, &was.Min, &was.Max)
-				if is := f.statsOf(was.ColumnID); is != nil && f.binding.present[was.ColumnID] {
+				if is := f.statsOf(was.ColumnID); is != nil && f.binding.Present[was.ColumnID] {
 					differ := func(a, b sql.NullString) bool { return a.Valid && b.Valid && a != b }
 					sameNulls := !was.Nulls.Valid || !is.Nulls.Valid || was.Nulls == is.Nulls
 					same = same && sameNulls && !differ(was.Min, is.Min) && !differ(was.Max, is.Max)

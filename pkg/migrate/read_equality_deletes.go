@@ -10,13 +10,14 @@ import (
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/foreign"
+	"github.com/lakectl/lakectl/pkg/migrate/internal/binding"
 )
 
 const keysTable = "temp.main.deleted_keys"
 
 // readEqualities finds the rows that equality deletes name, with one join for each set of key columns.
 func (j *tableJob) readEqualities(ctx context.Context, deletes []*deleteFile, files []*sourceFile) error {
-	columns := supported(j.source.Columns)
+	columns := binding.Supported(j.source.Columns)
 	for _, set := range groupBy(deletes, func(d *deleteFile) string { return fmt.Sprint(d.Keys) }) {
 		keys := set[0].Keys
 		if err := j.loadKeys(ctx, columns, set); err != nil {
@@ -27,7 +28,7 @@ func (j *tableJob) readEqualities(ctx context.Context, deletes []*deleteFile, fi
 			newest[d.Group] = max(newest[d.Group], d.Sequence)
 		}
 		older := slices.DeleteFunc(slices.Clone(files), func(f *sourceFile) bool { return f.Sequence >= max(newest[""], newest[f.Group]) })
-		for _, alike := range groupBy(older, func(f *sourceFile) *binding { return f.binding }) {
+		for _, alike := range groupBy(older, func(f *sourceFile) *binding.Binding { return f.binding }) {
 			for some := range slices.Chunk(alike, 4*filesPerQuery) {
 				if err := j.joinKeys(ctx, columns, keys, some); err != nil {
 					return err
@@ -43,7 +44,7 @@ func (j *tableJob) readEqualities(ctx context.Context, deletes []*deleteFile, fi
 
 func (j *tableJob) loadKeys(ctx context.Context, columns []foreign.Column, deletes []*deleteFile) error {
 	verb := "CREATE OR REPLACE TEMP TABLE " + keysTable + " AS "
-	for _, alike := range groupBy(deletes, func(d *deleteFile) *binding { return d.binding }) {
+	for _, alike := range groupBy(deletes, func(d *deleteFile) *binding.Binding { return d.binding }) {
 		for some := range slices.Chunk(alike, filesPerQuery) {
 			files := make([]*foreign.File, len(some))
 			for i, d := range some {
@@ -91,7 +92,7 @@ func (j *tableJob) joinKeys(ctx context.Context, columns []foreign.Column, keys 
 }
 
 // scanKeys selects each row's keys as k0, k1 and so on, and what decides whether a delete applies to it.
-func scanKeys(b *binding, columns []foreign.Column, keys []int64, files []*foreign.File) string {
+func scanKeys(b *binding.Binding, columns []foreign.Column, keys []int64, files []*foreign.File) string {
 	perFile := func(kind string, value func(*foreign.File) string) string {
 		values := make([]string, len(files))
 		for i, f := range files {
@@ -108,9 +109,9 @@ func scanKeys(b *binding, columns []foreign.Column, keys []int64, files []*forei
 	}
 	for i, id := range keys {
 		path := foreign.PathTo(columns, id)
-		value, stored := b.values[path[0].ID]
+		value, stored := b.Values[path[0].ID]
 		if !stored {
-			value = perFile(sqlTypeOf(path[0]), func(f *foreign.File) string { return absentValue(f, path[0]) })
+			value = perFile(binding.SQLType(path[0]), func(f *foreign.File) string { return absentValue(f, path[0]) })
 		}
 		for depth, field := range path[1:] {
 			at := slices.IndexFunc(path[depth].Children, func(c foreign.Column) bool { return c.ID == field.ID })
@@ -122,7 +123,7 @@ func scanKeys(b *binding, columns []foreign.Column, keys []int64, files []*forei
 	for i, f := range files {
 		paths[i] = f.Path
 	}
-	return "SELECT " + strings.Join(selected, ", ") + " FROM " + b.from(paths)
+	return "SELECT " + strings.Join(selected, ", ") + " FROM " + b.From(paths)
 }
 
 // absentValue is SQL for a column that the file does not store.
@@ -130,7 +131,7 @@ func absentValue(f *foreign.File, c foreign.Column) string {
 	if constant, ok := f.Constants[c.ID]; ok {
 		c.InitialDefault = constant
 	}
-	return datafile.InitialDefault(distinctNames(foreign.ToCatalog([]foreign.Column{c}))[0])
+	return datafile.InitialDefault(binding.DistinctNames(foreign.ToCatalog([]foreign.Column{c}))[0])
 }
 
 // groupBy splits items by a key, keeping the order in which the keys first appear.

@@ -10,6 +10,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/foreign"
+	"github.com/lakectl/lakectl/pkg/migrate/internal/binding"
 )
 
 // existingTable is a table as earlier runs, and whoever else, have left it.
@@ -134,7 +135,7 @@ func (t *existingTable) columnsDuring(span catalog.Span) []catalog.Column {
 		c.Span = catalog.Span{}
 		all = append(all, c)
 	}
-	return distinctNames(all.At(0))
+	return binding.DistinctNames(all.At(0))
 }
 
 // countInlined counts the table's inlined rows that meet a condition, and its inlined deletes.

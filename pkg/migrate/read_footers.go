@@ -14,6 +14,7 @@ import (
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/units"
+	"github.com/lakectl/lakectl/pkg/migrate/internal/binding"
 )
 
 // sourceFile is a data file, with what its footer says.
@@ -21,7 +22,7 @@ type sourceFile struct {
 	*foreign.File
 	rows, size, footerSize int64
 	columns                []foreign.Column // that it was bound to
-	binding                *binding
+	binding                *binding.Binding
 	mapping                catalog.NameMapping // nil if field ids will do
 	fromPath               bool                // the mapping takes values from folder names
 	rewrite                string              // why the extension cannot read it in place
@@ -34,13 +35,13 @@ type sourceFile struct {
 
 type deleteFile struct {
 	*foreign.Delete
-	binding *binding // of an equality delete
+	binding *binding.Binding // of an equality delete
 }
 
 // inspect reads every footer, and rejects the versions that need a file which cannot be used.
 func (j *tableJob) inspect(ctx context.Context) ([]*sourceFile, []*deleteFile, error) {
 	files, deletes := make([]*sourceFile, len(j.source.Files)), make([]*deleteFile, len(j.source.Deletes))
-	binder := newBinder(j.source)
+	binder := binding.NewBinder(j.source)
 	spelled, err := j.spellConstants(ctx, binder)
 	if err != nil {
 		return nil, nil, err
@@ -76,7 +77,7 @@ func (j *tableJob) inspect(ctx context.Context) ([]*sourceFile, []*deleteFile, e
 			}
 		}
 		f.rows, f.size, f.footerSize = meta.Rows, meta.Size, meta.Length
-		f.Unusable = cmp.Or(f.Unusable, f.describe(binder.of(f.File), meta, spelled))
+		f.Unusable = cmp.Or(f.Unusable, f.describe(binder.Of(f.File), meta, spelled))
 		return nil
 	})
 	if err != nil {
@@ -94,7 +95,7 @@ func (j *tableJob) inspect(ctx context.Context) ([]*sourceFile, []*deleteFile, e
 	return files, deletes, nil
 }
 
-func (j *tableJob) inspectDelete(ctx context.Context, d *deleteFile, binder *binder, vectorFiles *sync.Map) (err error) {
+func (j *tableJob) inspectDelete(ctx context.Context, d *deleteFile, binder *binding.Binder, vectorFiles *sync.Map) (err error) {
 	if d.Unusable != nil || d.Path == "" {
 		return nil
 	}
@@ -114,8 +115,8 @@ func (j *tableJob) inspectDelete(ctx context.Context, d *deleteFile, binder *bin
 	if d.Kind == foreign.Positions {
 		return nil
 	}
-	d.binding = binder.bind(meta.Fields)
-	if d.binding.err != nil || slices.ContainsFunc(d.Keys, func(id int64) bool { return !d.binding.present[id] }) {
+	d.binding = binder.Bind(meta.Fields)
+	if d.binding.Err != nil || slices.ContainsFunc(d.Keys, func(id int64) bool { return !d.binding.Present[id] }) {
 		d.Unusable = problem.New("the equality delete file %s does not hold the columns that it is to compare", d.Path).
 			Hint("rewrite the table's data files in the source, which applies its deletes")
 	}

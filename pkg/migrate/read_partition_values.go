@@ -12,17 +12,18 @@ import (
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/footer"
 	"github.com/lakectl/lakectl/internal/foreign"
+	"github.com/lakectl/lakectl/pkg/migrate/internal/binding"
 )
 
 // spellings has, by type, how the lake's statistics spell each partition value. One that is not of its type is NULL.
 type spellings map[string]map[string]sql.NullString
 
 // spellConstants has DuckDB read the partition values of all files, as each scan will.
-func (j *tableJob) spellConstants(ctx context.Context, b *binder) (spellings, error) {
+func (j *tableJob) spellConstants(ctx context.Context, b *binding.Binder) (spellings, error) {
 	all := spellings{}
 	for _, f := range j.source.Files {
 		for id, constant := range f.Constants {
-			c, found := foreign.Find(b.of(f).columns, id)
+			c, found := foreign.Find(b.Of(f).Columns, id)
 			if !found || !constant.Valid || f.Unusable != nil {
 				continue
 			}
@@ -49,7 +50,7 @@ func (j *tableJob) spellConstants(ctx context.Context, b *binder) (spellings, er
 }
 
 func spellQuery(kind string, texts []string) string {
-	value := "TRY_CAST(text AS " + sqlTypeOf(foreign.Column{Type: kind}) + ")"
+	value := "TRY_CAST(text AS " + binding.SQLType(foreign.Column{Type: kind}) + ")"
 	spelling := value + "::VARCHAR"
 	switch footer.Family(kind) {
 	case "integer", "decimal": // the cast would round

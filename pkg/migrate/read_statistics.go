@@ -10,19 +10,20 @@ import (
 	"github.com/lakectl/lakectl/internal/footer"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/pkg/migrate/internal/binding"
 )
 
 // describe works out how the lake is to read the file, and its statistics.
-func (f *sourceFile) describe(b *binder, meta *footer.Footer, spelled spellings) error {
-	f.binding = b.bind(meta.Fields, f.overridden(b, meta, spelled)...)
-	f.columns = b.columns
-	if err := f.binding.err; err != nil {
+func (f *sourceFile) describe(b *binding.Binder, meta *footer.Footer, spelled spellings) error {
+	f.binding = b.Bind(meta.Fields, f.overridden(b, meta, spelled)...)
+	f.columns = b.Columns
+	if err := f.binding.Err; err != nil {
 		return problem.New("%s cannot be imported: %v", f.Path, err).Hint("rewrite the file in the source")
 	}
-	f.rewrite = f.binding.rewrite
+	f.rewrite = f.binding.Rewrite
 	var fromPath catalog.NameMapping
-	for _, c := range b.columns {
-		if i, stored := f.binding.fields[c.ID]; stored {
+	for _, c := range b.Columns {
+		if i, stored := f.binding.Fields[c.ID]; stored {
 			f.addStats(c, meta.Fields[i])
 			continue
 		}
@@ -37,7 +38,7 @@ func (f *sourceFile) describe(b *binder, meta *footer.Footer, spelled spellings)
 		}
 		f.addConstantStats(c, spelling)
 		if folder, ok := folderWith(f.Path, c, constant); ok {
-			id := int64(len(f.binding.mapping) + len(fromPath))
+			id := int64(len(f.binding.Mapping) + len(fromPath))
 			fromPath = append(fromPath, catalog.MappedField{ID: id, Source: folder, ColumnID: c.ID, FromPath: true})
 		} else if constant != c.InitialDefault {
 			const unreadable = "the value of %q is neither in them nor in a folder name that DuckDB reads rightly"
@@ -45,7 +46,7 @@ func (f *sourceFile) describe(b *binder, meta *footer.Footer, spelled spellings)
 		}
 	}
 	for id, constant := range f.Constants {
-		if path := foreign.PathTo(b.columns, id); len(path) > 1 && constant.Valid && !f.binding.present[id] {
+		if path := foreign.PathTo(b.Columns, id); len(path) > 1 && constant.Valid && !f.binding.Present[id] {
 			return problem.New("%s lacks the nested field %q that it is partitioned by", f.Path, path[len(path)-1].Name).
 				Hint("rewrite the file in the source")
 		}
@@ -53,30 +54,30 @@ func (f *sourceFile) describe(b *binder, meta *footer.Footer, spelled spellings)
 	f.fromPath = fromPath != nil
 	switch {
 	case f.fromPath:
-		f.mapping = slices.Concat(f.binding.mapping, fromPath)
-	case !f.binding.byID:
-		f.mapping = f.binding.mapping
+		f.mapping = slices.Concat(f.binding.Mapping, fromPath)
+	case !f.binding.ByID:
+		f.mapping = f.binding.Mapping
 	}
-	if len(f.binding.fields) == 0 || f.fromPath && f.binding.clashes {
+	if len(f.binding.Fields) == 0 || f.fromPath && f.binding.NamesClash {
 		f.rewrite = cmp.Or(f.rewrite, "DuckDB cannot match their columns with the table's")
 	}
 	return nil
 }
 
 // overridden returns the stored columns over which a partition value counts, unless they are known to hold just that.
-func (f *sourceFile) overridden(b *binder, meta *footer.Footer, spelled spellings) []int64 {
+func (f *sourceFile) overridden(b *binding.Binder, meta *footer.Footer, spelled spellings) []int64 {
 	if len(f.Constants) == 0 {
 		return nil
 	}
 	var ids []int64
-	stored := b.bind(meta.Fields).fields
-	for _, c := range b.columns {
+	stored := b.Bind(meta.Fields).Fields
+	for _, c := range b.Columns {
 		constant, isConstant := f.Constants[c.ID]
 		i, isStored := stored[c.ID]
 		if !isConstant || !isStored {
 			continue
 		}
-		foundByName := b.byName || !meta.Fields[i].ID.Valid
+		foundByName := b.ByName || !meta.Fields[i].ID.Valid
 		if foundByName && !holdsOnly(meta.Fields[i], f.rows, c, spelled.of(c, constant)) {
 			ids = append(ids, c.ID)
 		}
@@ -145,5 +146,5 @@ func (f *sourceFile) addConstantStats(c foreign.Column, value sql.NullString) {
 
 // storesAny reports whether the file holds values of any of the columns or fields.
 func (f *sourceFile) storesAny(ids []int64) bool {
-	return f.binding != nil && slices.ContainsFunc(ids, func(id int64) bool { return f.binding.present[id] })
+	return f.binding != nil && slices.ContainsFunc(ids, func(id int64) bool { return f.binding.Present[id] })
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/foreign"
+	"github.com/lakectl/lakectl/pkg/migrate/internal/binding"
 )
 
 // Staged files are named as the lake's own, so that those of a killed run are orphans that cleanup takes.
@@ -123,17 +124,17 @@ func (f *sourceFile) query() string {
 	}
 	values := make([]string, len(f.columns))
 	for i, column := range foreign.ToCatalog(f.columns) {
-		value, stored := f.binding.values[column.ID]
+		value, stored := f.binding.Values[column.ID]
 		if !stored {
 			value = absentValue(f.File, f.columns[i])
 		}
 		values[i] = value + " AS " + datafile.Name(column)
 	}
-	return "SELECT " + strings.Join(values, ", ") + " FROM " + f.binding.from([]string{f.Path})
+	return "SELECT " + strings.Join(values, ", ") + " FROM " + f.binding.From([]string{f.Path})
 }
 
 func (j *tableJob) rewrite(ctx context.Context, files *datafile.Files, e *fileEntry) error {
-	content := datafile.Content{Columns: distinctNames(foreign.ToCatalog(e.file.columns)), From: "(" + e.file.query() + ")"}
+	content := datafile.Content{Columns: binding.DistinctNames(foreign.ToCatalog(e.file.columns)), From: "(" + e.file.query() + ")"}
 	folder := j.partitionFolder(e)
 	if j.session.Catalog.Settings.Encrypted { // a folder's name would give values away
 		folder = ""

@@ -17,6 +17,7 @@ import (
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/storage"
+	"github.com/lakectl/lakectl/pkg/migrate/internal/binding"
 )
 
 // checkContents reads files before they are committed. It refuses one that cannot be read as the table's
@@ -24,7 +25,7 @@ import (
 // reads only the columns whose conversion may fail, and believes the footers for the rest.
 func (j *tableJob) checkContents(ctx context.Context, files []*sourceFile, whole bool) error {
 	files = slices.DeleteFunc(slices.Clone(files), func(f *sourceFile) bool {
-		return f.Query != "" || f.checked || unreachable(f.Path) || !whole && len(f.binding.fallible) == 0
+		return f.Query != "" || f.checked || unreachable(f.Path) || !whole && len(f.binding.Fallible) == 0
 	})
 	if len(files) == 0 {
 		return nil
@@ -33,7 +34,7 @@ func (j *tableJob) checkContents(ctx context.Context, files []*sourceFile, whole
 		return err
 	}
 	type kind struct {
-		binding   *binding
+		binding   *binding.Binding
 		partition string
 		rewritten bool
 	}
@@ -120,14 +121,14 @@ func (j *tableJob) scan(ctx context.Context, files []*sourceFile, whole bool) er
 	first, p := files[0], &probes{files: files}
 	values := []string{"file_index::BIGINT AS file"}
 	for _, c := range first.columns {
-		value, stored := first.binding.values[c.ID]
+		value, stored := first.binding.Values[c.ID]
 		if !stored {
 			continue
 		}
 		name := datafile.Name(catalog.Column{ID: c.ID})
 		values = append(values, value+" AS "+name)
 		inPlace := whole && !j.willRewrite(first) // a rewrite reads it all, and makes its own statistics
-		if inPlace || slices.Contains(first.binding.fallible, c.ID) {
+		if inPlace || slices.Contains(first.binding.Fallible, c.ID) {
 			p.all = append(p.all, probe{"max(hash(" + name + ")) IS NULL", func(*sourceFile, bool) {}})
 		}
 		if inPlace {
@@ -143,7 +144,7 @@ func (j *tableJob) scan(ctx context.Context, files []*sourceFile, whole bool) er
 			return err
 		}
 	}
-	err := p.run(ctx, j.session.Catalog.Conn(), "(SELECT "+strings.Join(values, ", ")+" FROM "+first.binding.from(pathsOf(files))+")")
+	err := p.run(ctx, j.session.Catalog.Conn(), "(SELECT "+strings.Join(values, ", ")+" FROM "+first.binding.From(pathsOf(files))+")")
 	for _, f := range files {
 		f.checked = whole && err == nil
 	}
@@ -209,8 +210,8 @@ func (p *probes) addBounds(c foreign.Column, value string) {
 		if footer.Family(c.Type) == "float" {
 			value = "if(isnan(" + value + "), NULL, " + value + ")"
 		}
-		wrong += " OR min(" + value + ") < " + claim(sqlTypeOf(c), func(s *catalog.ColumnStats) sql.NullString { return s.Min }) +
-			" OR max(" + value + ") > " + claim(sqlTypeOf(c), func(s *catalog.ColumnStats) sql.NullString { return s.Max })
+		wrong += " OR min(" + value + ") < " + claim(binding.SQLType(c), func(s *catalog.ColumnStats) sql.NullString { return s.Min }) +
+			" OR max(" + value + ") > " + claim(binding.SQLType(c), func(s *catalog.ColumnStats) sql.NullString { return s.Max })
 	}
 	p.all = append(p.all, probe{wrong, func(f *sourceFile, yes bool) {
 		if yes {
@@ -243,7 +244,7 @@ const trialRows = 4096
 // Where it finds other values than the binding, all files of that kind are rewritten.
 func (j *tableJob) tryExtension(ctx context.Context, files []*sourceFile) error {
 	type kind struct {
-		binding *binding
+		binding *binding.Binding
 		mapping string
 	}
 	files = slices.DeleteFunc(slices.Clone(files), j.willRewrite)
@@ -276,7 +277,7 @@ func (j *tableJob) readsAlike(
 		return false, err
 	}
 	conn := j.session.Catalog.Conn()
-	columns := distinctNames(foreign.ToCatalog(of))
+	columns := binding.DistinctNames(foreign.ToCatalog(of))
 	files := datafile.New(conn, j.session.Storage)
 	defer files.Close()
 	data.RowIDStart, data.MappingID = catalog.Some(0), catalog.Optional{Valid: mapping != nil}

@@ -219,7 +219,7 @@ func (j *tableJob) digestEntries(ctx context.Context, conn *engine.Conn, files *
 // knownMisreading names what in the table makes DuckDB's readers of it wrong, so that a difference proves nothing.
 func (j *tableJob) knownMisreading() string {
 	if slices.ContainsFunc(j.entries, func(e *fileEntry) bool {
-		return e.file != nil && e.End == foreign.Forever && e.file.binding != nil && e.file.binding.escapes
+		return e.file != nil && e.End == foreign.Forever && e.file.binding != nil && e.file.binding.TextAsBytes
 	}) {
 		return "text that is stored as plain bytes"
 	}

@@ -1,4 +1,6 @@
-package migrate
+// Package binding matches the fields of a foreign Parquet file with a table's columns, and says
+// whether the DuckLake extension can read the file in place.
+package binding
 
 import (
 	"errors"
@@ -18,50 +20,53 @@ import (
 // The field ids of Iceberg's row lineage, which DuckLake takes for its own row id and snapshot columns.
 const lineageSequence, lineageRowID = 2147483539, 2147483540
 
-// binding says which column each field of a Parquet schema holds. Files of one schema share it.
-type binding struct {
+// Binding says which column each field of a Parquet schema holds. Files of one schema share it.
+type Binding struct {
 	width         int              // the number of top-level fields
-	fields        map[int64]int    // by top-level column, the field that holds it
-	values        map[int64]string // by top-level column, SQL that reads it from [binding.from]
-	present       map[int64]bool   // nested fields too
-	fallible      []int64          // the top-level columns whose conversion fails on some values
+	Fields        map[int64]int    // by top-level column, the field that holds it
+	Values        map[int64]string // by top-level column, SQL that reads it from [Binding.From]
+	Present       map[int64]bool   // nested fields too
+	Fallible      []int64          // the top-level columns whose conversion fails on some values
 	fallibleCasts int              // such conversions so far
 
-	mapping catalog.NameMapping
-	byID    bool   // the extension can do without the mapping
-	rewrite string // why the extension cannot read such a file at all, or would misread it
-	clashes bool   // two names differ only in case, so that a mapping cannot tell them apart
-	escapes bool   // text is stored as plain bytes
-	err     error
+	Mapping     catalog.NameMapping
+	ByID        bool   // the extension can do without the mapping
+	Rewrite     string // why the extension cannot read such a file at all, or would misread it
+	NamesClash  bool   // two names differ only in case, so that a mapping cannot tell them apart
+	TextAsBytes bool   // text is stored as plain bytes
+	Err         error
 }
 
-type binder struct {
-	columns []foreign.Column
-	byName  bool
+// Binder makes the bindings for one set of columns. It is safe for concurrent use.
+type Binder struct {
+	Columns []foreign.Column
+	ByName  bool
 	known   sync.Map // bindings, by signature
 	others  sync.Map // binders, by the columns of a file
 }
 
-func newBinder(source *foreign.Table) *binder {
-	return &binder{columns: supported(source.Columns), byName: source.ByName}
+// NewBinder binds files to every column that the table is known to have had.
+func NewBinder(source *foreign.Table) *Binder {
+	return &Binder{Columns: Supported(source.Columns), ByName: source.ByName}
 }
 
-// of returns the binder for a file that has columns of its own.
-func (b *binder) of(f *foreign.File) *binder {
+// Of returns the binder for a file that has columns of its own.
+func (b *Binder) Of(f *foreign.File) *Binder {
 	if f.Columns == nil {
 		return b
 	}
 	other, ok := b.others.Load(f.Columns)
 	if !ok {
-		other, _ = b.others.LoadOrStore(f.Columns, &binder{columns: supported(*f.Columns), byName: b.byName})
+		other, _ = b.others.LoadOrStore(f.Columns, &Binder{Columns: Supported(*f.Columns), ByName: b.ByName})
 	}
-	return other.(*binder)
+	return other.(*Binder)
 }
 
-func supported(columns []foreign.Column) []foreign.Column {
+// Supported leaves out the columns and fields that DuckLake has no equal for.
+func Supported(columns []foreign.Column) []foreign.Column {
 	var kept []foreign.Column
 	for _, c := range columns {
-		children := supported(c.Children)
+		children := Supported(c.Children)
 		if c.Unsupported == "" && (len(children) == len(c.Children) || c.Type == "struct") && (c.Type != "struct" || children != nil) {
 			c.Children = children
 			kept = append(kept, c)
@@ -80,73 +85,73 @@ func signature(text []byte, fields []footer.Field) []byte {
 	return text
 }
 
-// bind leaves out the overridden columns, whose values come from elsewhere.
-func (b *binder) bind(fields []footer.Field, overridden ...int64) *binding {
+// Bind leaves out the overridden columns, whose values come from elsewhere.
+func (b *Binder) Bind(fields []footer.Field, overridden ...int64) *Binding {
 	key := string(fmt.Append(signature(nil, fields), overridden))
 	if known, ok := b.known.Load(key); ok {
-		return known.(*binding)
+		return known.(*Binding)
 	}
-	r := &binding{
-		width: len(fields), fields: b.match(fields, b.columns), byID: !b.byName,
-		values: map[int64]string{}, present: map[int64]bool{},
+	r := &Binding{
+		width: len(fields), Fields: b.match(fields, b.Columns), ByID: !b.ByName,
+		Values: map[int64]string{}, Present: map[int64]bool{},
 	}
 	r.checkFields(fields)
-	r.err = b.checkMatch(r, fields)
+	r.Err = b.checkMatch(r, fields)
 	for _, id := range overridden {
-		delete(r.fields, id)
+		delete(r.Fields, id)
 	}
-	for _, c := range b.columns {
-		i, stored := r.fields[c.ID]
+	for _, c := range b.Columns {
+		i, stored := r.Fields[c.ID]
 		if !stored {
 			continue
 		}
 		before := r.fallibleCasts
-		r.values[c.ID] = b.read(r, fields[i], c, fields[i].Name, fmt.Sprint("f", i), catalog.Optional{})
+		r.Values[c.ID] = b.read(r, fields[i], c, fields[i].Name, fmt.Sprint("f", i), catalog.Optional{})
 		if r.fallibleCasts > before {
-			r.fallible = append(r.fallible, c.ID)
+			r.Fallible = append(r.Fallible, c.ID)
 		}
 	}
-	if r.clashes && !r.byID {
+	if r.NamesClash && !r.ByID {
 		r.askRewrite("their column names differ only in case")
 	}
 	known, _ := b.known.LoadOrStore(key, r)
-	return known.(*binding)
+	return known.(*Binding)
 }
 
 // checkMatch refuses a file that its format gives no way to read.
-func (b *binder) checkMatch(r *binding, fields []footer.Field) error {
+func (b *Binder) checkMatch(r *Binding, fields []footer.Field) error {
 	hasIDs := slices.ContainsFunc(fields, func(f footer.Field) bool { return f.ID.Valid })
-	needsIDs := slices.ContainsFunc(b.columns, func(c foreign.Column) bool { return c.FieldID.Valid })
+	needsIDs := slices.ContainsFunc(b.Columns, func(c foreign.Column) bool { return c.FieldID.Valid })
 	switch {
 	case needsIDs && !hasIDs:
 		return errors.New("it has no field ids, by which the table maps its columns")
-	case len(r.fields) == 0 && !b.byName && !r.byID:
+	case len(r.Fields) == 0 && !b.ByName && !r.ByID:
 		return errors.New("it has no field ids, and none of its columns has a name that the table knows")
 	}
 	return nil
 }
 
 // checkFields looks at all fields, also those that hold no column.
-func (r *binding) checkFields(fields []footer.Field) {
+func (r *Binding) checkFields(fields []footer.Field) {
 	names := map[string]bool{}
 	for _, f := range fields {
 		if f.ID.V == lineageSequence || f.ID.V == lineageRowID {
-			r.rewrite = "they store row lineage, which DuckLake would take for its own row ids and snapshots"
+			r.Rewrite = "they store row lineage, which DuckLake would take for its own row ids and snapshots"
 		}
-		r.byID = r.byID && f.ID.Valid
-		r.clashes = r.clashes || names[engine.FoldName(f.Name)]
+		r.ByID = r.ByID && f.ID.Valid
+		r.NamesClash = r.NamesClash || names[engine.FoldName(f.Name)]
 		names[engine.FoldName(f.Name)] = true
 		r.checkFields(f.Children)
 	}
 }
 
 // match pairs columns with fields: by id where the file has one, else by name, exactly if possible.
-func (b *binder) match(fields []footer.Field, columns []foreign.Column) map[int64]int {
+func (b *Binder) match(fields []footer.Field, columns []foreign.Column) map[int64]int {
 	matched, taken := map[int64]int{}, make([]bool, len(fields))
 	for _, sameName := range []func(a, b string) bool{func(a, b string) bool { return a == b }, engine.SameName} {
 		for _, c := range columns {
 			id := c.FieldID
-			if !b.byName {
+			if !b.ByName {
 				id = catalog.Some(c.ID)
 			}
 			for i, f := range fields {
@@ -165,11 +170,11 @@ func (b *binder) match(fields []footer.Field, columns []foreign.Column) map[int6
 }
 
 // read maps a field to its column, and returns SQL that converts value to the column's type.
-func (b *binder) read(r *binding, f footer.Field, c foreign.Column, name, value string, parent catalog.Optional) string {
-	self := catalog.Some(int64(len(r.mapping)))
-	r.mapping = append(r.mapping, catalog.MappedField{ID: self.V, Parent: parent, Source: name, ColumnID: c.ID})
-	r.present[c.ID] = true
-	r.byID = r.byID && f.ID.V == c.ID
+func (b *Binder) read(r *Binding, f footer.Field, c foreign.Column, name, value string, parent catalog.Optional) string {
+	self := catalog.Some(int64(len(r.Mapping)))
+	r.Mapping = append(r.Mapping, catalog.MappedField{ID: self.V, Parent: parent, Source: name, ColumnID: c.ID})
+	r.Present[c.ID] = true
+	r.ByID = r.ByID && f.ID.V == c.ID
 	item := fmt.Sprint("x", self.V)
 	switch {
 	case len(c.Children) == 0 || f.Type != c.Type:
@@ -194,7 +199,7 @@ func (b *binder) read(r *binding, f footer.Field, c foreign.Column, name, value 
 		r.askRewrite("they hold none of the fields of %q", c.Name)
 	}
 	members := make([]string, len(c.Children))
-	for i, child := range distinctNames(foreign.ToCatalog(c.Children)) {
+	for i, child := range DistinctNames(foreign.ToCatalog(c.Children)) {
 		member := datafile.InitialDefault(child)
 		if at, ok := matched[child.ID]; ok {
 			stored := fmt.Sprintf("struct_extract_at(%s, %d)", value, at+1)
@@ -205,21 +210,21 @@ func (b *binder) read(r *binding, f footer.Field, c foreign.Column, name, value 
 	return fmt.Sprintf("if(%s IS NULL, NULL, {%s})", value, strings.Join(members, ", "))
 }
 
-// distinctNames renames a dropped column that shares its name with a later one. Files know both by id.
-func distinctNames(columns []catalog.Column) []catalog.Column {
+// DistinctNames renames a dropped column that shares its name with a later one. Files know both by id.
+func DistinctNames(columns []catalog.Column) []catalog.Column {
 	used := map[string]bool{}
 	for i := range columns {
 		for used[engine.FoldName(columns[i].Name)] {
 			columns[i].Name += fmt.Sprint("_", columns[i].ID)
 		}
 		used[engine.FoldName(columns[i].Name)] = true
-		distinctNames(columns[i].Children)
+		DistinctNames(columns[i].Children)
 	}
 	return columns
 }
 
-// from is a FROM item over files of this binding, with DuckDB's file_index and file_row_number.
-func (r *binding) from(paths []string) string {
+// From is a FROM item over files of this binding, with DuckDB's file_index and file_row_number.
+func (r *Binding) From(paths []string) string {
 	aliases := make([]string, r.width)
 	for i := range aliases {
 		aliases[i] = fmt.Sprint("f", i)

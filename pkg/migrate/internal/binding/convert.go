@@ -1,4 +1,4 @@
-package migrate
+package binding
 
 import (
 	"cmp"
@@ -15,7 +15,7 @@ import (
 
 // convert returns SQL that turns a stored value into its column's type, and fails where that would change it.
 // It asks for a rewrite unless DuckDB's cast, which is all that the extension applies, serves scans and filters alike.
-func (r *binding) convert(f footer.Field, c foreign.Column, value string) string {
+func (r *Binding) convert(f footer.Field, c foreign.Column, value string) string {
 	from, to := footer.Family(f.Type), footer.Family(c.Type)
 	naive := func(kind string) bool { return kind == "timestamp" || kind == "timestamp_ns" }
 	switch pair := from + " to " + to; {
@@ -41,7 +41,7 @@ func (r *binding) convert(f footer.Field, c foreign.Column, value string) string
 	case pair == "blob to varchar":
 		r.askRewrite("they store %q as bytes, which DuckDB would show with escapes", c.Name)
 		value = "decode(" + value + ")"
-		r.escapes = true
+		r.TextAsBytes = true
 	case pair == "varchar to blob":
 		r.askRewrite("they store %q as text", c.Name)
 		value = "encode(" + value + ")"
@@ -52,19 +52,20 @@ func (r *binding) convert(f footer.Field, c foreign.Column, value string) string
 		r.askRewrite("they store %q as a geometry", c.Name)
 		value = "ST_AsWKB(" + value + ")"
 	default:
-		r.err = cmp.Or(r.err, fmt.Errorf("it stores column %q as %s, and the table has it as %s", c.Name, f.Type, c.Type))
+		r.Err = cmp.Or(r.Err, fmt.Errorf("it stores column %q as %s, and the table has it as %s", c.Name, f.Type, c.Type))
 	}
-	return "CAST(" + value + " AS " + sqlTypeOf(c) + ")"
+	return "CAST(" + value + " AS " + SQLType(c) + ")"
 }
 
 const zoneMismatch = "they and the table disagree on whether %q has a time zone, so it would shift with each reader's own"
 
-func (r *binding) askRewrite(format string, args ...any) {
-	r.rewrite = cmp.Or(r.rewrite, fmt.Sprintf(format, args...))
+func (r *Binding) askRewrite(format string, args ...any) {
+	r.Rewrite = cmp.Or(r.Rewrite, fmt.Sprintf(format, args...))
 }
 
-func sqlTypeOf(c foreign.Column) string {
-	return distinctNames(foreign.ToCatalog([]foreign.Column{c}))[0].SQLType()
+// SQLType is the column's type as DuckDB spells it.
+func SQLType(c foreign.Column) string {
+	return DistinctNames(foreign.ToCatalog([]foreign.Column{c}))[0].SQLType()
 }
 
 // sameInstant adds or drops a zone by way of UTC. Infinities have no epoch.
@@ -73,8 +74,8 @@ func sameInstant(value, constructor, sqlType string) string {
 }
 
 // exactly makes a value fail unless it comes back unchanged from the other type.
-func (r *binding) exactly(value, from, to, column string) string {
-	if holdsAll(from, to) {
+func (r *Binding) exactly(value, from, to, column string) string {
+	if HoldsAll(from, to) {
 		return value
 	}
 	r.fallibleCasts++
@@ -85,8 +86,8 @@ func (r *binding) exactly(value, from, to, column string) string {
 	return fmt.Sprintf("if(%s IS NOT DISTINCT FROM %s, %[2]s, error(%s))", roundTrip, value, message)
 }
 
-// holdsAll reports whether every value of one type is one of the other too.
-func holdsAll(from, to string) bool {
+// HoldsAll reports whether every value of one type is one of the other too.
+func HoldsAll(from, to string) bool {
 	if from == to {
 		return true
 	}
