@@ -106,10 +106,10 @@ func (l Layouts) BucketChanges(span Span) []int64 {
 	return slices.Compact(slices.Sorted(slices.Values(changes)))
 }
 
-// MisbucketedFiles returns, by table, the data files that an equality filter may wrongly skip at a snapshot.
+// Misbucketed returns, by table, the data files that an equality filter may wrongly skip at a snapshot.
 // It covers the given tables, or all if none is named.
-func (tx *Tx) MisbucketedFiles(ctx context.Context, snapshot int64, tables ...int64) (map[int64][]int64, error) {
-	partitionings, err := tx.Partitionings(ctx, tables...)
+func (f Files) Misbucketed(ctx context.Context, snapshot int64, tables ...int64) (map[int64][]int64, error) {
+	partitionings, err := f.tx.Tables().Partitionings(ctx, tables...)
 	if err != nil {
 		return nil, err
 	}
@@ -123,11 +123,11 @@ func (tx *Tx) MisbucketedFiles(ctx context.Context, snapshot int64, tables ...in
 	if len(bucketed) == 0 {
 		return wrong, nil
 	}
-	columns, err := tx.ColumnHistories(ctx, bucketed...)
+	columns, err := f.tx.Tables().Columns(ctx, bucketed...)
 	if err != nil {
 		return nil, err
 	}
-	files, err := tx.DataFiles(ctx, OfTables("f", bucketed)+" AND f.record_count > 0 AND "+VisibleAt("f", snapshot))
+	files, err := f.dataWhere(ctx, OfTables("f", bucketed)+" AND f.record_count > 0 AND "+VisibleAt("f", snapshot))
 	if err != nil {
 		return nil, err
 	}

@@ -63,12 +63,15 @@ func formatChanges(changes []Change) string {
 	return strings.Join(entries, ",")
 }
 
+// maintenanceChanges only move rows.
+var maintenanceChanges = []string{InlineFlush, "flushed_inlined", MergeAdjacent, "rewrite_delete", "compacted_table"}
+
 // IsMaintenance is SQL that tells whether the row of ducklake_snapshot_changes
 // with the given alias only moved rows, by lakectl's hand or the extension's.
 // The extension's flush of inlined deletes records a delete, and counts as a user's commit.
 func IsMaintenance(alias string) string {
-	return "coalesce(regexp_full_match(" + alias + ".changes_made, " +
-		`'((inline_flush|flushed_inlined|merge_adjacent|rewrite_delete|compacted_table):\d+,?)+'), false)`
+	pattern := `((` + strings.Join(maintenanceChanges, "|") + `):\d+,?)+`
+	return "coalesce(regexp_full_match(" + alias + ".changes_made, '" + pattern + "'), false)"
 }
 
 type stepInfo struct {

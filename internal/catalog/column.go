@@ -85,10 +85,10 @@ func Flatten(columns []Column) []Column {
 // ColumnHistory is all of a table's rows in ducklake_column, without Children.
 type ColumnHistory []Column
 
-// ColumnHistories returns the history of each of the tables, or of all if none is named.
-func (tx *Tx) ColumnHistories(ctx context.Context, tables ...int64) (map[int64]ColumnHistory, error) {
+// Columns returns the history of each of the tables, or of all if none is named.
+func (t Tables) Columns(ctx context.Context, tables ...int64) (map[int64]ColumnHistory, error) {
 	histories := map[int64]ColumnHistory{}
-	err := tx.Select(ctx, `
+	err := t.sql.Select(ctx, `
 		SELECT table_id, column_id, begin_snapshot, end_snapshot, column_order, parent_column, column_name, column_type,
 		       initial_default, default_value, coalesce(default_value_type, ''), coalesce(nulls_allowed::BOOLEAN, true)
 		FROM ducklake_column c WHERE `+OfTables("c", tables)+` ORDER BY column_order, begin_snapshot`,
@@ -143,29 +143,6 @@ func (h ColumnHistory) ChangedAt(snapshot int64) int64 {
 		}
 	}
 	return last
-}
-
-// AddColumns writes columns and their fields, each with its own Span. The extension orders them by id unless Order is set.
-func (tx *Tx) AddColumns(ctx context.Context, table int64, columns []Column) error {
-	return tx.Insert(ctx, "ducklake_column", ColumnRows(table, columns))
-}
-
-// ColumnRows is columns and their fields as rows of ducklake_column. A top-level entry keeps its Parent.
-func ColumnRows(table int64, columns []Column) [][]any {
-	var rows [][]any
-	for _, top := range columns {
-		for i, c := range Flatten([]Column{top}) {
-			if i == 0 {
-				c.Parent = top.Parent
-			}
-			if c.Order == 0 {
-				c.Order = c.ID
-			}
-			rows = append(rows, []any{c.ID, c.Begin, c.End, table, c.Order, c.Name, c.Type,
-				c.InitialDefault, c.Default, c.Nullable, c.Parent, c.DefaultType, "duckdb"})
-		}
-	}
-	return rows
 }
 
 // NamesOf returns every name that a column has had.

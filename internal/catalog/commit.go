@@ -5,9 +5,13 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/failpoint"
+	"github.com/lakectl/lakectl/internal/problem"
 )
 
 // SnapshotInfo is what the audit log says of a snapshot.
@@ -49,7 +53,7 @@ func (c *Catalog) Commit(ctx context.Context, work func(*Commit) error) (Snapsho
 		if err != nil {
 			return err
 		}
-		if err := tx.CheckUnchanged(ctx); err != nil {
+		if err := tx.Lake().CheckUnchanged(ctx); err != nil {
 			return err
 		}
 		if err := work(commit); err != nil {
@@ -70,12 +74,14 @@ func (c *Catalog) Commit(ctx context.Context, work func(*Commit) error) (Snapsho
 // reserve takes the next snapshot id, whose primary key is the lock. Doing so
 // first, and in one statement, keeps a busy writer from winning every time.
 func reserve(ctx context.Context, tx *Tx) (*Commit, error) {
-	if err := tx.NativeExec(ctx, fmt.Sprintf(`INSERT INTO %[1]s
+	err := tx.sql.NativeExec(ctx, fmt.Sprintf(`
+		INSERT INTO %[1]s (snapshot_id, snapshot_time, schema_version, next_catalog_id, next_file_id)
 		SELECT snapshot_id + 1, snapshot_time, schema_version, next_catalog_id, next_file_id
-		FROM %[1]s ORDER BY snapshot_id DESC LIMIT 1`, tx.NativeTable("ducklake_snapshot"))); err != nil {
-		return nil, err
+		FROM %[1]s ORDER BY snapshot_id DESC LIMIT 1`, tx.sql.NativeTable("ducklake_snapshot")))
+	if err != nil {
+		return nil, problem.During("take the next snapshot id", err)
 	}
-	newest, err := tx.newest(ctx, 2)
+	newest, err := tx.Snapshots().newest(ctx, 2)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +96,8 @@ func (c *Commit) Begin(info SnapshotInfo) Snapshot {
 		next = *c.current()
 	}
 	earliest := next.Time.Add(time.Microsecond)
-	if next.Time = info.Time; next.Time.IsZero() {
+	next.Time = info.Time
+	if next.Time.IsZero() {
 		next.Time = c.now
 	}
 	if next.Time.Before(earliest) {
@@ -102,7 +109,9 @@ func (c *Commit) Begin(info SnapshotInfo) Snapshot {
 	if info.NewSchemaVersion {
 		next.SchemaVersion++
 	}
-	c.snapshots, c.infos = append(c.snapshots, next), append(c.infos, info)
+	info.Changes = slices.Clone(info.Changes)
+	c.snapshots = append(c.snapshots, next)
+	c.infos = append(c.infos, info)
 	return next
 }
 
@@ -111,10 +120,14 @@ func (c *Commit) SkipTo(id int64) { c.skipTo = id }
 
 func (c *Commit) current() *Snapshot { return &c.snapshots[len(c.snapshots)-1] }
 
-// Record adds changes to the current snapshot, for those that name an id taken after [Commit.Begin].
+// Record adds changes to the current snapshot, each once.
 func (c *Commit) Record(changes ...Change) {
 	info := &c.infos[len(c.infos)-1]
-	info.Changes = append(info.Changes[:len(info.Changes):len(info.Changes)], changes...)
+	for _, change := range changes {
+		if !slices.Contains(info.Changes, change) {
+			info.Changes = append(info.Changes, change)
+		}
+	}
 }
 
 // NewFileID takes an id for a data file, a delete file or a name mapping.
@@ -132,29 +145,39 @@ func (c *Commit) NewCatalogID() int64 {
 // Backdate sets the time of Base, so that snapshots with older times can follow. It is meant for a lake without history.
 func (c *Commit) Backdate(ctx context.Context, to time.Time) error {
 	c.Base.Time = to
-	return c.NativeExec(ctx, fmt.Sprintf("UPDATE %s SET snapshot_time = '%s' WHERE snapshot_id = %d",
-		c.NativeTable("ducklake_snapshot"), engine.TimeText(to), c.Base.ID))
+	return c.update(ctx, c.Base)
+}
+
+// update rewrites a snapshot's row.
+func (c *Commit) update(ctx context.Context, s Snapshot) error {
+	return c.sql.NativeExec(ctx, fmt.Sprintf(
+		"UPDATE %s SET snapshot_time = '%s', schema_version = %d, next_catalog_id = %d, next_file_id = %d WHERE snapshot_id = %d",
+		c.sql.NativeTable("ducklake_snapshot"), engine.TimeText(s.Time), s.SchemaVersion, s.NextCatalogID, s.NextFileID, s.ID))
 }
 
 func (c *Commit) finish(ctx context.Context) error {
-	first := c.snapshots[0]
-	if err := c.NativeExec(ctx, fmt.Sprintf(
-		"UPDATE %s SET snapshot_time = '%s', schema_version = %d, next_catalog_id = %d, next_file_id = %d WHERE snapshot_id = %d",
-		c.NativeTable("ducklake_snapshot"), engine.TimeText(first.Time), first.SchemaVersion, first.NextCatalogID, first.NextFileID, first.ID,
-	)); err != nil {
+	snapshots := backend.NewRows("ducklake_snapshot", "snapshot_id", "snapshot_time", "schema_version", "next_catalog_id", "next_file_id")
+	for _, s := range c.snapshots[1:] {
+		snapshots.Add(s.ID, s.Time, s.SchemaVersion, s.NextCatalogID, s.NextFileID)
+	}
+	log := backend.NewRows("ducklake_snapshot_changes", "snapshot_id", "changes_made", "author", "commit_message", "commit_extra_info")
+	for i, info := range c.infos {
+		for _, change := range info.Changes {
+			if !slices.Contains(c.format.Changes, change.Kind) {
+				return errBrokenRule("the extension would not know the change %s", change.Kind)
+			}
+		}
+		changes := NullIfEmpty(formatChanges(info.Changes))
+		log.Add(c.snapshots[i].ID, changes, NullIfEmpty(info.Author), NullIfEmpty(info.Message), NullIfEmpty(info.ExtraInfo))
+	}
+	if err := c.update(ctx, c.snapshots[0]); err != nil {
 		return err
 	}
-	var snapshots, changes [][]any
-	for i, s := range c.snapshots {
-		info := c.infos[i]
-		snapshots = append(snapshots, []any{s.ID, s.Time, s.SchemaVersion, s.NextCatalogID, s.NextFileID})
-		changes = append(changes, []any{s.ID, NullIfEmpty(formatChanges(info.Changes)),
-			NullIfEmpty(info.Author), NullIfEmpty(info.Message), NullIfEmpty(info.ExtraInfo)})
-	}
-	if err := c.Insert(ctx, "ducklake_snapshot", snapshots[1:]); err != nil {
+	if err := c.sql.InsertRows(ctx, snapshots, log); err != nil {
 		return err
 	}
-	return c.Insert(ctx, "ducklake_snapshot_changes", changes)
+	failpoint.Reach(ctx, failpoint.BeforeCommit)
+	return nil
 }
 
 // NullIfEmpty is text as a column value, with NULL for "".

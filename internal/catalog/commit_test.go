@@ -57,8 +57,8 @@ func TestCommitWritesSnapshotsThatTheExtensionReads(t *testing.T) {
 			table, span := commit.NewCatalogID(), Span{Begin: first.ID}
 			must(t, commit.Insert(ctx, "ducklake_table",
 				[][]any{{table, "00000000-0000-0000-0000-000000000001", first.ID, nil, 0, `a,"b`, "t/", true}}))
-			must(t, commit.AddColumns(ctx, table, []Column{{Span: span, ID: 1, Name: "xs", Type: "list", Nullable: true,
-				Children: []Column{{Span: span, ID: 2, Name: "element", Type: "int32", Nullable: true}}}}))
+			must(t, commit.Insert(ctx, "ducklake_column", ColumnRows(table, []Column{{Span: span, ID: 1, Name: "xs", Type: "list", Nullable: true,
+				Children: []Column{{Span: span, ID: 2, Name: "element", Type: "int32", Nullable: true}}}})))
 			commit.Begin(SnapshotInfo{Changes: FilesMoved(table), Message: "second", Time: past.Add(-time.Minute)})
 			return nil
 		})
@@ -114,7 +114,7 @@ func TestCommitRefusesALakeUpgradedMeanwhile(t *testing.T) {
 	place := laketest.NewPlace(t, laketest.KindDuckDB)
 	laketest.Stock(t, place).Close()
 	c, _ := open(t, place)
-	must(t, c.Write(t.Context(), func(tx *Tx) error { return tx.SetOption(t.Context(), Option{Key: "version", Value: "1.1"}) }))
+	must(t, c.Write(t.Context(), func(tx *Tx) error { return tx.Options().Set(t.Context(), Option{Key: "version", Value: "1.1"}) }))
 
 	_, err := c.Commit(t.Context(), func(commit *Commit) error { commit.Begin(SnapshotInfo{}); return nil })
 	if err == nil || !strings.Contains(err.Error(), `format "1.1", which is newer`) {

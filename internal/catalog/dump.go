@@ -1,19 +1,20 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/lakectl/lakectl/internal/catalog/internal/format"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
 // A dump is a catalog in a DuckDB file: the one form that every backend is copied to and from.
 const dumpName = "lakectl_dump"
-
-const inlinedPrefix = "ducklake_inlined_data_"
 
 type dumpedTable struct {
 	name string
@@ -24,44 +25,54 @@ type dumpedTable struct {
 
 type dumpedColumn struct{ name, sqlType string }
 
-func (t dumpedTable) sql() string { return engine.Ident(dumpName, "main", t.name) }
+// inDump is the full name of a table of the attached dump.
+func inDump(table string) string { return engine.Ident(dumpName, "main", table) }
 
 func isCatalogTable(name string) bool {
-	return strings.HasPrefix(name, "ducklake_") || strings.HasPrefix(name, "lakectl_")
+	return strings.HasPrefix(name, format.Prefix) || strings.HasPrefix(name, "lakectl_")
 }
 
-func isInlined(table string) bool {
-	return strings.HasPrefix(table, inlinedPrefix) && table != inlinedPrefix+"tables"
-}
+func isInlined(table string) bool { return format.Newest.Inlined.IsDataTable(table) }
 
-func (c *Catalog) attachDump(ctx context.Context, path, options string) (tables []dumpedTable, detach func() error, err error) {
-	if err := c.conn.Exec(ctx, "ATTACH "+engine.Literal("duckdb:"+path)+" AS "+dumpName+options); err != nil {
-		return nil, nil, err
+// withDump attaches a dump while work runs. options, if any, are those of ATTACH with their parentheses.
+func (c *Catalog) withDump(ctx context.Context, path, options string, work func([]dumpedTable) error) error {
+	conn := c.db.Local()
+	if err := conn.Exec(ctx, "ATTACH "+engine.Literal("duckdb:"+path)+" AS "+dumpName+" "+options); err != nil {
+		return err
 	}
-	detach = func() error { return c.conn.Exec(context.WithoutCancel(ctx), "DETACH DATABASE IF EXISTS "+dumpName) }
-	names, err := engine.Column[string](ctx, c.conn, "SELECT table_name FROM duckdb_tables() WHERE database_name = '"+dumpName+"' ORDER BY 1")
-	for _, name := range names {
-		if err != nil {
-			break
-		}
-		table := dumpedTable{name: name}
+	tables, err := describeDump(ctx, conn)
+	if err == nil {
+		err = work(tables)
+	}
+	closing := conn.Exec(context.WithoutCancel(ctx), "DETACH DATABASE IF EXISTS "+dumpName)
+	return cmp.Or(err, closing)
+}
+
+func describeDump(ctx context.Context, conn *engine.Conn) ([]dumpedTable, error) {
+	names, err := engine.Column[string](ctx, conn, "SELECT table_name FROM duckdb_tables() WHERE database_name = '"+dumpName+"' ORDER BY 1")
+	if err != nil {
+		return nil, err
+	}
+	tables := make([]dumpedTable, len(names))
+	for i, name := range names {
+		query := `SELECT column_name, column_type, if(key = 'PRI', ' PRIMARY KEY', if("null" = 'NO', ' NOT NULL', ''))
+			FROM (DESCRIBE ` + inDump(name) + ")"
 		var definitions []string
-		err = c.conn.Select(ctx, `SELECT column_name, column_type, if(key = 'PRI', ' PRIMARY KEY', if("null" = 'NO', ' NOT NULL', ''))
-			FROM (DESCRIBE `+table.sql()+")", func(row engine.Row) error {
+		err := conn.Select(ctx, query, func(row engine.Row) error {
 			var column dumpedColumn
 			var constraint string
 			err := row.Scan(&column.name, &column.sqlType, &constraint)
-			table.columns = append(table.columns, column)
+			tables[i].columns = append(tables[i].columns, column)
 			definitions = append(definitions, engine.Ident(column.name)+" "+column.sqlType+constraint)
 			return err
 		})
-		table.definition = strings.Join(definitions, ", ")
-		tables = append(tables, table)
+		if err != nil {
+			return nil, err
+		}
+		tables[i].name = name
+		tables[i].definition = strings.Join(definitions, ", ")
 	}
-	if err != nil {
-		_ = detach()
-	}
-	return tables, detach, err
+	return tables, nil
 }
 
 // Dump copies one consistent state of the catalog over the new, empty lake in the DuckDB file at path.
@@ -70,77 +81,92 @@ func (c *Catalog) Dump(ctx context.Context, path string, also func(*Tx) error) e
 	if err := c.DetachLake(ctx); err != nil {
 		return err
 	}
-	standard, detach, err := c.attachDump(ctx, path, "")
-	if err != nil {
-		return err
-	}
-	floats := map[string]floatDigest{}
-	err = c.Read(ctx, func(tx *Tx) error {
-		queries, err := tx.portableQueries(ctx)
-		if err != nil {
-			return err
-		}
-		for _, name := range slices.Sorted(maps.Keys(queries)) {
-			table, query := dumpedTable{name: name}.sql(), c.relay.wrap(queries[name])
-			statement := "CREATE TABLE " + table + " AS " + query
-			if slices.ContainsFunc(standard, func(t dumpedTable) bool { return t.name == name }) {
-				statement = "DELETE FROM " + table + "; INSERT INTO " + table + " BY NAME " + query
+	var floats map[string]floatDigest
+	err := c.withDump(ctx, path, "", func(standard []dumpedTable) error {
+		return c.Read(ctx, func(tx *Tx) (err error) {
+			if floats, err = tx.dump(ctx, standard); err != nil {
+				return err
 			}
-			err := c.conn.Exec(ctx, statement)
-			if err == nil && isInlined(name) {
-				floats[name], err = c.digestFloats(ctx, table, query)
-			}
-			if err != nil {
-				return explainCopy(ctx, name, err)
-			}
-		}
-		return also(tx)
+			return also(tx)
+		})
 	})
-	if closing := detach(); err == nil {
-		err = closing
-	}
 	if err != nil {
 		return err
 	}
 	return c.checkFloats(ctx, path, floats)
 }
 
-func explainCopy(ctx context.Context, table string, err error) error {
-	if ctx.Err() != nil || lostRace(err) || !isInlined(table) {
-		return err
+// dump fills the tables that every lake has, and makes the others.
+func (tx *Tx) dump(ctx context.Context, standard []dumpedTable) (map[string]floatDigest, error) {
+	queries, err := tx.portableQueries(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return problem.New("cannot copy the inlined rows in %s: %v", table, err).Hint("run `lakectl flush` first")
+	floats := map[string]floatDigest{}
+	for _, name := range slices.Sorted(maps.Keys(queries)) {
+		table, query := inDump(name), tx.sql.Localize(queries[name])
+		statement := "CREATE TABLE " + table + " AS " + query
+		if slices.ContainsFunc(standard, func(t dumpedTable) bool { return t.name == name }) {
+			statement = "DELETE FROM " + table + "; INSERT INTO " + table + " BY NAME " + query
+		}
+		if err := tx.sql.Local().Exec(ctx, statement); err != nil {
+			return nil, explainCopy(ctx, name, err)
+		}
+		if !isInlined(name) {
+			continue
+		}
+		if floats[name], err = digestFloats(ctx, tx.sql.Local(), table, query); err != nil {
+			return nil, explainCopy(ctx, name, err)
+		}
+	}
+	return floats, nil
+}
+
+func explainCopy(ctx context.Context, table string, err error) error {
+	if ctx.Err() != nil || failure.Of(err) == failure.Conflict || !isInlined(table) {
+		return problem.During("copy "+table, err)
+	}
+	return problem.New("cannot copy the inlined rows in %s: %v", table, err).Hint("run `lakectl flush` first").Because(err)
 }
 
 // portableQueries returns a query for each of the catalog's tables. Inlined rows come as the lake's types.
 func (tx *Tx) portableQueries(ctx context.Context) (map[string]string, error) {
-	if err := tx.listTables(ctx); err != nil {
+	names, err := tx.catalogTables(ctx)
+	if err != nil {
 		return nil, err
 	}
 	queries := map[string]string{}
-	for name := range tx.tables {
-		if isCatalogTable(name) && !isInlined(name) {
-			queries[name] = "FROM " + tx.table(name)
-		}
+	for _, name := range slices.DeleteFunc(names, isInlined) {
+		queries[name] = "FROM " + tx.sql.Table(name)
 	}
 	if hidden, superseded := queries[hiddenQueueTable]; superseded {
 		queries[queueTable] = hidden
 		delete(queries, hiddenQueueTable)
 	}
-	inlined, err := tx.InlinedTables(ctx)
+	inlined, err := tx.Inlined().Tables(ctx)
 	if err != nil {
 		return nil, err
 	}
-	histories, err := tx.ColumnHistories(ctx)
+	histories, err := tx.Tables().Columns(ctx)
+	if err != nil {
+		return nil, err
+	}
+	own := tx.format.Inlined
 	for _, table := range inlined {
-		values := []string{"row_id", "begin_snapshot", "end_snapshot"}
+		values := []string{own.RowID, own.Begin, own.End}
 		for _, column := range histories[table.TableID].At(table.Version) {
-			values = append(values, tx.InlinedValue(column)+" AS "+engine.Ident(column.Name))
+			values = append(values, tx.catalog.inlinedValue(column)+" AS "+engine.Ident(column.Name))
 		}
-		if tx.catalog.Location.InlinesAsDuckDB() {
+		if tx.sql.Location().InlinesAsDuckDB() {
 			values = []string{"*"}
 		}
-		queries[table.Name] = "SELECT " + strings.Join(values, ", ") + " FROM " + tx.table(table.Name)
+		queries[table.Name] = "SELECT " + strings.Join(values, ", ") + " FROM " + tx.sql.Table(table.Name)
 	}
-	return queries, err
+	return queries, nil
+}
+
+// catalogTables names the format's tables and lakectl's own, of whatever version.
+func (tx *Tx) catalogTables(ctx context.Context) ([]string, error) {
+	names, err := tx.sql.TableNames(ctx)
+	return slices.DeleteFunc(names, func(name string) bool { return !isCatalogTable(name) }), err
 }

@@ -19,9 +19,9 @@ type floatDigest struct{ aggregate, want string }
 var holdsFloats = regexp.MustCompile(`\b(FLOAT|DOUBLE)\b`).MatchString
 
 // digestFloats digests the rows of a query that a table of the dump was filled from.
-func (c *Catalog) digestFloats(ctx context.Context, table, query string) (d floatDigest, err error) {
+func digestFloats(ctx context.Context, conn *engine.Conn, table, query string) (d floatDigest, err error) {
 	var values []string
-	err = c.conn.Select(ctx, "SELECT column_name, column_type FROM (DESCRIBE "+table+")", func(row engine.Row) error {
+	err = conn.Select(ctx, "SELECT column_name, column_type FROM (DESCRIBE "+table+")", func(row engine.Row) error {
 		var name, sqlType string
 		err := row.Scan(&name, &sqlType)
 		if holdsFloats(sqlType) {
@@ -33,27 +33,24 @@ func (c *Catalog) digestFloats(ctx context.Context, table, query string) (d floa
 		return d, err
 	}
 	d.aggregate = "coalesce(sum(" + engine.RowHash(values...) + "), 0)::VARCHAR"
-	return d, c.conn.Get(ctx, "SELECT "+d.aggregate+" FROM ("+query+")", &d.want)
+	return d, conn.Get(ctx, "SELECT "+d.aggregate+" FROM ("+query+")", &d.want)
 }
 
-func (c *Catalog) checkFloats(ctx context.Context, path string, digests map[string]floatDigest) (err error) {
+func (c *Catalog) checkFloats(ctx context.Context, path string, digests map[string]floatDigest) error {
 	maps.DeleteFunc(digests, func(_ string, d floatDigest) bool { return d.aggregate == "" })
 	if len(digests) == 0 {
 		return nil
 	}
-	_, detach, err := c.attachDump(ctx, path, " (READ_ONLY)")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, detach()) }()
-	for _, name := range slices.Sorted(maps.Keys(digests)) {
-		var got string
-		if err := c.conn.Get(ctx, "SELECT "+digests[name].aggregate+" FROM "+dumpedTable{name: name}.sql(), &got); err != nil {
-			return err
+	return c.withDump(ctx, path, "(READ_ONLY)", func([]dumpedTable) error {
+		for _, name := range slices.Sorted(maps.Keys(digests)) {
+			var got string
+			if err := c.db.Local().Get(ctx, "SELECT "+digests[name].aggregate+" FROM "+inDump(name), &got); err != nil {
+				return err
+			}
+			if got != digests[name].want {
+				return explainCopy(ctx, name, errors.New("a DuckDB file would give both 0.0 and -0.0 the same sign"))
+			}
 		}
-		if got != digests[name].want {
-			return explainCopy(ctx, name, errors.New("a DuckDB file would give both 0.0 and -0.0 the same sign"))
-		}
-	}
-	return nil
+		return nil
+	})
 }

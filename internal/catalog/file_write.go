@@ -2,87 +2,205 @@ package catalog
 
 import (
 	"context"
-	"database/sql"
-	"strings"
-	"unicode/utf8"
+	"fmt"
+	"slices"
+
+	"github.com/lakectl/lakectl/internal/failpoint"
+	"github.com/lakectl/lakectl/internal/problem"
 )
 
-// stored splits a full path as the catalog keeps it: relative to dir if it lies there.
-func stored(dir, path string) (string, bool) { return strings.CutPrefix(path, dir) }
+// Every job changes files through Add, End, Replace and Remove, so that the rules for their rows stand here alone.
 
-// AddDataFiles writes data files, with their statistics and partition values. dir is their table's.
-func (tx *Tx) AddDataFiles(ctx context.Context, dir string, files []DataFile) error {
-	return tx.addDataFiles(ctx, func(int64) string { return dir }, files)
+// Addition is new rows of a table, in files that have their ids.
+type Addition struct {
+	Table Table
+	Data  []DataFile
+	// Deletes has at most one for each of Data.
+	Deletes []DeleteFile
+	// NextRowID follows the last row id that Data takes.
+	NextRowID int64
 }
 
-// AddFiles writes the files of several tables, whose folders are in dirs by id.
-func (tx *Tx) AddFiles(ctx context.Context, dirs map[int64]string, data []DataFile, deletes []DeleteFile) error {
-	dirOf := func(table int64) string { return dirs[table] }
-	if err := tx.addDataFiles(ctx, dirOf, data); err != nil {
+// Add brings rows into a table. The table loses its bounds, which would no longer cover them.
+// It gets no new ones: the extension answers min and max from them, and Parquet's need not be exact.
+func (f Files) Add(ctx context.Context, addition Addition) error {
+	if err := checkDeleteFiles(addition.Deletes, FileIDs(addition.Data)); err != nil {
 		return err
 	}
-	return tx.addDeleteFiles(ctx, dirOf, deletes)
-}
-
-func (tx *Tx) addDataFiles(ctx context.Context, dirOf func(table int64) string, files []DataFile) error {
-	var rows, stats, values [][]any
-	for _, f := range files {
-		path, relative := stored(dirOf(f.TableID), f.Path)
-		rows = append(rows, []any{f.ID, f.TableID, f.Begin, f.End, path, relative, "parquet", f.Rows, f.Size, f.FooterSize,
-			f.RowIDStart, f.PartitionID, NullIfEmpty(f.Key), f.MappingID, f.PartialMax})
-		for _, s := range f.Stats {
-			stats = append(stats, []any{f.ID, f.TableID, s.ColumnID, s.Size, s.Values, s.Nulls,
-				StorableBound(s.Min), StorableBound(s.Max), s.HasNaN, s.Extra})
-		}
-		for i, value := range f.PartitionValues {
-			values = append(values, []any{f.ID, f.TableID, i, value})
-		}
-	}
-	if err := tx.Insert(ctx, `ducklake_data_file (data_file_id, table_id, begin_snapshot, end_snapshot, path, path_is_relative,
-		file_format, record_count, file_size_bytes, footer_size, row_id_start, partition_id, encryption_key, mapping_id, partial_max)`, rows); err != nil {
+	table := addition.Table
+	if err := f.insert(ctx, map[int64]string{table.ID: table.Dir}, addition.Data, addition.Deletes); err != nil {
 		return err
 	}
-	if err := tx.Insert(ctx, "ducklake_file_column_stats", stats); err != nil {
-		return err
+	var rows, size int64
+	for _, file := range addition.Data {
+		rows += file.Rows
+		size += file.Size
 	}
-	return tx.Insert(ctx, "ducklake_file_partition_value", values)
+	return f.tx.Stats().addRows(ctx, table.ID, rows, size, addition.NextRowID)
 }
 
-// StorableBound makes a bound unknown if not every backend can hold it as text, or if the extension would change it when it next writes bounds.
-func StorableBound(bound sql.NullString) sql.NullString {
-	if strings.ContainsRune(bound.String, 0) || !utf8.ValidString(bound.String) || FindPlaceholder(bound.String) != "" {
-		return sql.NullString{}
+// End takes data files, and their delete files, out of their table from a snapshot on.
+func (f Files) End(ctx context.Context, snapshot int64, dataFiles []int64) error {
+	among := f.sql.AmongIDs("data_file_id", dataFiles)
+	var statements []string
+	for _, table := range []string{"ducklake_data_file", "ducklake_delete_file"} {
+		statements = append(statements,
+			fmt.Sprintf("UPDATE %s SET end_snapshot = %d WHERE end_snapshot IS NULL AND %s", f.sql.NativeTable(table), snapshot, among))
 	}
-	return bound
+	return problem.During("end files", f.sql.NativeExec(ctx, statements...))
 }
 
-// AddDeleteFiles writes delete files. dir is their table's.
-func (tx *Tx) AddDeleteFiles(ctx context.Context, dir string, files []DeleteFile) error {
-	return tx.addDeleteFiles(ctx, func(int64) string { return dir }, files)
+// Replacement puts rows and deletes of one table in other files. Every snapshot reads as it did.
+type Replacement struct {
+	Table Table
+	// Replaced go with all their deletes, and Flushed leave the catalog. Added take their place.
+	Replaced []FileState
+	Flushed  []InlinedRows
+	Added    []NewFile
+	// Kept stay. Each gives up all its deletes, inlined ones too, for at most one of Deletes.
+	// A chain of delete files would double the deletes in the feed.
+	Kept    []FileState
+	Deletes []DeleteFile
 }
 
-func (tx *Tx) addDeleteFiles(ctx context.Context, dirOf func(table int64) string, files []DeleteFile) error {
-	rows := make([][]any, len(files))
-	for i, f := range files {
-		path, relative := stored(dirOf(f.TableID), f.Path)
-		rows[i] = []any{f.ID, f.TableID, f.Begin, f.End, f.DataFileID, path, relative, f.Format, f.Rows, f.Size,
-			f.FooterSize, NullIfEmpty(f.Key), f.PartialMax}
-	}
-	return tx.Insert(ctx, `ducklake_delete_file (delete_file_id, table_id, begin_snapshot, end_snapshot, data_file_id, path,
-		path_is_relative, format, delete_count, file_size_bytes, footer_size, encryption_key, partial_max)`, rows)
+// NewFile is a data file that was written from rows which the table had already.
+type NewFile struct {
+	// Written has its path, sizes, key, statistics and partition, and as PartialMax the highest value of its own snapshot column.
+	Written DataFile
+	Origin  Origin
+	Deletes *DeleteFile
 }
 
-// RemoveDataFiles forgets data files, with their statistics and partition values.
-// Their delete files and inlined marks are the caller's to remove.
-func (tx *Tx) RemoveDataFiles(ctx context.Context, ids []int64) error {
-	if len(ids) == 0 {
-		return nil
+// Origin says where the rows of a [NewFile] come from.
+type Origin struct {
+	// FirstRowID counts only if the file does not store row ids.
+	FirstRowID   Optional
+	StoresRowIDs bool
+	// FirstInserted is the first snapshot that inserted one of the rows, and ColumnsSince the first with the file's columns.
+	FirstInserted, ColumnsSince int64
+	// LastDeleted is set if all the rows have been deleted.
+	LastDeleted Optional
+}
+
+// Begin is the file's first snapshot, from which the extension also takes its columns.
+func (o Origin) Begin() int64 { return max(o.FirstInserted, o.ColumnsSince) }
+
+// Row is the file as the catalog will have it.
+func (n NewFile) Row() DataFile {
+	file := n.Written
+	file.Span = Span{Begin: n.Origin.Begin(), End: n.Origin.LastDeleted}
+	file.PartialMax.V = max(file.PartialMax.V, file.Begin)
+	file.RowIDStart = n.Origin.FirstRowID
+	if n.Origin.StoresRowIDs {
+		file.RowIDStart = Optional{} // or the extension's merge would renumber the rows
 	}
-	among, err := tx.AmongFiles(ctx, ids)
-	for _, table := range []string{"ducklake_data_file", "ducklake_file_column_stats", "ducklake_file_variant_stats", "ducklake_file_partition_value"} {
-		if err == nil {
-			err = tx.deleteAmong(ctx, table, among, len(ids))
+	return file
+}
+
+// Replace makes replacements whose new files have their ids. It returns the files that the catalog has
+// let go of, for [Queue.Add]. A catalog that others may be writing to needs [Commit.ReplaceFiles].
+//
+// Each table keeps its row count and bounds: no row has come or gone, and old snapshots are read with the same bounds.
+func (f Files) Replace(ctx context.Context, replacements ...Replacement) (released []File, err error) {
+	var old removal
+	var flushed []InlinedRows
+	var data []DataFile
+	var deletes []DeleteFile
+	dirs := map[int64]string{}
+	growth := map[int64]int64{}
+	for _, r := range replacements {
+		if err := checkDeleteFiles(r.Deletes, FileIDs(r.Kept)); err != nil {
+			return nil, err
+		}
+		dirs[r.Table.ID] = r.Table.Dir
+		flushed = append(flushed, r.Flushed...)
+		deletes = append(deletes, r.Deletes...)
+		for _, file := range r.Kept {
+			old.addDeletesOf(file)
+		}
+		for _, file := range r.Replaced {
+			old.add(file)
+			growth[r.Table.ID] -= presentSize(file.DataFile)
+		}
+		for _, added := range r.Added {
+			file := added.Row()
+			data = append(data, file)
+			growth[r.Table.ID] += presentSize(file)
+			if added.Deletes != nil {
+				deleteFile := *added.Deletes
+				deleteFile.DataFileID = file.ID
+				deletes = append(deletes, deleteFile)
+			}
 		}
 	}
-	return err
+	if err := f.remove(ctx, old); err != nil {
+		return nil, err
+	}
+	if err := f.tx.Inlined().removeRows(ctx, flushed); err != nil {
+		return nil, err
+	}
+	failpoint.Reach(ctx, failpoint.InputsRemoved)
+	if err := f.insert(ctx, dirs, data, deletes); err != nil {
+		return nil, err
+	}
+	return old.files, f.tx.Stats().resize(ctx, growth)
+}
+
+func presentSize(file DataFile) int64 {
+	if file.End.Valid {
+		return 0
+	}
+	return file.Size
+}
+
+// ReplaceFiles is [Files.Replace] in the current snapshot. It gives the new files their ids, and records that the rows have moved.
+func (c *Commit) ReplaceFiles(ctx context.Context, replacements ...Replacement) (released []File, err error) {
+	numbered := slices.Clone(replacements)
+	for i := range numbered {
+		r := &numbered[i]
+		c.Record(FilesMoved(r.Table.ID)...)
+		r.Added = slices.Clone(r.Added)
+		for j := range r.Added {
+			added := &r.Added[j]
+			added.Written.ID = c.NewFileID()
+			if added.Deletes != nil {
+				added.Deletes = new(*added.Deletes)
+				added.Deletes.ID = c.NewFileID()
+			}
+		}
+		r.Deletes = slices.Clone(r.Deletes)
+		for j := range r.Deletes {
+			r.Deletes[j].ID = c.NewFileID()
+		}
+	}
+	return c.Files().Replace(ctx, numbered...)
+}
+
+// Remove takes data files out of every snapshot, with their deletes. It leaves the table's statistics alone.
+func (f Files) Remove(ctx context.Context, files ...FileState) error {
+	var old removal
+	for _, file := range files {
+		old.add(file)
+	}
+	return f.remove(ctx, old)
+}
+
+// checkDeleteFiles refuses a delete file that would not be the only one of its data file.
+func checkDeleteFiles(deletes []DeleteFile, withoutAny []int64) error {
+	free := make(map[int64]bool, len(withoutAny))
+	for _, id := range withoutAny {
+		free[id] = true
+	}
+	for _, file := range deletes {
+		if !free[file.DataFileID] {
+			return errBrokenRule("%s would not be the only delete file of its data file", file.Path)
+		}
+		free[file.DataFileID] = false
+	}
+	return nil
+}
+
+// errBrokenRule stops a write that a fault in lakectl would make harmful.
+func errBrokenRule(format string, args ...any) error {
+	return problem.New(format+", so nothing was changed", args...).Hint("please report this")
 }

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -19,7 +20,7 @@ func TestRemovingManyFilesLeavesExactlyTheOthers(t *testing.T) {
 			var removed, spared []int64
 			for i := range int64(3000) {
 				id := 3 * (3000 - i)
-				files = append(files, DataFile{File: File{ID: id, Path: "f"}, Stats: []ColumnStats{{ColumnID: 1}}})
+				files = append(files, DataFile{File: File{ID: id, Path: fmt.Sprint("f", id)}, Stats: []ColumnStats{{ColumnID: 1}}})
 				if i%spareEvery == 1 {
 					spared = append(spared, id)
 				} else {

@@ -3,14 +3,16 @@ package catalog
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
+	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
+	"github.com/lakectl/lakectl/internal/catalog/internal/format"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
 )
 
 // InlinedTable is a catalog table that holds small inserts into one version of a table.
-// Its columns are row_id, begin_snapshot, end_snapshot and that version's own.
+// Each row has its id, the snapshots that inserted and deleted it, and that version's columns.
 type InlinedTable struct {
 	TableID int64
 	Name    string
@@ -18,103 +20,162 @@ type InlinedTable struct {
 	Version int64
 }
 
-// InlinedTables returns the inlined tables of the given tables, or of all if none is named, oldest first.
-func (tx *Tx) InlinedTables(ctx context.Context, tables ...int64) ([]InlinedTable, error) {
-	listed, err := engine.Collect(ctx, tx.Conn, `
+// Tables returns the inlined tables of the given tables, or of all if none is named, oldest first.
+func (i Inlined) Tables(ctx context.Context, tables ...int64) ([]InlinedTable, error) {
+	query := `
 		SELECT i.table_id, i.table_name, coalesce(max(v.begin_snapshot), min(t.begin_snapshot)) AS version
 		FROM ducklake_inlined_data_tables i JOIN ducklake_table t USING (table_id)
 		LEFT JOIN ducklake_schema_versions v ON v.table_id = i.table_id AND v.schema_version <= i.schema_version
-		WHERE `+OfTables("i", tables)+` GROUP BY ALL ORDER BY version`,
-		func(i *InlinedTable) []any { return []any{&i.TableID, &i.Name, &i.Version} })
+		WHERE ` + OfTables("i", tables) + ` GROUP BY ALL ORDER BY version`
+	listed, err := engine.Collect(ctx, i.sql.Conn, query, func(t *InlinedTable) []any { return []any{&t.TableID, &t.Name, &t.Version} })
 	if err != nil {
-		return nil, err
+		return nil, problem.During("list the inlined tables", err)
 	}
 	var existing []InlinedTable
 	for _, table := range listed {
-		if has, err := tx.Has(ctx, table.Name); err != nil {
+		has, err := i.sql.Has(ctx, table.Name)
+		if err != nil {
 			return nil, err
-		} else if has {
+		}
+		if has {
 			existing = append(existing, table)
 		}
 	}
 	return existing, nil
 }
 
-// SurelyEmpty returns tables that have no rows, as far as the backend can tell without looking into each.
-func (tx *Tx) SurelyEmpty(ctx context.Context) (map[string]bool, error) {
-	c := tx.catalog
-	if c.Location.Kind != DuckDB {
-		return nil, nil
-	}
-	// The estimate is the rows that are stored, deleted or not.
-	return tableNames(ctx, tx.Conn, c.backend.listTables()+" AND estimated_size = 0")
+// inlinedValue is SQL that reads a column of an inlined table as the lake's type. Each backend stores it in its own way.
+func (c *Catalog) inlinedValue(column Column) string {
+	return backend.ReadInlined(c.Location, engine.Ident(column.Name), column.SQLType())
 }
 
-// InlinedValue is SQL that reads a column of an inlined table as the lake's type. Each backend stores it in its own way.
-func (tx *Tx) InlinedValue(column Column) string { return tx.catalog.backend.inlinedValue(column) }
-
-// castInlined reads a value that the backend holds as text, or in a type of its own.
-func castInlined(value string, column Column) string {
-	if strings.EqualFold(column.Type, "struct") {
-		// The extension stores a struct's times and UUIDs as the SQL that would make them, and cannot read that back.
-		value = "regexp_replace(" + value + `, 'CAST\((''[^'']+'') AS [A-Z_ ]+\)', '\1', 'g')`
-	}
-	return "CAST(" + value + " AS " + column.SQLType() + ")"
+// InlinedRows is the rows of one inlined table that were inserted up to a snapshot, deleted or not.
+type InlinedRows struct {
+	InlinedTable
+	UpTo int64
+	// Tally is over the snapshots that inserted and deleted them.
+	Tally                       Tally
+	FirstRowID, LastRowID       int64
+	FirstInserted, LastInserted int64
+	// Staying are the ids of rows whose deleted versions are left out, of which there are StayingVersions in all.
+	Staying         []int64
+	StayingVersions int64
 }
 
-// MarksTable names the catalog table that holds a table's small deletes from
-// data files, as file_id, row_id (a position) and begin_snapshot. It may not exist.
-func MarksTable(table int64) string { return fmt.Sprint("ducklake_inlined_delete_", table) }
+// Count is the number of rows that are not left out.
+func (r InlinedRows) Count() int64 { return r.Tally.Rows - r.StayingVersions }
 
-// TablesWithMarks returns those of the tables whose [MarksTable] exists.
-func (tx *Tx) TablesWithMarks(ctx context.Context, tables []int64) ([]int64, error) {
-	var found []int64
-	for _, table := range tables {
-		if has, err := tx.Has(ctx, MarksTable(table)); err != nil {
-			return nil, err
-		} else if has {
-			found = append(found, table)
+// AnyDeleted reports whether one of the rows has been deleted or updated.
+func (r InlinedRows) AnyDeleted() bool { return r.Tally.Ends > 0 }
+
+func (r InlinedRows) condition(names format.Inlined) string {
+	inserted := fmt.Sprint(names.Begin, " <= ", r.UpTo)
+	if len(r.Staying) == 0 {
+		return inserted
+	}
+	return fmt.Sprintf("%s AND (%s IS NULL OR %s NOT IN (%s))", inserted, names.End, names.RowID, engine.Integers(r.Staying))
+}
+
+// Rows returns, by table, the inlined tables that hold rows from up to a snapshot.
+// It leaves out the deleted versions of a row that has more than so many.
+func (i Inlined) Rows(ctx context.Context, tables []int64, upTo, mostVersions int64) (map[int64][]InlinedRows, error) {
+	all, err := i.sumRows(ctx, tables, upTo)
+	if err != nil {
+		return nil, problem.During("count the inlined rows", err)
+	}
+	names := i.tx.format.Inlined
+	var queries []string
+	for n, rows := range all {
+		if rows.Tally.Rows > mostVersions && rows.AnyDeleted() {
+			const query = "SELECT %d AS n, %s, count(*) AS versions FROM %s WHERE %s IS NOT NULL AND %s GROUP BY %[2]s HAVING count(*) > %[6]d"
+			queries = append(queries, fmt.Sprintf(query, n, names.RowID, i.sql.NativeTable(rows.Name), names.End, rows.condition(names), mostVersions))
 		}
 	}
-	return found, nil
+	err = i.sql.SelectUnion(ctx, queries, func(row engine.Row) error {
+		var n int
+		var id, versions int64
+		err := row.Scan(&n, &id, &versions)
+		all[n].Staying = append(all[n].Staying, id)
+		all[n].StayingVersions += versions
+		return err
+	})
+	byTable := map[int64][]InlinedRows{}
+	for _, rows := range all {
+		if rows.Tally.Rows > 0 {
+			byTable[rows.TableID] = append(byTable[rows.TableID], rows)
+		}
+	}
+	return byTable, problem.During("count the versions of inlined rows", err)
 }
 
-// MarkCounts returns the number of inlined delete marks on each data file of the tables.
-func (tx *Tx) MarkCounts(ctx context.Context, tables []int64) (map[int64]int64, error) {
-	marked, err := tx.TablesWithMarks(ctx, tables)
+func (i Inlined) sumRows(ctx context.Context, tables []int64, upTo int64) ([]InlinedRows, error) {
+	listed, err := i.Tables(ctx, tables...)
 	if err != nil {
 		return nil, err
 	}
-	queries := make([]string, len(marked))
-	for i, table := range marked {
-		queries[i] = "SELECT file_id, count(*) AS marks FROM " + tx.NativeTable(MarksTable(table)) + " GROUP BY file_id"
+	empty, err := i.sql.SurelyEmpty(ctx)
+	if err != nil {
+		return nil, err
 	}
-	counts := map[int64]int64{}
-	return counts, tx.SelectUnion(ctx, queries, func(row engine.Row) error {
-		var file, marks int64
-		err := row.Scan(&file, &marks)
-		counts[file] += marks
+	names := i.tx.format.Inlined
+	var all []InlinedRows
+	var queries []string
+	for _, table := range listed {
+		if empty[table.Name] {
+			continue
+		}
+		queries = append(queries, fmt.Sprintf("SELECT %d AS n, %s AS row_id, %s AS id, %s AS ended FROM %s",
+			len(all), names.RowID, names.Begin, names.End, i.sql.NativeTable(table.Name)))
+		all = append(all, InlinedRows{InlinedTable: table, UpTo: upTo})
+	}
+	const extent = ", min(row_id) AS d, max(row_id) AS e, min(id) AS f, max(id) AS g"
+	return all, i.sql.SumUnion(ctx, tallyColumns+extent, fmt.Sprint("id <= ", upTo), queries, func(row engine.Row) error {
+		var n int
+		var r InlinedRows
+		err := row.Scan(&n, &r.Tally.Rows, &r.Tally.IDs, &r.Tally.Ends, &r.FirstRowID, &r.LastRowID, &r.FirstInserted, &r.LastInserted)
+		r.InlinedTable = all[n].InlinedTable
+		r.UpTo = upTo
+		all[n] = r
 		return err
 	})
 }
 
-// SelectUnion calls each for every row of many native queries of one shape, in few round trips.
-func (tx *Tx) SelectUnion(ctx context.Context, queries []string, each func(engine.Row) error) error {
-	return tx.selectUnions(ctx, "", queries, "", each)
-}
-
-// SumUnion is [Tx.SelectUnion] for queries that each give their own number as n. It calls each with that and
-// the aggregates over the query's rows that meet a condition, if there are any. One grouping and
-// one condition take DuckDB and PostgreSQL a third of the time that they would in each query.
-func (tx *Tx) SumUnion(ctx context.Context, aggregates, condition string, queries []string, each func(engine.Row) error) error {
-	return tx.selectUnions(ctx, "SELECT n, "+aggregates+" FROM (", queries, ") u WHERE "+condition+" GROUP BY n", each)
-}
-
-func (tx *Tx) selectUnions(ctx context.Context, before string, queries []string, after string, each func(engine.Row) error) error {
-	for some := range slices.Chunk(queries, tx.catalog.backend.unionLimit()) {
-		if err := tx.Select(ctx, "FROM "+tx.Native(before+strings.Join(some, " UNION ALL ")+after), each); err != nil {
-			return err
-		}
+// InlinedRowsFrom is a FROM item, for any connection, with the rows as they are when it is read. Its columns are
+// the row id, the snapshots that inserted and deleted the row, and the inlined table's own columns, which are given.
+func (c *Catalog) InlinedRowsFrom(rows InlinedRows, columns []Column) string {
+	names := c.format().Inlined
+	values := []string{names.RowID, names.Begin, names.End}
+	for _, column := range columns {
+		values = append(values, c.inlinedValue(column))
 	}
-	return nil
+	// The union fails if the inlined table has a column that would otherwise be lost.
+	table := "(FROM " + c.db.Table(rows.Name) + " UNION ALL SELECT NULL" + strings.Repeat(", NULL", len(values)-1) + " WHERE false)"
+	return "(SELECT " + strings.Join(values, ", ") + " FROM " + table + " WHERE " + rows.condition(names) + ")"
+}
+
+// Scan reads the rows. Each has its id, the snapshot that inserted it, an expression
+// over the value of each of the inlined table's own columns, and the snapshot that deleted it.
+func (i Inlined) Scan(
+	ctx context.Context, rows InlinedRows, columns []Column, expression func(column Column, value string) string, each func(engine.Row) error,
+) error {
+	names := i.tx.format.Inlined
+	values := []string{names.RowID, names.Begin}
+	read := []string{names.RowID, names.Begin}
+	for _, column := range columns {
+		values = append(values, expression(column, i.tx.catalog.inlinedValue(column)))
+		read = append(read, engine.Ident(column.Name))
+	}
+	// The star gives the last one. The scan fails if it also gives a column that would otherwise be lost.
+	query := fmt.Sprintf("SELECT %s, * EXCLUDE (%s) FROM %s WHERE %s",
+		strings.Join(values, ", "), strings.Join(read, ", "), engine.Ident(rows.Name), rows.condition(names))
+	return i.sql.Select(ctx, query, each)
+}
+
+// removeRows empties and never drops: a client that is attached would fail for good.
+func (i Inlined) removeRows(ctx context.Context, all []InlinedRows) error {
+	statements := make([]string, len(all))
+	for n, rows := range all {
+		statements[n] = "DELETE FROM " + i.sql.NativeTable(rows.Name) + " WHERE " + rows.condition(i.tx.format.Inlined)
+	}
+	return problem.During("remove inlined rows", i.sql.NativeExec(ctx, statements...))
 }

@@ -20,9 +20,9 @@ type PartitionKey struct {
 }
 
 // Partitionings returns every version for each of the tables, or for all if none is named.
-func (tx *Tx) Partitionings(ctx context.Context, tables ...int64) (map[int64][]Partitioning, error) {
+func (t Tables) Partitionings(ctx context.Context, tables ...int64) (map[int64][]Partitioning, error) {
 	all := map[int64][]Partitioning{}
-	err := tx.Select(ctx, `
+	err := t.sql.Select(ctx, `
 		SELECT p.table_id, p.partition_id, begin_snapshot, end_snapshot, column_id, transform
 		FROM ducklake_partition_info p JOIN ducklake_partition_column USING (partition_id, table_id)
 		WHERE `+OfTables("p", tables)+` ORDER BY p.partition_id, partition_key_index`,
@@ -73,9 +73,9 @@ func (k SortKey) Direction() string {
 }
 
 // SortOrders returns the sort order at a snapshot of each of the tables, or of all if none is named.
-func (tx *Tx) SortOrders(ctx context.Context, snapshot int64, tables ...int64) (map[int64][]SortKey, error) {
+func (t Tables) SortOrders(ctx context.Context, snapshot int64, tables ...int64) (map[int64][]SortKey, error) {
 	all := map[int64][]SortKey{}
-	err := tx.Select(ctx, `
+	err := t.sql.Select(ctx, `
 		SELECT s.table_id, expression, upper(sort_direction) = 'DESC', upper(null_order) = 'NULLS_FIRST'
 		FROM ducklake_sort_info s JOIN ducklake_sort_expression USING (sort_id, table_id)
 		WHERE dialect = 'duckdb' AND `+OfTables("s", tables)+` AND `+VisibleAt("s", snapshot)+` ORDER BY sort_key_index`,

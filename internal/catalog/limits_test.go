@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/laketest"
@@ -99,7 +100,7 @@ func shorten(t *testing.T, limit *time.Duration, to time.Duration) {
 }
 
 func TestACommitInDoubtStopsAllWork(t *testing.T) {
-	shorten(t, &lookUpPatience, 100*time.Millisecond)
+	shorten(t, &backend.LookUpTimeout, 100*time.Millisecond)
 	c, _ := open(t, breakingCommit(t, newLake(t, laketest.KindPostgres), laketest.LoseAnswer, laketest.Drop))
 	for _, err := range []error{addSnapshot(t.Context(), c, "m"), c.Reload(t.Context())} {
 		if !errors.Is(err, problem.ErrInDoubt) {
@@ -109,7 +110,7 @@ func TestACommitInDoubtStopsAllWork(t *testing.T) {
 }
 
 func TestAFrozenWriterLosesItsLocks(t *testing.T) {
-	shorten(t, &silentWriterLimit, 3*time.Second)
+	shorten(t, &backend.IdleWriterTimeout, 3*time.Second)
 	place := newLake(t, laketest.KindPostgres)
 	frozen, _ := open(t, place)
 	other, _ := open(t, place)
@@ -129,7 +130,7 @@ func TestAFrozenWriterLosesItsLocks(t *testing.T) {
 }
 
 func TestASilentServerIsGivenUp(t *testing.T) {
-	shorten(t, &connectPatience, 200*time.Millisecond)
+	shorten(t, &backend.ConnectTimeout, 200*time.Millisecond)
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	must(t, err)
 	defer listener.Close()
@@ -148,13 +149,13 @@ func TestASilentServerIsGivenUp(t *testing.T) {
 func TestAnInstanceOutlivesFailoverAndUpgradeButNoRestore(t *testing.T) {
 	marked := Instance{Cluster: "a", Version: 15, Tables: "1/2", Created: "7"}
 	for own, want := range map[Instance]bool{
-		marked:                true,  // also a physical replica
-		{"b", 17, "1/2", "7"}: true,  // pg_upgrade
-		{"", 15, "1/2", "7"}:  true,  // a role that may not ask for the cluster
-		{"a", 15, "8/9", "9"}: false, // restored in place
-		{"b", 15, "1/2", "7"}: false, // restored elsewhere, with the same ids by chance
-		{"b", 17, "1/2", "9"}: false,
-		{"", 15, "1/2", "9"}:  false,
+		marked: true, // also a physical replica
+		{Cluster: "b", Version: 17, Tables: "1/2", Created: "7"}: true,  // pg_upgrade
+		{Cluster: "", Version: 15, Tables: "1/2", Created: "7"}:  true,  // a role that may not ask for the cluster
+		{Cluster: "a", Version: 15, Tables: "8/9", Created: "9"}: false, // restored in place
+		{Cluster: "b", Version: 15, Tables: "1/2", Created: "7"}: false, // restored elsewhere, with the same ids by chance
+		{Cluster: "b", Version: 17, Tables: "1/2", Created: "9"}: false,
+		{Cluster: "", Version: 15, Tables: "1/2", Created: "9"}:  false,
 	} {
 		if own.Continues(marked) != want {
 			t.Errorf("%+v continues %+v: %v", own, marked, !want)

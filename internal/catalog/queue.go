@@ -2,12 +2,17 @@ package catalog
 
 import (
 	"context"
+	"fmt"
 	"time"
 
+	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
 )
 
 const queueTable = "ducklake_files_scheduled_for_deletion"
+
+var queueColumns = []string{"data_file_id", "path", "path_is_relative", "schedule_start"}
 
 // QueuedFile is a file that the catalog has let go of, and that waits for cleanup.
 type QueuedFile struct {
@@ -16,75 +21,88 @@ type QueuedFile struct {
 	Since time.Time
 }
 
-// Queue returns the files that wait for cleanup. One without a time counts as queued at the end of time.
-func (tx *Tx) Queue(ctx context.Context) ([]QueuedFile, error) {
-	table, err := tx.QueueTable(ctx)
+// List returns the files that wait for cleanup. One without a time counts as queued at the end of time.
+func (q Queue) List(ctx context.Context) ([]QueuedFile, error) {
+	table, err := q.table(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return engine.Collect(ctx, tx.Conn, `
-		SELECT coalesce(data_file_id, -1), `+resolve("q", engine.Literal(tx.Settings().DataPath))+`,
-		       coalesce(schedule_start::TIMESTAMPTZ, TIMESTAMPTZ '9999-01-01 00:00:00+00')
-		FROM `+table+` q WHERE path IS NOT NULL`,
-		func(f *QueuedFile) []any { return []any{&f.ID, &f.Path, &f.Since} })
+	query := `
+		SELECT coalesce(data_file_id, -1), ` + q.path() + `, coalesce(schedule_start::TIMESTAMPTZ, TIMESTAMPTZ '9999-01-01 00:00:00+00')
+		FROM ` + table + ` t WHERE path IS NOT NULL`
+	files, err := engine.Collect(ctx, q.sql.Conn, query, func(f *QueuedFile) []any { return []any{&f.ID, &f.Path, &f.Since} })
+	return files, problem.During("read the cleanup queue", err)
 }
 
-// Enqueue adds files to those that wait for cleanup, as of now.
-func (tx *Tx) Enqueue(ctx context.Context, files []File) error {
+// Count returns the number of files that wait for cleanup, and of those that have done so since before a time.
+func (q Queue) Count(ctx context.Context, before time.Time) (all, older int64, err error) {
+	table, err := q.table(ctx)
+	if err != nil {
+		return 0, 0, err
+	}
+	query := "SELECT count(*), count(*) FILTER (schedule_start::TIMESTAMPTZ < " + engine.Time(before) + ") FROM " + table
+	err = q.sql.Get(ctx, query, &all, &older)
+	return all, older, problem.During("read the cleanup queue", err)
+}
+
+// path is SQL for the full path of the entry with the alias t.
+func (q Queue) path() string { return resolve("t", engine.Literal(q.tx.Settings().DataPath)) }
+
+// Add queues files, as of now.
+func (q Queue) Add(ctx context.Context, files []File) error {
 	if len(files) == 0 {
 		return nil
 	}
-	now, err := tx.Now(ctx)
+	now, err := q.sql.Now(ctx)
 	if err != nil {
 		return err
 	}
-	since := engine.TimeText(now)
-	rows := make([][]any, len(files))
-	for i, file := range files {
-		path, relative := stored(tx.Settings().DataPath, file.Path)
-		rows[i] = []any{file.ID, path, relative, since}
+	since := q.sql.TimeText(now)
+	rows := backend.NewRows(queueTable, queueColumns...)
+	for _, file := range files {
+		path, relative := stored(q.tx.Settings().DataPath, file.Path)
+		rows.Add(file.ID, path, relative, since)
 	}
-	return tx.Insert(ctx, queueTable, rows)
+	return q.sql.InsertRows(ctx, rows)
 }
 
-// EnqueueFrom is [Tx.Enqueue] for a FROM item with the columns id and path, all of whose paths start with the data path.
-func (tx *Tx) EnqueueFrom(ctx context.Context, from string) error {
-	now, err := tx.Now(ctx)
+// addFrom is [Queue.Add] for a FROM item with the columns id and path, all of whose paths start with the data path.
+func (q Queue) addFrom(ctx context.Context, from string) error {
+	now, err := q.sql.Now(ctx)
 	if err != nil {
 		return err
 	}
-	return tx.Exec(ctx, "INSERT INTO "+queueTable+" SELECT id, path[length("+engine.Literal(tx.Settings().DataPath)+") + 1:], true, "+
-		engine.Literal(engine.TimeText(now))+" FROM "+from)
+	query := fmt.Sprintf("SELECT id, path[length(%s) + 1:], true, %s FROM %s",
+		engine.Literal(q.tx.Settings().DataPath), engine.Literal(q.sql.TimeText(now)), from)
+	return q.sql.InsertFrom(ctx, queueTable, queueColumns, query)
 }
 
-// Dequeue removes entries by id and path, since other writers' ids need not be unique.
-func (tx *Tx) Dequeue(ctx context.Context, files []QueuedFile) error {
+// Remove goes by id and path, since other writers' ids need not be unique.
+func (q Queue) Remove(ctx context.Context, files []QueuedFile) error {
 	if len(files) == 0 {
 		return nil
 	}
-	rows := make([][]any, len(files))
-	for i, file := range files {
-		rows[i] = []any{file.ID, file.Path}
+	rows := backend.NewRows("lakectl_dequeued", "id", "path")
+	for _, file := range files {
+		rows.Add(file.ID, file.Path)
 	}
-	if err := tx.Exec(ctx, "CREATE OR REPLACE TEMP TABLE lakectl_dequeued (id BIGINT, path VARCHAR)"); err != nil {
+	if err := q.sql.Stage(ctx, "id BIGINT, path VARCHAR", rows); err != nil {
 		return err
 	}
-	if err := tx.Insert(ctx, "temp.main.lakectl_dequeued", rows); err != nil {
-		return err
-	}
-	return tx.Exec(ctx, `DELETE FROM `+queueTable+` q WHERE (coalesce(q.data_file_id, -1), `+
-		resolve("q", engine.Literal(tx.Settings().DataPath))+`) IN (SELECT (id, path) FROM lakectl_dequeued)`)
+	_, err := q.sql.Delete(ctx, queueTable, "(coalesce(t.data_file_id, -1), "+q.path()+") IN (SELECT (id, path) FROM lakectl_dequeued)")
+	return err
 }
 
-// LastUserCommit returns the time of the newest retained commit that was not maintenance, or the zero time.
-func (tx *Tx) LastUserCommit(ctx context.Context) (time.Time, error) {
-	// The extension lists maintenance last among a commit's changes, so the first one tells.
-	query := "SELECT snapshot_time FROM " + tx.NativeTable("ducklake_snapshot") + " WHERE snapshot_id = (SELECT snapshot_id FROM " +
-		tx.NativeTable("ducklake_snapshot_changes") + " WHERE substr(changes_made, 1, 12) NOT IN " +
-		"('inline_flush', 'flushed_inli', 'merge_adjace', 'rewrite_dele', 'compacted_ta') ORDER BY snapshot_id DESC LIMIT 1)"
-	times, err := engine.Column[time.Time](ctx, tx.Conn, "SELECT snapshot_time::TIMESTAMPTZ FROM "+tx.Native(query))
-	if err != nil || len(times) == 0 {
-		return time.Time{}, err
+// hiddenQueueTable is the queue's name in a superseded catalog. A client that has stayed attached still has the
+// old grace period, and would take the successor's files for orphans. Without the queue, its cleanup fails.
+const hiddenQueueTable = "lakectl_superseded_queue"
+
+func (q Queue) table(ctx context.Context) (string, error) {
+	if q.tx.Settings().Retired() != Superseded {
+		return queueTable, nil
 	}
-	return times[0], nil
+	if hidden, err := q.sql.Has(ctx, hiddenQueueTable); err != nil || hidden {
+		return hiddenQueueTable, err
+	}
+	return queueTable, nil
 }

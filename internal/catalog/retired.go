@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
+	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
@@ -53,10 +55,13 @@ func (s Settings) checkLive(location Location) error {
 	}
 }
 
-// Retire marks a live catalog. Other clients know nothing of the mark, so it also gets a grace
+// Retire makes a live catalog read-only. Other clients know nothing of that, so it also gets a grace
 // period under which their CHECKPOINT deletes no file, and a row on which their commits fail.
-func (tx *Tx) Retire(ctx context.Context, reason Retirement, successor string) error {
-	if err := tx.Exec(ctx, "UPDATE ducklake_metadata SET key = '"+formerGraceKey+"' WHERE key = '"+GraceKey+"' AND scope IS NULL"); err != nil {
+func (l Lake) Retire(ctx context.Context, reason Retirement, successor string) error {
+	if err := l.tx.State().SetValue(ctx, "version", retiredStateVersion); err != nil {
+		return err
+	}
+	if err := l.tx.Options().rename(ctx, GraceKey, formerGraceKey); err != nil {
 		return err
 	}
 	options := []Option{{Key: retiredKey, Value: string(reason)}, {Key: GraceKey, Value: "100 years"}}
@@ -64,83 +69,73 @@ func (tx *Tx) Retire(ctx context.Context, reason Retirement, successor string) e
 		options = append(options, Option{Key: successorKey, Value: successor})
 	}
 	for _, option := range options {
-		if err := tx.SetOption(ctx, option); err != nil {
+		if err := l.tx.Options().Set(ctx, option); err != nil {
 			return err
 		}
 	}
-	if kind := tx.catalog.Location.Kind; reason == Superseded && (kind == SQLite || kind == Postgres || kind == Quack) {
-		if err := tx.renameTable(ctx, queueTable, hiddenQueueTable); err != nil {
+	if reason == Superseded && l.sql.Location().RenamesUnderClients() {
+		if err := l.sql.RenameTable(ctx, queueTable, hiddenQueueTable); err != nil {
 			return err
 		}
 	}
-	return tx.blockCommits(ctx, reason)
-}
-
-// hiddenQueueTable is the queue's name in a superseded catalog. A client that has stayed attached still has the
-// old grace period, and would take the successor's files for orphans. Without the queue, its cleanup fails.
-const hiddenQueueTable = "lakectl_superseded_queue"
-
-// QueueTable is the name of the table of files that wait for cleanup.
-func (tx *Tx) QueueTable(ctx context.Context) (string, error) {
-	if tx.Settings().Retired() != Superseded {
-		return queueTable, nil
-	}
-	if hidden, err := tx.Has(ctx, hiddenQueueTable); err != nil || hidden {
-		return hiddenQueueTable, err
-	}
-	return queueTable, nil
-}
-
-func (tx *Tx) renameTable(ctx context.Context, from, to string) error {
-	return tx.alter(ctx, "ALTER TABLE "+tx.table(from)+" RENAME TO "+to)
+	return l.blockCommits(ctx, reason)
 }
 
 const blockingIndex = "lakectl_takes_no_commit"
 
 // blockCommits takes the next snapshot's place in the log of changes, whose primary key every commit
 // needs. The extension then reads the row, to see what it conflicts with, and shows its text as an unknown change.
-func (tx *Tx) blockCommits(ctx context.Context, reason Retirement) error {
-	latest, err := tx.Latest(ctx)
+func (l Lake) blockCommits(ctx context.Context, reason Retirement) error {
+	latest, err := l.tx.Snapshots().Latest(ctx)
 	if err != nil {
 		return err
 	}
-	// Through Quack the extension commits a change of schema statement by statement, so its first must fail: the snapshot's own row.
-	if tx.catalog.Location.Kind == Quack {
-		if err := tx.Exec(ctx, fmt.Sprintf("CREATE UNIQUE INDEX %s ON ducklake_snapshot (least(snapshot_id, %d))", blockingIndex, latest.ID)); err != nil {
+	if l.sql.Location().CommitsEachStatement() { // so the first must fail: the snapshot's own row
+		index := fmt.Sprintf("CREATE UNIQUE INDEX %s ON ducklake_snapshot (least(snapshot_id, %d))", blockingIndex, latest.ID)
+		if err := l.sql.Exec(ctx, index); err != nil {
 			return err
 		}
 	}
 	notice := fmt.Sprintf("(lakectl has marked this catalog as %s - it takes no commit):0", reason)
-	return tx.Insert(ctx, "ducklake_snapshot_changes (snapshot_id, changes_made)", [][]any{{latest.ID + 1, notice}})
+	return l.sql.InsertRows(ctx, backend.NewRows("ducklake_snapshot_changes", "snapshot_id", "changes_made").Add(latest.ID+1, notice))
 }
 
-// Revive undoes [Tx.Retire]. It leaves a live catalog as it is.
-func (tx *Tx) Revive(ctx context.Context) error {
-	marks, err := tx.Affected(ctx, "DELETE FROM ducklake_metadata WHERE key IN ('"+retiredKey+"', '"+successorKey+"')")
-	if err != nil || marks == 0 {
+// Revive undoes [Lake.Retire]. It leaves a live catalog as it is.
+func (l Lake) Revive(ctx context.Context) error {
+	if err := l.tx.State().SetValue(ctx, "version", liveStateVersion); err != nil {
 		return err
 	}
-	latest, err := tx.Latest(ctx)
+	removed, err := l.sql.Delete(ctx, "ducklake_metadata", "key IN ("+engine.Literals([]string{retiredKey, successorKey})+")")
+	if err != nil || removed == 0 {
+		return err
+	}
+	if err := l.unblockCommits(ctx); err != nil {
+		return err
+	}
+	hidden, err := l.sql.Has(ctx, hiddenQueueTable)
 	if err != nil {
 		return err
 	}
-	if tx.catalog.Location.Kind == Quack {
-		if err := tx.Exec(ctx, "DROP INDEX IF EXISTS "+blockingIndex); err != nil {
+	if hidden {
+		if err := l.sql.RenameTable(ctx, hiddenQueueTable, queueTable); err != nil {
 			return err
 		}
 	}
-	hidden, err := tx.Has(ctx, hiddenQueueTable)
-	if hidden {
-		err = tx.renameTable(ctx, hiddenQueueTable, queueTable)
+	if err := l.tx.Options().Unset(ctx, Option{Key: GraceKey}); err != nil {
+		return err
 	}
+	return l.tx.Options().rename(ctx, formerGraceKey, GraceKey)
+}
+
+func (l Lake) unblockCommits(ctx context.Context) error {
+	latest, err := l.tx.Snapshots().Latest(ctx)
 	if err != nil {
 		return err
 	}
-	if err := tx.DeleteByID(ctx, "ducklake_snapshot_changes", "snapshot_id", []int64{latest.ID + 1}); err != nil {
-		return err
+	if l.sql.Location().CommitsEachStatement() {
+		if err := l.sql.Exec(ctx, "DROP INDEX IF EXISTS "+blockingIndex); err != nil {
+			return err
+		}
 	}
-	if err := tx.UnsetOption(ctx, Option{Key: GraceKey}); err != nil {
-		return err
-	}
-	return tx.Exec(ctx, "UPDATE ducklake_metadata SET key = '"+GraceKey+"' WHERE key = '"+formerGraceKey+"'")
+	return l.sql.DeleteByID(ctx, "ducklake_snapshot_changes", "snapshot_id", []int64{latest.ID + 1})
 }

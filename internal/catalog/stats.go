@@ -14,26 +14,29 @@ import (
 	"github.com/lakectl/lakectl/internal/engine"
 )
 
-// Stats returns the statistics that the catalog has for each of the data files.
-func (tx *Tx) Stats(ctx context.Context, files []int64) (map[int64][]ColumnStats, error) {
+// OfFiles returns the statistics that the catalog has for each of the data files.
+func (s Stats) OfFiles(ctx context.Context, files []int64) (map[int64][]ColumnStats, error) {
 	all := map[int64][]ColumnStats{}
 	if len(files) == 0 {
 		return all, nil
 	}
-	return all, tx.Select(ctx, `SELECT data_file_id::BIGINT, column_id::BIGINT, column_size_bytes::BIGINT, value_count::BIGINT, null_count::BIGINT,
-		min_value, max_value, contains_nan::BOOLEAN, extra_stats FROM `+tx.statsOf(files),
-		func(row engine.Row) error {
-			var file int64
-			var s ColumnStats
-			err := row.Scan(&file, &s.ColumnID, &s.Size, &s.Values, &s.Nulls, &s.Min, &s.Max, &s.HasNaN, &s.Extra)
-			all[file] = append(all[file], s)
-			return err
-		})
+	query := `
+		SELECT data_file_id::BIGINT, column_id::BIGINT, column_size_bytes::BIGINT, value_count::BIGINT, null_count::BIGINT,
+		       min_value, max_value, contains_nan::BOOLEAN, extra_stats
+		FROM ` + s.rowsOf(files)
+	return all, s.sql.Select(ctx, query, func(row engine.Row) error {
+		var file int64
+		var c ColumnStats
+		err := row.Scan(&file, &c.ColumnID, &c.Size, &c.Values, &c.Nulls, &c.Min, &c.Max, &c.HasNaN, &c.Extra)
+		all[file] = append(all[file], c)
+		return err
+	})
 }
 
-// statsOf is a FROM item with the files' rows of ducklake_file_column_stats. SQLite gives every column as text.
-func (tx *Tx) statsOf(files []int64) string {
-	return tx.Native("SELECT * FROM " + tx.NativeTable("ducklake_file_column_stats") + " WHERE " + tx.AmongIDs("data_file_id", files))
+// rowsOf is a FROM item with the files' rows of ducklake_file_column_stats. SQLite gives every column as text.
+func (s Stats) rowsOf(files []int64) string {
+	table := s.sql.NativeTable("ducklake_file_column_stats")
+	return s.sql.Native("SELECT * FROM " + table + " WHERE " + s.sql.AmongIDs("data_file_id", files))
 }
 
 // CompareBounds orders two values of a column type, as statistics spell them.
@@ -119,7 +122,8 @@ func parseMoment(needsZone bool) func(string) (time.Time, bool) {
 			n, _ := strconv.Atoi(digits) // an absent part is zero
 			return n
 		}
-		year, offset := number(match[1]), 3600*number(match[10])+60*number(match[11])+number(match[12])
+		year := number(match[1])
+		offset := 3600*number(match[10]) + 60*number(match[11]) + number(match[12])
 		if match[4] != "" {
 			year = 1 - year
 		}

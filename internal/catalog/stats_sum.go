@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"strings"
 
 	"github.com/lakectl/lakectl/internal/engine"
 )
@@ -21,14 +22,16 @@ type StatsSum struct {
 	FreeOfNaN int64
 }
 
-// SumStats returns the sums for each group of files, by column id.
-func (tx *Tx) SumStats(ctx context.Context, groups [][]DataFile) ([]map[int64]StatsSum, error) {
+// Sum returns the sums for each group of files, by column id.
+func (s Stats) Sum(ctx context.Context, groups [][]DataFile) ([]map[int64]StatsSum, error) {
 	sums := make([]map[int64]StatsSum, len(groups))
 	var ids, rows, places []int64
 	for i, group := range groups {
 		sums[i] = map[int64]StatsSum{}
 		for _, file := range group {
-			ids, rows, places = append(ids, file.ID), append(rows, file.Rows), append(places, int64(i))
+			ids = append(ids, file.ID)
+			rows = append(rows, file.Rows)
+			places = append(places, int64(i))
 		}
 	}
 	if len(ids) == 0 {
@@ -39,16 +42,24 @@ func (tx *Tx) SumStats(ctx context.Context, groups [][]DataFile) ([]map[int64]St
 	magnitude := func(bound string) string {
 		return fmt.Sprintf("coalesce(TRY_CAST(%[1]s AS DOUBLE), epoch(TRY_CAST(%[1]s AS TIMESTAMP)), epoch(TRY_CAST(%[1]s AS DATE)))", bound)
 	}
-	query := fmt.Sprintf(`SELECT place, column_id::BIGINT, %s, coalesce(sum(null_count::BIGINT), 0)::BIGINT, %s, %s,
-			min(min_value), arg_min(min_value, %s), max(max_value), arg_max(max_value, %s)
-		FROM %s JOIN (SELECT %s AS id, %s AS size, %s AS place) ON data_file_id::BIGINT = id GROUP BY ALL`,
-		rowsWhere("null_count IS NOT NULL"), rowsWhere("min_value IS NOT NULL AND max_value IS NOT NULL OR null_count::BIGINT = size"),
-		rowsWhere("NOT contains_nan::BOOLEAN"), magnitude("min_value"), magnitude("max_value"), tx.statsOf(ids), list(ids), list(rows), list(places))
-	return sums, tx.Select(ctx, query, func(row engine.Row) error {
+	sumsUp := []string{
+		rowsWhere("null_count IS NOT NULL"),
+		"coalesce(sum(null_count::BIGINT), 0)::BIGINT",
+		rowsWhere("min_value IS NOT NULL AND max_value IS NOT NULL OR null_count::BIGINT = size"),
+		rowsWhere("NOT contains_nan::BOOLEAN"),
+		"min(min_value), arg_min(min_value, " + magnitude("min_value") + ")",
+		"max(max_value), arg_max(max_value, " + magnitude("max_value") + ")",
+	}
+	query := fmt.Sprintf(`
+		SELECT place, column_id::BIGINT, %s
+		FROM %s JOIN (SELECT %s AS id, %s AS size, %s AS place) ON data_file_id::BIGINT = id
+		GROUP BY ALL`, strings.Join(sumsUp, ", "), s.rowsOf(ids), list(ids), list(rows), list(places))
+	return sums, s.sql.Select(ctx, query, func(row engine.Row) error {
 		var place, column int64
-		var s StatsSum
-		err := row.Scan(&place, &column, &s.Counted, &s.Nulls, &s.Bounded, &s.FreeOfNaN, &s.Lows[0], &s.Lows[1], &s.Highs[0], &s.Highs[1])
-		sums[place][column] = s
+		var sum StatsSum
+		err := row.Scan(&place, &column, &sum.Counted, &sum.Nulls, &sum.Bounded, &sum.FreeOfNaN,
+			&sum.Lows[0], &sum.Lows[1], &sum.Highs[0], &sum.Highs[1])
+		sums[place][column] = sum
 		return err
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
 )
 
 // Table is one version of a table's row. A rename starts a new one.
@@ -36,19 +37,31 @@ func (t Table) String() string { return DisplayName(t.Schema, t.Name) }
 // SQL is the table's full name in the attached lake.
 func (t Table) SQL() string { return engine.Ident(LakeName, t.Schema, t.Name) }
 
-// Tables returns the tables at a snapshot, or at [Present], sorted by name.
-func (tx *Tx) Tables(ctx context.Context, snapshot int64) ([]Table, error) {
-	return tx.tablesWhere(ctx, VisibleAt("t", snapshot))
+// TableIDs returns the id of each table.
+func TableIDs(tables []Table) []int64 {
+	ids := make([]int64, len(tables))
+	for i, table := range tables {
+		ids[i] = table.ID
+	}
+	return ids
 }
 
-// TableVersions returns every row of ducklake_table, those of dropped and renamed tables too.
-func (tx *Tx) TableVersions(ctx context.Context) ([]Table, error) { return tx.tablesWhere(ctx, "true") }
+// At returns the tables at a snapshot, or at [Present], sorted by name.
+func (t Tables) At(ctx context.Context, snapshot int64) ([]Table, error) {
+	return t.where(ctx, VisibleAt("t", snapshot))
+}
 
-func (tx *Tx) tablesWhere(ctx context.Context, condition string) ([]Table, error) {
-	return engine.Collect(ctx, tx.Conn, `
+// Versions returns every version of every table, those of dropped and renamed tables too.
+func (t Tables) Versions(ctx context.Context) ([]Table, error) { return t.where(ctx, "true") }
+
+func (t Tables) where(ctx context.Context, condition string) ([]Table, error) {
+	query := `
 		SELECT table_id, begin_snapshot, end_snapshot, schema_id, schema_name, table_name, dir
-		FROM `+tx.tableRows()+` t WHERE `+condition+` ORDER BY schema_name, table_name, begin_snapshot`,
-		func(t *Table) []any { return []any{&t.ID, &t.Begin, &t.End, &t.SchemaID, &t.Schema, &t.Name, &t.Dir} })
+		FROM ` + t.tx.tableRows() + ` t WHERE ` + condition + ` ORDER BY schema_name, table_name, begin_snapshot`
+	tables, err := engine.Collect(ctx, t.sql.Conn, query, func(t *Table) []any {
+		return []any{&t.ID, &t.Begin, &t.End, &t.SchemaID, &t.Schema, &t.Name, &t.Dir}
+	})
+	return tables, problem.During("list the tables", err)
 }
 
 // tableRows is ducklake_table with schema_name and dir. A table can outlive its schema's row.
@@ -58,15 +71,7 @@ func (tx *Tx) tableRows() string {
 		FROM ducklake_table t LEFT JOIN ducklake_schema s USING (schema_id))`
 }
 
-// TableDirs is a FROM item with each table's id and folder, as table_id and dir.
-func (tx *Tx) TableDirs() string {
+// tableDirs is a FROM item with each table's id and folder, as table_id and dir.
+func (tx *Tx) tableDirs() string {
 	return "(SELECT table_id, arg_max(dir, begin_snapshot) AS dir FROM " + tx.tableRows() + " GROUP BY table_id)"
-}
-
-// FullPath is SQL for the full path of the file row with the given alias, joined to [Tx.TableDirs] as dirs.
-func FullPath(alias, dirs string) string { return resolve(alias, dirs+".dir") }
-
-func resolve(alias, base string) string {
-	return "CASE WHEN " + alias + ".path IS NULL THEN " + base +
-		" WHEN " + alias + ".path_is_relative::BOOLEAN THEN " + base + " || " + alias + ".path ELSE " + alias + ".path END"
 }

@@ -1,113 +1,106 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
-	"strings"
 	"time"
 
-	"github.com/lakectl/lakectl/internal/engine"
-	"github.com/lakectl/lakectl/internal/failure"
-	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
+	"github.com/lakectl/lakectl/internal/catalog/internal/format"
 )
 
-// writePatience is how long a transaction keeps trying against other writers.
-const writePatience = 30 * time.Second
-
-// Tx is a catalog transaction. Its SQL is DuckDB's, and the catalog's tables go
-// by their bare names. Cast times (::TIMESTAMPTZ) and booleans (::BOOLEAN) where
-// they are compared, since SQLite keeps them as text and integers.
+// Tx is a catalog transaction. It runs no SQL of its caller's: what it can do is grouped by subject.
 type Tx struct {
-	*engine.Conn
+	handle
+	*transitional
+	sql     *backend.Tx
 	catalog *Catalog
-	tables  map[string]bool
-	altered bool // it has made or dropped a table
+	format  *format.Format
+	// locked is set once [State.Lock] has been taken.
+	locked bool
 }
 
-// Read runs work on one consistent state of the catalog. It may write temporary tables.
+// handle lets the packages below this one reach the transaction's SQL, by backend.Of.
+type handle = backend.Handle
+
+func (c *Catalog) newTx(sql *backend.Tx) *Tx {
+	return &Tx{handle: backend.HandleOn(sql), transitional: sql, sql: sql, catalog: c, format: c.format()}
+}
+
+// format is the lake's. One that lakectl cannot work on is only read as far as its settings, or copied.
+func (c *Catalog) format() *format.Format {
+	return cmp.Or(format.Find(c.Settings.Version), format.Newest)
+}
+
+// Read runs work on one consistent state of the catalog. It may run work again.
 func (c *Catalog) Read(ctx context.Context, work func(*Tx) error) error {
-	if c.opaque {
-		return c.errOpaque()
-	}
-	patience := writePatience
-	if c.Location.IsFile() {
-		patience = lockPatience
-	}
-	err := failure.Retry(ctx, failure.For(patience, failure.Locked), func() error { return c.transact(ctx, false, work) })
-	if failure.Why(err) == failure.Locked {
-		return c.errLocked(err)
-	}
-	return err
+	return c.db.Read(ctx, func(sql *backend.Tx) error { return work(c.newTx(sql)) })
+}
+
+// Get is [Catalog.Read] for work that has a result.
+func Get[T any](ctx context.Context, c *Catalog, work func(*Tx) (T, error)) (result T, err error) {
+	err = c.Read(ctx, func(tx *Tx) (err error) {
+		result, err = work(tx)
+		return err
+	})
+	return result, err
 }
 
 // Write commits what work does, or none of it. After losing to another writer
 // it runs work again, which must therefore start afresh each time, and must do
 // no file I/O: other writers wait meanwhile. After [problem.ErrInDoubt] it may have committed.
 func (c *Catalog) Write(ctx context.Context, work func(*Tx) error) error {
-	if err := c.ensureWritable(ctx); err != nil {
-		return err
-	}
-	patience := failure.For(writePatience, failure.LostRace, failure.Locked)
-	err := failure.Retry(ctx, patience, func() error { return c.writeOnce(ctx, work) })
-	switch {
-	case failure.Why(err) == failure.Locked:
-		return c.errLocked(err)
-	case lostRace(err):
-		return problem.New("other writers kept the catalog %s busy for %s", c.Location, writePatience).
-			Hint("try again later").Kind(problem.ErrBusy).Because(err)
-	case failure.Why(err) == failure.NoPermission:
-		return problem.New("there is no permission to write to the catalog %s", c.Location).
-			Hint("use a user or role that may create and change its tables").Because(err)
-	}
-	return err
+	return c.db.Write(ctx, func(sql *backend.Tx) error { return work(c.newTx(sql)) })
 }
-
-func (c *Catalog) writeOnce(ctx context.Context, work func(*Tx) error) error {
-	var ask receipt
-	err := c.transact(ctx, true, func(tx *Tx) (err error) {
-		if err := work(tx); err != nil {
-			return err
-		}
-		ask, err = tx.receipt(ctx)
-		return err
-	})
-	if err == nil && c.mirror != nil {
-		err = c.mirror.push(ctx)
-	}
-	if c.unanswered(err) {
-		return c.lookUp(ctx, ask, err)
-	}
-	return err
-}
-
-// lostRace recognises the errors after which nothing was committed and a new attempt may win.
-func lostRace(err error) bool { return failure.Of(err) == failure.Conflict }
 
 // Now is the time by the clock that stamps this catalog's snapshots.
-func (tx *Tx) Now(ctx context.Context) (time.Time, error) {
-	return tx.catalog.backend.now(ctx, tx.Conn)
-}
+func (tx *Tx) Now(ctx context.Context) (time.Time, error) { return tx.sql.Now(ctx) }
 
 // Settings is the catalog's [Catalog.Settings].
 func (tx *Tx) Settings() Settings { return tx.catalog.Settings }
 
-// Native turns a query that DuckDB, SQLite and PostgreSQL all understand into a
-// FROM item that the backend evaluates itself. Use it where an index or an
-// aggregate spares fetching a whole table, with [Tx.NativeTable] for names.
-// SQLite returns every column as text.
-func (tx *Tx) Native(query string) string { return tx.catalog.backend.nativeQuery(query) }
-
-// NativeExec has the backend itself run statements: INSERT, UPDATE or DELETE.
-func (tx *Tx) NativeExec(ctx context.Context, statements ...string) error {
-	if len(statements) > 1 && tx.catalog.Location.Kind == Postgres {
-		statements = []string{strings.Join(statements, "; ")} // one round trip
-	}
-	for _, statement := range statements {
-		if err := tx.Exec(ctx, tx.catalog.backend.nativeStatement(statement)); err != nil {
-			return err
-		}
-	}
-	return nil
+// subject is what each group of methods has of its transaction.
+type subject struct {
+	tx  *Tx
+	sql *backend.Tx
 }
 
-// NativeTable is a catalog table's name in native SQL.
-func (tx *Tx) NativeTable(name string) string { return tx.catalog.backend.nativeTable(name) }
+func (tx *Tx) subject() subject { return subject{tx, tx.sql} }
+
+// The subjects.
+type (
+	// Lake is the lake as a whole: what tells it from others, and whether it is live.
+	Lake subject
+	// Options are the lake's, its schemas' and its tables'.
+	Options subject
+	// Snapshots are the lake's history.
+	Snapshots subject
+	// Schemas hold the tables.
+	Schemas subject
+	// Tables are the tables' definitions.
+	Tables subject
+	// Files are the data and delete files.
+	Files subject
+	// Stats are the statistics of files and tables.
+	Stats subject
+	// Inlined is the rows and deletes that the catalog holds itself.
+	Inlined subject
+	// Queue is the files that wait for cleanup.
+	Queue subject
+	// Checksums are those of files. The format has none, so lakectl keeps them.
+	Checksums subject
+	// State is the version, the lock and the named values of lakectl's own tables.
+	State subject
+)
+
+func (tx *Tx) Lake() Lake           { return Lake(tx.subject()) }
+func (tx *Tx) Options() Options     { return Options(tx.subject()) }
+func (tx *Tx) Snapshots() Snapshots { return Snapshots(tx.subject()) }
+func (tx *Tx) Schemas() Schemas     { return Schemas(tx.subject()) }
+func (tx *Tx) Tables() Tables       { return Tables(tx.subject()) }
+func (tx *Tx) Files() Files         { return Files(tx.subject()) }
+func (tx *Tx) Stats() Stats         { return Stats(tx.subject()) }
+func (tx *Tx) Inlined() Inlined     { return Inlined(tx.subject()) }
+func (tx *Tx) Queue() Queue         { return Queue(tx.subject()) }
+func (tx *Tx) Checksums() Checksums { return Checksums(tx.subject()) }
+func (tx *Tx) State() State         { return State(tx.subject()) }

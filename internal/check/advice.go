@@ -94,7 +94,7 @@ func (s *Status) adviseExpiry(ctx context.Context, tx *catalog.Tx, now time.Time
 }
 
 func (s *Status) adviseIndex(ctx context.Context, tx *catalog.Tx) error {
-	index, err := tx.MissingIndex(ctx)
+	index, err := tx.Stats().MissingIndex(ctx)
 	if index != "" {
 		s.Advice = append(s.Advice, Advice{"every filtered query reads all of the catalog's file statistics; run this in PostgreSQL", index})
 	}

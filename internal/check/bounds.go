@@ -70,7 +70,7 @@ func (c *checker) coverStated(ctx context.Context, tx *catalog.Tx) error {
 		}
 		groups[places[k]] = append(groups[places[k]], catalog.DataFile{File: file.File})
 	}
-	sums, err := tx.SumStats(ctx, groups)
+	sums, err := tx.Stats().Sum(ctx, groups)
 	for k, place := range places {
 		for _, b := range c.bounds[k.table] {
 			sum := sums[place][b.column.ID]

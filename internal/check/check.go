@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
@@ -100,7 +99,7 @@ type checker struct {
 	findings      []Finding
 	bounds        map[int64][]*tableBounds // by table
 	partitionings map[int64][]catalog.Partitioning
-	checksums     state.Checksums
+	checksums     catalog.RecordedChecksums
 	// promoted has the table and column ids that have been reported as such.
 	promoted map[[2]int64]bool
 	// bloomMisses counts, by column of the table being read, the files whose Bloom filter hides a value.

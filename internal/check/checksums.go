@@ -7,7 +7,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/session"
@@ -25,7 +24,7 @@ func (c *checker) readChecksums(ctx context.Context, tx *catalog.Tx) error {
 			ids = append(ids, file.ID)
 		}
 	}
-	recorded, err := state.ReadChecksums(ctx, tx, ids)
+	recorded, err := tx.Checksums().Read(ctx, ids)
 	for _, file := range c.stored {
 		file.Checksum = recorded.Of(file.File)
 	}
@@ -113,13 +112,13 @@ func (r *Report) HasNewChecksums() bool { return len(r.checker.unrecorded()) > 0
 func (r *Report) RecordChecksums(ctx context.Context, lake *ducklake.Lake) error {
 	files := r.checker.unrecorded()
 	var added int
-	err := state.Write(ctx, session.Of(lake).Catalog, func(tx *catalog.Tx) error {
-		lacking, err := state.WithoutChecksums(ctx, tx, slices.Clone(files))
+	err := session.Of(lake).Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error {
+		lacking, err := tx.Checksums().Lacking(ctx, slices.Clone(files))
 		if err != nil {
 			return err
 		}
 		added = len(lacking)
-		return state.AddChecksums(ctx, tx, lacking)
+		return tx.Checksums().Add(ctx, lacking)
 	})
 	if err == nil {
 		r.ChecksumsRecorded = added

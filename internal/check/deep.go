@@ -162,10 +162,10 @@ func (c *checker) sourceOf(ctx context.Context, columns []catalog.Column, batch 
 		}
 	}
 	err = c.session.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
-		if source.Mappings, err = tx.NameMappings(ctx, mappings); err != nil {
+		if source.Mappings, err = tx.Files().NameMappings(ctx, mappings); err != nil {
 			return err
 		}
-		stated, err = tx.Stats(ctx, ids)
+		stated, err = tx.Stats().OfFiles(ctx, ids)
 		return err
 	})
 	return source, stated, err

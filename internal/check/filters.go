@@ -18,7 +18,7 @@ import (
 
 // checkBuckets finds, by the catalog, the files that lookups skip because they were written under other buckets or none.
 func (c *checker) checkBuckets(ctx context.Context, tx *catalog.Tx) (err error) {
-	if c.partitionings, err = tx.Partitionings(ctx); err != nil {
+	if c.partitionings, err = tx.Tables().Partitionings(ctx); err != nil {
 		return err
 	}
 	now, past := map[int64]int{}, map[int64]int{}

@@ -14,7 +14,7 @@ import (
 
 // checkInlined looks at the rows that the catalog itself holds.
 func (c *checker) checkInlined(ctx context.Context, tx *catalog.Tx) error {
-	existing, err := tx.InlinedTables(ctx)
+	existing, err := tx.Inlined().Tables(ctx)
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (c *checker) checkInlined(ctx context.Context, tx *catalog.Tx) error {
 }
 
 func (c *checker) checkSchemaVersions(ctx context.Context, tx *catalog.Tx) error {
-	missing, err := tx.MissingSchemaVersions(ctx)
+	missing, err := tx.Inlined().MissingSchemaVersions(ctx)
 	for _, version := range missing {
 		c.report(Finding{
 			Code: "missing_schema_version", Severity: Warning, Table: c.name(version.TableID),

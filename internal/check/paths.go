@@ -13,7 +13,7 @@ import (
 )
 
 // everyFile has the files of expired snapshots too: their rows still lead a cleanup to the path.
-func (s *survey) everyFile() []catalog.File { return catalog.Files(s.data, s.deletes) }
+func (s *survey) everyFile() []catalog.File { return catalog.AllFiles(s.data, s.deletes) }
 
 func (c *checker) checkPaths() {
 	root := storage.Canonical(c.session.DataPath())
@@ -47,7 +47,7 @@ func (c *checker) checkPaths() {
 }
 
 func (c *checker) checkQueue(ctx context.Context, tx *catalog.Tx) error {
-	queue, err := tx.Queue(ctx)
+	queue, err := tx.Queue().List(ctx)
 	if err != nil {
 		return err
 	}

@@ -148,13 +148,13 @@ func (c *checker) commit(ctx context.Context, fixes []*fix, id string, info cata
 		info.NewSchemaVersion = info.NewSchemaVersion || f.altersTable
 	}
 	if len(info.Changes) == 0 && nextFileID == 0 {
-		return nil, state.Write(ctx, c.session.Catalog, func(tx *catalog.Tx) error { return c.apply(ctx, &catalog.Commit{Tx: tx}, fixes, id) })
+		return nil, c.session.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error { return c.apply(ctx, &catalog.Commit{Tx: tx}, fixes, id) })
 	}
 	if len(info.Changes) == 0 {
 		info.Changes = catalog.FilesMoved(c.stored[0].TableID) // A snapshot must record something.
 	}
 	made, err := c.session.Catalog.Commit(ctx, func(commit *catalog.Commit) error {
-		if err := state.Lock(ctx, commit.Tx); err != nil {
+		if err := commit.State().Lock(ctx); err != nil {
 			return err
 		}
 		if err := c.checkUnchanged(ctx, commit, info.Changes); err != nil {
@@ -233,19 +233,19 @@ func (c *checker) complete(ctx context.Context, commit *catalog.Commit, f *fix) 
 	case f.merge != nil && f.merge.written.Rows > 0:
 		written := &f.merge.written
 		written.ID = commit.NewFileID()
-		if err := state.AddChecksums(ctx, commit.Tx, []catalog.File{written.File}); err != nil {
+		if err := commit.Checksums().Add(ctx, []catalog.File{written.File}); err != nil {
 			return err
 		}
 		return commit.AddDeleteFiles(ctx, c.tables[f.table].Dir, []catalog.DeleteFile{*written})
 	case f.accepted != nil:
 		file := f.accepted.File
 		file.Checksum = f.accepted.found
-		if err := state.ForgetChecksums(ctx, commit.Tx, []int64{file.ID}); err != nil {
+		if err := commit.Checksums().Forget(ctx, []int64{file.ID}); err != nil {
 			return err
 		}
-		return state.AddChecksums(ctx, commit.Tx, []catalog.File{file})
+		return commit.Checksums().Add(ctx, []catalog.File{file})
 	case f.addsSchemaVersions:
-		return commit.AddMissingSchemaVersions(ctx)
+		return commit.Inlined().AddMissingSchemaVersions(ctx)
 	case f.protects:
 		return state.Protect(ctx, commit.Tx)
 	}

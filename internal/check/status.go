@@ -151,7 +151,7 @@ func (s *Status) readRuns(ctx context.Context, tx *catalog.Tx) error {
 }
 
 func (s *Status) readTables(ctx context.Context, tx *catalog.Tx) error {
-	tables, err := tx.Tables(ctx, catalog.Present)
+	tables, err := tx.Tables().At(ctx, catalog.Present)
 	if err != nil {
 		return err
 	}

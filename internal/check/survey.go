@@ -42,8 +42,8 @@ type storedFile struct {
 
 func readFiles(ctx context.Context, tx *catalog.Tx) (s *survey, err error) {
 	s = &survey{tables: map[int64]catalog.Table{}, folders: storage.Folders{}}
-	if s.data, err = tx.DataFiles(ctx, "true"); err == nil {
-		s.deletes, err = tx.DeleteFiles(ctx, "true")
+	if s.data, err = tx.Files().Data(ctx, catalog.FileFilter{}); err == nil {
+		s.deletes, err = tx.Files().Deletes(ctx, catalog.FileFilter{})
 	}
 	return s, err
 }
@@ -52,20 +52,20 @@ func readSurvey(ctx context.Context, tx *catalog.Tx) (s *survey, err error) {
 	if s, err = readFiles(ctx, tx); err != nil {
 		return nil, err
 	}
-	if s.latest, err = tx.Latest(ctx); err != nil {
+	if s.latest, err = tx.Snapshots().Latest(ctx); err != nil {
 		return nil, err
 	}
 	if s.snapshots, err = engine.Column[int64](ctx, tx.Conn, "SELECT snapshot_id FROM ducklake_snapshot ORDER BY 1"); err != nil {
 		return nil, err
 	}
-	if s.versions, err = tx.TableVersions(ctx); err != nil {
+	if s.versions, err = tx.Tables().Versions(ctx); err != nil {
 		return nil, err
 	}
 	slices.SortStableFunc(s.versions, func(a, b catalog.Table) int { return int(a.Begin - b.Begin) })
 	for _, version := range s.versions {
 		s.tables[version.ID] = version
 	}
-	if s.columns, err = tx.ColumnHistories(ctx); err != nil {
+	if s.columns, err = tx.Tables().Columns(ctx); err != nil {
 		return nil, err
 	}
 	for _, f := range s.data {

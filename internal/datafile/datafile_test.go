@@ -49,17 +49,17 @@ func openTable(t *testing.T, place laketest.Place) table {
 	opened.close = sync.OnceFunc(func() { opened.Close(); c.Close(); _ = e.Close() })
 	t.Cleanup(opened.close)
 	must(t, c.Read(ctx, func(tx *catalog.Tx) error {
-		tables, err := tx.Tables(ctx, catalog.Present)
+		tables, err := tx.Tables().At(ctx, catalog.Present)
 		must(t, err)
-		columns, err := tx.ColumnHistories(ctx)
+		columns, err := tx.Tables().Columns(ctx)
 		must(t, err)
 		opened.id = tables[0].ID
 		opened.target, opened.source.Columns = TargetOf(c.Settings, tables[0]), columns[tables[0].ID].At(catalog.Present)
-		opened.source.Files, err = tx.DataFiles(ctx, "true")
+		opened.source.Files, err = tx.Files().Data(ctx, catalog.FileFilter{})
 		must(t, err)
-		opened.deletes, err = tx.DeleteFiles(ctx, "true")
+		opened.deletes, err = tx.Files().Deletes(ctx, catalog.FileFilter{})
 		must(t, err)
-		opened.source.Mappings, err = tx.NameMappings(ctx, []int64{0, 1, 2, 3, 4, 5})
+		opened.source.Mappings, err = tx.Files().NameMappings(ctx, []int64{0, 1, 2, 3, 4, 5})
 		return err
 	}))
 	return opened

@@ -193,7 +193,7 @@ func TestInlinedRowsOfEveryFlatTypeAreWrittenAsTheyRead(t *testing.T) {
 		var inlined []catalog.InlinedTable
 		var rows Rows
 		must(t, tb.catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
-			inlined, err = tx.InlinedTables(ctx)
+			inlined, err = tx.Inlined().Tables(ctx)
 			must(t, err)
 			rows, err = ReadInlined(ctx, tx, inlined[0].Name, tb.source.Columns, catalog.Present)
 			return err
@@ -321,7 +321,7 @@ func TestLongInlinedValuesAreNotHeld(t *testing.T) {
 	stock.Close()
 	tb, ctx := openTable(t, place), t.Context()
 	if err := tb.catalog.Read(ctx, func(tx *catalog.Tx) error {
-		inlined, err := tx.InlinedTables(ctx)
+		inlined, err := tx.Inlined().Tables(ctx)
 		must(t, err)
 		_, err = ReadInlined(ctx, tx, inlined[0].Name, tb.source.Columns, catalog.Present)
 		return err

@@ -45,7 +45,7 @@ type text struct {
 // Load reads the history of the tables, or of all if none is named.
 func Load(ctx context.Context, tx *catalog.Tx, tables ...int64) (*History, error) {
 	h := &History{versions: map[int64][]catalog.Table{}, texts: map[int64][]text{}}
-	versions, err := tx.TableVersions(ctx)
+	versions, err := tx.Tables().Versions(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -54,10 +54,10 @@ func Load(ctx context.Context, tx *catalog.Tx, tables ...int64) (*History, error
 	for _, version := range versions {
 		h.versions[version.ID] = append(h.versions[version.ID], version)
 	}
-	if h.columns, err = tx.ColumnHistories(ctx, tables...); err != nil {
+	if h.columns, err = tx.Tables().Columns(ctx, tables...); err != nil {
 		return nil, err
 	}
-	if h.partitionings, err = tx.Partitionings(ctx, tables...); err != nil {
+	if h.partitionings, err = tx.Tables().Partitionings(ctx, tables...); err != nil {
 		return nil, err
 	}
 	texts, err := engine.Collect(ctx, tx.Conn, `

@@ -14,7 +14,7 @@ import (
 type Conn struct {
 	engine *Engine
 	raw    *sql.Conn
-	wrap   func(string) string // set by [Conn.Relayed]
+	wrap   func(string) string // set by [Conn.Remote]
 	// stuck means that an internal error left a transaction open for good.
 	stuck bool
 	// abandoned is why a statement was left running. The connection is of no use after that.
@@ -84,7 +84,7 @@ func (c *Conn) Affected(ctx context.Context, statement string, args ...any) (int
 	}
 	statement = c.outgoing(statement)
 	if c.wrap != nil {
-		return c.relayedCount(ctx, statement)
+		return c.remoteCount(ctx, statement)
 	}
 	result, err := c.raw.ExecContext(ctx, statement, args...)
 	if err != nil {
@@ -196,7 +196,7 @@ func (c *Conn) Insert(ctx context.Context, table string, rows [][]any) error {
 		return err
 	}
 	if c.wrap != nil {
-		return c.relayedInsert(ctx, table, rows)
+		return c.remoteInsert(ctx, table, rows)
 	}
 	varchar, err := duckdb.NewTypeInfo(duckdb.TYPE_VARCHAR)
 	if err != nil {

@@ -23,6 +23,9 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
+// Unwrap gives the driver's own type of error, with the text that is fit to be shown.
+func (e *Error) Unwrap() error { return &duckdb.Error{Type: e.Type, Msg: e.Message} }
+
 // Explain turns a driver error into an [Error], or into the context's error after a cancellation.
 func (e *Engine) Explain(ctx context.Context, err error) error {
 	if err == nil {

@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/duckdb/duckdb-go/v2"
-
-	"github.com/lakectl/lakectl/internal/engine"
 )
 
 // A rule recognises DuckDB's errors of some types by their text, less the type's name.
@@ -78,8 +76,8 @@ var (
 	repeatedSQL = regexp.MustCompile(`(?s)(Failed to (?:execute|prepare|run) query) ".*": `)
 )
 
-func ofEngine(e *engine.Error) Reason {
-	text := strings.TrimPrefix(e.Message, typeName.FindString(e.Message))
+func ofEngine(e *duckdb.Error) Reason {
+	text := strings.TrimPrefix(e.Msg, typeName.FindString(e.Msg))
 	switch e.Type {
 	case duckdb.ErrorTypeHTTP:
 		return ofHTTP(text)

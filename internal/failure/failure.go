@@ -62,7 +62,7 @@ func Of(err error) Class { return classes[Why(err)] }
 
 // Why goes by the outermost error of the chain that it recognises. Joined errors must all agree.
 func Why(err error) Reason {
-	if m, ok := err.(*marked); ok { //nolint:errorlint // this is the walk along the chain
+	if m, ok := err.(*classified); ok { //nolint:errorlint // this is the walk along the chain
 		return m.reason
 	}
 	if reason := ofOne(err); reason != Unrecognised {
@@ -89,12 +89,15 @@ func ofAll(errs []error) Reason {
 	return agreed
 }
 
-// Mark gives a reason to an error of lakectl's own, whatever it wraps.
-func Mark(reason Reason, err error) error { return &marked{err, reason} }
+// WithReason gives a reason to an error of lakectl's own, whatever it wraps.
+func WithReason(reason Reason, err error) error { return &classified{err, reason} }
 
-type marked struct {
+// Unclassified keeps an error as a cause from which nothing may be concluded, such as that another attempt is safe.
+func Unclassified(err error) error { return WithReason(Unrecognised, err) }
+
+type classified struct {
 	error
 	reason Reason
 }
 
-func (m *marked) Unwrap() error { return m.error }
+func (m *classified) Unwrap() error { return m.error }

@@ -39,7 +39,7 @@ func TestOnlyADefiniteAnswerHasAClass(t *testing.T) {
 		{&fs.PathError{Err: syscall.ENOENT}, NotFound},
 		{&fs.PathError{Err: syscall.EACCES}, Denied},
 		{&fs.PathError{Err: syscall.EIO}, Unknown},
-		{Mark(Unrecognised, fs.ErrNotExist), Unknown},
+		{WithReason(Unrecognised, fs.ErrNotExist), Unknown},
 		{fmt.Errorf("scan: %w", damage), Damaged},
 		{errors.Join(damage, syscall.EIO), Unknown},
 		{said(duckdb.ErrorTypeOutOfMemory, "Out of Memory Error: Out of buffer"), Unknown},
@@ -104,7 +104,7 @@ func TestDuckDBsOwnErrorsAreRecognised(t *testing.T) {
 }
 
 func TestRetryEnds(t *testing.T) {
-	lost := Mark(LostRace, errors.New("lost"))
+	lost := WithReason(LostRace, errors.New("lost"))
 	attempts := func(ctx context.Context, limit time.Duration, errs ...error) (n int, err error) {
 		err = Retry(ctx, For(limit, LostRace), func() error { n++; return errs[min(n, len(errs))-1] })
 		return n, err

@@ -13,8 +13,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/aws/smithy-go"
-
-	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/duckdb/duckdb-go/v2"
 )
 
 // ofOne looks at one link of a chain.
@@ -22,7 +21,7 @@ import (
 //nolint:errorlint // Why does the unwrapping
 func ofOne(err error) Reason {
 	switch e := err.(type) {
-	case *engine.Error:
+	case *duckdb.Error:
 		return ofEngine(e)
 	case syscall.Errno:
 		return ofErrno(e)

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/tablename"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
@@ -176,11 +176,11 @@ func (p *Plan) copyOptions(ctx context.Context, made int64) error {
 				continue
 			}
 			copies = append(copies, func(tx *catalog.Tx, tables []catalog.Table) error {
-				table, err := definition.FindAmong(tables, work.table.String(), made)
+				table, err := tablename.FindAmong(tables, work.table.String(), made)
 				if option.ScopeID = table.ID; err != nil {
 					return err
 				}
-				return tx.SetOption(ctx, option)
+				return tx.Options().Set(ctx, option)
 			})
 		}
 	}
@@ -188,7 +188,7 @@ func (p *Plan) copyOptions(ctx context.Context, made int64) error {
 		return nil
 	}
 	err := c.Write(ctx, func(tx *catalog.Tx) error {
-		tables, err := tx.Tables(ctx, made)
+		tables, err := tx.Tables().At(ctx, made)
 		for i := 0; i < len(copies) && err == nil; i++ {
 			err = copies[i](tx, tables)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/tablename"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
@@ -144,20 +145,20 @@ func (r *restorer) pairNamed(request Restore) ([]pair, error) {
 	var pairs []pair
 	var names []string
 	for _, text := range request.Tables {
-		name, err := definition.FindAmong(r.w.versions(), text, r.Target)
-		if now, laterErr := definition.FindAmong(r.w.versions(), text, r.w.latest); errors.Is(err, problem.ErrNotFound) && laterErr == nil {
+		name, err := tablename.FindAmong(r.w.versions(), text, r.Target)
+		if now, laterErr := tablename.FindAmong(r.w.versions(), text, r.w.latest); errors.Is(err, problem.ErrNotFound) && laterErr == nil {
 			if _, existed := r.w.history.At(now.ID, r.Target); existed {
 				name, err = now, nil
 			}
 		}
-		if schema, view, _ := definition.SplitName(text); err != nil && r.objects.hasView(catalog.Table{Schema: cmp.Or(schema, "main"), Name: view}, r.Target) {
+		if schema, view, _ := tablename.Split(text); err != nil && r.objects.hasView(catalog.Table{Schema: cmp.Or(schema, "main"), Name: view}, r.Target) {
 			return nil, problem.New("%s is a view, not a table", text).Hint("`lakectl describe %s --at %d` shows its query, and --all restores views too", text, r.Target)
 		} else if err != nil {
 			return nil, err
 		}
 		source, _ := r.w.history.At(name.ID, r.Target)
 		if request.As != "" {
-			schema, table, err := definition.SplitName(request.As)
+			schema, table, err := tablename.Split(request.As)
 			if err != nil {
 				return nil, err
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/tablename"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
@@ -73,7 +74,7 @@ func (p *Plan) planRevert(ctx context.Context, commit ducklake.Snapshot) error {
 				return problem.New("snapshot %d has expired, and with it the rows that snapshot %d deleted", commit.ID-1, commit.ID).
 					Hint("`lakectl restore` can go back to a snapshot that remains").Kind(problem.ErrNotFound)
 			}
-			table, err := definition.FindAmong(p.w.versions(), change.Object, commit.ID)
+			table, err := tablename.FindAmong(p.w.versions(), change.Object, commit.ID)
 			if err != nil {
 				return err
 			}

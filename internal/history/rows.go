@@ -100,7 +100,7 @@ func (r *rowReader) readCatalog(ctx context.Context, tx *catalog.Tx, from, dropp
 			mappings = append(mappings, file.MappingID.V)
 		}
 	}
-	if r.source.Mappings, err = tx.NameMappings(ctx, mappings); err != nil {
+	if r.source.Mappings, err = tx.Files().NameMappings(ctx, mappings); err != nil {
 		return err
 	}
 	return r.readInlined(ctx, tx)
@@ -111,7 +111,7 @@ func (r *rowReader) readInlined(ctx context.Context, tx *catalog.Tx) error {
 	if err := tx.Exec(ctx, fmt.Sprintf("CREATE TEMP TABLE %s (%s, %s BIGINT, %s BIGINT, %s BIGINT)", r.inlined, columns, rowID, born, died)); err != nil {
 		return err
 	}
-	tables, err := tx.InlinedTables(ctx, r.table.ID)
+	tables, err := tx.Inlined().Tables(ctx, r.table.ID)
 	if err != nil {
 		return err
 	}

@@ -142,7 +142,7 @@ func PlanUntag(ctx context.Context, lake *ducklake.Lake, name string) (*TagPlan,
 
 // Apply adds or removes the tag. It makes no snapshot.
 func (p *TagPlan) Apply(ctx context.Context) error {
-	return state.Write(ctx, session.Of(p.lake).Catalog, func(tx *catalog.Tx) error {
+	return session.Of(p.lake).Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error {
 		if p.remove {
 			_, err := state.RemoveTag(ctx, tx, p.Name)
 			return err
@@ -158,7 +158,7 @@ func (p *TagPlan) Apply(ctx context.Context) error {
 			return t.Name == tag.Name && t.Snapshot == tag.Snapshot && t.Until.Equal(tag.Until)
 		}
 		if tags, err := state.Tags(ctx, tx); err != nil || slices.ContainsFunc(tags, same) {
-			return cmp.Or(err, state.ErrUnchanged)
+			return cmp.Or(err, catalog.ErrUnchanged)
 		}
 		return state.AddTag(ctx, tx, tag)
 	})

@@ -6,6 +6,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/tablename"
 )
 
 // tenure is the snapshots at which a name means one table, and that table as it last was in them.
@@ -18,7 +19,7 @@ type tenure struct {
 
 // tenures returns what a name has meant during a span, newest first.
 func (w *workspace) tenures(name string, during span) ([]tenure, error) {
-	named, err := definition.Named(w.versions(), name)
+	named, err := tablename.Named(w.versions(), name)
 	if err != nil {
 		return nil, err
 	}

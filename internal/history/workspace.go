@@ -36,7 +36,7 @@ func newWorkspace(ctx context.Context, lake *ducklake.Lake) (*workspace, error) 
 		return nil, err
 	}
 	err := s.Catalog.Read(ctx, func(tx *catalog.Tx) error {
-		latest, err := tx.Latest(ctx)
+		latest, err := tx.Snapshots().Latest(ctx)
 		if err != nil {
 			return err
 		}

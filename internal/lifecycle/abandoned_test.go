@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/pkg/ducklake"
@@ -26,7 +25,7 @@ func stall(ctx context.Context, location string, meanwhile func()) error {
 		return err
 	}
 	defer lake.Close()
-	return state.Write(ctx, session.Of(lake).Catalog, func(tx *catalog.Tx) error {
+	return session.Of(lake).Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error {
 		defer meanwhile()
 		return tx.Exec(ctx, "UPDATE ducklake_table_stats SET record_count = 0; DELETE FROM ducklake_data_file")
 	})
@@ -53,9 +52,9 @@ func killClient(t *testing.T, place laketest.Place) {
 }
 
 func shortenTimeout(t *testing.T) {
-	usual := catalog.AbandonedAfter
-	catalog.AbandonedAfter = 2 * time.Second
-	t.Cleanup(func() { catalog.AbandonedAfter = usual })
+	usual := *catalog.AbandonedAfter
+	*catalog.AbandonedAfter = 2 * time.Second
+	t.Cleanup(func() { *catalog.AbandonedAfter = usual })
 }
 
 func TestServeFreesTheLocksOfAKilledClient(t *testing.T) {

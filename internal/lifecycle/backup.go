@@ -70,7 +70,7 @@ func PlanBackup(ctx context.Context, lake *ducklake.Lake, options BackupOptions)
 		if b.created, err = tx.Now(ctx); err != nil {
 			return err
 		}
-		if lakeID, err = tx.LakeID(ctx); err != nil {
+		if lakeID, err = tx.Lake().ID(ctx); err != nil {
 			return err
 		}
 		return b.read(ctx, tx)
@@ -108,7 +108,7 @@ func checkReplaceable(ctx context.Context, s *session.Session, path string, kind
 	if err == nil {
 		err = withSession(ctx, session.Config{Location: location, Engine: s.Config.Engine}, func(there *session.Session) error {
 			return there.Catalog.Read(ctx, func(tx *catalog.Tx) error {
-				if id, err := tx.LakeID(ctx); err != nil || id != lakeID || tx.Settings().Retired() != kind {
+				if id, err := tx.Lake().ID(ctx); err != nil || id != lakeID || tx.Settings().Retired() != kind {
 					return refusal
 				}
 				return nil
@@ -161,14 +161,14 @@ func (b *Backup) Apply(ctx context.Context) error {
 
 func (b *Backup) write(ctx context.Context, d *dump, hold state.Hold, files sizes) error {
 	err := withSession(ctx, d.config, func(copied *session.Session) error {
-		return state.Write(ctx, copied.Catalog, func(tx *catalog.Tx) error {
+		return copied.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error {
 			// A lake restored from the backup must go on holding its files.
 			if b.KeepUntil != nil {
 				if err := state.AddHold(ctx, tx, hold, files.paths()); err != nil {
 					return err
 				}
 			}
-			return state.Retire(ctx, tx, catalog.Backup, "")
+			return tx.Lake().Retire(ctx, catalog.Backup, "")
 		})
 	})
 	if err != nil {
@@ -190,7 +190,7 @@ func explainRace(path string, err error) error {
 // holdFiles keeps files from cleanup, and makes sure that none went between the read that named them and the hold.
 func holdFiles(ctx context.Context, s *session.Session, hold state.Hold, files sizes) error {
 	var named sizes
-	err := state.Write(ctx, s.Catalog, func(tx *catalog.Tx) (err error) {
+	err := s.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) (err error) {
 		if named, err = namedFiles(ctx, tx); err != nil {
 			return err
 		}

@@ -80,7 +80,7 @@ func (r *Release) Apply(ctx context.Context) error {
 }
 
 func releaseWhere(ctx context.Context, s *session.Session, chosen func(state.Hold) bool) error {
-	return state.Write(ctx, s.Catalog, func(tx *catalog.Tx) error {
+	return s.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error {
 		holds, err := state.Holds(ctx, tx)
 		for _, hold := range holds {
 			if err == nil && chosen(hold) {

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/session"
 )
@@ -42,7 +41,7 @@ func takeDump(ctx context.Context, s *session.Session, inspect func(*catalog.Tx)
 	err = withEngine(d.config.Engine, func(e *engine.Engine) error { return catalog.Create(ctx, e, d.config.Location, dir, false) })
 	if err == nil {
 		err = s.Catalog.Dump(ctx, d.path(), func(tx *catalog.Tx) error {
-			if err := errors.Join(tx.CheckFormat(ctx), state.CheckVersion(ctx, tx)); err != nil || inspect == nil {
+			if err := errors.Join(tx.Lake().CheckFormat(ctx), tx.State().CheckVersion(ctx)); err != nil || inspect == nil {
 				return err
 			}
 			return inspect(tx)

@@ -70,7 +70,7 @@ func PlanMove(ctx context.Context, lake *ducklake.Lake, options MoveOptions) (*M
 	if location.Home() != "" && location.Home() == s.Catalog.Location.Home() {
 		return nil, problem.Usage("the catalog is already at %s", location).Hint("give --to another location")
 	}
-	if err := catalog.CheckRestorable(location); err != nil {
+	if err := location.CheckRestorable(); err != nil {
 		return nil, err
 	}
 	if err := session.CheckVacant(ctx, m.target); err != nil {
@@ -117,7 +117,7 @@ func (m *Move) checkNoLaterRows(ctx context.Context, tx *catalog.Tx) error {
 
 // findUnfit fills in Flush, and refuses inlined rows that the target cannot hold and no flush can move.
 func (m *Move) findUnfit(ctx context.Context, tx *catalog.Tx) error {
-	tables, err := tx.UnfitFor(ctx, m.target.Location)
+	tables, err := tx.Inlined().UnfitFor(ctx, m.target.Location)
 	m.Flush = nil
 	for _, table := range tables {
 		switch {
@@ -177,7 +177,7 @@ func (m *Move) Apply(ctx context.Context) error {
 			return err
 		}
 		m.copied()
-		err = state.Write(ctx, s.Catalog, func(source *catalog.Tx) error { return m.supersede(ctx, source, before) })
+		err = s.Catalog.WriteLocked(ctx, func(source *catalog.Tx) error { return m.supersede(ctx, source, before) })
 		if marked = err == nil; marked {
 			err = s.Catalog.Sync(ctx)
 		}
@@ -186,7 +186,7 @@ func (m *Move) Apply(ctx context.Context) error {
 	// From here on an interruption would only leave the switch half made.
 	ctx = context.WithoutCancel(ctx)
 	if err != nil && marked && session.CheckVacant(ctx, m.target) == nil {
-		return errors.Join(err, s.Catalog.Write(ctx, func(tx *catalog.Tx) error { return state.Revive(ctx, tx) }))
+		return errors.Join(err, s.Catalog.Write(ctx, func(tx *catalog.Tx) error { return tx.Lake().Revive(ctx) }))
 	}
 	if err != nil {
 		return err
@@ -215,11 +215,11 @@ func (m *Move) restore(ctx context.Context, d *dump, finish func(*catalog.Tx) er
 
 // enliven makes the copy a working catalog, with a run in its log that the source lacks.
 func (m *Move) enliven(ctx context.Context, tx *catalog.Tx) (run state.Run, err error) {
-	if err := state.Revive(ctx, tx); err != nil {
+	if err := tx.Lake().Revive(ctx); err != nil {
 		return run, err
 	}
 	if m.source.Catalog.Settings.Retired() == catalog.Published {
-		if err := tx.SetOption(ctx, catalog.Option{Key: "data_path", Value: m.source.DataPath()}); err != nil {
+		if err := tx.Options().Set(ctx, catalog.Option{Key: "data_path", Value: m.source.DataPath()}); err != nil {
 			return run, err
 		}
 	}
@@ -260,7 +260,7 @@ func (m *Move) supersede(ctx context.Context, source *catalog.Tx, before string)
 		return problem.New("the lake changed while its catalog was being copied, so nothing was moved").
 			Hint("stop its writers, and run the command again").Kind(problem.ErrConflict)
 	}
-	return state.Retire(ctx, source, catalog.Superseded, m.To)
+	return source.Lake().Retire(ctx, catalog.Superseded, m.To)
 }
 
 func checkIdle(ctx context.Context, tx *catalog.Tx) error {
@@ -326,7 +326,7 @@ func (m *Move) protectOthers(ctx context.Context, target *session.Session, owner
 		return err
 	}
 	var hold string
-	if err := state.Write(ctx, c, func(tx *catalog.Tx) (err error) {
+	if err := c.WriteLocked(ctx, func(tx *catalog.Tx) (err error) {
 		if hold, err = unknown.Hold(ctx, tx); err != nil {
 			return err
 		}
@@ -353,7 +353,7 @@ func markForked(ctx context.Context, target *session.Session) error {
 		return nil
 	}
 	var lakeID string
-	if err := target.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) { lakeID, err = tx.LakeID(ctx); return err }); err != nil {
+	if err := target.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) { lakeID, err = tx.Lake().ID(ctx); return err }); err != nil {
 		return err
 	}
 	marker, err := reclaim.ReadMarker(ctx, target.Storage, target.DataPath())

@@ -82,7 +82,7 @@ func PlanPublication(ctx context.Context, lake *ducklake.Lake, options PublishOp
 		Catalog: dir + publishedCatalog, URL: base + publishedCatalog,
 		session: s, options: options, data: dir + catalog.PublishedData, dataURL: base + catalog.PublishedData,
 	}
-	if err := s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) { p.lakeID, err = tx.LakeID(ctx); return err }); err != nil {
+	if err := s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) { p.lakeID, err = tx.Lake().ID(ctx); return err }); err != nil {
 		return nil, err
 	}
 	exists, err := p.checkDestination(ctx)
@@ -105,7 +105,7 @@ func PlanPublication(ctx context.Context, lake *ducklake.Lake, options PublishOp
 // prepare leaves in the dump only what readers may see, with the paths that it will have at the destination.
 func (p *Publication) prepare(ctx context.Context, c *catalog.Catalog) error {
 	c.Settings.DataPath = p.session.DataPath()
-	if err := c.Write(ctx, func(tx *catalog.Tx) error { return state.Revive(ctx, tx) }); err != nil {
+	if err := c.Write(ctx, func(tx *catalog.Tx) error { return tx.Lake().Revive(ctx) }); err != nil {
 		return err
 	}
 	return c.Write(ctx, func(tx *catalog.Tx) error {
@@ -129,7 +129,7 @@ func (p *Publication) prepare(ctx context.Context, c *catalog.Catalog) error {
 }
 
 // narrow removes the later snapshots and, unless they are asked for, the earlier ones.
-func (p *Publication) narrow(ctx context.Context, tx *catalog.Tx, checksums state.Checksums) ([]*excerpt, error) {
+func (p *Publication) narrow(ctx context.Context, tx *catalog.Tx, checksums catalog.RecordedChecksums) ([]*excerpt, error) {
 	imports, err := state.Imports(ctx, tx)
 	if err != nil {
 		return nil, err
@@ -172,7 +172,7 @@ func (p *Publication) stripPrivate(ctx context.Context, tx *catalog.Tx) error {
 	if err := tx.DropTablesExcept(ctx, "lakectl_", kept); err != nil {
 		return err
 	}
-	if err := tx.Resume(ctx); err != nil {
+	if err := tx.Options().Resume(ctx); err != nil {
 		return err
 	}
 	return tx.Exec(ctx, "DELETE FROM ducklake_files_scheduled_for_deletion")
@@ -184,7 +184,7 @@ func (p *Publication) place(ctx context.Context, tx *catalog.Tx, from map[fileID
 	if err != nil {
 		return err
 	}
-	tables, err := tx.TableVersions(ctx)
+	tables, err := tx.Tables().Versions(ctx)
 	if err != nil {
 		return err
 	}
@@ -216,16 +216,16 @@ type fileID struct {
 }
 
 // filesByID returns every data and delete file, with its checksum if it has one.
-func filesByID(ctx context.Context, tx *catalog.Tx) (map[fileID]catalog.DataFile, state.Checksums, error) {
-	data, err := tx.DataFiles(ctx, "true")
+func filesByID(ctx context.Context, tx *catalog.Tx) (map[fileID]catalog.DataFile, catalog.RecordedChecksums, error) {
+	data, err := tx.Files().Data(ctx, catalog.FileFilter{})
 	if err != nil {
 		return nil, nil, err
 	}
-	deletes, err := tx.DeleteFiles(ctx, "true")
+	deletes, err := tx.Files().Deletes(ctx, catalog.FileFilter{})
 	if err != nil {
 		return nil, nil, err
 	}
-	checksums, err := state.ReadChecksums(ctx, tx, catalog.FileIDs(catalog.Files(data, deletes)))
+	checksums, err := tx.Checksums().Read(ctx, catalog.FileIDs(catalog.AllFiles(data, deletes)))
 	files := map[fileID]catalog.DataFile{}
 	for _, file := range data {
 		file.Checksum = checksums.Of(file.File)
@@ -283,16 +283,16 @@ func (p *Publication) finish(ctx context.Context, tx *catalog.Tx) error {
 	if err := p.read(ctx, tx); err != nil {
 		return err
 	}
-	if err := tx.SetOption(ctx, catalog.Option{Key: "data_path", Value: p.dataURL}); err != nil {
+	if err := tx.Options().Set(ctx, catalog.Option{Key: "data_path", Value: p.dataURL}); err != nil {
 		return err
 	}
-	if err := state.Lock(ctx, tx); err != nil {
+	if err := tx.State().Lock(ctx); err != nil {
 		return err
 	}
-	if err := state.AddChecksums(ctx, tx, p.checksummed); err != nil {
+	if err := tx.Checksums().Add(ctx, p.checksummed); err != nil {
 		return err
 	}
-	return state.Retire(ctx, tx, catalog.Published, "")
+	return tx.Lake().Retire(ctx, catalog.Published, "")
 }
 
 // Close removes the plan's temporary files.

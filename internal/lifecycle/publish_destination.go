@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/reclaim"
@@ -72,7 +71,7 @@ func (p *Publication) readEarlier(ctx context.Context, into *earlierRun) error {
 	}
 	return withSession(ctx, session.Config{Location: location, Engine: p.session.Config.Engine}, func(there *session.Session) error {
 		return there.Catalog.Read(ctx, func(tx *catalog.Tx) error {
-			data, err := tx.DataFiles(ctx, "true")
+			data, err := tx.Files().Data(ctx, catalog.FileFilter{})
 			if err != nil {
 				return err
 			}
@@ -82,15 +81,15 @@ func (p *Publication) readEarlier(ctx context.Context, into *earlierRun) error {
 					ids = append(ids, file.ID)
 				}
 			}
-			stats, err := tx.Stats(ctx, ids)
+			stats, err := tx.Stats().OfFiles(ctx, ids)
 			if err != nil {
 				return err
 			}
-			deletes, err := tx.DeleteFiles(ctx, "true")
+			deletes, err := tx.Files().Deletes(ctx, catalog.FileFilter{})
 			if err != nil {
 				return err
 			}
-			checksums, err := state.ReadChecksums(ctx, tx, catalog.FileIDs(catalog.Files(data, deletes)))
+			checksums, err := tx.Checksums().Read(ctx, catalog.FileIDs(catalog.AllFiles(data, deletes)))
 			for _, file := range data {
 				file.Stats, file.Checksum = stats[file.ID], checksums.Of(file.File)
 				into.data[file.Path] = file

@@ -11,7 +11,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/engine"
 )
@@ -46,7 +45,7 @@ type excerptPlanner struct {
 }
 
 // planExcerpts comes after [rewind] and before [dropHistory]. imported has, by table, the last snapshot that an import made.
-func planExcerpts(ctx context.Context, tx *catalog.Tx, history bool, checksums state.Checksums, imported map[int64]int64) ([]*excerpt, error) {
+func planExcerpts(ctx context.Context, tx *catalog.Tx, history bool, checksums catalog.RecordedChecksums, imported map[int64]int64) ([]*excerpt, error) {
 	p := &excerptPlanner{history: history, imported: imported}
 	if err := p.read(ctx, tx, checksums); err != nil {
 		return nil, err
@@ -64,7 +63,7 @@ func planExcerpts(ctx context.Context, tx *catalog.Tx, history bool, checksums s
 			excerpts, mappingIDs = append(excerpts, e), append(mappingIDs, file.MappingID.V)
 		}
 	}
-	mappings, err := tx.NameMappings(ctx, mappingIDs)
+	mappings, err := tx.Files().NameMappings(ctx, mappingIDs)
 	for _, e := range excerpts {
 		e.source.Mappings = mappings
 	}
@@ -79,20 +78,20 @@ func (p *excerptPlanner) published() string {
 	return "f.end_snapshot IS NULL AND f.table_id IN (SELECT table_id FROM ducklake_table WHERE end_snapshot IS NULL)"
 }
 
-func (p *excerptPlanner) read(ctx context.Context, tx *catalog.Tx, checksums state.Checksums) error {
-	latest, err := tx.Latest(ctx)
+func (p *excerptPlanner) read(ctx context.Context, tx *catalog.Tx, checksums catalog.RecordedChecksums) error {
+	latest, err := tx.Snapshots().Latest(ctx)
 	if err != nil {
 		return err
 	}
 	p.snapshot, p.tables, p.deletes = latest.ID, map[int64]catalog.Table{}, map[int64][]catalog.DeleteFile{}
-	tables, err := tx.TableVersions(ctx)
+	tables, err := tx.Tables().Versions(ctx)
 	if err != nil {
 		return err
 	}
 	for _, table := range tables {
 		p.tables[table.ID] = table
 	}
-	if p.columns, err = tx.ColumnHistories(ctx); err != nil {
+	if p.columns, err = tx.Tables().Columns(ctx); err != nil {
 		return err
 	}
 	deletes, err := tx.DeleteFiles(ctx, p.published())

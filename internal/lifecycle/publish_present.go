@@ -15,7 +15,7 @@ import (
 // dropHistory makes a dump look as if its newest snapshot had made all that it shows.
 // Files that hold more than that are the caller's to replace.
 func dropHistory(ctx context.Context, tx *catalog.Tx) error {
-	latest, err := tx.Latest(ctx)
+	latest, err := tx.Snapshots().Latest(ctx)
 	if err != nil {
 		return err
 	}
@@ -58,11 +58,11 @@ func dropHistory(ctx context.Context, tx *catalog.Tx) error {
 // keepPresentPartitions gives today's partitioning to the files that have its keys, and none to the others.
 // A table in which lookups would then skip a file goes without partitioning.
 func keepPresentPartitions(ctx context.Context, tx *catalog.Tx) error {
-	all, err := tx.Partitionings(ctx)
+	all, err := tx.Tables().Partitionings(ctx)
 	if err != nil {
 		return err
 	}
-	misbucketed, err := tx.MisbucketedFiles(ctx, catalog.Present)
+	misbucketed, err := tx.Files().Misbucketed(ctx, catalog.Present)
 	if err != nil {
 		return err
 	}
@@ -93,15 +93,15 @@ func keepPresentPartitions(ctx context.Context, tx *catalog.Tx) error {
 
 // gatherInlined leaves each table one inlined table, with its live rows in today's columns.
 func gatherInlined(ctx context.Context, tx *catalog.Tx, latest catalog.Snapshot) error {
-	inlined, err := tx.InlinedTables(ctx)
+	inlined, err := tx.Inlined().Tables(ctx)
 	if err != nil {
 		return err
 	}
-	histories, err := tx.ColumnHistories(ctx)
+	histories, err := tx.Tables().Columns(ctx)
 	if err != nil {
 		return err
 	}
-	tables, err := tx.Tables(ctx, catalog.Present)
+	tables, err := tx.Tables().At(ctx, catalog.Present)
 	if err != nil {
 		return err
 	}

@@ -156,7 +156,7 @@ func (p *Publication) addExcerpts(ctx context.Context, tx *catalog.Tx) error {
 	if err := advanceCounters(ctx, tx); err != nil {
 		return err
 	}
-	latest, err := tx.Latest(ctx)
+	latest, err := tx.Snapshots().Latest(ctx)
 	if err != nil {
 		return err
 	}
@@ -177,7 +177,7 @@ func (p *Publication) addExcerpts(ctx context.Context, tx *catalog.Tx) error {
 			deletes = append(deletes, file)
 		}
 	}
-	p.checksummed = append(p.checksummed, catalog.Files(data, deletes)...)
+	p.checksummed = append(p.checksummed, catalog.AllFiles(data, deletes)...)
 	if err := tx.RemoveDataFiles(ctx, replaced); err != nil {
 		return err
 	}

@@ -75,7 +75,7 @@ func PlanRelocation(ctx context.Context, lake *ducklake.Lake, options RelocateOp
 		if full, err = fullPaths(ctx, tx); err != nil {
 			return err
 		}
-		lakeID, err = tx.LakeID(ctx)
+		lakeID, err = tx.Lake().ID(ctx)
 		return err
 	})
 	if err != nil {
@@ -232,13 +232,13 @@ func (r *Relocation) commit(ctx context.Context) error {
 	c := r.session.Catalog
 	alone := c.Location.Kind == catalog.DuckDB || c.Location.URL != "" || c.Location.CheckCommits() != nil
 	if alone || storage.Canonical(r.From) == storage.Canonical(r.To) {
-		return state.Write(ctx, c, func(tx *catalog.Tx) error { return r.switchOver(ctx, tx) })
+		return c.WriteLocked(ctx, func(tx *catalog.Tx) error { return r.switchOver(ctx, tx) })
 	}
 	_, err := c.Commit(ctx, func(commit *catalog.Commit) error {
-		if err := state.Lock(ctx, commit.Tx); err != nil {
+		if err := commit.State().Lock(ctx); err != nil {
 			return err
 		}
-		tables, err := commit.Tables(ctx, catalog.Present)
+		tables, err := commit.Tables().At(ctx, catalog.Present)
 		if err != nil {
 			return err
 		}
@@ -273,7 +273,7 @@ func (r *Relocation) switchOver(ctx context.Context, tx *catalog.Tx) error {
 				Hint("stop its writers, and run the command again").Kind(problem.ErrConflict)
 		}
 	}
-	if err := tx.SetOption(ctx, catalog.Option{Key: "data_path", Value: r.To}); err != nil {
+	if err := tx.Options().Set(ctx, catalog.Option{Key: "data_path", Value: r.To}); err != nil {
 		return err
 	}
 	if err := state.AddFormerDataPath(ctx, tx, r.From); err != nil {

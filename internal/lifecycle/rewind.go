@@ -21,7 +21,7 @@ func rewind(ctx context.Context, tx *catalog.Tx, snapshot int64) error {
 			return err
 		}
 	}
-	latest, err := tx.Latest(ctx)
+	latest, err := tx.Snapshots().Latest(ctx)
 	if err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func forTablesWith(ctx context.Context, tx *catalog.Tx, column string, statement
 // recount makes the counters fit the rows that are left. A table's bounds may tell of rows that
 // are not, or be narrower than those of a past snapshot, so they go: no row stands for unknown ones.
 func recount(ctx context.Context, tx *catalog.Tx) error {
-	inlined, err := tx.InlinedTables(ctx)
+	inlined, err := tx.Inlined().Tables(ctx)
 	if err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ func Serve(ctx context.Context, location string, options ServeOptions) (*Server,
 	if err := withSession(ctx, config, func(*session.Session) error { return nil }); err != nil {
 		return nil, err
 	}
-	if s.release, err = catalog.Claim(config.Location); err != nil {
+	if s.release, err = config.Location.Claim(); err != nil {
 		return nil, err
 	}
 	config.Engine.File = storage.Canonical(config.Location.Path)
@@ -98,12 +98,12 @@ func (s *Server) reap(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(catalog.AbandonedAfter / 10):
+		case <-time.After(*catalog.AbandonedAfter / 10):
 		}
 		if ended, err := reaper.Sweep(ctx, conn); err != nil && ctx.Err() == nil {
 			s.engine.Notify(fmt.Sprintf("Cannot end abandoned transactions: %v.", err))
 		} else if ended > 0 {
-			s.engine.Notify(fmt.Sprintf("Rolled back the transaction of a client that was silent for %s.", catalog.AbandonedAfter))
+			s.engine.Notify(fmt.Sprintf("Rolled back the transaction of a client that was silent for %s.", *catalog.AbandonedAfter))
 		}
 	}
 }

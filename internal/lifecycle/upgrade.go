@@ -134,7 +134,7 @@ func (u *Upgrade) migrateServed(ctx context.Context, s *session.Session) error {
 		if err := before.read(ctx, tx); err != nil {
 			return err
 		}
-		if err := tx.Migrate(ctx, u.migration); ctx.Err() != nil {
+		if err := tx.Lake().Migrate(ctx, u.migration); ctx.Err() != nil {
 			return context.Cause(ctx)
 		} else if err != nil {
 			return problem.New("the server cannot upgrade this catalog from format %s, and it is as it was: %v", u.From, err).

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/secret"
 	"github.com/lakectl/lakectl/internal/sqltext"
+	"github.com/lakectl/lakectl/internal/tablename"
 	"github.com/lakectl/lakectl/internal/tabular"
 )
 
@@ -55,7 +55,7 @@ func (r Request) tableName() (schema, name string, err error) {
 	if ext := strings.ToLower(path.Ext(r.Table)); formats[ext] != "" || ext == ".parquet" || ext == ".gz" {
 		return "", "", problem.Usage("%s looks like a file, not a table", secret.Mask(r.Table)).Hint("name the table first: lakectl load TABLE FILE...")
 	}
-	schema, name, err = definition.SplitName(r.Table)
+	schema, name, err = tablename.Split(r.Table)
 	return cmp.Or(schema, "main"), name, err
 }
 

@@ -35,10 +35,10 @@ func (p *Plan) findTarget(ctx context.Context) (err error) {
 	}
 	var others []string
 	err = p.session.Catalog.Read(ctx, func(tx *catalog.Tx) error {
-		tables, err := tx.Tables(ctx, catalog.Present)
+		tables, err := tx.Tables().At(ctx, catalog.Present)
 		for _, table := range tables {
 			if engine.SameName(table.Schema, p.target.Schema) && engine.SameName(table.Name, p.target.Name) {
-				histories, err := tx.ColumnHistories(ctx, table.ID)
+				histories, err := tx.Tables().Columns(ctx, table.ID)
 				p.target = target{table, histories[table.ID].At(catalog.Present)}
 				return err
 			}

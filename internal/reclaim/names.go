@@ -54,10 +54,10 @@ func (n *names) refresh(ctx context.Context, c *catalog.Catalog) error {
 	}
 	err := c.Read(ctx, func(tx *catalog.Tx) (err error) {
 		// A newer format, newer state or another data path may name files where this lakectl does not look.
-		if err := tx.CheckUnchanged(ctx); err != nil {
+		if err := tx.Lake().CheckUnchanged(ctx); err != nil {
 			return err
 		}
-		if err := state.CheckVersion(ctx, tx); err != nil {
+		if err := tx.State().CheckVersion(ctx); err != nil {
 			return err
 		}
 		if fresh.holds, err = n.newHolds(ctx, tx); err != nil {
@@ -66,7 +66,7 @@ func (n *names) refresh(ctx context.Context, c *catalog.Catalog) error {
 		if fresh.held, err = state.HeldPaths(ctx, tx, fresh.holds...); err != nil {
 			return err
 		}
-		if fresh.latest, err = tx.Latest(ctx); err != nil || fresh.latest.ID == n.snapshot {
+		if fresh.latest, err = tx.Snapshots().Latest(ctx); err != nil || fresh.latest.ID == n.snapshot {
 			return err
 		}
 		return tx.Exec(ctx, fmt.Sprintf("CREATE OR REPLACE TEMP TABLE lakectl_named AS SELECT path FROM %s WHERE id >= %d",

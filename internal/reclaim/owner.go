@@ -80,7 +80,7 @@ func checkHistory(ctx context.Context, c *catalog.Catalog, marker *Marker, own M
 			restored = !own.Instance.Continues(marker.Instance)
 			return nil
 		}
-		restored, err = tx.RestoredSince(ctx, marker.Run)
+		restored, err = tx.Lake().RestoredSince(ctx, marker.Run)
 		return err
 	})
 	return logged, restored, err
@@ -93,10 +93,10 @@ func markerOf(ctx context.Context, c *catalog.Catalog, dir string) (marker Marke
 		return marker, err
 	}
 	err = c.Read(ctx, func(tx *catalog.Tx) (err error) {
-		if marker.LakeID, err = tx.LakeID(ctx); err != nil {
+		if marker.LakeID, err = tx.Lake().ID(ctx); err != nil {
 			return err
 		}
-		marker.Instance, err = tx.Instance(ctx)
+		marker.Instance, err = tx.Lake().Instance(ctx)
 		return err
 	})
 	return marker, err

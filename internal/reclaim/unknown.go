@@ -49,7 +49,7 @@ func FindUnknown(ctx context.Context, c *catalog.Catalog, store *storage.Client)
 		return unknown, err
 	}
 	err := c.Read(ctx, func(tx *catalog.Tx) error {
-		queue, err := tx.Queue(ctx)
+		queue, err := tx.Queue().List(ctx)
 		for _, file := range queue {
 			known.add(known.rows, file.Path)
 		}

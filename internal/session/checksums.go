@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/datafile"
 )
 
@@ -15,12 +14,12 @@ import (
 func (s *Session) recordChecksums(ctx context.Context, snapshots []int64) error {
 	var files []catalog.File
 	err := s.Catalog.Read(ctx, func(tx *catalog.Tx) error {
-		written, err := tx.FilesWrittenIn(ctx, snapshots)
+		written, err := tx.Files().WrittenIn(ctx, snapshots)
 		if err != nil {
 			return err
 		}
 		own := slices.DeleteFunc(written, func(file catalog.File) bool { return !strings.HasPrefix(file.Path, s.DataPath()) })
-		files, err = state.WithoutChecksums(ctx, tx, own)
+		files, err = tx.Checksums().Lacking(ctx, own)
 		return err
 	})
 	if err != nil || len(files) == 0 {
@@ -33,12 +32,12 @@ func (s *Session) recordChecksums(ctx context.Context, snapshots []int64) error 
 	for i, sum := range sums {
 		files[i].Checksum = sum
 	}
-	return state.Write(ctx, s.Catalog, func(tx *catalog.Tx) error {
-		lacking, err := state.WithoutChecksums(ctx, tx, slices.Clone(files))
+	return s.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error {
+		lacking, err := tx.Checksums().Lacking(ctx, slices.Clone(files))
 		if err != nil {
 			return err
 		}
-		return state.AddChecksums(ctx, tx, lacking)
+		return tx.Checksums().Add(ctx, lacking)
 	})
 }
 
@@ -56,8 +55,8 @@ func (s *Session) VerifyTable(ctx context.Context, table, snapshot int64) error 
 		if err != nil {
 			return err
 		}
-		files = catalog.Files(data, deletes)
-		recorded, err := state.ReadChecksums(ctx, tx, catalog.FileIDs(files))
+		files = catalog.AllFiles(data, deletes)
+		recorded, err := tx.Checksums().Read(ctx, catalog.FileIDs(files))
 		for i, file := range files {
 			files[i].Checksum = recorded.Of(file)
 		}

@@ -19,7 +19,7 @@ import (
 // CheckDataPath refuses to work where the data path leads to other files than the lake's, or to none.
 // They would seem gone, and new ones would split the lake.
 func (s *Session) CheckDataPath(ctx context.Context, writing bool) error {
-	if s.Catalog.Opaque() {
+	if s.Catalog.ExtensionOnly() {
 		return nil
 	}
 	if storage.IsRelative(s.DataPath()) {
@@ -66,7 +66,7 @@ func (s *Session) dataBesideCatalog(ctx context.Context) string {
 		return ""
 	}
 	var lakeID string
-	if s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) { lakeID, err = tx.LakeID(ctx); return err }) != nil {
+	if s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) { lakeID, err = tx.Lake().ID(ctx); return err }) != nil {
 		return ""
 	}
 	own := storage.Canonical(s.DataPath())

@@ -76,7 +76,7 @@ func (s *Session) GuardFilters(ctx context.Context, conn *engine.Conn, read Read
 
 func (s *Session) chooseOptimizers(ctx context.Context, conn *engine.Conn, read Read) (off []string, on string, err error) {
 	all := []string{filterPushdown, joinPushdown, topN}
-	if s.Catalog.Opaque() { // It answers only the queries that the extension sends with all optimizers on.
+	if s.Catalog.ExtensionOnly() { // It answers only the queries that the extension sends with all optimizers on.
 		return nil, "", nil
 	}
 	if read.Unplanned || catalog.FindPlaceholder(read.SQL) != "" {
@@ -138,7 +138,7 @@ type scannedTable struct {
 func (s *Session) scannedTables(ctx context.Context, plan scanPlan, read Read) (tables []scannedTable, err error) {
 	err = s.Catalog.Read(ctx, func(tx *catalog.Tx) error {
 		tables = nil
-		versions, err := tx.TableVersions(ctx)
+		versions, err := tx.Tables().Versions(ctx)
 		if err != nil {
 			return err
 		}
@@ -164,7 +164,7 @@ func (s *Session) scannedTables(ctx context.Context, plan scanPlan, read Read) (
 }
 
 func (t *scannedTable) read(ctx context.Context, tx *catalog.Tx, ids []int64, past bool) error {
-	histories, err := tx.ColumnHistories(ctx, ids...)
+	histories, err := tx.Tables().Columns(ctx, ids...)
 	if err != nil {
 		return err
 	}
@@ -173,12 +173,12 @@ func (t *scannedTable) read(ctx context.Context, tx *catalog.Tx, ids []int64, pa
 		t.promoted = append(t.promoted, everPromoted(history)...)
 	}
 	if !past {
-		wrong, err := tx.MisbucketedFiles(ctx, catalog.Present, ids...)
+		wrong, err := tx.Files().Misbucketed(ctx, catalog.Present, ids...)
 		t.misleads = len(wrong) > 0
 		return err
 	}
 	// Which snapshot a scan reads is in no plan.
-	partitionings, err := tx.Partitionings(ctx, ids...)
+	partitionings, err := tx.Tables().Partitionings(ctx, ids...)
 	t.misleads = false
 	for _, versions := range partitionings {
 		t.misleads = t.misleads || slices.ContainsFunc(versions, catalog.Partitioning.HasBuckets)

@@ -57,7 +57,7 @@ func (o *object) push(ctx context.Context, c *catalog.Catalog) error {
 	if o.lost != nil {
 		return o.lost
 	}
-	if err := c.Settle(ctx); err != nil {
+	if err := c.CheckpointFile(ctx); err != nil {
 		return err
 	}
 	digest, err := digestOf(o.location.Path)

@@ -28,7 +28,7 @@ type SecretField struct{ Key, Value, Variable string }
 func (s *Session) Recipe(ctx context.Context) (Recipe, error) {
 	r := Recipe{Attachment: s.Catalog.Attachment()}
 	var paths []string
-	err := s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) { paths, err = tx.ForeignStores(ctx); return err })
+	err := s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) { paths, err = tx.Files().ForeignStores(ctx); return err })
 	if err != nil {
 		return r, err
 	}

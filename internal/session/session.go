@@ -29,6 +29,7 @@ type Session struct {
 	Catalog *catalog.Catalog
 	Storage *storage.Client
 
+	conn   *engine.Conn
 	access *Access
 	// object is set if the catalog lives in a bucket or on a web server.
 	object *object
@@ -56,24 +57,43 @@ func (s *Session) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c, err := catalog.Open(ctx, e, s.Config.Location, s.Config.Writable)
-	if err == nil && !s.Config.AnyFormat {
-		if err = c.CheckFormat(); err == nil && s.Config.Writable {
-			err = c.CheckLive()
-		}
-		if err != nil {
-			c.Close()
-		}
-	}
+	c, err := s.openCatalog(ctx, e)
 	if err != nil {
 		return errors.Join(err, e.Close())
 	}
-	s.Engine, s.Catalog, s.access = e, c, NewAccess(e, s.Storage)
+	conn, err := e.Connect(ctx)
+	if err != nil {
+		c.Close()
+		return errors.Join(err, e.Close())
+	}
+	s.Engine = e
+	s.Catalog = c
+	s.conn = conn
+	s.access = NewAccess(e, s.Storage)
 	if s.object != nil && s.Config.Writable {
 		c.OnSync(s.push)
 	}
 	return nil
 }
+
+func (s *Session) openCatalog(ctx context.Context, e *engine.Engine) (*catalog.Catalog, error) {
+	c, err := catalog.Open(ctx, e, s.Config.Location, s.Config.Writable)
+	if err != nil || s.Config.AnyFormat {
+		return c, err
+	}
+	err = c.CheckFormat()
+	if err == nil && s.Config.Writable {
+		err = c.CheckLive()
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Conn is the connection for files and temporary tables. It takes no part in the catalog's transactions.
+func (s *Session) Conn() *engine.Conn { return s.conn }
 
 // push uploads a catalog that lives in a bucket. It is not interrupted: the caller has to learn whether its commits are saved.
 func (s *Session) push(ctx context.Context) error {
@@ -126,10 +146,10 @@ func (s *Session) AttachLake(ctx context.Context, mode catalog.LakeMode) (*engin
 	// Imported files may lie in another store than the data path.
 	var stores []string
 	err := s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
-		stores, err = tx.ForeignStores(ctx)
+		stores, err = tx.Files().ForeignStores(ctx)
 		return err
 	})
-	if err != nil && !errors.Is(err, catalog.ErrOpaque) {
+	if err != nil && !errors.Is(err, catalog.ErrExtensionOnly) {
 		return nil, err
 	}
 	if err := s.Reach(ctx, stores...); err != nil {

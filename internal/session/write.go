@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/problem"
@@ -55,7 +54,7 @@ const (
 func (s *Session) Write(ctx context.Context, conn *engine.Conn, commit Commit, work func(*Writer) error) (last catalog.Optional, err error) {
 	w := &Writer{session: s, conn: conn, commit: commit, earlier: map[string]int64{}}
 	if !commit.OwnMessage {
-		w.mark = s.Catalog.NewCommitMark()
+		w.mark = s.Catalog.NewCommitID()
 	}
 	var outcome error
 	lookedUp, err := s.Catalog.RetryLakeWrite(ctx, w.mark, func() error {
@@ -115,7 +114,7 @@ func (w *Writer) adapt(err error) bool {
 func (s *Session) checkFilesRemain(ctx context.Context, snapshot int64) error {
 	var files []catalog.File
 	err := s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
-		files, err = tx.FilesWrittenIn(ctx, []int64{snapshot})
+		files, err = tx.Files().WrittenIn(ctx, []int64{snapshot})
 		return err
 	})
 	for i := 0; i < len(files) && err == nil; i++ {
@@ -161,10 +160,10 @@ func (w *Writer) attempt(ctx context.Context, work func(*Writer) error) error {
 // checkUnchanged is needed since the extension keeps the data path that it read on attaching.
 func (w *Writer) checkUnchanged(ctx context.Context) error {
 	c := w.session.Catalog
-	if c.Opaque() || c.Location.Kind == catalog.DuckDB { // No other process can open a DuckDB file meanwhile.
+	if c.ExtensionOnly() || c.Location.Kind == catalog.DuckDB { // No other process can open a DuckDB file meanwhile.
 		return nil
 	}
-	return c.Read(ctx, func(tx *catalog.Tx) error { return tx.CheckUnchanged(ctx) })
+	return c.Read(ctx, func(tx *catalog.Tx) error { return tx.Lake().CheckUnchanged(ctx) })
 }
 
 func (w *Writer) set(ctx context.Context, setting string, value int64) error {
@@ -197,7 +196,7 @@ var garbledOutsideDuckDB = regexp.MustCompile(`STRUCT\(|JSON\[|TIME_NS`)
 // cannot read back, or reads back changed, so such rows must go to Parquet.
 func (w *Writer) GuardInlining(ctx context.Context, table string, types []string) error {
 	c := w.session.Catalog
-	if c.Location.InlinesAsDuckDB() || c.Opaque() || !slices.ContainsFunc(types, garbledOutsideDuckDB.MatchString) {
+	if c.Location.InlinesAsDuckDB() || c.ExtensionOnly() || !slices.ContainsFunc(types, garbledOutsideDuckDB.MatchString) {
 		return nil
 	}
 	// After the reload, a change would go unnoticed.
@@ -208,7 +207,7 @@ func (w *Writer) GuardInlining(ctx context.Context, table string, types []string
 		return err
 	}
 	var tables []catalog.Table
-	if err := c.Read(ctx, func(tx *catalog.Tx) (err error) { tables, err = tx.Tables(ctx, catalog.Present); return err }); err != nil {
+	if err := c.Read(ctx, func(tx *catalog.Tx) (err error) { tables, err = tx.Tables().At(ctx, catalog.Present); return err }); err != nil {
 		return err
 	}
 	tables = slices.DeleteFunc(tables, func(t catalog.Table) bool { return !engine.SameName(t.Name, table) })
@@ -234,7 +233,7 @@ func refuseInlining(values string) *problem.Error {
 
 // FinishCommits adds what the extension leaves out of its commits. They stand in any case, so a failure is only a note.
 func (s *Session) FinishCommits(ctx context.Context, snapshots ...int64) {
-	if len(snapshots) == 0 || s.Catalog.Opaque() {
+	if len(snapshots) == 0 || s.Catalog.ExtensionOnly() {
 		return
 	}
 	if err := errors.Join(s.addSchemaVersions(ctx), s.recordChecksums(ctx, snapshots)); err != nil {
@@ -245,11 +244,11 @@ func (s *Session) FinishCommits(ctx context.Context, snapshots ...int64) {
 func (s *Session) addSchemaVersions(ctx context.Context) error {
 	var missing []catalog.SchemaVersion
 	err := s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
-		missing, err = tx.MissingSchemaVersions(ctx)
+		missing, err = tx.Inlined().MissingSchemaVersions(ctx)
 		return err
 	})
 	if err != nil || len(missing) == 0 {
 		return err
 	}
-	return state.Write(ctx, s.Catalog, func(tx *catalog.Tx) error { return tx.AddMissingSchemaVersions(ctx) })
+	return s.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error { return tx.Inlined().AddMissingSchemaVersions(ctx) })
 }

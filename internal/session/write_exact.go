@@ -44,7 +44,7 @@ func (w *Writer) suspectProbes(ctx context.Context, leaf Leaf) []probe {
 		return "max(CASE WHEN " + rows + " AND " + suspect.Greatest() + " THEN 'found' END)"
 	}
 	probes := []probe{{found("NOT " + isInlined), func(string) error { return errSuspect }}}
-	if leaf.IsFloat() && !w.session.Catalog.Opaque() {
+	if leaf.IsFloat() && !w.session.Catalog.ExtensionOnly() {
 		probes = append(probes, probe{found(isInlined), func(string) error { return w.suspectSorting(ctx) }})
 	}
 	return probes
@@ -54,7 +54,7 @@ func (w *Writer) suspectProbes(ctx context.Context, leaf Leaf) []probe {
 func (w *Writer) suspectSorting(ctx context.Context) error {
 	var orders map[int64][]catalog.SortKey
 	err := w.session.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
-		orders, err = tx.SortOrders(ctx, catalog.Present)
+		orders, err = tx.Tables().SortOrders(ctx, catalog.Present)
 		return err
 	})
 	if err == nil && len(orders) > 0 {

@@ -191,5 +191,5 @@ func explainAzure(ctx context.Context, verb, path string, err error) error {
 			Hint("check %s", AzureVariable)
 	}
 	failed := problem.New("Azure failed to %s %s (HTTP %d %s)", verb, path, answer.StatusCode, answer.ErrorCode)
-	return failure.Mark(failure.Why(answer), failed)
+	return failure.WithReason(failure.Why(answer), failed)
 }

@@ -121,7 +121,7 @@ func lockFolder(ctx context.Context, folder *os.File) error {
 	return failure.Retry(ctx, failure.For(timeout, failure.Locked), func() error {
 		err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 		if errors.Is(err, syscall.EWOULDBLOCK) {
-			return failure.Mark(failure.Locked, problem.New("another process keeps it locked").Kind(problem.ErrBusy))
+			return failure.WithReason(failure.Locked, problem.New("another process keeps it locked").Kind(problem.ErrBusy))
 		}
 		return err
 	})

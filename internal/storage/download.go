@@ -44,7 +44,7 @@ func (d *download) resume(cause error) error {
 		return d.ctx.Err()
 	}
 	// The cause is not wrapped, or an unexpected end would pass for a file that is too short.
-	broken := failure.Mark(failure.Unavailable,
+	broken := failure.WithReason(failure.Unavailable,
 		problem.New("the download of %s broke off: %v", redact(d.object.Path), cause).Hint("check the network, and run the command again"))
 	if d.resumed || d.rest.length < 0 || d.object.ETag == "" {
 		return broken

@@ -15,7 +15,7 @@ import (
 )
 
 // ErrConditionFailed means that a conditional [Client.Put] found another state than it required.
-var ErrConditionFailed = failure.Mark(failure.LostRace, errors.New("the file was changed by someone else"))
+var ErrConditionFailed = failure.WithReason(failure.LostRace, errors.New("the file was changed by someone else"))
 
 // Condition limits a write to one state of its target. The zero value always writes.
 type Condition struct {
@@ -107,7 +107,7 @@ func (u *upload) send(ctx context.Context, cond Condition) error {
 // sendUnconditionally is for a store that has no conditional writes.
 func (u *upload) sendUnconditionally(ctx context.Context) error {
 	if u.cond.Atomic {
-		return failure.Mark(failure.Unsupported, problem.New("the store of %s has no conditional writes", u.path))
+		return failure.WithReason(failure.Unsupported, problem.New("the store of %s has no conditional writes", u.path))
 	}
 	if err := checkCondition(ctx, u.store, u.path, u.cond); err != nil {
 		return err

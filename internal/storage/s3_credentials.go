@@ -19,7 +19,7 @@ const renewAhead = time.Minute
 
 // errNoCredentials has no cause. The chain's own error can quote a credential process's
 // output, and a file or an address that it did not find would pass for an absent object.
-var errNoCredentials = failure.Mark(failure.BadCredentials, problem.New("found no usable S3 credentials").
+var errNoCredentials = failure.WithReason(failure.BadCredentials, problem.New("found no usable S3 credentials").
 	Hint("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE; renew an expired login with 'aws sso login'"))
 
 // chooseCredentials returns nil for unsigned requests, with which a public bucket can be read. That is

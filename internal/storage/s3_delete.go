@@ -97,7 +97,7 @@ func (s *s3Store) removeBatch(ctx context.Context, paths []string, failures map[
 			continue
 		}
 		for _, path := range byKey[aws.ToString(failed.Key)] {
-			failures[path] = failure.Mark(reason, problem.New("S3 failed to delete %s (%s)", path, code))
+			failures[path] = failure.WithReason(reason, problem.New("S3 failed to delete %s (%s)", path, code))
 			if failure.Of(failures[path]) == failure.Transient {
 				again = append(again, path)
 			}

@@ -48,7 +48,7 @@ func (w web) request(ctx context.Context, method, path string, part span) (io.Re
 	case status == http.StatusNotFound || status == http.StatusGone:
 		err = &fs.PathError{Op: "read", Path: redact(path), Err: fs.ErrNotExist}
 	case status != http.StatusOK && status != http.StatusPartialContent:
-		err = failure.Mark(failure.OfAnswer(status, ""), problem.New("the server answered %s for %s", response.Status, redact(path)))
+		err = failure.WithReason(failure.OfAnswer(status, ""), problem.New("the server answered %s for %s", response.Status, redact(path)))
 	case status == http.StatusOK && part != (span{}): // a server that ignores ranges
 		_, err = io.CopyN(io.Discard, body, part.offset)
 		body = partReader{io.LimitReader(body, part.length), body}

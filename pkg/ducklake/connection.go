@@ -25,7 +25,7 @@ func (l *Lake) connect(ctx context.Context, mode catalog.LakeMode, statements []
 	if err := s.CheckDataPath(ctx, !mode.ReadOnly); err != nil {
 		return c, err
 	}
-	c.readsPast = mode.At.Valid || s.Catalog.Opaque()
+	c.readsPast = mode.At.Valid || s.Catalog.ExtensionOnly()
 	for _, statement := range statements {
 		c.readsPast = c.readsPast || statement.Find("AT", "(") >= 0 || statement.Calls("table_changes", "table_insertions", "table_deletions", "query") != ""
 		if err := s.Reach(ctx, remotePaths(statement)...); err != nil {

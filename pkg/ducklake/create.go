@@ -145,7 +145,7 @@ func (p *CreatePlan) createAt(ctx context.Context, location catalog.Location) er
 func (p *CreatePlan) finish(ctx context.Context, s *session.Session) error {
 	if p.Retain != "" {
 		err := s.Catalog.Write(ctx, func(tx *catalog.Tx) error {
-			return tx.SetOption(ctx, catalog.Option{Key: "expire_older_than", Value: p.Retain})
+			return tx.Options().Set(ctx, catalog.Option{Key: "expire_older_than", Value: p.Retain})
 		})
 		if err != nil {
 			return err

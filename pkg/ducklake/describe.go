@@ -7,6 +7,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/definition"
+	"github.com/lakectl/lakectl/internal/tablename"
 )
 
 // Description is a table or view in full.
@@ -35,7 +36,7 @@ func (l *Lake) Describe(ctx context.Context, name string, at *Point) (*Descripti
 	var d *Description
 	snapshot := snapshotOf(at)
 	err := l.read(ctx, func(tx *catalog.Tx) error {
-		table, err := definition.Find(ctx, tx, name, snapshot)
+		table, err := tablename.Find(ctx, tx, name, snapshot)
 		if errors.Is(err, ErrNotFound) {
 			d, err = describeView(ctx, tx, name, snapshot, err)
 		} else if err == nil {
@@ -97,7 +98,7 @@ func describeView(ctx context.Context, tx *catalog.Tx, name string, snapshot int
 	for i, view := range views {
 		names[i] = view.Table
 	}
-	found, err := definition.FindAmong(names, name, snapshot)
+	found, err := tablename.FindAmong(names, name, snapshot)
 	if err != nil {
 		return nil, noTable
 	}

@@ -136,7 +136,7 @@ func (r *scriptRun) commit(ctx context.Context, b batch) error {
 func (r *scriptRun) protect(ctx context.Context, b batch) error {
 	c := session.Of(r.lake).Catalog
 	matters := func(s sqltext.Statement) bool { return s.Calls("set_option", "add_data_files") != "" }
-	if c.Opaque() || b.rollBack || !slices.ContainsFunc(b.effects, matters) {
+	if c.ExtensionOnly() || b.rollBack || !slices.ContainsFunc(b.effects, matters) {
 		return nil
 	}
 	if err := c.Write(ctx, func(tx *catalog.Tx) error { return state.Protect(ctx, tx) }); err != nil {

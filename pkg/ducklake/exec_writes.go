@@ -121,7 +121,7 @@ func (w *writes) parquetMayChange(s sqltext.Statement, name string) bool {
 
 // typesWritten returns the column types of a statement's table, where the statement or the kind of catalog makes them matter.
 func (w *writes) typesWritten(ctx context.Context, s sqltext.Statement, name string) ([]string, error) {
-	if c := session.Of(w.lake).Catalog; (c.Location.InlinesAsDuckDB() || c.Opaque()) && !insertsPlainValues(s) {
+	if c := session.Of(w.lake).Catalog; (c.Location.InlinesAsDuckDB() || c.ExtensionOnly()) && !insertsPlainValues(s) {
 		return nil, nil
 	}
 	if copiesDatabase(s) {

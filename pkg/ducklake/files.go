@@ -10,6 +10,7 @@ import (
 	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/inventory"
+	"github.com/lakectl/lakectl/internal/tablename"
 )
 
 // File is a data file. Rows and DeletedRows are those stored, which for a file
@@ -32,7 +33,7 @@ type File struct {
 func (l *Lake) Files(ctx context.Context, name string, at *Point) (files []File, err error) {
 	snapshot := snapshotOf(at)
 	err = l.read(ctx, func(tx *catalog.Tx) error {
-		table, err := definition.Find(ctx, tx, name, snapshot)
+		table, err := tablename.Find(ctx, tx, name, snapshot)
 		if err != nil {
 			return err
 		}

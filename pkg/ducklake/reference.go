@@ -57,7 +57,7 @@ type reference struct {
 func parseReference(ctx context.Context, tx *catalog.Tx, ref string) (reference, error) {
 	ref = strings.TrimSpace(ref)
 	if ref == "" || strings.EqualFold(ref, "latest") {
-		latest, err := tx.Latest(ctx)
+		latest, err := tx.Snapshots().Latest(ctx)
 		return reference{id: catalog.Some(latest.ID)}, err
 	}
 	if id, err := strconv.ParseUint(ref, 10, 62); err == nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/tablename"
 )
 
 // Scope is what one of the lake's own options applies to: a table, a schema, or with neither the whole lake.
@@ -56,7 +57,7 @@ func levels(ctx context.Context, tx *catalog.Tx, scope Scope) (chain, all []leve
 	if err != nil {
 		return nil, nil, err
 	}
-	tables, err := tx.Tables(ctx, catalog.Present)
+	tables, err := tx.Tables().At(ctx, catalog.Present)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -65,7 +66,7 @@ func levels(ctx context.Context, tx *catalog.Tx, scope Scope) (chain, all []leve
 		if scope.Schema != "" {
 			scope.Table = scope.Schema + "." + scope.Table
 		}
-		table, err := definition.Find(ctx, tx, scope.Table, catalog.Present)
+		table, err := tablename.Find(ctx, tx, scope.Table, catalog.Present)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -184,15 +185,15 @@ func (p *SettingPlan) Apply(ctx context.Context) error {
 	if err := c.DetachLake(ctx); err != nil {
 		return err
 	}
-	err := state.Write(ctx, c, func(tx *catalog.Tx) error {
+	err := c.WriteLocked(ctx, func(tx *catalog.Tx) error {
 		if reflect.DeepEqual(p.Previous, p.Value) {
-			return state.ErrUnchanged
+			return catalog.ErrUnchanged
 		}
 		if p.Key != catalog.RetentionKey && p.Key != catalog.GraceKey {
 			return p.write(ctx, tx)
 		}
 		// These two may be suspended, and then their real values stand elsewhere.
-		if err := tx.Resume(ctx); err != nil {
+		if err := tx.Options().Resume(ctx); err != nil {
 			return err
 		}
 		if err := p.write(ctx, tx); err != nil {
@@ -209,8 +210,8 @@ func (p *SettingPlan) Apply(ctx context.Context) error {
 func (p *SettingPlan) write(ctx context.Context, tx *catalog.Tx) error {
 	option := p.level.option(p.Key)
 	if p.Value == nil {
-		return tx.UnsetOption(ctx, option)
+		return tx.Options().Unset(ctx, option)
 	}
 	option.Value = *p.Value
-	return tx.SetOption(ctx, option)
+	return tx.Options().Set(ctx, option)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/inventory"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/tablename"
 )
 
 // Change is one thing that a snapshot did.
@@ -115,8 +116,8 @@ func (n *names) match(patterns []string) (map[int64]bool, error) {
 	versions := n.history.AllVersions()
 	ids := map[int64]bool{}
 	for _, pattern := range patterns {
-		found, err := definition.Named(versions, pattern)
-		if schema, name, _ := definition.SplitName(engine.FoldName(pattern)); err != nil && strings.ContainsAny(pattern, "*?[") {
+		found, err := tablename.Named(versions, pattern)
+		if schema, name, _ := tablename.Split(engine.FoldName(pattern)); err != nil && strings.ContainsAny(pattern, "*?[") {
 			for _, v := range versions {
 				inSchema, _ := path.Match(schema, engine.FoldName(v.Schema))
 				if named, _ := path.Match(name, engine.FoldName(v.Name)); named && (inSchema || schema == "") {

@@ -118,7 +118,7 @@ func (l *auditLog) fetch(ctx context.Context) error {
 			var s Snapshot
 			var recorded string
 			err := row.Scan(&s.ID, &s.Time, &s.ExpiredBefore, &s.Author, &s.Message, &s.ExtraInfo, &recorded, &s.Maintenance)
-			if catalog.IsCommitMark(s.ExtraInfo) {
+			if catalog.IsCommitID(s.ExtraInfo) {
 				s.ExtraInfo = ""
 			}
 			s.recorded = catalog.ParseChanges(recorded)

@@ -123,7 +123,7 @@ func (l *Lake) Follow(ctx context.Context, filter SnapshotFilter, interval time.
 	seen := int64(-1)
 	for {
 		var latest catalog.Snapshot
-		err := l.read(ctx, func(tx *catalog.Tx) (err error) { latest, err = tx.Latest(ctx); return err })
+		err := l.read(ctx, func(tx *catalog.Tx) (err error) { latest, err = tx.Snapshots().Latest(ctx); return err })
 		if err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/sqltext"
+	"github.com/lakectl/lakectl/internal/tablename"
 )
 
 var (
@@ -84,11 +85,11 @@ func (l *Lake) explainSQL(ctx context.Context, s sqltext.Statement, snapshot int
 
 func (l *Lake) explainUnknownTable(ctx context.Context, name string, snapshot int64) error {
 	return l.read(ctx, func(tx *catalog.Tx) error {
-		table, err := definition.Find(ctx, tx, name, snapshot)
+		table, err := tablename.Find(ctx, tx, name, snapshot)
 		if err != nil {
 			return err
 		}
-		return definition.Missing([]catalog.Table{table}, name)
+		return tablename.Missing([]catalog.Table{table}, name)
 	})
 }
 

@@ -33,7 +33,7 @@ func (l *Lake) Tables(ctx context.Context, at *Point) ([]Table, error) {
 	var all []Table
 	snapshot := snapshotOf(at)
 	err := l.read(ctx, func(tx *catalog.Tx) error {
-		tables, err := tx.Tables(ctx, snapshot)
+		tables, err := tx.Tables().At(ctx, snapshot)
 		if err != nil {
 			return err
 		}

@@ -24,7 +24,7 @@ func (p *cleanupPlan) apply(ctx context.Context, r *run) error {
 	report.FilesReleased = 0
 	r.report.Cleanup, r.report.Notes = report, append(r.report.Notes, p.notes.Notes...)
 	if p.foreignFiles != nil {
-		if err := state.Write(ctx, r.Catalog, func(tx *catalog.Tx) error { return state.SetForeignFiles(ctx, tx, *p.foreignFiles) }); err != nil {
+		if err := r.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error { return state.SetForeignFiles(ctx, tx, *p.foreignFiles) }); err != nil {
 			return err
 		}
 	}
@@ -92,5 +92,5 @@ func dequeue(ctx context.Context, r *run, entries []catalog.QueuedFile) error {
 	if len(entries) == 0 {
 		return nil
 	}
-	return state.Write(ctx, r.Catalog, func(tx *catalog.Tx) error { return tx.Dequeue(ctx, entries) })
+	return r.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error { return tx.Queue().Remove(ctx, entries) })
 }

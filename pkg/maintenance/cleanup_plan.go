@@ -55,10 +55,10 @@ func planCleanup(ctx context.Context, s *session.Session, options Options) (*cle
 		if now, err = tx.Now(ctx); err != nil {
 			return err
 		}
-		if queue, err = tx.Queue(ctx); err != nil {
+		if queue, err = tx.Queue().List(ctx); err != nil {
 			return err
 		}
-		if survey.tables, err = tx.TableVersions(ctx); err != nil {
+		if survey.tables, err = tx.Tables().Versions(ctx); err != nil {
 			return err
 		}
 		if named, err = readScope(ctx, tx, options); err != nil {

@@ -31,7 +31,7 @@ func (v *survey) findStrangers(ctx context.Context, s *session.Session, door *re
 	strangers = slices.DeleteFunc(slices.Clone(v.notices), func(notice string) bool { return door.Entry(notice) == door.Entry(own) })
 	var columns map[int64]catalog.ColumnHistory
 	if err := s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
-		columns, err = tx.ColumnHistories(ctx)
+		columns, err = tx.Tables().Columns(ctx)
 		return err
 	}); err != nil {
 		return nil, err

@@ -85,7 +85,7 @@ func (v *survey) spareQueued(ctx context.Context, s *session.Session, door *recl
 		return nil
 	}
 	return s.Catalog.Read(ctx, func(tx *catalog.Tx) error {
-		queue, err := tx.Queue(ctx)
+		queue, err := tx.Queue().List(ctx)
 		queued := make(map[string]bool, len(queue))
 		for _, file := range queue {
 			queued[door.Entry(file.Path)] = true

@@ -49,7 +49,7 @@ func (r *run) commit(ctx context.Context, step Step, group []writtenBatch) error
 		info.Changes, resources = append(info.Changes, catalog.FilesMoved(table)...), append(resources, tableResource(table))
 	}
 	_, err := r.Catalog.Commit(ctx, func(commit *catalog.Commit) error {
-		if err := state.Lock(ctx, commit.Tx); err != nil {
+		if err := commit.State().Lock(ctx); err != nil {
 			return err
 		}
 		if err := state.RequireLeases(ctx, commit.Tx, r.entry.ID, resources); err != nil {
@@ -82,7 +82,7 @@ func (c change) remove(ctx context.Context, tx *catalog.Tx, options Options) err
 			marked[file.TableID] = append(marked[file.TableID], file.ID)
 		}
 	}
-	if err := state.ForgetChecksums(ctx, tx, idsWithChecksums(gone)); err != nil {
+	if err := tx.Checksums().Forget(ctx, idsWithChecksums(gone)); err != nil {
 		return err
 	}
 	if err := tx.RemoveDataFiles(ctx, inputIDs(c.replaced)); err != nil {
@@ -108,7 +108,7 @@ func (c change) remove(ctx context.Context, tx *catalog.Tx, options Options) err
 		// An imported original is left alone, even under the data path.
 		gone = slices.DeleteFunc(gone, func(f catalog.File) bool { return !datafile.IsLakeName(f.Path) })
 	}
-	return tx.Enqueue(ctx, toQueue(tx, options, gone))
+	return tx.Queue().Add(ctx, toQueue(tx, options, gone))
 }
 
 // add leaves each table's row count and column bounds alone. No row has come or
@@ -133,7 +133,7 @@ func (c change) add(ctx context.Context, commit *catalog.Commit, dirs map[int64]
 	for _, file := range c.replaced {
 		growth[file.TableID] -= file.Size
 	}
-	if err := state.AddChecksums(ctx, commit.Tx, catalog.Files(files, deletes)); err != nil {
+	if err := commit.Checksums().Add(ctx, catalog.AllFiles(files, deletes)); err != nil {
 		return err
 	}
 	if err := commit.AddFiles(ctx, dirs, files, deletes); err != nil || len(growth) == 0 {

@@ -49,11 +49,11 @@ func compactPlans(ctx context.Context, tx *catalog.Tx, chosen []catalog.Table, u
 		policies[t.ID], largest = policy, max(largest, policy.target)
 	}
 	ids := tableIDs(chosen)
-	marks, err := tx.MarkCounts(ctx, ids)
+	marks, err := tx.Inlined().DeleteCounts(ctx, ids)
 	if err != nil {
 		return nil, err
 	}
-	misbucketed, err := tx.MisbucketedFiles(ctx, catalog.Present, ids...)
+	misbucketed, err := tx.Files().Misbucketed(ctx, catalog.Present, ids...)
 	if err != nil {
 		return nil, err
 	}

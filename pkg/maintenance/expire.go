@@ -29,7 +29,7 @@ func (p *expirePlan) apply(ctx context.Context, r *run) error {
 		r.options.progress(Progress{Step: Expire, Done: int64(len(done)), Total: int64(len(p.expired))})
 		var batch []int64
 		var freed ExpireReport
-		err := state.Write(ctx, r.Catalog, func(tx *catalog.Tx) (err error) {
+		err := r.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) (err error) {
 			freed = ExpireReport{}
 			if batch, err = stillUnpinned(ctx, tx, planned); err != nil || len(batch) == 0 {
 				return err

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/reclaim"
 )
@@ -78,7 +77,7 @@ func (s sweep) remove(ctx context.Context, tx *catalog.Tx, options Options, repo
 	if err != nil {
 		return err
 	}
-	if err := tx.Enqueue(ctx, others); err != nil {
+	if err := tx.Queue().Add(ctx, others); err != nil {
 		return err
 	}
 	if err := tx.EnqueueFrom(ctx, "lakectl_unreachable WHERE inside"); err != nil {
@@ -98,7 +97,7 @@ func (s sweep) remove(ctx context.Context, tx *catalog.Tx, options Options, repo
 	if err := tx.DeleteByID(ctx, "ducklake_delete_file", "delete_file_id", deleteIDs); err != nil {
 		return err
 	}
-	if err := state.PruneChecksums(ctx, tx); err != nil {
+	if err := tx.Checksums().Prune(ctx); err != nil {
 		return err
 	}
 	if err := s.removeInlined(ctx, tx); err != nil {
@@ -112,7 +111,7 @@ func (s sweep) remove(ctx context.Context, tx *catalog.Tx, options Options, repo
 
 // removeInlined drops the inlined tables of removed tables. A live table's are only emptied, or attached readers would fail.
 func (s sweep) removeInlined(ctx context.Context, tx *catalog.Tx) error {
-	inlined, err := tx.InlinedTables(ctx)
+	inlined, err := tx.Inlined().Tables(ctx)
 	if err != nil {
 		return err
 	}

@@ -53,7 +53,7 @@ func flushPlans(ctx context.Context, tx *catalog.Tx, chosen []catalog.Table, upT
 	if err != nil {
 		return nil, err
 	}
-	marks, err := tx.MarkCounts(ctx, ids)
+	marks, err := tx.Inlined().DeleteCounts(ctx, ids)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func flushPlans(ctx context.Context, tx *catalog.Tx, chosen []catalog.Table, upT
 
 // readInlined returns, by table, the inlined tables that hold rows.
 func readInlined(ctx context.Context, tx *catalog.Tx, tables []int64, upTo int64) (map[int64][]inlinedRows, error) {
-	listed, err := tx.InlinedTables(ctx, tables...)
+	listed, err := tx.Inlined().Tables(ctx, tables...)
 	if err != nil {
 		return nil, err
 	}

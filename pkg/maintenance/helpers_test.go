@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/pkg/ducklake"
@@ -117,7 +116,7 @@ func (l *lake) with(work func(*ducklake.Lake)) {
 // write changes the catalog under lakectl's lock.
 func (l *lake) write(work func(*catalog.Tx) error) {
 	l.t.Helper()
-	l.with(func(opened *ducklake.Lake) { must(l.t, state.Write(l.t.Context(), session.Of(opened).Catalog, work)) })
+	l.with(func(opened *ducklake.Lake) { must(l.t, session.Of(opened).Catalog.WriteLocked(l.t.Context(), work)) })
 }
 
 // checkpoint stands for all steps.

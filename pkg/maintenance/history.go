@@ -25,7 +25,7 @@ type history struct {
 
 // readHistory finds the gaps in the lake as it is.
 func readHistory(ctx context.Context, tx *catalog.Tx) (history, error) {
-	latest, err := tx.Latest(ctx)
+	latest, err := tx.Snapshots().Latest(ctx)
 	if err != nil {
 		return history{}, err
 	}

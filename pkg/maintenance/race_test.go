@@ -117,7 +117,7 @@ func TestATagRacingExpiryInBothOrders(t *testing.T) {
 			must(t, err)
 			defer tagger.Close()
 			tag := func(snapshot int64) error {
-				return state.Write(t.Context(), session.Of(tagger).Catalog, func(tx *catalog.Tx) error {
+				return session.Of(tagger).Catalog.WriteLocked(t.Context(), func(tx *catalog.Tx) error {
 					return state.AddTag(t.Context(), tx, state.Tag{Name: fmt.Sprint("v", snapshot), Snapshot: snapshot, Created: time.Now()})
 				})
 			}

@@ -59,7 +59,7 @@ func (r *run) log(ctx context.Context) error {
 
 // enter logs the run, and then marks the data path with it.
 func (r *run) enter(ctx context.Context, command string, owner reclaim.Ownership, unreachable error) error {
-	err := state.Write(ctx, r.Catalog, func(tx *catalog.Tx) (err error) {
+	err := r.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) (err error) {
 		r.entry, err = state.StartRun(ctx, tx, command, owner.LastRun)
 		return err
 	})
@@ -87,7 +87,7 @@ func (r *run) takeOver(ctx context.Context, owner reclaim.Ownership) error {
 		return err
 	}
 	var hold string
-	if err := state.Write(ctx, r.Catalog, func(tx *catalog.Tx) (err error) {
+	if err := r.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) (err error) {
 		hold, err = unknown.Hold(ctx, tx)
 		return err
 	}); err != nil {
@@ -149,7 +149,7 @@ func (r *run) finish(ctx context.Context, err error) (*Report, error) {
 		if err := state.Protect(last, tx); err != nil {
 			return err
 		}
-		if err := tx.AddMissingSchemaVersions(last); err != nil {
+		if err := tx.Inlined().AddMissingSchemaVersions(last); err != nil {
 			return err
 		}
 		return state.FinishRun(last, tx, r.entry.ID, outcome, summary)
@@ -202,7 +202,7 @@ func (r *run) lease(ctx context.Context, resources ...string) (map[string]state.
 		return nil, err
 	}
 	var taken map[string]state.Lease
-	err := state.Write(ctx, r.Catalog, func(tx *catalog.Tx) (err error) {
+	err := r.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) (err error) {
 		taken, err = state.Acquire(ctx, tx, r.entry, resources...)
 		return err
 	})

@@ -25,7 +25,7 @@ func readScope(ctx context.Context, tx *catalog.Tx, options Options) (scope, err
 	for _, t := range chosen {
 		named[t.ID] = storage.Canonical(t.Dir)
 	}
-	all, err := tx.TableVersions(ctx)
+	all, err := tx.Tables().Versions(ctx)
 	if err != nil || !slices.ContainsFunc(all, func(t catalog.Table) bool { return !named.has(t.ID) }) {
 		return nil, err
 	}

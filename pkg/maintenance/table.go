@@ -8,11 +8,10 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/datafile"
-	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/tablename"
 )
 
 // table is what a flush or a compaction knows of a table, all from one state of the catalog.
@@ -56,13 +55,13 @@ const reasonRevived = "had deletes that were taken back"
 
 // chooseTables returns the tables that the options select.
 func chooseTables(ctx context.Context, tx *catalog.Tx, options Options) ([]catalog.Table, error) {
-	all, err := tx.Tables(ctx, catalog.Present)
+	all, err := tx.Tables().At(ctx, catalog.Present)
 	if err != nil {
 		return nil, err
 	}
 	named, matched := map[int64]bool{}, map[int64]bool{}
 	for _, pattern := range options.Tables {
-		found, err := definition.Named(all, pattern)
+		found, err := tablename.Named(all, pattern)
 		if err == nil {
 			named[found[0].ID] = true
 			continue
@@ -86,7 +85,7 @@ func chooseTables(ctx context.Context, tx *catalog.Tx, options Options) ([]catal
 
 // matchTables takes a glob over table or schema.table. Without a schema it matches in all.
 func matchTables(all []catalog.Table, pattern string) ([]catalog.Table, error) {
-	schema, name, err := definition.SplitName(pattern)
+	schema, name, err := tablename.Split(pattern)
 	if err != nil {
 		return nil, err
 	}
@@ -139,15 +138,15 @@ func describeTables(ctx context.Context, tx *catalog.Tx, chosen []catalog.Table,
 		return nil, nil
 	}
 	ids := tableIDs(chosen)
-	columns, err := tx.ColumnHistories(ctx, ids...)
+	columns, err := tx.Tables().Columns(ctx, ids...)
 	if err != nil {
 		return nil, err
 	}
-	partitionings, err := tx.Partitionings(ctx, ids...)
+	partitionings, err := tx.Tables().Partitionings(ctx, ids...)
 	if err != nil {
 		return nil, err
 	}
-	sortOrders, err := tx.SortOrders(ctx, catalog.Present, ids...)
+	sortOrders, err := tx.Tables().SortOrders(ctx, catalog.Present, ids...)
 	if err != nil {
 		return nil, err
 	}
@@ -162,7 +161,7 @@ func describeTables(ctx context.Context, tx *catalog.Tx, chosen []catalog.Table,
 	if err := addChecksums(ctx, tx, chosen, inputs); err != nil {
 		return nil, err
 	}
-	mappings, err := tx.NameMappings(ctx, slices.Collect(maps.Keys(used)))
+	mappings, err := tx.Files().NameMappings(ctx, slices.Collect(maps.Keys(used)))
 	if err != nil {
 		return nil, err
 	}
@@ -194,7 +193,7 @@ func addChecksums(ctx context.Context, tx *catalog.Tx, chosen []catalog.Table, i
 	for _, file := range files {
 		ids = append(ids, file.ID)
 	}
-	recorded, err := state.ReadChecksums(ctx, tx, ids)
+	recorded, err := tx.Checksums().Read(ctx, ids)
 	for _, file := range files {
 		file.Checksum = recorded.Of(*file)
 	}

@@ -35,7 +35,7 @@ type tablesPlan struct {
 func planTables(ctx context.Context, s *session.Session, step Step, plan planner, options Options) (*tablesPlan, error) {
 	p := &tablesPlan{step: step, plan: plan}
 	return p, s.Catalog.Read(ctx, func(tx *catalog.Tx) error {
-		latest, err := tx.Latest(ctx)
+		latest, err := tx.Snapshots().Latest(ctx)
 		if err != nil {
 			return err
 		}

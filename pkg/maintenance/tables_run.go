@@ -111,7 +111,7 @@ func (s *tablesRun) round(ctx context.Context, pending []*tableRun) ([]*tableRun
 	}
 	var plans []tablePlan
 	if err := s.Catalog.Read(ctx, func(tx *catalog.Tx) error {
-		tables, err := tx.Tables(ctx, catalog.Present)
+		tables, err := tx.Tables().At(ctx, catalog.Present)
 		if tables = slices.DeleteFunc(tables, func(t catalog.Table) bool { return again[t.ID] == nil }); err != nil || len(tables) == 0 {
 			return err
 		}

@@ -61,7 +61,7 @@ func Unlock(ctx context.Context, lake *ducklake.Lake, options UnlockOptions) (*U
 		if options.DryRun {
 			break
 		}
-		if err := state.Write(ctx, c, func(tx *catalog.Tx) error { return state.Release(ctx, tx, run) }); err != nil {
+		if err := c.WriteLocked(ctx, func(tx *catalog.Tx) error { return state.Release(ctx, tx, run) }); err != nil {
 			return nil, err
 		}
 	}

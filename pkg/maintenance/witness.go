@@ -25,7 +25,7 @@ func (s *tablesRun) witnessed(ctx context.Context, group []writtenBatch) ([]writ
 	}
 	var sums []map[int64]catalog.StatsSum
 	if err := s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
-		sums, err = tx.SumStats(ctx, files)
+		sums, err = tx.Stats().Sum(ctx, files)
 		return err
 	}); err != nil {
 		return nil, s.giveUpAll(ctx, group, err, true)
@@ -108,7 +108,7 @@ func (s *tablesRun) examine(ctx context.Context, w writtenBatch) error {
 	for inputs := range slices.Chunk(w.replaced, filesPerScan) {
 		var stated map[int64][]catalog.ColumnStats
 		if err := s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
-			stated, err = tx.Stats(ctx, inputIDs(inputs))
+			stated, err = tx.Stats().OfFiles(ctx, inputIDs(inputs))
 			return err
 		}); err != nil {
 			return err

@@ -65,7 +65,7 @@ func (f *idForecast) first(latest int64) int64 {
 func (m *migration) stageAndCommit(ctx context.Context, ids *idForecast) error {
 	var latest catalog.Snapshot
 	err := m.session.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
-		latest, err = tx.Latest(ctx)
+		latest, err = tx.Snapshots().Latest(ctx)
 		return err
 	})
 	if err != nil {
@@ -94,7 +94,7 @@ func (m *migration) tryCommit(ctx context.Context, first int64) error {
 		if !slices.ContainsFunc(m.jobs, (*tableJob).changesLedger) {
 			return nil
 		}
-		return state.Write(ctx, m.session.Catalog, func(tx *catalog.Tx) error {
+		return m.session.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error {
 			if _, err := m.recheck(ctx, tx); err != nil {
 				return err
 			}
@@ -108,7 +108,7 @@ func (m *migration) tryCommit(ctx context.Context, first int64) error {
 		if predicted && c.Base.ID >= first {
 			return errStale
 		}
-		if err := state.Lock(ctx, c.Tx); err != nil {
+		if err := c.State().Lock(ctx); err != nil {
 			return err
 		}
 		view, err := m.recheck(ctx, c.Tx)

@@ -134,7 +134,7 @@ func (w *tableWriter) endFiles(ctx context.Context, ended map[int64][]int64, rep
 	for i, d := range replaced {
 		ids[i] = d.ID
 	}
-	if err := w.c.Enqueue(ctx, replaced); err != nil {
+	if err := w.c.Queue().Add(ctx, replaced); err != nil {
 		return err
 	}
 	if err := w.c.DeleteByID(ctx, "ducklake_delete_file", "delete_file_id", ids); err != nil {

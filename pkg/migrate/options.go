@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/tablename"
 )
 
 import ()
@@ -56,7 +56,7 @@ func (o *Options) check() error {
 	case o.History < 0:
 		return problem.Usage("the history cannot be %d snapshots long", o.History).Hint("use all, current or a positive number")
 	case o.As != "":
-		_, _, err := definition.SplitName(o.As)
+		_, _, err := tablename.Split(o.As)
 		return err
 	}
 	return nil

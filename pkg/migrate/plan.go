@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/secret"
+	"github.com/lakectl/lakectl/internal/tablename"
 )
 
 // tableJob is the work for one table.
@@ -105,7 +105,7 @@ func distinct(found []foreign.Found) []foreign.Found {
 func (m *migration) newJob(f foreign.Found) *tableJob {
 	table := catalog.Table{Schema: cmp.Or(m.options.Schema, f.Schema, "main"), Name: f.Name}
 	if m.options.As != "" {
-		schema, name, _ := definition.SplitName(m.options.As) // checked already
+		schema, name, _ := tablename.Split(m.options.As) // checked already
 		table.Schema, table.Name = cmp.Or(schema, m.options.Schema, "main"), name
 	}
 	report := &outcome{Table: Table{Name: table.String(), Kind: "table", Source: secret.Mask(f.Source)}}

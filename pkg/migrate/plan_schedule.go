@@ -57,7 +57,7 @@ func (m *migration) noteTimes(ctx context.Context) error {
 	}
 	var keeps bool
 	err := m.session.Catalog.Read(ctx, func(tx *catalog.Tx) error {
-		latest, err := tx.Latest(ctx)
+		latest, err := tx.Snapshots().Latest(ctx)
 		if err != nil {
 			return err
 		}

@@ -53,10 +53,10 @@ func (v *lakeView) readPaths(ctx context.Context, tx *catalog.Tx) error {
 }
 
 func (v *lakeView) readNames(ctx context.Context, tx *catalog.Tx) (err error) {
-	if err := state.CheckVersion(ctx, tx); err != nil {
+	if err := tx.State().CheckVersion(ctx); err != nil {
 		return err
 	}
-	if v.tables, err = tx.Tables(ctx, catalog.Present); err != nil {
+	if v.tables, err = tx.Tables().At(ctx, catalog.Present); err != nil {
 		return err
 	}
 	if v.imports, err = state.Imports(ctx, tx); err != nil {
@@ -70,7 +70,7 @@ func (v *lakeView) readNames(ctx context.Context, tx *catalog.Tx) (err error) {
 	for _, t := range tags {
 		v.tags[strings.ToLower(t.Name)] = true
 	}
-	schemas, err := tx.LiveSchemas(ctx)
+	schemas, err := tx.Schemas().Live(ctx)
 	if err != nil {
 		return err
 	}

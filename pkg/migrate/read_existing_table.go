@@ -48,7 +48,7 @@ func readExisting(ctx context.Context, tx *catalog.Tx, entry state.Import) (t *e
 			mappings[f.MappingID.V] = true
 		}
 	}
-	if t.mappings, err = tx.NameMappings(ctx, slices.Collect(maps.Keys(mappings))); err != nil {
+	if t.mappings, err = tx.Files().NameMappings(ctx, slices.Collect(maps.Keys(mappings))); err != nil {
 		return nil, err
 	}
 	deletes, err := tx.DeleteFiles(ctx, fmt.Sprint("f.end_snapshot IS NULL AND f.table_id = ", id))
@@ -71,15 +71,15 @@ func readExisting(ctx context.Context, tx *catalog.Tx, entry state.Import) (t *e
 
 func (t *existingTable) readLayout(ctx context.Context, tx *catalog.Tx) error {
 	id := t.TableID
-	columns, err := tx.ColumnHistories(ctx, id)
+	columns, err := tx.Tables().Columns(ctx, id)
 	if err != nil {
 		return err
 	}
-	partitionings, err := tx.Partitionings(ctx, id)
+	partitionings, err := tx.Tables().Partitionings(ctx, id)
 	if err != nil {
 		return err
 	}
-	orders, err := tx.SortOrders(ctx, catalog.Present, id)
+	orders, err := tx.Tables().SortOrders(ctx, catalog.Present, id)
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (t *existingTable) readLayout(ctx context.Context, tx *catalog.Tx) error {
 		columns:   t.columns.At(catalog.Present),
 		partition: catalog.PartitioningAt(t.partitionings, catalog.Present).Keys, sort: orders[id],
 	}
-	t.layout.comments, err = tx.Comments(ctx, id, catalog.Present)
+	t.layout.comments, err = tx.Tables().Comments(ctx, id, catalog.Present)
 	return err
 }
 
@@ -140,7 +140,7 @@ func (t *existingTable) columnsDuring(span catalog.Span) []catalog.Column {
 
 // countInlined counts the table's inlined rows that meet a condition, and its inlined deletes.
 func countInlined(ctx context.Context, tx *catalog.Tx, table int64, condition string) (rows, marks int64, err error) {
-	tables, err := tx.InlinedTables(ctx, table)
+	tables, err := tx.Inlined().Tables(ctx, table)
 	if err != nil {
 		return 0, 0, err
 	}
@@ -157,7 +157,7 @@ func countInlined(ctx context.Context, tx *catalog.Tx, table int64, condition st
 	if err != nil {
 		return 0, 0, err
 	}
-	counts, err := tx.MarkCounts(ctx, []int64{table})
+	counts, err := tx.Inlined().DeleteCounts(ctx, []int64{table})
 	for _, n := range counts {
 		marks += n
 	}

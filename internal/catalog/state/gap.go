@@ -5,10 +5,14 @@ import (
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
 	"github.com/lakectl/lakectl/internal/engine"
 )
 
-var gaps = table{"lakectl_gap", "after_snapshot BIGINT NOT NULL, began_at BIGINT NOT NULL"}
+var gaps = backend.LazyTable{
+	Name:       "lakectl_gap",
+	Definition: "after_snapshot BIGINT NOT NULL, began_at BIGINT NOT NULL",
+}
 
 // Gap says when a retained snapshot stopped being in force, now that its successor has expired.
 // A gap that the extension's own expiry left has no such record.
@@ -28,14 +32,14 @@ func Gaps(ctx context.Context, tx *catalog.Tx) (map[int64]time.Time, error) {
 	return began, err
 }
 
-// RecordGaps adds gaps, and forgets those whose preceding snapshot is among the expired. The caller holds [Lock].
+// RecordGaps adds gaps, and forgets those whose preceding snapshot is among the expired.
 func RecordGaps(ctx context.Context, tx *catalog.Tx, opened []Gap, expired []int64) error {
-	if _, err := gaps.delete(ctx, tx, engine.Among("after_snapshot", expired)); err != nil {
+	if _, err := remove(ctx, tx, gaps, engine.Among("after_snapshot", expired)); err != nil {
 		return err
 	}
 	rows := make([][]any, len(opened))
 	for i, gap := range opened {
 		rows[i] = []any{gap.After, gap.Began.UnixMicro()}
 	}
-	return gaps.insert(ctx, tx, rows...)
+	return insert(ctx, tx, gaps, rows...)
 }

@@ -5,13 +5,20 @@ import (
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
 	"github.com/lakectl/lakectl/internal/engine"
 )
 
 var (
-	holds = table{"lakectl_hold", `hold_id VARCHAR NOT NULL, purpose VARCHAR NOT NULL, target VARCHAR NOT NULL,
-		snapshot_id BIGINT, created_at BIGINT NOT NULL, keep_until BIGINT`}
-	heldFiles = table{"lakectl_hold_file", "hold_id VARCHAR NOT NULL, path VARCHAR NOT NULL"}
+	holds = backend.LazyTable{
+		Name: "lakectl_hold",
+		Definition: `hold_id VARCHAR NOT NULL, purpose VARCHAR NOT NULL, target VARCHAR NOT NULL,
+		snapshot_id BIGINT, created_at BIGINT NOT NULL, keep_until BIGINT`,
+	}
+	heldFiles = backend.LazyTable{
+		Name:       "lakectl_hold_file",
+		Definition: "hold_id VARCHAR NOT NULL, path VARCHAR NOT NULL",
+	}
 )
 
 // Hold keeps files from cleanup, and optionally a snapshot from expiry, for something outside the lake that needs them.
@@ -36,7 +43,7 @@ func Holds(ctx context.Context, tx *catalog.Tx) ([]Hold, error) {
 		})
 }
 
-// AddHold stores a hold on the given full paths. The caller holds [Lock], and
+// AddHold stores a hold on the given full paths. The caller
 // commits before it reads the files. A hold is never extended: more files take a new one.
 func AddHold(ctx context.Context, tx *catalog.Tx, hold Hold, paths []string) error {
 	if hold.Snapshot.Valid {
@@ -48,13 +55,13 @@ func AddHold(ctx context.Context, tx *catalog.Tx, hold Hold, paths []string) err
 	for i, path := range paths {
 		rows[i] = []any{hold.ID, path}
 	}
-	if err := heldFiles.insert(ctx, tx, rows...); err != nil {
+	if err := insert(ctx, tx, heldFiles, rows...); err != nil {
 		return err
 	}
-	if err := holds.insert(ctx, tx, []any{hold.ID, hold.Purpose, hold.Target, hold.Snapshot, hold.Created.UnixMicro(), micros(hold.Until)}); err != nil {
+	if err := insert(ctx, tx, holds, []any{hold.ID, hold.Purpose, hold.Target, hold.Snapshot, hold.Created.UnixMicro(), micros(hold.Until)}); err != nil {
 		return err
 	}
-	return tx.Suspend(ctx)
+	return tx.Options().Suspend(ctx)
 }
 
 // HeldPaths returns the paths that the holds with the given ids name.
@@ -66,13 +73,13 @@ func HeldPaths(ctx context.Context, tx *catalog.Tx, ids ...string) ([]string, er
 		func(path *string) []any { return []any{path} })
 }
 
-// ReleaseHold reports whether there was such a hold. The caller holds [Lock].
+// ReleaseHold reports whether there was such a hold.
 func ReleaseHold(ctx context.Context, tx *catalog.Tx, id string) (bool, error) {
 	condition := "hold_id = " + engine.Literal(id)
-	if _, err := heldFiles.delete(ctx, tx, condition); err != nil {
+	if _, err := remove(ctx, tx, heldFiles, condition); err != nil {
 		return false, err
 	}
-	released, err := holds.delete(ctx, tx, condition)
+	released, err := remove(ctx, tx, holds, condition)
 	if err != nil || released == 0 {
 		return false, err
 	}
@@ -100,7 +107,7 @@ func Pinned(ctx context.Context, tx *catalog.Tx, now time.Time) (map[int64]bool,
 	return pinned, err
 }
 
-// DropLapsed forgets the holds that have lapsed, and the tags that have lapsed and whose snapshot is gone. The caller holds [Lock].
+// DropLapsed forgets the holds that have lapsed, and the tags that have lapsed and whose snapshot is gone.
 func DropLapsed(ctx context.Context, tx *catalog.Tx, now time.Time) error {
 	all, err := Holds(ctx, tx)
 	if err != nil {
@@ -113,7 +120,7 @@ func DropLapsed(ctx context.Context, tx *catalog.Tx, now time.Time) error {
 			}
 		}
 	}
-	_, err = tags.delete(ctx, tx, "keep_until <= "+engine.Integers([]int64{now.UnixMicro()})+
+	_, err = remove(ctx, tx, tags, "keep_until <= "+engine.Integers([]int64{now.UnixMicro()})+
 		" AND snapshot_id NOT IN (SELECT snapshot_id FROM ducklake_snapshot)")
 	return err
 }

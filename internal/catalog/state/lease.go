@@ -6,12 +6,16 @@ import (
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
-var leases = table{"lakectl_lease", `resource VARCHAR NOT NULL, run_id VARCHAR NOT NULL, host VARCHAR NOT NULL,
-	machine VARCHAR NOT NULL, pid BIGINT NOT NULL, process_start VARCHAR NOT NULL, expires_at BIGINT NOT NULL`}
+var leases = backend.LazyTable{
+	Name: "lakectl_lease",
+	Definition: `resource VARCHAR NOT NULL, run_id VARCHAR NOT NULL, host VARCHAR NOT NULL,
+	machine VARCHAR NOT NULL, pid BIGINT NOT NULL, process_start VARCHAR NOT NULL, expires_at BIGINT NOT NULL`,
+}
 
 const (
 	// LeaseTerm is the longest that a killed run on another machine blocks the next.
@@ -43,7 +47,7 @@ func Leases(ctx context.Context, tx *catalog.Tx) ([]Lease, error) {
 }
 
 // Acquire makes the resources the run's only leases, as far as they are free.
-// It returns the leases that stand in the way of the others. The caller holds [Lock].
+// It returns the leases that stand in the way of the others.
 func Acquire(ctx context.Context, tx *catalog.Tx, run Run, resources ...string) (map[string]Lease, error) {
 	now, err := tx.Now(ctx)
 	if err != nil {
@@ -63,7 +67,7 @@ func Acquire(ctx context.Context, tx *catalog.Tx, run Run, resources ...string) 
 		}
 	}
 	if len(over) > 0 {
-		if _, err := leases.delete(ctx, tx, "resource IN ("+engine.Literals(over)+")"); err != nil {
+		if _, err := remove(ctx, tx, leases, "resource IN ("+engine.Literals(over)+")"); err != nil {
 			return nil, err
 		}
 	}
@@ -77,32 +81,32 @@ func Acquire(ctx context.Context, tx *catalog.Tx, run Run, resources ...string) 
 			rows = append(rows, []any{resource, run.ID, run.Host, self.machine, self.pid, self.start, micros(now.Add(LeaseTerm))})
 		}
 	}
-	return taken, leases.insert(ctx, tx, rows...)
+	return taken, insert(ctx, tx, leases, rows...)
 }
 
-// Renew extends a run's leases. It needs no [Lock], so that a long transaction of the same run cannot starve it.
+// Renew extends a run's leases. It needs no lock, so that a long transaction of the same run cannot starve it.
 func Renew(ctx context.Context, tx *catalog.Tx, run string) error {
-	if has, err := tx.Has(ctx, leases.name); !has || err != nil {
+	if has, err := backend.Of(tx).Has(ctx, leases.Name); !has || err != nil {
 		return err
 	}
 	now, err := tx.Now(ctx)
 	if err != nil {
 		return err
 	}
-	return tx.NativeExec(ctx, fmt.Sprintf("UPDATE %s SET expires_at = %d WHERE run_id = %s",
-		tx.NativeTable(leases.name), now.Add(LeaseTerm).UnixMicro(), engine.Literal(run)))
+	return backend.Of(tx).NativeExec(ctx, fmt.Sprintf("UPDATE %s SET expires_at = %d WHERE run_id = %s",
+		backend.Of(tx).NativeTable(leases.Name), now.Add(LeaseTerm).UnixMicro(), engine.Literal(run)))
 }
 
-// Release ends a run's leases.
+// Release ends a run's leases. It needs no lock, as it touches no other run's rows.
 func Release(ctx context.Context, tx *catalog.Tx, run string) error {
-	_, err := leases.delete(ctx, tx, "run_id = "+engine.Literal(run))
+	_, err := leases.Delete(ctx, backend.Of(tx), "run_id = "+engine.Literal(run))
 	return err
 }
 
 // RequireLeases fails if the run has lost one of the resources, having stalled for longer than [LeaseTerm] or been unlocked.
 func RequireLeases(ctx context.Context, tx *catalog.Tx, run string, resources []string) error {
 	var held int
-	err := tx.Get(ctx, fmt.Sprintf("SELECT count(*) FROM lakectl_lease WHERE run_id = %s AND resource IN (%s)",
+	err := backend.Of(tx).Get(ctx, fmt.Sprintf("SELECT count(*) FROM lakectl_lease WHERE run_id = %s AND resource IN (%s)",
 		engine.Literal(run), engine.Literals(resources)), &held)
 	if err != nil || held == len(resources) {
 		return err

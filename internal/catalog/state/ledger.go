@@ -8,14 +8,21 @@ import (
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
 )
 
 // The import ledger is kept here, and not read from snapshots, so that expiry cannot lose it.
 var (
-	imports = table{"lakectl_import", `table_id BIGINT NOT NULL, following BIGINT NOT NULL, copied BIGINT,
+	imports = backend.LazyTable{
+		Name: "lakectl_import",
+		Definition: `table_id BIGINT NOT NULL, following BIGINT NOT NULL, copied BIGINT,
 		source_format VARCHAR, source_id VARCHAR, source_location VARCHAR, source_version VARCHAR, source_time BIGINT,
-		snapshot_id BIGINT, deleted_rows BIGINT, tags VARCHAR, memo VARCHAR`}
-	importedFiles = table{"lakectl_import_file", "table_id BIGINT NOT NULL, data_file_id BIGINT NOT NULL, source_key VARCHAR NOT NULL"}
+		snapshot_id BIGINT, deleted_rows BIGINT, tags VARCHAR, memo VARCHAR`,
+	}
+	importedFiles = backend.LazyTable{
+		Name:       "lakectl_import_file",
+		Definition: "table_id BIGINT NOT NULL, data_file_id BIGINT NOT NULL, source_key VARCHAR NOT NULL",
+	}
 )
 
 // Import is how far a table has followed its source.
@@ -76,24 +83,24 @@ func ImportedFileIDs(tableID int64) string {
 	return fmt.Sprint("SELECT data_file_id FROM lakectl_import_file WHERE table_id = ", tableID)
 }
 
-// PutImport replaces a table's entry, and adds to and removes from its files. The caller holds [Lock].
+// PutImport replaces a table's entry, and adds to and removes from its files.
 func PutImport(ctx context.Context, tx *catalog.Tx, i Import, added map[int64]string, ended []int64) error {
-	if _, err := imports.delete(ctx, tx, fmt.Sprint("table_id = ", i.TableID)); err != nil {
+	if _, err := remove(ctx, tx, imports, fmt.Sprint("table_id = ", i.TableID)); err != nil {
 		return err
 	}
-	if err := imports.insert(ctx, tx, []any{i.TableID, i.Following, i.Copied, i.Format, i.Identity, i.Location, i.Version, micros(i.VersionTime),
+	if err := insert(ctx, tx, imports, []any{i.TableID, i.Following, i.Copied, i.Format, i.Identity, i.Location, i.Version, micros(i.VersionTime),
 		i.Snapshot, i.DeletedRows, i.Tags, i.Memo}); err != nil {
 		return err
 	}
-	if err := tx.CreateTable(ctx, importedFiles.name, importedFiles.columns); err != nil {
+	if err := importedFiles.Create(ctx, backend.Of(tx)); err != nil {
 		return err
 	}
-	if err := tx.DeleteByID(ctx, importedFiles.name, "data_file_id", ended); err != nil {
+	if err := backend.Of(tx).DeleteByID(ctx, importedFiles.Name, "data_file_id", ended); err != nil {
 		return err
 	}
 	var rows [][]any
 	for _, id := range slices.Sorted(maps.Keys(added)) {
 		rows = append(rows, []any{i.TableID, id, added[id]})
 	}
-	return importedFiles.insert(ctx, tx, rows...)
+	return insert(ctx, tx, importedFiles, rows...)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
 	"github.com/lakectl/lakectl/internal/engine"
 )
 
@@ -13,7 +14,7 @@ const MoveCommand = "migrate catalog"
 
 // ForgetLeases is for a copied catalog, on which no run is at work.
 func ForgetLeases(ctx context.Context, tx *catalog.Tx) error {
-	_, err := leases.delete(ctx, tx, "true")
+	_, err := remove(ctx, tx, leases, "true")
 	return err
 }
 
@@ -38,20 +39,20 @@ func AllHeldPaths(ctx context.Context, tx *catalog.Tx) ([]string, error) {
 }
 
 // ExtendHolds has each hold on an old path hold the new one too. moves is a table of old and new.
-// The caller holds [Lock], and has seen that no maintenance is running.
+// The caller has seen, under the lock, that no maintenance is running.
 func ExtendHolds(ctx context.Context, tx *catalog.Tx, moves string) error {
-	if has, err := tx.Has(ctx, heldFiles.name); !has || err != nil {
+	if has, err := backend.Of(tx).Has(ctx, heldFiles.Name); !has || err != nil {
 		return err
 	}
-	return tx.Exec(ctx, "INSERT INTO lakectl_hold_file SELECT hold_id, new FROM lakectl_hold_file JOIN "+engine.Ident(moves)+
-		" ON path = old EXCEPT FROM lakectl_hold_file")
+	query := "SELECT hold_id, new FROM lakectl_hold_file JOIN " + engine.Ident(moves) + " ON path = old EXCEPT FROM lakectl_hold_file"
+	return backend.Of(tx).InsertFrom(ctx, heldFiles.Name, heldFiles.Columns(), query)
 }
 
 const formerDataPaths = "former_data_paths"
 
 // FormerDataPaths returns where the lake's files were before each relocation, the latest first.
 func FormerDataPaths(ctx context.Context, tx *catalog.Tx) (paths []string, err error) {
-	text, err := Value(ctx, tx, formerDataPaths)
+	text, err := tx.State().Value(ctx, formerDataPaths)
 	if err != nil || text == "" {
 		return nil, err
 	}
@@ -59,7 +60,7 @@ func FormerDataPaths(ctx context.Context, tx *catalog.Tx) (paths []string, err e
 	return paths, err
 }
 
-// AddFormerDataPath records one. The caller holds [Lock].
+// AddFormerDataPath records one.
 func AddFormerDataPath(ctx context.Context, tx *catalog.Tx, path string) error {
 	paths, err := FormerDataPaths(ctx, tx)
 	if err != nil {
@@ -69,5 +70,5 @@ func AddFormerDataPath(ctx context.Context, tx *catalog.Tx, path string) error {
 	if err != nil {
 		return err
 	}
-	return SetValue(ctx, tx, formerDataPaths, string(text))
+	return tx.State().SetValue(ctx, formerDataPaths, string(text))
 }

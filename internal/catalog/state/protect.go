@@ -32,44 +32,44 @@ func NeedsProtection(ctx context.Context, tx *catalog.Tx) (bool, error) {
 	if found, err := HasForeignFiles(ctx, tx); err != nil || found {
 		return true, err
 	}
-	return tx.NamesExternalFiles(ctx)
+	return tx.Files().AnyExternal(ctx)
 }
 
 // Protect suspends the extension's expiry and cleanup if the lake [NeedsProtection], and otherwise
-// resumes them. Whatever may change the answer calls it. It takes [Lock] if there is something to change.
+// resumes them. Whatever may change the answer calls it. It takes the lock if there is something to change.
 func Protect(ctx context.Context, tx *catalog.Tx) error {
 	needed, err := NeedsProtection(ctx, tx)
 	if err != nil {
 		return err
 	}
-	whole, begun, err := tx.Suspension(ctx)
+	whole, begun, err := tx.Options().Suspension(ctx)
 	settled := (needed && whole) || (!needed && !begun)
 	if err != nil || settled {
 		return err
 	}
-	if err := Lock(ctx, tx); err != nil {
+	if err := tx.State().Lock(ctx); err != nil {
 		return err
 	}
 	if needed {
-		return tx.Suspend(ctx)
+		return tx.Options().Suspend(ctx)
 	}
-	return tx.Resume(ctx)
+	return tx.Options().Resume(ctx)
 }
 
 // HasForeignFiles returns what [SetForeignFiles] was last told.
 func HasForeignFiles(ctx context.Context, tx *catalog.Tx) (bool, error) {
-	value, err := Value(ctx, tx, foreignFiles)
+	value, err := tx.State().Value(ctx, foreignFiles)
 	return value != "", err
 }
 
 // SetForeignFiles records whether the data path has Parquet files of others,
-// which the extension would delete as orphans. The caller holds [Lock].
+// which the extension would delete as orphans.
 func SetForeignFiles(ctx context.Context, tx *catalog.Tx, found bool) error {
 	value := ""
 	if found {
 		value = "found"
 	}
-	if err := SetValue(ctx, tx, foreignFiles, value); err != nil {
+	if err := tx.State().SetValue(ctx, foreignFiles, value); err != nil {
 		return err
 	}
 	return Protect(ctx, tx)

@@ -5,16 +5,21 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
 	"github.com/lakectl/lakectl/internal/engine"
 )
 
-var runs = table{"lakectl_run", `run_id VARCHAR NOT NULL, command VARCHAR NOT NULL, host VARCHAR NOT NULL,
-	started_at BIGINT NOT NULL, finished_at BIGINT, outcome VARCHAR NOT NULL, summary VARCHAR NOT NULL`}
+var runs = backend.LazyTable{
+	Name: "lakectl_run",
+	Definition: `run_id VARCHAR NOT NULL, command VARCHAR NOT NULL, host VARCHAR NOT NULL,
+	started_at BIGINT NOT NULL, finished_at BIGINT, outcome VARCHAR NOT NULL, summary VARCHAR NOT NULL`,
+}
 
 // runsKept bounds the run log.
 const runsKept = 1000
@@ -41,7 +46,7 @@ type Run struct {
 }
 
 // StartRun logs that a command begins. It prunes the oldest entries, but never
-// the one named by keep. The caller holds [Lock].
+// the one named by keep.
 func StartRun(ctx context.Context, tx *catalog.Tx, command, keep string) (Run, error) {
 	now, err := tx.Now(ctx)
 	if err != nil {
@@ -49,12 +54,12 @@ func StartRun(ctx context.Context, tx *catalog.Tx, command, keep string) (Run, e
 	}
 	host, _ := os.Hostname() // only shown
 	run := Run{ID: uuid.NewString(), Command: command, Host: host, Started: now, Outcome: Unfinished}
-	if _, err := runs.delete(ctx, tx, fmt.Sprintf(
+	if _, err := remove(ctx, tx, runs, fmt.Sprintf(
 		"run_id <> %s AND started_at < (SELECT started_at FROM lakectl_run ORDER BY started_at DESC LIMIT 1 OFFSET %d)",
 		engine.Literal(keep), runsKept)); err != nil {
 		return Run{}, err
 	}
-	return run, runs.insert(ctx, tx, []any{run.ID, run.Command, run.Host, micros(now), nil, string(run.Outcome), ""})
+	return run, insert(ctx, tx, runs, []any{run.ID, run.Command, run.Host, micros(now), nil, string(run.Outcome), ""})
 }
 
 // FinishRun logs how a run ended.
@@ -63,8 +68,15 @@ func FinishRun(ctx context.Context, tx *catalog.Tx, id string, outcome Outcome, 
 	if err != nil {
 		return err
 	}
-	return tx.Exec(ctx, fmt.Sprintf("UPDATE lakectl_run SET finished_at = %d, outcome = %s, summary = %s WHERE run_id = %s",
-		now.UnixMicro(), engine.Literal(string(outcome)), engine.Literal(summary), engine.Literal(id)))
+	return backend.Of(tx).Update(ctx, backend.Update{
+		Table: runs.Name,
+		Set: map[string]string{
+			"finished_at": strconv.FormatInt(now.UnixMicro(), 10),
+			"outcome":     engine.Literal(string(outcome)),
+			"summary":     engine.Literal(summary),
+		},
+		Where: "run_id = " + engine.Literal(id),
+	})
 }
 
 // Runs returns the log, newest first.

@@ -2,15 +2,18 @@ package state
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
-var tags = table{"lakectl_tag", "name VARCHAR NOT NULL, snapshot_id BIGINT NOT NULL, created_at BIGINT NOT NULL, keep_until BIGINT"}
+var tags = backend.LazyTable{
+	Name:       "lakectl_tag",
+	Definition: "name VARCHAR NOT NULL, snapshot_id BIGINT NOT NULL, created_at BIGINT NOT NULL, keep_until BIGINT",
+}
 
 // Tag names a snapshot and keeps it from expiring.
 type Tag struct {
@@ -29,8 +32,8 @@ func Tags(ctx context.Context, tx *catalog.Tx) ([]Tag, error) {
 		func(t *Tag) []any { return []any{&t.Name, &t.Snapshot, moment{&t.Created}, moment{&t.Until}} })
 }
 
-// AddTag stores a tag, replacing one of the same name in any case. The caller
-// holds [Lock]. It fails if the snapshot does not exist.
+// AddTag stores a tag, replacing one of the same name in any case.
+// It fails if the snapshot does not exist.
 func AddTag(ctx context.Context, tx *catalog.Tx, tag Tag) error {
 	if err := requireSnapshot(ctx, tx, tag.Snapshot); err != nil {
 		return err
@@ -40,18 +43,18 @@ func AddTag(ctx context.Context, tx *catalog.Tx, tag Tag) error {
 
 // PutTag is [AddTag] for a snapshot that the same commit adds.
 func PutTag(ctx context.Context, tx *catalog.Tx, tag Tag) error {
-	if _, err := tags.delete(ctx, tx, tagNamed(tag.Name)); err != nil {
+	if _, err := remove(ctx, tx, tags, tagNamed(tag.Name)); err != nil {
 		return err
 	}
-	if err := tags.insert(ctx, tx, []any{tag.Name, tag.Snapshot, tag.Created.UnixMicro(), micros(tag.Until)}); err != nil {
+	if err := insert(ctx, tx, tags, []any{tag.Name, tag.Snapshot, tag.Created.UnixMicro(), micros(tag.Until)}); err != nil {
 		return err
 	}
-	return tx.Suspend(ctx)
+	return tx.Options().Suspend(ctx)
 }
 
-// RemoveTag reports whether there was such a tag, in any case. The caller holds [Lock].
+// RemoveTag reports whether there was such a tag, in any case.
 func RemoveTag(ctx context.Context, tx *catalog.Tx, name string) (bool, error) {
-	removed, err := tags.delete(ctx, tx, tagNamed(name))
+	removed, err := remove(ctx, tx, tags, tagNamed(name))
 	if err != nil || removed == 0 {
 		return false, err
 	}
@@ -61,9 +64,10 @@ func RemoveTag(ctx context.Context, tx *catalog.Tx, name string) (bool, error) {
 func tagNamed(name string) string { return "lower(name) = lower(" + engine.Literal(name) + ")" }
 
 func requireSnapshot(ctx context.Context, tx *catalog.Tx, id int64) error {
-	var found int64
-	query := fmt.Sprintf("SELECT count(*) AS n FROM %s WHERE snapshot_id = %d", tx.NativeTable("ducklake_snapshot"), id)
-	if err := tx.Get(ctx, "FROM "+tx.Native(query), &found); err != nil || found > 0 {
+	if err := tx.State().Lock(ctx); err != nil {
+		return err
+	}
+	if exists, err := tx.Snapshots().Exists(ctx, id); err != nil || exists {
 		return err
 	}
 	return problem.New("snapshot %d does not exist, or has expired", id).

@@ -103,13 +103,13 @@ func (c call) once(ctx context.Context, result any) error {
 	if unsent, ok := errors.AsType[*url.Error](err); ok {
 		return problem.New("cannot reach the Iceberg catalog at %s: %v", request.URL.Host, unsent.Err).
 			Hint("check the address and the network").
-			Because(failure.Mark(failure.Unavailable, unsent.Err))
+			Because(failure.WithReason(failure.Unavailable, unsent.Err))
 	}
 	defer response.Body.Close()
 	body, err := foreign.ReadLimited(where, response.Body, 0)
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return failure.Mark(failure.Unavailable, err)
+		return failure.WithReason(failure.Unavailable, err)
 	case err != nil:
 		return err
 	case response.StatusCode == http.StatusNoContent && c.method != http.MethodGet:

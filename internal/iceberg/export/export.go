@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/storage"
+	"github.com/lakectl/lakectl/internal/tablename"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
@@ -106,7 +106,7 @@ func Plan(ctx context.Context, lake *ducklake.Lake, options Options) (ducklake.P
 
 // findTables settles the snapshot to export, and returns the named tables at it.
 func (p *plan) findTables(ctx context.Context, tx *catalog.Tx) ([]catalog.Table, error) {
-	latest, err := tx.Latest(ctx)
+	latest, err := tx.Snapshots().Latest(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +116,7 @@ func (p *plan) findTables(ctx context.Context, tx *catalog.Tx) ([]catalog.Table,
 	}
 	var tables []catalog.Table
 	for _, name := range p.options.Tables {
-		table, err := definition.Find(ctx, tx, name, p.snapshot)
+		table, err := tablename.Find(ctx, tx, name, p.snapshot)
 		if err != nil {
 			return nil, err
 		}

@@ -22,7 +22,7 @@ func (x *exporter) hold(ctx context.Context) error {
 			paths = append(paths, f.source.Path)
 		}
 	}
-	err := state.Write(ctx, x.session.Catalog, func(tx *catalog.Tx) error {
+	err := x.session.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error {
 		holds, err := holdsOn(ctx, tx, func(target string) bool { return target == x.report.Location })
 		if err != nil {
 			return err
@@ -55,7 +55,7 @@ func (x *exporter) hold(ctx context.Context) error {
 			fresh = append(fresh, path)
 		}
 		if fresh == nil {
-			return state.ErrUnchanged
+			return catalog.ErrUnchanged
 		}
 		now, err := tx.Now(ctx)
 		if err != nil {

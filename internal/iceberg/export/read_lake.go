@@ -99,15 +99,15 @@ func (x *exporter) prepare(ctx context.Context) (err error) {
 
 func (x *exporter) readCatalog(ctx context.Context, tx *catalog.Tx) ([]catalog.DeleteFile, error) {
 	id, visible := x.table.ID, catalog.VisibleAt("f", x.snapshot)
-	lake, err := tx.LakeID(ctx)
+	lake, err := tx.Lake().ID(ctx)
 	if err != nil {
 		return nil, err
 	}
-	columns, err := tx.ColumnHistories(ctx, id)
+	columns, err := tx.Tables().Columns(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	partitionings, err := tx.Partitionings(ctx, id)
+	partitionings, err := tx.Tables().Partitionings(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +117,7 @@ func (x *exporter) readCatalog(ctx context.Context, tx *catalog.Tx) ([]catalog.D
 	if err := x.findNamesakes(ctx, tx); err != nil {
 		return nil, err
 	}
-	if x.comments, err = tx.Comments(ctx, id, x.snapshot); err != nil {
+	if x.comments, err = tx.Tables().Comments(ctx, id, x.snapshot); err != nil {
 		return nil, err
 	}
 	files, err := tx.DataFiles(ctx, fmt.Sprint(visible, " AND f.table_id = ", id))
@@ -132,7 +132,7 @@ func (x *exporter) readCatalog(ctx context.Context, tx *catalog.Tx) ([]catalog.D
 			mappings = append(mappings, f.MappingID.V)
 		}
 	}
-	if x.mappings, err = tx.NameMappings(ctx, mappings); err != nil {
+	if x.mappings, err = tx.Files().NameMappings(ctx, mappings); err != nil {
 		return nil, err
 	}
 	if err := x.readInlined(ctx, tx); err != nil {
@@ -142,7 +142,7 @@ func (x *exporter) readCatalog(ctx context.Context, tx *catalog.Tx) ([]catalog.D
 }
 
 func (x *exporter) findNamesakes(ctx context.Context, tx *catalog.Tx) error {
-	tables, err := tx.Tables(ctx, x.snapshot)
+	tables, err := tx.Tables().At(ctx, x.snapshot)
 	x.namesakes = nil
 	for _, t := range tables {
 		if t.ID != x.table.ID && locationOf(x.to, t.Schema, t.Name) == x.report.Location {
@@ -154,7 +154,7 @@ func (x *exporter) findNamesakes(ctx context.Context, tx *catalog.Tx) error {
 
 // readInlined counts the rows that live in the catalog, and collects the inlined deletes.
 func (x *exporter) readInlined(ctx context.Context, tx *catalog.Tx) error {
-	tables, err := tx.InlinedTables(ctx, x.table.ID)
+	tables, err := tx.Inlined().Tables(ctx, x.table.ID)
 	if err != nil {
 		return err
 	}

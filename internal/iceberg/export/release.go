@@ -7,10 +7,10 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
-	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/storage"
+	"github.com/lakectl/lakectl/internal/tablename"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
@@ -30,7 +30,7 @@ type releasePlan struct {
 func PlanRelease(ctx context.Context, lake *ducklake.Lake, tables []string, to string) (ducklake.Plan[Release], error) {
 	var endings []string
 	for _, table := range tables {
-		schema, name, err := definition.SplitName(table)
+		schema, name, err := tablename.Split(table)
 		if err != nil {
 			return nil, err
 		}
@@ -67,7 +67,7 @@ func (p *releasePlan) Apply(ctx context.Context) (*Release, error) {
 	if len(p.holds) == 0 {
 		return p.Preview(ctx)
 	}
-	err := state.Write(ctx, p.session.Catalog, func(tx *catalog.Tx) error {
+	err := p.session.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error {
 		for _, h := range p.holds {
 			if _, err := state.ReleaseHold(ctx, tx, h.ID); err != nil {
 				return err

@@ -1,0 +1,143 @@
+package catalog
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+// FileFilter chooses files. The zero value chooses those of all tables and snapshots.
+type FileFilter struct {
+	Tables []int64
+	// At is a snapshot, or [Present], at which they are visible.
+	At Optional
+}
+
+// condition is on the alias f.
+func (filter FileFilter) condition() string {
+	if !filter.At.Valid {
+		return OfTables("f", filter.Tables)
+	}
+	return OfTables("f", filter.Tables) + " AND " + VisibleAt("f", filter.At.V)
+}
+
+// Data returns data files, by id.
+func (f Files) Data(ctx context.Context, filter FileFilter) ([]DataFile, error) {
+	return f.dataWhere(ctx, filter.condition())
+}
+
+// Deletes returns delete files, by id.
+func (f Files) Deletes(ctx context.Context, filter FileFilter) ([]DeleteFile, error) {
+	return f.deletesWhere(ctx, filter.condition())
+}
+
+// dataWhere takes a condition on the alias f.
+func (f Files) dataWhere(ctx context.Context, condition string) ([]DataFile, error) {
+	query := `
+		SELECT f.data_file_id, f.table_id, f.begin_snapshot, f.end_snapshot, ` + fullPath + `, f.record_count, f.file_size_bytes,
+		       f.footer_size, coalesce(f.encryption_key, ''), f.partial_max, f.row_id_start, f.partition_id, f.mapping_id, p.keys
+		FROM (FROM ducklake_data_file f WHERE ` + condition + `) f
+		JOIN ` + f.tx.tableDirs() + ` d USING (table_id)
+		LEFT JOIN (SELECT data_file_id, to_json(list(partition_value ORDER BY partition_key_index))::VARCHAR AS keys
+		           FROM ducklake_file_partition_value GROUP BY data_file_id) p USING (data_file_id)
+		ORDER BY f.data_file_id`
+	var files []DataFile
+	err := f.sql.Select(ctx, query, func(row engine.Row) error {
+		var d DataFile
+		var keys sql.NullString
+		err := row.Scan(&d.ID, &d.TableID, &d.Begin, &d.End, &d.Path, &d.Rows, &d.Size,
+			&d.FooterSize, &d.Key, &d.PartialMax, &d.RowIDStart, &d.PartitionID, &d.MappingID, &keys)
+		if err == nil && keys.Valid {
+			d.PartitionValues, err = ParseValues(keys.String)
+		}
+		files = append(files, d)
+		return err
+	})
+	return files, problem.During("read the data files' rows", err)
+}
+
+// deletesWhere takes a condition on the alias f.
+func (f Files) deletesWhere(ctx context.Context, condition string) ([]DeleteFile, error) {
+	query := `
+		SELECT f.delete_file_id, f.table_id, f.begin_snapshot, f.end_snapshot, ` + fullPath + `, f.delete_count, f.file_size_bytes,
+		       f.footer_size, coalesce(f.encryption_key, ''), f.partial_max, f.data_file_id, lower(coalesce(f.format, 'parquet'))
+		FROM (FROM ducklake_delete_file f WHERE ` + condition + `) f
+		JOIN ` + f.tx.tableDirs() + ` d USING (table_id)
+		ORDER BY f.delete_file_id`
+	files, err := engine.Collect(ctx, f.sql.Conn, query, func(d *DeleteFile) []any {
+		return []any{&d.ID, &d.TableID, &d.Begin, &d.End, &d.Path, &d.Rows, &d.Size,
+			&d.FooterSize, &d.Key, &d.PartialMax, &d.DataFileID, &d.Format}
+	})
+	return files, problem.During("read the delete files' rows", err)
+}
+
+// ToCompact returns, by table, the present data files from up to a snapshot that are no larger than a size, have deletes, or are named.
+func (f Files) ToCompact(ctx context.Context, tables []int64, upTo, size int64, named []int64) (map[int64][]FileState, error) {
+	inlined, err := f.tx.Inlined().DeleteCounts(ctx, tables)
+	if err != nil {
+		return nil, err
+	}
+	anySize := slices.AppendSeq(slices.Clone(named), maps.Keys(inlined))
+	condition := fmt.Sprintf(`%s AND f.end_snapshot IS NULL AND f.begin_snapshot <= %d
+		AND (f.file_size_bytes <= %d OR %s OR f.data_file_id IN (SELECT data_file_id FROM ducklake_delete_file))`,
+		OfTables("f", tables), upTo, size, engine.Among("f.data_file_id", anySize))
+	return f.statesWhere(ctx, condition, inlined)
+}
+
+// ToFlush returns, by table, the data files that need a new delete file: those with inlined deletes, and merged files whose
+// delete file has no snapshot column. The extension's feed dates such deletes by when their rows were inserted.
+func (f Files) ToFlush(ctx context.Context, tables []int64) (map[int64][]FileState, error) {
+	inlined, err := f.tx.Inlined().DeleteCounts(ctx, tables)
+	if err != nil {
+		return nil, err
+	}
+	hasInlined := engine.Among("f.data_file_id", slices.Collect(maps.Keys(inlined)))
+	const misdated = "f.partial_max IS NOT NULL AND f.data_file_id IN (SELECT data_file_id FROM ducklake_delete_file WHERE partial_max IS NULL)"
+	return f.statesWhere(ctx, OfTables("f", tables)+" AND ("+hasInlined+" OR "+misdated+")", inlined)
+}
+
+func (f Files) statesWhere(ctx context.Context, condition string, inlined map[int64]int64) (map[int64][]FileState, error) {
+	files, err := f.dataWhere(ctx, condition)
+	if err != nil || len(files) == 0 {
+		return nil, err
+	}
+	deleteFiles, err := f.deletesWhere(ctx, "f.data_file_id IN (SELECT data_file_id FROM ducklake_data_file f WHERE "+condition+")")
+	if err != nil {
+		return nil, err
+	}
+	deletes := map[int64][]DeleteFile{}
+	for _, d := range deleteFiles {
+		deletes[d.DataFileID] = append(deletes[d.DataFileID], d)
+	}
+	states := map[int64][]FileState{}
+	for _, file := range files {
+		state := FileState{DataFile: file, Deletes: deletes[file.ID], InlinedDeletes: inlined[file.ID]}
+		states[file.TableID] = append(states[file.TableID], state)
+	}
+	return states, nil
+}
+
+// WrittenIn returns the id and path of each data and delete file that the snapshots added.
+// A delete file that takes over earlier deletes begins with the first of them, and has its own snapshot as PartialMax.
+func (f Files) WrittenIn(ctx context.Context, snapshots []int64) ([]File, error) {
+	begins := f.sql.AmongIDs("begin_snapshot", snapshots)
+	written := f.sql.Native(fmt.Sprintf(`
+		SELECT data_file_id AS id, table_id, path, path_is_relative FROM %s WHERE %s
+		UNION ALL SELECT delete_file_id, table_id, path, path_is_relative FROM %s WHERE %[2]s OR %[4]s`,
+		f.sql.NativeTable("ducklake_data_file"), begins, f.sql.NativeTable("ducklake_delete_file"), f.sql.AmongIDs("partial_max", snapshots)))
+	var found bool
+	if err := f.sql.Get(ctx, "SELECT count(*) > 0 FROM "+written, &found); err != nil || !found {
+		return nil, err
+	}
+	query := `
+		SELECT f.id, ` + fullPath + `
+		FROM (SELECT id::BIGINT AS id, table_id::BIGINT AS table_id, path, path_is_relative FROM ` + written + `) f
+		JOIN ` + f.tx.tableDirs() + ` d USING (table_id)
+		ORDER BY f.id`
+	return engine.Collect(ctx, f.sql.Conn, query, func(file *File) []any { return []any{&file.ID, &file.Path} })
+}

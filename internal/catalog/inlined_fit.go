@@ -1,0 +1,39 @@
+package catalog
+
+import (
+	"context"
+	"slices"
+
+	"github.com/lakectl/lakectl/internal/engine"
+)
+
+// UnfitFor returns the newest version of each table with inlined rows that a catalog at location cannot hold.
+func (i Inlined) UnfitFor(ctx context.Context, location Location) ([]Table, error) {
+	if location.InlinesAsDuckDB() {
+		return nil, nil
+	}
+	inlined, err := i.Tables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	histories, err := i.tx.Tables().Columns(ctx)
+	if err != nil {
+		return nil, err
+	}
+	unfit := func(c Column) bool { return c.Contains("variant") || !location.TakesColumn(c.Name) }
+	var ids []int64
+	for _, table := range inlined {
+		if !slices.ContainsFunc(histories[table.TableID].At(table.Version), unfit) {
+			continue
+		}
+		var rows int64
+		if err := i.sql.Get(ctx, "SELECT count(*) FROM "+i.sql.Table(table.Name), &rows); err != nil {
+			return nil, err
+		}
+		if rows > 0 {
+			ids = append(ids, table.TableID)
+		}
+	}
+	const newest = " QUALIFY begin_snapshot = max(begin_snapshot) OVER (PARTITION BY table_id)"
+	return i.tx.Tables().where(ctx, engine.Among("table_id", ids)+newest)
+}

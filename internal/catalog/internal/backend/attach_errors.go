@@ -1,0 +1,57 @@
+package backend
+
+import (
+	"cmp"
+
+	"github.com/lakectl/lakectl/internal/failure"
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+func (db *DB) explainAttach(err error) error {
+	reason := failure.Why(err)
+	switch reason {
+	case failure.Locked:
+		return db.errLocked(err)
+	case failure.NewerStorage:
+		return problem.New("the catalog %s has the storage version of a newer DuckDB than this lakectl's", db.Location).
+			Hint("install a newer lakectl").Because(err)
+	}
+	return problem.New("cannot open the catalog %s: %s", db.Location, failure.Brief(err)).
+		Hint("%s", attachHint(db.Location, reason)).Because(err)
+}
+
+func attachHint(location Location, reason failure.Reason) string {
+	switch kind := location.Kind; {
+	case location.IsFile() && (reason == failure.NoPermission || reason == failure.NoFile):
+		return "check the path and its permissions"
+	case location.IsFile():
+		return "check the permissions of the file and its folder, and the free space; if the file is damaged, restore a backup"
+	case reason == failure.BadCredentials && kind == MySQL:
+		return "check the user and the password, which may come from MYSQL_PWD"
+	case reason == failure.BadCredentials && kind == Quack:
+		return "set " + QuackTokenVariable + " to the server's token"
+	case reason == failure.BadCredentials:
+		return "check the user and the password, which may come from PGPASSWORD or ~/.pgpass"
+	case reason == failure.NoTLS && kind == Quack:
+		return "put a TLS proxy in front of the server, or set " + quackPlainVariable + "=1 on a network that you trust"
+	case reason == failure.NoDatabase:
+		return "check the database's name, or create it with createdb"
+	case reason == failure.Unavailable:
+		return "check that the server is running and that the host and port are right"
+	}
+	return "check that the server is running, and the host, port, database, user and password"
+}
+
+func (db *DB) errLocked(cause error) error {
+	if !db.Location.IsFile() {
+		return problem.New("another client keeps the catalog %s locked", db.Location).
+			Hint("wait for its transaction to end, or end it on the server").Kind(problem.ErrBusy).Because(cause)
+	}
+	holder := failure.LockHolder(cause)
+	if holder == "" {
+		holder = openFiles.lockHolder(db.Location.Path)
+	}
+	return problem.New("the catalog %s is locked by %s", db.Location, cmp.Or(holder, "another process")).
+		Hint("wait for it to finish or close it; a PostgreSQL catalog admits many writers at once").
+		Kind(problem.ErrBusy).Because(cause)
+}

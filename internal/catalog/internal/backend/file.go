@@ -1,0 +1,87 @@
+package backend
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"math"
+	"os"
+	"slices"
+
+	"github.com/lakectl/lakectl/internal/failure"
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+// checkFile stops before ATTACH would create a file or fail obscurely.
+func checkFile(location Location) error {
+	info, err := os.Stat(location.Path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return ErrNoLake(location)
+	case err != nil:
+		return problem.New("cannot open the catalog: %v", err).Hint("check the path and its permissions").Because(err)
+	case info.IsDir():
+		return problem.New("%s is a folder, not a catalog", location.Path).Hint("name the catalog file, such as lake.ducklake")
+	case info.Size() == 0:
+		return ErrNoLake(location)
+	}
+	switch kind := sniff(location.Path); kind {
+	case location.Kind:
+		return nil
+	case "":
+		return problem.New("%s cannot be read as a DuckDB or SQLite database", location).Hint("check the path and its permissions")
+	default:
+		return problem.New("%s is a %s database, not a %s one", location.Path, kind, location.Kind).Hint("give the path without a prefix")
+	}
+}
+
+// ErrNoLake says that a location holds no lake.
+func ErrNoLake(location Location) error {
+	where := location.String()
+	if location.Home() == "" {
+		where += ", schema " + location.Schema
+	}
+	return problem.New("there is no lake at %s", where).
+		Hint("name an existing lake with --catalog, or create one with `lakectl init`").Kind(problem.ErrNotFound)
+}
+
+// Checkpoint moves what has been committed to a DuckDB file from its log into the file.
+func (db *DB) Checkpoint(ctx context.Context) error {
+	if !HasLog(db.Location.Path) {
+		return nil
+	}
+	if err := db.ensureWritable(ctx); err != nil {
+		return err
+	}
+	return failure.Retry(ctx, failure.For(fileLockTimeout, failure.Locked), func() error {
+		return db.conn.Exec(ctx, "CHECKPOINT "+Database)
+	})
+}
+
+// LogSuffixes end the names of DuckDB's and SQLite's write-ahead logs.
+var LogSuffixes = []string{".wal", "-wal"}
+
+// HasLog reports whether a database file has a write-ahead log that holds something.
+func HasLog(path string) bool {
+	return slices.ContainsFunc(LogSuffixes, func(suffix string) bool {
+		info, err := os.Stat(path + suffix)
+		return err == nil && info.Size() > 0
+	})
+}
+
+// Released lets go of a DuckDB file while idle runs, since even a reader locks writers out.
+// Afterwards it waits for as long as a writer holds the file.
+func (db *DB) Released(ctx context.Context, idle func() error) error {
+	if !db.Location.IsExclusive() {
+		return idle()
+	}
+	if err := db.detach(ctx); err != nil {
+		return err
+	}
+	if err := idle(); err != nil {
+		_ = db.attachPlain(context.WithoutCancel(ctx)) // keeps the catalog usable if it can
+		return err
+	}
+	const forever = math.MaxInt64
+	return failure.Retry(ctx, failure.For(forever, failure.Locked), func() error { return db.attachPlain(ctx) })
+}

@@ -1,0 +1,127 @@
+package backend
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lakectl/lakectl/internal/engine"
+)
+
+// Tx is a transaction. Its SQL is DuckDB's, and the catalog's tables go by their bare names. Cast times (::TIMESTAMPTZ)
+// and booleans (::BOOLEAN) where they are read, since SQLite keeps them as text and integers, and MySQL has no zones.
+type Tx struct {
+	*engine.Conn
+	db     *DB
+	tables map[string]bool
+	// altered means that it has made or dropped a table.
+	altered     bool
+	afterCommit []func()
+}
+
+// Handle holds a transaction. A type that embeds it gains no exported member,
+// and gives the transaction only to packages that may import this one.
+type Handle struct{ tx *Tx }
+
+// HandleOn returns a handle on a transaction.
+func HandleOn(tx *Tx) Handle { return Handle{tx} }
+
+func (h Handle) unwrap() *Tx { return h.tx }
+
+// Of returns the SQL of a *catalog.Tx.
+func Of(tx interface{ unwrap() *Tx }) *Tx { return tx.unwrap() }
+
+// Location is where the transaction runs.
+func (tx *Tx) Location() Location { return tx.db.Location }
+
+// Now is the time by the clock that stamps this catalog's snapshots.
+func (tx *Tx) Now(ctx context.Context) (time.Time, error) { return tx.db.dialect.now(ctx, tx.Conn) }
+
+// TimeText spells a time for one of the catalog's columns.
+func (tx *Tx) TimeText(t time.Time) string { return tx.db.dialect.timeText(t) }
+
+// Table is a table's full name within the transaction.
+func (tx *Tx) Table(name string) string {
+	if tx.db.remote != nil {
+		return engine.Ident(tx.db.Location.Schema, name)
+	}
+	return tx.db.Table(name)
+}
+
+// ExecAll runs statements in order.
+func (tx *Tx) ExecAll(ctx context.Context, statements ...string) error {
+	for _, statement := range statements {
+		if err := tx.Exec(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Native turns a query that DuckDB, SQLite and PostgreSQL all understand into a
+// FROM item that the database evaluates itself. Use it where an index or an
+// aggregate spares fetching a whole table, with [Tx.NativeTable] for names.
+// SQLite returns every column as text.
+func (tx *Tx) Native(query string) string { return tx.db.dialect.nativeQuery(query) }
+
+// NativeTable is a table's name in native SQL.
+func (tx *Tx) NativeTable(name string) string { return tx.db.dialect.nativeTable(name) }
+
+// NativeExec has the database itself run statements: INSERT, UPDATE or DELETE. MySQL takes only the plainest.
+func (tx *Tx) NativeExec(ctx context.Context, statements ...string) error {
+	if len(statements) == 0 {
+		return nil
+	}
+	return tx.db.dialect.nativeExec(ctx, tx, statements)
+}
+
+// NativeUnions returns FROM items that together have the rows of many native queries of one shape.
+func (tx *Tx) NativeUnions(queries []string) []string { return tx.nativeUnions("", queries, "") }
+
+func (tx *Tx) nativeUnions(before string, queries []string, after string) (unions []string) {
+	for some := range slices.Chunk(queries, tx.db.dialect.unionLimit()) {
+		unions = append(unions, tx.Native(before+strings.Join(some, " UNION ALL ")+after))
+	}
+	return unions
+}
+
+// SelectUnion calls each for every row of many native queries of one shape, in few round trips.
+func (tx *Tx) SelectUnion(ctx context.Context, queries []string, each func(engine.Row) error) error {
+	return tx.selectEach(ctx, tx.NativeUnions(queries), each)
+}
+
+// SumUnion is [Tx.SelectUnion] for queries that each give their own number as n. It calls each with that and
+// the aggregates over the query's rows that meet a condition, if there are any. One grouping and
+// one condition take DuckDB and PostgreSQL a third of the time that they would in each query.
+func (tx *Tx) SumUnion(ctx context.Context, aggregates, condition string, queries []string, each func(engine.Row) error) error {
+	unions := tx.nativeUnions("SELECT n, "+aggregates+" FROM (", queries, ") u WHERE "+condition+" GROUP BY n")
+	return tx.selectEach(ctx, unions, each)
+}
+
+func (tx *Tx) selectEach(ctx context.Context, items []string, each func(engine.Row) error) error {
+	for _, item := range items {
+		if err := tx.Select(ctx, "FROM "+item, each); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Local is the connection in this process. Unless the catalog is served, it is the transaction's own.
+func (tx *Tx) Local() *engine.Conn { return tx.db.conn }
+
+// Localize makes a query for [Tx.Local] of one for the transaction.
+func (tx *Tx) Localize(query string) string {
+	if tx.db.remote != nil {
+		return tx.db.remote.wrap(query)
+	}
+	return query
+}
+
+// Export saves a query's result in the engine's memory, and returns that table's full name.
+// Every connection can read it once the transaction, which must be a read, has ended.
+func (tx *Tx) Export(ctx context.Context, name, query string) (table string, err error) {
+	table = engine.Ident("memory", "main", name)
+	return table, tx.Local().Exec(ctx, "CREATE OR REPLACE TABLE "+table+" AS "+tx.Localize(query))
+}

@@ -1,0 +1,122 @@
+package backend
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/failure"
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+// Has reports whether the catalog has a table: an inlined one, say, or one of lakectl's own.
+func (tx *Tx) Has(ctx context.Context, table string) (bool, error) {
+	db := tx.db
+	if db.lake != nil && (db.Location.Kind == DuckDB || db.Location.Kind == MotherDuck) {
+		// The extension hides the database from every listing.
+		err := tx.Exec(ctx, "FROM "+db.Table(table)+" LIMIT 0")
+		if failure.Why(err) == failure.NoTable {
+			return false, nil
+		}
+		return err == nil, err
+	}
+	if tx.tables == nil {
+		if db.listed[table] && !db.MayVanish(table) {
+			return true, nil
+		}
+		if err := tx.listTables(ctx); err != nil {
+			return false, err
+		}
+	}
+	return tx.tables[table], nil
+}
+
+// TableNames returns those of all tables in the catalog's schema, in order. The lake must not be attached.
+func (tx *Tx) TableNames(ctx context.Context) ([]string, error) {
+	if err := tx.listTables(ctx); err != nil {
+		return nil, err
+	}
+	return slices.Sorted(maps.Keys(tx.tables)), nil
+}
+
+// SurelyEmpty returns tables that have no rows, as far as the database can tell without looking into each.
+func (tx *Tx) SurelyEmpty(ctx context.Context) (map[string]bool, error) {
+	if tx.db.Location.Kind != DuckDB {
+		return nil, nil
+	}
+	// The estimate is the rows that are stored, deleted or not.
+	return tableNames(ctx, tx.Conn, tx.db.dialect.listTables()+" AND estimated_size = 0")
+}
+
+func (tx *Tx) listTables(ctx context.Context) (err error) {
+	db := tx.db
+	if db.listed != nil && db.Location.IsExclusive() && db.lake == nil {
+		tx.tables = maps.Clone(db.listed)
+		return nil
+	}
+	if tx.tables, err = tableNames(ctx, tx.Conn, db.dialect.listTables()); err != nil {
+		return err
+	}
+	if !tx.altered {
+		db.listed = maps.Clone(tx.tables)
+	}
+	for name := range tx.tables {
+		if !db.known[name] {
+			db.known = maps.Clone(tx.tables)
+			return db.dialect.refresh(ctx, db.conn)
+		}
+	}
+	return nil
+}
+
+func tableNames(ctx context.Context, conn *engine.Conn, query string) (map[string]bool, error) {
+	names, err := engine.Column[string](ctx, conn, query)
+	if err != nil {
+		return nil, err
+	}
+	tables := make(map[string]bool, len(names))
+	for _, name := range names {
+		tables[name] = true
+	}
+	return tables, nil
+}
+
+// alter comes before tables are made, renamed or dropped.
+func (tx *Tx) alter() {
+	tx.altered = true
+	tx.db.listed = nil
+}
+
+// CreateTable makes a table unless it exists. columns is the SQL between the parentheses.
+func (tx *Tx) CreateTable(ctx context.Context, table, columns string) error {
+	if has, err := tx.Has(ctx, table); has || err != nil {
+		return err
+	}
+	tx.alter()
+	err := tx.db.dialect.createTable(ctx, tx, table, columns)
+	if failure.Why(err) == failure.Exists {
+		return failure.WithReason(failure.LostRace, errors.New("another client has just created "+table))
+	}
+	if err == nil && tx.tables != nil {
+		tx.tables[table] = true
+	}
+	return problem.During("create "+table, err)
+}
+
+// DropTable removes a table if it exists.
+func (tx *Tx) DropTable(ctx context.Context, table string) error {
+	if has, err := tx.Has(ctx, table); !has || err != nil {
+		return err
+	}
+	delete(tx.tables, table)
+	tx.alter()
+	return problem.During("drop "+table, tx.db.dialect.dropTable(ctx, tx, table))
+}
+
+// RenameTable needs [Location.RenamesUnderClients].
+func (tx *Tx) RenameTable(ctx context.Context, from, to string) error {
+	tx.alter()
+	return problem.During("rename "+from, tx.Exec(ctx, "ALTER TABLE "+tx.Table(from)+" RENAME TO "+to))
+}

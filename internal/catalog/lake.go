@@ -1,0 +1,83 @@
+package catalog
+
+import (
+	"context"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
+	"github.com/lakectl/lakectl/internal/catalog/internal/format"
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+// ID identifies the lake, and every copy of it, by the UUID of its first schema.
+func (l Lake) ID(ctx context.Context) (id string, err error) {
+	err = l.sql.Get(ctx, "SELECT schema_uuid::VARCHAR FROM ducklake_schema ORDER BY schema_id LIMIT 1", &id)
+	return id, err
+}
+
+var landmarks = backend.Landmarks{
+	First:    "ducklake_metadata",
+	FirstRow: "key = 'created_by'",
+	Keyed:    "ducklake_snapshot",
+	Later:    "ducklake_table",
+}
+
+// Instance adds to [Catalog.Identity].
+func (l Lake) Instance(ctx context.Context) (Instance, error) { return l.sql.Instance(ctx, landmarks) }
+
+// RestoredSince reports whether the catalog was restored from a database's dump after the given
+// maintenance run, or at all if there is none. It stands in where no [Instance] has been recorded.
+func (l Lake) RestoredSince(ctx context.Context, run string) (bool, error) {
+	return l.sql.RestoredSince(ctx, landmarks, "lakectl_run", "run_id", run)
+}
+
+// CheckUnchanged refuses to go on if the catalog is no longer the one that was planned on: if since the
+// last [Catalog.Reload] it has been upgraded, retired, pointed at another data path, or replaced by another lake's.
+func (l Lake) CheckUnchanged(ctx context.Context) error {
+	now, err := l.tx.readSettings(ctx)
+	if err != nil {
+		return err
+	}
+	if err := checkFormat(now.Version); err != nil {
+		return err
+	}
+	then, location := l.tx.Settings(), l.sql.Location()
+	pathNow, _ := now.Option(dataPathKey)
+	pathThen, _ := then.Option(dataPathKey)
+	switch {
+	case now.Retired() != then.Retired() && now.Retired() != "":
+		return now.checkLive(location)
+	case now.lakeID != then.lakeID:
+		return problem.New("another lake has taken the place of the one at %s, so nothing more was changed", location).
+			Hint("run the command again, if it is meant for the new one")
+	case pathNow != pathThen:
+		return problem.New("the lake was relocated to %s meanwhile, so nothing more was changed", now.DataPath).
+			Hint("run the command again")
+	}
+	return nil
+}
+
+// CheckFormat refuses a lake of a format that lakectl cannot work on.
+func (c *Catalog) CheckFormat() error { return checkFormat(c.Settings.Version) }
+
+// CheckFormat is [Catalog.CheckFormat] on what the catalog says now: another client may have upgraded it.
+func (l Lake) CheckFormat(ctx context.Context) error {
+	var version string
+	query := "SELECT value FROM " + l.sql.NativeTable("ducklake_metadata") + " WHERE key = 'version'"
+	if err := l.sql.Get(ctx, "FROM "+l.sql.Native(query), &version); err != nil {
+		return err
+	}
+	return checkFormat(version)
+}
+
+func checkFormat(version string) error {
+	switch {
+	case format.Find(version) != nil:
+		return nil
+	case strings.HasPrefix(version, "0."):
+		return problem.New("the lake has the older format %s, and lakectl works on format %s", version, FormatVersion).
+			Hint("run `lakectl upgrade`, which backs the catalog up first")
+	}
+	return problem.New("the lake has format %q, which is newer than the %s that this lakectl knows", version, FormatVersion).
+		Hint("install a newer lakectl")
+}

@@ -1,0 +1,127 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+// Gap is a run of expired snapshot ids.
+type Gap struct {
+	First, Last int64
+	// FeedKept means that the commit right after the gap keeps its change feed, and so the rows that it deleted.
+	FeedKept bool
+}
+
+// History tells which rows and files no retained snapshot needs. The zero value retains all.
+type History struct {
+	Gaps []Gap
+}
+
+// History finds the gaps in the lake as it is.
+func (s Snapshots) History(ctx context.Context) (History, error) {
+	latest, err := s.Latest(ctx)
+	if err != nil {
+		return History{}, err
+	}
+	const query = `
+		SELECT before + 1, snapshot_id - 1
+		FROM (SELECT snapshot_id, lag(snapshot_id, 1, -1) OVER (ORDER BY snapshot_id) AS before FROM ducklake_snapshot)
+		WHERE before + 1 < snapshot_id ORDER BY snapshot_id`
+	gaps, err := engine.Collect(ctx, s.sql.Conn, query, func(g *Gap) []any { return []any{&g.First, &g.Last} })
+	if err != nil {
+		return History{}, problem.During("find the expired snapshots", err)
+	}
+	return s.historyWith(ctx, gaps, latest.ID)
+}
+
+// HistoryOf is the history in which just the given snapshots, in order, are retained.
+func (s Snapshots) HistoryOf(ctx context.Context, retained []int64) (History, error) {
+	var gaps []Gap
+	var next int64
+	for _, id := range retained {
+		if id > next {
+			gaps = append(gaps, Gap{First: next, Last: id - 1})
+		}
+		next = id + 1
+	}
+	return s.historyWith(ctx, gaps, next-1)
+}
+
+func (s Snapshots) historyWith(ctx context.Context, gaps []Gap, newest int64) (History, error) {
+	h := History{Gaps: gaps}
+	if len(gaps) == 0 {
+		return h, nil
+	}
+	after := h.AfterGaps()
+	changes := s.sql.Native("SELECT snapshot_id, changes_made FROM " + s.sql.NativeTable("ducklake_snapshot_changes") +
+		" WHERE " + s.sql.AmongIDs("snapshot_id", after))
+	query := "SELECT snapshot_id::BIGINT AS id FROM " + changes + " c WHERE NOT " + IsMaintenance("c") + " ORDER BY id"
+	byUsers, err := engine.Column[int64](ctx, s.sql.Conn, query)
+	for i := range gaps {
+		_, byUser := slices.BinarySearch(byUsers, after[i])
+		// The newest snapshot never expires, so an idle lake would keep its deleted rows for ever.
+		gaps[i].FeedKept = byUser && after[i] != newest
+	}
+	return h, problem.During("read the snapshots' changes", err)
+}
+
+// Oldest is the first retained snapshot.
+func (h History) Oldest() int64 {
+	if len(h.Gaps) == 0 || h.Gaps[0].First != 0 {
+		return 0
+	}
+	return h.Gaps[0].Last + 1
+}
+
+// AfterGaps lists the retained snapshots whose predecessor has expired.
+func (h History) AfterGaps() []int64 {
+	after := make([]int64, len(h.Gaps))
+	for i, g := range h.Gaps {
+		after[i] = g.Last + 1
+	}
+	return after
+}
+
+// horizon is the last snapshot at which something can have ended and be unneeded.
+func (h History) horizon() int64 {
+	if len(h.Gaps) == 0 {
+		return -1
+	}
+	return h.Gaps[len(h.Gaps)-1].Last + 1
+}
+
+// invisible is SQL for whether no retained snapshot lies in [begin, end).
+func (h History) invisible(begin, end string) string {
+	return h.withinGap(begin, end, func(g Gap) int64 { return g.Last + 1 })
+}
+
+// Unneeded is SQL for whether rows that lived in [begin, end) are invisible, and in no retained commit's change feed either.
+func (h History) Unneeded(begin, end string) string {
+	return h.withinGap(begin, end, func(g Gap) int64 {
+		if g.FeedKept {
+			return g.Last
+		}
+		return g.Last + 1
+	})
+}
+
+func (h History) withinGap(begin, end string, limit func(Gap) int64) string {
+	const mostSpelledOut = 8
+	terms := make([]string, len(h.Gaps))
+	if len(h.Gaps) <= mostSpelledOut {
+		for i, g := range h.Gaps {
+			terms[i] = fmt.Sprintf("%s >= %d AND %s <= %d", begin, g.First, end, limit(g))
+		}
+		return "coalesce(" + strings.Join(append(terms, "false"), " OR ") + ", false)"
+	}
+	for i, g := range h.Gaps {
+		terms[i] = fmt.Sprintf("(%d, %d)", g.First, limit(g))
+	}
+	return fmt.Sprintf("EXISTS (FROM (VALUES %s) gap(gap_first, gap_limit) WHERE %s >= gap_first AND %s <= gap_limit)",
+		strings.Join(terms, ", "), begin, end)
+}

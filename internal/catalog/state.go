@@ -1,0 +1,105 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+
+	"github.com/google/uuid"
+
+	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+// The versions of the lakectl_* tables as a whole, in a live catalog and in a retired one. An older lakectl
+// refuses to copy the second: it would not know to take out the row that blocks commits.
+const (
+	liveStateVersion    = "1"
+	retiredStateVersion = "2"
+)
+
+var stateTable = backend.LazyTable{Name: "lakectl_state", Definition: "name VARCHAR NOT NULL, value VARCHAR NOT NULL"}
+
+// ErrUnchanged is what the work of a [Catalog.WriteLocked] returns if it finds nothing to
+// change. The lock is then rolled back too, so that a catalog in a bucket is not uploaded for it.
+var ErrUnchanged = errors.New("nothing to change")
+
+// WriteLocked is [Catalog.Write] under [State.Lock], on a catalog that is still the one that was planned on.
+func (c *Catalog) WriteLocked(ctx context.Context, work func(*Tx) error) error {
+	err := c.Write(ctx, func(tx *Tx) error {
+		if err := tx.State().Lock(ctx); err != nil {
+			return err
+		}
+		if err := tx.Lake().CheckUnchanged(ctx); err != nil {
+			return err
+		}
+		return work(tx)
+	})
+	if errors.Is(err, ErrUnchanged) {
+		return nil
+	}
+	return err
+}
+
+// Lock makes the transaction conflict with every other that calls it. Whatever changes lakectl's tables or removes history
+// needs it: such transactions take no snapshot id, so a tag and the expiry of its snapshot would otherwise both commit.
+func (s State) Lock(ctx context.Context) error {
+	if s.tx.locked {
+		return nil
+	}
+	has, err := s.sql.Has(ctx, stateTable.Name)
+	if err != nil {
+		return err
+	}
+	if has {
+		update := "UPDATE " + s.sql.NativeTable(stateTable.Name) + " SET value = '" + uuid.NewString() + "' WHERE name = 'lock'"
+		if err := s.sql.NativeExec(ctx, update); err != nil {
+			return err
+		}
+	}
+	version, err := s.version(ctx)
+	if err != nil {
+		return err
+	}
+	s.tx.locked = true
+	if version != "" {
+		return nil
+	}
+	return stateTable.Insert(ctx, s.sql, []any{"version", liveStateVersion}, []any{"lock", ""})
+}
+
+// CheckVersion refuses tables from a newer lakectl, which may protect snapshots or files in ways that this one cannot see.
+func (s State) CheckVersion(ctx context.Context) error {
+	_, err := s.version(ctx)
+	return err
+}
+
+func (s State) version(ctx context.Context) (string, error) {
+	stored, err := s.Value(ctx, "version")
+	if err != nil || stored == "" || stored == liveStateVersion || stored == retiredStateVersion {
+		return stored, err
+	}
+	return "", problem.New("the lake's lakectl_* tables have version %s, and this lakectl knows up to version %s", stored, retiredStateVersion).
+		Hint("install a newer lakectl")
+}
+
+// Value returns a named value, or "".
+func (s State) Value(ctx context.Context, name string) (string, error) {
+	query := "SELECT value FROM lakectl_state WHERE name = " + engine.Literal(name)
+	values, err := backend.CollectLazy(ctx, s.sql, stateTable, query, func(value *string) []any { return []any{value} })
+	if err != nil || len(values) == 0 {
+		return "", err
+	}
+	return values[0], nil
+}
+
+// SetValue stores a named value.
+func (s State) SetValue(ctx context.Context, name, value string) error {
+	if err := s.Lock(ctx); err != nil {
+		return err
+	}
+	if _, err := stateTable.Delete(ctx, s.sql, "name = "+engine.Literal(name)); err != nil {
+		return err
+	}
+	return stateTable.Insert(ctx, s.sql, []any{name, value})
+}

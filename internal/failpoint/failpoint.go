@@ -1,0 +1,24 @@
+// Package failpoint names the moments at which tests kill lakectl, or let a rival commit.
+// Only a build with the tag failpoints has them; in any other, [Reach] compiles to nothing.
+package failpoint
+
+// Name is a moment in lakectl's work.
+type Name string
+
+// The failpoints.
+const (
+	// BeforeFileWrite comes before each data or delete file that lakectl writes itself.
+	BeforeFileWrite Name = "before-file-write"
+	// FilesWritten comes when a flush or compaction has written and verified files, and has yet to commit them.
+	FilesWritten Name = "files-written"
+	// InputsRemoved is within a commit that replaces files, when the old rows are gone and the new ones are not there.
+	InputsRemoved Name = "inputs-removed"
+	// BeforeCommit is within a commit, when all its rows have been written.
+	BeforeCommit Name = "before-commit"
+	// ExpiryFilesRemoved is within an expiry's transaction, when its files are gone and its snapshots are not.
+	ExpiryFilesRemoved Name = "expiry-files-removed"
+	// StepDone comes after each step of a checkpoint.
+	StepDone Name = "step-done"
+	// FilesDeleted comes when cleanup has deleted files that are still in the queue.
+	FilesDeleted Name = "files-deleted"
+)
