@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"strconv"
 	"time"
 
 	"github.com/lakectl/lakectl/internal/problem"
@@ -91,13 +90,13 @@ func (p Policy) Grace() (time.Duration, error) {
 
 // RequiresMessage reports whether the extension refuses a commit without one.
 func (p Policy) RequiresMessage() bool {
-	required, _ := p.settings.Option("require_commit_message")
+	required, _ := p.settings.Option(requireMessageKey)
 	return required == "true"
 }
 
 // AutoCompacts reports whether maintenance covers a table that it is not told to.
 func (p Policy) AutoCompacts(table Table) bool {
-	automatic, set := p.settings.TableOption("auto_compact", table)
+	automatic, set := p.settings.TableOption(autoCompactKey, table)
 	return !set || automatic == "true"
 }
 
@@ -111,22 +110,21 @@ type CompactionPolicy struct {
 
 // Compaction returns a table's policy.
 func (p Policy) Compaction(table Table) (policy CompactionPolicy, err error) {
-	const sizeKey, thresholdKey = "target_file_size", "rewrite_delete_threshold"
 	policy = CompactionPolicy{TargetSize: DefaultTargetSize, DeleteThreshold: DefaultDeleteThreshold}
-	switch text, set := p.settings.TableOption(sizeKey, table); {
+	switch text, set := p.settings.TableOption(targetSizeKey, table); {
 	case p.overrides.TargetSize != 0:
 		policy.TargetSize = p.overrides.TargetSize
 	case set:
-		if policy.TargetSize, err = strconv.ParseInt(text, 10, 64); err != nil {
-			return policy, errStoredOption(sizeKey, text).Because(err)
+		if policy.TargetSize, err = parseCount(text); err != nil {
+			return policy, errStoredOption(targetSizeKey, text).Because(err)
 		}
 	}
-	switch text, set := p.settings.TableOption(thresholdKey, table); {
+	switch text, set := p.settings.TableOption(deleteThresholdKey, table); {
 	case p.overrides.DeleteThreshold != nil:
 		policy.DeleteThreshold = *p.overrides.DeleteThreshold
 	case set:
-		if policy.DeleteThreshold, err = strconv.ParseFloat(text, 64); err != nil {
-			return policy, errStoredOption(thresholdKey, text).Because(err)
+		if policy.DeleteThreshold, err = parseShare(text); err != nil {
+			return policy, errStoredOption(deleteThresholdKey, text).Because(err)
 		}
 	}
 	return policy, nil
@@ -154,8 +152,8 @@ func (p Policy) Writing(table Table) WritePolicy {
 		value, _ := p.settings.TableOption(key, table)
 		return value
 	}
-	hive, hiveIsSet := p.settings.TableOption("hive_file_pattern", table)
-	inliningLimit, inliningIsSet := p.settings.TableOption("data_inlining_row_limit", table)
+	hive, hiveIsSet := p.settings.TableOption(hiveFoldersKey, table)
+	inliningLimit, inliningIsSet := p.settings.TableOption(inliningLimitKey, table)
 	return WritePolicy{
 		Encrypted: p.settings.Encrypted,
 		// Folder names would give away the values of an encrypted lake.
@@ -163,11 +161,11 @@ func (p Policy) Writing(table Table) WritePolicy {
 		InliningIsSet: inliningIsSet,
 		AlwaysInlines: inliningIsSet && inliningLimit != "0",
 		Parquet: ParquetOptions{
-			Compression:      option("parquet_compression"),
-			CompressionLevel: option("parquet_compression_level"),
-			Version:          option("parquet_version"),
-			RowGroupSize:     option("parquet_row_group_size"),
-			RowGroupBytes:    option("parquet_row_group_size_bytes"),
+			Compression:      option(compressionKey),
+			CompressionLevel: option(compressionLevelKey),
+			Version:          option(parquetVersionKey),
+			RowGroupSize:     option(rowGroupSizeKey),
+			RowGroupBytes:    option(rowGroupBytesKey),
 		},
 	}
 }

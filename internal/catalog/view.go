@@ -1,0 +1,128 @@
+package catalog
+
+import (
+	"context"
+
+	"github.com/lakectl/lakectl/internal/engine"
+)
+
+// Views reads the lake's views and macros.
+type Views subject
+
+// Views is the transaction's methods on views and macros.
+func (tx *Tx) Views() Views { return Views(tx.subject()) }
+
+// View is one version of a view. Its Dir is empty.
+type View struct {
+	Table
+	// SQL may hold [OwnLakePlaceholder].
+	SQL string
+	// Aliases is a comma-separated list of quoted names, or "".
+	Aliases string
+}
+
+// Versions returns every version of every view.
+func (v Views) Versions(ctx context.Context) ([]View, error) {
+	return engine.Collect(ctx, v.sql.Conn, `
+		SELECT view_id, v.begin_snapshot, v.end_snapshot, schema_id, coalesce(schema_name, ''), view_name, sql, coalesce(column_aliases, '')
+		FROM ducklake_view v LEFT JOIN ducklake_schema USING (schema_id)
+		ORDER BY view_id, v.begin_snapshot`,
+		func(v *View) []any {
+			return []any{&v.ID, &v.Begin, &v.End, &v.SchemaID, &v.Schema, &v.Name, &v.SQL, &v.Aliases}
+		})
+}
+
+// MayReadPast reports whether any view or macro may read an earlier snapshot.
+func (v Views) MayReadPast(ctx context.Context) (may bool, err error) {
+	err = v.sql.Get(ctx, `
+		SELECT EXISTS (
+			FROM (SELECT sql FROM ducklake_view UNION ALL SELECT sql FROM ducklake_macro_impl)
+			WHERE regexp_matches(sql, '(?i)\bAT\s*\(|table_(changes|insertions|deletions)'))`, &may)
+	return may, err
+}
+
+// Names returns every name that a view, a macro or a schema has had. They take their ids from the same counter
+// as tables. A schema's own name is its Name, and its Schema is "".
+func (v Views) Names(ctx context.Context) ([]Table, error) {
+	return engine.Collect(ctx, v.sql.Conn, `
+		SELECT id, o.begin_snapshot, o.end_snapshot, coalesce(schema_name, ''), name
+		FROM (SELECT view_id AS id, begin_snapshot, end_snapshot, schema_id, view_name AS name FROM ducklake_view
+		      UNION ALL SELECT macro_id, begin_snapshot, end_snapshot, schema_id, macro_name FROM ducklake_macro
+		      UNION ALL SELECT schema_id, begin_snapshot, end_snapshot, NULL, schema_name FROM ducklake_schema) o
+		LEFT JOIN ducklake_schema USING (schema_id)`,
+		func(t *Table) []any { return []any{&t.ID, &t.Begin, &t.End, &t.Schema, &t.Name} })
+}
+
+// Macro is a macro, which never changes. Its Dir is empty.
+type Macro struct {
+	Table
+	// OfRows means that it gives a table.
+	OfRows    bool
+	Overloads []Overload
+}
+
+// Overload is a macro's body for one list of parameters.
+type Overload struct {
+	Parameters []Parameter
+	SQL        string
+}
+
+// Parameter has SQL for its Type and its Default, or "" for none.
+type Parameter struct{ Name, Type, Default string }
+
+type overloadID struct{ macro, overload int64 }
+
+// Macros returns every macro, dropped ones too, by id.
+func (v Views) Macros(ctx context.Context) ([]Macro, error) {
+	parameters, err := v.macroParameters(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var macros []Macro
+	err = v.sql.Select(ctx, `
+		SELECT macro_id, m.begin_snapshot, m.end_snapshot, schema_name, macro_name, type = 'table', impl_id, sql
+		FROM ducklake_macro m JOIN ducklake_macro_impl USING (macro_id) JOIN ducklake_schema USING (schema_id)
+		ORDER BY macro_id, impl_id`,
+		func(row engine.Row) error {
+			var m Macro
+			var overload int64
+			var sql string
+			if err := row.Scan(&m.ID, &m.Begin, &m.End, &m.Schema, &m.Name, &m.OfRows, &overload, &sql); err != nil {
+				return err
+			}
+			if len(macros) == 0 || macros[len(macros)-1].ID != m.ID {
+				macros = append(macros, m)
+			}
+			last := &macros[len(macros)-1]
+			last.Overloads = append(last.Overloads, Overload{Parameters: parameters[overloadID{m.ID, overload}], SQL: sql})
+			return nil
+		})
+	return macros, err
+}
+
+func (v Views) macroParameters(ctx context.Context) (map[overloadID][]Parameter, error) {
+	const none = "unknown"
+	all := map[overloadID][]Parameter{}
+	err := v.sql.Select(ctx, `
+		SELECT macro_id, impl_id, parameter_name, coalesce(parameter_type, '`+none+`'),
+		       coalesce(default_value, ''), coalesce(default_value_type, '`+none+`')
+		FROM ducklake_macro_parameters
+		ORDER BY column_id`,
+		func(row engine.Row) error {
+			var id overloadID
+			var p Parameter
+			var ownType, value, valueType string
+			if err := row.Scan(&id.macro, &id.overload, &p.Name, &ownType, &value, &valueType); err != nil {
+				return err
+			}
+			if ownType != none {
+				p.Type = Column{Type: ownType}.SQLType()
+			}
+			if valueType != none {
+				p.Default = engine.Literal(value) + "::" + Column{Type: valueType}.SQLType()
+			}
+			all[id] = append(all[id], p)
+			return nil
+		})
+	return all, err
+}
