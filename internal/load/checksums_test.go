@@ -21,7 +21,8 @@ func TestEveryWrittenFileHasAChecksum(t *testing.T) {
 		_, _, err := run(t, lake, piped(Request{Table: "loaded"}, "id\n"+strings.Repeat("7\n", 20)))
 		must(0, err)
 		const script = "CREATE TABLE t AS FROM range(100) r(id); DELETE FROM t WHERE id < 20; DELETE FROM t WHERE id < 40; FROM absent"
-		if _, err := lake.Exec(t.Context(), script, ducklake.ExecOptions{}); err == nil {
+		_, err = lake.Exec(t.Context(), script, ducklake.ExecOptions{})
+		if err == nil {
 			t.Fatal("the script did not fail")
 		}
 		plan := must(history.PlanRestore(t.Context(), lake, history.Restore{Tables: []string{"t"}, To: 2}))

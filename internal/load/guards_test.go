@@ -25,7 +25,8 @@ func TestAnUpsertFindsEveryKeyAndEveryDifference(t *testing.T) {
 		{"close", "id,i\n1,30 days", "+0 ~1"},
 	} {
 		_, result, err := run(t, lake, piped(Request{Table: c.table, Mode: Upsert, Key: []string{"id"}}, c.content))
-		if got := fmt.Sprintf("+%d ~%d", result.Inserted, result.Updated); err != nil || got != c.want {
+		got := fmt.Sprintf("+%d ~%d", result.Inserted, result.Updated)
+		if err != nil || got != c.want {
 			t.Errorf("%q: got %s, %v", c.content, got, err)
 		}
 	}
@@ -38,7 +39,10 @@ func TestAFolderGivesOnlyItsFinishedFiles(t *testing.T) {
 	place := laketest.NewPlace(t, laketest.KindSQLite)
 	stock, dir := laketest.Stock(t, place), place.Dir+"/"
 	write(dir+"in/a.csv", "id\n1")
-	for _, name := range []string{"b.csv.tmp", "c.csv.part", "d.csv.crdownload", "e.csv._COPYING_", "f.tmp.csv", "a.csv~", "~$a.csv", "_temporary/0/g.csv", "_started_12"} {
+	for _, name := range []string{
+		"b.csv.tmp", "c.csv.part", "d.csv.crdownload", "e.csv._COPYING_", "f.tmp.csv",
+		"a.csv~", "~$a.csv", "_temporary/0/g.csv", "_started_12",
+	} {
 		write(dir+"in/"+name, "id\n2")
 	}
 	write(dir+"odd/a.csv.Fe3a09bC", "id\n3")
@@ -51,7 +55,8 @@ func TestAFolderGivesOnlyItsFinishedFiles(t *testing.T) {
 		{"stream", "the output of a Spark stream"}, {"stream/**/*.csv", "the output of a Spark stream"},
 	} {
 		table := fmt.Sprint("t", i)
-		if _, _, err := run(t, lake, Request{Table: table, Sources: []string{dir + c[0]}}); err == nil {
+		_, _, err := run(t, lake, Request{Table: table, Sources: []string{dir + c[0]}})
+		if err == nil {
 			stock.Expect("FROM "+table, c[1])
 		} else if len(c[1]) == 1 || !strings.Contains(err.Error(), c[1]) {
 			t.Errorf("%s: %v", c[0], err)
@@ -74,7 +79,8 @@ func TestPartitioningByDayMeansADate(t *testing.T) {
 		if _, _, err := run(t, lake, piped(Request{Table: table, PartitionBy: c[:1]}, content)); err != nil {
 			t.Fatal(err)
 		}
-		if got := strings.ReplaceAll(fmt.Sprint(must(lake.Describe(t.Context(), table, nil)).PartitionBy), `"`, ""); got != c[1] {
+		got := strings.ReplaceAll(fmt.Sprint(must(lake.Describe(t.Context(), table, nil)).PartitionBy), `"`, "")
+		if got != c[1] {
 			t.Errorf("%s: got %s", c[0], got)
 		}
 	}
@@ -90,7 +96,8 @@ func TestALoadNoticesATableThatWasReplacedMeanwhile(t *testing.T) {
 	plan := must(NewPlan(t.Context(), open(t, place), piped(Request{Table: "t"}, "n\n1.5")))
 	defer plan.Close()
 	stock.Exec("CREATE OR REPLACE TABLE t (n INT)")
-	if _, err := plan.Apply(t.Context()); !errors.Is(err, ducklake.ErrConflict) {
+	_, err := plan.Apply(t.Context())
+	if !errors.Is(err, ducklake.ErrConflict) {
 		t.Errorf("got %v", err)
 	}
 	stock.Expect("FROM t", "")

@@ -100,12 +100,15 @@ func TestModes(t *testing.T) {
 		must(0, lake.Close())
 
 		stock := laketest.Stock(t, place)
-		stock.Expect("SELECT snapshot_id, author, commit_message FROM lake.snapshots() WHERE snapshot_id IN (1, 5, 6) ORDER BY 1", "1|etl|it's new; 5|NULL|Load standard input")
+		stock.Expect("SELECT snapshot_id, author, commit_message FROM lake.snapshots() WHERE snapshot_id IN (1, 5, 6) ORDER BY 1",
+			"1|etl|it's new; 5|NULL|Load standard input")
 		stock.Expect("SELECT id, region, n, s.at FROM "+table+" AT (VERSION => 4) WHERE id IN (1, 2, 3, 40, 41) ORDER BY id",
 			"1|r0|100|NULL; 2|r1|2|x'y; 3|r0|3|NULL; 40|NULL|400|NULL; 41|NULL|410|NULL")
 		stock.Expect("FROM "+table, "7|NULL|NULL|NULL")
-		stock.Expect("SELECT list(id)[:3] FROM read_parquet("+laketest.Quote(place.DataPath+"**/region=r1/*.parquet")+", union_by_name = true) WHERE n = id AND id <> 2", "[0, 4, 6]")
-		if left := must(filepath.Glob(filepath.Join(place.Dir, "lakectl-*"))); len(left) > 0 {
+		partition := laketest.Quote(place.DataPath + "**/region=r1/*.parquet")
+		stock.Expect("SELECT list(id)[:3] FROM read_parquet("+partition+", union_by_name = true) WHERE n = id AND id <> 2", "[0, 4, 6]")
+		left := must(filepath.Glob(filepath.Join(place.Dir, "lakectl-*")))
+		if len(left) > 0 {
 			t.Errorf("left behind %v", left)
 		}
 	})
@@ -138,8 +141,11 @@ func TestSources(t *testing.T) {
 		sources []string
 		want    string
 	}{
-		"folder":  {[]string{dir, dir + "/a.csv"}, "1|2026-04-03; 2|2026-04-13"},
-		"unlike":  {[]string{foreign, dir + "/a.csv"}, dir + `/a.csv, line 2: "03/04/2026" in column day could have the day or the month first`},
+		"folder": {[]string{dir, dir + "/a.csv"}, "1|2026-04-03; 2|2026-04-13"},
+		"unlike": {
+			[]string{foreign, dir + "/a.csv"},
+			dir + `/a.csv, line 2: "03/04/2026" in column day could have the day or the month first`,
+		},
 		"glob":    {[]string{dir + "/**/b.*"}, "2026-04-13|2"},
 		"bucket":  {[]string{bucket + "p/*/*.parquet"}, "1|1.5|NULL|a; 2|NULL|y|b"},
 		"object":  {[]string{bucket + "c.json.gz"}, "3"},
@@ -193,7 +199,8 @@ func TestASilentPipeCanBeInterrupted(t *testing.T) {
 	defer end.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
-	if _, err := NewPlan(ctx, lake, Request{Table: "t", Sources: []string{"-"}, Stdin: silent}); !errors.Is(err, context.DeadlineExceeded) {
+	_, err := NewPlan(ctx, lake, Request{Table: "t", Sources: []string{"-"}, Stdin: silent})
+	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
 }

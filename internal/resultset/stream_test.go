@@ -54,7 +54,8 @@ func TestValuesAsJSON(t *testing.T) {
 		`'\xAA'::BLOB`:                                       `"\\xAA"`,
 	} {
 		got := &collector{json: true}
-		if err := Stream(t.Context(), conn, "SELECT "+expression, got); err != nil || got.rows[0][0].Text != want {
+		err := Stream(t.Context(), conn, "SELECT "+expression, got)
+		if err != nil || got.rows[0][0].Text != want {
 			t.Errorf("%s: %v, %v; want %s", expression, got.rows, err, want)
 		}
 	}
@@ -64,7 +65,8 @@ func TestEveryTypeIsValidJSONAndKeepsItsNulls(t *testing.T) {
 	conn := connect(t)
 	for _, asJSON := range []bool{true, false} {
 		got := &collector{json: asJSON}
-		if err := Stream(t.Context(), conn, "FROM test_all_types()", got); err != nil || len(got.rows) != 3 {
+		err := Stream(t.Context(), conn, "FROM test_all_types()", got)
+		if err != nil || len(got.rows) != 3 {
 			t.Fatal(len(got.rows), err)
 		}
 		for r, row := range got.rows {
@@ -99,7 +101,8 @@ func TestStatementsOtherThanSelect(t *testing.T) {
 		"WITH x AS (FROM t) UNPIVOT x ON a": "a",
 	} {
 		got := &collector{}
-		if err := Stream(t.Context(), conn, query, got); err != nil || got.rows[0][0].Text != want {
+		err := Stream(t.Context(), conn, query, got)
+		if err != nil || got.rows[0][0].Text != want {
 			t.Errorf("%s: %v, %v", query, got.rows, err)
 		}
 	}
@@ -107,7 +110,8 @@ func TestStatementsOtherThanSelect(t *testing.T) {
 
 func TestASinkCanStopAnEndlessQuery(t *testing.T) {
 	got := &collector{stop: errors.New("enough")}
-	if err := Stream(t.Context(), connect(t), "FROM range(1e13::BIGINT)", got); !errors.Is(err, got.stop) || len(got.rows) != 1 {
+	err := Stream(t.Context(), connect(t), "FROM range(1e13::BIGINT)", got)
+	if !errors.Is(err, got.stop) || len(got.rows) != 1 {
 		t.Errorf("%d rows, %v", len(got.rows), err)
 	}
 }
@@ -117,9 +121,14 @@ func TestRowsKeepTheirOrderAcrossThreads(t *testing.T) {
 	if err := conn.Exec(t.Context(), "SET threads = 4; CREATE TABLE t AS FROM range(400000)"); err != nil {
 		t.Fatal(err)
 	}
-	for _, query := range []string{"FROM t", "SELECT 399999 - range AS n FROM t ORDER BY n", "FROM t WHERE range < 200000 UNION ALL FROM t WHERE range >= 200000"} {
+	for _, query := range []string{
+		"FROM t",
+		"SELECT 399999 - range AS n FROM t ORDER BY n",
+		"FROM t WHERE range < 200000 UNION ALL FROM t WHERE range >= 200000",
+	} {
 		got := &collector{}
-		if err := Stream(t.Context(), conn, query, got); err != nil || len(got.rows) != 400000 {
+		err := Stream(t.Context(), conn, query, got)
+		if err != nil || len(got.rows) != 400000 {
 			t.Fatal(len(got.rows), err)
 		}
 		for i, row := range got.rows {

@@ -7,7 +7,12 @@ import (
 )
 
 func TestSplitIgnoresSemicolonsInQuotesAndComments(t *testing.T) {
-	want := []string{`SELECT 'a;''b', "c;""d"`, `SELECT e'\';', $$;$$, $x$ $$; $x$, a$b$c`, "SELECT 1 /* ; /* ; */ ; */ + -- ;\n2", "SELECT 'open;"}
+	want := []string{
+		`SELECT 'a;''b', "c;""d"`,
+		`SELECT e'\';', $$;$$, $x$ $$; $x$, a$b$c`,
+		"SELECT 1 /* ; /* ; */ ; */ + -- ;\n2",
+		"SELECT 'open;",
+	}
 	var got []string
 	var lines []int
 	for _, s := range Split("\ufeff-- first;\n" + want[0] + ";;\n" + want[1] + " ; " + want[2] + "; -- ;\r\n" + want[3]) {
@@ -24,7 +29,8 @@ func TestVerbLooksPastWith(t *testing.T) {
 		"WITH a AS (SELECT 1) SELECT (1) update":                   "SELECT",
 		"/* delete */ from t":                                      "FROM",
 	} {
-		if got := Split(sql)[0].Verb(); got != want {
+		got := Split(sql)[0].Verb()
+		if got != want {
 			t.Errorf("%s: %s", sql, got)
 		}
 	}
@@ -48,7 +54,8 @@ func FuzzSplit(f *testing.F) {
 
 func TestStringsAndSpacesAreReadAsDuckDBDoes(t *testing.T) {
 	s := Split("SELECT\u200b'a' -- c\n'b', e'\\x7b\\101\\n\\'', 'c' 'd'")[0]
-	if want := []string{"ab", "{A\n'", "c", "d"}; s.Verb() != "SELECT" || !slices.Equal(s.Strings(), want) {
+	want := []string{"ab", "{A\n'", "c", "d"}
+	if s.Verb() != "SELECT" || !slices.Equal(s.Strings(), want) {
 		t.Errorf("got %s and %q", s.Verb(), s.Strings())
 	}
 }
