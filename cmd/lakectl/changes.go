@@ -44,12 +44,15 @@ func runChanges(cmd *cobra.Command, a *app, table string, o changesOptions) erro
 		return err
 	}
 	to, err := a.resolve(cmd, lake, o.to)
-	if err == nil && to == nil {
-		latest, resolveErr := lake.Resolve(ctx, "latest")
-		to, err = &latest, resolveErr
-	}
 	if err != nil {
 		return err
+	}
+	if to == nil {
+		latest, err := lake.Resolve(ctx, "latest")
+		if err != nil {
+			return err
+		}
+		to = &latest
 	}
 	a.console.Progress("Reading changes", 0, 0)
 	feed, err := history.Changes(ctx, lake, history.Range{Table: table, From: from.ID, To: to.ID, Net: o.net})
@@ -74,7 +77,8 @@ func runChanges(cmd *cobra.Command, a *app, table string, o changesOptions) erro
 	}{feed, counts}
 	return a.report(cmd, summary, nil, func(t *ui.Text) {
 		t.Table([]string{"table", "from", "to", "inserted", "updated", "deleted", "schema_changes"}, func(list *ui.Listing) {
-			list.Add(feed.Table, feed.From, feed.To, ui.Count(counts.Inserted), ui.Count(counts.Updated), ui.Count(counts.Deleted), feed.SchemaChanges)
+			list.Add(feed.Table, feed.From, feed.To,
+				ui.Count(counts.Inserted), ui.Count(counts.Updated), ui.Count(counts.Deleted), feed.SchemaChanges)
 		})
 	})
 }

@@ -48,8 +48,8 @@ func newDescribeCommand(a *app) *cobra.Command {
 func writeTableSummary(t *ui.Text, d *ducklake.Description) {
 	fields := []any{d.Type, d.String(), "comment", d.Comment, "query", d.SQL}
 	if d.Type == "table" {
-		fields = append(fields, "rows", ui.Count(d.Rows), "inlined rows", ui.Optional(ui.Count(d.InlinedRows)), "files", ui.Count(d.Files),
-			"size", ui.Bytes(d.Bytes), "partitioned by", d.PartitionBy, "sorted by", d.SortBy)
+		fields = append(fields, "rows", ui.Count(d.Rows), "inlined rows", ui.Optional(ui.Count(d.InlinedRows)),
+			"files", ui.Count(d.Files), "size", ui.Bytes(d.Bytes), "partitioned by", d.PartitionBy, "sorted by", d.SortBy)
 	}
 	for _, key := range slices.Sorted(maps.Keys(d.Options)) {
 		fields = append(fields, key, d.Options[key])

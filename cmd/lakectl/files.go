@@ -30,7 +30,8 @@ func newFilesCommand(a *app) *cobra.Command {
 				list := a.console.List("path", "size", "rows", "deleted", "snapshot")
 				list.Empty = "Rows of small writes stay in the catalog until `lakectl flush`."
 				for _, f := range files {
-					list.Add(strings.TrimPrefix(f.Path, lake.DataPath()), ui.Bytes(f.Bytes), ui.Count(f.Rows), ui.Count(f.DeletedRows), f.Snapshot)
+					path := strings.TrimPrefix(f.Path, lake.DataPath())
+					list.Add(path, ui.Bytes(f.Bytes), ui.Count(f.Rows), ui.Count(f.DeletedRows), f.Snapshot)
 				}
 				return list.Close()
 			}

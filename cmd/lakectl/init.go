@@ -37,7 +37,8 @@ not inside another lake's.`,
 		Args: argsBetween(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return runInit(cmd, a, o) },
 	}
-	cmd.Flags().StringVar(&o.create.DataPath, "data-path", "", "the `FOLDER` or s3:// prefix for data files (default the catalog file's name plus .files/)")
+	cmd.Flags().StringVar(&o.create.DataPath, "data-path", "",
+		"the `FOLDER` or s3:// prefix for data files (default the catalog file's name plus .files/)")
 	cmd.Flags().BoolVar(&o.create.Encrypted, "encrypted", false, "encrypt data files, with keys kept in the catalog")
 	cmd.Flags().Var(&o.retain, "retain", "how much history checkpoint keeps, such as 30d (default all)")
 	cmd.Flags().BoolVar(&o.noConfig, "no-config", false, "do not write lakectl.toml")
@@ -55,37 +56,47 @@ func runInit(cmd *cobra.Command, a *app, o initOptions) error {
 	if err != nil {
 		return err
 	}
-	result := struct {
-		*ducklake.CreatePlan
-		Config *string `json:"config"`
-	}{CreatePlan: plan}
-	// A file that chose this lake must not be hidden by a new one.
-	chosenByFile := a.flags.Catalog == "" && (a.flags.Lake != "" || os.Getenv("LAKECTL_CATALOG") == "" && location != config.DefaultCatalog)
-	if _, err := os.Lstat(config.FileName); errors.Is(err, fs.ErrNotExist) && !o.noConfig && !chosenByFile {
-		result.Config = new(config.FileName)
-	} else if err == nil && !chosenByFile {
-		a.console.Note("%s exists and is left as it is. Name this lake with --catalog, or add it there.", config.FileName)
+	writesConfig := needsConfig(a, location) && !o.noConfig
+	lake, err := previewOrApply(cmd.Context(), plan, o.dryRun)
+	if err != nil {
+		return err
 	}
-	if !o.dryRun {
-		lake, err := plan.Apply(cmd.Context())
+	result := struct {
+		*ducklake.CreateReport
+		Config *string `json:"config"`
+	}{CreateReport: lake}
+	if writesConfig {
+		result.Config = new(config.FileName)
+	}
+	if writesConfig && !o.dryRun {
+		err := config.Write(config.FileName, config.Settings{Catalog: portable(lake.Catalog), MetadataSchema: options.MetadataSchema})
 		if err != nil {
-			return err
-		}
-		a.closers = append(a.closers, lake.Close)
-		if result.Config != nil {
-			if err := config.Write(config.FileName, config.Settings{Catalog: portable(plan.Catalog), MetadataSchema: options.MetadataSchema}); err != nil {
-				a.console.Warn("the lake was created, but not its %s: %v", config.FileName, err)
-				result.Config = nil
-			} else if secret.In(location) {
-				a.console.Note("The password is not in %s. Put it in PGPASSWORD or ~/.pgpass.", config.FileName)
-			}
+			a.console.Warn("the lake was created, but not its %s: %v", config.FileName, err)
+			result.Config = nil
+		} else if secret.In(location) {
+			a.console.Note("The password is not in %s. Put it in PGPASSWORD or ~/.pgpass.", config.FileName)
 		}
 	}
 	return a.report(cmd, result, nil, func(t *ui.Text) {
 		t.Good("%s a lake.", tense(o.dryRun, "Would create", "Created"))
-		t.Fields("catalog", plan.Catalog, "data path", plan.DataPath, "encrypted", ui.Optional(plan.Encrypted),
-			"retention", plan.Retain, "configuration", result.Config)
+		t.Fields("catalog", lake.Catalog, "data path", lake.DataPath, "encrypted", ui.Optional(lake.Encrypted),
+			"retention", lake.Retain, "configuration", result.Config)
 	})
+}
+
+// needsConfig reports whether a new lakectl.toml would help. It tells the user of one that is in the way.
+func needsConfig(a *app, location string) bool {
+	// A file that chose this lake must not be hidden by a new one.
+	byDefaultEntry := os.Getenv("LAKECTL_CATALOG") == "" && location != config.DefaultCatalog
+	chosenByFile := a.flags.Catalog == "" && (a.flags.Lake != "" || byDefaultEntry)
+	if chosenByFile {
+		return false
+	}
+	_, err := os.Lstat(config.FileName)
+	if err == nil {
+		a.console.Note("%s exists and is left as it is. Name this lake with --catalog, or add it there.", config.FileName)
+	}
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // portable makes a catalog file below the working directory relative, so that the folder can be moved or shared.
@@ -95,7 +106,8 @@ func portable(location string) string {
 	if err != nil || !filepath.IsAbs(path) {
 		return location
 	}
-	if relative, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(relative) && !strings.Contains(relative, ":") {
+	relative, err := filepath.Rel(dir, path)
+	if err == nil && filepath.IsLocal(relative) && !strings.Contains(relative, ":") {
 		return strings.TrimSuffix(location, path) + relative
 	}
 	return location

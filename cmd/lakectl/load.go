@@ -44,13 +44,15 @@ is checked first, and one that does not fit is reported with its line.`,
 	flags := cmd.Flags()
 	flags.StringVar((*string)(&f.Mode), "mode", "", "create, append, replace or upsert (default create if absent, else append)")
 	flags.StringSliceVar(&f.Key, "key", nil, "the `COLUMN`s that identify a row, for an upsert")
-	flags.StringArrayVar(&f.PartitionBy, "partition-by", nil, "partition a new table by this `EXPRESSION`, such as region, or day(time) for each date")
+	flags.StringArrayVar(&f.PartitionBy, "partition-by", nil,
+		"partition a new table by this `EXPRESSION`, such as region, or day(time) for each date")
 	flags.StringArrayVar(&f.SortBy, "sort-by", nil, "sort a new table's files by this `EXPRESSION`")
 	flags.StringArrayVar(&f.types, "type", nil, "give a new column its type, as `COLUMN=TYPE`")
 	flags.BoolVar(&f.AddColumns, "add-columns", false, "add the columns that the table lacks")
 	flags.BoolVar(&f.IgnoreExtraColumns, "ignore-extra-columns", false, "leave out the columns that the table lacks")
 	flags.StringVar(&f.Text.Format, "input-format", "", "read text as csv or json, whatever its name and content")
-	flags.StringVar(&f.Text.Encoding, "encoding", "", "the files' encoding, such as windows-1252 (default UTF-8, or what a byte order mark says)")
+	flags.StringVar(&f.Text.Encoding, "encoding", "",
+		"the files' encoding, such as windows-1252 (default UTF-8, or what a byte order mark says)")
 	flags.StringVar(&f.Text.Delimiter, "delimiter", "", "the character between values, or tab (default detected)")
 	flags.BoolVar(&f.header, "header", true, "the first row names the columns; --header=false if it does not")
 	flags.BoolVar(&f.unitsRow, "units-row", false, "leave out the row below the header; --units-row=false if it is data")
@@ -143,7 +145,8 @@ func writeLoad(t *ui.Text, plan *load.Plan, result *load.Result) {
 	case plan.CreatesTable:
 		t.Good("Created %s with %s from %s (snapshot %d).", plan.Table, rows, from, *result.SnapshotID)
 	case plan.Mode == load.Replace:
-		t.Good("Replaced %s of %s with %s from %s (snapshot %d).", ui.Plural(result.Deleted, "row"), plan.Table, rows, from, *result.SnapshotID)
+		t.Good("Replaced %s of %s with %s from %s (snapshot %d).",
+			ui.Plural(result.Deleted, "row"), plan.Table, rows, from, *result.SnapshotID)
 	case plan.Mode == load.Upsert:
 		t.Good("Inserted %s and updated %v in %s from %s (snapshot %d).",
 			ui.Plural(result.Inserted, "row"), ui.Count(result.Updated), plan.Table, from, *result.SnapshotID)

@@ -48,8 +48,9 @@ A table's own value beats its schema's, which beats the lake's.`,
 		Args: argsBetween(2, 2), RunE: change, ValidArgsFunction: a.completeOptions(),
 	}
 	unset := &cobra.Command{
-		Use: "unset KEY", Short: "Remove an option, so that the wider one or the default applies", Example: "  lakectl options unset expire_older_than",
-		Args: argsBetween(1, 1), RunE: change, ValidArgsFunction: a.completeOptions(),
+		Use: "unset KEY", Short: "Remove an option, so that the wider one or the default applies",
+		Example: "  lakectl options unset expire_older_than",
+		Args:    argsBetween(1, 1), RunE: change, ValidArgsFunction: a.completeOptions(),
 	}
 	addDryRun(set, &dryRun)
 	addDryRun(unset, &dryRun)
@@ -94,27 +95,28 @@ func changeOption(cmd *cobra.Command, a *app, scope ducklake.Scope, args []strin
 		value = &args[1]
 	}
 	plan, err := lake.PlanSetting(cmd.Context(), scope, args[0], value)
-	if err == nil && !dryRun {
-		err = plan.Apply(cmd.Context())
-	}
 	if err != nil {
 		return err
 	}
-	if plan.Key == "write_deletion_vectors" && plan.Value != nil && *plan.Value == "true" {
-		a.console.Warn("with deletion vectors, a second DELETE on a file changes what earlier snapshots show")
+	change, err := previewOrApply(cmd.Context(), plan, dryRun)
+	if err != nil {
+		return err
+	}
+	if change.Warning != "" {
+		a.console.Warn("%s", change.Warning)
 	}
 	where := "the lake"
-	if plan.Object != "" {
-		where = plan.Scope + " " + plan.Object
+	if change.Object != "" {
+		where = change.Scope + " " + change.Object
 	}
-	return a.report(cmd, plan, nil, func(t *ui.Text) {
+	return a.report(cmd, change, nil, func(t *ui.Text) {
 		switch {
-		case plan.Value != nil:
-			t.Line("%s %s to %s for %s.", tense(dryRun, "Would set", "Set"), plan.Key, *plan.Value, where)
-		case plan.Previous != nil:
-			t.Line("%s %s for %s. It was %s.", tense(dryRun, "Would unset", "Unset"), plan.Key, where, *plan.Previous)
+		case change.Value != nil:
+			t.Line("%s %s to %s for %s.", tense(dryRun, "Would set", "Set"), change.Key, *change.Value, where)
+		case change.Previous != nil:
+			t.Line("%s %s for %s. It was %s.", tense(dryRun, "Would unset", "Unset"), change.Key, where, *change.Previous)
 		default:
-			t.Line("%s is not set for %s.", plan.Key, where)
+			t.Line("%s is not set for %s.", change.Key, where)
 		}
 	})
 }

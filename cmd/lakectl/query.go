@@ -2,6 +2,8 @@ package main
 
 import (
 	"github.com/spf13/cobra"
+
+	"github.com/lakectl/lakectl/internal/usersql"
 )
 
 func newQueryCommand(a *app) *cobra.Command {
@@ -28,8 +30,12 @@ that prepare it, such as SET or CREATE TEMP MACRO.`,
 				return err
 			}
 			a.console.Progress("Running the query", 0, 0)
+			var snapshot *int64
+			if at != nil {
+				snapshot = &at.ID
+			}
 			rows := &rowPrinter{app: a, cmd: cmd}
-			return rows.finish(lake.Query(cmd.Context(), sql, at, rows))
+			return rows.finish(usersql.Stream(cmd.Context(), lake, sql, snapshot, rows))
 		},
 	}
 	addSQLFile(cmd, &file)

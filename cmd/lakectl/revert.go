@@ -48,7 +48,8 @@ func writeConflicts(t *ui.Text, conflicts []history.Conflict) {
 		}
 	})
 	for _, c := range conflicts {
-		if more := c.Total - listed[c.Table]; more > 0 {
+		more := c.Total - listed[c.Table]
+		if more > 0 {
 			t.Line("... and %s more in %s", ui.Plural(more, "row"), c.Table)
 			listed[c.Table] = c.Total
 		}

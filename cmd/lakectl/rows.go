@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/internal/resultset"
 	"github.com/lakectl/lakectl/internal/ui"
-	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
-// rowPrinter is the [ducklake.Sink] that writes to standard output.
+// rowPrinter is the [resultset.Sink] that writes to standard output.
 type rowPrinter struct {
 	app     *app
 	cmd     *cobra.Command
@@ -23,7 +23,7 @@ type rowPrinter struct {
 
 func (p *rowPrinter) JSON() bool { return p.app.console.Format.IsJSON() }
 
-func (p *rowPrinter) Columns(columns []ducklake.ResultColumn) error {
+func (p *rowPrinter) Columns(columns []resultset.Column) error {
 	names := make([]string, len(columns))
 	p.numeric, p.cells = make([]bool, len(columns)), make([]any, len(columns))
 	for i, column := range columns {
@@ -42,14 +42,15 @@ func (p *rowPrinter) Columns(columns []ducklake.ResultColumn) error {
 func makeUnique(names []string) {
 	for i, name := range names {
 		for n := 1; slices.Contains(names[:i], names[i]); n++ {
-			if numbered := fmt.Sprintf("%s_%d", name, n); !slices.Contains(names, numbered) {
+			numbered := fmt.Sprintf("%s_%d", name, n)
+			if !slices.Contains(names, numbered) {
 				names[i] = numbered
 			}
 		}
 	}
 }
 
-func (p *rowPrinter) Row(values []ducklake.Value) error {
+func (p *rowPrinter) Row(values []resultset.Value) error {
 	if p.isPlan {
 		return p.app.report(p.cmd, values, nil, func(t *ui.Text) { t.Verbatim(values[1].Text) })
 	}
@@ -76,8 +77,11 @@ func (p *rowPrinter) finish(err error) error {
 	if err != nil || p.listing == nil || p.isPlan {
 		return err
 	}
-	if err = p.listing.Close(); err == nil && p.app.console.ForPerson() {
+	if err := p.listing.Close(); err != nil {
+		return err
+	}
+	if p.app.console.ForPerson() {
 		p.app.console.Note("%s", ui.Plural(p.count, "row"))
 	}
-	return err
+	return nil
 }

@@ -58,7 +58,8 @@ where the catalog can tell; an update counts as both.`,
 	a.addRef(cmd, (*refFlag)(&filter.Since), "since", "only from this snapshot id, tag, time or age on")
 	a.addRef(cmd, (*refFlag)(&filter.Until), "until", "only up to this snapshot id, tag, time or age")
 	flags.StringVar(&filter.Author, "author", "", "only commits by this `AUTHOR`")
-	flags.StringSliceVar(&filter.Kinds, "kind", nil, "only these `KINDS` of change: insert, delete, create, drop, alter, rename, flush, compact")
+	flags.StringSliceVar(&filter.Kinds, "kind", nil,
+		"only these `KINDS` of change: insert, delete, create, drop, alter, rename, flush, compact")
 	flags.BoolVar(&filter.HideMaintenance, "no-maintenance", false, "hide flushes and compactions")
 	flags.IntVarP(&filter.Limit, "limit", "n", 0, "only the newest `N`, or 0 for all (default 20 on a terminal)")
 	a.completeTableFlag(cmd)
@@ -120,7 +121,10 @@ func showSnapshot(cmd *cobra.Command, a *app, lake *ducklake.Lake, ref string) e
 	})
 }
 
-var snapshotKeys = []string{"snapshot_id", "time", "author", "message", "extra_info", "tags", "changes", "rows_added", "rows_removed", "maintenance", "expired_before"}
+var snapshotKeys = []string{
+	"snapshot_id", "time", "author", "message", "extra_info", "tags",
+	"changes", "rows_added", "rows_removed", "maintenance", "expired_before",
+}
 
 func snapshotValues(s ducklake.Snapshot) []any {
 	return []any{

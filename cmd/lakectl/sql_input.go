@@ -23,7 +23,8 @@ func addSQLFile(cmd *cobra.Command, file *string) {
 // readSQL takes the SQL from the argument, the file, or standard input when that is asked for or is not a terminal.
 func (a *app) readSQL(cmd *cobra.Command, args []string, file string) (string, error) {
 	input := a.stdin
-	switch stdin, _ := a.stdin.(*os.File); {
+	stdin, _ := a.stdin.(*os.File)
+	switch {
 	case len(args) > 0 && file != "":
 		return "", problem.Usage("the SQL is given both as an argument and with --file").Hint("give only one")
 	case len(args) > 0 && args[0] != "-":
@@ -31,13 +32,17 @@ func (a *app) readSQL(cmd *cobra.Command, args []string, file string) (string, e
 	case file != "" && file != "-":
 		opened, err := os.Open(file)
 		if err != nil {
-			return "", problem.New("cannot read the SQL: %v", err).Hint("check the path given to --file")
+			return "", problem.New("cannot read the SQL: %v", err).Hint("check the path given to --file").Because(err)
 		}
 		defer opened.Close()
 		input = opened
 	case len(args) == 0 && file == "" && stdin != nil && term.IsTerminal(int(stdin.Fd())):
 		return "", problem.Usage("there is no SQL to run").Hint("usage: %s", cmd.UseLine())
 	}
+	return readScript(cmd.Context(), input)
+}
+
+func readScript(ctx context.Context, input io.Reader) (string, error) {
 	// A read cannot be cancelled, so it is left behind on Ctrl-C.
 	var text []byte
 	read := make(chan error, 1)
@@ -47,12 +52,12 @@ func (a *app) readSQL(cmd *cobra.Command, args []string, file string) (string, e
 		read <- err
 	}()
 	select {
-	case <-cmd.Context().Done():
-		return "", context.Cause(cmd.Context())
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
 	case err := <-read:
 		switch {
 		case err != nil:
-			return "", problem.New("cannot read the SQL: %v", err).Hint("check the path given to --file")
+			return "", problem.New("cannot read the SQL: %v", err).Hint("check the path given to --file").Because(err)
 		case len(text) > maxScriptBytes:
 			return "", problem.Usage("the SQL is longer than 128 MiB").Hint("bring data in with `lakectl load`")
 		case !utf8.Valid(text):

@@ -32,7 +32,8 @@ func newTablesCommand(a *app) *cobra.Command {
 				if t.Type == "view" {
 					list.Add(t.Schema, t.Name, t.Type, nil, nil, nil, nil, ui.Optional(t.Comment))
 				} else {
-					list.Add(t.Schema, t.Name, t.Type, ui.Count(t.Rows), ui.Count(t.Files), ui.Bytes(t.Bytes), ui.Count(t.InlinedRows), ui.Optional(t.Comment))
+					list.Add(t.Schema, t.Name, t.Type, ui.Count(t.Rows), ui.Count(t.Files), ui.Bytes(t.Bytes),
+						ui.Count(t.InlinedRows), ui.Optional(t.Comment))
 				}
 			}
 			return list.Close()

@@ -44,29 +44,38 @@ func newTagAddCommand(a *app) *cobra.Command {
 				return err
 			}
 			plan, err := history.PlanTag(cmd.Context(), lake, args[0], string(ref), options)
-			if err == nil && !dryRun {
-				err = plan.Apply(cmd.Context())
-			}
 			if err != nil {
 				return err
 			}
-			return a.report(cmd, plan, nil, func(t *ui.Text) {
-				t.Line("%s snapshot %d as %s.", tense(dryRun, "Would tag", "Tagged"), plan.Snapshot, plan.Name)
-				t.Fields("kept until", (*ui.Exact)(plan.Until))
+			tag, err := previewOrApply(cmd.Context(), plan, dryRun)
+			if err != nil {
+				return err
+			}
+			return a.report(cmd, tag, nil, func(t *ui.Text) {
+				t.Line("%s snapshot %d as %s.", tense(dryRun, "Would tag", "Tagged"), tag.Snapshot, tag.Name)
+				t.Fields("kept until", (*ui.Exact)(tag.Until))
 			})
 		},
 	}
 	cmd.Flags().Func("until", "keep the snapshot only until this `TIME`, or for a duration such as 90d", func(text string) (err error) {
-		if d, notADuration := units.ParseDuration(text); notADuration == nil {
-			options.Until = time.Now().Add(d).Truncate(time.Second)
-		} else if options.Until, err = units.ParseTime(text, time.Now()); err != nil {
-			return problem.Usage("%q is not a time or a duration", text).Hint("write it as 2033-01-01 or 90d")
-		}
-		return nil
+		options.Until, err = parseUntil(text)
+		return err
 	})
 	cmd.Flags().BoolVar(&options.Move, "force", false, "move the tag if it is on another snapshot")
 	addDryRun(cmd, &dryRun)
 	return cmd
+}
+
+func parseUntil(text string) (time.Time, error) {
+	duration, err := units.ParseDuration(text)
+	if err == nil {
+		return time.Now().Add(duration).Truncate(time.Second), nil
+	}
+	until, err := units.ParseTime(text, time.Now())
+	if err != nil {
+		return time.Time{}, problem.Usage("%q is not a time or a duration", text).Hint("write it as 2033-01-01 or 90d").Because(err)
+	}
+	return until, nil
 }
 
 func newTagListCommand(a *app) *cobra.Command {
@@ -108,14 +117,15 @@ func newTagRemoveCommand(a *app) *cobra.Command {
 				return err
 			}
 			plan, err := history.PlanUntag(cmd.Context(), lake, args[0])
-			if err == nil && !dryRun {
-				err = plan.Apply(cmd.Context())
-			}
 			if err != nil {
 				return err
 			}
-			return a.report(cmd, plan, nil, func(t *ui.Text) {
-				t.Line("%s the tag %s from snapshot %d.", tense(dryRun, "Would remove", "Removed"), plan.Name, plan.Snapshot)
+			tag, err := previewOrApply(cmd.Context(), plan, dryRun)
+			if err != nil {
+				return err
+			}
+			return a.report(cmd, tag, nil, func(t *ui.Text) {
+				t.Line("%s the tag %s from snapshot %d.", tense(dryRun, "Would remove", "Removed"), tag.Name, tag.Snapshot)
 			})
 		},
 	}

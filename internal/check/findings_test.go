@@ -31,7 +31,8 @@ func TestAdviceOnADamagedCatalogMendsIt(t *testing.T) {
 	lake := open(t, place)
 	tag, err := history.PlanTag(t.Context(), lake, "launch", "2", history.TagOptions{})
 	must(t, err)
-	must(t, tag.Apply(t.Context()))
+	_, err = tag.Apply(t.Context())
+	must(t, err)
 	expect(t, lake, check.Options{}, "")
 	must(t, lake.Close())
 

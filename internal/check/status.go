@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/inventory"
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/engine"
-	"github.com/lakectl/lakectl/internal/inventory"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )

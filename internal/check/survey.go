@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/inventory"
 	"github.com/lakectl/lakectl/internal/engine"
-	"github.com/lakectl/lakectl/internal/inventory"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 

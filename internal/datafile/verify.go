@@ -31,23 +31,30 @@ func (f *Files) ReadBack(ctx context.Context, columns []catalog.Column, file cat
 // DictionaryMayAlter reports whether DuckDB's dictionaries could alter such rows.
 // They take 0.0 and -0.0 for one value, and also 30 days and 1 month.
 func DictionaryMayAlter(columns []catalog.Column) bool {
-	return anyContains(columns, "float32", "float64", "interval", "variant")
+	return len(dictionaryRisks(columns)) > 0
+}
+
+// dictionaryRisks returns conditions that a row has a value which a dictionary could alter.
+func dictionaryRisks(columns []catalog.Column) []string {
+	var risks []string
+	for _, column := range columns {
+		value := Name(column)
+		switch {
+		case column.Contains("interval", "variant"):
+			risks = append(risks, value+" IS NOT NULL")
+		case !column.Contains("float32", "float64"):
+		case len(column.Children) > 0:
+			risks = append(risks, "regexp_matches("+value+`::VARCHAR, '-0\.0\b')`)
+		default:
+			risks = append(risks, value+" = 0 AND signbit("+value+")")
+		}
+	}
+	return risks
 }
 
 // WriteExact is [Files.Write] for a file that is not read back. It looks beforehand for values that a dictionary would alter.
 func (f *Files) WriteExact(ctx context.Context, to Target, content Content) (catalog.DataFile, error) {
-	var atRisk []string
-	for _, column := range content.Columns {
-		switch value := Name(column); {
-		case column.Contains("interval", "variant"):
-			atRisk = append(atRisk, value+" IS NOT NULL")
-		case !column.Contains("float32", "float64"):
-		case len(column.Children) > 0:
-			atRisk = append(atRisk, "regexp_matches("+value+`::VARCHAR, '-0\.0\b')`)
-		default:
-			atRisk = append(atRisk, value+" = 0 AND signbit("+value+")")
-		}
-	}
+	atRisk := dictionaryRisks(content.Columns)
 	if len(atRisk) > 0 {
 		// An aggregate, since a filter on zero may skip row groups that have one.
 		query := "SELECT bool_or(" + strings.Join(atRisk, " OR ") + ") IS TRUE FROM (FROM " + content.From + ")"

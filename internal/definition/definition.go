@@ -30,21 +30,12 @@ type History struct {
 	versions      map[int64][]catalog.Table
 	columns       map[int64]catalog.ColumnHistory
 	partitionings map[int64][]catalog.Partitioning
-	texts         map[int64][]text
-}
-
-// text is a comment or one key of a sort order.
-type text struct {
-	catalog.Span
-	table  int64
-	column catalog.Optional
-	isSort bool
-	value  string
+	texts         map[int64][]catalog.Text
 }
 
 // Load reads the history of the tables, or of all if none is named.
 func Load(ctx context.Context, tx *catalog.Tx, tables ...int64) (*History, error) {
-	h := &History{versions: map[int64][]catalog.Table{}, texts: map[int64][]text{}}
+	h := &History{versions: map[int64][]catalog.Table{}, texts: map[int64][]catalog.Text{}}
 	versions, err := tx.Tables().Versions(ctx)
 	if err != nil {
 		return nil, err
@@ -60,35 +51,25 @@ func Load(ctx context.Context, tx *catalog.Tx, tables ...int64) (*History, error
 	if h.partitionings, err = tx.Tables().Partitionings(ctx, tables...); err != nil {
 		return nil, err
 	}
-	texts, err := engine.Collect(ctx, tx.Conn, `
-		SELECT table_id, column_id, begin_snapshot, end_snapshot, position IS NOT NULL, coalesce(value, '') FROM (
-			SELECT object_id AS table_id, NULL AS column_id, begin_snapshot, end_snapshot, NULL AS position, value
-			FROM ducklake_tag WHERE lower(key) = 'comment'
-			UNION ALL SELECT table_id, column_id, begin_snapshot, end_snapshot, NULL, value
-			FROM ducklake_column_tag WHERE lower(key) = 'comment'
-			UNION ALL SELECT table_id, NULL, begin_snapshot, end_snapshot, sort_key_index,
-			       concat_ws(' ', expression, upper(sort_direction), replace(upper(null_order), '_', ' '))
-			FROM ducklake_sort_info JOIN ducklake_sort_expression USING (sort_id, table_id) WHERE dialect = 'duckdb'
-		) t WHERE `+catalog.OfTables("t", tables)+` ORDER BY position, begin_snapshot`,
-		func(t *text) []any { return []any{&t.table, &t.column, &t.Begin, &t.End, &t.isSort, &t.value} })
+	texts, err := tx.Tables().Texts(ctx, tables...)
 	for _, t := range texts {
-		h.texts[t.table] = append(h.texts[t.table], t)
+		h.texts[t.Object] = append(h.texts[t.Object], t)
 	}
 	return h, err
 }
 
-// Versions returns a table's rows in ducklake_table, by the table's id.
+// Versions returns the versions of each table, by its id. A rename starts a new one.
 func (h *History) Versions() map[int64][]catalog.Table { return h.versions }
 
-// AllVersions returns every row of ducklake_table, oldest first.
+// AllVersions returns the versions of all tables, oldest first.
 func (h *History) AllVersions() []catalog.Table { return h.all }
 
 // Comment returns the comment on a table or view at a snapshot.
 func (h *History) Comment(object, snapshot int64) string {
 	comment := ""
 	for _, t := range h.texts[object] {
-		if t.Covers(snapshot) && !t.isSort && !t.column.Valid {
-			comment = t.value
+		if t.Covers(snapshot) && !t.IsSortKey && !t.Column.Valid {
+			comment = t.Value
 		}
 	}
 	return comment
@@ -106,10 +87,10 @@ func (h *History) At(table, snapshot int64) (Table, bool) {
 	for _, text := range h.texts[table] {
 		switch {
 		case !text.Covers(snapshot):
-		case text.isSort:
-			t.SortBy = append(t.SortBy, text.value)
-		case text.column.Valid:
-			t.ColumnComments[text.column.V] = text.value
+		case text.IsSortKey:
+			t.SortBy = append(t.SortBy, text.Value)
+		case text.Column.Valid:
+			t.ColumnComments[text.Column.V] = text.Value
 		}
 	}
 	for _, key := range catalog.PartitioningAt(h.partitionings[table], snapshot).Keys {
@@ -141,7 +122,8 @@ func partitionExpression(key catalog.PartitionKey, columns []catalog.Column) str
 			break
 		}
 	}
-	if count, ok := strings.CutPrefix(key.Transform, "bucket("); ok {
+	count, isBucket := strings.CutPrefix(key.Transform, "bucket(")
+	if isBucket {
 		return fmt.Sprintf("bucket(%s, %s)", strings.TrimSuffix(count, ")"), name)
 	}
 	if key.Transform == "identity" {

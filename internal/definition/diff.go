@@ -63,7 +63,8 @@ func diffColumn(old, column catalog.Column) []string {
 	} else if !old.Nullable && column.Nullable {
 		phrases = append(phrases, "dropped NOT NULL on "+name)
 	}
-	if value := Default(column); value != Default(old) && value == "" {
+	value := Default(column)
+	if value != Default(old) && value == "" {
 		phrases = append(phrases, "dropped the default of "+name)
 	} else if value != Default(old) {
 		phrases = append(phrases, "set the default of "+name+" to "+value)

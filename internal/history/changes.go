@@ -112,8 +112,10 @@ func (f *Feed) prepare(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	f.events = fmt.Sprintf(`(FROM (SELECT *, if(%[1]s, %[2]s, %[3]s) AS %[4]s FROM (SELECT *, unnest([true, false]) AS %[1]s FROM %[5]s)) WHERE %[6]s)`,
-		added, born, died, snapshot, touched, engine.Among(snapshot, commits))
+	// Each row gives two events, its coming and its going, of which those in the range are kept.
+	both := "SELECT *, unnest([true, false]) AS " + added + " FROM " + touched
+	dated := fmt.Sprintf("SELECT *, if(%s, %s, %s) AS %s FROM (%s)", added, born, died, snapshot, both)
+	f.events = "(FROM (" + dated + ") WHERE " + engine.Among(snapshot, commits) + ")"
 	return nil
 }
 
@@ -161,16 +163,20 @@ func (w *workspace) userCommits(ctx context.Context, during span) ([]int64, erro
 
 // Rows streams the changes in order, as snapshot_id (unless Net), rowid, change_type and
 // the table's columns. The type is insert, delete, update_preimage or update_postimage.
-func (f *Feed) Rows(ctx context.Context, sink ducklake.Sink) error {
+func (f *Feed) Rows(ctx context.Context, sink resultset.Sink) error {
 	first := snapshot + " AS snapshot_id, "
 	if f.Net {
 		first = ""
 	}
-	return resultset.Stream(ctx, f.w.conn, fmt.Sprintf(`
-		SELECT %[1]s%[2]s AS rowid,
-		       if(count(*) OVER (PARTITION BY %[3]s, %[4]s, %[2]s) > 1, if(%[5]s, 'update_postimage', 'update_preimage'), if(%[5]s, 'insert', 'delete')) AS change_type, %[6]s
-		FROM %[7]s ORDER BY %[3]s, %[4]s, %[2]s, %[5]s`,
-		first, rowID, snapshot, owner, added, strings.Join(f.columns, ", "), f.events), sink)
+	sameRow := snapshot + ", " + owner + ", " + rowID
+	return resultset.Stream(ctx, f.w.conn, `
+		SELECT `+first+rowID+` AS rowid,
+		       CASE WHEN count(*) OVER (PARTITION BY `+sameRow+`) > 1
+		            THEN if(`+added+`, 'update_postimage', 'update_preimage')
+		            ELSE if(`+added+`, 'insert', 'delete') END AS change_type,
+		       `+strings.Join(f.columns, ", ")+`
+		FROM `+f.events+`
+		ORDER BY `+sameRow+`, `+added, sink)
 }
 
 // Count sums up the changes.

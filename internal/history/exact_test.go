@@ -18,7 +18,8 @@ func TestUndoBringsBackEdgeValues(t *testing.T) {
 			INSERT INTO t (id, d, f, s) VALUES (2, '0.09387810013778071', '[0.43323618, NULL, nan]', 'NULL');
 			INSERT INTO t (id, f) VALUES (3, '[0.0, -0.0]');
 			INSERT INTO t (id, i, z, h) VALUES (4, '-1 microsecond', '10:00:00+02', 170141183460469231731687303715884105727);
-			INSERT INTO t (id, i) SELECT 5, to_microseconds(range + 1) FROM range(8); INSERT INTO t (id, i) SELECT 6, to_microseconds(range + 1) FROM range(8);
+			INSERT INTO t (id, i) SELECT 5, to_microseconds(range + 1) FROM range(8);
+			INSERT INTO t (id, i) SELECT 6, to_microseconds(range + 1) FROM range(8);
 			INSERT INTO t (id, d) SELECT 7, '-0.0' FROM range(30); INSERT INTO t (id, d) SELECT 7, 0 FROM range(30)`)
 		good, want := f.latest(), f.rows("FROM t").sorted()
 		restore := history.Restore{Tables: []string{"t"}, To: good}
@@ -39,7 +40,8 @@ func TestUndoBringsBackEdgeValues(t *testing.T) {
 
 func TestUndoKeepsVariants(t *testing.T) {
 	f := fileLake(t, "CREATE TABLE t (v VARIANT)")
-	good := f.unguarded("INSERT INTO t VALUES (1::VARIANT); INSERT INTO t VALUES ({b: 1, a: 'x'}::VARIANT); INSERT INTO t VALUES (1.5::VARIANT); INSERT INTO t SELECT 2::TINYINT::VARIANT FROM range(11)")
+	good := f.unguarded(`INSERT INTO t VALUES (1::VARIANT); INSERT INTO t VALUES ({b: 1, a: 'x'}::VARIANT);
+		INSERT INTO t VALUES (1.5::VARIANT); INSERT INTO t SELECT 2::TINYINT::VARIANT FROM range(11)`)
 	f.exec("DELETE FROM t; INSERT INTO t VALUES ('1'::VARIANT)")
 	f.restore(history.Restore{Tables: []string{"t"}, To: good})
 	expect(t, f.rows("SELECT v::VARCHAR, variant_typeof(v), count(*) FROM t GROUP BY ALL").sorted(),
@@ -55,7 +57,8 @@ func TestUndoRefusesWhatTheExtensionWouldReplace(t *testing.T) {
 	revert, err := history.PlanRevert(t.Context(), f.Lake, bad)
 	must(t, err)
 	for _, plan := range []*history.Plan{restore, revert} {
-		if err := plan.Apply(t.Context(), history.CommitOptions{}); err == nil || !strings.Contains(err.Error(), "column s of main.t holds {SNAPSHOT_ID}") {
+		err := plan.Apply(t.Context(), history.CommitOptions{})
+		if err == nil || !strings.Contains(err.Error(), "column s of main.t holds {SNAPSHOT_ID}") {
 			t.Errorf("got %v", err)
 		}
 		plan.Close()
@@ -83,8 +86,14 @@ func TestRestoreTakesBackTheLayoutWithTheRows(t *testing.T) {
 		"reset":   {"", "ALTER TABLE @ SET PARTITIONED BY (k); ALTER TABLE @ SET SORTED BY (id); COMMENT ON TABLE @ IS 'new'"},
 		"floats":  {"ALTER TABLE @ ADD f DOUBLE", "ALTER TABLE @ SET PARTITIONED BY (k)"},
 		"inlined": {"CALL set_option('data_inlining_row_limit', 5, table_name => '@')", "ALTER TABLE @ SET PARTITIONED BY (k)"},
-		"sorted":  {"ALTER TABLE @ SET SORTED BY (id DESC); CALL set_option('data_inlining_row_limit', 5, table_name => '@')", "ALTER TABLE @ RESET SORTED BY"},
-		"buckets": {"ALTER TABLE @ SET PARTITIONED BY (bucket(4, id))", "ALTER TABLE @ SET PARTITIONED BY (k); UPDATE @ SET k = k WHERE id > 5"},
+		"sorted": {
+			"ALTER TABLE @ SET SORTED BY (id DESC); CALL set_option('data_inlining_row_limit', 5, table_name => '@')",
+			"ALTER TABLE @ RESET SORTED BY",
+		},
+		"buckets": {
+			"ALTER TABLE @ SET PARTITIONED BY (bucket(4, id))",
+			"ALTER TABLE @ SET PARTITIONED BY (k); UPDATE @ SET k = k WHERE id > 5",
+		},
 	}
 	for name, steps := range tables {
 		run := func(sql string) int64 { return f.exec(strings.ReplaceAll(sql, "@", name)) }
@@ -112,15 +121,19 @@ func TestRestoredViewsAndMacrosWorkInAnyOrderAndUnderAnyName(t *testing.T) {
 	asShop := "USE memory; DETACH lake; ATTACH " + laketest.Quote("ducklake:"+place.Catalog) + " AS shop; USE shop;"
 	f := newLake(t, place, "CREATE TABLE t AS FROM range(5) r(id)")
 	db := f.stock()
-	db.Exec(asShop + `CREATE VIEW base AS FROM t; CREATE MACRO one() AS 0; CREATE MACRO two(s := 'it''s', b := true) AS one() + length(s) + b::INT;
-		CREATE VIEW report AS SELECT lake.id, two(), '{DUCKLAKE_CATALOG}.' FROM base AS lake; CREATE MACRO top() AS TABLE FROM report ORDER BY id DESC LIMIT 1;
-		CREATE OR REPLACE VIEW base AS FROM shop.main.t WHERE id < 3; CREATE OR REPLACE MACRO one() AS 1; CREATE TABLE filled (a INT, b INT DEFAULT one())`)
+	db.Exec(asShop + `CREATE VIEW base AS FROM t; CREATE MACRO one() AS 0;
+		CREATE MACRO two(s := 'it''s', b := true) AS one() + length(s) + b::INT;
+		CREATE VIEW report AS SELECT lake.id, two(), '{DUCKLAKE_CATALOG}.' FROM base AS lake;
+		CREATE MACRO top() AS TABLE FROM report ORDER BY id DESC LIMIT 1;
+		CREATE OR REPLACE VIEW base AS FROM shop.main.t WHERE id < 3; CREATE OR REPLACE MACRO one() AS 1;
+		CREATE TABLE filled (a INT, b INT DEFAULT one())`)
 	db.Exec("BEGIN; DROP TABLE filled; DROP MACRO TABLE top; DROP VIEW report; DROP VIEW base; DROP MACRO two; DROP MACRO one; COMMIT")
 	db.Close()
 	f = openLake(t, place)
 	all := history.Restore{All: true, To: f.latest() - 1}
 	f.restore(all)
-	if again := f.restore(all); again.Snapshot != nil {
+	again := f.restore(all)
+	if again.Snapshot != nil {
 		t.Errorf("a second restore did %+v", again.Steps)
 	}
 	db = f.stock()
@@ -133,7 +146,8 @@ func TestChangesFollowTheNameThroughASwap(t *testing.T) {
 	for n, swap := range []string{
 		"ALTER TABLE @ RENAME TO @_old; ALTER TABLE @_new RENAME TO @; DELETE FROM @_old WHERE id = 1",
 		"BEGIN; DROP TABLE @; ALTER TABLE @_new RENAME TO @; COMMIT",
-		"ALTER TABLE @ RENAME TO @_old; ALTER TABLE @_new RENAME TO @; ALTER TABLE @ RENAME TO @_new; UPDATE @_old SET v = 0 WHERE id = 5; ALTER TABLE @_old RENAME TO @",
+		`ALTER TABLE @ RENAME TO @_old; ALTER TABLE @_new RENAME TO @; ALTER TABLE @ RENAME TO @_new;
+			UPDATE @_old SET v = 0 WHERE id = 5; ALTER TABLE @_old RENAME TO @`,
 	} {
 		name := fmt.Sprint("t", n)
 		run := func(sql string) int64 { return f.exec(strings.ReplaceAll(sql, "@", name)) }

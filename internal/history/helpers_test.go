@@ -10,7 +10,9 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/history"
 	"github.com/lakectl/lakectl/internal/laketest"
+	"github.com/lakectl/lakectl/internal/resultset"
 	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/usersql"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 	"github.com/lakectl/lakectl/pkg/maintenance"
 )
@@ -118,13 +120,14 @@ func (f fixture) checkpoint(keepLast int) {
 // lines collects a result in the form of [laketest.DuckDB.Text].
 type lines []string
 
-func (*lines) JSON() bool                            { return false }
-func (*lines) Columns([]ducklake.ResultColumn) error { return nil }
+func (*lines) JSON() bool                       { return false }
+func (*lines) Columns([]resultset.Column) error { return nil }
 
-func (l *lines) Row(values []ducklake.Value) error {
+func (l *lines) Row(values []resultset.Value) error {
 	texts := make([]string, len(values))
 	for i, value := range values {
-		if texts[i] = value.Text; value.Null {
+		texts[i] = value.Text
+		if value.Null {
 			texts[i] = "NULL"
 		}
 	}
@@ -137,7 +140,7 @@ func (l lines) sorted() string { return lines(slices.Sorted(slices.Values(l))).S
 
 func (f fixture) rows(query string) (got lines) {
 	f.t.Helper()
-	must(f.t, f.Query(f.t.Context(), query, nil, &got))
+	must(f.t, usersql.Stream(f.t.Context(), f.Lake, query, nil, &got))
 	return got
 }
 
@@ -152,7 +155,8 @@ func (f fixture) changes(r history.Range) (got lines) {
 
 func expect(t *testing.T, got any, want string) {
 	t.Helper()
-	if text := fmt.Sprint(got); text != want {
+	text := fmt.Sprint(got)
+	if text != want {
 		t.Errorf("\n got: %s\nwant: %s", text, want)
 	}
 }

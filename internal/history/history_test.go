@@ -11,6 +11,7 @@ import (
 	"github.com/lakectl/lakectl/internal/history"
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/usersql"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
@@ -55,7 +56,8 @@ func TestRestoreWritesOnlyTheDifference(t *testing.T) {
 	expect(t, []int64{step.RowsAdded, step.RowsRemoved}, "[69 21]")
 	expect(t, f.rows("SELECT count(*) FROM table_insertions('t', 5, 5)"), "69")
 	expect(t, f.changes(history.Range{Table: "t", From: 1, To: 5, Net: true}), "")
-	if again := f.restore(history.Restore{Tables: []string{"t"}, To: 1}); again.Snapshot != nil {
+	again := f.restore(history.Restore{Tables: []string{"t"}, To: 1})
+	if again.Snapshot != nil {
 		t.Error("a second restore made a snapshot")
 	}
 	f.restore(history.Restore{Tables: []string{"t"}, To: bad, As: "bad"})
@@ -65,23 +67,27 @@ func TestRestoreWritesOnlyTheDifference(t *testing.T) {
 }
 
 func TestRestoreAllCoversNamesViewsMacrosAndSchemas(t *testing.T) {
-	f := fileLake(t, `CREATE SCHEMA s; CREATE TABLE s.kept AS SELECT 1 AS i; CREATE TABLE a AS SELECT 'a' AS x; CREATE TABLE b AS SELECT 'b' AS x;
+	f := fileLake(t, `CREATE SCHEMA s; CREATE TABLE s.kept AS SELECT 1 AS i; CREATE TABLE a AS SELECT 'a' AS x;
+		CREATE TABLE b AS SELECT 'b' AS x;
 		CREATE TABLE moved AS FROM range(50); CREATE MACRO plus(x, y := 2) AS x + y; CREATE MACRO upto(n) AS TABLE FROM range(n);
 		CREATE VIEW v (n) AS SELECT plus(i) FROM s.kept; COMMENT ON VIEW v IS 'sum'`)
 	good := f.latest()
 	bad := f.exec(`DROP VIEW v; DROP MACRO plus; DROP MACRO TABLE upto; DROP SCHEMA s CASCADE; CREATE TABLE v (i INT);
-		ALTER TABLE a RENAME TO c; ALTER TABLE b RENAME TO a; ALTER TABLE c RENAME TO b; ALTER TABLE moved RENAME TO away; DELETE FROM away WHERE range < 20;
+		ALTER TABLE a RENAME TO c; ALTER TABLE b RENAME TO a; ALTER TABLE c RENAME TO b; ALTER TABLE moved RENAME TO away;
+		DELETE FROM away WHERE range < 20;
 		CREATE SCHEMA extra; CREATE TABLE extra.t AS SELECT 1 AS i; CREATE VIEW extra.w AS SELECT 1`)
 	const state = `SELECT (FROM v), (FROM a), (FROM b), (SELECT sum(range) FROM moved), (SELECT count(*) FROM upto(3)),
 		(SELECT list(schema_name || '.' || table_name ORDER BY schema_name, table_name) FROM duckdb_tables() WHERE database_name = 'lake'),
-		(SELECT list(comment) FROM duckdb_views() WHERE database_name = 'lake'), (SELECT count(*) FROM duckdb_schemas() WHERE database_name = 'lake')`
+		(SELECT list(comment) FROM duckdb_views() WHERE database_name = 'lake'),
+		(SELECT count(*) FROM duckdb_schemas() WHERE database_name = 'lake')`
 	const want = "3|a|b|1225|3|[main.a, main.b, main.moved, s.kept]|[sum]|2"
 	f.restore(history.Restore{All: true, To: good})
 	expect(t, f.rows(state), want)
 	f.restore(history.Restore{All: true, To: bad})
 	expect(t, f.rows("SELECT (FROM a), (SELECT count(*) FROM away), (FROM extra.w), (SELECT count(*) FROM v)"), "b|30|1|0")
 	f.restore(history.Restore{All: true, To: good})
-	if again := f.restore(history.Restore{All: true, To: good}); again.Snapshot != nil {
+	again := f.restore(history.Restore{All: true, To: good})
+	if again.Snapshot != nil {
 		t.Errorf("a second restore did %+v", again.Steps)
 	}
 	f.stock().Expect(state, want)
@@ -104,7 +110,8 @@ func TestAConcurrentWriterIsNeverOverwritten(t *testing.T) {
 			sql = ""
 		}})
 	}
-	if err := race("INSERT INTO t VALUES (1000)"); !errors.Is(err, ducklake.ErrConflict) {
+	err := race("INSERT INTO t VALUES (1000)")
+	if !errors.Is(err, ducklake.ErrConflict) {
 		t.Fatalf("got %v", err)
 	}
 	db.Expect("SELECT count(*), sum(id) FROM t", "51|4725")
@@ -136,15 +143,18 @@ func TestThePastIsRightAfterTheExtensionsRewrite(t *testing.T) {
 }
 
 func TestChangesFollowColumnsAndNestedFields(t *testing.T) {
-	f := fileLake(t, `CREATE TABLE t (id INT, gone INT, s STRUCT(a INT)[], m MAP(INT, STRUCT(a INT))); INSERT INTO t VALUES (1, 0, [{a: 5}], MAP {1: {a: 6}});
-		ALTER TABLE t RENAME s.element.a TO b; ALTER TABLE t ADD m.value.c INT; ALTER TABLE t DROP gone; ALTER TABLE t ADD d INT DEFAULT 7; ALTER TABLE t RENAME TO u`)
+	f := fileLake(t, `CREATE TABLE t (id INT, gone INT, s STRUCT(a INT)[], m MAP(INT, STRUCT(a INT)));
+		INSERT INTO t VALUES (1, 0, [{a: 5}], MAP {1: {a: 6}});
+		ALTER TABLE t RENAME s.element.a TO b; ALTER TABLE t ADD m.value.c INT; ALTER TABLE t DROP gone;
+		ALTER TABLE t ADD d INT DEFAULT 7; ALTER TABLE t RENAME TO u`)
 	r := history.Range{Table: "u", From: 1, To: f.latest()}
 	expect(t, f.changes(r), "2|0|insert|1|[{'b': 5}]|{1={'a': 6, 'c': NULL}}|7")
 	feed, err := history.Changes(t.Context(), f.Lake, r)
 	must(t, err)
 	defer feed.Close()
-	expect(t, strings.Join(feed.SchemaChanges, "; "), "renamed from main.t; dropped column gone; changed s from STRUCT(a INTEGER)[] to STRUCT(b INTEGER)[]; "+
-		"changed m from MAP(INTEGER, STRUCT(a INTEGER)) to MAP(INTEGER, STRUCT(a INTEGER, c INTEGER)); added column d INTEGER")
+	expect(t, strings.Join(feed.SchemaChanges, "; "),
+		"renamed from main.t; dropped column gone; changed s from STRUCT(a INTEGER)[] to STRUCT(b INTEGER)[]; "+
+			"changed m from MAP(INTEGER, STRUCT(a INTEGER)) to MAP(INTEGER, STRUCT(a INTEGER, c INTEGER)); added column d INTEGER")
 }
 
 func TestRevertKeepsLaterWorkOrSaysWhichRowsStandInTheWay(t *testing.T) {
@@ -157,7 +167,8 @@ func TestRevertKeepsLaterWorkOrSaysWhichRowsStandInTheWay(t *testing.T) {
 	conflicts := func(id int64) string {
 		before := f.latest()
 		plan, err := history.PlanRevert(t.Context(), f.Lake, id)
-		if !errors.Is(err, ducklake.ErrConflict) || !errors.Is(plan.Apply(t.Context(), history.CommitOptions{}), ducklake.ErrConflict) || f.latest() != before {
+		applyErr := plan.Apply(t.Context(), history.CommitOptions{})
+		if !errors.Is(err, ducklake.ErrConflict) || !errors.Is(applyErr, ducklake.ErrConflict) || f.latest() != before {
 			t.Fatalf("got %v", err)
 		}
 		plan.Close()
@@ -171,16 +182,19 @@ func TestRevertKeepsLaterWorkOrSaysWhichRowsStandInTheWay(t *testing.T) {
 }
 
 func TestATagOutlivesExpiryAndTimeTravelDoesNotLie(t *testing.T) {
-	f := fileLake(t, "CREATE TABLE t AS FROM range(100) r(id); DELETE FROM t WHERE id < 60; DELETE FROM t; INSERT INTO t VALUES (7); INSERT INTO t VALUES (8)")
+	f := fileLake(t, `CREATE TABLE t AS FROM range(100) r(id); DELETE FROM t WHERE id < 60; DELETE FROM t; INSERT INTO t VALUES (7);
+		INSERT INTO t VALUES (8)`)
 	log, err := f.Snapshots(t.Context(), ducklake.SnapshotFilter{})
 	must(t, err)
 	during := func(id int64) string { return log[5-id].Time.Add(time.Microsecond).Format(time.RFC3339Nano) }
 	tag, err := history.PlanTag(t.Context(), f.Lake, "full", "1", history.TagOptions{})
 	must(t, err)
-	must(t, tag.Apply(t.Context()))
+	_, err = tag.Apply(t.Context())
+	must(t, err)
 
 	f.unguarded("CALL ducklake_expire_snapshots('lake', versions => [4])")
-	if _, err := f.Resolve(t.Context(), during(3)); err == nil || !strings.Contains(err.Error(), "may have expired") {
+	_, err = f.Resolve(t.Context(), during(3))
+	if err == nil || !strings.Contains(err.Error(), "may have expired") {
 		t.Errorf("in a gap whose start is unknown: %v", err)
 	}
 	f.checkpoint(1)
@@ -188,14 +202,15 @@ func TestATagOutlivesExpiryAndTimeTravelDoesNotLie(t *testing.T) {
 	must(t, err)
 	expect(t, point.ID, "1")
 	_, err = f.Resolve(t.Context(), during(2))
-	inSQL := f.Query(t.Context(), "FROM t AT (TIMESTAMP => '"+during(2)+"')", nil, new(lines))
+	inSQL := usersql.Stream(t.Context(), f.Lake, "FROM t AT (TIMESTAMP => '"+during(2)+"')", nil, new(lines))
 	for _, err := range []error{err, inSQL} {
 		if !errors.Is(err, ducklake.ErrNotFound) || !strings.Contains(problem.HintOf(err), "snapshot 1 (") {
 			t.Errorf("in a gap: %v; %s", err, problem.HintOf(err))
 		}
 	}
 	r := history.Range{Table: "t", From: 1, To: f.latest()}
-	if _, err := history.Changes(t.Context(), f.Lake, r); !strings.Contains(problem.HintOf(err), "--net") {
+	_, err = history.Changes(t.Context(), f.Lake, r)
+	if !strings.Contains(problem.HintOf(err), "--net") {
 		t.Errorf("a feed across a gap: %v", err)
 	}
 	r.Net = true
@@ -205,7 +220,8 @@ func TestATagOutlivesExpiryAndTimeTravelDoesNotLie(t *testing.T) {
 }
 
 func TestAColumnMayBeCalledRowid(t *testing.T) {
-	f := fileLake(t, `CREATE TABLE t AS SELECT 7 AS rowid, range AS v FROM range(30); DELETE FROM t WHERE v < 2; INSERT INTO t VALUES (7, 0)`)
+	f := fileLake(t, `CREATE TABLE t AS SELECT 7 AS rowid, range AS v FROM range(30); DELETE FROM t WHERE v < 2;
+		INSERT INTO t VALUES (7, 0)`)
 	expect(t, f.changes(history.Range{Table: "t", From: 1, To: 3, Net: true}), "1|delete|7|1")
 	f.revert(3)
 	f.stock().Expect("SELECT count(*), min(v) FROM t", "28|2")

@@ -43,7 +43,9 @@ func (w *workspace) stageNet(ctx context.Context, rows, values string) (string, 
 	return all, w.conn.Exec(ctx, fmt.Sprintf(`
 		DELETE FROM %[1]s WHERE (%[2]s, %[3]s, %[4]s) IN (
 			SELECT %[2]s, %[3]s, %[4]s FROM %[1]s JOIN (
-				SELECT %[2]s, least(count(*) FILTER (%[3]s), count(*) FILTER (NOT %[3]s)) AS pairs FROM %[1]s GROUP BY ALL HAVING pairs > 0
-			) USING (%[2]s) QUALIFY row_number() OVER (PARTITION BY %[2]s, %[3]s ORDER BY %[4]s) <= pairs)`,
+				SELECT %[2]s, least(count(*) FILTER (%[3]s), count(*) FILTER (NOT %[3]s)) AS pairs
+				FROM %[1]s GROUP BY ALL HAVING pairs > 0
+			) USING (%[2]s)
+			QUALIFY row_number() OVER (PARTITION BY %[2]s, %[3]s ORDER BY %[4]s) <= pairs)`,
 		all, content, added, rowID))
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
-	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/tablename"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
@@ -80,8 +80,8 @@ func (p *Plan) Apply(ctx context.Context, options CommitOptions) error {
 		return err
 	}
 	defer conn.Close()
-	commit := session.Commit{Author: options.Author, Message: options.Message, Deletes: true}
-	made, err := p.w.session.Write(ctx, conn, commit, func(w *session.Writer) error { return p.write(ctx, conn, w, options) })
+	commit := guard.Commit{Author: options.Author, Message: options.Message, Deletes: true}
+	made, err := guard.Write(ctx, p.w.session, conn, commit, func(w *guard.Writer) error { return p.write(ctx, conn, w, options) })
 	if errors.Is(err, problem.ErrBusy) {
 		return problem.New("other writers kept committing first, and nothing was changed").
 			Hint("run it again when the lake is quieter").Kind(problem.ErrConflict).Because(err)
@@ -94,13 +94,13 @@ func (p *Plan) Apply(ctx context.Context, options CommitOptions) error {
 		return nil
 	}
 	p.Snapshot = &made.V
-	defer p.w.session.FinishCommits(ctx, made.V)
+	defer guard.FinishCommits(ctx, p.w.session, made.V)
 	return p.copyOptions(context.WithoutCancel(ctx), made.V)
 }
 
-func (p *Plan) write(ctx context.Context, conn *engine.Conn, w *session.Writer, options CommitOptions) error {
+func (p *Plan) write(ctx context.Context, conn *engine.Conn, w *guard.Writer, options CommitOptions) error {
 	// This fixes the transaction's snapshot. A commit after it makes ours fail, and one before it is in the log.
-	if err := conn.Exec(ctx, "FROM ducklake_current_snapshot('"+catalog.LakeName+"')"); err != nil {
+	if err := catalog.PinSnapshot(ctx, conn); err != nil {
 		return err
 	}
 	if err := p.checkUndisturbed(ctx); err != nil {
@@ -137,17 +137,24 @@ func (p *Plan) write(ctx context.Context, conn *engine.Conn, w *session.Writer, 
 
 func (p *Plan) checkUndisturbed(ctx context.Context) error {
 	since, err := p.w.lake.Snapshots(ctx, ducklake.SnapshotFilter{After: &p.w.latest, HideMaintenance: true})
+	if err != nil {
+		return err
+	}
 	for _, s := range slices.Backward(since) {
 		for _, change := range s.Changes {
-			if p.wholeLake || slices.ContainsFunc(p.Steps, func(step Step) bool {
-				return engine.SameName(step.Object, change.Object) || slices.Contains(change.Details, "renamed from "+step.Object)
-			}) {
+			if p.isDisturbedBy(change) {
 				return problem.New("another writer changed %s in snapshot %d meanwhile, and nothing was changed", change.Object, s.ID).
 					Hint("look at it with `lakectl snapshots %d`, then run the command again", s.ID).Kind(problem.ErrConflict)
 			}
 		}
 	}
-	return err
+	return nil
+}
+
+func (p *Plan) isDisturbedBy(change ducklake.Change) bool {
+	return p.wholeLake || slices.ContainsFunc(p.Steps, func(step Step) bool {
+		return engine.SameName(step.Object, change.Object) || slices.Contains(change.Details, "renamed from "+step.Object)
+	})
 }
 
 // define runs statements whose text goes into the catalog.
@@ -155,7 +162,7 @@ func define(ctx context.Context, conn *engine.Conn, statements []string) error {
 	for _, statement := range statements {
 		// What is dropped is named by its id.
 		if !strings.HasPrefix(statement, "DROP ") {
-			if err := session.CheckText("a definition to restore", statement); err != nil {
+			if err := guard.CheckText("a definition to restore", statement); err != nil {
 				return err
 			}
 		}
@@ -169,19 +176,16 @@ func define(ctx context.Context, conn *engine.Conn, statements []string) error {
 // copyOptions follows the commit, since a table has no id before it.
 func (p *Plan) copyOptions(ctx context.Context, made int64) error {
 	c := p.w.session.Catalog
-	var copies []func(*catalog.Tx, []catalog.Table) error
+	type optionCopy struct {
+		table  string
+		option catalog.Option
+	}
+	var copies []optionCopy
 	for _, work := range p.tables {
 		for _, option := range c.Settings.Options {
-			if option.Scope != catalog.TableScope || catalog.Some(option.ScopeID) != work.optionsFrom {
-				continue
+			if option.Scope == catalog.TableScope && catalog.Some(option.ScopeID) == work.optionsFrom {
+				copies = append(copies, optionCopy{work.table.String(), option})
 			}
-			copies = append(copies, func(tx *catalog.Tx, tables []catalog.Table) error {
-				table, err := tablename.FindAmong(tables, work.table.String(), made)
-				if option.ScopeID = table.ID; err != nil {
-					return err
-				}
-				return tx.Options().Set(ctx, option)
-			})
 		}
 	}
 	if len(copies) == 0 {
@@ -189,10 +193,20 @@ func (p *Plan) copyOptions(ctx context.Context, made int64) error {
 	}
 	err := c.Write(ctx, func(tx *catalog.Tx) error {
 		tables, err := tx.Tables().At(ctx, made)
-		for i := 0; i < len(copies) && err == nil; i++ {
-			err = copies[i](tx, tables)
+		if err != nil {
+			return err
 		}
-		return err
+		for _, copied := range copies {
+			table, err := tablename.FindAmong(tables, copied.table, made)
+			if err != nil {
+				return err
+			}
+			copied.option.ScopeID = table.ID
+			if err := tx.Options().Set(ctx, copied.option); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	if err != nil {
 		return problem.New("the tables are restored in snapshot %d, but not their options: %v", made, err).

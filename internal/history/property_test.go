@@ -65,7 +65,8 @@ func (s *story) step(n int) {
 	some := fmt.Sprintf(pick("id %% 23 = %d", "id %% 3 = %d %% 3", "id %% 60 < 2 * %d"), s.random.IntN(23))
 	before := s.latest()
 	var sql string
-	switch roll := s.random.IntN(10); {
+	roll := s.random.IntN(10)
+	switch {
 	case n%5 == 4:
 		target := s.points[s.random.IntN(len(s.points))]
 		if s.random.IntN(5) == 0 {
@@ -83,8 +84,10 @@ func (s *story) step(n int) {
 	case roll < 6:
 		sql = "UPDATE t SET k = k + 1 WHERE " + some
 	case roll < 8:
-		sql = pick(fmt.Sprintf("ALTER TABLE t ADD c%d INT DEFAULT %[1]d", n), "ALTER TABLE t DROP IF EXISTS v", "ALTER TABLE t SET PARTITIONED BY (k)",
-			"ALTER TABLE t SET SORTED BY (id DESC)", fmt.Sprintf("COMMENT ON TABLE t IS '%d'", n), "CREATE OR REPLACE TABLE t AS SELECT id, k FROM t WHERE "+some)
+		sql = pick(fmt.Sprintf("ALTER TABLE t ADD c%d INT DEFAULT %[1]d", n), "ALTER TABLE t DROP IF EXISTS v",
+			"ALTER TABLE t SET PARTITIONED BY (k)",
+			"ALTER TABLE t SET SORTED BY (id DESC)", fmt.Sprintf("COMMENT ON TABLE t IS '%d'", n),
+			"CREATE OR REPLACE TABLE t AS SELECT id, k FROM t WHERE "+some)
 	default:
 		s.t.Log("checkpoint")
 		s.checkpoint(0)
@@ -94,7 +97,8 @@ func (s *story) step(n int) {
 	s.t.Log(before+1, sql)
 	s.exec(sql)
 	id := s.record()
-	if changed := slices.Contains([]string{"INSERT", "DELETE", "UPDATE"}, sql[:6]) && id > before; changed && s.random.IntN(4) == 0 {
+	changed := slices.Contains([]string{"INSERT", "DELETE", "UPDATE"}, sql[:6]) && id > before
+	if changed && s.random.IntN(4) == 0 {
 		s.t.Log("revert")
 		s.revert(id)
 		expect(s.t, s.rows[s.record()], s.rows[before])
@@ -125,11 +129,13 @@ func (s *story) judge() {
 	for _, snapshot := range slices.Backward(log) {
 		came, went := events[fmt.Sprint(snapshot.ID, true)], events[fmt.Sprint(snapshot.ID, false)]
 		current := at("id, k", snapshot.ID)
-		if slices.Concat(previous, came).sorted() != slices.Concat(current, went).sorted() || snapshot.Maintenance && len(came)+len(went) > 0 {
+		addsUp := slices.Concat(previous, came).sorted() == slices.Concat(current, went).sorted()
+		if !addsUp || snapshot.Maintenance && len(came)+len(went) > 0 {
 			s.t.Errorf("snapshot %d: the feed adds %v and removes %v", snapshot.ID, came, went)
 		}
 		for _, change := range snapshot.Changes {
-			if want := map[string]int{"inserted": len(came), "deleted": len(went)}[change.Kind]; change.Rows != nil && *change.Rows != int64(want) {
+			want := map[string]int{"inserted": len(came), "deleted": len(went)}[change.Kind]
+			if change.Rows != nil && *change.Rows != int64(want) {
 				s.t.Errorf("snapshot %d: the log has %d rows %s, and the feed %d", snapshot.ID, *change.Rows, change.Kind, want)
 			}
 		}

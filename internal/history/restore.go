@@ -70,10 +70,8 @@ func (r *restorer) plan(ctx context.Context, request Restore) (err error) {
 	if r.objects, err = r.w.loadObjects(ctx); err != nil {
 		return err
 	}
-	var pairs []pair
-	if request.All {
-		pairs, r.message = r.pairAll(), fmt.Sprintf("Restore the lake to snapshot %d", r.Target)
-	} else if pairs, err = r.pairNamed(request); err != nil {
+	pairs, err := r.pairTables(request)
+	if err != nil {
 		return err
 	}
 	if r.past, err = r.w.session.AttachLake(ctx, catalog.LakeMode{}); err != nil {
@@ -117,18 +115,39 @@ func (r *restorer) presentNamed(name catalog.Table) *definition.Table {
 	return nil
 }
 
+func (r *restorer) pairTables(request Restore) ([]pair, error) {
+	if !request.All {
+		return r.pairNamed(request)
+	}
+	r.message = fmt.Sprintf("Restore the lake to snapshot %d", r.Target)
+	return r.pairAll(), nil
+}
+
+// onlyRenamed returns what a table is now, if it has only been renamed, and neither name is wanted by another. It is renamed back.
+func (r *restorer) onlyRenamed(source definition.Table, sources []definition.Table) *definition.Table {
+	now, lives := r.w.history.At(source.ID, r.w.latest)
+	if !lives || now.SchemaID != source.SchemaID {
+		return nil
+	}
+	unaltered := sameColumns(source, now) && len(alterations(now, source)) == 0
+	oldNameTaken := r.objects.hasView(source.Table, r.w.latest)
+	newNameWanted := slices.ContainsFunc(sources, func(t definition.Table) bool { return sameName(t.Table, now.Table) })
+	if !unaltered || oldNameTaken || newNameWanted {
+		return nil
+	}
+	return &now
+}
+
 func (r *restorer) pairAll() []pair {
 	var pairs []pair
 	sources, kept := r.tablesAt(r.Target), map[int64]bool{}
 	for _, source := range sources {
 		p := pair{source: source, name: source.Table, present: r.presentNamed(source.Table)}
-		// A table that was only renamed is renamed back, if neither name is wanted by another.
-		if same, lives := r.w.history.At(source.ID, r.w.latest); lives && p.present == nil && same.SchemaID == source.SchemaID &&
-			!r.objects.hasView(source.Table, r.w.latest) && sameColumns(source, same) && len(alterations(same, source)) == 0 &&
-			!slices.ContainsFunc(sources, func(t definition.Table) bool { return sameName(t.Table, same.Table) }) {
-			p.present = &same
+		if p.present == nil {
+			p.present = r.onlyRenamed(source, sources)
 		}
-		if pairs = append(pairs, p); p.present != nil {
+		pairs = append(pairs, p)
+		if p.present != nil {
 			kept[p.present.ID] = true
 		}
 	}
@@ -141,36 +160,58 @@ func (r *restorer) pairAll() []pair {
 	return pairs
 }
 
+// findSource finds a table by the name that it had at the target, or else by the one that it has now.
+func (r *restorer) findSource(text string) (catalog.Table, error) {
+	then, err := tablename.FindAmong(r.w.versions(), text, r.Target)
+	if !errors.Is(err, problem.ErrNotFound) {
+		return then, err
+	}
+	now, laterErr := tablename.FindAmong(r.w.versions(), text, r.w.latest)
+	_, existed := r.w.history.At(now.ID, r.Target)
+	if laterErr == nil && existed {
+		return now, nil
+	}
+	schema, view, _ := tablename.Split(text) // It has been read above.
+	if r.objects.hasView(catalog.Table{Schema: cmp.Or(schema, "main"), Name: view}, r.Target) {
+		return catalog.Table{}, problem.New("%s is a view, not a table", text).
+			Hint("`lakectl describe %s --at %d` shows its query, and --all restores views too", text, r.Target)
+	}
+	return catalog.Table{}, err
+}
+
+// copyName reads the name of a new table, which by default lies beside its source.
+func (r *restorer) copyName(text string, source catalog.Table) (catalog.Table, error) {
+	schema, table, err := tablename.Split(text)
+	if err != nil {
+		return catalog.Table{}, err
+	}
+	name := catalog.Table{Schema: cmp.Or(schema, source.Schema), Name: table}
+	if r.presentNamed(name) != nil {
+		return catalog.Table{}, problem.New("there is already a table %s", name).Hint("give --as a new name")
+	}
+	return name, nil
+}
+
 func (r *restorer) pairNamed(request Restore) ([]pair, error) {
 	var pairs []pair
 	var names []string
 	for _, text := range request.Tables {
-		name, err := tablename.FindAmong(r.w.versions(), text, r.Target)
-		if now, laterErr := tablename.FindAmong(r.w.versions(), text, r.w.latest); errors.Is(err, problem.ErrNotFound) && laterErr == nil {
-			if _, existed := r.w.history.At(now.ID, r.Target); existed {
-				name, err = now, nil
-			}
-		}
-		if schema, view, _ := tablename.Split(text); err != nil && r.objects.hasView(catalog.Table{Schema: cmp.Or(schema, "main"), Name: view}, r.Target) {
-			return nil, problem.New("%s is a view, not a table", text).Hint("`lakectl describe %s --at %d` shows its query, and --all restores views too", text, r.Target)
-		} else if err != nil {
+		name, err := r.findSource(text)
+		if err != nil {
 			return nil, err
 		}
 		source, _ := r.w.history.At(name.ID, r.Target)
 		if request.As != "" {
-			schema, table, err := tablename.Split(request.As)
-			if err != nil {
+			if name, err = r.copyName(request.As, name); err != nil {
 				return nil, err
-			}
-			if name = (catalog.Table{Schema: cmp.Or(schema, name.Schema), Name: table}); r.presentNamed(name) != nil {
-				return nil, problem.New("there is already a table %s", name).Hint("give --as a new name")
 			}
 		}
 		if r.objects.hasView(name, r.w.latest) {
 			return nil, problem.New("%s is a view now", name).Hint("drop the view, or give --as a new name")
 		}
 		if !slices.ContainsFunc(pairs, func(p pair) bool { return sameName(p.name, name) }) {
-			pairs, names = append(pairs, pair{source: source, name: name, present: r.presentNamed(name)}), append(names, name.String())
+			pairs = append(pairs, pair{source: source, name: name, present: r.presentNamed(name)})
+			names = append(names, name.String())
 			r.needSchema(name.Schema)
 		}
 	}

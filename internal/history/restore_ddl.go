@@ -19,7 +19,8 @@ func columnSQL(c catalog.Column) string {
 	if !c.Nullable {
 		sql += " NOT NULL"
 	}
-	if value := definition.Default(c); value != "" {
+	value := definition.Default(c)
+	if value != "" {
 		sql += " DEFAULT (" + value + ")"
 	}
 	return sql
@@ -47,7 +48,8 @@ func alterations(table, wanted definition.Table) []string {
 		statements = append(statements, comment("TABLE "+table.SQL(), wanted.Comment))
 	}
 	for _, c := range wanted.Columns {
-		if text := wanted.ColumnComments[c.ID]; text != table.ColumnComments[c.ID] {
+		text := wanted.ColumnComments[c.ID]
+		if text != table.ColumnComments[c.ID] {
 			statements = append(statements, comment("COLUMN "+table.SQL()+"."+byName(c), text))
 		}
 	}

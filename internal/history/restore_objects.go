@@ -9,12 +9,12 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
-	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/guard"
 )
 
 // objects is every version of what a lake holds besides tables.
 type objects struct {
-	schemas []definition.Schema
+	schemas []catalog.SchemaName
 	// routines are macros and views, in the order of their making.
 	routines []routine
 }
@@ -28,13 +28,18 @@ type routine struct {
 
 func (w *workspace) loadObjects(ctx context.Context) (o objects, err error) {
 	err = w.session.Catalog.Read(ctx, func(tx *catalog.Tx) error {
-		if o.schemas, err = definition.Schemas(ctx, tx); err != nil {
+		if o.schemas, err = tx.Schemas().Versions(ctx); err != nil {
 			return err
 		}
-		if o.routines, err = loadMacros(ctx, tx); err != nil {
+		macros, err := tx.Views().Macros(ctx)
+		if err != nil {
 			return err
 		}
-		views, err := definition.Views(ctx, tx)
+		o.routines = nil
+		for _, macro := range macros {
+			o.routines = append(o.routines, macroRoutine(macro))
+		}
+		views, err := tx.Views().Versions(ctx)
 		for _, view := range views {
 			body := " AS " + definition.StoredView(view.SQL)
 			if view.Aliases != "" {
@@ -48,57 +53,31 @@ func (w *workspace) loadObjects(ctx context.Context) (o objects, err error) {
 	return o, err
 }
 
-func loadMacros(ctx context.Context, tx *catalog.Tx) ([]routine, error) {
-	type parameter struct {
-		macro, overload                    int64
-		name, kind, fallback, fallbackKind string
+func macroRoutine(macro catalog.Macro) routine {
+	kind, as := "MACRO", "AS"
+	if macro.OfRows {
+		kind, as = "MACRO TABLE", "AS TABLE"
 	}
-	parameters, err := engine.Collect(ctx, tx.Conn, `
-		SELECT macro_id, impl_id, parameter_name, coalesce(parameter_type, 'unknown'), coalesce(default_value, ''), coalesce(default_value_type, 'unknown')
-		FROM ducklake_macro_parameters ORDER BY column_id`,
-		func(p *parameter) []any {
-			return []any{&p.macro, &p.overload, &p.name, &p.kind, &p.fallback, &p.fallbackKind}
-		})
-	if err != nil {
-		return nil, err
+	var overloads []string
+	for _, overload := range macro.Overloads {
+		var parameters []string
+		for _, p := range overload.Parameters {
+			parameters = append(parameters, parameterSQL(p))
+		}
+		overloads = append(overloads, fmt.Sprintf("(%s) %s (%s)", strings.Join(parameters, ", "), as, overload.SQL))
 	}
-	var macros []routine
-	err = tx.Select(ctx, `
-		SELECT macro_id, m.begin_snapshot, m.end_snapshot, schema_name, macro_name, impl_id, sql, type = 'table'
-		FROM ducklake_macro m JOIN ducklake_macro_impl USING (macro_id) JOIN ducklake_schema USING (schema_id) ORDER BY macro_id, impl_id`,
-		func(row engine.Row) error {
-			m, as := routine{kind: "MACRO"}, ") AS "
-			var overload int64
-			var isTable bool
-			if err := row.Scan(&m.ID, &m.Begin, &m.End, &m.Schema, &m.Name, &overload, &m.body, &isTable); err != nil {
-				return err
-			}
-			var list []string
-			for _, p := range parameters {
-				if p.macro != m.ID || p.overload != overload {
-					continue
-				}
-				text := engine.Ident(p.name)
-				if p.kind != "unknown" {
-					text += " " + catalog.Column{Type: p.kind}.SQLType()
-				}
-				if p.fallbackKind != "unknown" {
-					text += " := " + engine.Literal(p.fallback) + "::" + catalog.Column{Type: p.fallbackKind}.SQLType()
-				}
-				list = append(list, text)
-			}
-			if isTable {
-				m.kind, as = "MACRO TABLE", ") AS TABLE "
-			}
-			m.body = "(" + strings.Join(list, ", ") + as + "(" + m.body + ")"
-			if n := len(macros); n > 0 && macros[n-1].ID == m.ID {
-				macros[n-1].body += ", " + m.body
-			} else {
-				macros = append(macros, m)
-			}
-			return nil
-		})
-	return macros, err
+	return routine{macro.Table, kind, strings.Join(overloads, ", ")}
+}
+
+func parameterSQL(p catalog.Parameter) string {
+	sql := engine.Ident(p.Name)
+	if p.Type != "" {
+		sql += " " + p.Type
+	}
+	if p.Default != "" {
+		sql += " := " + p.Default
+	}
+	return sql
 }
 
 func (o objects) hasView(name catalog.Table, snapshot int64) bool {
@@ -117,7 +96,7 @@ func (o objects) find(like routine, snapshot int64) (routine, bool) {
 }
 
 func (o objects) hasSchema(name string, snapshot int64) bool {
-	return slices.ContainsFunc(o.schemas, func(s definition.Schema) bool { return s.Covers(snapshot) && engine.SameName(s.Name, name) })
+	return slices.ContainsFunc(o.schemas, func(s catalog.SchemaName) bool { return s.Covers(snapshot) && engine.SameName(s.Name, name) })
 }
 
 func (r *restorer) needSchema(name string) {
@@ -128,28 +107,44 @@ func (r *restorer) needSchema(name string) {
 	}
 }
 
+// planRoutine drops one version of a view or macro, or makes it again.
+func (r *restorer) planRoutine(object routine) {
+	then, now := r.Target, r.w.latest
+	kind, _, _ := strings.Cut(object.kind, " ")
+	step := Step{Object: object.String(), Type: strings.ToLower(kind), Action: "drop"}
+	drop := "DROP " + object.kind + " " + object.SQL()
+	if !object.Covers(then) {
+		_, wanted := r.objects.find(object, then)
+		if object.Covers(now) && !wanted {
+			r.drops = append(r.drops, drop)
+			r.Steps = append(r.Steps, step)
+		}
+		return
+	}
+	present, exists := r.objects.find(object, now)
+	text := r.w.history.Comment(object.ID, then)
+	unchanged := exists && present.Name == object.Name && present.body == object.body && r.w.history.Comment(present.ID, now) == text
+	if unchanged {
+		return
+	}
+	step.Action = "create"
+	if exists {
+		step.Action = "replace"
+		r.drops = append(r.drops, drop)
+	}
+	made := newRoutine{name: object.Table, step: len(r.Steps), statements: []string{"CREATE " + kind + " " + object.SQL() + object.body}}
+	if text != "" {
+		made.statements = append(made.statements, comment("VIEW "+object.SQL(), text))
+	}
+	r.routines = append(r.routines, made)
+	r.Steps = append(r.Steps, step)
+}
+
 // planObjects takes views, macros and schemas back.
 func (r *restorer) planObjects() {
 	then, now := r.Target, r.w.latest
 	for _, object := range r.objects.routines {
-		kind, _, _ := strings.Cut(object.kind, " ")
-		step := Step{Object: object.String(), Type: strings.ToLower(kind), Action: "drop"}
-		if _, wanted := r.objects.find(object, then); object.Covers(now) && !wanted {
-			r.drops, r.Steps = append(r.drops, "DROP "+object.kind+" "+object.SQL()), append(r.Steps, step)
-		}
-		present, exists := r.objects.find(object, now)
-		text := r.w.history.Comment(object.ID, then)
-		if !object.Covers(then) || exists && present.Name == object.Name && present.body == object.body && r.w.history.Comment(present.ID, now) == text {
-			continue
-		}
-		if step.Action = "create"; exists {
-			step.Action, r.drops = "replace", append(r.drops, "DROP "+object.kind+" "+object.SQL())
-		}
-		made := newRoutine{name: object.Table, step: len(r.Steps), statements: []string{"CREATE " + kind + " " + object.SQL() + object.body}}
-		if text != "" {
-			made.statements = append(made.statements, comment("VIEW "+object.SQL(), text))
-		}
-		r.routines, r.Steps = append(r.routines, made), append(r.Steps, step)
+		r.planRoutine(object)
 	}
 	for _, schema := range r.objects.schemas {
 		if schema.Covers(then) {
@@ -180,7 +175,7 @@ func createRoutines(ctx context.Context, conn *engine.Conn, routines []newRoutin
 		for _, r := range routines {
 			// Its SQL may name tables of its own schema without that schema.
 			err := define(ctx, conn, append([]string{"USE " + engine.Ident(catalog.LakeName, r.name.Schema)}, r.statements...))
-			if session.FailedToBind(err) {
+			if guard.FailedToBind(err) {
 				r.unbound = err
 				waiting = append(waiting, r)
 			} else if err != nil {
@@ -205,6 +200,7 @@ func (p *Plan) reportLeftOut() {
 		}
 		step.Details = append(step.Details, "left out, as it uses what is not there")
 		cause, _, _ := strings.Cut(r.unbound.Error(), "\n")
-		p.w.session.Engine.Notify(fmt.Sprintf("The %s %s was left out, as it cannot be used in snapshot %d: %s", step.Type, r.name, p.Target, cause))
+		remark := fmt.Sprintf("The %s %s was left out, as it cannot be used in snapshot %d: %s", step.Type, r.name, p.Target, cause)
+		p.w.session.Engine.Notify(remark)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
-	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/guard"
 )
 
 func (r *restorer) planTable(ctx context.Context, p pair) (err error) {
@@ -26,7 +26,7 @@ func (r *restorer) planTable(ctx context.Context, p pair) (err error) {
 			return err
 		}
 		// The extension cannot end a table's partitioning after it has inlined rows.
-		inlines := work.insert != "" && (work.inlines() || r.w.session.InlinesByOption(p.present.Table))
+		inlines := work.insert != "" && (work.inlines() || r.w.session.Catalog.Settings.Policy().Writing(p.present.Table).AlwaysInlines)
 		inPlace = !inlines || !slices.Contains(work.after, resetPartitioning(*p.present))
 	}
 	if !inPlace {
@@ -36,7 +36,7 @@ func (r *restorer) planTable(ctx context.Context, p pair) (err error) {
 		}
 	}
 	if step.RowsAdded > 0 {
-		if err := r.w.session.VerifyTable(ctx, p.source.ID, r.Target); err != nil {
+		if err := guard.VerifyTable(ctx, r.w.session, p.source.ID, r.Target); err != nil {
 			return err
 		}
 	}
@@ -67,10 +67,12 @@ func (r *restorer) planDifference(ctx context.Context, p pair, at string, step *
 		if r.surelyInlines(present, step.RowsAdded) {
 			work.inlineAll()
 		} else {
-			layout.PartitionBy, work.after = present.PartitionBy, []string{resetPartitioning(present)}
+			layout.PartitionBy = present.PartitionBy
+			work.after = []string{resetPartitioning(present)}
 		}
 	}
-	work.table.Name, work.before = present.Name, alterations(present, layout)
+	work.table.Name = present.Name
+	work.before = alterations(present, layout)
 	if present.Name != wanted.Name {
 		work.after = append(work.after, "ALTER TABLE "+present.SQL()+" RENAME TO "+engine.Ident(wanted.Name))
 	}
@@ -87,11 +89,13 @@ func resetPartitioning(table definition.Table) string {
 // surelyInlines reports whether every kind of catalog would take so many of a table's rows, and keep them exact.
 func (r *restorer) surelyInlines(table definition.Table, rows int64) bool {
 	const longestName = 63 // PostgreSQL's
-	_, hasOption := r.w.session.Catalog.Settings.TableOption("data_inlining_row_limit", table.Table)
+	hasOption := r.w.session.Catalog.Settings.Policy().Writing(table.Table).InliningIsSet
 	doubtful := func(c catalog.Column) bool {
-		return catalog.IsReserved(c.Name) || len(c.Name) > longestName || len(c.Children) > 0 || c.Contains("float32", "float64", "variant", "geometry", "time_ns")
+		badName := catalog.IsReserved(c.Name) || len(c.Name) > longestName
+		badType := len(c.Children) > 0 || c.Contains("float32", "float64", "variant", "geometry", "time_ns")
+		return badName || badType
 	}
-	return rows <= session.InlinedAtMost && !hasOption && !slices.ContainsFunc(table.Columns, doubtful)
+	return rows <= guard.InlinedAtMost && !hasOption && !slices.ContainsFunc(table.Columns, doubtful)
 }
 
 func endsPartitioning(present, wanted definition.Table) bool {
@@ -142,27 +146,40 @@ func (r *restorer) planWhole(ctx context.Context, p pair, at string, step *Step,
 	if err := r.stageAll(ctx, p.source, at, step, work); err != nil {
 		return err
 	}
-	step.Action, work.before, work.optionsFrom = "create", creation(work.table), catalog.Some(p.source.ID)
+	step.Action = "create"
+	work.before = creation(work.table)
+	work.optionsFrom = catalog.Some(p.source.ID)
 	if p.present == nil {
 		return nil
 	}
-	step.Action, r.drops = "replace", append(r.drops, "DROP TABLE "+p.present.SQL())
 	present, err := r.w.lake.Describe(ctx, p.present.String(), nil)
 	if err != nil {
 		return err
 	}
-	// A table that an earlier restore put in the source's place may be what is wanted already.
-	if step.RowsRemoved = present.Rows; len(step.Details) > 0 || step.RowsAdded != present.Rows ||
-		each(p.source.Columns, columnSQL) != each(p.present.Columns, columnSQL) {
-		return nil
-	}
-	then, err := digest(ctx, r.past, p.source, at)
+	step.RowsRemoved = present.Rows
+	restored, err := r.isRestored(ctx, p, at, *step)
 	if err != nil {
 		return err
 	}
-	now, err := digest(ctx, r.past, *p.present, "")
-	if now == then {
-		*step, r.drops = Step{Object: step.Object, Type: step.Type, Action: "none"}, r.drops[:len(r.drops)-1]
+	if restored {
+		*step = Step{Object: step.Object, Type: step.Type, Action: "none"}
+		return nil
 	}
-	return err
+	step.Action = "replace"
+	r.drops = append(r.drops, "DROP TABLE "+p.present.SQL())
+	return nil
+}
+
+// isRestored reports whether a table that an earlier restore put in the source's place is what is wanted already.
+func (r *restorer) isRestored(ctx context.Context, p pair, at string, step Step) (bool, error) {
+	sameDefinition := len(step.Details) == 0 && each(p.source.Columns, columnSQL) == each(p.present.Columns, columnSQL)
+	if !sameDefinition || step.RowsAdded != step.RowsRemoved {
+		return false, nil
+	}
+	then, err := digest(ctx, r.past, p.source, at)
+	if err != nil {
+		return false, err
+	}
+	now, err := digest(ctx, r.past, *p.present, "")
+	return now == then, err
 }

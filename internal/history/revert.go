@@ -10,6 +10,7 @@ import (
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/tablename"
 	"github.com/lakectl/lakectl/pkg/ducklake"
@@ -58,8 +59,10 @@ func PlanRevert(ctx context.Context, lake *ducklake.Lake, id int64) (*Plan, erro
 
 func (p *Plan) errConflicts() error {
 	first := p.Conflicts[0]
-	return problem.New("later work touched rows of snapshot %d, first in %s by snapshot %d, so nothing was changed", p.Target, first.Table, first.Snapshot).
-		Hint("mend those rows with `lakectl exec`, or give up the later work with `lakectl restore %s --to %d`", first.Table, p.Target-1).Kind(problem.ErrConflict)
+	return problem.New("later work touched rows of snapshot %d, first in %s by snapshot %d, so nothing was changed",
+		p.Target, first.Table, first.Snapshot).
+		Hint("mend those rows with `lakectl exec`, or give up the later work with `lakectl restore %s --to %d`", first.Table, p.Target-1).
+		Kind(problem.ErrConflict)
 }
 
 func (p *Plan) planRevert(ctx context.Context, commit ducklake.Snapshot) error {
@@ -92,8 +95,10 @@ func (p *Plan) planRevert(ctx context.Context, commit ducklake.Snapshot) error {
 	}
 	for _, id := range tables {
 		table, exists := p.w.history.At(id, p.w.latest)
-		if then, _ := p.w.history.At(id, commit.ID); !exists {
-			return problem.New("%s has been dropped or replaced since snapshot %d, so nothing was changed", then, commit.ID).Hint("%s", instead).Kind(problem.ErrConflict)
+		if !exists {
+			then, _ := p.w.history.At(id, commit.ID)
+			return problem.New("%s has been dropped or replaced since snapshot %d, so nothing was changed", then, commit.ID).
+				Hint("%s", instead).Kind(problem.ErrConflict)
 		}
 		if err := p.revertTable(ctx, table); err != nil {
 			return err
@@ -110,9 +115,11 @@ func (p *Plan) checkStaged(ctx context.Context, work tableWork) error {
 	if !existed || !sameColumns(before, work.table) || !sameColumns(after, work.table) {
 		return nil
 	}
-	if _, err := p.w.lake.Resolve(ctx, fmt.Sprint(p.Target-1)); errors.Is(err, problem.ErrNotFound) {
+	_, err := p.w.lake.Resolve(ctx, fmt.Sprint(p.Target-1))
+	if errors.Is(err, problem.ErrNotFound) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	conn, err := p.w.session.AttachLake(ctx, catalog.LakeMode{})
@@ -126,7 +133,8 @@ func (p *Plan) checkStaged(ctx context.Context, work tableWork) error {
 	if err != nil || rest == "0:0" {
 		return err
 	}
-	return problem.New("the changes that the files of %s show for snapshot %d are not those that a query shows, so nothing was changed", work.table, p.Target).
+	return problem.New("the changes that the files of %s show for snapshot %d are not those that a query shows, so nothing was changed",
+		work.table, p.Target).
 		Hint("`lakectl check --deep` looks for the cause").Kind(problem.ErrUnsound)
 }
 
@@ -136,7 +144,10 @@ func (p *Plan) revertTable(ctx context.Context, table definition.Table) error {
 	if err != nil {
 		return err
 	}
-	own, err := w.stage(ctx, w.conn, fmt.Sprintf("SELECT *, %[1]s = %[2]d AS %[3]s, %[4]s AS %[5]s FROM %[6]s WHERE %[2]d IN (%[1]s, %[7]s)",
+	own, err := w.stage(ctx, w.conn, fmt.Sprintf(`
+		SELECT *, %[1]s = %[2]d AS %[3]s, %[4]s AS %[5]s
+		FROM %[6]s
+		WHERE %[2]d IN (%[1]s, %[7]s)`,
 		born, p.Target, added, fingerprint(values), content, touched, died))
 	if err != nil {
 		return err
@@ -146,7 +157,7 @@ func (p *Plan) revertTable(ctx context.Context, table definition.Table) error {
 		return err
 	}
 	if step.RowsAdded > 0 {
-		if err := w.session.VerifyTable(ctx, table.ID, p.Target-1); err != nil {
+		if err := guard.VerifyTable(ctx, w.session, table.ID, p.Target-1); err != nil {
 			return err
 		}
 	}
@@ -158,34 +169,51 @@ func (p *Plan) revertTable(ctx context.Context, table definition.Table) error {
 		return nil
 	}
 	p.tables = append(p.tables, work)
-	log, err := w.lake.Snapshots(ctx, ducklake.SnapshotFilter{After: &p.Target, HideMaintenance: true})
+	conflicts, err := p.findConflicts(ctx, table, touched, own)
+	p.Conflicts = append(p.Conflicts, conflicts...)
+	return err
+}
+
+// findConflicts holds own, the staged rows of the commit to undo, against the rows touched since.
+// A row that it added is untouched if it lives, or if maintenance moved it and the copy lives.
+// A row that it deleted has been put back if the table has since gained an equal one.
+func (p *Plan) findConflicts(ctx context.Context, table definition.Table, touched, own string) ([]Conflict, error) {
+	log, err := p.w.lake.Snapshots(ctx, ducklake.SnapshotFilter{After: &p.Target, HideMaintenance: true})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	commits := make([]int64, len(log))
 	for i, s := range log {
 		commits[i] = s.ID
 	}
-	// A row that it added is untouched if it lives, or if maintenance moved it and the copy lives.
-	// A row that it deleted has been put back if the table has since gained an equal one.
-	since := span{p.Target, w.latest}
-	conflicts, err := engine.Collect(ctx, w.conn, fmt.Sprintf(`
+	since := span{p.Target, p.w.latest}
+	came, went := since.holds(born), since.holds(died)
+	sameRow := rowID + ", " + content
+	fields := each(table.Columns, func(c catalog.Column) string { return byName(c) + ": " + datafile.Name(c) })
+	asText := "left({" + fields + "}::VARCHAR, 500)"
+	return engine.Collect(ctx, p.w.conn, `
 		WITH later AS MATERIALIZED (
-			SELECT * FROM (SELECT %[1]s, %[2]s, %[3]s, %[4]s AS %[5]s FROM %[6]s WHERE %[7]s OR %[8]s) SEMI JOIN %[9]s USING (%[5]s)),
-		fates AS (SELECT %[1]s, %[5]s, max(%[3]s) AS last, min(%[3]s) FILTER (%[10]s) AS by_user FROM later GROUP BY ALL),
-		gains AS (SELECT %[5]s, max(%[2]s) AS gained FROM later GROUP BY ALL HAVING count(*) FILTER (%[7]s) > count(*) FILTER (%[8]s))
+			FROM (SELECT `+rowID+`, `+born+`, `+died+`, `+fingerprint(exact(table.Columns, datafile.Name))+` AS `+content+`
+			      FROM `+touched+` WHERE `+came+` OR `+went+`)
+			SEMI JOIN `+own+` USING (`+content+`)),
+		fates AS (
+			SELECT `+sameRow+`, max(`+died+`) AS last, min(`+died+`) FILTER (`+engine.Among(died, commits)+`) AS by_user
+			FROM later GROUP BY ALL),
+		gains AS (
+			SELECT `+content+`, max(`+born+`) AS gained
+			FROM later GROUP BY ALL
+			HAVING count(*) FILTER (`+came+`) > count(*) FILTER (`+went+`))
 		SELECT *, count(*) OVER () FROM (
-			SELECT %[1]s, coalesce(by_user, last), 'changed or deleted', %[11]s FROM %[9]s JOIN fates USING (%[1]s, %[5]s)
-			WHERE %[12]s AND (by_user IS NOT NULL OR last <= %[13]d)
-			UNION ALL SELECT %[1]s, gained, 'put back', %[11]s FROM %[9]s JOIN gains USING (%[5]s) WHERE NOT %[12]s
-		) ORDER BY 2, 1 LIMIT %[14]d`,
-		rowID, born, died, fingerprint(values), content, touched, since.holds(born), since.holds(died), own, engine.Among(died, commits),
-		"left({"+each(table.Columns, func(c catalog.Column) string { return byName(c) + ": " + datafile.Name(c) })+"}::VARCHAR, 500)",
-		added, w.latest, conflictsShown),
+			SELECT `+rowID+`, coalesce(by_user, last), 'changed or deleted', `+asText+`
+			FROM `+own+` JOIN fates USING (`+sameRow+`)
+			WHERE `+added+` AND (by_user IS NOT NULL OR last <= `+fmt.Sprint(p.w.latest)+`)
+			UNION ALL
+			SELECT `+rowID+`, gained, 'put back', `+asText+`
+			FROM `+own+` JOIN gains USING (`+content+`)
+			WHERE NOT `+added+`)
+		ORDER BY 2, 1 LIMIT `+fmt.Sprint(conflictsShown),
 		func(c *Conflict) []any {
 			c.Table = table.String()
 			return []any{&c.RowID, &c.Snapshot, &c.Reason, &c.Row, &c.Total}
 		})
-	p.Conflicts = append(p.Conflicts, conflicts...)
-	return err
 }

@@ -2,7 +2,6 @@
 package history
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/units"
@@ -50,14 +48,15 @@ func readTags(ctx context.Context, tx *catalog.Tx) ([]Tag, error) {
 	if err != nil {
 		return nil, err
 	}
-	retained, err := engine.Column[int64](ctx, tx.Conn, "SELECT snapshot_id FROM ducklake_snapshot ORDER BY 1")
+	retained, err := tx.Snapshots().IDs(ctx)
 	tags := make([]Tag, len(stored))
 	for i, t := range stored {
 		tags[i] = Tag{Name: t.Name, Snapshot: t.Snapshot, Created: t.Created, Status: "kept"}
 		if !t.Until.IsZero() {
 			tags[i].Until = &t.Until
 		}
-		if _, exists := slices.BinarySearch(retained, t.Snapshot); !exists {
+		_, exists := slices.BinarySearch(retained, t.Snapshot)
+		if !exists {
 			tags[i].Status = "lost"
 		} else if t.Lapsed(now) {
 			tags[i].Status = "lapsed"
@@ -74,8 +73,8 @@ type TagOptions struct {
 	Move bool
 }
 
-// TagPlan is a tag to add or to remove.
-type TagPlan struct {
+// tagPlan is a tag to add or to remove.
+type tagPlan struct {
 	Tag
 
 	lake         *ducklake.Lake
@@ -83,7 +82,7 @@ type TagPlan struct {
 }
 
 // PlanTag checks a new tag on the snapshot that a reference names. Tagging the same snapshot again only changes Until.
-func PlanTag(ctx context.Context, lake *ducklake.Lake, name, ref string, options TagOptions) (*TagPlan, error) {
+func PlanTag(ctx context.Context, lake *ducklake.Lake, name, ref string, options TagOptions) (ducklake.Plan[Tag], error) {
 	if err := checkTagName(name); err != nil {
 		return nil, err
 	}
@@ -92,10 +91,12 @@ func PlanTag(ctx context.Context, lake *ducklake.Lake, name, ref string, options
 		return nil, err
 	}
 	now := time.Now().Truncate(time.Microsecond)
-	plan := &TagPlan{Tag: Tag{Name: name, Snapshot: point.ID, Created: now, Status: "kept"}, lake: lake, move: options.Move}
+	plan := &tagPlan{Tag: Tag{Name: name, Snapshot: point.ID, Created: now, Status: "kept"}, lake: lake, move: options.Move}
 	if !options.Until.IsZero() {
-		if plan.Until = &options.Until; !options.Until.After(now) {
-			return nil, problem.Usage("%s has passed, so the tag would keep nothing", options.Until.Format(time.RFC3339)).Hint("give a time in the future")
+		plan.Until = &options.Until
+		if !options.Until.After(now) {
+			return nil, problem.Usage("%s has passed, so the tag would keep nothing", options.Until.Format(time.RFC3339)).
+				Hint("give a time in the future")
 		}
 	}
 	if err := session.Of(lake).Catalog.Read(ctx, func(tx *catalog.Tx) error { return plan.checkFree(ctx, tx) }); err != nil {
@@ -108,40 +109,49 @@ func checkTagName(name string) error {
 	_, notATime := units.ParseTime(name, time.Now())
 	switch {
 	case name == "" || len(name) > longestTagName || name != strings.TrimSpace(name) || strings.ContainsFunc(name, unicode.IsControl):
-		return problem.Usage("%.40q cannot name a tag", name).Hint("use 1 to %d bytes of text, without spaces at either end", longestTagName)
+		return problem.Usage("%.40q cannot name a tag", name).
+			Hint("use 1 to %d bytes of text, without spaces at either end", longestTagName)
 	case notATime == nil || strings.Trim(name, "0123456789") == "" || strings.EqualFold(name, "latest"):
-		return problem.Usage("%q would be read as a snapshot id, a time or an age", name).Hint("put a word in front, as in release-%s", name)
+		return problem.Usage("%q would be read as a snapshot id, a time or an age", name).
+			Hint("put a word in front, as in release-%s", name)
 	}
 	return nil
 }
 
-func (p *TagPlan) checkFree(ctx context.Context, tx *catalog.Tx) error {
+func (p *tagPlan) checkFree(ctx context.Context, tx *catalog.Tx) error {
 	tags, err := state.Tags(ctx, tx)
 	for _, tag := range tags {
 		if strings.EqualFold(tag.Name, p.Name) && tag.Snapshot != p.Snapshot && !p.move {
-			return problem.New("the tag %s is already on snapshot %d", tag.Name, tag.Snapshot).Hint("move it with --force, or choose another name")
+			return problem.New("the tag %s is already on snapshot %d", tag.Name, tag.Snapshot).
+				Hint("move it with --force, or choose another name")
 		}
 	}
 	return err
 }
 
 // PlanUntag finds a tag to remove. Its snapshot then expires as any other.
-func PlanUntag(ctx context.Context, lake *ducklake.Lake, name string) (*TagPlan, error) {
+func PlanUntag(ctx context.Context, lake *ducklake.Lake, name string) (ducklake.Plan[Tag], error) {
 	tags, err := Tags(ctx, lake)
 	if err != nil {
 		return nil, err
 	}
 	names := make([]string, len(tags))
 	for i, tag := range tags {
-		if names[i] = tag.Name; strings.EqualFold(tag.Name, name) {
-			return &TagPlan{Tag: tag, lake: lake, remove: true}, nil
+		names[i] = tag.Name
+		if strings.EqualFold(tag.Name, name) {
+			return &tagPlan{Tag: tag, lake: lake, remove: true}, nil
 		}
 	}
-	return nil, problem.New("there is no tag %s", name).Kind(problem.ErrNotFound).Hint("`lakectl tag list` shows them").Suggest(name, names)
+	return nil, problem.New("there is no tag %s", name).Kind(problem.ErrNotFound).
+		Hint("`lakectl tag list` shows them").Suggest(name, names)
 }
 
+func (p *tagPlan) Preview(context.Context) (*Tag, error) { return new(p.Tag), nil }
+
 // Apply adds or removes the tag. It makes no snapshot.
-func (p *TagPlan) Apply(ctx context.Context) error {
+func (p *tagPlan) Apply(ctx context.Context) (*Tag, error) { return new(p.Tag), p.write(ctx) }
+
+func (p *tagPlan) write(ctx context.Context) error {
 	return session.Of(p.lake).Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error {
 		if p.remove {
 			_, err := state.RemoveTag(ctx, tx, p.Name)
@@ -157,8 +167,12 @@ func (p *TagPlan) Apply(ctx context.Context) error {
 		same := func(t state.Tag) bool {
 			return t.Name == tag.Name && t.Snapshot == tag.Snapshot && t.Until.Equal(tag.Until)
 		}
-		if tags, err := state.Tags(ctx, tx); err != nil || slices.ContainsFunc(tags, same) {
-			return cmp.Or(err, catalog.ErrUnchanged)
+		tags, err := state.Tags(ctx, tx)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(tags, same) {
+			return catalog.ErrUnchanged
 		}
 		return state.AddTag(ctx, tx, tag)
 	})

@@ -45,7 +45,8 @@ func (w *workspace) tenures(name string, during span) ([]tenure, error) {
 			held.from = holder.Begin
 		}
 		held.Table, _ = w.history.At(holder.ID, w.lastSeen(holder.ID, min(during.upTo, until-1)))
-		all, until = append(all, held), holder.Begin
+		all = append(all, held)
+		until = holder.Begin
 	}
 	return all, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
@@ -18,7 +19,7 @@ import (
 type workspace struct {
 	lake    *ducklake.Lake
 	session *session.Session
-	conn    *engine.Conn // the catalog's
+	conn    *engine.Conn
 	files   *datafile.Files
 	history *definition.History
 	// latest is the snapshot that the operation is planned on.
@@ -28,7 +29,7 @@ type workspace struct {
 
 func newWorkspace(ctx context.Context, lake *ducklake.Lake) (*workspace, error) {
 	s := session.Of(lake)
-	w := &workspace{lake: lake, session: s, conn: s.Catalog.Conn(), files: datafile.New(s.Catalog.Conn(), s.Storage)}
+	w := &workspace{lake: lake, session: s, conn: s.Conn(), files: datafile.New(s.Conn(), s.Storage)}
 	if err := s.Catalog.Reload(ctx); err != nil {
 		return nil, err
 	}
@@ -47,31 +48,42 @@ func newWorkspace(ctx context.Context, lake *ducklake.Lake) (*workspace, error) 
 	if err != nil {
 		return nil, err
 	}
-	return w, s.DistrustStatistics(ctx)
+	return w, guard.DistrustStatistics(ctx, s)
 }
 
 func (w *workspace) close() {
 	w.files.Close()
-	for _, table := range w.staged {
-		_ = w.conn.Exec(context.Background(), "DROP TABLE IF EXISTS "+table) // They go with the engine in any case.
+	for _, name := range w.staged {
+		_ = w.conn.Exec(context.Background(), "DROP TABLE IF EXISTS "+inMemory+name) // They go with the engine in any case.
 	}
 	w.staged = nil
 }
 
 var stagedTables atomic.Int64
 
-// newName names a table that every connection can see. Only a temporary one may be written in a catalog transaction.
-func (w *workspace) newName(database string) string {
-	w.staged = append(w.staged, fmt.Sprintf("%s.main.lakectl_history_%d", database, stagedTables.Add(1)))
-	return w.staged[len(w.staged)-1]
+// inMemory goes before the name of a staged table. Every connection can see it there.
+const inMemory = "memory.main."
+
+// newName names a table that goes when the workspace is closed.
+func (w *workspace) newName() string {
+	name := fmt.Sprint("lakectl_history_", stagedTables.Add(1))
+	w.staged = append(w.staged, name)
+	return name
 }
 
+// create makes an empty table.
+func (w *workspace) create(ctx context.Context, columns string) (string, error) {
+	table := inMemory + w.newName()
+	return table, w.conn.Exec(ctx, "CREATE TABLE "+table+" ("+columns+")")
+}
+
+// stage keeps a query's result.
 func (w *workspace) stage(ctx context.Context, conn *engine.Conn, query string) (string, error) {
-	table := w.newName("memory")
+	table := inMemory + w.newName()
 	return table, conn.Exec(ctx, "CREATE TABLE "+table+" AS "+query)
 }
 
-// versions returns every row of ducklake_table, oldest first.
+// versions returns the versions of all tables, oldest first.
 func (w *workspace) versions() []catalog.Table { return w.history.AllVersions() }
 
 // each joins what spell makes of every column.

@@ -10,8 +10,8 @@ import (
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
-	"github.com/lakectl/lakectl/internal/session"
 )
 
 // tableWork is the SQL that changes one table, and the rows that it must end with.
@@ -31,11 +31,13 @@ type tableWork struct {
 	optionsFrom catalog.Optional
 }
 
-func writeTable(ctx context.Context, conn *engine.Conn, w *session.Writer, work tableWork) (err error) {
+func writeTable(ctx context.Context, conn *engine.Conn, w *guard.Writer, work tableWork) (err error) {
 	table := work.table
 	if work.want == "" {
 		present := signedRows{table.SQL(), byName, 1}
-		if work.want, err = digestOf(ctx, conn, table.Columns, present, signedRows{work.remove, datafile.Name, -1}, signedRows{work.insert, datafile.Name, 1}); err != nil {
+		removed := signedRows{work.remove, datafile.Name, -1}
+		inserted := signedRows{work.insert, datafile.Name, 1}
+		if work.want, err = digestOf(ctx, conn, table.Columns, present, removed, inserted); err != nil {
 			return err
 		}
 	}
@@ -83,7 +85,8 @@ func matchRows(table definition.Table, rows string) string {
 		return "rowid IN (SELECT " + rowID + " FROM " + rows + ")"
 	}
 	// A column of that name hides the row id. If equal rows make this remove too many, the comparison refuses.
-	return fingerprint(exact(table.Columns, byName)) + " IN (SELECT " + fingerprint(exact(table.Columns, datafile.Name)) + " FROM " + rows + ")"
+	inTable, staged := fingerprint(exact(table.Columns, byName)), fingerprint(exact(table.Columns, datafile.Name))
+	return inTable + " IN (SELECT " + staged + " FROM " + rows + ")"
 }
 
 // signedRows is a FROM item, or "", whose rows are added to a digest or taken from it.
@@ -98,7 +101,8 @@ func digestOf(ctx context.Context, conn *engine.Conn, columns []catalog.Column, 
 	terms := []string{"SELECT 0 AS hash, 0 AS sign"}
 	for _, part := range parts {
 		if part.rows != "" {
-			terms = append(terms, fmt.Sprintf("SELECT %s::HUGEINT, %d FROM %s", engine.RowHash(exact(columns, part.name)), part.sign, part.rows))
+			hash := engine.RowHash(exact(columns, part.name))
+			terms = append(terms, fmt.Sprintf("SELECT %s::HUGEINT, %d FROM %s", hash, part.sign, part.rows))
 		}
 	}
 	err = conn.Get(ctx, "SELECT sum(sign) || ':' || sum(sign * hash) FROM ("+strings.Join(terms, " UNION ALL ")+")", &sum)
@@ -112,8 +116,8 @@ func digest(ctx context.Context, conn *engine.Conn, table definition.Table, at s
 
 // takeBack plans to remove the staged rows that were added, and to insert the others.
 func (w *workspace) takeBack(ctx context.Context, staged string, step *Step, work *tableWork) error {
-	err := w.conn.Get(ctx, fmt.Sprintf("SELECT count(*) FILTER (%[1]s), count(*) FILTER (NOT %[1]s) FROM %s", added, staged), &step.RowsRemoved, &step.RowsAdded)
-	if err != nil {
+	count := "SELECT count(*) FILTER (" + added + "), count(*) FILTER (NOT " + added + ") FROM " + staged
+	if err := w.conn.Get(ctx, count, &step.RowsRemoved, &step.RowsAdded); err != nil {
 		return err
 	}
 	step.Action = "none"

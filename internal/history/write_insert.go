@@ -9,7 +9,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/engine"
-	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/guard"
 )
 
 // insertPart is the staged rows that one INSERT writes.
@@ -39,59 +39,62 @@ func (w *workspace) planInserts(ctx context.Context, work *tableWork) (err error
 	if work.insert == "" {
 		return nil
 	}
-	lost, digits := []string{"false"}, []string{"''"}
+	var leaves []guard.Leaf
 	for _, column := range work.table.Columns {
-		for _, leaf := range session.Leaves(datafile.Name(column), column.SQLType()) {
-			if condition := leaf.LostInParquet(); condition != "" {
-				lost = append(lost, condition)
-			}
-			apart, inline, err := w.keepApart(ctx, leaf, work.insert)
-			if err != nil {
-				return err
-			}
-			for _, condition := range apart {
-				digits = append(digits, "("+condition+")::INTEGER")
-			}
-			lost = append(lost, inline...)
-		}
+		leaves = append(leaves, guard.Leaves(datafile.Name(column), column.SQLType())...)
+	}
+	apart, inline, err := w.partConditions(ctx, leaves, work.insert)
+	if err != nil {
+		return err
 	}
 	const inlined = "inlined"
-	kind := fmt.Sprintf("CASE WHEN %s THEN '%s' ELSE concat(%s) END", strings.Join(lost, " OR "), inlined, strings.Join(digits, ", "))
-	work.parts, err = engine.Collect(ctx, w.conn, "SELECT "+kind+", count(*) FROM "+work.insert+" GROUP BY 1 ORDER BY 1",
+	key := fmt.Sprintf("CASE WHEN %s THEN '%s' ELSE %s END", strings.Join(inline, " OR "), inlined, guard.PartKey(apart))
+	work.parts, err = engine.Collect(ctx, w.conn, "SELECT "+key+", count(*) FROM "+work.insert+" GROUP BY 1 ORDER BY 1",
 		func(part *insertPart) []any { return []any{&part.condition, &part.rows} })
 	for i, part := range work.parts {
-		work.parts[i] = insertPart{condition: kind + " = " + engine.Literal(part.condition), rows: part.rows, inlined: part.condition == inlined}
+		work.parts[i].inlined = part.condition == inlined
+		work.parts[i].condition = key + " = " + engine.Literal(part.condition)
 	}
 	return err
 }
 
-// keepApart returns conditions for the rows that need files of their own, and for those that must be inlined.
-// DuckDB's Parquet writer merges a column's equal values: the two zeros, or 30 days and 1 month.
-func (w *workspace) keepApart(ctx context.Context, leaf session.Leaf, rows string) (apart, inline []string, err error) {
-	var mixed bool
-	switch {
-	case leaf.IsInterval():
-		if err := w.conn.Get(ctx, "SELECT "+leaf.MixesIntervals(rows), &mixed); err != nil || !mixed {
-			return nil, nil, err
+// partConditions returns conditions for the rows that need files of their own, and for those that must be inlined.
+func (w *workspace) partConditions(ctx context.Context, leaves []guard.Leaf, rows string) (apart, inline []string, err error) {
+	inline = []string{"false"}
+	var separations []guard.Separation
+	var questions []string
+	for _, leaf := range leaves {
+		if leaf.LostInParquet() != "" {
+			inline = append(inline, leaf.LostInParquet())
 		}
-		days, hours := leaf.HasLongParts()
-		return []string{days, hours}, nil, nil
-	case leaf.IsFloat():
-		negative, positive := leaf.HasZeros()
-		if err := w.conn.Get(ctx, fmt.Sprintf("SELECT coalesce(bool_or(%s) AND bool_or(%s), false) FROM %s", negative, positive, rows), &mixed); err != nil || !mixed {
-			return nil, nil, err
+		separation := leaf.KeepApart(rows)
+		if separation.Needed != "" {
+			separations = append(separations, separation)
+			questions = append(questions, separation.Needed)
 		}
-		both := negative + " AND " + positive
-		// A DuckDB catalog has no -0.0. A few rows with both signs stay exact in a file of their own, which the comparison makes sure of.
-		if w.session.Catalog.Location.InlinesAsDuckDB() {
-			return []string{negative, both}, nil, nil
-		}
-		return []string{negative}, []string{both}, nil
 	}
-	return nil, nil, nil
+	needed, err := guard.Holds(ctx, w.conn, rows, questions)
+	if err != nil {
+		return nil, nil, err
+	}
+	for i, separation := range separations {
+		if !needed[i] {
+			continue
+		}
+		apart = append(apart, separation.By...)
+		switch {
+		case separation.InOneRow == "":
+		case w.session.Catalog.Location.InlinesAsDuckDB():
+			// Such a catalog has no -0.0. A few rows with both signs stay exact in a file of their own, which the comparison makes sure of.
+			apart = append(apart, separation.InOneRow)
+		default:
+			inline = append(inline, separation.InOneRow)
+		}
+	}
+	return apart, inline, nil
 }
 
-func insertRows(ctx context.Context, conn *engine.Conn, w *session.Writer, work tableWork) error {
+func insertRows(ctx context.Context, conn *engine.Conn, w *guard.Writer, work tableWork) error {
 	table := work.table
 	for _, part := range work.parts {
 		var limit int64
@@ -104,8 +107,8 @@ func insertRows(ctx context.Context, conn *engine.Conn, w *session.Writer, work 
 		if err := w.GuardInlining(ctx, table.Name, []string{each(table.Columns, catalog.Column.SQLType)}); err != nil {
 			return err
 		}
-		err := conn.Exec(ctx, "INSERT INTO "+table.SQL()+" SELECT "+each(table.Columns, datafile.Name)+" FROM "+work.insert+" WHERE "+part.condition)
-		if err != nil {
+		rows := "SELECT " + each(table.Columns, datafile.Name) + " FROM " + work.insert + " WHERE " + part.condition
+		if err := conn.Exec(ctx, "INSERT INTO "+table.SQL()+" "+rows); err != nil {
 			return err
 		}
 	}

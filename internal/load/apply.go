@@ -10,9 +10,9 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/failure"
+	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/resultset"
-	"github.com/lakectl/lakectl/internal/session"
 )
 
 // Result is what a load did.
@@ -39,11 +39,12 @@ func (p *Plan) Apply(ctx context.Context) (Result, error) {
 		return result, err
 	}
 	defer conn.Close()
-	if err := p.session.DistrustStatistics(ctx); err != nil {
+	if err := guard.DistrustStatistics(ctx, p.session); err != nil {
 		return result, err
 	}
-	commit := session.Commit{Author: p.request.Author, Message: p.message(), Deletes: p.Mode == Replace || p.Mode == Upsert, Unprobed: p.merges()}
-	id, err := p.session.Write(ctx, conn, commit, func(w *session.Writer) error {
+	deletes := p.Mode == Replace || p.Mode == Upsert
+	commit := guard.Commit{Author: p.request.Author, Message: p.message(), Deletes: deletes, Unprobed: p.merges()}
+	id, err := guard.Write(ctx, p.session, conn, commit, func(w *guard.Writer) error {
 		result = Result{}
 		if err := w.GuardInlining(ctx, p.target.Name, p.tableTypes()); err != nil {
 			return err
@@ -60,7 +61,7 @@ func (p *Plan) Apply(ctx context.Context) (Result, error) {
 	})
 	if failure.Why(err) == failure.Exists {
 		return Result{}, problem.New("cannot create %s: %v", p.Table, err).Kind(problem.ErrConflict).
-			Hint("if another writer has just made it, run the load again")
+			Hint("if another writer has just made it, run the load again").Because(err)
 	}
 	if err != nil {
 		return Result{}, err
@@ -70,7 +71,7 @@ func (p *Plan) Apply(ctx context.Context) (Result, error) {
 	}
 	if id.Valid {
 		result.SnapshotID = &id.V
-		p.session.FinishCommits(ctx, id.V)
+		guard.FinishCommits(ctx, p.session, id.V)
 	}
 	return result, nil
 }
@@ -78,21 +79,23 @@ func (p *Plan) Apply(ctx context.Context) (Result, error) {
 func (p *Plan) merges() bool { return p.Mode == Upsert && !p.CreatesTable }
 
 // checkWritten spares a large load the check of its table's files, if the input shows that there is nothing to find.
-func (p *Plan) checkWritten(ctx context.Context, conn *engine.Conn, w *session.Writer) error {
+func (p *Plan) checkWritten(ctx context.Context, conn *engine.Conn, w *guard.Writer) error {
 	table := p.target.Table
 	if p.CreatesTable {
 		table.ID = -1
 	}
+	mayInline := p.Rows <= guard.InlinedAtMost || p.session.Catalog.Settings.Policy().Writing(table).AlwaysInlines || w.Split()
 	// An upsert also writes the other values of the rows that it updates.
-	needed := p.Mode == Upsert || p.Rows <= session.InlinedAtMost || p.session.InlinesByOption(table) || w.Split()
+	needed := p.Mode == Upsert || mayInline
 	var conditions []string
 	for _, column := range p.Columns {
-		if slices.ContainsFunc(session.Leaves(column.value, column.Type), session.Leaf.HoldsText) {
+		if slices.ContainsFunc(guard.Leaves(column.value, column.Type), guard.Leaf.HoldsText) {
 			conditions = append(conditions, "regexp_matches("+column.cast()+"::VARCHAR, '"+catalog.PlaceholderPattern+"')")
 		}
 	}
 	if !needed && len(conditions) > 0 {
-		if err := conn.Get(ctx, "SELECT EXISTS (FROM "+p.rows+" WHERE "+strings.Join(conditions, " OR ")+")", &needed); err != nil {
+		query := "SELECT EXISTS (FROM " + p.rows + " WHERE " + strings.Join(conditions, " OR ") + ")"
+		if err := conn.Get(ctx, query, &needed); err != nil {
 			return err
 		}
 	}
@@ -113,7 +116,7 @@ func (p *Plan) tableTypes() (types []string) {
 	return types
 }
 
-func (p *Plan) write(ctx context.Context, conn *engine.Conn, w *session.Writer, result *Result) (err error) {
+func (p *Plan) write(ctx context.Context, conn *engine.Conn, w *guard.Writer, result *Result) (err error) {
 	if err := p.define(ctx, conn); err != nil {
 		return err
 	}
@@ -141,7 +144,8 @@ func (p *Plan) checkColumns(ctx context.Context, conn *engine.Conn) error {
 	if err != nil {
 		return err
 	}
-	planned, err := resultset.Describe(ctx, conn, "SELECT "+join(p.Columns, ", ", func(c Column) string { return "CAST(NULL AS " + c.Type + ") AS " + c.ident() }))
+	typedNull := func(c Column) string { return "CAST(NULL AS " + c.Type + ") AS " + c.ident() }
+	planned, err := resultset.Describe(ctx, conn, "SELECT "+join(p.Columns, ", ", typedNull))
 	if err != nil {
 		return err
 	}
@@ -158,36 +162,45 @@ func (c Column) ident() string      { return engine.Ident(c.Name) }
 func (c Column) definition() string { return c.ident() + " " + c.Type }
 
 func (p *Plan) define(ctx context.Context, conn *engine.Conn) error {
-	table := p.target.SQL()
-	if !p.CreatesTable {
-		for _, column := range p.Columns {
-			if !column.New {
-				continue
-			}
-			if err := conn.Exec(ctx, "ALTER TABLE "+table+" ADD COLUMN "+column.definition()); err != nil {
-				return err
-			}
-		}
-		return nil
+	if p.CreatesTable {
+		return p.createTable(ctx, conn)
 	}
-	err := conn.Exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+engine.Ident(catalog.LakeName, p.target.Schema)+
-		"; CREATE TABLE "+table+" ("+join(p.Columns, ", ", Column.definition)+")")
-	for _, layout := range []struct {
-		flag, clause string
-		expressions  []string
-	}{{"--partition-by", "PARTITIONED", p.partitionBy}, {"--sort-by", "SORTED", p.request.SortBy}} {
-		if err != nil || len(layout.expressions) == 0 {
+	for _, column := range p.Columns {
+		if !column.New {
 			continue
 		}
-		err = conn.Exec(ctx, "ALTER TABLE "+table+" SET "+layout.clause+" BY ("+strings.Join(layout.expressions, ", ")+")")
-		if err != nil && ctx.Err() == nil {
-			return problem.Usage("%s does not work: %v", layout.flag, err).Hint(`name columns as in SQL, such as region, month(day) or "Order Date"`)
+		if err := conn.Exec(ctx, "ALTER TABLE "+p.target.SQL()+" ADD COLUMN "+column.definition()); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+func (p *Plan) createTable(ctx context.Context, conn *engine.Conn) error {
+	createSchema := "CREATE SCHEMA IF NOT EXISTS " + engine.Ident(catalog.LakeName, p.target.Schema)
+	createTable := "CREATE TABLE " + p.target.SQL() + " (" + join(p.Columns, ", ", Column.definition) + ")"
+	if err := conn.Exec(ctx, createSchema+"; "+createTable); err != nil {
+		return err
+	}
+	if err := p.setLayout(ctx, conn, "--partition-by", "PARTITIONED", p.partitionBy); err != nil {
+		return err
+	}
+	return p.setLayout(ctx, conn, "--sort-by", "SORTED", p.request.SortBy)
+}
+
+func (p *Plan) setLayout(ctx context.Context, conn *engine.Conn, flag, clause string, keys []string) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	err := conn.Exec(ctx, "ALTER TABLE "+p.target.SQL()+" SET "+clause+" BY ("+strings.Join(keys, ", ")+")")
+	if err != nil && ctx.Err() == nil {
+		return problem.Usage("%s does not work: %v", flag, err).
+			Hint(`name columns as in SQL, such as region, month(day) or "Order Date"`).Because(err)
 	}
 	return err
 }
 
-func (p *Plan) upsert(ctx context.Context, conn *engine.Conn, w *session.Writer, rows string, result *Result) error {
+func (p *Plan) upsert(ctx context.Context, conn *engine.Conn, w *guard.Writer, rows string, result *Result) error {
 	keys, err := p.keys()
 	if err != nil {
 		return err
@@ -198,31 +211,32 @@ func (p *Plan) upsert(ctx context.Context, conn *engine.Conn, w *session.Writer,
 		return engine.Exact("old."+c.ident(), c.Type) + " IS DISTINCT FROM " + engine.Exact("new."+c.ident(), c.Type)
 	}
 	count := "SELECT count(*) FROM (" + rows + ") AS new ANTI JOIN " + table + " ON " + sameKey
-	err = p.session.GuardFilters(ctx, conn, session.Read{SQL: count}, func() error { return conn.Get(ctx, count, &result.Inserted) })
+	err = guard.Filters(ctx, p.session, conn, guard.Read{SQL: count}, func() error { return conn.Get(ctx, count, &result.Inserted) })
 	if err != nil {
 		return err
 	}
 	merge := " AS old USING (" + rows + ") AS new ON " + sameKey
-	if others := slices.DeleteFunc(slices.Clone(p.Columns), func(c Column) bool { return slices.Contains(keys, c) }); len(others) > 0 {
+	others := slices.DeleteFunc(slices.Clone(p.Columns), func(c Column) bool { return slices.Contains(keys, c) })
+	if len(others) > 0 {
 		merge += " WHEN MATCHED AND (" + join(others, " OR ", differs) + ") THEN UPDATE SET " +
 			join(others, ", ", func(c Column) string { return c.ident() + " = new." + c.ident() })
 	}
 	merge += " WHEN NOT MATCHED THEN INSERT BY NAME"
-	change := session.Change{
-		Table: p.target.SQL(), SQL: "MERGE INTO " + p.target.SQL() + merge, Trial: "MERGE INTO " + session.Scratch + merge,
+	change := guard.Change{
+		Table: p.target.SQL(), SQL: "MERGE INTO " + p.target.SQL() + merge, Trial: "MERGE INTO " + guard.Scratch + merge,
 		Rows: "SELECT old.* FROM " + table + " SEMI JOIN (" + rows + ") AS new ON " + sameKey,
 	}
-	return p.session.GuardFilters(ctx, conn, session.Read{SQL: change.SQL}, func() error {
-		affected, err := w.ChangeExactly(ctx, change, func(ctx context.Context, sql string) (int64, error) { return conn.Affected(ctx, sql) })
+	return guard.Filters(ctx, p.session, conn, guard.Read{SQL: change.SQL}, func() error {
+		run := func(ctx context.Context, sql string) (int64, error) { return conn.Affected(ctx, sql) }
+		affected, err := w.ChangeExactly(ctx, change, run)
 		result.Updated = affected - result.Inserted
 		return err
 	})
 }
 
 func (p *Plan) message() string {
-	required, _ := p.session.Catalog.Settings.Option("require_commit_message")
 	switch {
-	case p.request.Message != "", required == "true":
+	case p.request.Message != "", p.session.Catalog.Settings.Policy().RequiresMessage():
 		return p.request.Message
 	case len(p.Files) == 1:
 		return "Load " + catalog.WithoutPlaceholders(path.Base(p.Files[0].Path))

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/engine"
-	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/sqltext"
 	"github.com/lakectl/lakectl/internal/tabular"
 )
@@ -47,7 +47,8 @@ func (c Column) misfit() string {
 }
 
 func anyOf(conditions ...string) string {
-	if conditions = slices.DeleteFunc(conditions, func(condition string) bool { return condition == "" }); len(conditions) == 0 {
+	conditions = slices.DeleteFunc(conditions, func(condition string) bool { return condition == "" })
+	if len(conditions) == 0 {
 		return ""
 	}
 	return "(" + strings.Join(conditions, ") OR (") + ")"
@@ -64,10 +65,11 @@ func (c Column) bytesAreEscaped() string {
 	if strings.Contains(c.Type, "BLOB") {
 		return ""
 	}
+	escaped := func(value string) string { return "(strlen(" + value + "::VARCHAR) <> octet_length(" + value + "))" }
 	var conditions []string
-	for _, leaf := range session.Leaves(c.value, c.valueType) {
+	for _, leaf := range guard.Leaves(c.value, c.valueType) {
 		if leaf.Type == "BLOB" && strings.Contains(c.Type, "VARCHAR") {
-			conditions = append(conditions, leaf.Map(func(value string) string { return "(strlen(" + value + "::VARCHAR) <> octet_length(" + value + "))" }).Greatest())
+			conditions = append(conditions, leaf.Any(escaped))
 		}
 	}
 	return anyOf(conditions...)
@@ -76,21 +78,25 @@ func (c Column) bytesAreEscaped() string {
 // textIsCut is a condition that a cast would round or cut a number or a time that is given as text, at any depth.
 func (c Column) textIsCut() string {
 	asText := withTextLeaves(sqltext.ParseType(c.Type))
-	texts := session.Leaves("TRY_CAST("+c.value+" AS "+asText+")", asText)
+	texts := guard.Leaves("TRY_CAST("+c.value+" AS "+asText+")", asText)
 	var conditions []string
-	for i, leaf := range session.Leaves(c.value, c.Type) {
-		if lost := lostInCast(leaf.Type); lost != "" {
-			conditions = append(conditions, texts[i].Map(func(text string) string { return cutIn(text, leaf.Type, lost) }).Greatest())
+	for i, leaf := range guard.Leaves(c.value, c.Type) {
+		lost := lostInCast(leaf.Type)
+		if lost != "" {
+			conditions = append(conditions, texts[i].Any(func(text string) string { return cutIn(text, leaf.Type, lost) }))
 		}
 	}
 	return anyOf(conditions...)
 }
 
 func cutIn(text, sqlType, lost string) string {
+	hasLostPart := "regexp_matches(" + text + ", '" + lost + "')"
 	if wantOf(sqlType).Class != tabular.Number {
-		return "regexp_matches(" + text + ", '" + lost + "')"
+		return hasLostPart
 	}
-	return fmt.Sprintf("if(regexp_matches(%[1]s, '[eE]'), TRY_CAST(%[1]s AS %[2]s) <> TRY_CAST(%[1]s AS DOUBLE), regexp_matches(%[1]s, '%[3]s'))", text, sqlType, lost)
+	hasExponent := "regexp_matches(" + text + ", '[eE]')"
+	isRounded := "TRY_CAST(" + text + " AS " + sqlType + ") <> TRY_CAST(" + text + " AS DOUBLE)"
+	return "if(" + hasExponent + ", " + isRounded + ", " + hasLostPart + ")"
 }
 
 // lostInCast is a pattern for text of which a type would drop a part, or "".
@@ -116,7 +122,8 @@ func lostInCast(sqlType string) string {
 func withTextLeaves(t sqltext.Type) string {
 	parts := make([]string, len(t.Children))
 	for i, child := range t.Children {
-		if parts[i] = withTextLeaves(child); child.Field != "" {
+		parts[i] = withTextLeaves(child)
+		if child.Field != "" {
 			parts[i] = engine.Ident(child.Field) + " " + parts[i]
 		}
 	}

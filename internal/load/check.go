@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
-	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/tabular"
 )
 
@@ -28,17 +28,17 @@ func (p *Plan) describe(at position) string {
 func (p *Plan) checkNames() error {
 	if p.CreatesTable {
 		texts := slices.Concat([]string{p.target.Schema, p.target.Name}, p.request.SortBy)
-		if err := session.CheckText("the table's name or sort order", texts...); err != nil {
+		if err := guard.CheckText("the table's name or sort order", texts...); err != nil {
 			return err
 		}
 	}
 	for _, column := range p.Columns {
-		if err := session.CheckText("the name of a column or field", column.Name, column.Type); err != nil {
+		if err := guard.CheckText("the name of a column or field", column.Name, column.Type); err != nil {
 			return err
 		}
 	}
 	for _, column := range p.target.columns {
-		if err := session.CheckText("the default of column "+column.Name, column.Default.String); err != nil {
+		if err := guard.CheckText("the default of column "+column.Name, column.Default.String); err != nil {
 			return err
 		}
 	}
@@ -72,7 +72,8 @@ func (p *Plan) check(ctx context.Context, conn *engine.Conn) error {
 func (p *Plan) findMisfit(ctx context.Context, conn *engine.Conn, rows string, columns []Column, condition func(Column) string) error {
 	var cases []string
 	for i, c := range columns {
-		if bad := condition(c); bad != "" {
+		bad := condition(c)
+		if bad != "" {
 			cases = append(cases, fmt.Sprintf("WHEN %s THEN {i: %d, v: CAST(%s AS VARCHAR)}", bad, i, c.value))
 		}
 	}
@@ -82,13 +83,19 @@ func (p *Plan) findMisfit(ctx context.Context, conn *engine.Conn, rows string, c
 	var at position
 	var column int
 	var value sql.NullString
-	err := conn.Get(ctx, "SELECT file, line, bad.i, bad.v FROM (SELECT file, line, CASE "+strings.Join(cases, " ")+" END AS bad FROM "+rows+
-		") WHERE bad IS NOT NULL ORDER BY file, line LIMIT 1", &at.file, &at.line, &column, &value)
-	switch c := columns[column]; {
+	err := conn.Get(ctx, `
+		SELECT file, line, bad.i, bad.v
+		FROM (SELECT file, line, CASE `+strings.Join(cases, " ")+` END AS bad FROM `+rows+`)
+		WHERE bad IS NOT NULL
+		ORDER BY file, line LIMIT 1`,
+		&at.file, &at.line, &column, &value)
+	c := columns[column]
+	switch {
 	case errors.Is(err, sql.ErrNoRows):
 		return nil
 	case engine.IsType(err, engine.BinderError):
-		return problem.New("the input's columns do not fit those of %s: %v", p.Table, err).Hint("convert them with `lakectl exec` and INSERT ... SELECT")
+		return problem.New("the input's columns do not fit those of %s: %v", p.Table, err).
+			Hint("convert them with `lakectl exec` and INSERT ... SELECT").Because(err)
 	case err != nil:
 		return err
 	case !value.Valid:
@@ -131,7 +138,8 @@ func (p *Plan) findRepeatedKey(ctx context.Context, conn *engine.Conn, keys []Co
 		&first.file, &first.line, &second.file, &second.line, &key)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	return problem.New("the key %s is both in %s and in %s", tabular.Excerpt(key), p.describe(first), p.describe(second)).

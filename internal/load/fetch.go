@@ -48,11 +48,13 @@ func (p *Plan) fetch(ctx context.Context) ([]input, error) {
 		}
 		in.Format = cmp.Or(p.request.Text.Format, formats[strings.ToLower(path.Ext(in.Name))])
 		err := p.localise(ctx, in)
-		if _, explained := errors.AsType[*problem.Error](err); explained || ctx.Err() != nil {
+		_, explained := errors.AsType[*problem.Error](err)
+		switch {
+		case explained || ctx.Err() != nil:
 			return nil, cmp.Or(err, context.Cause(ctx))
-		} else if errors.Is(err, fs.ErrNotExist) {
-			return nil, problem.New("there is no file %s", in.Name).Hint("check the path").Kind(problem.ErrNotFound)
-		} else if err != nil {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil, problem.New("there is no file %s", in.Name).Hint("check the path").Kind(problem.ErrNotFound).Because(err)
+		case err != nil:
 			return nil, problem.New("cannot read %s: %v", in.Name, err).Hint("check that the file is complete and readable").Because(err)
 		}
 	}
@@ -89,9 +91,12 @@ func (p *Plan) localise(ctx context.Context, in *input) error {
 	content := bufio.NewReader(interruptible(ctx, body, rereadable))
 	start, _ := content.Peek(10)
 	var plain io.Reader = content
-	switch magic := string(start); {
+	magic := string(start)
+	switch {
 	case strings.HasPrefix(magic, "PAR1") && strings.ContainsFunc(magic, func(r rune) bool { return r < '\t' || r == 0x15 }):
-		if in.parquet = true; rereadable || !storage.IsLocal(in.Path) && !isWeb(in.Path) {
+		in.parquet = true
+		inBucket := !storage.IsLocal(in.Path) && !isWeb(in.Path)
+		if rereadable || inBucket {
 			return nil
 		}
 	case strings.HasPrefix(magic, "\x1f\x8b"):
@@ -108,7 +113,8 @@ func (p *Plan) localise(ctx context.Context, in *input) error {
 	case strings.HasPrefix(magic, "BZh") && strings.HasSuffix(magic, "1AY&SY"):
 		plain = bzip2.NewReader(content)
 	case strings.HasPrefix(magic, "\xfd7zXZ"), strings.HasPrefix(magic, "\x04\x22\x4d\x18"), strings.HasPrefix(magic, "7z\xbc\xaf"):
-		return problem.New("%s is compressed in a way that lakectl does not read", in.Name).Hint("unpack it, or use gzip, zstd, bzip2 or zip")
+		return problem.New("%s is compressed in a way that lakectl does not read", in.Name).
+			Hint("unpack it, or use gzip, zstd, bzip2 or zip")
 	case rereadable && strings.HasPrefix(magic, "PK\x03\x04"):
 		return p.unzip(ctx, in)
 	case rereadable:
@@ -121,7 +127,8 @@ const maxLayers = 3
 
 // spool makes a temporary copy the input's file, and looks at that in turn.
 func (p *Plan) spool(ctx context.Context, in *input, content io.Reader) error {
-	if in.layers++; in.layers > maxLayers {
+	in.layers++
+	if in.layers > maxLayers {
 		return problem.New("%s is packed too many times over", in.Name).Hint("unpack it first")
 	}
 	copied, err := os.CreateTemp(p.scratch, "input-")
@@ -142,9 +149,11 @@ func (p *Plan) unzip(ctx context.Context, in *input) error {
 		return err
 	}
 	defer archive.Close()
-	entries := slices.DeleteFunc(slices.Clone(archive.File), func(f *zip.File) bool { return f.FileInfo().IsDir() || isHidden(path.Base(f.Name)) })
+	noData := func(f *zip.File) bool { return f.FileInfo().IsDir() || isHidden(path.Base(f.Name)) }
+	entries := slices.DeleteFunc(slices.Clone(archive.File), noData)
 	if len(entries) != 1 {
-		return problem.New("%s is a spreadsheet, or an archive of several files", in.Name).Hint("save the sheet as CSV, or unpack the archive")
+		return problem.New("%s is a spreadsheet, or an archive of several files", in.Name).
+			Hint("save the sheet as CSV, or unpack the archive")
 	}
 	content, err := entries[0].Open()
 	if err != nil {

@@ -130,7 +130,7 @@ func NewPlan(ctx context.Context, lake *ducklake.Lake, request Request) (*Plan, 
 	p := &Plan{session: session.Of(lake), request: request, Notes: []string{}}
 	var err error
 	if p.scratch, err = os.MkdirTemp(p.session.Config.Engine.TempDir, "lakectl-load-"); err != nil {
-		return nil, problem.New("cannot make a temporary folder: %v", err).Hint("name another place with --temp-dir")
+		return nil, problem.New("cannot make a temporary folder: %v", err).Hint("name another place with --temp-dir").Because(err)
 	}
 	if err := p.prepare(ctx); err != nil {
 		return nil, errors.Join(err, p.Close())

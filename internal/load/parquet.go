@@ -62,7 +62,8 @@ func (p *Plan) stageParquet(ctx context.Context, conn *engine.Conn, inputs []inp
 		if column == nil {
 			continue
 		}
-		if column.inferred = column.Type == ""; column.inferred {
+		column.inferred = column.Type == ""
+		if column.inferred {
 			column.Type = strings.ReplaceAll(found[i].Type, `"NULL"`, "VARCHAR")
 		}
 		column.value, column.valueType = fmt.Sprint("c", i), column.Type
@@ -87,8 +88,9 @@ func (p *Plan) readFooters(ctx context.Context, inputs []input) (kinds []*parque
 		}
 		described, err := footer.Read(ctx, p.session.Storage, in.Path)
 		if errors.Is(err, footer.ErrDamaged) {
-			return nil, problem.New("cannot read %s as Parquet: %v", in.Name, err).Hint("check that the file is complete")
-		} else if err != nil {
+			return nil, problem.New("cannot read %s as Parquet: %v", in.Name, err).Hint("check that the file is complete").Because(err)
+		}
+		if err != nil {
 			return nil, err
 		}
 		if err := checkDecimals(in.Name, described.Fields); err != nil {
@@ -107,7 +109,8 @@ func (p *Plan) readFooters(ctx context.Context, inputs []input) (kinds []*parque
 			kinds = append(kinds, bySchema[schema])
 		}
 		kind := bySchema[schema]
-		kind.files, kind.paths = append(kind.files, i), append(kind.paths, literalPath(in.Path))
+		kind.files = append(kind.files, i)
+		kind.paths = append(kind.paths, literalPath(in.Path))
 	}
 	return kinds, nil
 }
@@ -179,7 +182,8 @@ func (p *Plan) convertKind(ctx context.Context, conn *engine.Conn, kind *parquet
 		at := indexOf(names, c.Name)
 		if at < 0 {
 			c.valueType = "VARCHAR"
-			selected = append(selected, perFile("VARCHAR", func(file int) string { return folderValue(p.Files[file].Path, *c) })+" AS "+c.value)
+			fromFolder := perFile("VARCHAR", func(file int) string { return folderValue(p.Files[file].Path, *c) })
+			selected = append(selected, fromFolder+" AS "+c.value)
 			continue
 		}
 		c.valueType = stored[at].Type

@@ -34,7 +34,8 @@ func (p *Plan) planPartitions() {
 		}
 	}
 	if len(p.partitionBy) > len(given) {
-		p.note("%s is partitioned by %s, so that different dates stay apart", p.Table, definition.Plain(strings.Join(p.partitionBy, ", ")))
+		keys := definition.Plain(strings.Join(p.partitionBy, ", "))
+		p.note("%s is partitioned by %s, so that different dates stay apart", p.Table, keys)
 	}
 }
 

@@ -52,15 +52,20 @@ func checkFragment(sql string) error {
 }
 
 func (r Request) tableName() (schema, name string, err error) {
-	if ext := strings.ToLower(path.Ext(r.Table)); formats[ext] != "" || ext == ".parquet" || ext == ".gz" {
-		return "", "", problem.Usage("%s looks like a file, not a table", secret.Mask(r.Table)).Hint("name the table first: lakectl load TABLE FILE...")
+	ext := strings.ToLower(path.Ext(r.Table))
+	if formats[ext] != "" || ext == ".parquet" || ext == ".gz" {
+		return "", "", problem.Usage("%s looks like a file, not a table", secret.Mask(r.Table)).
+			Hint("name the table first: lakectl load TABLE FILE...")
 	}
 	schema, name, err = tablename.Split(r.Table)
 	return cmp.Or(schema, "main"), name, err
 }
 
 func (o TextOptions) options() (tabular.Options, error) {
-	options := tabular.Options{Encoding: o.Encoding, Header: o.Header, UnitsRow: o.UnitsRow, Quoted: o.Quoted, Skip: o.Skip, SkipFooter: o.SkipFooter, DateOrder: o.DateOrder, SerialDates: o.SerialDates, Nulls: o.Nulls}
+	options := tabular.Options{
+		Encoding: o.Encoding, Header: o.Header, UnitsRow: o.UnitsRow, Quoted: o.Quoted, Skip: o.Skip, SkipFooter: o.SkipFooter,
+		DateOrder: o.DateOrder, SerialDates: o.SerialDates, Nulls: o.Nulls,
+	}
 	if o.Delimiter == "tab" || o.Delimiter == `\t` {
 		o.Delimiter = "\t"
 	}
@@ -75,10 +80,17 @@ func (o TextOptions) options() (tabular.Options, error) {
 	case !slices.Contains([]string{"", "dmy", "mdy", "ymd"}, o.DateOrder):
 		return options, problem.Usage("unknown date order %q", o.DateOrder).Hint("use dmy, mdy or ymd")
 	case !slices.Contains([]int{0, 1900, 1904}, o.SerialDates):
-		return options, problem.Usage("no spreadsheet counts days from %d", o.SerialDates).Hint("use 1900, or 1904 for a workbook with that date system")
+		return options, problem.Usage("no spreadsheet counts days from %d", o.SerialDates).
+			Hint("use 1900, or 1904 for a workbook with that date system")
 	case o.Skip != nil && *o.Skip < 0, o.SkipFooter != nil && (*o.SkipFooter < 0 || *o.SkipFooter > maxFooter):
-		return options, problem.Usage("that many rows cannot be skipped").Hint("give --skip 0 or more, and --skip-footer 0 to %d", maxFooter)
+		return options, problem.Usage("that many rows cannot be skipped").
+			Hint("give --skip 0 or more, and --skip-footer 0 to %d", maxFooter)
 	}
-	options.Delimiter, options.Decimal = (o.Delimiter + "\x00")[0], (o.Decimal + "\x00")[0]
+	if o.Delimiter != "" {
+		options.Delimiter = o.Delimiter[0]
+	}
+	if o.Decimal != "" {
+		options.Decimal = o.Decimal[0]
+	}
 	return options, nil
 }

@@ -36,8 +36,10 @@ func (p *Plan) expand(ctx context.Context) ([]string, error) {
 		}
 		slices.Sort(found)
 		for _, file := range found {
-			if key := storage.Canonical(file); !seen[key] {
-				seen[key], files = true, append(files, file)
+			key := storage.Canonical(file)
+			if !seen[key] {
+				seen[key] = true
+				files = append(files, file)
 			}
 		}
 	}
@@ -51,7 +53,8 @@ func (p *Plan) filesOf(ctx context.Context, source string) ([]string, error) {
 	isFolder := strings.HasSuffix(source, "/")
 	if storage.IsLocal(source) {
 		info, err := os.Stat(source)
-		if isFolder = err == nil && info.IsDir(); err == nil && !isFolder {
+		isFolder = err == nil && info.IsDir()
+		if err == nil && !isFolder {
 			return []string{source}, nil
 		}
 	}

@@ -14,7 +14,8 @@ import (
 var (
 	hiddenName = regexp.MustCompile(`^(\.|~\$|_(started|committed)_\w*\d$|_(SUCCESS|temporary|tmp|metadata|common_metadata)$|__MACOSX$)`)
 	// unfinishedName is what programs call a file while they write it, and editors their copy of one.
-	unfinishedName = regexp.MustCompile(`(?i)(\.(tmp|temp|part|partial|filepart|crdownload|download|opdownload|incomplete|in-?progress|uploading|_copying_|swp|bak)|~|^#.*#)$` +
+	unfinishedName = regexp.MustCompile(`(?i)(\.(tmp|temp|part|partial|filepart|crdownload|download|opdownload|incomplete|` +
+		`in-?progress|uploading|_copying_|swp|bak)|~|^#.*#)$` +
 		`|\.(tmp|temp|partial)\.[a-z]+(\.(gz|zst|bz2|zip))?$|\.inprogress\.`)
 	// suffixedName has an ending after that of its format, such as the random one of a download.
 	suffixedName = regexp.MustCompile(`(?i)\.(csv|tsv|json|jsonl|ndjson|parquet)\.`)
@@ -25,10 +26,11 @@ var (
 
 // finished leaves out the half-written files among those that a pattern has matched, unless it spells out their ending.
 func (p *Plan) finished(files []string, pattern string) ([]string, error) {
+	askedFor := path.Ext(pattern) != "" && !strings.HasSuffix(pattern, "*")
 	var kept, left []string
 	for _, file := range files {
 		name := path.Base(file)
-		switch askedFor := path.Ext(pattern) != "" && !strings.HasSuffix(pattern, "*"); {
+		switch {
 		case unfinishedName.MatchString(name) && !unfinishedName.MatchString(path.Base(pattern)):
 			left = append(left, file)
 		case !askedFor && suffixedName.MatchString(name) && !knownEnding.MatchString(name):

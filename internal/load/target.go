@@ -49,7 +49,8 @@ func (p *Plan) findTarget(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	p.Table, p.Mode, p.CreatesTable = p.target.String(), p.request.Mode, len(p.target.columns) == 0
+	p.Table, p.Mode = p.target.String(), p.request.Mode
+	p.CreatesTable = len(p.target.columns) == 0
 	switch {
 	case p.Mode == Create && !p.CreatesTable:
 		return problem.New("the table %s exists", p.Table).Hint("use --mode append, replace or upsert")
@@ -71,7 +72,8 @@ func missing(what, name string, others []string, otherwise string) error {
 }
 
 func (p *Plan) note(format string, args ...any) {
-	if note := fmt.Sprintf(format, args...); !slices.Contains(p.Notes, note) {
+	note := fmt.Sprintf(format, args...)
+	if !slices.Contains(p.Notes, note) {
 		p.Notes = append(p.Notes, note)
 	}
 }
@@ -84,10 +86,12 @@ func (p *Plan) normaliseTypes(ctx context.Context, conn *engine.Conn) error {
 			return err
 		}
 		var spelled string
-		if err := conn.Get(ctx, "SELECT typeof(CAST(NULL AS "+stated+"))", &spelled); ctx.Err() != nil {
-			return err
-		} else if err != nil {
-			return problem.Usage("%q is not a type", stated).Hint("use one such as VARCHAR, BIGINT, DECIMAL(12,2) or DATE")
+		err := conn.Get(ctx, "SELECT typeof(CAST(NULL AS "+stated+"))", &spelled)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if err != nil {
+			return problem.Usage("%q is not a type", stated).Hint("use one such as VARCHAR, BIGINT, DECIMAL(12,2) or DATE").Because(err)
 		}
 		types[engine.FoldName(name)] = strings.NewReplacer(" WITH TIME ZONE", "TZ").Replace(spelled)
 	}
@@ -106,7 +110,8 @@ func (p *Plan) match(names []string) ([]*Column, error) {
 	existing, matched := p.target.names(), make([]*Column, len(names))
 	for i, name := range names {
 		stated := p.request.Types[engine.FoldName(name)]
-		switch at := indexOf(existing, name); {
+		at := indexOf(existing, name)
+		switch {
 		case at >= 0:
 			column := p.target.columns[at]
 			matched[i] = &Column{Name: column.Name, Type: column.SQLType(), required: !column.Nullable}
@@ -120,7 +125,8 @@ func (p *Plan) match(names []string) ([]*Column, error) {
 			p.note("column %s is not in %s, and was left out", name, p.Table)
 		default:
 			hint := "add it with --add-columns, or leave it out with --ignore-extra-columns"
-			if nearest := problem.Nearest(name, existing); nearest != "" && indexOf(names, nearest) < 0 {
+			nearest := problem.Nearest(name, existing)
+			if nearest != "" && indexOf(names, nearest) < 0 {
 				hint = "rename it if it means " + nearest + "; else " + hint
 			}
 			return nil, problem.New("the input has a column %s, which %s lacks", catalog.DisplayName(name), p.Table).Hint("%s", hint)
@@ -139,9 +145,14 @@ func (p *Plan) noteUnfilled(names []string) error {
 		}
 		hasDefault := column.Default.Valid && column.Default.String != "NULL"
 		if !column.Nullable && !hasDefault && p.Mode != Upsert {
-			return problem.New("the input lacks the column %s, which %s requires", column.Name, p.Table).Hint("check the file and its header")
+			return problem.New("the input lacks the column %s, which %s requires", column.Name, p.Table).
+				Hint("check the file and its header")
 		}
-		p.note("the input lacks the column %s, so new rows get %s there", column.Name, map[bool]string{true: "its default", false: "NULL"}[hasDefault])
+		filling := "NULL"
+		if hasDefault {
+			filling = "its default"
+		}
+		p.note("the input lacks the column %s, so new rows get %s there", column.Name, filling)
 	}
 	return nil
 }

@@ -65,9 +65,12 @@ func (p *Plan) resolve(table *tabular.Table) ([]*Column, error) {
 	if err != nil {
 		return nil, err
 	}
-	if column, file := table.Lacking(); column != "" && p.Mode == Upsert {
-		return nil, problem.New("%s lacks the column %s, which another file has", file, column).Hint("upsert files with different columns one at a time")
-	} else if column != "" {
+	column, file := table.Lacking()
+	if column != "" && p.Mode == Upsert {
+		return nil, problem.New("%s lacks the column %s, which another file has", file, column).
+			Hint("upsert files with different columns one at a time")
+	}
+	if column != "" {
 		p.note("%s lacks the column %s, so its rows get NULL there", file, column)
 	}
 	err = table.Resolve(func(i int) tabular.Want {
@@ -84,7 +87,8 @@ func (p *Plan) resolve(table *tabular.Table) ([]*Column, error) {
 
 // from completes a column with where its values are.
 func (c Column) from(source *tabular.Column, value string) Column {
-	if c.value = value; source.Structure != "" {
+	c.value = value
+	if source.Structure != "" {
 		c.value, c.valueType = "json_transform("+value+", "+engine.Literal(source.Structure)+")", source.Type
 	} else if source.Type == "JSON" {
 		c.value, c.valueType = value+"::JSON", "JSON"

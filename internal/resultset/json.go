@@ -54,7 +54,8 @@ func jsonOf(value string, t sqltext.Type, depth int) string {
 		for i, field := range t.Children {
 			fields[i] = key(field) + inner(fmt.Sprintf("struct_extract_at(%s, %d)", value, i+1), field)
 		}
-		if text = "concat_ws(',', " + strings.Join(fields, ", ") + ")"; t.Children[0].Field == "" {
+		text = "concat_ws(',', " + strings.Join(fields, ", ") + ")"
+		if t.Children[0].Field == "" {
 			text = "'[' || " + text + " || ']'"
 		} else {
 			text = "'{' || " + text + " || '}'"
@@ -79,13 +80,16 @@ func plainJSON(value, typeName string) string {
 	case typeName == "BOOLEAN" || integerType.MatchString(typeName) || isDecimal(typeName):
 		return textOf(value, typeName)
 	case isFloat(typeName):
-		text = `CASE WHEN isfinite(@) THEN @::VARCHAR WHEN isnan(@) THEN '"NaN"' WHEN @ > 0 THEN '"Infinity"' WHEN @ < 0 THEN '"-Infinity"' END`
+		text = `CASE WHEN isfinite(@) THEN @::VARCHAR WHEN isnan(@) THEN '"NaN"'
+			WHEN @ > 0 THEN '"Infinity"' WHEN @ < 0 THEN '"-Infinity"' END`
 	case typeName == "TIMESTAMP WITH TIME ZONE":
-		text = `'"' || CASE WHEN isfinite(@) THEN regexp_replace(make_timestamp(epoch_us(@))::VARCHAR, ' (\d)', 'T\1') || 'Z' ELSE @::VARCHAR END || '"'`
+		text = `'"' || CASE WHEN isfinite(@) THEN regexp_replace(make_timestamp(epoch_us(@))::VARCHAR, ' (\d)', 'T\1') || 'Z'
+			ELSE @::VARCHAR END || '"'`
 	case typeName == "JSON" || typeName == "VARIANT":
 		// These may hold NaN too. The pattern steps over strings, so the word is quoted only where it is a value.
 		text = `CASE WHEN @ IS NOT NULL THEN regexp_replace(regexp_replace(json(@::JSON)::VARCHAR,
-			'("(?:[^"\\]|\\.)*")|(?i:(-?(?:nan|inf(?:inity)?)))', e'\\1\x01\\2\x01', 'g').replace(e'\x01\x01', ''), '\x01', '"', 'g') END`
+			'("(?:[^"\\]|\\.)*")|(?i:(-?(?:nan|inf(?:inity)?)))', e'\\1\x01\\2\x01', 'g').replace(e'\x01\x01', ''),
+			'\x01', '"', 'g') END`
 	default:
 		text = "to_json(@::VARCHAR)::VARCHAR"
 	}

@@ -10,40 +10,31 @@ import (
 
 // Fetch runs a statement that cannot be a subquery, such as EXPLAIN or PRAGMA. Their results are small and plain.
 func Fetch(ctx context.Context, conn *engine.Conn, statement string, sink Sink) error {
-	conn.Engine().Trace(statement)
-	rows, err := conn.Raw().QueryContext(ctx, statement)
-	if err != nil {
-		return conn.Engine().Explain(ctx, err)
-	}
-	defer rows.Close()
-	types, err := rows.ColumnTypes()
+	result, err := Read(ctx, conn, statement)
 	if err != nil {
 		return err
 	}
-	columns, targets, row := make([]Column, len(types)), make([]any, len(types)), make([]Value, len(types))
-	values := make([]any, len(types))
-	for i, t := range types {
-		columns[i], targets[i] = Column{Name: t.Name(), Type: t.DatabaseTypeName()}, &values[i]
-	}
-	if err := sink.Columns(columns); err != nil {
+	if err := sink.Columns(result.Columns); err != nil {
 		return err
 	}
-	for rows.Next() {
-		if err := rows.Scan(targets...); err != nil {
-			return err
-		}
+	row := make([]Value, len(result.Columns))
+	for _, values := range result.rows {
 		for i, value := range values {
-			if row[i] = (Value{Null: value == nil, Text: fmt.Sprint(value)}); sink.JSON() {
-				encoded, err := json.Marshal(value)
-				if err != nil {
-					return err
-				}
-				row[i].Text = string(encoded)
+			if row[i], err = cellOf(value, sink.JSON()); err != nil {
+				return fmt.Errorf("encode column %s: %w", result.Columns[i].Name, err)
 			}
 		}
 		if err := sink.Row(row); err != nil {
 			return err
 		}
 	}
-	return conn.Engine().Explain(ctx, rows.Err())
+	return nil
+}
+
+func cellOf(value any, asJSON bool) (Value, error) {
+	if !asJSON {
+		return Value{Null: value == nil, Text: fmt.Sprint(value)}, nil
+	}
+	encoded, err := json.Marshal(value)
+	return Value{Null: value == nil, Text: string(encoded)}, err
 }

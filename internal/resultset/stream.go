@@ -1,5 +1,4 @@
-// Package resultset streams a query's rows as text, in constant memory. The
-// driver would hold the whole result, so DuckDB writes it to a pipe instead.
+// Package resultset reads a query's rows: as text in constant memory, or all at once as Go values.
 package resultset
 
 import (
@@ -44,17 +43,22 @@ type Sink interface {
 }
 
 // Describe returns a query's columns without running it.
-func Describe(ctx context.Context, conn *engine.Conn, query string) ([]Column, error) {
+func Describe(ctx context.Context, conn *engine.Conn, query string, args ...any) (columns []Column, err error) {
 	// A subquery would rename duplicate columns, so it is used only where DESCRIBE needs it.
-	if tokens := sqltext.Scan(query); len(tokens) > 0 && tokens[0].Is("DESCRIBE", "DESC", "SHOW", "SUMMARIZE", "TABLE", "VALUES") {
+	if sqltext.Parse(query).At(0).Is("DESCRIBE", "DESC", "SHOW", "SUMMARIZE", "TABLE", "VALUES") {
 		query = "FROM (" + query + "\n)"
 	}
-	return engine.Collect(ctx, conn, "DESCRIBE "+query, func(c *Column) []any {
-		return []any{&c.Name, &c.Type, new(any), new(any), new(any), new(any)}
-	})
+	err = conn.Select(ctx, "DESCRIBE "+query, func(row engine.Row) error {
+		var c Column
+		err := row.Scan(&c.Name, &c.Type, new(any), new(any), new(any), new(any))
+		columns = append(columns, c)
+		return err
+	}, args...)
+	return columns, err
 }
 
 // Stream runs a query that could stand in parentheses after FROM.
+// The driver would hold the whole result, so DuckDB writes it to a pipe instead.
 func Stream(ctx context.Context, conn *engine.Conn, query string, sink Sink) error {
 	columns, err := Describe(ctx, conn, query)
 	if err != nil {
@@ -63,7 +67,8 @@ func Stream(ctx context.Context, conn *engine.Conn, query string, sink Sink) err
 	names, cells := make([]string, len(columns)), make([]string, len(columns))
 	for i, column := range columns {
 		names[i] = fmt.Sprintf("c%d", i)
-		if cells[i] = textOf(names[i], column.Type); sink.JSON() {
+		cells[i] = textOf(names[i], column.Type)
+		if sink.JSON() {
 			cells[i] = jsonOf(names[i], sqltext.ParseType(column.Type), 0)
 		}
 		cells[i] += " AS " + names[i]
@@ -91,8 +96,8 @@ func pipe(ctx context.Context, conn *engine.Conn, query string, sink Sink) error
 	copied := make(chan error, 1)
 	go func() {
 		defer writer.Close()
-		err := conn.Exec(ctx, fmt.Sprintf(`COPY (%s) TO '/dev/fd/%d'
-			(FORMAT csv, HEADER false, FORCE_QUOTE *, NEW_LINE '\n', COMPRESSION none, USE_TMP_FILE false, PRESERVE_ORDER false)`, query, writer.Fd()))
+		const options = `FORMAT csv, HEADER false, FORCE_QUOTE *, NEW_LINE '\n', COMPRESSION none, USE_TMP_FILE false, PRESERVE_ORDER false`
+		err := conn.Exec(ctx, fmt.Sprintf("COPY (%s) TO '/dev/fd/%d' (%s)", query, writer.Fd(), options))
 		if err != nil {
 			// A failed COPY keeps its own end of the pipe open, so no end of file would come.
 			_ = reader.SetReadDeadline(time.Now())
@@ -124,10 +129,12 @@ func readRows(in *bufio.Reader, sink Sink) error {
 			return nil
 		}
 		value := Value{Null: next != '"'}
-		for text = text[:0]; err == nil && next == '"'; {
+		text = text[:0]
+		for err == nil && next == '"' {
 			var chunk []byte
 			chunk, err = in.ReadSlice('"')
-			if text = append(text, chunk...); errors.Is(err, bufio.ErrBufferFull) {
+			text = append(text, chunk...)
+			if errors.Is(err, bufio.ErrBufferFull) {
 				err = nil
 			} else if err == nil {
 				next, err = in.ReadByte()
@@ -139,7 +146,8 @@ func readRows(in *bufio.Reader, sink Sink) error {
 		if !value.Null {
 			value.Text = string(text[:len(text)-1])
 		}
-		if row = append(row, value); next == '\n' {
+		row = append(row, value)
+		if next == '\n' {
 			if err := sink.Row(row); err != nil {
 				return err
 			}

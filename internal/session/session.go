@@ -177,5 +177,8 @@ func (s *Session) Handle() Handle { return Handle{s} }
 
 func (h Handle) unwrap() *Session { return h.session }
 
-// Of returns the session of a *ducklake.Lake.
-func Of(lake interface{ unwrap() *Session }) *Session { return lake.unwrap() }
+// Lake is a *ducklake.Lake, for the packages below that one.
+type Lake interface{ unwrap() *Session }
+
+// Of returns the session of a lake.
+func Of(lake Lake) *Session { return lake.unwrap() }

@@ -12,6 +12,14 @@ type Statement struct {
 	Tokens []Token
 }
 
+// Parse scans one statement, or a part of one.
+func Parse(text string) Statement { return Statement{Text: text, Tokens: Scan(text)} }
+
+// WithText returns another statement on the same line.
+func (s Statement) WithText(text string) Statement {
+	return Statement{Text: text, Line: s.Line, Tokens: Scan(text)}
+}
+
 // Split returns a script's statements, leaving out empty ones.
 func Split(script string) []Statement {
 	var statements []Statement
@@ -21,9 +29,11 @@ func Split(script string) []Statement {
 		if end < 0 {
 			end = len(tokens)
 		}
-		if own := tokens[:end]; end > 0 {
+		if end > 0 {
+			own := tokens[:end]
 			start := own[0].Start
-			line, counted = line+strings.Count(script[counted:start], "\n"), start
+			line += strings.Count(script[counted:start], "\n")
+			counted = start
 			statements = append(statements, Statement{Text: script[start:own[end-1].End], Line: line, Tokens: own})
 			for i := range own {
 				own[i].Start -= start
@@ -81,15 +91,14 @@ func (s Statement) Matches(i int, words ...string) bool {
 	return true
 }
 
-// Calls returns the first of the functions that the statement calls, in lower case, or "". It may have the prefix "ducklake_".
+// Calls returns the first of the functions that the statement calls, in lower case, or "".
 func (s Statement) Calls(functions ...string) string {
 	for i, token := range s.Tokens {
 		if !token.IsName() || !s.At(i+1).Is("(") {
 			continue
 		}
 		name := strings.ToLower(token.Text)
-		listed := slices.Contains(functions, name) || slices.Contains(functions, strings.TrimPrefix(name, "ducklake_"))
-		if listed && !s.namesTable(i) {
+		if slices.Contains(functions, name) && !s.namesTable(i) {
 			return name
 		}
 	}
@@ -136,8 +145,7 @@ func (s Statement) Inner() Statement {
 	if start == 0 || start >= len(s.Tokens) {
 		return s
 	}
-	text := s.Text[s.Tokens[start].Start:]
-	return Statement{Text: text, Line: s.Line, Tokens: Scan(text)}
+	return s.WithText(s.Text[s.Tokens[start].Start:])
 }
 
 // Name reads a dotted name at a position. It returns the last part and the position after it.
@@ -151,7 +159,8 @@ func (s Statement) Name(i int) (string, int) {
 // Closing returns the position of the parenthesis that closes the one at i, or the end.
 func (s Statement) Closing(i int) int {
 	depth := s.At(i).Depth
-	for i++; i < len(s.Tokens) && s.Tokens[i].Depth > depth; {
+	i++
+	for i < len(s.Tokens) && s.Tokens[i].Depth > depth {
 		i++
 	}
 	return i

@@ -59,7 +59,8 @@ func Scan(sql string) []Token {
 			continue
 		}
 		// A string goes on in one that begins on a later line.
-		if last := len(tokens) - 1; token.Kind == String && last >= 0 && continues(sql, tokens[last], token) {
+		last := len(tokens) - 1
+		if token.Kind == String && last >= 0 && continues(sql, tokens[last], token) {
 			pieces[last] = append(pieces[last], token.Text)
 			tokens[last].End = token.End
 			continue
@@ -89,7 +90,8 @@ func next(rest string) (token Token, length int, skip bool) {
 	case isSpace(r):
 		return Token{}, size, true
 	case strings.HasPrefix(rest, "--"):
-		if end := strings.IndexAny(rest, "\r\n"); end >= 0 {
+		end := strings.IndexAny(rest, "\r\n")
+		if end >= 0 {
 			return Token{}, end, true
 		}
 		return Token{}, len(rest), true
@@ -107,7 +109,8 @@ func next(rest string) (token Token, length int, skip bool) {
 		text, _, _ := strings.Cut(rest[len(tag):], tag)
 		return Token{Kind: String, Text: text}, min(len(rest), len(text)+2*len(tag)), false
 	case inWord(r):
-		if length = strings.IndexFunc(rest, func(r rune) bool { return !inWord(r) }); length < 0 {
+		length = strings.IndexFunc(rest, func(r rune) bool { return !inWord(r) })
+		if length < 0 {
 			length = len(rest)
 		}
 		return Token{Kind: Word, Text: rest[:length]}, length, false
@@ -129,9 +132,12 @@ func blockComment(rest string) (length int, closed bool) {
 	for i := 0; i+1 < len(rest); i++ {
 		switch rest[i : i+2] {
 		case "/*":
-			depth, i = depth+1, i+1
+			depth++
+			i++
 		case "*/":
-			if depth, i = depth-1, i+1; depth == 0 {
+			depth--
+			i++
+			if depth == 0 {
 				return i + 1, true
 			}
 		}
@@ -163,14 +169,16 @@ var escape = regexp.MustCompile(`(?s)\\(x[[:xdigit:]]{1,2}|[0-7]{1,3}|.)`)
 
 func unescape(sequence string) string {
 	digits, base := sequence[1:], 8
-	if hex, isHex := strings.CutPrefix(digits, "x"); isHex {
-		digits, base = hex, 16
+	if strings.HasPrefix(digits, "x") {
+		digits, base = digits[1:], 16
 	}
-	if code, err := strconv.ParseUint(digits, base, 16); err == nil {
+	code, err := strconv.ParseUint(digits, base, 16)
+	if err == nil {
 		return string([]byte{byte(code)})
 	}
-	if i := strings.Index("bfnrt", sequence[1:]); i >= 0 {
-		return "\b\f\n\r\t"[i : i+1]
+	control := strings.Index("bfnrt", sequence[1:])
+	if control >= 0 {
+		return "\b\f\n\r\t"[control : control+1]
 	}
 	return sequence[1:]
 }

@@ -1,6 +1,9 @@
 package sqltext
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Type is a type as DuckDB spells it, taken apart.
 type Type struct {
@@ -11,6 +14,11 @@ type Type struct {
 	Children []Type
 }
 
+// Contains reports whether the type, or any part of it, passes a test.
+func (t Type) Contains(test func(Type) bool) bool {
+	return test(t) || slices.ContainsFunc(t.Children, func(child Type) bool { return child.Contains(test) })
+}
+
 // maxTypeDepth is the depth below which a type is left in one piece. DuckDB's own limit is 1,000 for a whole expression.
 const maxTypeDepth = 1000
 
@@ -19,7 +27,7 @@ func ParseType(text string) Type { return parseType(text, 0) }
 
 func parseType(text string, depth int) Type {
 	text = strings.TrimSpace(text)
-	s := Statement{Text: text, Tokens: Scan(text)}
+	s := Parse(text)
 	last := len(s.Tokens) - 1
 	switch {
 	case depth == maxTypeDepth:
@@ -48,7 +56,8 @@ func Arguments(tokens []Token) [][]Token {
 	var all [][]Token
 	for start, i := 2, 2; i < len(tokens); i++ {
 		if i > start && (i == len(tokens)-1 || tokens[i].Is(",") && tokens[i].Depth == tokens[0].Depth+1) {
-			all, start = append(all, tokens[start:i]), i+1
+			all = append(all, tokens[start:i])
+			start = i + 1
 		}
 	}
 	return all

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/secret"
@@ -81,7 +80,7 @@ func Find(ctx context.Context, tx *catalog.Tx, text string, snapshot int64) (cat
 	if !errors.Is(err, problem.ErrNotFound) {
 		return table, err
 	}
-	views, viewErr := definition.Views(ctx, tx)
+	views, viewErr := tx.Views().Versions(ctx)
 	for _, view := range views {
 		if _, other := Named([]catalog.Table{view.Table}, text); other == nil && view.Covers(snapshot) {
 			err = problem.New("%s is a view, not a table", view).Hint("`lakectl describe` shows its query").Kind(problem.ErrNotFound)

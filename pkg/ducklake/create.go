@@ -28,28 +28,39 @@ type CreateOptions struct {
 	Retain *time.Duration
 }
 
-// CreatePlan is a lake that can be created.
-type CreatePlan struct {
+// CreateReport is a new lake.
+type CreateReport struct {
 	Catalog   string `json:"catalog"`   // without any password
 	DataPath  string `json:"data_path"` // absolute
 	Encrypted bool   `json:"encrypted"`
 	Retain    string `json:"retain,omitempty"`
+}
 
+type createPlan struct {
+	CreateReport
 	config session.Config
 }
 
-// Create makes a new lake and opens it for writing. It is [PlanCreate] and [CreatePlan.Apply].
+// Create makes a new lake, as [PlanCreate] describes, and opens it for writing.
 func Create(ctx context.Context, location string, options CreateOptions) (*Lake, error) {
-	plan, err := PlanCreate(ctx, location, options)
+	plan, err := planCreate(ctx, location, options)
 	if err != nil {
 		return nil, err
 	}
-	return plan.Apply(ctx)
+	return plan.create(ctx)
 }
 
-// PlanCreate checks, and changes nothing. It refuses a location that holds a
-// lake, and a data path that holds files or lies inside another lake's.
-func PlanCreate(ctx context.Context, location string, options CreateOptions) (*CreatePlan, error) {
+// PlanCreate checks, and changes nothing. It refuses a location that holds a lake, and a data path
+// that holds files or lies inside another lake's. Applying the plan leaves the new lake closed.
+func PlanCreate(ctx context.Context, location string, options CreateOptions) (Plan[CreateReport], error) {
+	plan, err := planCreate(ctx, location, options)
+	if err != nil {
+		return nil, err
+	}
+	return plan, nil
+}
+
+func planCreate(ctx context.Context, location string, options CreateOptions) (*createPlan, error) {
 	config, err := session.Options(options.Options).Config(location)
 	if err != nil {
 		return nil, err
@@ -57,7 +68,7 @@ func PlanCreate(ctx context.Context, location string, options CreateOptions) (*C
 	if err := config.Location.CheckCommits(); err != nil {
 		return nil, err
 	}
-	plan := &CreatePlan{Catalog: config.Location.String(), Encrypted: options.Encrypted, config: config}
+	plan := &createPlan{CreateReport{Catalog: config.Location.String(), Encrypted: options.Encrypted}, config}
 	if options.Retain != nil {
 		if *options.Retain < 0 {
 			return nil, problem.Usage("the retention is negative").Hint("give a duration such as 7d")
@@ -89,15 +100,24 @@ func newDataPath(location catalog.Location, given string) (string, error) {
 	return strings.TrimRight(path, "/") + "/", err
 }
 
-// Apply creates the lake and opens it for writing.
-func (p *CreatePlan) Apply(ctx context.Context) (*Lake, error) {
-	// Marking first finds bad credentials before there is a catalog, and lets only one of two racing runs through.
-	unmark, err := reclaim.Reserve(ctx, storage.New(), p.DataPath)
+func (p *createPlan) Preview(context.Context) (*CreateReport, error) { return new(p.CreateReport), nil }
+
+func (p *createPlan) Apply(ctx context.Context) (*CreateReport, error) {
+	lake, err := p.create(ctx)
+	if err != nil {
+		return new(p.CreateReport), err
+	}
+	return new(p.CreateReport), lake.Close()
+}
+
+func (p *createPlan) create(ctx context.Context) (*Lake, error) {
+	// Writing the marker first finds bad credentials before there is a catalog, and lets only one of two racing runs through.
+	release, err := reclaim.Reserve(ctx, storage.New(), p.DataPath)
 	if err != nil {
 		return nil, err
 	}
 	if err := p.createCatalog(ctx); err != nil {
-		unmark()
+		release()
 		return nil, err
 	}
 	config := p.config
@@ -112,14 +132,14 @@ func (p *CreatePlan) Apply(ctx context.Context) (*Lake, error) {
 	return &Lake{s.Handle()}, nil
 }
 
-func (p *CreatePlan) createCatalog(ctx context.Context) error {
+func (p *createPlan) createCatalog(ctx context.Context) error {
 	if p.config.Location.URL == "" {
 		return p.createAt(ctx, p.config.Location)
 	}
 	return session.Place(ctx, storage.New(), p.config, func(draft catalog.Location) error { return p.createAt(ctx, draft) })
 }
 
-func (p *CreatePlan) createAt(ctx context.Context, location catalog.Location) error {
+func (p *createPlan) createAt(ctx context.Context, location catalog.Location) error {
 	e, err := engine.Open(p.config.Engine)
 	if err != nil {
 		return err
@@ -132,20 +152,21 @@ func (p *CreatePlan) createAt(ctx context.Context, location catalog.Location) er
 	}
 	if location.IsFile() {
 		if err := os.MkdirAll(filepath.Dir(location.Path), 0o777); err != nil {
-			return problem.New("cannot create the catalog: %v", err).Hint("check the path and its permissions")
+			return problem.New("cannot create the catalog: %v", err).Hint("check the path and its permissions").Because(err)
 		}
 		// DuckDB takes an empty file, as mktemp leaves one, for a damaged database.
-		if info, err := os.Lstat(location.Path); err == nil && info.Mode().IsRegular() && info.Size() == 0 {
+		info, err := os.Lstat(location.Path)
+		if err == nil && info.Mode().IsRegular() && info.Size() == 0 {
 			_ = os.Remove(location.Path) // if it stays, the attach says why
 		}
 	}
 	return catalog.Create(ctx, e, location, p.DataPath, p.Encrypted)
 }
 
-func (p *CreatePlan) finish(ctx context.Context, s *session.Session) error {
+func (p *createPlan) finish(ctx context.Context, s *session.Session) error {
 	if p.Retain != "" {
 		err := s.Catalog.Write(ctx, func(tx *catalog.Tx) error {
-			return tx.Options().Set(ctx, catalog.Option{Key: "expire_older_than", Value: p.Retain})
+			return tx.Options().Set(ctx, catalog.Option{Key: catalog.RetentionKey, Value: p.Retain})
 		})
 		if err != nil {
 			return err

@@ -48,7 +48,8 @@ func TestCreateMakesALakeThatAPlainDuckDBUses(t *testing.T) {
 		stock.Load("httpfs")
 		stock.Exec("CREATE TABLE t AS FROM range(100) r(id)")
 		stock.Expect("SELECT sum(id) FROM t", "4950")
-		stock.Expect("SELECT value FROM lake.options() WHERE option_name IN ('data_path', 'encrypted', 'expire_older_than') ORDER BY option_name",
+		stock.Expect(`SELECT value FROM lake.options()
+			WHERE option_name IN ('data_path', 'encrypted', 'expire_older_than') ORDER BY option_name`,
 			place.DataPath+"; true; 2 days")
 	})
 }
@@ -68,7 +69,8 @@ func TestCreateRefusesADataPathThatIsNotItsOwn(t *testing.T) {
 		_, err := ducklake.Create(t.Context(), in("second.ducklake"), ducklake.CreateOptions{DataPath: in(path)})
 		wantError(t, err, phrase)
 	}
-	if _, err := os.Stat(in("second.ducklake")); err == nil {
+	_, err := os.Stat(in("second.ducklake"))
+	if err == nil {
 		t.Error("a refused run left a catalog")
 	}
 }
@@ -77,7 +79,8 @@ func TestOpenCreatesNothing(t *testing.T) {
 	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
 		_, err := ducklake.Open(t.Context(), place.Catalog, ducklake.Options{Writable: true})
 		wantError(t, err, "there is no lake")
-		if left, _ := os.ReadDir(place.Dir); !errors.Is(err, ducklake.ErrNotFound) || len(left) > 0 {
+		left, _ := os.ReadDir(place.Dir)
+		if !errors.Is(err, ducklake.ErrNotFound) || len(left) > 0 {
 			t.Errorf("error %v left %v", err, left)
 		}
 	})
@@ -109,7 +112,8 @@ func TestOneProcessCannotOpenADuckDBCatalogTwice(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer lake.Close()
-	if _, err := ducklake.Open(t.Context(), location, ducklake.Options{}); !errors.Is(err, ducklake.ErrBusy) {
+	_, err = ducklake.Open(t.Context(), location, ducklake.Options{})
+	if !errors.Is(err, ducklake.ErrBusy) {
 		t.Errorf("error = %v", err)
 	}
 }

@@ -39,17 +39,19 @@ func (l *Lake) Describe(ctx context.Context, name string, at *Point) (*Descripti
 		table, err := tablename.Find(ctx, tx, name, snapshot)
 		if errors.Is(err, ErrNotFound) {
 			d, err = describeView(ctx, tx, name, snapshot, err)
-		} else if err == nil {
-			d, err = describeTable(ctx, tx, table, snapshot)
+			return err
 		}
+		if err != nil {
+			return err
+		}
+		d, err = describeTable(ctx, tx, table, snapshot)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	if d.Type == "view" {
-		// Only DuckDB can work out a view's columns.
-		return d, l.Query(ctx, "FROM "+catalog.Table{Schema: d.Schema, Name: d.Name}.SQL()+" LIMIT 0", at, viewColumns{d})
+		return d, l.addViewColumns(ctx, d, at)
 	}
 	counted := []Table{d.Table}
 	err = l.countByScan(ctx, counted, snapshot)
@@ -70,7 +72,8 @@ func describeTable(ctx context.Context, tx *catalog.Tx, table catalog.Table, sna
 	def, _ := history.At(table.ID, snapshot)
 	for _, c := range def.Columns {
 		column := Column{Name: c.Name, Type: definition.Plain(c.SQLType()), Nullable: c.Nullable, Comment: def.ColumnComments[c.ID]}
-		if value := definition.Default(c); value != "" {
+		value := definition.Default(c)
+		if value != "" {
 			column.Default = &value
 		}
 		d.Columns = append(d.Columns, column)
@@ -90,7 +93,7 @@ func describeTable(ctx context.Context, tx *catalog.Tx, table catalog.Table, sna
 }
 
 func describeView(ctx context.Context, tx *catalog.Tx, name string, snapshot int64, noTable error) (*Description, error) {
-	views, err := definition.Views(ctx, tx)
+	views, err := tx.Views().Versions(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -111,14 +114,14 @@ func describeView(ctx context.Context, tx *catalog.Tx, name string, snapshot int
 	return &Description{Table: viewEntry(history, view, snapshot), Options: map[string]string{}, SQL: sql}, nil
 }
 
-type viewColumns struct{ description *Description }
-
-func (viewColumns) JSON() bool        { return false }
-func (viewColumns) Row([]Value) error { return nil }
-
-func (v viewColumns) Columns(columns []ResultColumn) error {
-	for _, c := range columns {
-		v.description.Columns = append(v.description.Columns, Column{Name: c.Name, Type: c.Type, Nullable: true})
+// addViewColumns asks DuckDB, since nothing else can work out a view's columns.
+func (l *Lake) addViewColumns(ctx context.Context, d *Description, at *Point) error {
+	rows, err := l.QueryAt(ctx, at, "FROM "+d.sql()+" LIMIT 0")
+	if err != nil {
+		return err
 	}
-	return nil
+	for _, column := range rows.Columns() {
+		d.Columns = append(d.Columns, Column{Name: column.Name, Type: column.Type, Nullable: true})
+	}
+	return rows.Close()
 }

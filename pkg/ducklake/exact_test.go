@@ -17,24 +17,29 @@ import (
 func TestAWriteIsExactOrRefused(t *testing.T) {
 	t.Parallel()
 	place := laketest.NewPlace(t, laketest.KindDuckDB)
-	lake := madeByStock(t, place, `CREATE TABLE i (id BIGINT, d DOUBLE, s VARCHAR DEFAULT 'it''s', v VARIANT); CREATE TABLE few (d DOUBLE); CREATE TABLE p (d FLOAT);
-		CREATE TABLE u AS SELECT range AS id, 0::DOUBLE AS d FROM range(100); CREATE TABLE lossy (h HUGEINT, i INTERVAL, z TIMETZ, l DOUBLE[])`)
+	lake := madeByStock(t, place, `CREATE TABLE i (id BIGINT, d DOUBLE, s VARCHAR DEFAULT 'it''s', v VARIANT);
+		CREATE TABLE few (d DOUBLE); CREATE TABLE p (d FLOAT);
+		CREATE TABLE u AS SELECT range AS id, 0::DOUBLE AS d FROM range(100);
+		CREATE TABLE lossy (h HUGEINT, i INTERVAL, z TIMETZ, l DOUBLE[])`)
 	const zero = "['0.0', '-0.0'][1 + range % 2]::DOUBLE"
+	const zeros = "(SELECT range AS id, " + zero + " AS n FROM range(100))"
 	for sql, want := range map[string]string{
-		"CREATE TABLE x AS SELECT (2 ** 70)::HUGEINT + range AS h FROM range(20)":                                                  "type HUGEINT in column h",
-		"INSERT INTO lossy (i) SELECT INTERVAL 1 MICROSECOND FROM range(20)":                                                       "type INTERVAL in column i",
-		"INSERT INTO lossy (z) VALUES " + strings.Repeat("('10:00:00+02'), ", 11) + "(NULL)":                                       "in column z",
-		"INSERT INTO lossy (l) SELECT ['0.0', '-0.0'] FROM range(100)":                                                             "both 0.0 and -0.0",
-		"UPDATE u SET d = if(u.id % 2 = 0, d, -d) WHERE id < 90":                                                                   "both 0.0 and -0.0",
-		"MERGE INTO u USING (SELECT range AS id, " + zero + " AS n FROM range(100)) USING (id) WHEN MATCHED THEN UPDATE SET d = n": "both 0.0 and -0.0",
+		"CREATE TABLE x AS SELECT (2 ** 70)::HUGEINT + range AS h FROM range(20)":            "type HUGEINT in column h",
+		"INSERT INTO lossy (i) SELECT INTERVAL 1 MICROSECOND FROM range(20)":                 "type INTERVAL in column i",
+		"INSERT INTO lossy (z) VALUES " + strings.Repeat("('10:00:00+02'), ", 11) + "(NULL)": "in column z",
+		"INSERT INTO lossy (l) SELECT ['0.0', '-0.0'] FROM range(100)":                       "both 0.0 and -0.0",
+		"UPDATE u SET d = if(u.id % 2 = 0, d, -d) WHERE id < 90":                             "both 0.0 and -0.0",
+		"MERGE INTO u USING " + zeros + " USING (id) WHEN MATCHED THEN UPDATE SET d = n":     "both 0.0 and -0.0",
 	} {
 		_, err := lake.Exec(t.Context(), sql, ducklake.ExecOptions{})
 		expectRefusal(t, sql, err, want)
 	}
-	execute(t, lake, `CREATE TABLE c (id, d) AS SELECT range, `+zero+` FROM range(100); CREATE TABLE IF NOT EXISTS c AS SELECT 1, 0::DOUBLE FROM range(20);
+	execute(t, lake, `CREATE TABLE c (id, d) AS SELECT range, `+zero+` FROM range(100);
+		CREATE TABLE IF NOT EXISTS c AS SELECT 1, 0::DOUBLE FROM range(20);
 		INSERT INTO lake.main.i (d, id) SELECT `+zero+`, range FROM range(100); INSERT INTO few VALUES ('0.0'), ('-0.0');
 		PREPARE q AS INSERT INTO p SELECT `+zero+` FROM range(100) WHERE range < ?; EXECUTE q(60);
-		UPDATE u AS o SET d = -o.d WHERE o.id >= 50; MERGE INTO u USING range(20) ON u.id = range WHEN MATCHED THEN UPDATE SET id = id + 1000;
+		UPDATE u AS o SET d = -o.d WHERE o.id >= 50;
+		MERGE INTO u USING range(20) ON u.id = range WHEN MATCHED THEN UPDATE SET id = id + 1000;
 		INSERT INTO lossy (h, i) SELECT 5, INTERVAL 1 SECOND FROM range(20); INSERT INTO lossy (i) VALUES ('1 microsecond')`)
 	stock := judge(t, lake, place)
 	stock.Expect("SELECT id % 2, d::VARCHAR, count(*) FROM c GROUP BY ALL ORDER BY ALL", "0|0.0|50; 1|-0.0|50")
@@ -48,7 +53,8 @@ func TestAWriteIsExactOrRefused(t *testing.T) {
 func TestFiltersFollowAChangeOfType(t *testing.T) {
 	t.Parallel()
 	place := laketest.NewPlace(t, laketest.KindDuckDB)
-	lake := madeByStock(t, place, `CREATE TABLE n AS SELECT range::INT AS x, {f: range::INT} AS s FROM range(20); ALTER TABLE n ALTER x TYPE DECIMAL(18,2);
+	lake := madeByStock(t, place, `CREATE TABLE n AS SELECT range::INT AS x, {f: range::INT} AS s FROM range(20);
+		ALTER TABLE n ALTER x TYPE DECIMAL(18,2);
 		ALTER TABLE n ALTER s TYPE STRUCT(f DOUBLE); ALTER TABLE n RENAME x TO y;
 		CREATE TABLE d AS SELECT DATE '2026-01-01' + range::INT AS x FROM range(20); ALTER TABLE d ALTER x TYPE TIMESTAMP;
 		CREATE TABLE later AS SELECT range::INT AS x FROM range(20); CREATE TABLE same AS FROM later; CREATE TABLE wide AS FROM later;
@@ -67,8 +73,10 @@ func TestFiltersFollowAChangeOfType(t *testing.T) {
 	} {
 		expectValues(t, lake, query, want)
 	}
-	execute(t, lake, `DELETE FROM later WHERE x = 19; CREATE TEMP TABLE seen AS FROM later JOIN wide USING (x) WHERE x > 3; ALTER TABLE later ALTER x TYPE DOUBLE;
-		ALTER TABLE wide ALTER x TYPE BIGINT; DELETE FROM later WHERE x > 1.5; DELETE FROM wide WHERE x > 1 AND x IN (FROM same); INSERT INTO wide VALUES (5000000000);
+	execute(t, lake, `DELETE FROM later WHERE x = 19; CREATE TEMP TABLE seen AS FROM later JOIN wide USING (x) WHERE x > 3;
+		ALTER TABLE later ALTER x TYPE DOUBLE;
+		ALTER TABLE wide ALTER x TYPE BIGINT; DELETE FROM later WHERE x > 1.5; DELETE FROM wide WHERE x > 1 AND x IN (FROM same);
+		INSERT INTO wide VALUES (5000000000);
 		BEGIN; DELETE FROM same WHERE x = 19; ALTER TABLE same ALTER x TYPE DOUBLE; DELETE FROM same WHERE x > 1.5; COMMIT`)
 	stock := judge(t, lake, place)
 	stock.Expect("SELECT list(x ORDER BY x), (SELECT list(x ORDER BY x) FROM same) FROM later", "[0.0, 1.0]|[0.0, 1.0]")
@@ -104,7 +112,8 @@ func TestAWriteWithoutAnAnswerIsLookedUp(t *testing.T) {
 		t.Errorf("got %+v, %v", result, err)
 	}
 	stock.Expect("FROM t ORDER BY id", "1; 3; 4")
-	if _, err := through(laketest.LoseAnswer, "INSERT INTO t FROM range(20)"); !errors.Is(err, problem.ErrUnsound) {
+	_, err = through(laketest.LoseAnswer, "INSERT INTO t FROM range(20)")
+	if !errors.Is(err, problem.ErrUnsound) {
 		t.Errorf("a commit whose file the extension deletes: %v", err)
 	}
 }
@@ -118,7 +127,8 @@ func TestAWriteNoticesANewDataPath(t *testing.T) {
 	}})
 	expectRefusal(t, "a table in the former data path", err, "was relocated")
 	stock.Expect("SHOW TABLES", "t")
-	if files, _ := os.ReadDir(filepath.Join(place.DataPath, "main", "u")); len(files) > 0 {
+	files, _ := os.ReadDir(filepath.Join(place.DataPath, "main", "u"))
+	if len(files) > 0 {
 		t.Errorf("%v was left behind", files)
 	}
 }

@@ -23,12 +23,6 @@ func filledLake(t *testing.T, place laketest.Place) *ducklake.Lake {
 	return lake
 }
 
-type discard struct{}
-
-func (discard) JSON() bool                            { return false }
-func (discard) Columns([]ducklake.ResultColumn) error { return nil }
-func (discard) Row([]ducklake.Value) error            { return nil }
-
 func TestWhatIsRefusedChangesNothing(t *testing.T) {
 	t.Parallel()
 	place := laketest.NewPlace(t, laketest.KindDuckDB)
@@ -55,15 +49,19 @@ func TestWhatIsRefusedChangesNothing(t *testing.T) {
 	}
 	for _, sql := range []string{
 		"WITH x AS (SELECT 1) INSERT INTO t FROM x", "EXPLAIN ANALYZE DELETE FROM t", "SELECT 1; DROP TABLE t", "CHECKPOINT",
-		"COPY t TO '" + place.Dir + "/out.csv'", "FROM ducklake_cleanup_old_files('lake', cleanup_all => true)", "CALL lake.set_option('auto_compact', false)",
+		"COPY t TO '" + place.Dir + "/out.csv'", "FROM ducklake_cleanup_old_files('lake', cleanup_all => true)",
+		"CALL lake.set_option('auto_compact', false)",
 	} {
-		refused(sql, "", lake.Query(t.Context(), sql, nil, discard{}))
+		refused(sql, "", queryError(t, lake, sql))
 	}
 	if _, err := lake.Exec(t.Context(), "BEGIN; DELETE FROM t; ROLLBACK", ducklake.ExecOptions{}); err != nil {
 		t.Error(err)
 	}
 	plan, err := lake.PlanSetting(t.Context(), ducklake.Scope{}, "require_commit_message", new("true"))
-	if err != nil || plan.Apply(t.Context()) != nil {
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := plan.Apply(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	_, err = lake.Exec(t.Context(), "DELETE FROM t", ducklake.ExecOptions{Author: "etl"})
@@ -94,7 +92,8 @@ func TestACommitThatSQLiteRefusesIsRunAgainOnce(t *testing.T) {
 	_, err := lake.Exec(t.Context(), "INSERT INTO t VALUES (1000); INSERT INTO t VALUES (2000)", ducklake.ExecOptions{
 		SingleTransaction: true,
 		Progress: func(done, _ int) {
-			if attempts += done; done == 1 && attempts == 1 {
+			attempts += done
+			if done == 1 && attempts == 1 {
 				other.Exec("INSERT INTO t VALUES (4000)")
 			}
 		},

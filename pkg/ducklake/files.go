@@ -3,13 +3,11 @@ package ducklake
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/inventory"
 	"github.com/lakectl/lakectl/internal/definition"
-	"github.com/lakectl/lakectl/internal/engine"
-	"github.com/lakectl/lakectl/internal/inventory"
 	"github.com/lakectl/lakectl/internal/tablename"
 )
 
@@ -21,7 +19,7 @@ type File struct {
 	Bytes       int64
 	Rows        int64
 	DeletedRows int64
-	// DeleteFile is the path of the file that marks its deleted rows, if any.
+	// DeleteFile is the path of the file that lists its deleted rows, if any.
 	DeleteFile string
 	// Partition is its keys and values, such as year(day)=2026/region=eu.
 	Partition string
@@ -41,48 +39,40 @@ func (l *Lake) Files(ctx context.Context, name string, at *Point) (files []File,
 		if err != nil {
 			return err
 		}
-		visible := fmt.Sprintf("f.table_id = %d AND %s", table.ID, catalog.VisibleAt("f", snapshot))
-		data, err := tx.DataFiles(ctx, visible)
+		visible := catalog.FileFilter{Tables: []int64{table.ID}, At: catalog.Some(snapshot)}
+		data, err := tx.Files().Data(ctx, visible)
 		if err != nil {
 			return err
 		}
 		files = make([]File, len(data))
 		byID, keys := map[int64]*File{}, map[int64][]string{}
 		for i, f := range data {
-			if id := f.PartitionID.V; f.PartitionID.Valid && keys[id] == nil {
+			id := f.PartitionID.V
+			if f.PartitionID.Valid && keys[id] == nil {
 				keys[id] = history.PartitionKeys(table.ID, id, snapshot)
 			}
-			files[i] = File{ID: f.ID, Path: f.Path, Bytes: f.Size, Rows: f.Rows, Snapshot: f.Begin, Partition: partitionText(keys[f.PartitionID.V], f.PartitionValues)}
+			partition := partitionText(keys[id], f.PartitionValues)
+			files[i] = File{ID: f.ID, Path: f.Path, Bytes: f.Size, Rows: f.Rows, Snapshot: f.Begin, Partition: partition}
 			byID[f.ID] = &files[i]
 		}
-		deletes, err := tx.DeleteFiles(ctx, visible)
+		deletes, err := tx.Files().Deletes(ctx, visible)
 		if err != nil {
 			return err
 		}
 		for _, d := range deletes {
-			if f := byID[d.DataFileID]; f != nil {
-				f.DeleteFile, f.DeletedRows = d.Path, f.DeletedRows+d.Rows
+			f := byID[d.DataFileID]
+			if f != nil {
+				f.DeleteFile = d.Path
+				f.DeletedRows += d.Rows
 			}
 		}
-		return addInlinedDeletes(ctx, tx, table.ID, snapshot, byID)
+		inlined, err := inventory.InlinedDeletes(ctx, tx, table.ID, snapshot)
+		for id, f := range byID {
+			f.DeletedRows += inlined[id]
+		}
+		return err
 	})
 	return files, err
-}
-
-func addInlinedDeletes(ctx context.Context, tx *catalog.Tx, table, snapshot int64, files map[int64]*File) error {
-	inlined, err := inventory.FindInlined(ctx, tx, table)
-	if err != nil {
-		return err
-	}
-	return tx.Select(ctx, fmt.Sprintf("SELECT data_file_id, count(*) FROM %s WHERE begin_snapshot <= %d GROUP BY ALL", inlined.Deletes, snapshot),
-		func(row engine.Row) error {
-			var id, marks int64
-			err := row.Scan(&id, &marks)
-			if f := files[id]; f != nil {
-				f.DeletedRows += marks
-			}
-			return err
-		})
 }
 
 func partitionText(keys []string, values []sql.NullString) string {

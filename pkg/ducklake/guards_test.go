@@ -1,6 +1,7 @@
 package ducklake_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/resultset"
+	"github.com/lakectl/lakectl/internal/usersql"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
@@ -47,31 +50,44 @@ func expectRefusal(t *testing.T, sql string, err error, want string) {
 }
 
 // values collects all of a result's values.
-type values struct {
-	discard
-	texts []string
-}
+type values struct{ texts []string }
 
-func (v *values) Row(row []ducklake.Value) error {
+func (v *values) Row(row []resultset.Value) error {
 	for _, value := range row {
 		v.texts = append(v.texts, value.Text)
 	}
 	return nil
 }
 
+func (*values) JSON() bool                       { return false }
+func (*values) Columns([]resultset.Column) error { return nil }
+
 func expectValues(t *testing.T, lake *ducklake.Lake, query, want string) {
 	t.Helper()
 	var got values
-	if err := lake.Query(t.Context(), query, nil, &got); err != nil || strings.Join(got.texts, " ") != want {
+	err := usersql.Stream(t.Context(), lake, query, nil, &got)
+	if err != nil || strings.Join(got.texts, " ") != want {
 		t.Errorf("%s: got %v and %v, want %s", query, got.texts, err, want)
 	}
+}
+
+// queryError is the error of a query, which must be the same for the command as for the library.
+func queryError(t *testing.T, lake *ducklake.Lake, query string) error {
+	t.Helper()
+	streamed := usersql.Stream(t.Context(), lake, query, nil, &values{})
+	_, err := lake.Query(t.Context(), query)
+	if fmt.Sprint(err) != fmt.Sprint(streamed) || ducklake.Hint(err) != ducklake.Hint(streamed) {
+		t.Errorf("%s: the library gives %v, and the command %v", query, err, streamed)
+	}
+	return err
 }
 
 func TestNoSQLRunsTheExtensionsMaintenance(t *testing.T) {
 	t.Parallel()
 	place := laketest.NewPlace(t, laketest.KindDuckDB)
 	lake := madeByStock(t, place, `CREATE TABLE t AS FROM range(50) r(id); INSERT INTO t FROM range(50, 100);
-		CREATE VIEW tidy AS FROM ducklake_expire_snapshots('lake', versions => [1]); CREATE MACRO sweep() AS TABLE FROM system.ducklake_cleanup_old_files('lake')`)
+		CREATE VIEW tidy AS FROM ducklake_expire_snapshots('lake', versions => [1]);
+		CREATE MACRO sweep() AS TABLE FROM system.ducklake_cleanup_old_files('lake')`)
 	for sql, command := range map[string]string{
 		"DELETE FROM t; checkpoint":                                    "checkpoint",
 		"FORCE CHECKPOINT lake":                                        "checkpoint",
@@ -88,16 +104,18 @@ func TestNoSQLRunsTheExtensionsMaintenance(t *testing.T) {
 	} {
 		_, err := lake.Exec(t.Context(), sql, ducklake.ExecOptions{})
 		expectRefusal(t, sql, err, "use `lakectl "+command+"`")
-		expectRefusal(t, sql, lake.Query(t.Context(), sql, nil, discard{}), "use `lakectl "+command+"`")
+		expectRefusal(t, sql, queryError(t, lake, sql), "use `lakectl "+command+"`")
 	}
 	execute(t, lake, "CREATE TABLE main.checkpoint (id INT); INSERT INTO checkpoint (id) VALUES (1); DROP VIEW tidy")
-	judge(t, lake, place).Expect("SELECT sum(id), (SELECT list(snapshot_id ORDER BY snapshot_id) FROM snapshots()) FROM t", "4950|[0, 1, 2, 3, 4, 5, 6, 7]")
+	judge(t, lake, place).Expect("SELECT sum(id), (SELECT list(snapshot_id ORDER BY snapshot_id) FROM snapshots()) FROM t",
+		"4950|[0, 1, 2, 3, 4, 5, 6, 7]")
 }
 
 func TestPlaceholdersNeverReachTheCatalog(t *testing.T) {
 	t.Parallel()
 	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
-		lake := madeByStock(t, place, "CREATE TABLE t (snapshot_id INT, s VARCHAR, n MAP(INT, VARCHAR[]), b BLOB); INSERT INTO t (s) VALUES ('a')")
+		lake := madeByStock(t, place, `CREATE TABLE t (snapshot_id INT, s VARCHAR, n MAP(INT, VARCHAR[]), b BLOB);
+			INSERT INTO t (s) VALUES ('a')`)
 		const computed = "'{SNAPSHOT' || '_ID}'"
 		for _, sql := range []string{
 			"INSERT INTO t (s) VALUES ('a {SNAPSHOT_ID}')",
@@ -116,7 +134,8 @@ func TestPlaceholdersNeverReachTheCatalog(t *testing.T) {
 			"COMMENT ON TABLE t IS '{SNAP'\n'SHOT_ID}'",
 			"CREATE VIEW v AS SELECT '{SNAPSHOT_ID}'",
 			"CREATE MACRO m() AS '{SNAPSHOT_ID}'",
-			"ATTACH ':memory:' AS other; CREATE VIEW other.v AS SELECT " + computed + "; CREATE TABLE other.o AS FROM other.v; COPY FROM DATABASE other TO lake",
+			"ATTACH ':memory:' AS other; CREATE VIEW other.v AS SELECT " + computed + "; " +
+				"CREATE TABLE other.o AS FROM other.v; COPY FROM DATABASE other TO lake",
 		} {
 			_, err := lake.Exec(t.Context(), sql, ducklake.ExecOptions{})
 			expectRefusal(t, sql, err, "which the DuckLake extension would replace")
@@ -136,10 +155,12 @@ func TestPlaceholdersNeverReachTheCatalog(t *testing.T) {
 func TestSmallWritesKeepTheirValues(t *testing.T) {
 	t.Parallel()
 	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
-		lake := madeByStock(t, place, "CREATE TABLE t (d DOUBLE, f FLOAT, l DOUBLE[], s VARCHAR[]); CREATE TABLE v (v VARIANT); CREATE TABLE plain (d DOUBLE)")
+		lake := madeByStock(t, place, `CREATE TABLE t (d DOUBLE, f FLOAT, l DOUBLE[], s VARCHAR[]); CREATE TABLE v (v VARIANT);
+			CREATE TABLE plain (d DOUBLE)`)
 		execute(t, lake, `INSERT INTO t (d) VALUES ('0.09387810013778071'); INSERT INTO t (f) VALUES ('0.43323618');
 			INSERT INTO t (l) VALUES ('[0.09387810013778071]'); INSERT INTO t (s) VALUES ([chr(0)]);
-			INSERT INTO v VALUES (1.5::DOUBLE::VARIANT); INSERT INTO v VALUES (1::VARIANT), ('x'::VARIANT), (true::VARIANT); INSERT INTO plain VALUES (1 / 4)`)
+			INSERT INTO v VALUES (1.5::DOUBLE::VARIANT); INSERT INTO v VALUES (1::VARIANT), ('x'::VARIANT), (true::VARIANT);
+			INSERT INTO plain VALUES (1 / 4)`)
 		stock := judge(t, lake, place)
 		stock.Expect("SELECT max(d), max(f), max(l), max(s) = [chr(0)] FROM t", "0.09387810013778071|0.43323618|[0.09387810013778071]|true")
 		stock.Expect("SELECT variant_typeof(v) FROM v ORDER BY ALL", "BOOL_TRUE; DOUBLE; INT32; VARCHAR")
@@ -147,14 +168,20 @@ func TestSmallWritesKeepTheirValues(t *testing.T) {
 	})
 }
 
+// scansAll is true in a statement for which the guard has turned off the skipping of files.
+const scansAll = "current_setting('disabled_optimizers') LIKE '%pushdown%'"
+
 func TestAFilterFindsWhatAFullScanFinds(t *testing.T) {
 	t.Parallel()
 	place := laketest.NewPlace(t, laketest.KindDuckDB)
 	lake := madeByStock(t, place, `
-		CREATE TABLE late AS FROM range(100) r(id); ALTER TABLE late SET PARTITIONED BY (bucket(4, id)); CREATE VIEW renamed AS SELECT id AS n FROM late;
-		CREATE TABLE widened (id INT); ALTER TABLE widened SET PARTITIONED BY (bucket(5, id)); INSERT INTO widened FROM range(100); ALTER TABLE widened ALTER id TYPE DOUBLE;
+		CREATE TABLE late AS FROM range(100) r(id); ALTER TABLE late SET PARTITIONED BY (bucket(4, id));
+		CREATE VIEW renamed AS SELECT id AS n FROM late;
+		CREATE TABLE widened (id INT); ALTER TABLE widened SET PARTITIONED BY (bucket(5, id)); INSERT INTO widened FROM range(100);
+		ALTER TABLE widened ALTER id TYPE DOUBLE;
 		CREATE TABLE sound AS FROM range(100) r(id); INSERT INTO sound FROM range(100, 200);
-		CREATE TABLE spelled AS SELECT '3.4028235e38'::FLOAT AS large, '0.43323618'::FLOAT AS long FROM range(20); INSERT INTO spelled SELECT 0.25, 0.25 FROM range(20);
+		CREATE TABLE spelled AS SELECT '3.4028235e38'::FLOAT AS large, '0.43323618'::FLOAT AS long FROM range(20);
+		INSERT INTO spelled SELECT 0.25, 0.25 FROM range(20);
 		CREATE TABLE bloom AS SELECT unhex('00ff0' || range % 3) AS "a blob", ['-0.0', '1', '-1'][1 + range % 3]::DOUBLE AS d,
 			['nan', '1', '1'][1 + range % 3]::DOUBLE AS n FROM range(300)`)
 	for query, want := range map[string]string{
@@ -173,15 +200,17 @@ func TestAFilterFindsWhatAFullScanFinds(t *testing.T) {
 		"SELECT count(*) FROM spelled WHERE large = '3.4028235e38'::FLOAT":            "20",
 		"SELECT count(*) FROM spelled WHERE long = '0.43323618'::FLOAT":               "20",
 		// Other filters go on skipping files.
-		"SELECT current_setting('disabled_optimizers') LIKE '%pushdown%' FROM sound JOIN range(5, 6) r(id) USING (id) WHERE sound.id < 9": "false",
-		"SELECT DISTINCT current_setting('disabled_optimizers') LIKE '%pushdown%' FROM bloom WHERE d > 0":                                 "false",
+		"SELECT " + scansAll + " FROM sound JOIN range(5, 6) r(id) USING (id) WHERE sound.id < 9": "false",
+		"SELECT DISTINCT " + scansAll + " FROM bloom WHERE d > 0":                                 "false",
 	} {
 		expectValues(t, lake, query, want)
 	}
-	execute(t, lake, `DELETE FROM late WHERE id = 4; UPDATE late SET id = -5 WHERE id = 5; PREPARE p AS DELETE FROM late WHERE id = ?; EXECUTE p(7);
+	execute(t, lake, `DELETE FROM late WHERE id = 4; UPDATE late SET id = -5 WHERE id = 5; PREPARE p AS DELETE FROM late WHERE id = ?;
+		EXECUTE p(7);
 		MERGE INTO late USING (SELECT 6 AS id) USING (id) WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT;
 		BEGIN; ALTER TABLE sound SET PARTITIONED BY (bucket(2, id)); DELETE FROM sound WHERE id = 1; COMMIT; DELETE FROM bloom WHERE d = 0`)
-	judge(t, lake, place).Expect("SELECT list_sort(list(id))[:6], (SELECT sum(id) FROM sound), (SELECT sum(abs(d)) || '/' || count(*) FROM bloom) FROM late",
+	judge(t, lake, place).Expect(`
+		SELECT list_sort(list(id))[:6], (SELECT sum(id) FROM sound), (SELECT sum(abs(d)) || '/' || count(*) FROM bloom) FROM late`,
 		"[-5, 0, 1, 2, 3, 8]|19899|200.0/200")
 }
 
@@ -210,7 +239,8 @@ func TestDefinitionsSuitOtherClients(t *testing.T) {
 	place := laketest.NewPlace(t, laketest.KindDuckDB)
 	lake := filledLake(t, place)
 	execute(t, lake, `CREATE SCHEMA datalake; CREATE TABLE datalake.t AS SELECT 1 AS id; CREATE VIEW a AS FROM datalake.t;
-		CREATE VIEW b AS SELECT max(lake.id) FROM t AS lake; CREATE VIEW c AS SELECT min(id) FROM lake.main.t; CREATE MACRO pair(x) AS ([x, x])`)
+		CREATE VIEW b AS SELECT max(lake.id) FROM t AS lake; CREATE VIEW c AS SELECT min(id) FROM lake.main.t;
+		CREATE MACRO pair(x) AS ([x, x])`)
 	const nested = "CREATE MACRO m(a) AS (a), (a, b := [1]) AS a"
 	_, err := lake.Exec(t.Context(), nested, ducklake.ExecOptions{})
 	expectRefusal(t, nested, err, "unable to open the lake")
@@ -235,8 +265,9 @@ func TestARelativeDataPathIsUsedOnlyFromItsFolder(t *testing.T) {
 	}
 	expectValues(t, lake, "SELECT sum(id) FROM t", "380")
 	t.Chdir(elsewhere)
-	expectRefusal(t, "a query", lake.Query(t.Context(), "FROM t", nil, discard{}), "not below this directory")
-	if _, err := os.Stat(filepath.Join(elsewhere, "relative")); err == nil {
+	expectRefusal(t, "a query", queryError(t, lake, "FROM t"), "not below this directory")
+	_, err := os.Stat(filepath.Join(elsewhere, "relative"))
+	if err == nil {
 		t.Error("a folder was made outside the lake")
 	}
 }
@@ -247,7 +278,8 @@ func TestAScriptLeavesTheFilesOfOthersProtected(t *testing.T) {
 	lake, file := filledLake(t, place), laketest.Quote(filepath.Join(t.TempDir(), "a.parquet"))
 	const options = "SELECT value FROM __ducklake_metadata_lake.ducklake_metadata WHERE key LIKE '%delete_older_than' ORDER BY key"
 	stock := laketest.Stock(t, place)
-	execute(t, lake, "CALL set_option('delete_older_than', '1 day'); COPY t TO "+file+"; CALL ducklake_add_data_files('lake', 't', "+file+")")
+	execute(t, lake,
+		"CALL set_option('delete_older_than', '1 day'); COPY t TO "+file+"; CALL ducklake_add_data_files('lake', 't', "+file+")")
 	stock.Expect(options, "36501 days; 1 day")
 	execute(t, lake, "CALL lake.set_option('delete_older_than', '2 days')")
 	stock.Expect(options, "36501 days; 2 days")

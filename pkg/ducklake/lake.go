@@ -3,29 +3,16 @@
 // A location names a lake's catalog: a DuckDB file (lake.ducklake), a SQLite
 // file (sqlite:lake.sqlite), a PostgreSQL database (postgres://user@host/db), or a
 // DuckDB file in a bucket (s3://bucket/lake.ducklake) or on a web server.
+//
+// Start with [Open] or [Create]. [Lake.Query] reads rows and [Lake.Exec] writes them. Work that can be looked at
+// before it is done is a [Plan]. Every error has a [Kind], and most have a [Hint].
 package ducklake
 
 import (
 	"context"
 
-	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/session"
-)
-
-// The kinds of error that callers of lakectl's packages can tell apart with [errors.Is].
-var (
-	// ErrUsage means that the request itself is wrong, whatever the lake holds.
-	ErrUsage = problem.ErrUsage
-	// ErrNotFound means that a lake, table, snapshot or file does not exist.
-	ErrNotFound = problem.ErrNotFound
-	// ErrBusy means that another process holds what was needed.
-	ErrBusy = problem.ErrBusy
-	// ErrConflict means that another commit changed what this one relied on.
-	ErrConflict = problem.ErrConflict
-	// ErrPartial means that some of the work failed and the rest was done.
-	ErrPartial = problem.ErrPartial
-	// ErrUnsound means that a check or a verification found a fault.
-	ErrUnsound = problem.ErrUnsound
 )
 
 // Options say how to open a lake. The zero value opens it read-only, with DuckDB's default limits.
@@ -74,3 +61,7 @@ func (l *Lake) Location() string { return session.Of(l).Catalog.Location.String(
 
 // DataPath is the folder of the lake's files, with a trailing slash.
 func (l *Lake) DataPath() string { return session.Of(l).DataPath() }
+
+func (l *Lake) read(ctx context.Context, work func(*catalog.Tx) error) error {
+	return session.Of(l).Catalog.Read(ctx, work)
+}

@@ -2,96 +2,76 @@ package ducklake
 
 import (
 	"context"
-	"errors"
-	"slices"
+	"database/sql"
 
-	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/engine"
-	"github.com/lakectl/lakectl/internal/problem"
-	"github.com/lakectl/lakectl/internal/resultset"
-	"github.com/lakectl/lakectl/internal/session"
-	"github.com/lakectl/lakectl/internal/sqltext"
+	"github.com/lakectl/lakectl/internal/usersql"
 )
 
-type (
-	// Sink receives a result as it is produced: JSON() says whether values are
-	// wanted as JSON documents or as text, Columns is called once, and Row for
-	// each row. An error from either stops the query.
-	Sink = resultset.Sink
-	// ResultColumn is a result column's Name, which may repeat, and its DuckDB Type.
-	ResultColumn = resultset.Column
-	// Value is one cell of a result: its Text, unless it is Null.
-	Value = resultset.Value
-)
+// Query runs read-only SQL on the lake as it is now. The lake is the default database.
+// The query may follow statements that prepare it, such as SET or CREATE TEMP MACRO.
+//
+// args are the values of the query's parameters: ?, $1, or $name with [sql.Named].
+// They may be what database/sql takes, and slices for lists.
+//
+// Query reads the whole result into memory before it returns, and [Options.MemoryLimit] does not bound that.
+// For a result that may not fit, write a file with [Lake.Exec] and COPY (...) TO, or use `lakectl query`, which streams.
+func (l *Lake) Query(ctx context.Context, query string, args ...any) (*Rows, error) {
+	return l.QueryAt(ctx, nil, query, args...)
+}
 
-// Query streams the result of read-only SQL, in constant memory. The lake is
-// the default database, as it was at a snapshot, or for nil as it is now. The
-// query may follow statements that prepare it, such as SET or CREATE TEMP MACRO.
-func (l *Lake) Query(ctx context.Context, sql string, at *Point, sink Sink) error {
-	statements, err := splitScript(sql)
-	if err != nil {
-		return err
-	}
-	if err := checkReadOnly(statements); err != nil {
-		return err
-	}
-	discard, err := l.spoolPipes(ctx, statements)
-	defer discard()
-	if err != nil {
-		return err
-	}
-	mode := catalog.LakeMode{ReadOnly: true}
+// QueryAt is [Lake.Query] on the lake as it was at a snapshot, which [Lake.Resolve] finds. nil means the present.
+func (l *Lake) QueryAt(ctx context.Context, at *Point, query string, args ...any) (*Rows, error) {
+	var snapshot *int64
 	if at != nil {
-		mode.At = catalog.Some(at.ID)
+		snapshot = &at.ID
 	}
-	conn, err := l.connect(ctx, mode, statements)
+	result, err := usersql.Query(ctx, l, query, snapshot, args)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer conn.Close()
-	for i, s := range statements {
-		err := l.guard(ctx, conn, s, nil, func() error {
-			if i < len(statements)-1 {
-				return conn.Exec(ctx, s.Text)
-			}
-			return stream(ctx, conn.Conn, s, sink)
-		})
-		if err != nil {
-			return l.explainSQL(ctx, s, snapshotOf(at), err)
-		}
+	rows, err := result.Rows()
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	columns := make([]ResultColumn, len(result.Columns))
+	for i, column := range result.Columns {
+		columns[i] = ResultColumn(column)
+	}
+	return &Rows{rows: rows, columns: columns}, nil
 }
 
-func splitScript(sql string) ([]sqltext.Statement, error) {
-	if slices.Contains([]byte(sql), 0) {
-		return nil, problem.Usage("the SQL holds a NUL byte").Hint("save it as UTF-8, and write that character as chr(0)")
-	}
-	statements := sqltext.Split(sql)
-	if len(statements) == 0 {
-		return nil, problem.Usage("there is no SQL to run").Hint("give a statement, such as \"SELECT 42\"")
-	}
-	return statements, checkMaintenance(statements)
+// ResultColumn is a column of a query's result.
+type ResultColumn struct {
+	// Name may repeat.
+	Name string
+	// Type is DuckDB's, such as BIGINT, DECIMAL(12,2) or VARCHAR[].
+	Type string
 }
 
-func stream(ctx context.Context, conn *engine.Conn, s sqltext.Statement, sink Sink) error {
-	query := s.Text
-	switch {
-	case s.Verb() == "CALL":
-		query = "FROM " + s.Text[s.At(0).End:]
-	case !s.IsQuery():
-		return resultset.Fetch(ctx, conn, query, sink)
-	}
-	err := resultset.Stream(ctx, conn, query, sink)
-	if failure, ok := errors.AsType[*engine.Error](err); ok {
-		// The excerpt would show the SQL wrapped around the user's. Preparing theirs alone gives a clean one.
-		failure.Excerpt = ""
-		prepared, ownErr := conn.Raw().PrepareContext(ctx, s.Text)
-		if ownErr == nil {
-			_ = prepared.Close()
-		} else if session.FailedToBind(err) {
-			return conn.Engine().Explain(ctx, ownErr)
-		}
-	}
-	return err
+// Rows is a query's result, which is used as [sql.Rows] is. It holds nothing
+// of the lake, so other calls may be made while it is open, [Lake.Close] included.
+type Rows struct {
+	rows    *sql.Rows
+	columns []ResultColumn
 }
+
+// Columns returns the result's columns.
+func (r *Rows) Columns() []ResultColumn { return r.columns }
+
+// Next moves to the next row, the first one included, and reports whether there is one.
+func (r *Rows) Next() bool { return r.rows.Next() }
+
+// Scan copies the row's values to dest, and converts them as [sql.Rows.Scan] does. NULL needs a pointer or an [sql.Null].
+//
+// Numbers have the Go type of their size, dates and times are [time.Time], and a BLOB is a []byte. DECIMAL, HUGEINT
+// and UUID are exact text; the first two also scan into a float64, and into an integer if they are written as one.
+// JSON and TIME_NS are text too. A VARIANT, a struct without names, and what holds any of these four, are JSON text.
+// Otherwise a list is a []any and a struct a map[string]any. What they hold, and all other types, are as the driver
+// github.com/duckdb/duckdb-go gives them. A cast to VARCHAR gives any value as text.
+func (r *Rows) Scan(dest ...any) error { return r.rows.Scan(dest...) }
+
+// Err returns the error that ended [Rows.Next], if any.
+func (r *Rows) Err() error { return r.rows.Err() }
+
+// Close frees the rows that have not been read. It may be called again.
+func (r *Rows) Close() error { return r.rows.Close() }

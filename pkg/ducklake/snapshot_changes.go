@@ -3,16 +3,15 @@ package ducklake
 import (
 	"context"
 	"maps"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/inventory"
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
-	"github.com/lakectl/lakectl/internal/inventory"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/tablename"
 )
@@ -34,16 +33,10 @@ type Change struct {
 // ChangeKinds lists the kinds of change, in the order in which a snapshot's are given.
 func ChangeKinds() []string {
 	return []string{
-		"dropped_view", "dropped_macro", "dropped_table", "dropped_schema", "created_schema", "created_table", "created_view", "created_macro",
+		"dropped_view", "dropped_macro", "dropped_table", "dropped_schema",
+		"created_schema", "created_table", "created_view", "created_macro",
 		"renamed_table", "altered_table", "altered_view", "deleted", "inserted", "flushed", "compacted", "repaired",
 	}
-}
-
-// kindOf gives the name of each entry of changes_made that does not keep its own.
-var kindOf = map[string]string{
-	"inserted_into_table": "inserted", "inlined_insert": "inserted", "deleted_from_table": "deleted", "inlined_delete": "deleted",
-	"inline_flush": "flushed", "flushed_inlined": "flushed", "merge_adjacent": "compacted", "rewrite_delete": "compacted", "compacted_table": "compacted",
-	"created_scalar_macro": "created_macro", "created_table_macro": "created_macro", "dropped_scalar_macro": "dropped_macro", "dropped_table_macro": "dropped_macro",
 }
 
 func expandKinds(given []string) ([]string, error) {
@@ -53,7 +46,8 @@ func expandKinds(given []string) ([]string, error) {
 		word = strings.ToLower(word)
 		before := len(kinds)
 		for _, kind := range ChangeKinds() {
-			if past, _, _ := strings.Cut(kind, "_"); word == kind || word == past || slices.Contains(verbs, word) && strings.HasPrefix(kind, word) {
+			past, _, _ := strings.Cut(kind, "_")
+			if word == kind || word == past || slices.Contains(verbs, word) && strings.HasPrefix(kind, word) {
 				kinds = append(kinds, kind)
 			}
 		}
@@ -64,7 +58,7 @@ func expandKinds(given []string) ([]string, error) {
 	return kinds, nil
 }
 
-// names turns the ids of changes_made into the names of their time.
+// names turns the ids in a snapshot's changes into the names of their time.
 type names struct {
 	history *definition.History
 	// others names schemas, views and macros. Macros take their ids from the same counter.
@@ -89,18 +83,12 @@ func loadNames(ctx context.Context, tx *catalog.Tx) (*names, error) {
 			n.byBirth[birth{v.Begin, v.String()}] = id
 		}
 	}
-	others, err := engine.Collect(ctx, tx.Conn, `
-		SELECT id, o.begin_snapshot, o.end_snapshot, coalesce(schema_name, ''), name FROM (
-			SELECT view_id AS id, begin_snapshot, end_snapshot, schema_id, view_name AS name FROM ducklake_view
-			UNION ALL SELECT macro_id, begin_snapshot, end_snapshot, schema_id, macro_name FROM ducklake_macro
-			UNION ALL SELECT schema_id, begin_snapshot, end_snapshot, NULL, schema_name FROM ducklake_schema
-		) o LEFT JOIN ducklake_schema USING (schema_id)`,
-		func(t *catalog.Table) []any { return []any{&t.ID, &t.Begin, &t.End, &t.Schema, &t.Name} })
-	for _, other := range others {
-		n.others[other.ID] = append(n.others[other.ID], other)
-	}
+	others, err := tx.Views().Names(ctx)
 	if err != nil {
 		return nil, err
+	}
+	for _, other := range others {
+		n.others[other.ID] = append(n.others[other.ID], other)
 	}
 	dropped, err := state.DroppedNames(ctx, tx)
 	for _, object := range dropped {
@@ -116,15 +104,7 @@ func (n *names) match(patterns []string) (map[int64]bool, error) {
 	versions := n.history.AllVersions()
 	ids := map[int64]bool{}
 	for _, pattern := range patterns {
-		found, err := tablename.Named(versions, pattern)
-		if schema, name, _ := tablename.Split(engine.FoldName(pattern)); err != nil && strings.ContainsAny(pattern, "*?[") {
-			for _, v := range versions {
-				inSchema, _ := path.Match(schema, engine.FoldName(v.Schema))
-				if named, _ := path.Match(name, engine.FoldName(v.Name)); named && (inSchema || schema == "") {
-					found, err = append(found, v), nil
-				}
-			}
-		}
+		found, _, err := tablename.Match(versions, pattern)
 		if err != nil {
 			return nil, err
 		}
@@ -151,9 +131,9 @@ func (n *names) nameAt(id, snapshot int64) string {
 	return best.String()
 }
 
-func (n *names) changes(s Snapshot) []Change {
+func (n *names) changes(s catalog.LogEntry) []Change {
 	var changes []Change
-	for _, recorded := range s.recorded {
+	for _, recorded := range s.Changes {
 		c := n.change(s, recorded)
 		if !slices.ContainsFunc(changes, func(other Change) bool {
 			return other.Kind == c.Kind && other.Object == c.Object && other.table == c.table
@@ -172,20 +152,8 @@ func (n *names) changes(s Snapshot) []Change {
 	return changes
 }
 
-func (n *names) change(s Snapshot, recorded catalog.Change) Change {
-	c := Change{Kind: recorded.Kind}
-	if kind, ok := kindOf[c.Kind]; ok {
-		c.Kind = kind
-	}
-	// lakectl records both kinds for either step, and says which it was.
-	switch step := catalog.StepOf(s.ExtraInfo); {
-	case step == "repair" && c.Kind != "deleted":
-		c.Kind = "repaired"
-	case step == "flush" && s.Maintenance:
-		c.Kind = "flushed"
-	case step != "" && s.Maintenance:
-		c.Kind = "compacted"
-	}
+func (n *names) change(s catalog.LogEntry, recorded catalog.Change) Change {
+	c := Change{Kind: s.KindOf(recorded)}
 	id, err := strconv.ParseInt(recorded.Object, 10, 64)
 	if err == nil {
 		c.Object, c.table = n.nameAt(id, s.ID), catalog.Some(id)
@@ -221,7 +189,8 @@ func addRowCounts(ctx context.Context, tx *catalog.Tx, snapshots []Snapshot) err
 	if len(tables) == 0 {
 		return nil
 	}
-	activity, err := inventory.LoadActivity(ctx, tx, snapshots[len(snapshots)-1].ID, snapshots[0].ID, slices.Sorted(maps.Keys(tables))...)
+	oldest, newest := snapshots[len(snapshots)-1].ID, snapshots[0].ID
+	activity, err := inventory.LoadActivity(ctx, tx, oldest, newest, slices.Sorted(maps.Keys(tables))...)
 	if err != nil {
 		return err
 	}
@@ -232,22 +201,20 @@ func addRowCounts(ctx context.Context, tx *catalog.Tx, snapshots []Snapshot) err
 }
 
 func (s *Snapshot) count(activity *inventory.Activity) {
-	// The extension records its flush of inlined deletes as a delete, with nothing else but flushes beside it.
-	mayBeFlush := s.ExtraInfo == "" && !slices.ContainsFunc(s.recorded, func(c catalog.Change) bool {
-		return c.Kind != catalog.DeletedFrom && c.Kind != catalog.InlineFlush
-	})
 	for i, c := range s.Changes {
 		if c.Kind != "inserted" && (c.Kind != "deleted" || s.ExpiredBefore > 0) {
 			continue
 		}
-		if rows, known := activity.Rows(c.table.V, s.ID, c.Kind == "deleted"); known && rows > 0 {
+		rows, known := activity.Rows(c.table.V, s.ID, c.Kind == "deleted")
+		if known && rows > 0 {
 			s.Changes[i].Rows = &rows
-		} else if known && rows == 0 && mayBeFlush {
+		} else if known && rows == 0 && s.mayBeFlush {
 			s.Changes[i].Kind = "flushed"
 		}
 	}
-	if mayBeFlush && len(s.Changes) > 0 && !slices.ContainsFunc(s.Changes, func(c Change) bool { return c.Kind != "flushed" }) {
+	if s.mayBeFlush && len(s.Changes) > 0 && !slices.ContainsFunc(s.Changes, func(c Change) bool { return c.Kind != "flushed" }) {
 		slices.SortStableFunc(s.Changes, func(a, b Change) int { return strings.Compare(a.Object, b.Object) })
-		s.Maintenance, s.Changes = true, slices.CompactFunc(s.Changes, func(a, b Change) bool { return a.table == b.table })
+		s.Maintenance = true
+		s.Changes = slices.CompactFunc(s.Changes, func(a, b Change) bool { return a.table == b.table })
 	}
 }

@@ -2,12 +2,11 @@ package ducklake
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/reference"
 )
 
 // pageGrowth is how many times further each page reaches back than the one before.
@@ -15,47 +14,32 @@ const pageGrowth = 16
 
 // auditLog reads the snapshots that meet a filter, newest first, and fetches little more than the limit needs.
 type auditLog struct {
-	tx         *catalog.Tx
-	filter     SnapshotFilter
-	conditions []string
-	names      *names
-	kinds      []string
-	tables     map[int64]bool
+	tx     *catalog.Tx
+	filter SnapshotFilter
+	names  *names
+	kinds  []string
+	tables map[int64]bool
 
-	// The ids from oldest to newest are still to be read, pageSize snapshots at a time.
-	oldest, newest int64
-	pageSize       int
+	// unread is what is still to be read, pageSize snapshots at a time.
+	unread   catalog.LogFilter
+	pageSize int
 	// waiting have been fetched, and meet the filter as far as their changes tell.
 	waiting []Snapshot
 }
 
 func openLog(ctx context.Context, tx *catalog.Tx, filter SnapshotFilter, kinds []string) (*auditLog, error) {
-	log := &auditLog{tx: tx, filter: filter, kinds: kinds, newest: catalog.Present, pageSize: filter.Limit}
-	for operator, ref := range map[string]string{">=": filter.Since, "<=": filter.Until} {
-		if ref == "" {
-			continue
-		}
-		switch bound, err := parseReference(ctx, tx, ref); {
-		case err != nil:
-			return nil, err
-		case !bound.id.Valid:
-			log.conditions = append(log.conditions, "time "+operator+" "+engine.Time(bound.time))
-		case operator == ">=":
-			log.oldest = bound.id.V
-		default:
-			log.newest = bound.id.V
-		}
+	unread := catalog.LogFilter{Author: filter.Author, HideMaintenance: filter.HideMaintenance}
+	var err error
+	if unread.Oldest, unread.Since, err = parseBound(ctx, tx, filter.Since, 0); err != nil {
+		return nil, err
+	}
+	if unread.Newest, unread.Until, err = parseBound(ctx, tx, filter.Until, catalog.Present); err != nil {
+		return nil, err
 	}
 	if filter.After != nil {
-		log.oldest = max(log.oldest, min(*filter.After, catalog.Present)+1)
+		unread.Oldest = max(unread.Oldest, min(*filter.After, catalog.Present)+1)
 	}
-	if filter.Author != "" {
-		log.conditions = append(log.conditions, "lower(author) = lower("+engine.Literal(filter.Author)+")")
-	}
-	if filter.HideMaintenance {
-		log.conditions = append(log.conditions, "NOT "+catalog.IsMaintenance("c"))
-	}
-	var err error
+	log := &auditLog{tx: tx, filter: filter, kinds: kinds, unread: unread, pageSize: filter.Limit}
 	if log.names, err = loadNames(ctx, tx); err != nil {
 		return nil, err
 	}
@@ -63,8 +47,32 @@ func openLog(ctx context.Context, tx *catalog.Tx, filter SnapshotFilter, kinds [
 	return log, err
 }
 
+// parseBound returns the id or the time that a reference names. Without an id of its own, it gives the open one.
+func parseBound(ctx context.Context, tx *catalog.Tx, ref string, open int64) (int64, *time.Time, error) {
+	if ref == "" {
+		return open, nil, nil
+	}
+	bound, err := reference.Parse(ctx, tx, ref)
+	if err != nil || bound.ID.Valid {
+		return bound.ID.V, nil, err
+	}
+	return open, &bound.Time, nil
+}
+
+func (l *auditLog) read(ctx context.Context) (snapshots []Snapshot, err error) {
+	for l.hasMore(len(snapshots)) {
+		page, err := l.next(ctx, l.filter.Limit-len(snapshots))
+		if err != nil {
+			return nil, err
+		}
+		snapshots = append(snapshots, page...)
+	}
+	return snapshots, nil
+}
+
 func (l *auditLog) hasMore(found int) bool {
-	return (l.filter.Limit <= 0 || found < l.filter.Limit) && (l.oldest <= l.newest || len(l.waiting) > 0)
+	wanted := l.filter.Limit <= 0 || found < l.filter.Limit
+	return wanted && (l.unread.Oldest <= l.unread.Newest || len(l.waiting) > 0)
 }
 
 func (l *auditLog) wants(c Change) bool {
@@ -91,40 +99,25 @@ func (l *auditLog) next(ctx context.Context, most int) ([]Snapshot, error) {
 }
 
 func (l *auditLog) fetch(ctx context.Context) error {
-	tx := l.tx
-	snapshots, changes := tx.NativeTable("ducklake_snapshot"), tx.NativeTable("ducklake_snapshot_changes")
-	first := l.oldest
+	page := l.unread
 	if l.pageSize > 0 {
-		ends, err := engine.Column[int64](ctx, tx.Conn, "SELECT snapshot_id::BIGINT FROM "+tx.Native(fmt.Sprintf(
-			"SELECT snapshot_id FROM %s WHERE snapshot_id <= %d ORDER BY snapshot_id DESC LIMIT 1 OFFSET %d", snapshots, l.newest, l.pageSize-1)))
+		start, err := l.tx.Snapshots().PageStart(ctx, page.Newest, l.pageSize)
 		if err != nil {
 			return err
 		}
-		first = slices.Max(append(ends, first))
+		page.Oldest = max(page.Oldest, start)
 	}
-	onPage := fmt.Sprintf("snapshot_id BETWEEN %d AND %d", first, l.newest)
-	// The snapshot before the page tells how many have expired in between.
-	times := tx.Native(fmt.Sprintf(`SELECT snapshot_id, snapshot_time FROM %s WHERE snapshot_id <= %d
-		AND snapshot_id >= coalesce((SELECT max(snapshot_id) FROM %[1]s WHERE snapshot_id < %[3]d), 0)`, snapshots, l.newest, first))
-	l.newest, l.pageSize = first-1, l.pageSize*pageGrowth
-	return tx.Select(ctx, `
-		SELECT snapshot_id, time, expired, coalesce(author, ''), coalesce(commit_message, ''), coalesce(commit_extra_info, ''),
-		       coalesce(changes_made, ''), `+catalog.IsMaintenance("c")+`
-		FROM (SELECT *, snapshot_id - 1 - lag(snapshot_id, 1, -1) OVER (ORDER BY snapshot_id) AS expired
-		      FROM (SELECT snapshot_id::BIGINT AS snapshot_id, snapshot_time::TIMESTAMPTZ AS time FROM `+times+`))
-		LEFT JOIN (SELECT * REPLACE (snapshot_id::BIGINT AS snapshot_id) FROM `+tx.Native("SELECT * FROM "+changes+" WHERE "+onPage)+`) c USING (snapshot_id)
-		WHERE `+strings.Join(append([]string{onPage}, l.conditions...), " AND ")+" ORDER BY snapshot_id DESC",
-		func(row engine.Row) error {
-			var s Snapshot
-			var recorded string
-			err := row.Scan(&s.ID, &s.Time, &s.ExpiredBefore, &s.Author, &s.Message, &s.ExtraInfo, &recorded, &s.Maintenance)
-			if catalog.IsCommitID(s.ExtraInfo) {
-				s.ExtraInfo = ""
-			}
-			s.recorded = catalog.ParseChanges(recorded)
-			if s.Changes = l.names.changes(s); len(l.kinds)+len(l.tables) == 0 || slices.ContainsFunc(s.Changes, l.wants) {
-				l.waiting = append(l.waiting, s)
-			}
-			return err
-		})
+	l.unread.Newest = page.Oldest - 1
+	l.pageSize *= pageGrowth
+	wantsAll := len(l.kinds)+len(l.tables) == 0
+	return l.tx.Snapshots().Log(ctx, page, func(entry catalog.LogEntry) {
+		s := Snapshot{
+			Point: Point(entry.Point), Author: entry.Author, Message: entry.Message, ExtraInfo: entry.ExtraInfo,
+			Changes: l.names.changes(entry), Maintenance: entry.Maintenance, ExpiredBefore: entry.ExpiredBefore,
+			mayBeFlush: entry.MayBeFlush(),
+		}
+		if wantsAll || slices.ContainsFunc(s.Changes, l.wants) {
+			l.waiting = append(l.waiting, s)
+		}
+	})
 }

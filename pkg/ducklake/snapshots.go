@@ -23,7 +23,8 @@ type Snapshot struct {
 	// ExpiredBefore counts the snapshots between this one and the previous that remains.
 	ExpiredBefore int64
 
-	recorded []catalog.Change
+	// mayBeFlush means that only its counts can tell whether its deletes are the extension's flush of earlier ones.
+	mayBeFlush bool
 }
 
 // RowsAdded sums the rows inserted, or is nil if the catalog cannot tell. An update counts as removed and added.
@@ -70,12 +71,10 @@ func (l *Lake) Snapshots(ctx context.Context, filter SnapshotFilter) (snapshots 
 	}
 	err = l.read(ctx, func(tx *catalog.Tx) error {
 		log, err := openLog(ctx, tx, filter, kinds)
-		for snapshots = nil; err == nil && log.hasMore(len(snapshots)); {
-			var page []Snapshot
-			page, err = log.next(ctx, filter.Limit-len(snapshots))
-			snapshots = append(snapshots, page...)
-		}
 		if err != nil {
+			return err
+		}
+		if snapshots, err = log.read(ctx); err != nil {
 			return err
 		}
 		return addTags(ctx, tx, snapshots)
@@ -91,10 +90,11 @@ func (l *Lake) Snapshot(ctx context.Context, ref string) (Snapshot, error) {
 	}
 	id := fmt.Sprint(point.ID)
 	found, err := l.Snapshots(ctx, SnapshotFilter{Since: id, Until: id})
-	if err == nil && len(found) == 0 {
-		_, err = l.Resolve(ctx, id) // It has just expired, and this says so.
+	if err != nil {
+		return Snapshot{}, err
 	}
 	if len(found) == 0 {
+		_, err = l.Resolve(ctx, id) // It has just expired, and this says so.
 		return Snapshot{}, err
 	}
 	return found[0], nil
@@ -123,7 +123,10 @@ func (l *Lake) Follow(ctx context.Context, filter SnapshotFilter, interval time.
 	seen := int64(-1)
 	for {
 		var latest catalog.Snapshot
-		err := l.read(ctx, func(tx *catalog.Tx) (err error) { latest, err = tx.Snapshots().Latest(ctx); return err })
+		err := l.read(ctx, func(tx *catalog.Tx) (err error) {
+			latest, err = tx.Snapshots().Latest(ctx)
+			return err
+		})
 		if err != nil {
 			return err
 		}
@@ -133,7 +136,8 @@ func (l *Lake) Follow(ctx context.Context, filter SnapshotFilter, interval time.
 				return err
 			}
 			slices.Reverse(snapshots)
-			if seen = latest.ID; len(snapshots) > 0 {
+			seen = latest.ID
+			if len(snapshots) > 0 {
 				seen = max(seen, snapshots[len(snapshots)-1].ID)
 			}
 			filter.Limit, filter.After = 0, &seen

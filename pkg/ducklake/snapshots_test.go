@@ -42,7 +42,8 @@ func TestALimitGivesTheStartOfTheWholeLog(t *testing.T) {
 			}
 			for _, limit := range []int{1, 2, 6, 100} {
 				test.filter.Limit = limit
-				if got, err := lake.Snapshots(t.Context(), test.filter); err != nil || !reflect.DeepEqual(got, whole[:min(limit, len(whole))]) {
+				got, err := lake.Snapshots(t.Context(), test.filter)
+				if err != nil || !reflect.DeepEqual(got, whole[:min(limit, len(whole))]) {
 					t.Errorf("%+v gives %+v, %v", test.filter, got, err)
 				}
 			}

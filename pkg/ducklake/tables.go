@@ -6,8 +6,9 @@ import (
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/inventory"
 	"github.com/lakectl/lakectl/internal/definition"
-	"github.com/lakectl/lakectl/internal/inventory"
+	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/session"
 )
 
@@ -28,6 +29,8 @@ type Table struct {
 
 func (t Table) String() string { return catalog.DisplayName(t.Schema, t.Name) }
 
+func (t Table) sql() string { return catalog.Table{Schema: t.Schema, Name: t.Name}.SQL() }
+
 // Tables lists the tables and views at a snapshot, or for nil at present, by name.
 func (l *Lake) Tables(ctx context.Context, at *Point) ([]Table, error) {
 	var all []Table
@@ -44,7 +47,7 @@ func (l *Lake) Tables(ctx context.Context, at *Point) ([]Table, error) {
 		if all, err = measure(ctx, tx, history, tables, snapshot); err != nil {
 			return err
 		}
-		views, err := definition.Views(ctx, tx)
+		views, err := tx.Views().Versions(ctx)
 		for _, view := range views {
 			if view.Covers(snapshot) {
 				all = append(all, viewEntry(history, view, snapshot))
@@ -59,7 +62,7 @@ func (l *Lake) Tables(ctx context.Context, at *Point) ([]Table, error) {
 	return all, l.countByScan(ctx, all, snapshot)
 }
 
-func viewEntry(history *definition.History, view definition.View, snapshot int64) Table {
+func viewEntry(history *definition.History, view catalog.View, snapshot int64) Table {
 	return Table{Schema: view.Schema, Name: view.Name, Type: "view", Comment: history.Comment(view.ID, snapshot)}
 }
 
@@ -68,11 +71,7 @@ func measure(ctx context.Context, tx *catalog.Tx, history *definition.History, t
 	for i, table := range tables {
 		ids[i] = table.ID
 	}
-	inlined, err := inventory.FindInlined(ctx, tx, ids...)
-	if err != nil {
-		return nil, err
-	}
-	totals, err := inlined.Totals(ctx, tx, snapshot, ids...)
+	totals, err := inventory.CountTables(ctx, tx, snapshot, ids...)
 	measured := make([]Table, len(tables))
 	for i, table := range tables {
 		t := totals[table.ID]
@@ -90,7 +89,7 @@ func (l *Lake) countByScan(ctx context.Context, tables []Table, snapshot int64) 
 		return nil
 	}
 	s := session.Of(l)
-	if err := s.DistrustStatistics(ctx); err != nil {
+	if err := guard.DistrustStatistics(ctx, s); err != nil {
 		return err
 	}
 	if err := s.CheckDataPath(ctx, false); err != nil {
@@ -103,7 +102,7 @@ func (l *Lake) countByScan(ctx context.Context, tables []Table, snapshot int64) 
 	defer conn.Close()
 	for i, t := range tables {
 		if t.needsScan {
-			if err := conn.Get(ctx, "SELECT count(*) FROM "+catalog.Table{Schema: t.Schema, Name: t.Name}.SQL(), &tables[i].Rows); err != nil {
+			if err := conn.Get(ctx, "SELECT count(*) FROM "+t.sql(), &tables[i].Rows); err != nil {
 				return err
 			}
 		}

@@ -123,7 +123,8 @@ func (l *lake) setOption(key, value string) {
 	l.with(func(opened *ducklake.Lake) {
 		plan, err := opened.PlanSetting(l.t.Context(), ducklake.Scope{}, key, &value)
 		must(l.t, err)
-		must(l.t, plan.Apply(l.t.Context()))
+		_, err = plan.Apply(l.t.Context())
+		must(l.t, err)
 	})
 	l.detach()
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/failure"
+	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
@@ -136,7 +137,7 @@ func (m *migration) tryCommit(ctx context.Context, first int64) error {
 	for id := base + 1; id <= last.ID; id++ {
 		made = append(made, id)
 	}
-	m.session.FinishCommits(ctx, made...)
+	guard.FinishCommits(ctx, m.session, made...)
 	return nil
 }
 

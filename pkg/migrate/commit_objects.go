@@ -7,8 +7,8 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
-	"github.com/lakectl/lakectl/internal/session"
 )
 
 // define runs each definition through the extension, again and again while that helps: they may use each other.
@@ -21,8 +21,9 @@ func (m *migration) define(ctx context.Context) error {
 	for pending, before := m.definitions, 0; len(pending) != before; {
 		before = len(pending)
 		pending = slices.DeleteFunc(pending, func(d sourceObject) bool {
-			failures[d.report] = m.session.CommitSQL(ctx, conn, m.options.Author, "Import the "+d.Kind+" "+d.report.Name, func() error {
-				if err := session.CheckText("its definition", d.SQL, d.Comment); err != nil {
+			message := "Import the " + d.Kind + " " + d.report.Name
+			failures[d.report] = guard.CommitSQL(ctx, m.session, conn, m.options.Author, message, func() error {
+				if err := guard.CheckText("its definition", d.SQL, d.Comment); err != nil {
 					return err
 				}
 				if err := conn.Exec(ctx, d.SQL); err != nil || d.Comment == "" {

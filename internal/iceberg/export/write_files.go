@@ -12,6 +12,7 @@ import (
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/footer"
+	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/iceberg/metadata"
 	"github.com/lakectl/lakectl/internal/problem"
 )
@@ -71,7 +72,7 @@ func (x *exporter) copy(ctx context.Context, f *exportFile) (path string, err er
 			return "", err
 		}
 		defer conn.Close()
-		if err := x.session.DistrustStatistics(ctx); err != nil {
+		if err := guard.DistrustStatistics(ctx, x.session); err != nil {
 			return "", err
 		}
 	}

@@ -1,4 +1,4 @@
-package session
+package guard
 
 import (
 	"context"
@@ -14,14 +14,14 @@ import (
 
 var errGarbled = errors.New("inlining would change a value")
 
-// isInlined is true of the rows that the open transaction is going to inline.
-const isInlined = "(filename = '__ducklake_inlined_transaction_local_data')"
-
 // probe is an aggregate over the rows written to one file, and the judge of its result unless that is NULL.
 type probe struct {
 	aggregate string
 	judge     func(result string) error
 }
+
+// anyRow is a probe's aggregate that is NULL unless a row meets the condition.
+func anyRow(condition string) string { return "max(CASE WHEN " + condition + " THEN 'found' END)" }
 
 // CheckRows follows the writes to a table. The extension sends inlined rows, and the bounds of files, to the catalog as SQL
 // text when it commits, which is too late for any comparison. So this looks beforehand for values that would not arrive.
@@ -59,7 +59,7 @@ func (w *Writer) runProbes(ctx context.Context, table string, probes []probe) er
 	for i, p := range probes {
 		aggregates[i] = p.aggregate
 	}
-	query := "SELECT " + strings.Join(aggregates, ", ") + " FROM " + table + " WHERE snapshot_id IS NULL GROUP BY filename"
+	query := "SELECT " + strings.Join(aggregates, ", ") + " FROM " + table + " WHERE " + catalog.RowIsUncommitted + " GROUP BY filename"
 	files, err := engine.Collect(ctx, w.conn, query, func(results *[]sql.NullString) []any {
 		*results = make([]sql.NullString, len(probes))
 		targets := make([]any, len(probes))
@@ -98,7 +98,7 @@ func placeholderProbes(leaf Leaf, place string) []probe {
 		return []probe{{"max(" + found.Greatest() + ")", judge}}
 	}
 	return []probe{
-		{"max(CASE WHEN " + isInlined + " THEN " + found.Greatest() + " END)", judge},
+		{"max(CASE WHEN " + catalog.RowWillBeInlined + " THEN " + found.Greatest() + " END)", judge},
 		{"min(" + text.Least() + ")", judge},
 		{"max(" + text.Greatest() + ")", judge},
 	}
@@ -112,10 +112,11 @@ var shortFloat = map[string]int{"FLOAT": 4, "DOUBLE": 8}
 func (w *Writer) inliningProbes(ctx context.Context, leaf Leaf, place string) []probe {
 	garbled := func(string) error { return refuseInlining("the values in " + place).Because(errGarbled) }
 	anyInlined := func(condition func(value string) string) []probe {
-		return []probe{{"max(CASE WHEN " + isInlined + " AND " + leaf.Map(condition).Greatest() + " THEN 'found' END)", garbled}}
+		return []probe{{anyRow(catalog.RowWillBeInlined + " AND " + leaf.Any(condition)), garbled}}
 	}
 	short, isFloat := shortFloat[leaf.Type]
-	switch asDuckDB := w.session.Catalog.Location.InlinesAsDuckDB(); {
+	asDuckDB := w.session.Catalog.Location.InlinesAsDuckDB()
+	switch {
 	case !asDuckDB && leaf.InList && leaf.Type == "VARCHAR":
 		return anyInlined(func(value string) string { return "contains(" + value + ", chr(0))" })
 	case asDuckDB && leaf.Type == "VARIANT":
@@ -129,7 +130,8 @@ func (w *Writer) inliningProbes(ctx context.Context, leaf Leaf, place string) []
 			return fmt.Sprintf("(length(%s::VARCHAR) > %d OR %[1]s::VARCHAR = '-0.0')", value, short)
 		})
 	case asDuckDB && isFloat:
-		digits := fmt.Sprintf("string_agg(CASE WHEN %s AND isfinite(%s) THEN %[2]s::VARCHAR END, ' ')", isInlined, leaf.Value)
+		spelled := catalog.RowWillBeInlined + " AND isfinite(" + leaf.Value + ")"
+		digits := "string_agg(CASE WHEN " + spelled + " THEN " + leaf.Value + "::VARCHAR END, ' ')"
 		return []probe{{digits, func(numbers string) error {
 			exact, err := w.literalsAreExact(ctx, strings.Fields(numbers), leaf.Type)
 			if err != nil || exact {

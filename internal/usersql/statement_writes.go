@@ -1,4 +1,4 @@
-package ducklake
+package usersql
 
 import (
 	"regexp"
@@ -17,7 +17,8 @@ func target(s sqltext.Statement) (name string, next int) {
 	if i < 0 || !s.At(i).Is("INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE", "COPY", "CREATE", "ALTER", "COMMENT") {
 		return "", 0
 	}
-	for i++; ; {
+	i++
+	for {
 		switch {
 		case s.Matches(i, "IF", "NOT", "EXISTS"):
 			i += 3
@@ -68,7 +69,8 @@ func writesRows(s sqltext.Statement) bool {
 }
 
 func copiesDatabase(s sqltext.Statement) bool {
-	return s.Matches(0, "COPY", "FROM", "DATABASE") || s.At(0).Is("IMPORT") || s.At(0).Is("PRAGMA") && s.Calls("copy_database", "import_database") != ""
+	byPragma := s.At(0).Is("PRAGMA") && s.Calls("copy_database", "import_database") != ""
+	return s.Matches(0, "COPY", "FROM", "DATABASE") || s.At(0).Is("IMPORT") || byPragma
 }
 
 // queryOfCreate returns the position of the query in CREATE TABLE ... AS, or 0.
@@ -99,10 +101,14 @@ func insertsPlainValues(s sqltext.Statement) bool {
 	return !slices.ContainsFunc(fraction.FindAllString(s.Text, -1), func(number string) bool { return len(number) > longestExact })
 }
 
+// storingFunctions put their arguments in the catalog.
+var storingFunctions = slices.Concat(catalog.CommitMessageFunctions, catalog.SetOptionFunctions, catalog.AddFilesFunctions)
+
 // storedText returns the names and strings of a statement that the extension puts in the catalog as they are.
 func storedText(s sqltext.Statement) []string {
 	tokens := s.Tokens
-	switch _, next := target(s); {
+	_, next := target(s)
+	switch {
 	case queryOfCreate(s) > 0:
 		tokens = tokens[:queryOfCreate(s)]
 	case s.At(0).Is("ALTER") && s.Find("RENAME") >= 0:
@@ -110,7 +116,7 @@ func storedText(s sqltext.Statement) []string {
 	case s.At(0).Is("ALTER") && s.At(next).Is("DROP"):
 		return nil
 	case s.At(0).Is("CREATE", "ALTER", "COMMENT") && !prepares(s) && s.Find("SECRET") != 2:
-	case s.Calls("set_commit_message", "set_option", "add_data_files") != "":
+	case s.Calls(storingFunctions...) != "":
 	default:
 		return nil
 	}

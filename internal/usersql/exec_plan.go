@@ -1,4 +1,4 @@
-package ducklake
+package usersql
 
 import (
 	"fmt"
@@ -6,8 +6,8 @@ import (
 
 	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
-	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/sqltext"
 )
 
@@ -22,6 +22,10 @@ type batch struct {
 	rollBack bool
 }
 
+func (b batch) calls(functions []string) bool {
+	return slices.ContainsFunc(b.effects, func(s sqltext.Statement) bool { return s.Calls(functions...) != "" })
+}
+
 // planBatches groups a script into transactions, and refuses what it can tell will go wrong before any of it runs.
 func planBatches(statements []sqltext.Statement, single bool) ([]batch, error) {
 	var batches []batch
@@ -31,19 +35,24 @@ func planBatches(statements []sqltext.Statement, single bool) ([]batch, error) {
 	}
 	for _, s := range statements {
 		begins, ends := s.At(0).Is("BEGIN", "START"), s.At(0).Is("COMMIT", "END", "ROLLBACK", "ABORT")
+		goesOn := len(s.Tokens) > 2 || len(s.Tokens) == 2 && !s.At(1).Is("TRANSACTION", "WORK")
 		switch {
 		case single && (begins || ends):
-			return nil, problem.Usage("line %d: %s cannot be used in a single transaction", s.Line, s.Verb()).Hint("remove it, or leave out --single-transaction")
-		case begins && open, ends && !open, ends && len(s.Tokens) > 1 && (len(s.Tokens) > 2 || !s.At(1).Is("TRANSACTION", "WORK")):
+			return nil, problem.Usage("line %d: %s cannot be used in a single transaction", s.Line, s.Verb()).
+				Hint("remove it, or leave out --single-transaction")
+		case begins && open, ends && !open, ends && goesOn:
 			return nil, problem.Usage("line %d: unexpected %s", s.Line, s.Text).Hint("pair each BEGIN with one COMMIT or ROLLBACK")
-		case begins && len(s.Tokens) > 1 && (len(s.Tokens) > 2 || !s.At(1).Is("TRANSACTION", "WORK")):
+		case begins && goesOn:
 			return nil, problem.Usage("line %d: unexpected text after %s", s.Line, s.Verb()).Hint("write BEGIN; with its semicolon")
 		case begins:
-			batches, open = append(batches, batch{}), true
+			batches = append(batches, batch{})
+			open = true
 		case ends:
-			batches[len(batches)-1].rollBack, open = s.At(0).Is("ROLLBACK", "ABORT"), false
+			batches[len(batches)-1].rollBack = s.At(0).Is("ROLLBACK", "ABORT")
+			open = false
 		case open:
-			batches[len(batches)-1].statements = append(batches[len(batches)-1].statements, s)
+			current := &batches[len(batches)-1]
+			current.statements = append(current.statements, s)
 		default:
 			bare := prepares(s) || s.At(0).Is("ATTACH", "DETACH", "INSTALL", "PRAGMA", "VACUUM") && !copiesDatabase(s)
 			batches = append(batches, batch{statements: []sqltext.Statement{s}, bare: bare})
@@ -68,7 +77,8 @@ func findEffects(batches []batch) {
 			effect := s.Inner()
 			switch {
 			case s.At(0).Is("PREPARE"):
-				prepared[engine.FoldName(s.At(1).Text)], effect = effect, s
+				prepared[engine.FoldName(s.At(1).Text)] = effect
+				effect = s
 			case effect.At(0).Is("EXECUTE"):
 				effect = prepared[engine.FoldName(effect.At(1).Text)]
 			}
@@ -81,8 +91,7 @@ func findEffects(batches []batch) {
 func keepViewsPortable(statements []sqltext.Statement) {
 	for i, s := range statements {
 		if s.At(0).Is("CREATE") && s.At(afterCreate(s)).Is("VIEW", "RECURSIVE") {
-			text := definition.PortableView(s.Text)
-			statements[i] = sqltext.Statement{Text: text, Line: s.Line, Tokens: sqltext.Scan(text)}
+			statements[i] = s.WithText(definition.PortableView(s.Text))
 		}
 	}
 }
@@ -107,25 +116,39 @@ func hasNestedParameter(s sqltext.Statement) bool {
 	return false
 }
 
+// readsPastOf returns the first of the tables that a statement reads at an earlier snapshot, or "".
+func readsPastOf(s sqltext.Statement, tables []string) string {
+	for i := range s.Tokens {
+		if !s.Matches(i, "AT", "(") {
+			continue
+		}
+		// The name stands before AT, or before its alias.
+		for _, name := range []string{s.At(i - 1).Text, s.At(i - 2).Text, s.At(i - 3).Text} {
+			if slices.Contains(tables, engine.FoldName(name)) {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
 // checkKnownFaults refuses the transactions that the extension commits wrongly.
 func (b batch) checkKnownFaults() error {
+	const unusable = "DuckLake would then be unable to open the lake"
 	var created, altered, deleted []string
 	for _, s := range b.effects {
-		if err := session.CheckText(fmt.Sprint("line ", s.Line), storedText(s)...); err != nil {
+		if err := guard.CheckText(fmt.Sprint("line ", s.Line), storedText(s)...); err != nil {
 			return err
 		}
 		if hasNestedParameter(s) {
-			return problem.New("line %d gives a macro a parameter with a nested type or default, and DuckLake would then be unable to open the lake", s.Line).
+			return problem.New("line %d gives a macro a parameter with a nested type or default, and %s", s.Line, unusable).
 				Hint("leave out that type or default")
 		}
-		for i := range s.Tokens {
-			// The name stands before AT, or before its alias.
-			for _, name := range []string{s.At(i - 1).Text, s.At(i - 2).Text, s.At(i - 3).Text} {
-				if s.Matches(i, "AT", "(") && slices.Contains(deleted, engine.FoldName(name)) {
-					return problem.New("line %d reads an earlier version of %s after its transaction changed rows of it, and DuckLake would leave those rows out", s.Line, name).
-						Hint("use `lakectl restore`, or first copy the old rows to a temporary table")
-				}
-			}
+		changed := readsPastOf(s, deleted)
+		if changed != "" {
+			return problem.New("line %d reads an earlier version of %s after its transaction changed rows of it, "+
+				"and DuckLake would leave those rows out", s.Line, changed).
+				Hint("use `lakectl restore`, or first copy the old rows to a temporary table")
 		}
 		name, next := target(s)
 		switch s.Verb() {
@@ -135,7 +158,7 @@ func (b batch) checkKnownFaults() error {
 			deleted = append(deleted, name)
 		case "ALTER", "COMMENT":
 			if s.Matches(next, "RENAME", "TO") && slices.Contains(altered, name) && !slices.Contains(created, name) {
-				return problem.New("line %d renames %s after its transaction altered it, and DuckLake would then be unable to open the lake", s.Line, name).
+				return problem.New("line %d renames %s after its transaction altered it, and %s", s.Line, name, unusable).
 					Hint("rename the table in a transaction of its own")
 			}
 			altered = append(altered, name)

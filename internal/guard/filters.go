@@ -1,4 +1,4 @@
-package session
+package guard
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/session"
 )
 
 // DuckDB's optimizers by which a scan skips files and row groups.
@@ -20,13 +21,13 @@ const (
 
 // DistrustStatistics must precede any read through the extension. It applies today's column bounds to old
 // snapshots, and leaves them too narrow, or silent on NULLs, after a rewrite, an added file or a change of columns.
-func (s *Session) DistrustStatistics(ctx context.Context) error {
-	_, err := s.switchOptimizers(ctx, []string{statistics}, "")
+func DistrustStatistics(ctx context.Context, s *session.Session) error {
+	_, err := switchOptimizers(ctx, s, []string{statistics}, "")
 	return err
 }
 
 // switchOptimizers acts on the whole engine, as DuckDB has no narrower setting.
-func (s *Session) switchOptimizers(ctx context.Context, off []string, on string) (undo func(), err error) {
+func switchOptimizers(ctx context.Context, s *session.Session, off []string, on string) (undo func(), err error) {
 	conn, err := s.Engine.Connect(ctx)
 	if err != nil {
 		return nil, err
@@ -45,6 +46,8 @@ func (s *Session) switchOptimizers(ctx context.Context, off []string, on string)
 // Read is a statement that may filter the lake's tables.
 type Read struct {
 	SQL string
+	// Args are the values of its parameters.
+	Args []any
 	// Unplanned means that its plan cannot be had beforehand.
 	Unplanned bool
 	// Past means that it may read earlier snapshots.
@@ -57,15 +60,15 @@ type Read struct {
 	Vet func(operators []string) error
 }
 
-// GuardFilters calls run, which runs the statement, so that its filters find what a full scan finds.
+// Filters calls run, which runs the statement, so that its filters find what a full scan finds.
 // Where the plan has a filter by which the extension or DuckDB would skip rows that match, nothing is skipped.
-func (s *Session) GuardFilters(ctx context.Context, conn *engine.Conn, read Read, run func() error) error {
-	off, on, err := s.chooseOptimizers(ctx, conn, read)
+func Filters(ctx context.Context, s *session.Session, conn *engine.Conn, read Read, run func() error) error {
+	off, on, err := chooseOptimizers(ctx, s, conn, read)
 	if err != nil {
 		return err
 	}
 	if len(off) > 0 || on != "" {
-		undo, err := s.switchOptimizers(ctx, off, on)
+		undo, err := switchOptimizers(ctx, s, off, on)
 		if err != nil {
 			return err
 		}
@@ -74,7 +77,8 @@ func (s *Session) GuardFilters(ctx context.Context, conn *engine.Conn, read Read
 	return run()
 }
 
-func (s *Session) chooseOptimizers(ctx context.Context, conn *engine.Conn, read Read) (off []string, on string, err error) {
+// chooseOptimizers returns those to turn off for the statement, and one to turn on.
+func chooseOptimizers(ctx context.Context, s *session.Session, conn *engine.Conn, read Read) (off []string, on string, err error) {
 	all := []string{filterPushdown, joinPushdown, topN}
 	if s.Catalog.ExtensionOnly() { // It answers only the queries that the extension sends with all optimizers on.
 		return nil, "", nil
@@ -82,7 +86,7 @@ func (s *Session) chooseOptimizers(ctx context.Context, conn *engine.Conn, read 
 	if read.Unplanned || catalog.FindPlaceholder(read.SQL) != "" {
 		return all, "", nil
 	}
-	plan, known, err := explain(ctx, conn, read.SQL)
+	plan, known, err := explain(ctx, conn, read.SQL, read.Args)
 	if err != nil || !known {
 		return all, "", err
 	}
@@ -95,15 +99,15 @@ func (s *Session) chooseOptimizers(ctx context.Context, conn *engine.Conn, read 
 	if plan.onlyCounts() && !read.Past && !read.Writing {
 		return nil, statistics, nil
 	}
-	off, err = s.unsafeOptimizers(ctx, plan, read)
+	off, err = unsafeOptimizers(ctx, s, plan, read)
 	return off, "", err
 }
 
-func (s *Session) unsafeOptimizers(ctx context.Context, plan scanPlan, read Read) ([]string, error) {
+func unsafeOptimizers(ctx context.Context, s *session.Session, plan scanPlan, read Read) ([]string, error) {
 	if len(plan.filters) == 0 || !plan.hasFilter() && len(plan.joinKeys) == 0 {
 		return nil, nil
 	}
-	tables, err := s.scannedTables(ctx, plan, read)
+	tables, err := scannedTables(ctx, s, plan, read)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +117,8 @@ func (s *Session) unsafeOptimizers(ctx context.Context, plan scanPlan, read Read
 		if table.misleads || slices.ContainsFunc(plan.filters[table.name], table.missesRows) {
 			return []string{filterPushdown, joinPushdown, topN}, nil
 		}
-		columns, promoted = append(columns, table.columns...), append(promoted, table.promoted...)
+		columns = append(columns, table.columns...)
+		promoted = append(promoted, table.promoted...)
 	}
 	for _, key := range plan.joinKeys {
 		isPromoted := slices.ContainsFunc(promoted, func(name string) bool { return mentions(key, name) })
@@ -135,7 +140,7 @@ type scannedTable struct {
 	misleads bool
 }
 
-func (s *Session) scannedTables(ctx context.Context, plan scanPlan, read Read) (tables []scannedTable, err error) {
+func scannedTables(ctx context.Context, s *session.Session, plan scanPlan, read Read) (tables []scannedTable, err error) {
 	err = s.Catalog.Read(ctx, func(tx *catalog.Tx) error {
 		tables = nil
 		versions, err := tx.Tables().Versions(ctx)
@@ -189,7 +194,8 @@ func (t *scannedTable) read(ctx context.Context, tx *catalog.Tx, ids []int64, pa
 func everPromoted(history catalog.ColumnHistory) (names []string) {
 	types := map[int64]string{}
 	for _, column := range history {
-		if other, seen := types[column.ID]; seen && catalog.RoundsFilters(other, column.Type) {
+		other, seen := types[column.ID]
+		if seen && catalog.RoundsFilters(other, column.Type) {
 			names = append(names, history.NamesOf(column.ID)...)
 		}
 		types[column.ID] = column.Type

@@ -1,4 +1,4 @@
-package ducklake
+package usersql
 
 import (
 	"context"
@@ -7,16 +7,19 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/resultset"
-	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/sqltext"
 )
+
+// ofLake picks the lake's objects from DuckDB's lists.
+const ofLake = "database_name = '" + catalog.LakeName + "'"
 
 // writes follows what one transaction of a script does to the lake. Tables go by
 // their folded names without the schema, so namesakes in other schemas are checked too.
 type writes struct {
 	*scriptRun
-	writer *session.Writer
+	writer *guard.Writer
 	// unchecked are the tables whose new rows have yet to be checked, and inserted those of them that got rows from elsewhere.
 	unchecked, inserted []string
 	// anyTable stands for all tables in unchecked.
@@ -49,7 +52,7 @@ func (w *writes) after(s sqltext.Statement) {
 	switch {
 	case copiesDatabase(s):
 		w.anyTable = true
-	case s.Calls("add_data_files") != "":
+	case s.Calls(catalog.AddFilesFunctions...) != "":
 		for _, text := range s.Strings() {
 			w.unchecked = append(w.unchecked, engine.FoldName(text))
 		}
@@ -76,7 +79,7 @@ func (w *writes) check(ctx context.Context) error {
 	if len(w.unchecked) == 0 && !w.anyTable {
 		return nil
 	}
-	tables, err := engine.Collect(ctx, w.conn.Conn, "SELECT schema_name, table_name FROM duckdb_tables() WHERE database_name = '"+catalog.LakeName+"'",
+	tables, err := engine.Collect(ctx, w.conn.Conn, "SELECT schema_name, table_name FROM duckdb_tables() WHERE "+ofLake,
 		func(t *catalog.Table) []any { return []any{&t.Schema, &t.Name} })
 	if err != nil {
 		return err
@@ -106,22 +109,23 @@ func (w *writes) checkDefinitions(ctx context.Context) error {
 		UNION ALL SELECT database_name, concat(sql, comment) FROM duckdb_views()
 		UNION ALL SELECT database_name, concat(comment) FROM duckdb_columns()
 		UNION ALL SELECT database_name, concat(function_name, macro_definition) FROM duckdb_functions()
-		) WHERE database_name = '`+catalog.LakeName+"'")
+		) WHERE `+ofLake)
 	if err != nil {
 		return err
 	}
-	return session.CheckText("a copied definition", texts...)
+	return guard.CheckText("a copied definition", texts...)
 }
 
 // parquetMayChange reports whether plain constants may spell a value that Parquet does not keep.
 func (w *writes) parquetMayChange(s sqltext.Statement, name string) bool {
 	signed := slices.ContainsFunc(s.Strings(), func(text string) bool { return strings.HasPrefix(strings.TrimSpace(text), "-") })
-	return signed || slices.ContainsFunc(w.columnTypes[name], session.HasLossyType)
+	return signed || slices.ContainsFunc(w.columnTypes[name], guard.HasLossyType)
 }
 
 // typesWritten returns the column types of a statement's table, where the statement or the kind of catalog makes them matter.
 func (w *writes) typesWritten(ctx context.Context, s sqltext.Statement, name string) ([]string, error) {
-	if c := session.Of(w.lake).Catalog; (c.Location.InlinesAsDuckDB() || c.ExtensionOnly()) && !insertsPlainValues(s) {
+	c := w.conn.session.Catalog
+	if (c.Location.InlinesAsDuckDB() || c.ExtensionOnly()) && !insertsPlainValues(s) {
 		return nil, nil
 	}
 	if copiesDatabase(s) {
@@ -129,17 +133,19 @@ func (w *writes) typesWritten(ctx context.Context, s sqltext.Statement, name str
 	}
 	if s.Verb() == "CREATE" {
 		var types []string
-		columns, _ := resultset.Describe(ctx, w.conn.Conn, "FROM ("+s.Text[s.At(queryOfCreate(s)).Start:]+"\n)") // The statement itself will say what is wrong.
+		query := s.Text[s.At(queryOfCreate(s)).Start:]
+		columns, _ := resultset.Describe(ctx, w.conn.Conn, "FROM ("+query+"\n)") // The statement itself will say what is wrong.
 		for _, column := range columns {
 			types = append(types, column.Type)
 		}
 		return types, nil
 	}
-	if types, known := w.columnTypes[name]; known {
+	types, known := w.columnTypes[name]
+	if known {
 		return types, nil
 	}
 	types, err := engine.Column[string](ctx, w.conn.Conn,
-		"SELECT data_type FROM duckdb_columns() WHERE database_name = '"+catalog.LakeName+"' AND lower(table_name) = lower("+engine.Literal(name)+")")
+		"SELECT data_type FROM duckdb_columns() WHERE "+ofLake+" AND lower(table_name) = lower("+engine.Literal(name)+")")
 	w.columnTypes[name] = types
 	return types, err
 }

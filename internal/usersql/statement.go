@@ -1,17 +1,20 @@
-package ducklake
+package usersql
 
 import (
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine/extension"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/sqltext"
 )
 
 // writingFunctions look like reads, and some reach storage before a read-only attach can stop them.
-var writingFunctions = []string{"add_data_files", "set_option", "commit", "postgres_execute", "mysql_execute", "dbgen", "dsdgen"}
+var writingFunctions = slices.Concat(
+	catalog.AddFilesFunctions, catalog.SetOptionFunctions, catalog.CommitFunctions,
+	[]string{"postgres_execute", "mysql_execute", "dbgen", "dsdgen"})
 
 var writingVerbs = []string{
 	"INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE", "CREATE", "ALTER", "DROP", "COMMENT", "COPY", "EXPORT", "IMPORT",
@@ -60,7 +63,9 @@ func afterCreate(s sqltext.Statement) int {
 // extensionsToLoad names the extension of a LOAD, so that lakectl finds or fetches it as it does its own.
 func extensionsToLoad(s sqltext.Statement) []string {
 	name := strings.ToLower(s.At(1).Text)
-	if !s.At(0).Is("LOAD") || len(s.Tokens) != 2 || strings.ContainsAny(name, "./") || slices.Contains([]string{"json", "parquet", "icu", "core_functions"}, name) {
+	builtIn := slices.Contains([]string{"json", "parquet", "icu", "core_functions"}, name)
+	isPath := strings.ContainsAny(name, "./")
+	if !s.At(0).Is("LOAD") || len(s.Tokens) != 2 || isPath || builtIn {
 		return nil
 	}
 	return []string{extension.FullName(name)}
@@ -69,22 +74,27 @@ func extensionsToLoad(s sqltext.Statement) []string {
 var remotePath = regexp.MustCompile(`(?i)^(s3[an]?|gc?s|az|azure|abfss|https?)://`)
 
 // remotePaths returns the URLs that a statement may read or write as files.
-func remotePaths(s sqltext.Statement) []string {
+func remotePaths(s sqltext.Statement, args []any) []string {
 	var paths []string
 	namesFile := fileNamer(s)
 	for i, token := range s.Tokens {
-		if remotePath.MatchString(token.Text) && namesFile(i) {
-			paths = append(paths, token.Text)
+		if !namesFile(i) {
+			continue
+		}
+		for _, text := range textsOf(token, args) {
+			if remotePath.MatchString(text) {
+				paths = append(paths, text)
+			}
 		}
 	}
 	return paths
 }
 
-var readerFunction = regexp.MustCompile(`(?i)^(read_\w+|\w+_scan|parquet_\w+|iceberg_\w+|sniff_csv|glob|ducklake_add_data_files)$`)
+var readerFunction = regexp.MustCompile(`(?i)^(read_\w+|\w+_scan|parquet_\w+|iceberg_\w+|sniff_csv|glob)$`)
 
 // fileNamer tells by its position a path from a string that is only a value, which must not make a statement need credentials.
 func fileNamer(s sqltext.Statement) func(at int) bool {
-	readsFiles := s.Matches(0, "SET", "VARIABLE")
+	readsFiles := s.Matches(0, "SET", "VARIABLE") || s.Calls(catalog.AddFilesFunctions...) != ""
 	for i, token := range s.Tokens {
 		readsFiles = readsFiles || token.IsName() && s.At(i+1).Is("(") && readerFunction.MatchString(token.Text)
 	}
@@ -101,5 +111,6 @@ func mayFilter(s sqltext.Statement) bool {
 	if s.At(0).Is("CREATE") {
 		return s.At(afterCreate(s)).Is("TABLE") && queryOfCreate(s) > 0 || s.At(afterCreate(s)+1).Is("TABLE") && s.Find("AS") >= 0
 	}
-	return s.IsQuery() || s.Matches(0, "SET", "VARIABLE") || slices.Contains([]string{"INSERT", "UPDATE", "DELETE", "MERGE", "COPY", "CALL"}, s.Verb())
+	readingVerbs := []string{"INSERT", "UPDATE", "DELETE", "MERGE", "COPY", "CALL"}
+	return s.IsQuery() || s.Matches(0, "SET", "VARIABLE") || slices.Contains(readingVerbs, s.Verb())
 }

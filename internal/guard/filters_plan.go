@@ -1,4 +1,4 @@
-package session
+package guard
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
 )
 
@@ -30,8 +31,15 @@ type operator struct {
 }
 
 // explain knows no plan of a statement that is wrong, or that EXPLAIN does not take, such as a PIVOT.
-func explain(ctx context.Context, conn *engine.Conn, statement string) (plan scanPlan, known bool, err error) {
-	documents, err := engine.Collect(ctx, conn, "EXPLAIN (FORMAT json) "+statement, func(document *string) []any { return []any{new(any), document} })
+// DuckDB plans again once it has the values of parameters, so they show in the filters as constants do.
+func explain(ctx context.Context, conn *engine.Conn, statement string, args []any) (plan scanPlan, known bool, err error) {
+	var documents []string
+	err = conn.Select(ctx, "EXPLAIN (FORMAT json) "+statement, func(row engine.Row) error {
+		var document string
+		err := row.Scan(new(any), &document)
+		documents = append(documents, document)
+		return err
+	}, args...)
 	if FailedToBind(err) {
 		return plan, false, nil
 	}
@@ -53,7 +61,7 @@ func (p *scanPlan) add(operators []operator) {
 	for _, o := range operators {
 		name := strings.TrimSpace(o.Name)
 		p.operators = append(p.operators, name)
-		if name == "DUCKLAKE_SCAN" {
+		if name == catalog.ScanOperator {
 			table := strings.Join(o.detail("Table"), "\n")
 			p.filters[table] = append(p.filters[table], o.detail("Filters")...)
 			p.scanned = append(p.scanned, o.detail("Projections")...)
@@ -94,7 +102,7 @@ func (p *scanPlan) hasFilter() bool {
 
 // onlyCounts reports whether the statement asks nothing of the lake but how many rows whole tables have.
 func (p *scanPlan) onlyCounts() bool {
-	steps := []string{"DUCKLAKE_SCAN", "UNGROUPED_AGGREGATE", "PROJECTION", "UNION", "CROSS_PRODUCT", "DUMMY_SCAN"}
+	steps := []string{catalog.ScanOperator, "UNGROUPED_AGGREGATE", "PROJECTION", "UNION", "CROSS_PRODUCT", "DUMMY_SCAN"}
 	doesMore := slices.ContainsFunc(p.operators, func(name string) bool { return !slices.Contains(steps, name) })
 	return slices.Contains(p.aggregates, "count_star()") && len(p.scanned) == 0 && !p.hasFilter() && !doesMore
 }

@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
 )
 
 // Activity says how many rows each snapshot added to and removed from each table, where the catalog can tell.
@@ -29,45 +31,54 @@ func LoadActivity(ctx context.Context, tx *catalog.Tx, first, last int64, tables
 	}
 	a := &Activity{counts: map[activityKey]int64{}, blurred: map[activityKey][][2]int64{}}
 	// The backend passes on only the files to which something has happened since the first snapshot.
-	data := tx.Native(fmt.Sprintf(`SELECT data_file_id, table_id, begin_snapshot, end_snapshot, partial_max, record_count FROM %s
-		WHERE begin_snapshot >= %d OR end_snapshot >= %[2]d OR partial_max >= %[2]d OR data_file_id IN (SELECT data_file_id FROM %s WHERE end_snapshot >= %[2]d)`,
-		tx.NativeTable("ducklake_data_file"), first, tx.NativeTable("ducklake_delete_file")))
-	// A file's marks are added when its delete file begins and taken back when that ends, and a file
-	// that ends takes with it the rows that had no mark. What remains is the rows newly removed.
-	err = tx.Select(ctx, fmt.Sprintf(`
-		WITH data AS MATERIALIZED (FROM (SELECT COLUMNS(*)::BIGINT FROM %[6]s) f WHERE %[1]s),
-		marks AS MATERIALIZED (FROM ducklake_delete_file f WHERE %[1]s), inlined AS MATERIALIZED (FROM %[2]s),
-		inlined_marks AS MATERIALIZED (SELECT i.*, end_snapshot FROM %[3]s i LEFT JOIN data USING (data_file_id)),
+	db := backend.Of(tx)
+	data := db.Native(fmt.Sprintf(`
+		SELECT data_file_id, table_id, begin_snapshot, end_snapshot, partial_max, record_count FROM %s
+		WHERE begin_snapshot >= %d OR end_snapshot >= %[2]d OR partial_max >= %[2]d
+		   OR data_file_id IN (SELECT data_file_id FROM %s WHERE end_snapshot >= %[2]d)`,
+		db.NativeTable("ducklake_data_file"), first, db.NativeTable("ducklake_delete_file")))
+	ofTables := catalog.OfTables("f", tables)
+	// A file's deletes are added when its delete file begins and taken back when that ends, and a file
+	// that ends takes with it the rows that were not deleted. What remains is the rows newly removed.
+	err = db.Select(ctx, `
+		WITH data AS MATERIALIZED (FROM (SELECT COLUMNS(*)::BIGINT FROM `+data+`) f WHERE `+ofTables+`),
+		deletes AS MATERIALIZED (FROM ducklake_delete_file f WHERE `+ofTables+`),
+		inlined AS MATERIALIZED (FROM `+inlined.Rows+`),
+		inlined_deletes AS MATERIALIZED (SELECT i.*, end_snapshot FROM `+inlined.Deletes+` i LEFT JOIN data USING (data_file_id)),
 		events(table_id, snapshot, until, removed, n) AS (
 			SELECT table_id, begin_snapshot, partial_max, false, record_count FROM data
 			UNION ALL SELECT table_id, begin_snapshot, NULL, false, 1 FROM inlined
 			UNION ALL SELECT table_id, end_snapshot, NULL, true, 1 FROM inlined
 			UNION ALL SELECT table_id, end_snapshot, NULL, true, record_count FROM data
-			UNION ALL SELECT table_id, begin_snapshot, partial_max, true, delete_count FROM marks
-			UNION ALL SELECT m.table_id, least(m.end_snapshot, data.end_snapshot), NULL, true, -delete_count FROM marks m JOIN data USING (data_file_id)
-			UNION ALL SELECT table_id, begin_snapshot, NULL, true, 1 FROM inlined_marks
-			UNION ALL SELECT table_id, end_snapshot, NULL, true, -1 FROM inlined_marks)
-		SELECT table_id, snapshot, removed, max(greatest(snapshot, until)), coalesce(sum(n), 0)::BIGINT FROM events
-		WHERE snapshot <= %[5]d AND greatest(snapshot, until) >= %[4]d GROUP BY ALL ORDER BY snapshot`,
-		catalog.OfTables("f", tables), inlined.Rows, inlined.Deletes, first, last, data),
+			UNION ALL SELECT table_id, begin_snapshot, partial_max, true, delete_count FROM deletes
+			UNION ALL SELECT d.table_id, least(d.end_snapshot, data.end_snapshot), NULL, true, -delete_count
+			          FROM deletes d JOIN data USING (data_file_id)
+			UNION ALL SELECT table_id, begin_snapshot, NULL, true, 1 FROM inlined_deletes
+			UNION ALL SELECT table_id, end_snapshot, NULL, true, -1 FROM inlined_deletes)
+		SELECT table_id, snapshot, removed, max(greatest(snapshot, until)), coalesce(sum(n), 0)::BIGINT
+		FROM events
+		WHERE snapshot <= `+fmt.Sprint(last)+` AND greatest(snapshot, until) >= `+fmt.Sprint(first)+`
+		GROUP BY ALL ORDER BY snapshot`,
 		func(row engine.Row) error {
 			var key activityKey
 			var until, n int64
 			if err := row.Scan(&key.table, &key.snapshot, &key.removed, &until, &n); err != nil {
 				return err
 			}
-			if a.counts[key] = n; until > key.snapshot {
+			a.counts[key] = n
+			if until > key.snapshot {
 				a.blur(key, until)
 			}
 			return nil
 		})
-	return a, err
+	return a, problem.During("count the rows that snapshots changed", err)
 }
 
 func (a *Activity) blur(from activityKey, until int64) {
 	key := activityKey{table: from.table, removed: from.removed}
 	ranges := a.blurred[key]
-	if n := len(ranges); n > 0 && ranges[n-1][1] >= from.snapshot {
+	n := len(ranges)
+	if n > 0 && ranges[n-1][1] >= from.snapshot {
 		ranges[n-1][1] = max(ranges[n-1][1], until)
 		return
 	}

@@ -1,7 +1,6 @@
-package session
+package guard
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/session"
 )
 
 // Commit describes a transaction of the extension's.
@@ -19,7 +19,7 @@ type Commit struct {
 	Author, Message string
 	// Deletes means that it may delete or update rows.
 	Deletes bool
-	// OwnMessage means that its SQL sets the commit's message, and so replaces the mark by which the commit could be looked up.
+	// OwnMessage means that its SQL sets the commit's message, and so replaces the commit id by which it could be looked up.
 	OwnMessage bool
 	// Unprobed means that nothing has looked at its rows for values that Parquet changes; see [Writer.Careful].
 	Unprobed bool
@@ -27,10 +27,11 @@ type Commit struct {
 
 // Writer is an open transaction of the extension's.
 type Writer struct {
-	session *Session
+	session *session.Session
 	conn    *engine.Conn
 	commit  Commit
-	mark    string
+	// commitID finds the commit again if its answer is lost.
+	commitID string
 	// parquetOnly is set once an attempt has inlined rows that the catalog cannot hold.
 	parquetOnly bool
 	careful     bool
@@ -43,21 +44,16 @@ type Writer struct {
 // InlinedAtMost is the most rows of a write that the extension inlines, unless an option says otherwise.
 const InlinedAtMost = 10
 
-const (
-	inliningSetting = "ducklake_default_data_inlining_row_limit"
-	retrySetting    = "ducklake_max_retry_count"
-)
-
-// Write commits what work does on a connection from [Session.AttachLake] as one snapshot. It runs work again, which must
-// therefore start afresh, after losing to another writer, and after [Writer.CheckRows] has found rows that must go to Parquet.
-// last is the last snapshot made through the attached lake, which is an earlier one if work changed nothing.
-func (s *Session) Write(ctx context.Context, conn *engine.Conn, commit Commit, work func(*Writer) error) (last catalog.Optional, err error) {
+// Write commits what work does on a connection to the attached lake as one snapshot. It runs work again, which must therefore
+// start afresh, after losing to another writer, and after [Writer.CheckRows] has found rows that must go to Parquet.
+// It returns the last snapshot made through the attached lake, which is an earlier one if work changed nothing.
+func Write(ctx context.Context, s *session.Session, conn *engine.Conn, commit Commit, work func(*Writer) error) (catalog.Optional, error) {
 	w := &Writer{session: s, conn: conn, commit: commit, earlier: map[string]int64{}}
 	if !commit.OwnMessage {
-		w.mark = s.Catalog.NewCommitID()
+		w.commitID = s.Catalog.NewCommitID()
 	}
 	var outcome error
-	lookedUp, err := s.Catalog.RetryLakeWrite(ctx, w.mark, func() error {
+	lookedUp, err := s.Catalog.RetryLakeWrite(ctx, w.commitID, func() error {
 		outcome = w.attempt(ctx, work)
 		for w.adapt(outcome) {
 			outcome = w.attempt(ctx, work)
@@ -72,18 +68,18 @@ func (s *Session) Write(ctx context.Context, conn *engine.Conn, commit Commit, w
 	})
 	switch {
 	case err != nil:
-		return last, err
+		return catalog.Optional{}, err
 	case lookedUp.Valid:
-		return lookedUp, s.checkFilesRemain(ctx, lookedUp.V)
+		return lookedUp, checkFilesRemain(ctx, s, lookedUp.V)
 	case outcome != nil:
-		return last, cmp.Or(Unwritable(outcome), outcome)
+		return catalog.Optional{}, explainUnwritable(outcome)
 	}
-	last, _ = LastCommitted(ctx, conn) // It is committed, even if its SQL has detached the lake and the id cannot be told.
+	last, _ := catalog.LastCommitted(ctx, conn) // It is committed, even if its SQL has detached the lake and the id cannot be told.
 	return last, nil
 }
 
-// Unwritable explains a failure on rows that the extension cannot write to a file. It is nil for any other.
-func Unwritable(err error) error {
+// explainUnwritable explains a failure on rows that the extension cannot write to a file, and leaves any other as it is.
+func explainUnwritable(err error) error {
 	switch {
 	case engine.Says(err, `Unsupported type "TIME_NS" in Parquet`):
 		return problem.New("DuckLake cannot write a TIME_NS to Parquet").Hint("give the column the type TIME or VARCHAR").Because(err)
@@ -94,7 +90,7 @@ func Unwritable(err error) error {
 		return problem.New("a partition's value is too long for the name of a folder").
 			Hint("run `lakectl options set hive_file_pattern false`, after which partitions get no folders").Because(err)
 	}
-	return nil
+	return err
 }
 
 // adapt reports whether another attempt, made another way, may avoid an error.
@@ -111,22 +107,34 @@ func (w *Writer) adapt(err error) bool {
 }
 
 // checkFilesRemain follows a commit that was made although the extension got no answer, whereupon it deletes the new files.
-func (s *Session) checkFilesRemain(ctx context.Context, snapshot int64) error {
+func checkFilesRemain(ctx context.Context, s *session.Session, snapshot int64) error {
+	const lost = "snapshot %d was committed, but the DuckLake extension lost the answer"
+	err := statFilesOf(ctx, s, snapshot)
+	switch {
+	case failure.Of(err) == failure.NotFound:
+		return problem.New(lost+" and deleted its new files", snapshot).
+			Hint("run `lakectl check`, which names the missing files").Kind(problem.ErrUnsound).Because(err)
+	case err != nil:
+		// The cause stays hidden: a transient one would invite a second commit.
+		return problem.New(lost+" and may have deleted its new files: %v", snapshot, err).
+			Hint("run `lakectl check`").Kind(problem.ErrInDoubt)
+	}
+	return nil
+}
+
+func statFilesOf(ctx context.Context, s *session.Session, snapshot int64) error {
 	var files []catalog.File
 	err := s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
 		files, err = tx.Files().WrittenIn(ctx, []int64{snapshot})
 		return err
 	})
-	for i := 0; i < len(files) && err == nil; i++ {
-		_, err = s.Storage.Stat(ctx, files[i].Path)
+	if err != nil {
+		return err
 	}
-	switch {
-	case failure.Of(err) == failure.NotFound:
-		return problem.New("snapshot %d was committed, but the DuckLake extension lost the answer and deleted its new files", snapshot).
-			Hint("run `lakectl check`, which names the missing files").Kind(problem.ErrUnsound)
-	case err != nil:
-		return problem.New("snapshot %d was committed, but the DuckLake extension lost the answer and may have deleted its new files: %v", snapshot, err).
-			Hint("run `lakectl check`").Kind(problem.ErrInDoubt)
+	for _, file := range files {
+		if _, err := s.Storage.Stat(ctx, file.Path); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -134,7 +142,7 @@ func (s *Session) checkFilesRemain(ctx context.Context, snapshot int64) error {
 func (w *Writer) attempt(ctx context.Context, work func(*Writer) error) error {
 	defer w.restoreSettings(context.WithoutCancel(ctx))
 	w.committing = false
-	return w.session.commitMarked(ctx, w.conn, w.commit.Author, w.commit.Message, w.mark, func() error {
+	return transact(ctx, w.session, w.conn, w.commit, w.commitID, func() error {
 		if w.parquetOnly {
 			if err := w.Inline(ctx, 0); err != nil {
 				return err
@@ -145,7 +153,7 @@ func (w *Writer) attempt(ctx context.Context, work func(*Writer) error) error {
 		}
 		// The extension's own retry would commit deletes on files that a compaction has merged away meanwhile.
 		if w.commit.Deletes {
-			if err := w.set(ctx, retrySetting, 0); err != nil {
+			if err := w.set(ctx, catalog.RetrySetting, 0); err != nil {
 				return err
 			}
 		}
@@ -160,14 +168,15 @@ func (w *Writer) attempt(ctx context.Context, work func(*Writer) error) error {
 // checkUnchanged is needed since the extension keeps the data path that it read on attaching.
 func (w *Writer) checkUnchanged(ctx context.Context) error {
 	c := w.session.Catalog
-	if c.ExtensionOnly() || c.Location.Kind == catalog.DuckDB { // No other process can open a DuckDB file meanwhile.
+	if c.ExtensionOnly() || c.Location.IsExclusive() {
 		return nil
 	}
 	return c.Read(ctx, func(tx *catalog.Tx) error { return tx.Lake().CheckUnchanged(ctx) })
 }
 
 func (w *Writer) set(ctx context.Context, setting string, value int64) error {
-	if _, changed := w.earlier[setting]; !changed {
+	_, changed := w.earlier[setting]
+	if !changed {
 		var earlier int64
 		if err := w.conn.Get(ctx, "SELECT current_setting('"+setting+"')::BIGINT", &earlier); err != nil {
 			return err
@@ -186,7 +195,7 @@ func (w *Writer) restoreSettings(ctx context.Context) {
 
 // Inline has later statements inline up to so many rows, unless the lake has an option for that.
 func (w *Writer) Inline(ctx context.Context, rows int64) error {
-	return w.set(ctx, inliningSetting, rows)
+	return w.set(ctx, catalog.InliningSetting, rows)
 }
 
 var garbledOutsideDuckDB = regexp.MustCompile(`STRUCT\(|JSON\[|TIME_NS`)
@@ -207,48 +216,25 @@ func (w *Writer) GuardInlining(ctx context.Context, table string, types []string
 		return err
 	}
 	var tables []catalog.Table
-	if err := c.Read(ctx, func(tx *catalog.Tx) (err error) { tables, err = tx.Tables().At(ctx, catalog.Present); return err }); err != nil {
+	err := c.Read(ctx, func(tx *catalog.Tx) (err error) {
+		tables, err = tx.Tables().At(ctx, catalog.Present)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	tables = slices.DeleteFunc(tables, func(t catalog.Table) bool { return !engine.SameName(t.Name, table) })
 	if len(tables) == 0 {
 		tables = []catalog.Table{{ID: -1}}
 	}
-	if slices.ContainsFunc(tables, w.session.InlinesByOption) {
+	// No setting overrides an option.
+	if slices.ContainsFunc(tables, func(t catalog.Table) bool { return c.Settings.Policy().Writing(t).AlwaysInlines }) {
 		return refuseInlining("the nested values of " + table)
 	}
 	return w.Inline(ctx, 0)
 }
 
-// InlinesByOption reports whether an option of the lake makes the extension inline a table's rows, which no setting overrides.
-func (s *Session) InlinesByOption(table catalog.Table) bool {
-	limit, set := s.Catalog.Settings.TableOption("data_inlining_row_limit", table)
-	return set && limit != "0"
-}
-
 func refuseInlining(values string) *problem.Error {
 	return problem.New("this kind of catalog would garble %s, and the option data_inlining_row_limit would put them there", values).
 		Hint("unset that option, or set it to 0 for this table, with `lakectl options`")
-}
-
-// FinishCommits adds what the extension leaves out of its commits. They stand in any case, so a failure is only a note.
-func (s *Session) FinishCommits(ctx context.Context, snapshots ...int64) {
-	if len(snapshots) == 0 || s.Catalog.ExtensionOnly() {
-		return
-	}
-	if err := errors.Join(s.addSchemaVersions(ctx), s.recordChecksums(ctx, snapshots)); err != nil {
-		s.Engine.Notify(fmt.Sprintf("The commit was made, but its files may have no checksums: %v. `lakectl check --deep --repair` completes it.", err))
-	}
-}
-
-func (s *Session) addSchemaVersions(ctx context.Context) error {
-	var missing []catalog.SchemaVersion
-	err := s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
-		missing, err = tx.Inlined().MissingSchemaVersions(ctx)
-		return err
-	})
-	if err != nil || len(missing) == 0 {
-		return err
-	}
-	return s.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error { return tx.Inlined().AddMissingSchemaVersions(ctx) })
 }

@@ -1,17 +1,17 @@
-package session
+package guard
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
+	"github.com/lakectl/lakectl/internal/session"
 )
 
 // recordChecksums records one of each file that the commits added below the data path, unless it has one.
-func (s *Session) recordChecksums(ctx context.Context, snapshots []int64) error {
+func recordChecksums(ctx context.Context, s *session.Session, snapshots []int64) error {
 	var files []catalog.File
 	err := s.Catalog.Read(ctx, func(tx *catalog.Tx) error {
 		written, err := tx.Files().WrittenIn(ctx, snapshots)
@@ -43,15 +43,15 @@ func (s *Session) recordChecksums(ctx context.Context, snapshots []int64) error 
 
 // VerifyTable fails if a file that a table has at a snapshot differs from its checksum.
 // Rows that are copied from it would get a new one, and so hide the damage for good.
-func (s *Session) VerifyTable(ctx context.Context, table, snapshot int64) error {
+func VerifyTable(ctx context.Context, s *session.Session, table, snapshot int64) error {
 	var files []catalog.File
 	err := s.Catalog.Read(ctx, func(tx *catalog.Tx) error {
-		visible := fmt.Sprintf("f.table_id = %d AND %s", table, catalog.VisibleAt("f", snapshot))
-		data, err := tx.DataFiles(ctx, visible)
+		visible := catalog.FileFilter{Tables: []int64{table}, At: catalog.Some(snapshot)}
+		data, err := tx.Files().Data(ctx, visible)
 		if err != nil {
 			return err
 		}
-		deletes, err := tx.DeleteFiles(ctx, visible)
+		deletes, err := tx.Files().Deletes(ctx, visible)
 		if err != nil {
 			return err
 		}

@@ -1,0 +1,79 @@
+// Package guard reads and writes rows through the DuckLake extension, and keeps them from its known faults:
+// filters that skip rows which match, and writes that change a value on its way to Parquet or to the catalog.
+package guard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/duckdb/duckdb-go/v2"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/session"
+)
+
+// CommitSQL commits what work does on a connection to the attached lake as one snapshot. Rows are written with [Write].
+func CommitSQL(ctx context.Context, s *session.Session, conn *engine.Conn, author, message string, work func() error) error {
+	return transact(ctx, s, conn, Commit{Author: author, Message: message}, "", work)
+}
+
+func transact(ctx context.Context, s *session.Session, conn *engine.Conn, commit Commit, commitID string, work func() error) error {
+	if err := CheckText("the commit's author or message", commit.Author, commit.Message); err != nil {
+		return err
+	}
+	return conn.Transaction(ctx, func() error {
+		// An author alone would satisfy the extension's check for a message.
+		if commit.Message == "" && s.Catalog.Settings.Policy().RequiresMessage() {
+			return work()
+		}
+		if err := catalog.SetCommitInfo(ctx, conn, commit.Author, commit.Message, commitID); err != nil {
+			return err
+		}
+		return work()
+	})
+}
+
+// FinishCommits adds what the extension leaves out of its commits. They stand in any case, so a failure is only a note.
+func FinishCommits(ctx context.Context, s *session.Session, snapshots ...int64) {
+	if len(snapshots) == 0 || s.Catalog.ExtensionOnly() {
+		return
+	}
+	if err := errors.Join(addSchemaVersions(ctx, s), recordChecksums(ctx, s, snapshots)); err != nil {
+		s.Engine.Notify(fmt.Sprintf(
+			"The commit was made, but its files may have no checksums: %v. `lakectl check --deep --repair` completes it.", err))
+	}
+}
+
+func addSchemaVersions(ctx context.Context, s *session.Session) error {
+	var missing []catalog.SchemaVersion
+	err := s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
+		missing, err = tx.Inlined().MissingSchemaVersions(ctx)
+		return err
+	})
+	if err != nil || len(missing) == 0 {
+		return err
+	}
+	return s.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error { return tx.Inlined().AddMissingSchemaVersions(ctx) })
+}
+
+// CheckText refuses texts that the extension would change on their way into the catalog. place says where they are.
+func CheckText(place string, texts ...string) error {
+	for _, text := range texts {
+		found := catalog.FindPlaceholder(text)
+		if found != "" {
+			return problem.New("%s holds %s, which the DuckLake extension would replace with a value of its own", place, found).
+				Hint("spell it another way, such as in lower case or without the braces")
+		}
+	}
+	return nil
+}
+
+// FailedToBind reports whether DuckDB turned a statement down before it ran any of it, which leaves the transaction open.
+func FailedToBind(err error) bool {
+	failure, ok := errors.AsType[*engine.Error](err)
+	return ok && slices.Contains([]duckdb.ErrorType{duckdb.ErrorTypeParser, duckdb.ErrorTypeBinder, duckdb.ErrorTypeCatalog}, failure.Type)
+}

@@ -1,0 +1,122 @@
+package usersql
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/guard"
+	"github.com/lakectl/lakectl/internal/reference"
+	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/sqltext"
+)
+
+// connection is for users' SQL.
+type connection struct {
+	*engine.Conn
+	session *session.Session
+	// readsPast means that a statement, view or macro may read an earlier snapshot.
+	readsPast bool
+	writable  bool
+}
+
+// connect attaches the lake with what the script needs.
+func connect(ctx context.Context, s *session.Session, mode catalog.LakeMode, sc *script) (*connection, error) {
+	if err := s.CheckDataPath(ctx, !mode.ReadOnly); err != nil {
+		return nil, err
+	}
+	for i, statement := range sc.statements {
+		if err := s.Reach(ctx, remotePaths(statement, sc.argsOf(i))...); err != nil {
+			return nil, err
+		}
+		if err := s.Engine.Load(ctx, extensionsToLoad(statement)...); err != nil {
+			return nil, err
+		}
+	}
+	readsPast, err := mayReadPast(ctx, s, mode, sc)
+	if err != nil {
+		return nil, err
+	}
+	if err := guard.DistrustStatistics(ctx, s); err != nil {
+		return nil, err
+	}
+	conn, err := s.AttachLake(ctx, mode)
+	if err != nil {
+		return nil, err
+	}
+	if err := hideMaintenance(ctx, conn); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return &connection{Conn: conn, session: s, readsPast: readsPast, writable: !mode.ReadOnly}, nil
+}
+
+func mayReadPast(ctx context.Context, s *session.Session, mode catalog.LakeMode, sc *script) (may bool, err error) {
+	travels := func(statement sqltext.Statement) bool {
+		return statement.Find("AT", "(") >= 0 || statement.Calls(catalog.ChangeFeedFunctions...) != "" || statement.Calls("query") != ""
+	}
+	if mode.At.Valid || s.Catalog.ExtensionOnly() || slices.ContainsFunc(sc.statements, travels) {
+		return true, nil
+	}
+	err = s.Catalog.Read(ctx, func(tx *catalog.Tx) error {
+		may, err = tx.Views().MayReadPast(ctx)
+		return err
+	})
+	return may, err
+}
+
+// runGuarded calls run, which runs a statement, so that it reads the right rows. args and redefined are for [guard.Read].
+func (c *connection) runGuarded(ctx context.Context, s sqltext.Statement, args []any, redefined []string, run func() error) error {
+	if err := c.checkTimeTravel(ctx, s, args); err != nil {
+		return err
+	}
+	inner := s.Inner()
+	if !mayFilter(inner) && !inner.At(0).Is("EXECUTE") {
+		return run()
+	}
+	// The plan of a prepared statement may be made at either time, and with any values.
+	prepared := s.At(0).Is("PREPARE") || inner.At(0).Is("EXECUTE")
+	// A PIVOT is several statements to DuckDB, and a failure to explain one would abort the transaction.
+	pivots := slices.ContainsFunc(s.Tokens, func(t sqltext.Token) bool { return t.Is("PIVOT", "PIVOT_WIDER") })
+	read := guard.Read{
+		SQL: inner.Text, Args: args, Unplanned: prepared || pivots,
+		Past: c.readsPast, Writing: c.writable, Redefined: redefined, Vet: checkOperators,
+	}
+	return guard.Filters(ctx, c.session, c.Conn, read, run)
+}
+
+// checkTimeTravel refuses AT (TIMESTAMP => t) in a gap of the history, where the extension would answer from an older snapshot.
+func (c *connection) checkTimeTravel(ctx context.Context, s sqltext.Statement, args []any) error {
+	if s.Verb() == "CREATE" && s.Find("VIEW") >= 0 {
+		return nil
+	}
+	for i := range s.Tokens {
+		if !s.Matches(i, "AT", "(", "TIMESTAMP", "=", ">") {
+			continue
+		}
+		t, err := c.evaluateTime(ctx, s.Text[s.At(i+4).End:s.At(s.Closing(i+1)).Start], args)
+		if err != nil {
+			continue // The statement itself will say what is wrong.
+		}
+		err = c.session.Catalog.Read(ctx, func(tx *catalog.Tx) error {
+			_, err := reference.At(ctx, tx, t)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// evaluateTime evaluates a part of a statement whose parameters have the values args.
+func (c *connection) evaluateTime(ctx context.Context, expression string, args []any) (t time.Time, err error) {
+	expression, args, err = bindParameters(sqltext.Parse(expression), args)
+	if err != nil {
+		return t, err
+	}
+	err = c.Select(ctx, "SELECT ("+expression+"\n)::TIMESTAMPTZ", func(row engine.Row) error { return row.Scan(&t) }, args...)
+	return t, err
+}

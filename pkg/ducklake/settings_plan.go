@@ -1,0 +1,120 @@
+package ducklake
+
+import (
+	"context"
+	"reflect"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/session"
+)
+
+// SettingReport is a change to one option in one scope. Options are not versioned, so it makes no snapshot.
+type SettingReport struct {
+	Key    string `json:"key"`
+	Scope  string `json:"scope"`  // lake, schema or table
+	Object string `json:"object"` // the schema's or table's name
+	// Previous and Value are what the scope itself holds, or nil for nothing.
+	Previous *string `json:"previous"`
+	Value    *string `json:"value"`
+	// Warning, if any, is the harm that the new value can do.
+	Warning string `json:"-"`
+}
+
+type settingPlan struct {
+	report SettingReport
+	lake   *Lake
+	key    catalog.OptionKey
+	level  level
+}
+
+// PlanSetting checks a new value for an option, or with nil its removal. Other clients see the change when they next attach.
+func (l *Lake) PlanSetting(ctx context.Context, scope Scope, key string, value *string) (Plan[SettingReport], error) {
+	k, err := catalog.FindOptionKey(key)
+	switch {
+	case err != nil:
+		return nil, err
+	case k.IsFixed():
+		return nil, problem.Usage("the option %s cannot be changed", k.Name).Hint("it is fixed when the lake is created")
+	case k.LakeWide && scope != Scope{} && value != nil:
+		return nil, problem.Usage("%s applies to the whole lake, and DuckLake ignores it on a table or schema", k.Name).
+			Hint("leave out --table and --schema")
+	}
+	plan := &settingPlan{report: SettingReport{Key: k.Name}, lake: l, key: k}
+	if value != nil {
+		stored, err := k.Stored(*value)
+		if err != nil {
+			return nil, err
+		}
+		plan.report.Value = &stored
+		plan.report.Warning = k.Warning(stored)
+	}
+	err = l.read(ctx, func(tx *catalog.Tx) error {
+		chain, _, err := levels(ctx, tx, scope)
+		if err != nil {
+			return err
+		}
+		plan.level = chain[0]
+		previous, isSet := plan.level.value(tx.Settings(), k.Name)
+		if isSet {
+			plan.report.Previous = &previous
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	plan.report.Scope, plan.report.Object = plan.level.source, plan.level.name
+	return plan, nil
+}
+
+func (p *settingPlan) Preview(context.Context) (*SettingReport, error) { return p.copyOfReport(), nil }
+
+func (p *settingPlan) Apply(ctx context.Context) (*SettingReport, error) {
+	return p.copyOfReport(), p.apply(ctx)
+}
+
+// copyOfReport keeps a caller from changing the value after it has been checked.
+func (p *settingPlan) copyOfReport() *SettingReport {
+	report := p.report
+	if report.Value != nil {
+		report.Value = new(*report.Value)
+	}
+	return &report
+}
+
+func (p *settingPlan) apply(ctx context.Context) error {
+	c := session.Of(p.lake).Catalog
+	if err := c.DetachLake(ctx); err != nil {
+		return err
+	}
+	err := c.WriteLocked(ctx, func(tx *catalog.Tx) error {
+		if reflect.DeepEqual(p.report.Previous, p.report.Value) {
+			return catalog.ErrUnchanged
+		}
+		if !p.key.CanBeSuspended() {
+			return p.write(ctx, tx)
+		}
+		if err := tx.Options().Resume(ctx); err != nil {
+			return err
+		}
+		if err := p.write(ctx, tx); err != nil {
+			return err
+		}
+		return state.Protect(ctx, tx)
+	})
+	if err != nil {
+		return err
+	}
+	return c.Reload(ctx)
+}
+
+func (p *settingPlan) write(ctx context.Context, tx *catalog.Tx) error {
+	option := p.level.option(p.report.Key)
+	if p.report.Value == nil {
+		return tx.Options().Unset(ctx, option)
+	}
+	option.Value = *p.report.Value
+	return tx.Options().Set(ctx, option)
+}
