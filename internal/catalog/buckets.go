@@ -15,6 +15,12 @@ func (k PartitionKey) IsBucket() bool {
 	return strings.HasPrefix(strings.ToLower(k.Transform), "bucket")
 }
 
+// BucketOf is SQL for the bucket that this key puts a value in. It needs the extension.
+func (k PartitionKey) BucketOf(value string) string {
+	buckets := strings.Trim(strings.ToLower(k.Transform), "bucket()")
+	return "((murmur3_32(" + value + ") & 2147483647) % " + buckets + ")"
+}
+
 // HasBuckets reports whether any key is a bucket.
 func (p Partitioning) HasBuckets() bool { return slices.ContainsFunc(p.Keys, PartitionKey.IsBucket) }
 

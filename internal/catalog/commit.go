@@ -20,7 +20,7 @@ type SnapshotInfo struct {
 	Author, Message, ExtraInfo string
 	// Time defaults to now. It is moved to just after the previous snapshot's if need be, since times must rise with ids.
 	Time time.Time
-	// NewSchemaVersion must be set when a schema, table, column, partitioning, sort order or comment changes.
+	// NewSchemaVersion has clients read all definitions again. [Commit.Definitions] sees to it for its own changes.
 	NewSchemaVersion bool
 }
 
@@ -34,6 +34,8 @@ type Commit struct {
 	skipTo    int64
 	snapshots []Snapshot
 	infos     []SnapshotInfo
+	// definitions is nil until [Commit.Definitions] is called.
+	definitions *Definitions
 }
 
 // ErrNothingToCommit ends a commit without an error and without a snapshot.
@@ -156,6 +158,9 @@ func (c *Commit) update(ctx context.Context, s Snapshot) error {
 }
 
 func (c *Commit) finish(ctx context.Context) error {
+	if err := c.definitions.finish(ctx); err != nil {
+		return err
+	}
 	snapshots := backend.NewRows("ducklake_snapshot", "snapshot_id", "snapshot_time", "schema_version", "next_catalog_id", "next_file_id")
 	for _, s := range c.snapshots[1:] {
 		snapshots.Add(s.ID, s.Time, s.SchemaVersion, s.NextCatalogID, s.NextFileID)

@@ -51,15 +51,10 @@ func TestCommitWritesSnapshotsThatTheExtensionReads(t *testing.T) {
 		}
 		last, err := c.Commit(ctx, func(commit *Commit) error {
 			must(t, commit.Backdate(ctx, past.Add(-time.Hour)))
-			first := commit.Begin(SnapshotInfo{
-				Changes: []Change{{CreatedTable, engine.Ident("main", `a,"b`)}}, Author: "o'etl", Time: past, NewSchemaVersion: true,
-			})
-			table, span := commit.NewCatalogID(), Span{Begin: first.ID}
-			must(t, commit.Insert(ctx, "ducklake_table",
-				[][]any{{table, "00000000-0000-0000-0000-000000000001", first.ID, nil, 0, `a,"b`, "t/", true}}))
-			must(t, commit.Insert(ctx, "ducklake_column", ColumnRows(table, []Column{{Span: span, ID: 1, Name: "xs", Type: "list", Nullable: true,
-				Children: []Column{{Span: span, ID: 2, Name: "element", Type: "int32", Nullable: true}}}})))
-			commit.Begin(SnapshotInfo{Changes: FilesMoved(table), Message: "second", Time: past.Add(-time.Minute)})
+			commit.Begin(SnapshotInfo{Author: "o'etl", Time: past})
+			list := Column{ID: 1, Name: "xs", Type: "list", Nullable: true, Children: []Column{intColumn(2, "element")}}
+			editor := createTable(t, commit, `a,"b`, Definition{Columns: []Column{list}})
+			commit.Begin(SnapshotInfo{Changes: FilesMoved(editor.Table.ID), Message: "second", Time: past.Add(-time.Minute)})
 			return nil
 		})
 		if err != nil || last.ID != 2 {

@@ -16,13 +16,8 @@ const filesPerInsert = 4096
 // insert writes the rows of files. dirs has the folder of each table.
 func (f Files) insert(ctx context.Context, dirs map[int64]string, data []DataFile, deletes []DeleteFile) error {
 	all := AllFiles(data, deletes)
-	paths := make(map[string]bool, len(all))
-	for _, file := range all {
-		// The extension's cleanup would delete the file under the other row.
-		if paths[file.Path] {
-			return errBrokenRule("two rows would name the file %s", file.Path)
-		}
-		paths[file.Path] = true
+	if err := checkDistinctPaths(all); err != nil {
+		return err
 	}
 	for some := range slices.Chunk(data, filesPerInsert) {
 		if err := f.insertData(ctx, dirs, some); err != nil {
@@ -41,6 +36,18 @@ func (f Files) insert(ctx context.Context, dirs map[int64]string, data []DataFil
 		return err
 	}
 	return f.tx.Checksums().Add(ctx, all)
+}
+
+// checkDistinctPaths refuses two rows for one file, which the extension's cleanup would delete under the other row.
+func checkDistinctPaths(files []File) error {
+	paths := make(map[string]bool, len(files))
+	for _, file := range files {
+		if paths[file.Path] {
+			return errBrokenRule("two rows would name the file %s", file.Path)
+		}
+		paths[file.Path] = true
+	}
+	return nil
 }
 
 func (f Files) insertData(ctx context.Context, dirs map[int64]string, files []DataFile) error {

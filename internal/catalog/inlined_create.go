@@ -18,8 +18,8 @@ import (
 // The extension makes such a column only while it inlines nothing.
 func IsReserved(column string) bool { return format.Newest.Inlined.IsReserved(engine.FoldName(column)) }
 
-// AddInlinedTable makes the one for a table's new columns, as the extension does, unless their rows cannot be inlined.
-func (c *Commit) AddInlinedTable(ctx context.Context, table, schemaVersion int64, columns []Column) error {
+// addInlinedTable makes the one for a table's new columns, as the extension does, unless their rows cannot be inlined.
+func (c *Commit) addInlinedTable(ctx context.Context, table, schemaVersion int64, columns []Column) error {
 	names := c.format.Inlined
 	definitions := []string{names.RowID + " BIGINT", names.Begin + " BIGINT", names.End + " BIGINT"}
 	for _, column := range columns {
@@ -55,7 +55,8 @@ func (i Inlined) MissingSchemaVersions(ctx context.Context) ([]SchemaVersion, er
 		first := i.sql.Native(fmt.Sprintf("SELECT min(snapshot_id) AS id FROM %s WHERE schema_version = %d",
 			i.sql.NativeTable("ducklake_snapshot"), version.Version))
 		// Where every snapshot of the version has expired, any with the same columns serves.
-		if err := i.sql.Get(ctx, fmt.Sprintf("SELECT coalesce(id::BIGINT, %d) FROM %s", version.Begin, first), &missing[n].Begin); err != nil {
+		query := fmt.Sprintf("SELECT coalesce(id::BIGINT, %d) FROM %s", version.Begin, first)
+		if err := i.sql.Get(ctx, query, &missing[n].Begin); err != nil {
 			return nil, problem.During("read the schema versions", err)
 		}
 	}

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/uuid"
-
 	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
 	"github.com/lakectl/lakectl/internal/catalog/internal/format"
 	"github.com/lakectl/lakectl/internal/engine"
@@ -65,16 +63,6 @@ func (tx *Tx) AddDeleteFiles(ctx context.Context, dir string, files []DeleteFile
 		return nil
 	}
 	return tx.AddFiles(ctx, map[int64]string{files[0].TableID: dir}, nil, files)
-}
-
-func (tx *Tx) AddSchema(ctx context.Context, s Schema, snapshot int64) error {
-	path, relative := stored(tx.Settings().DataPath, s.Dir)
-	return tx.Insert(ctx, "ducklake_schema", [][]any{{s.ID, uuid.NewString(), snapshot, nil, s.Name, path, relative}})
-}
-
-func (tx *Tx) AddTable(ctx context.Context, in Schema, t Table) error {
-	path, relative := stored(in.Dir, t.Dir)
-	return tx.Insert(ctx, "ducklake_table", [][]any{{t.ID, uuid.NewString(), t.Begin, t.End, in.ID, t.Name, path, relative}})
 }
 
 func ColumnRows(table int64, columns []Column) [][]any {

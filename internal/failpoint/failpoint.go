@@ -9,7 +9,7 @@ type Name string
 const (
 	// BeforeFileWrite comes before each data or delete file that lakectl writes itself.
 	BeforeFileWrite Name = "before-file-write"
-	// FilesWritten comes when a flush or compaction has written and verified files, and has yet to commit them.
+	// FilesWritten comes when a flush, a compaction or an import has written and verified files, and has yet to commit them.
 	FilesWritten Name = "files-written"
 	// InputsRemoved is within a commit that replaces files, when the old rows are gone and the new ones are not there.
 	InputsRemoved Name = "inputs-removed"

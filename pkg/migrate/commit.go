@@ -10,6 +10,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
+	"github.com/lakectl/lakectl/internal/failpoint"
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
@@ -64,11 +65,7 @@ func (f *idForecast) first(latest int64) int64 {
 
 // stageAndCommit is one attempt.
 func (m *migration) stageAndCommit(ctx context.Context, ids *idForecast) error {
-	var latest catalog.Snapshot
-	err := m.session.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
-		latest, err = tx.Snapshots().Latest(ctx)
-		return err
-	})
+	latest, err := catalog.Get(ctx, m.session.Catalog, func(tx *catalog.Tx) (catalog.Snapshot, error) { return tx.Snapshots().Latest(ctx) })
 	if err != nil {
 		return err
 	}
@@ -83,6 +80,7 @@ func (m *migration) stageAndCommit(ctx context.Context, ids *idForecast) error {
 	if len(m.jobs) < tables {
 		return errStale
 	}
+	failpoint.Reach(ctx, failpoint.FilesWritten)
 	err = m.tryCommit(ctx, first)
 	m.dropFailed()
 	return err

@@ -17,19 +17,11 @@ func (w *tableWriter) register(e *fileEntry, snapshot int64) {
 	e.data.RowIDStart = catalog.Some(w.nextRowID)
 	w.nextRowID += e.data.Rows
 	if len(e.partition) > 0 {
-		e.data.PartitionID = w.partitionOf(e, snapshot)
+		e.data.PartitionID = w.partitionOf(e)
 	}
-	if e.mapping(w.existing) == nil {
-		return
+	if mapping := e.mapping(w.existing); mapping != nil {
+		e.data.MappingID = catalog.Some(w.editor.AddNameMapping(mapping))
 	}
-	key := fmt.Sprint(e.file.mapping)
-	if _, known := w.mappings[key]; !known {
-		w.mappings[key] = w.c.NewFileID()
-		mapping, fields := e.file.mapping.Rows(w.mappings[key], w.table.ID)
-		w.add("ducklake_column_mapping", mapping...)
-		w.rows["ducklake_name_mapping"] = append(w.rows["ducklake_name_mapping"], fields...)
-	}
-	e.data.MappingID = catalog.Some(w.mappings[key])
 }
 
 // twinSpecs keeps apart the files that the extension must not merge. Its compaction
@@ -42,111 +34,125 @@ type twinSpecs struct {
 	ids    map[string]catalog.Optional
 }
 
-func (w *tableWriter) partitionOf(e *fileEntry, snapshot int64) catalog.Optional {
+func (w *tableWriter) partitionOf(e *fileEntry) catalog.Optional {
 	place := storage.Parent(e.data.Path)
-	if e.transfer != inPlace && slices.Equal(e.partition, w.layout.partition) && place == w.table.Dir+w.partitionFolder(e) &&
-		(place != w.table.Dir || w.session.Catalog.Settings.Encrypted) {
+	asTheExtensionWould := e.transfer != inPlace &&
+		slices.Equal(e.partition, w.definition.Partition) &&
+		place == w.table.Dir+w.partitionFolder(e) &&
+		(place != w.table.Dir || w.session.Catalog.Settings.Encrypted)
+	if asTheExtensionWould {
 		return w.partitionID
 	}
 	if e.transfer == inPlace && !storage.IsLocal(place) {
 		place = e.data.Path
 	}
-	l := &w.twins
-	if l.places == nil {
-		l.places, l.ids = map[string]map[string]int{}, map[string]catalog.Optional{}
-	}
 	partition := fmt.Sprint(e.partition, e.data.PartitionValues)
-	if l.places[partition] == nil {
-		l.places[partition] = map[string]int{}
+	if w.twins.places[partition] == nil {
+		w.twins.places[partition] = map[string]int{}
 	}
-	places := l.places[partition]
+	places := w.twins.places[partition]
 	if _, known := places[place]; !known {
 		places[place] = len(places)
 	}
 	twin := fmt.Sprint(e.partition, places[place])
-	if !l.ids[twin].Valid {
-		l.ids[twin] = w.addPartitioning(e.partition, catalog.Span{Begin: snapshot, End: catalog.Some(snapshot)})
+	if !w.twins.ids[twin].Valid {
+		w.twins.ids[twin] = w.editor.AddUnusedPartitioning(e.partition)
 	}
-	return l.ids[twin]
+	return w.twins.ids[twin]
 }
 
-// finish writes the files, now that every step has its snapshot.
-func (w *tableWriter) finish(ctx context.Context) error {
-	var added []catalog.DataFile
-	var deletes []catalog.DeleteFile
-	var replaced []catalog.File
-	ended := map[int64][]int64{} // data files of earlier runs, by snapshot
-	var rows, size int64
+// writeFiles writes the files' rows, now that every step has its snapshot.
+func (w *tableWriter) writeFiles(ctx context.Context) error {
+	added := catalog.Addition{Table: w.table, NextRowID: w.nextRowID}
+	// Files of earlier runs may get new deletes, and may end.
+	redeleted := catalog.Replacement{Table: w.table}
+	ended := map[int64][]int64{} // by snapshot
 	for _, e := range w.entries {
 		if e.End != foreign.Forever {
 			e.data.End = catalog.Some(w.steps[e.End].snapshot)
 		}
-		if !e.registered {
-			added, rows, size = append(added, e.data), rows+e.data.Rows, size+e.data.Size
-		} else if e.data.End.Valid {
+		switch {
+		case !e.registered:
+			added.Data = append(added.Data, e.data)
+		case e.data.End.Valid:
 			ended[e.data.End.V] = append(ended[e.data.End.V], e.data.ID)
 		}
-		if !e.hasNewDeletes() {
-			continue
-		}
-		d := e.deleteFile
-		d.ID, d.TableID, d.DataFileID = w.c.NewFileID(), w.table.ID, e.data.ID
-		d.Span = catalog.Span{Begin: w.snapshotOf(e.deletes[0]), End: e.data.End}
-		deletes = append(deletes, d)
-		if e.deletes[0].snapshot.Valid {
-			replaced = append(replaced, w.existing.deletes[e.data.ID].File)
+		switch {
+		case !e.hasNewDeletes():
+		case !e.registered:
+			added.Deletes = append(added.Deletes, w.newDeleteFile(e))
+		default:
+			redeleted.Kept = append(redeleted.Kept, w.stateBefore(e))
+			redeleted.Deletes = append(redeleted.Deletes, w.newDeleteFile(e))
 		}
 	}
-	if err := w.endFiles(ctx, ended, replaced); err != nil {
-		return err
-	}
-	const filesPerInsert = 4096 // bounds the memory that their statistics take on the way
-	for some := range slices.Chunk(added, filesPerInsert) {
-		if err := w.c.AddDataFiles(ctx, w.table.Dir, some); err != nil {
-			return err
-		}
-	}
-	if err := w.c.AddDeleteFiles(ctx, w.table.Dir, deletes); err != nil {
-		return err
-	}
-	w.reserveColumnIDs()
-	// The table gets no bounds of its own: the extension answers min and max from them, and Parquet's need not be exact.
-	if w.existing == nil {
-		w.add("ducklake_table_stats", w.table.ID, rows, w.nextRowID, size)
-	} else if err := w.c.NativeExec(ctx, fmt.Sprintf(
-		"UPDATE %s SET record_count = record_count + %d, next_row_id = %d, file_size_bytes = file_size_bytes + %d WHERE table_id = %d",
-		w.c.NativeTable("ducklake_table_stats"), rows, w.nextRowID, size, w.table.ID)); err != nil {
-		return err
-	} else if err := w.c.DeleteByID(ctx, "ducklake_table_column_stats", "table_id", []int64{w.table.ID}); err != nil {
-		return err
-	}
-	for _, table := range slices.Sorted(maps.Keys(w.rows)) {
-		if err := w.flush(ctx, table); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// endFiles ends files of earlier runs, and queues the delete files that have a successor.
-func (w *tableWriter) endFiles(ctx context.Context, ended map[int64][]int64, replaced []catalog.File) error {
-	ids := make([]int64, len(replaced))
-	for i, d := range replaced {
-		ids[i] = d.ID
-	}
-	if err := w.c.Queue().Add(ctx, replaced); err != nil {
-		return err
-	}
-	if err := w.c.DeleteByID(ctx, "ducklake_delete_file", "delete_file_id", ids); err != nil {
+	if err := w.replaceDeletes(ctx, redeleted); err != nil {
 		return err
 	}
 	for _, snapshot := range slices.Sorted(maps.Keys(ended)) {
-		for _, table := range []string{"ducklake_data_file", "ducklake_delete_file"} {
-			if err := w.c.NativeExec(ctx, fmt.Sprintf("UPDATE %s SET end_snapshot = %d WHERE end_snapshot IS NULL AND %s",
-				w.c.NativeTable(table), snapshot, w.c.AmongIDs("data_file_id", ended[snapshot]))); err != nil {
-				return err
-			}
+		if err := w.c.Files().End(ctx, snapshot, ended[snapshot]); err != nil {
+			return err
 		}
 	}
-	return nil
+	if err := w.c.Files().Add(ctx, added); err != nil {
+		return err
+	}
+	if w.source.ByName {
+		return nil
+	}
+	// Files may hold a column that was dropped before the imported history.
+	return w.editor.ReserveColumnIDs(ctx, w.source.LastColumnID)
+}
+
+func (w *tableWriter) newDeleteFile(e *fileEntry) catalog.DeleteFile {
+	d := e.deleteFile
+	d.ID = w.c.NewFileID()
+	d.TableID, d.DataFileID = w.table.ID, e.data.ID
+	d.Span = catalog.Span{Begin: w.snapshotOf(e.deletes[0]), End: e.data.End}
+	return d
+}
+
+// stateBefore is a file of an earlier run, with the delete file whose positions its new one takes in.
+func (w *tableWriter) stateBefore(e *fileEntry) catalog.FileState {
+	before := catalog.FileState{DataFile: e.data}
+	if e.deletes[0].snapshot.Valid {
+		before.Deletes = []catalog.DeleteFile{w.existing.deletes[e.data.ID]}
+	}
+	return before
+}
+
+// endFiles ends files of earlier runs, and queues the delete files that have a successor.
+func (w *tableWriter) replaceDeletes(ctx context.Context, replacement catalog.Replacement) error {
+	if len(replacement.Kept) == 0 {
+		return nil
+	}
+	released, err := w.c.Files().Replace(ctx, replacement)
+	if err != nil {
+		return err
+	}
+	return w.c.Queue().Add(ctx, released)
+}
+
+// writeAdoption points the files of earlier runs at the lake's own copies, in a snapshot of its own.
+func (j *tableJob) writeAdoption(ctx context.Context, c *catalog.Commit) error {
+	if len(j.adopted) == 0 {
+		return nil
+	}
+	var copies []catalog.DataFile
+	for _, a := range j.adopted {
+		if a.gone {
+			continue
+		}
+		own := a.file
+		own.Path = a.path
+		if a.fromPath { // written anew, with field ids
+			own = catalog.DataFile{File: a.own}
+			own.ID = a.file.ID
+		}
+		copies = append(copies, own)
+	}
+	c.Begin(catalog.SnapshotInfo{
+		Author: j.options.Author, Message: "Copy the imported files of " + j.report.Name, ExtraInfo: j.provenance(foreign.Version{}),
+	})
+	return c.AdoptFiles(ctx, j.table, copies)
 }

@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
@@ -11,28 +10,25 @@ import (
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
-// define runs each definition through the extension, again and again while that helps: they may use each other.
-func (m *migration) define(ctx context.Context) error {
+// createObjects runs each definition through the extension, again and again while that helps: they may use each other.
+func (m *migration) createObjects(ctx context.Context) error {
 	conn, err := m.session.AttachLake(ctx, catalog.LakeMode{})
 	if err != nil {
 		return err
 	}
 	failures := map[*outcome]error{}
-	for pending, before := m.definitions, 0; len(pending) != before; {
-		before = len(pending)
-		pending = slices.DeleteFunc(pending, func(d sourceObject) bool {
-			message := "Import the " + d.Kind + " " + d.report.Name
-			failures[d.report] = guard.CommitSQL(ctx, m.session, conn, m.options.Author, message, func() error {
-				if err := guard.CheckText("its definition", d.SQL, d.Comment); err != nil {
-					return err
-				}
-				if err := conn.Exec(ctx, d.SQL); err != nil || d.Comment == "" {
-					return err
-				}
-				return conn.Exec(ctx, "COMMENT ON VIEW "+engine.Ident(d.Schema, d.Name)+" IS "+engine.Literal(d.Comment))
-			})
-			return failures[d.report] == nil
-		})
+	for pending := m.objects; len(pending) > 0; {
+		var failed []sourceObject
+		for _, object := range pending {
+			failures[object.report] = m.createObject(ctx, conn, object)
+			if failures[object.report] != nil {
+				failed = append(failed, object)
+			}
+		}
+		if len(failed) == len(pending) {
+			break
+		}
+		pending = failed
 	}
 	conn.Close()
 	for report, err := range failures {
@@ -43,4 +39,17 @@ func (m *migration) define(ctx context.Context) error {
 		}
 	}
 	return m.session.Catalog.DetachLake(ctx)
+}
+
+func (m *migration) createObject(ctx context.Context, conn *engine.Conn, object sourceObject) error {
+	message := "Import the " + object.Kind + " " + object.report.Name
+	return guard.CommitSQL(ctx, m.session, conn, m.options.Author, message, func() error {
+		if err := guard.CheckText("its definition", object.SQL, object.Comment); err != nil {
+			return err
+		}
+		if err := conn.Exec(ctx, object.SQL); err != nil || object.Comment == "" {
+			return err
+		}
+		return conn.Exec(ctx, "COMMENT ON VIEW "+engine.Ident(object.Schema, object.Name)+" IS "+engine.Literal(object.Comment))
+	})
 }

@@ -12,21 +12,19 @@ import (
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
-// tableWriter gathers one table's rows during one attempt to commit.
+// tableWriter adds one table's snapshots during one attempt to commit.
 type tableWriter struct {
 	*tableJob
 	c      *catalog.Commit
-	layout *layout
 	begins [][]*fileEntry // by step
 	shrunk []bool         // by step: whether rows are deleted
 
-	partitionID catalog.Optional // of the partitioning in force
+	editor *catalog.TableEditor // from the first step on
+	// definition and partitionID are those in force.
+	definition  *catalog.Definition
+	partitionID catalog.Optional
 	twins       twinSpecs
-	mappings    map[string]int64
 	nextRowID   int64
-	// columnsVersion is the last schema version of this commit in which the columns change.
-	columnsVersion catalog.Optional
-	rows           map[string][][]any // by catalog table, to be inserted at the end
 }
 
 // write adds every step's snapshot.
@@ -60,10 +58,7 @@ func (m *migration) write(ctx context.Context, c *catalog.Commit, view *lakeView
 	}
 	for _, j := range m.jobs {
 		if w := writers[j]; w != nil {
-			if err := w.finish(ctx); err != nil {
-				return err
-			}
-			if err := w.addInlinedTable(ctx); err != nil {
+			if err := w.writeFiles(ctx); err != nil {
 				return err
 			}
 		}
@@ -77,7 +72,7 @@ func (m *migration) write(ctx context.Context, c *catalog.Commit, view *lakeView
 func newTableWriter(ctx context.Context, j *tableJob, c *catalog.Commit) (*tableWriter, error) {
 	w := &tableWriter{
 		tableJob: j, c: c, begins: make([][]*fileEntry, len(j.steps)), shrunk: make([]bool, len(j.steps)),
-		mappings: map[string]int64{}, rows: map[string][][]any{},
+		twins: twinSpecs{places: map[string]map[string]int{}, ids: map[string]catalog.Optional{}},
 	}
 	for _, e := range j.entries {
 		if !e.registered {
@@ -93,14 +88,19 @@ func newTableWriter(ctx context.Context, j *tableJob, c *catalog.Commit) (*table
 	if j.existing == nil {
 		return w, nil
 	}
-	w.layout = j.existing.layout
-	if current := catalog.PartitioningAt(j.existing.partitionings, catalog.Present); current.Keys != nil {
+	w.definition = j.existing.definition
+	if current := catalog.PartitioningAt(j.existing.history.Partitionings, catalog.Present); current.Keys != nil {
 		w.partitionID = catalog.Some(current.ID)
 	}
-	return w, c.Get(ctx, fmt.Sprint("SELECT next_row_id FROM ducklake_table_stats WHERE table_id = ", j.table.ID), &w.nextRowID)
+	var err error
+	w.nextRowID, err = c.Stats().NextRowID(ctx, j.table.ID)
+	return w, err
 }
 
-// provenance is a snapshot's commit_extra_info.
+// importStep is what a snapshot's extra info calls the import.
+const importStep = "migrate"
+
+// provenance is a snapshot's extra info.
 type provenance struct {
 	Step      string `json:"lakectl"`
 	Format    string `json:"source_format"`
@@ -111,7 +111,7 @@ type provenance struct {
 }
 
 func (j *tableJob) provenance(v foreign.Version) string {
-	p := provenance{Step: "migrate", Format: j.origin.Format, Table: j.origin.Identity, Snapshot: v.ID, Operation: v.Operation}
+	p := provenance{Step: importStep, Format: j.origin.Format, Table: j.origin.Identity, Snapshot: v.ID, Operation: v.Operation}
 	if v.ID != "" {
 		p.Time = v.Time.UTC().Format(time.RFC3339Nano)
 	}
@@ -125,23 +125,14 @@ func (w *tableWriter) writeStep(ctx context.Context, view *lakeView, i int, at t
 	if s.ID == "" {
 		message = fmt.Sprintf("Import the %s schema of %s", w.origin.Format, w.report.Name)
 	}
-	altered := !s.layout.equal(w.layout)
-	snapshot := w.c.Begin(catalog.SnapshotInfo{Author: w.options.Author, Message: message, ExtraInfo: w.provenance(s.Version), Time: at, NewSchemaVersion: altered})
-	s.snapshot = snapshot.ID
-	switch {
-	case w.layout == nil:
-		if err := w.createTable(ctx, view, s.snapshot); err != nil {
-			return err
-		}
-	case altered:
-		w.c.Record(catalog.TableChange(catalog.AlteredTable, w.table.ID))
+	info := catalog.SnapshotInfo{Author: w.options.Author, Message: message, ExtraInfo: w.provenance(s.Version), Time: at}
+	s.snapshot = w.c.Begin(info).ID
+	if i == 0 && w.existing != nil {
+		w.editor = w.c.Definitions().Edit(w.table)
 	}
-	if altered {
-		w.add("ducklake_schema_versions", snapshot.ID, snapshot.SchemaVersion, w.table.ID)
-		if ended, begun := diffColumns(w.layout.columns, s.layout.columns); len(ended)+len(begun) > 0 {
-			w.columnsVersion = catalog.Some(snapshot.SchemaVersion)
-		}
-		if err := w.alter(ctx, s.layout, s.snapshot); err != nil {
+	redefined := !s.definition.Equal(w.definition)
+	if redefined {
+		if err := w.define(ctx, view, s.definition); err != nil {
 			return err
 		}
 	}
@@ -149,34 +140,40 @@ func (w *tableWriter) writeStep(ctx context.Context, view *lakeView, i int, at t
 		w.register(e, s.snapshot)
 	}
 	// A commit that changed no row still says which table it was of.
-	if len(w.begins[i]) > 0 || !altered && !w.shrunk[i] {
-		w.c.Record(catalog.TableChange(catalog.InsertedInto, w.table.ID))
+	if len(w.begins[i]) > 0 || !redefined && !w.shrunk[i] {
+		w.editor.RecordInserts()
 	}
 	if w.shrunk[i] {
-		w.c.Record(catalog.TableChange(catalog.DeletedFrom, w.table.ID))
-	}
-	if w.shrunk[i] && w.existing != nil && !altered {
-		// The extension sets a small DELETE only against a flush, and it must not commit on files that have changed.
-		w.c.Record(catalog.TableChange(catalog.InlineFlush, w.table.ID))
+		w.editor.RecordDeletes()
 	}
 	return nil
 }
 
-func (w *tableWriter) add(table string, row ...any) { w.rows[table] = append(w.rows[table], row) }
+// define alters the table, or creates it.
+func (w *tableWriter) define(ctx context.Context, view *lakeView, to *catalog.Definition) (err error) {
+	if w.editor == nil {
+		err = w.createTable(ctx, view, to)
+	} else {
+		err = w.editor.Alter(ctx, to)
+	}
+	if err != nil {
+		return err
+	}
+	w.definition = to
+	w.partitionID, err = w.editor.Partitioning(ctx)
+	return err
+}
 
-func (w *tableWriter) createTable(ctx context.Context, view *lakeView, snapshot int64) error {
+func (w *tableWriter) createTable(ctx context.Context, view *lakeView, definition *catalog.Definition) (err error) {
 	key := engine.FoldName(w.table.Schema)
 	schema, exists := view.schemas[key]
 	if !exists {
-		schema = catalog.Schema{ID: w.c.NewCatalogID(), Name: w.table.Schema, Dir: storage.Parent(w.table.Dir)}
+		schema = w.c.Definitions().CreateSchema(w.table.Schema, storage.Parent(w.table.Dir))
 		view.schemas[key] = schema
-		w.c.Record(catalog.Change{Kind: catalog.CreatedSchema, Object: engine.Ident(schema.Name)})
-		if err := w.c.AddSchema(ctx, schema, snapshot); err != nil {
-			return err
-		}
 	}
-	w.table.ID, w.table.SchemaID, w.table.Begin = w.c.NewCatalogID(), schema.ID, snapshot
-	w.c.Record(catalog.Change{Kind: catalog.CreatedTable, Object: engine.Ident(schema.Name, w.table.Name)})
-	w.layout = &layout{}
-	return w.c.AddTable(ctx, schema, w.table)
+	if w.editor, err = w.c.Definitions().CreateTable(ctx, schema, w.table.Name, w.table.Dir, definition); err != nil {
+		return err
+	}
+	w.table = w.editor.Table
+	return nil
 }

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync"
 	"testing"
 
+	"github.com/lakectl/lakectl/internal/failpoint"
 	"github.com/lakectl/lakectl/internal/icebergtest"
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/pkg/ducklake"
@@ -144,6 +144,9 @@ func TestCopyEndsTheDependence(t *testing.T) {
 }
 
 func TestImportWhileOthersCommit(t *testing.T) {
+	if !failpoint.Enabled {
+		t.Skip("it needs the build tag failpoints")
+	}
 	t.Parallel()
 	l, tb := lakeAt(t, laketest.NewPlace(t, laketest.KindPostgres)), newTable(t, "1 id long")
 	a := tb.Data(ids(0, 4))
@@ -153,16 +156,17 @@ func TestImportWhileOthersCommit(t *testing.T) {
 	db := laketest.Stock(t, l.place)
 	db.Exec("CREATE TABLE busy (id INT)")
 	// A commit lands just before each of the import's own attempts, after its ids were predicted.
-	var mu sync.Mutex
 	commits := 0
-	l.bring(saved(tb), migrate.Options{Progress: func(label string, _, _ int64) {
-		mu.Lock()
-		defer mu.Unlock()
-		if label == "Committing" {
-			commits++
-			db.Exec(fmt.Sprintf("INSERT INTO busy VALUES (%d)", commits))
-		}
-	}})
+	ctx := failpoint.With(t.Context(), failpoint.FilesWritten, func() {
+		commits++
+		db.Exec(fmt.Sprintf("INSERT INTO busy VALUES (%d)", commits))
+	})
+	opened := l.open()
+	defer opened.Close()
+	plan, err := migrate.PlanImport(ctx, opened, saved(tb), migrate.Options{})
+	must(t, err)
+	_, err = plan.Apply(ctx)
+	must(t, err)
 	db.Exec("INSERT INTO busy VALUES (9)")
 	expectIDs(db, "busy", "1 2 9")
 	expectIDs(db, at(db, "t", second), "1 2 3")

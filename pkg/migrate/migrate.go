@@ -54,11 +54,11 @@ type migration struct {
 	options Options
 	folders storage.Folders // as the plan resolved them
 
-	jobs        []*tableJob // of the tables that have not failed
-	definitions []sourceObject
-	outcomes    []*outcome
-	notes       []string
-	applied     bool
+	jobs     []*tableJob // of the tables that have not failed
+	objects  []sourceObject
+	outcomes []*outcome
+	notes    []string
+	applied  bool
 }
 
 func (m *migration) Preview(context.Context) (*Report, error) { return m.result() }
@@ -85,8 +85,8 @@ func (m *migration) apply(ctx context.Context) error {
 	for _, j := range m.jobs {
 		j.reportCommit()
 	}
-	if m.definitions != nil {
-		if err := m.define(ctx); err != nil {
+	if m.objects != nil {
+		if err := m.createObjects(ctx); err != nil {
 			return err
 		}
 	}
@@ -138,7 +138,7 @@ func (m *migration) failAll(err error) {
 	for _, j := range m.jobs {
 		j.report.fail(err)
 	}
-	for _, d := range m.definitions {
+	for _, d := range m.objects {
 		d.report.fail(err)
 	}
 	m.notes = nil

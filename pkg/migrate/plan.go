@@ -35,8 +35,8 @@ type tableJob struct {
 // step is one lake snapshot.
 type step struct {
 	foreign.Version
-	layout   *layout
-	snapshot int64 // predicted when staging, and certain once committing
+	definition *catalog.Definition
+	snapshot   int64 // predicted when staging, and certain once committing
 }
 
 func (j *tableJob) note(format string, args ...any) { j.source.Note(format, args...) }
@@ -69,7 +69,7 @@ func (m *migration) plan(ctx context.Context, source foreign.Source) error {
 		}
 	}
 	if definer, ok := source.(foreign.Definer); ok {
-		if err := m.planDefinitions(ctx, definer, view); err != nil {
+		if err := m.planObjects(ctx, definer, view); err != nil {
 			return err
 		}
 	}

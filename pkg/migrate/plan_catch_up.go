@@ -3,12 +3,10 @@ package migrate
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/units"
@@ -30,13 +28,13 @@ func (j *tableJob) matchExisting(ctx context.Context, view *lakeView) error {
 	}
 	columnsAt := map[int64][]catalog.Column{}
 	partitions := map[catalog.Optional][]catalog.PartitionKey{}
-	for _, p := range j.existing.partitionings {
+	for _, p := range j.existing.history.Partitionings {
 		partitions[catalog.Some(p.ID)] = p.Keys
 	}
 	misfits := 0
 	for _, data := range j.existing.liveFiles() {
 		if columnsAt[data.Begin] == nil {
-			columnsAt[data.Begin] = j.existing.columns.At(data.Begin)
+			columnsAt[data.Begin] = j.existing.history.Columns.At(data.Begin)
 		}
 		key := j.existing.keys[data.ID]
 		e, misfit, err := j.successor(ctx, view, data, first[key], earlier[data.ID])
@@ -101,7 +99,7 @@ func (j *tableJob) checkUnlisted(data catalog.DataFile) error {
 // retypedIn names a column whose type in a shape does not serve for the files of earlier runs.
 func (t *existingTable) retypedIn(shape *foreign.Shape) string {
 	if _, known := t.retyped[shape]; !known {
-		t.retyped[shape] = retyped(t.layout.columns, shape.Columns)
+		t.retyped[shape] = retyped(t.definition.Columns, shape.Columns)
 	}
 	return t.retyped[shape]
 }
@@ -134,7 +132,7 @@ func (j *tableJob) stillFits(ctx context.Context, view *lakeView, e *fileEntry, 
 		return false, nil
 	case sameBytes && (f.rewrite != "" || !f.mapsAs(j.existing.mappingOf(data), data.Path, columns)):
 		return false, nil
-	case !sameBytes && (j.existing.retypedIn(shape) != "" || f.storesAny(gained(j.existing.layout.columns, columns))):
+	case !sameBytes && (j.existing.retypedIn(shape) != "" || f.storesAny(gained(j.existing.definition.Columns, columns))):
 		// The lake's copy was converted to an old type, or lacks a column that the table has since gained.
 		return false, nil
 	}
@@ -162,22 +160,28 @@ func (j *tableJob) holdsTheSame(
 }
 
 // sameStatistics reports whether what the catalog has of a file is what its footer says.
-func (j *tableJob) sameStatistics(ctx context.Context, f *sourceFile, data catalog.DataFile) (same bool, err error) {
-	err = j.session.Catalog.Read(ctx, func(tx *catalog.Tx) error {
-		same = data.Rows == f.rows && data.FooterSize.V == f.footerSize
-		return tx.Select(ctx, fmt.Sprint("SELECT column_id, null_count, min_value, max_value FROM ducklake_file_column_stats WHERE data_file_id = ", data.ID),
-			func(row engine.Row) error {
-				var was catalog.ColumnStats
-				err := row.Scan(&was.ColumnID, &was.Nulls, &was.Min, &was.Max)
-				if is := f.statsOf(was.ColumnID); is != nil && f.binding.Present[was.ColumnID] {
-					differ := func(a, b sql.NullString) bool { return a.Valid && b.Valid && a != b }
-					sameNulls := !was.Nulls.Valid || !is.Nulls.Valid || was.Nulls == is.Nulls
-					same = same && sameNulls && !differ(was.Min, is.Min) && !differ(was.Max, is.Max)
-				}
-				return err
-			})
+func (j *tableJob) sameStatistics(ctx context.Context, f *sourceFile, data catalog.DataFile) (bool, error) {
+	if data.Rows != f.rows || data.FooterSize.V != f.footerSize {
+		return false, nil
+	}
+	recorded, err := catalog.Get(ctx, j.session.Catalog, func(tx *catalog.Tx) (map[int64][]catalog.ColumnStats, error) {
+		return tx.Stats().OfFiles(ctx, []int64{data.ID})
 	})
-	return same, err
+	if err != nil {
+		return false, err
+	}
+	differ := func(a, b sql.NullString) bool { return a.Valid && b.Valid && a != b }
+	for _, was := range recorded[data.ID] {
+		is := f.statsOf(was.ColumnID)
+		if is == nil || !f.binding.Present[was.ColumnID] {
+			continue
+		}
+		otherNulls := was.Nulls.Valid && is.Nulls.Valid && was.Nulls != is.Nulls
+		if otherNulls || differ(was.Min, is.Min) || differ(was.Max, is.Max) {
+			return false, nil
+		}
+	}
+	return true, nil
 }
 
 // mapsAs reports whether a mapping gives the columns what the file's own does, when the file lies at path.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/units"
 )
@@ -39,7 +40,7 @@ func (j *tableJob) planHistory(ctx context.Context, view *lakeView) error {
 		return err
 	}
 	j.chooseTransfers(view)
-	j.planLayouts()
+	j.planTableDefinitions()
 	j.dropIdleStep()
 	return nil
 }
@@ -132,14 +133,14 @@ func (j *tableJob) chooseSteps(ctx context.Context) (func(foreign.Life) foreign.
 func (j *tableJob) dropIdleStep() {
 	last := len(j.steps) - 1
 	changesAtOnce := func(e *fileEntry) bool { return e.End == 0 || !e.registered || e.hasNewDeletes() }
-	var before *layout
+	var before *catalog.Definition
 	switch {
 	case last > 0:
-		before = j.steps[last-1].layout
+		before = j.steps[last-1].definition
 	case j.existing != nil && !slices.ContainsFunc(j.entries, changesAtOnce):
-		before = j.existing.layout
+		before = j.existing.definition
 	}
-	if j.steps[last].layout.equal(before) {
+	if j.steps[last].definition.Equal(before) {
 		j.steps = j.steps[:last]
 	}
 }

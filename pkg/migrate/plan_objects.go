@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"context"
-	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
@@ -15,22 +14,22 @@ type sourceObject struct {
 	report *outcome
 }
 
-// planDefinitions lists what a source has beside tables. A name that the lake already has is left as it is.
-func (m *migration) planDefinitions(ctx context.Context, source foreign.Definer, view *lakeView) error {
+// planObjects lists what a source has beside tables. A name that the lake already has is left as it is.
+func (m *migration) planObjects(ctx context.Context, source foreign.Definer, view *lakeView) error {
 	all, err := source.Definitions(ctx, m.env())
 	if err != nil {
 		return err
 	}
-	var macros []string
-	err = m.session.Catalog.Read(ctx, func(tx *catalog.Tx) error {
-		return tx.Select(ctx, "SELECT schema_name, macro_name FROM ducklake_macro m JOIN ducklake_schema USING (schema_id) WHERE m.end_snapshot IS NULL",
-			func(row engine.Row) error {
-				var schema, name string
-				err := row.Scan(&schema, &name)
-				macros = append(macros, nameKey(schema, name))
-				return err
-			})
-	})
+	macros, err := catalog.Get(ctx, m.session.Catalog, func(tx *catalog.Tx) ([]catalog.Macro, error) { return tx.Views().Macros(ctx) })
+	if err != nil {
+		return err
+	}
+	liveMacros := map[string]bool{}
+	for _, macro := range macros {
+		if macro.Covers(catalog.Present) {
+			liveMacros[nameKey(macro.Schema, macro.Name)] = true
+		}
+	}
 	for _, d := range all {
 		report := &outcome{Table: Table{
 			Name: catalog.DisplayName(d.Schema, d.Name), Kind: d.Kind, Source: d.Source, Status: Imported, Verified: VerifyNone,
@@ -45,15 +44,15 @@ func (m *migration) planDefinitions(ctx context.Context, source foreign.Definer,
 		case m.options.As != "" || m.options.Schema != "":
 			m.notes = append(m.notes, "The "+d.Kind+" "+report.Name+" is left out, since the tables get other names.")
 			continue
-		case d.Kind == "view" && view.names[key], d.Kind == "macro" && slices.Contains(macros, key):
+		case d.Kind == "view" && view.names[key], d.Kind == "macro" && liveMacros[key]:
 			report.Status = UpToDate
 		case d.Kind == "schema":
 			report.Name = catalog.DisplayName(d.Schema)
 			fallthrough
 		default:
-			m.definitions = append(m.definitions, sourceObject{d, report})
+			m.objects = append(m.objects, sourceObject{d, report})
 		}
 		m.outcomes = append(m.outcomes, report)
 	}
-	return err
+	return nil
 }

@@ -44,10 +44,7 @@ func keepsTimes(ctx context.Context, tx *catalog.Tx, latest catalog.Snapshot, sc
 	if slices.ContainsFunc(schedule, func(t scheduledStep) bool { return t.job.existing == nil && t.time.Before(latest.Time) }) {
 		return false, nil
 	}
-	var others int64
-	err := tx.Get(ctx, "FROM "+tx.Native("SELECT count(*) AS n FROM "+tx.NativeTable("ducklake_snapshot_changes")+
-		` WHERE snapshot_id > 0 AND coalesce(commit_extra_info, '') NOT LIKE '{"lakectl":"migrate"%'`), &others)
-	return others == 0, err
+	return tx.Snapshots().AllMadeBy(ctx, importStep)
 }
 
 func (m *migration) noteTimes(ctx context.Context) error {
@@ -55,31 +52,38 @@ func (m *migration) noteTimes(ctx context.Context) error {
 	if len(schedule) < 2 {
 		return nil
 	}
-	var keeps bool
-	err := m.session.Catalog.Read(ctx, func(tx *catalog.Tx) error {
+	keeps, err := catalog.Get(ctx, m.session.Catalog, func(tx *catalog.Tx) (bool, error) {
 		latest, err := tx.Snapshots().Latest(ctx)
 		if err != nil {
-			return err
+			return false, err
 		}
-		keeps, err = keepsTimes(ctx, tx, latest, schedule)
-		return err
+		return keepsTimes(ctx, tx, latest, schedule)
 	})
 	if err != nil {
 		return err
 	}
-	if !keeps {
+	if keeps {
+		m.noteExpiry(schedule)
+	} else {
 		m.notes = append(m.notes, "The lake has other history, so the new snapshots carry the time of the import. "+
 			"Each has its original time as source_time in its extra info.")
-		return nil
-	}
-	option, _ := m.session.Catalog.Settings.Option("expire_older_than")
-	if retention, err := units.ParseDuration(option); err == nil {
-		// A snapshot ages from its successor's time.
-		cutoff := time.Now().Add(-retention)
-		if doomed, _ := slices.BinarySearchFunc(schedule[1:], cutoff, func(t scheduledStep, at time.Time) int { return t.time.Compare(at) }); doomed > 0 {
-			m.notes = append(m.notes, fmt.Sprintf("The lake's retention of %s would expire %d of the %d new snapshots at the next checkpoint. "+
-				"To keep them, tag them or lengthen the option expire_older_than first.", option, doomed, len(schedule)))
-		}
 	}
 	return nil
+}
+
+// noteExpiry warns of the snapshots that arrive older than the lake's retention.
+func (m *migration) noteExpiry(schedule []scheduledStep) {
+	retention, err := m.session.Catalog.Settings.Policy().Retention()
+	if err != nil || retention.Longest == nil { // expiry refuses a retention that cannot be read
+		return
+	}
+	cutoff := time.Now().Add(-*retention.Longest)
+	// A snapshot ages from its successor's time.
+	expiring, _ := slices.BinarySearchFunc(schedule[1:], cutoff, func(t scheduledStep, at time.Time) int { return t.time.Compare(at) })
+	if expiring == 0 {
+		return
+	}
+	m.notes = append(m.notes, fmt.Sprintf("The lake's retention of %s would expire %d of the %d new snapshots at the next checkpoint. "+
+		"To keep them, tag them or lengthen the option %s first.",
+		units.FormatDuration(*retention.Longest), expiring, len(schedule), catalog.RetentionKey))
 }

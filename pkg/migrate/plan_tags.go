@@ -12,7 +12,6 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/units"
 )
@@ -78,10 +77,10 @@ func readsAsReference(name string) bool {
 
 // findImported looks for the snapshot that an earlier run made of a tag's version.
 func (j *tableJob) findImported(ctx context.Context, t *tag) error {
-	return j.session.Catalog.Read(ctx, func(tx *catalog.Tx) error {
-		return tx.Get(ctx, fmt.Sprintf(`SELECT max(snapshot_id) FROM ducklake_snapshot_changes
-			WHERE snapshot_id <= %d AND starts_with(commit_extra_info, %s)`, j.existing.Snapshot,
-			engine.Literal(strings.TrimSuffix(j.provenance(foreign.Version{}), "}")+`,"source_snapshot_id":`+strconv.Quote(t.Version))), &t.snapshot)
+	info := strings.TrimSuffix(j.provenance(foreign.Version{}), "}") + `,"source_snapshot_id":` + strconv.Quote(t.Version)
+	return j.session.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
+		t.snapshot, err = tx.Snapshots().LastWithInfo(ctx, info, j.existing.Snapshot)
+		return err
 	})
 }
 

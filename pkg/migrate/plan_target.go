@@ -42,9 +42,7 @@ func readLake(ctx context.Context, s *session.Session) (*lakeView, error) {
 }
 
 func (v *lakeView) readPaths(ctx context.Context, tx *catalog.Tx) error {
-	paths, err := engine.Column[string](ctx, tx.Conn, "FROM "+tx.Native(
-		"SELECT path FROM "+tx.NativeTable("ducklake_data_file")+" WHERE NOT path_is_relative UNION ALL "+
-			"SELECT path FROM "+tx.NativeTable("ducklake_files_scheduled_for_deletion")+" WHERE NOT path_is_relative"))
+	paths, err := tx.Files().AbsolutePaths(ctx)
 	v.paths = map[string]bool{}
 	for _, p := range paths {
 		v.paths[v.folders.Canonical(p)] = true
@@ -81,13 +79,13 @@ func (v *lakeView) readNames(ctx context.Context, tx *catalog.Tx) (err error) {
 	for _, t := range v.tables {
 		v.names[nameKey(t.Schema, t.Name)] = true
 	}
-	return tx.Select(ctx, `SELECT schema_name, view_name FROM ducklake_view v JOIN ducklake_schema USING (schema_id) WHERE v.end_snapshot IS NULL`,
-		func(row engine.Row) error {
-			var schema, name string
-			err := row.Scan(&schema, &name)
-			v.names[nameKey(schema, name)] = true
-			return err
-		})
+	views, err := tx.Views().Versions(ctx)
+	for _, view := range views {
+		if view.Covers(catalog.Present) {
+			v.names[nameKey(view.Schema, view.Name)] = true
+		}
+	}
+	return err
 }
 
 func (v *lakeView) owns(file string) bool {

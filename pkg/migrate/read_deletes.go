@@ -128,7 +128,7 @@ func (j *tableJob) readPositions(ctx context.Context, deletes []*deleteFile, byP
 	query := `SELECT file_index, file_path, list(pos::BIGINT ORDER BY pos) FROM ` +
 		datafile.ReadParquet(paths, ", union_by_name = true, binary_as_string = true") + ` GROUP BY file_index, file_path, pos >> 20`
 	var unplaced error
-	err := j.session.Catalog.Conn().Select(ctx, query, func(row engine.Row) error {
+	err := j.session.Conn().Select(ctx, query, func(row engine.Row) error {
 		var index int
 		var stated string
 		var rows positions
@@ -223,7 +223,7 @@ func (j *tableJob) readEarlierDeletes(ctx context.Context) (map[int64][]deleteBa
 		return nil, err
 	}
 	const table = "temp.main.earlier_deletes"
-	conn := j.session.Catalog.Conn()
+	conn := j.session.Conn()
 	if err := conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+table+" ("+datafile.MarkColumns+")"); err != nil {
 		return nil, err
 	}

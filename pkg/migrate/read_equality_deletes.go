@@ -35,7 +35,7 @@ func (j *tableJob) readEqualities(ctx context.Context, deletes []*deleteFile, fi
 				}
 			}
 		}
-		if err := j.session.Catalog.Conn().Exec(ctx, "DROP TABLE "+keysTable); err != nil {
+		if err := j.session.Conn().Exec(ctx, "DROP TABLE "+keysTable); err != nil {
 			return err
 		}
 	}
@@ -50,7 +50,7 @@ func (j *tableJob) loadKeys(ctx context.Context, columns []foreign.Column, delet
 			for i, d := range some {
 				files[i] = &foreign.File{Life: d.Life, Path: d.Path, Sequence: d.Sequence, Group: d.Group}
 			}
-			if err := j.session.Catalog.Conn().Exec(ctx, verb+scanKeys(some[0].binding, columns, some[0].Keys, files)); err != nil {
+			if err := j.session.Conn().Exec(ctx, verb+scanKeys(some[0].binding, columns, some[0].Keys, files)); err != nil {
 				return err
 			}
 			verb = "INSERT INTO " + keysTable + " "
@@ -79,7 +79,7 @@ func (j *tableJob) joinKeys(ctx context.Context, columns []foreign.Column, keys 
 			GROUP BY ALL
 		)
 		GROUP BY ALL`, scanKeys(some[0].binding, columns, keys, files), keysTable, equal.String())
-	return j.session.Catalog.Conn().Select(ctx, query, func(row engine.Row) error {
+	return j.session.Conn().Select(ctx, query, func(row engine.Row) error {
 		var index int
 		var life foreign.Life
 		var rows positions

@@ -2,13 +2,11 @@ package migrate
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/pkg/migrate/internal/binding"
 )
@@ -20,27 +18,36 @@ type existingTable struct {
 	localChange string
 	rows        int64
 
-	files         []catalog.DataFile // ended ones too
-	keys          map[int64]string   // of the live files, by id
-	deletes       map[int64]catalog.DeleteFile
-	mappings      map[int64]catalog.NameMapping
-	columns       catalog.ColumnHistory
-	partitionings []catalog.Partitioning
-	layout        *layout
-	retyped       map[*foreign.Shape]string
+	files      []catalog.DataFile // ended ones too
+	keys       map[int64]string   // of the live files, by id
+	deletes    map[int64]catalog.DeleteFile
+	mappings   map[int64]catalog.NameMapping
+	history    catalog.Layouts
+	definition *catalog.Definition
+	retyped    map[*foreign.Shape]string
 }
 
 func readExisting(ctx context.Context, tx *catalog.Tx, entry state.Import) (t *existingTable, err error) {
-	id := entry.TableID
-	t = &existingTable{Import: entry, deletes: map[int64]catalog.DeleteFile{}, retyped: map[*foreign.Shape]string{}}
+	t = &existingTable{Import: entry, retyped: map[*foreign.Shape]string{}}
 	if t.localChange, err = localChangeSince(ctx, tx, entry); err != nil {
 		return nil, err
 	}
-	if t.keys, err = state.ImportedFiles(ctx, tx, id); err != nil {
+	if t.definition, t.history, err = tx.Tables().Definition(ctx, t.TableID); err != nil {
 		return nil, err
 	}
-	if t.files, err = tx.DataFiles(ctx, fmt.Sprint("f.table_id = ", id)); err != nil {
+	if err := t.readFiles(ctx, tx); err != nil {
 		return nil, err
+	}
+	return t, t.countRows(ctx, tx)
+}
+
+func (t *existingTable) readFiles(ctx context.Context, tx *catalog.Tx) (err error) {
+	if t.keys, err = state.ImportedFiles(ctx, tx, t.TableID); err != nil {
+		return err
+	}
+	table := []int64{t.TableID}
+	if t.files, err = tx.Files().Data(ctx, catalog.FileFilter{Tables: table}); err != nil {
+		return err
 	}
 	mappings := map[int64]bool{}
 	for _, f := range t.files {
@@ -49,47 +56,33 @@ func readExisting(ctx context.Context, tx *catalog.Tx, entry state.Import) (t *e
 		}
 	}
 	if t.mappings, err = tx.Files().NameMappings(ctx, slices.Collect(maps.Keys(mappings))); err != nil {
-		return nil, err
+		return err
 	}
-	deletes, err := tx.DeleteFiles(ctx, fmt.Sprint("f.end_snapshot IS NULL AND f.table_id = ", id))
+	deletes, err := tx.Files().Deletes(ctx, catalog.FileFilter{Tables: table, At: catalog.Some(catalog.Present)})
 	if err != nil {
-		return nil, err
+		return err
 	}
+	t.deletes = map[int64]catalog.DeleteFile{}
 	for _, d := range deletes {
 		t.deletes[d.DataFileID] = d
 	}
+	return nil
+}
+
+func (t *existingTable) countRows(ctx context.Context, tx *catalog.Tx) error {
+	inlined, err := tx.Inlined().CountRows(ctx, t.TableID)
+	if err != nil {
+		return err
+	}
+	inlinedDeletes, err := tx.Inlined().CountDeletes(ctx, t.TableID)
+	if err != nil {
+		return err
+	}
+	t.rows = inlined.Live - inlinedDeletes
 	for _, f := range t.liveFiles() {
 		t.rows += f.Rows - t.deletes[f.ID].Rows
 	}
-	inlined, marks, err := countInlined(ctx, tx, id, "end_snapshot IS NULL")
-	if err != nil {
-		return nil, err
-	}
-	t.rows += inlined - marks
-	return t, t.readLayout(ctx, tx)
-}
-
-func (t *existingTable) readLayout(ctx context.Context, tx *catalog.Tx) error {
-	id := t.TableID
-	columns, err := tx.Tables().Columns(ctx, id)
-	if err != nil {
-		return err
-	}
-	partitionings, err := tx.Tables().Partitionings(ctx, id)
-	if err != nil {
-		return err
-	}
-	orders, err := tx.Tables().SortOrders(ctx, catalog.Present, id)
-	if err != nil {
-		return err
-	}
-	t.columns, t.partitionings = columns[id], partitionings[id]
-	t.layout = &layout{
-		columns:   t.columns.At(catalog.Present),
-		partition: catalog.PartitioningAt(t.partitionings, catalog.Present).Keys, sort: orders[id],
-	}
-	t.layout.comments, err = tx.Tables().Comments(ctx, id, catalog.Present)
-	return err
+	return nil
 }
 
 func (t *existingTable) liveFiles() []catalog.DataFile {
@@ -123,7 +116,7 @@ func (t *existingTable) position(view *lakeView) *foreign.Position {
 // columnsDuring returns every column that the table had during a span, each as it last was.
 func (t *existingTable) columnsDuring(span catalog.Span) []catalog.Column {
 	last := map[int64]catalog.Column{}
-	for _, c := range t.columns {
+	for _, c := range t.history.Columns {
 		overlaps := c.Covers(span.Begin) || span.Covers(c.Begin) && c.Covers(c.Begin)
 		if known, seen := last[c.ID]; overlaps && (!seen || c.Begin > known.Begin) {
 			last[c.ID] = c
@@ -138,62 +131,19 @@ func (t *existingTable) columnsDuring(span catalog.Span) []catalog.Column {
 	return binding.DistinctNames(all.At(0))
 }
 
-// countInlined counts the table's inlined rows that meet a condition, and its inlined deletes.
-func countInlined(ctx context.Context, tx *catalog.Tx, table int64, condition string) (rows, marks int64, err error) {
-	tables, err := tx.Inlined().Tables(ctx, table)
-	if err != nil {
-		return 0, 0, err
-	}
-	var queries []string
-	for _, t := range tables {
-		queries = append(queries, "SELECT count(*) AS n FROM "+tx.NativeTable(t.Name)+" WHERE "+condition)
-	}
-	err = tx.SelectUnion(ctx, queries, func(row engine.Row) error {
-		var n int64
-		err := row.Scan(&n)
-		rows += n
-		return err
-	})
-	if err != nil {
-		return 0, 0, err
-	}
-	counts, err := tx.Inlined().DeleteCounts(ctx, []int64{table})
-	for _, n := range counts {
-		marks += n
-	}
-	return rows, marks, err
-}
-
-// localChangeSince compares a table with its ledger. It goes by state, since expiry removes the record of changes.
+// localChangeSince says what others have done to a table since its last import, or returns "".
 func localChangeSince(ctx context.Context, tx *catalog.Tx, entry state.Import) (string, error) {
-	rows, marks, err := countInlined(ctx, tx, entry.TableID, "1 = 1")
-	if err != nil {
-		return "", err
-	}
-	var added, removed, deleted, altered int64
-	changed := func(table, owner string) string {
-		return fmt.Sprintf("(SELECT count(*) FROM %s WHERE %s = %d AND greatest(begin_snapshot, end_snapshot) > %d)", table, owner, entry.TableID, entry.Snapshot)
-	}
-	err = tx.Get(ctx, fmt.Sprintf(`
-		WITH live AS MATERIALIZED (SELECT data_file_id FROM ducklake_data_file WHERE table_id = %[1]d AND end_snapshot IS NULL),
-		     seen AS MATERIALIZED (%[2]s)
-		SELECT (SELECT count(*) FROM (FROM live EXCEPT FROM seen)), (SELECT count(*) FROM (FROM seen EXCEPT FROM live)),
-		       (SELECT coalesce(sum(delete_count), 0)::BIGINT FROM ducklake_delete_file WHERE table_id = %[1]d AND end_snapshot IS NULL),
-		       %[3]s + %[4]s + %[5]s + %[6]s + %[7]s`,
-		entry.TableID, state.ImportedFileIDs(entry.TableID),
-		changed("ducklake_column", "table_id"), changed("ducklake_partition_info", "table_id"), changed("ducklake_sort_info", "table_id"),
-		changed("ducklake_column_tag", "table_id"), changed("ducklake_tag", "object_id")),
-		&added, &removed, &deleted, &altered)
+	drift, err := state.DriftSince(ctx, tx, entry)
 	switch {
 	case err != nil:
 		return "", err
-	case removed > 0:
+	case drift.FilesGone:
 		return "rows were deleted or files compacted", nil
-	case marks > 0 || deleted != entry.DeletedRows:
+	case drift.Deleted:
 		return "rows were deleted or updated", nil
-	case added > 0 || rows > 0:
+	case drift.Inserted:
 		return "rows were inserted", nil
-	case altered > 0:
+	case drift.Altered:
 		return "the table was altered", nil
 	}
 	return "", nil

@@ -35,7 +35,7 @@ func (j *tableJob) spellConstants(ctx context.Context, b *binding.Binder) (spell
 	}
 	delete(all, "varchar")
 	for kind, spelled := range all {
-		err := j.session.Catalog.Conn().Select(ctx, spellQuery(kind, slices.Collect(maps.Keys(spelled))), func(row engine.Row) error {
+		err := j.session.Conn().Select(ctx, spellQuery(kind, slices.Collect(maps.Keys(spelled))), func(row engine.Row) error {
 			var text string
 			var spelling sql.NullString
 			err := row.Scan(&text, &spelling)

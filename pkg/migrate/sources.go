@@ -1,9 +1,7 @@
 package migrate
 
 import (
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/foreign"
-	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/source/delta"
 	"github.com/lakectl/lakectl/internal/source/duckdb"
 	"github.com/lakectl/lakectl/internal/source/iceberg"
@@ -68,9 +66,5 @@ func (s DuckDB) reader() foreign.Source { return duckdb.Source(s) }
 // env is what a source may use of the lake's session.
 func (m *migration) env() foreign.Env {
 	s := m.session
-	return foreign.Env{Storage: s.Storage, DuckDB: lent{s}, EngineConfig: s.Config.Engine, DataPath: s.DataPath()}
+	return foreign.Env{Storage: s.Storage, DuckDB: s, EngineConfig: s.Config.Engine, DataPath: s.DataPath()}
 }
-
-type lent struct{ *session.Session }
-
-func (l lent) Conn() *engine.Conn { return l.Catalog.Conn() }

@@ -50,9 +50,9 @@ func (j *tableJob) stageData(ctx context.Context) error {
 
 // partitionFolder is where the extension would put the file, or "" if the table is not partitioned as the file is.
 func (j *tableJob) partitionFolder(e *fileEntry) string {
-	l := j.steps[e.Begin].layout
-	partitioner, err := datafile.NewPartitioner(catalog.Partitioning{Keys: e.partition}, l.columns)
-	if err != nil || !slices.Equal(l.partition, e.partition) {
+	d := j.steps[e.Begin].definition
+	partitioner, err := datafile.NewPartitioner(catalog.Partitioning{Keys: e.partition}, d.Columns)
+	if err != nil || !slices.Equal(d.Partition, e.partition) {
 		return ""
 	}
 	const longestName = 250

@@ -115,34 +115,3 @@ func (j *tableJob) storeFolderValues(ctx context.Context) error {
 		return nil
 	})
 }
-
-// writeAdoption points the rows of earlier runs at the lake's own copies.
-func (j *tableJob) writeAdoption(ctx context.Context, c *catalog.Commit) error {
-	if len(j.adopted) == 0 {
-		return nil
-	}
-	var rows [][]any
-	for _, a := range j.adopted {
-		path := strings.TrimPrefix(a.path, j.table.Dir)
-		switch {
-		case a.gone:
-		case a.fromPath:
-			rows = append(rows, []any{a.file.ID, path, a.own.Size, a.own.FooterSize, nil})
-		default:
-			rows = append(rows, []any{a.file.ID, path, a.file.Size, a.file.FooterSize, a.file.MappingID})
-		}
-	}
-	c.Begin(catalog.SnapshotInfo{
-		Changes: catalog.FilesMoved(j.table.ID), Author: j.options.Author,
-		Message: "Copy the imported files of " + j.report.Name, ExtraInfo: j.provenance(foreign.Version{}),
-	})
-	const moves = "temp.main.adopted_files"
-	if err := c.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+moves+" (id BIGINT, own VARCHAR, own_size BIGINT, own_footer BIGINT, own_mapping BIGINT)"); err != nil {
-		return err
-	}
-	if err := c.Insert(ctx, moves, rows); err != nil {
-		return err
-	}
-	return c.Exec(ctx, "UPDATE ducklake_data_file SET path = own, path_is_relative = true, file_size_bytes = own_size, footer_size = own_footer, "+
-		"mapping_id = own_mapping FROM "+moves+" WHERE data_file_id = id")
-}

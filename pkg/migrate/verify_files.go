@@ -144,7 +144,7 @@ func (j *tableJob) scan(ctx context.Context, files []*sourceFile, whole bool) er
 			return err
 		}
 	}
-	err := p.run(ctx, j.session.Catalog.Conn(), "(SELECT "+strings.Join(values, ", ")+" FROM "+first.binding.From(pathsOf(files))+")")
+	err := p.run(ctx, j.session.Conn(), "(SELECT "+strings.Join(values, ", ")+" FROM "+first.binding.From(pathsOf(files))+")")
 	for _, f := range files {
 		f.checked = whole && err == nil
 	}
@@ -226,8 +226,7 @@ func (p *probes) addBuckets(c foreign.Column, value string) {
 		if key.ColumnID != c.ID || !key.IsBucket() {
 			continue
 		}
-		buckets := strings.Trim(key.Transform, "bucket()")
-		bucket := "(murmur3_32(" + value + ") & 2147483647) % " + buckets
+		bucket := key.BucketOf(value)
 		found := "list(DISTINCT " + bucket + ") FILTER (" + value + " IS NOT NULL)"
 		stated := p.stated("INTEGER", func(f *sourceFile) sql.NullString { return f.PartitionValues[i] })
 		elsewhere := fmt.Sprintf("%[1]s IS NOT NULL AND %[1]s IS DISTINCT FROM [%[2]s]", found, stated)
@@ -276,7 +275,7 @@ func (j *tableJob) readsAlike(
 	if err := j.session.Reach(ctx, f.Path, data.Path); err != nil {
 		return false, err
 	}
-	conn := j.session.Catalog.Conn()
+	conn := j.session.Conn()
 	columns := binding.DistinctNames(foreign.ToCatalog(of))
 	files := datafile.New(conn, j.session.Storage)
 	defer files.Close()

@@ -228,9 +228,9 @@ func (j *tableJob) knownMisreading() string {
 
 func (j *tableJob) presentColumns() []catalog.Column {
 	if len(j.steps) == 0 {
-		return j.existing.layout.columns
+		return j.existing.definition.Columns
 	}
-	return j.steps[len(j.steps)-1].layout.columns
+	return j.steps[len(j.steps)-1].definition.Columns
 }
 
 // rowDigest is the digest of some rows. Those of two sets of rows add up to that of both.

@@ -78,11 +78,6 @@ func ImportedFiles(ctx context.Context, tx *catalog.Tx, tableID int64) (map[int6
 	return keys, err
 }
 
-// ImportedFileIDs is a query for the ids in [ImportedFiles], of a table that is in the ledger.
-func ImportedFileIDs(tableID int64) string {
-	return fmt.Sprint("SELECT data_file_id FROM lakectl_import_file WHERE table_id = ", tableID)
-}
-
 // PutImport replaces a table's entry, and adds to and removes from its files.
 func PutImport(ctx context.Context, tx *catalog.Tx, i Import, added map[int64]string, ended []int64) error {
 	if _, err := remove(ctx, tx, imports, fmt.Sprint("table_id = ", i.TableID)); err != nil {

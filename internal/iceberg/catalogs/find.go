@@ -5,12 +5,13 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"path"
 	"slices"
 	"strings"
 
+	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/tablename"
 )
 
 // tableCatalog is an Iceberg catalog.
@@ -67,17 +68,10 @@ func connect(ctx context.Context, env foreign.Env, address string, properties ma
 	return nil, problem.Usage("the Iceberg catalog is of no known kind").Hint("give --from as rest:URL, glue: or sql:URI")
 }
 
-// matches applies a glob, in which * also crosses dots, without regard to case.
-func matches(pattern, name string) bool {
-	fold := func(text string) string { return strings.ReplaceAll(strings.ToLower(text), "/", "\x00") }
-	matched, _ := path.Match(fold(pattern), fold(name))
-	return matched || pattern == name
-}
-
 // mayHold reports whether a pattern could match a table in or below the namespace.
 func mayHold(pattern string, namespace []string) bool {
-	fixed, prefix := strings.ToLower(pattern), strings.ToLower(strings.Join(namespace, "."))+"."
-	if wild := strings.IndexAny(fixed, `*?[\`); wild >= 0 {
+	fixed, prefix := engine.FoldName(pattern), engine.FoldName(strings.Join(namespace, "."))+"."
+	if wild := strings.IndexFunc(fixed, func(r rune) bool { return tablename.IsGlob(string(r)) }); wild >= 0 {
 		return strings.HasPrefix(prefix, fixed[:wild]) || strings.HasPrefix(fixed, prefix)
 	}
 	return strings.HasPrefix(fixed+".", prefix)
@@ -90,7 +84,7 @@ func anyMayHold(patterns, namespace []string) bool {
 // namespaceOf returns the levels of a pattern that come before any wildcard.
 func namespaceOf(pattern string) []string {
 	levels := strings.Split(pattern, ".")
-	if wild := slices.IndexFunc(levels, func(level string) bool { return strings.ContainsAny(level, `*?[\`) }); wild >= 0 {
+	if wild := slices.IndexFunc(levels, tablename.IsGlob); wild >= 0 {
 		return levels[:wild]
 	}
 	return levels
@@ -131,27 +125,30 @@ func lookUp(ctx context.Context, c tableCatalog, patterns []string) ([]Table, er
 	return append(listings, listed...), err
 }
 
-// selectTables keeps the tables that a pattern matches, or whose namespace it names. Each pattern must select one.
+// selectTables keeps the tables that a pattern matches, or whose namespace it names. A * also crosses dots.
+// Each pattern must select a table.
 func selectTables(listings []Table, patterns []string) ([]Table, error) {
-	var selected []Table
-	var names []string
-	used := map[string]bool{}
-	for _, l := range listings {
-		names = append(names, l.String())
-		wanted := false
-		for _, pattern := range patterns {
-			if matches(pattern, l.String()) || strings.EqualFold(pattern, strings.Join(l.Namespace, ".")) {
-				wanted, used[pattern] = true, true
+	names := make([]string, len(listings))
+	for i, l := range listings {
+		names[i] = l.String()
+	}
+	wanted := make([]bool, len(listings))
+	for _, pattern := range patterns {
+		matches, used := tablename.Glob(pattern), false
+		for i, l := range listings {
+			if matches(names[i]) || engine.SameName(pattern, strings.Join(l.Namespace, ".")) {
+				wanted[i], used = true, true
 			}
 		}
-		if wanted {
-			selected = append(selected, l)
-		}
-	}
-	for _, pattern := range patterns {
-		if !used[pattern] {
+		if !used {
 			return nil, problem.New("the Iceberg catalog has no table that matches %q", pattern).Kind(problem.ErrNotFound).
 				Hint("name tables as NAMESPACE.TABLE; --dry-run with '*' lists them all").Suggest(pattern, names)
+		}
+	}
+	var selected []Table
+	for i, l := range listings {
+		if wanted[i] {
+			selected = append(selected, l)
 		}
 	}
 	return selected, nil

@@ -2,7 +2,6 @@ package export
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/google/uuid"
@@ -35,7 +34,7 @@ func (x *exporter) hold(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		named, err := tx.DataFiles(ctx, fmt.Sprint("f.table_id = ", x.table.ID))
+		named, err := tx.Files().Data(ctx, catalog.FileFilter{Tables: []int64{x.table.ID}})
 		if err != nil {
 			return err
 		}

@@ -40,9 +40,10 @@ type exporter struct {
 	files         []*exportFile
 	deleted       string // a temporary table of the rows that are not in the snapshot
 
-	inlined    []string // the tables that hold its inlined rows
-	inlinedIDs []int64  // their row ids
-	previous   *previousExport
+	inlined        []string // the tables that hold its inlined rows
+	inlinedIDs     []int64  // their row ids
+	inlinedDeletes string   // a copy of them in the engine's memory
+	previous       *previousExport
 }
 
 // exportFile is a data file of the Iceberg snapshot.
@@ -67,12 +68,13 @@ func (x *exporter) prepare(ctx context.Context) (err error) {
 		return problem.Usage("%s overlaps the lake's data path, where one format's cleanup would delete the other's files",
 			x.report.Location).Hint("choose a folder outside it with --to")
 	}
-	x.deleted = "temp.main.export_deletes_" + strings.ReplaceAll(uuid.NewString(), "-", "")
-	var deletes []catalog.DeleteFile
-	if err := x.session.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
-		deletes, err = x.readCatalog(ctx, tx)
+	deletes, err := catalog.Get(ctx, x.session.Catalog, func(tx *catalog.Tx) ([]catalog.DeleteFile, error) {
+		return x.readCatalog(ctx, tx)
+	})
+	if err != nil {
 		return err
-	}); err != nil {
+	}
+	if err := x.createDeleted(ctx); err != nil {
 		return err
 	}
 	hasKey := func(f *exportFile) bool { return f.source.Key != "" }
@@ -98,7 +100,8 @@ func (x *exporter) prepare(ctx context.Context) (err error) {
 }
 
 func (x *exporter) readCatalog(ctx context.Context, tx *catalog.Tx) ([]catalog.DeleteFile, error) {
-	id, visible := x.table.ID, catalog.VisibleAt("f", x.snapshot)
+	id := x.table.ID
+	visible := catalog.FileFilter{Tables: []int64{id}, At: catalog.Some(x.snapshot)}
 	lake, err := tx.Lake().ID(ctx)
 	if err != nil {
 		return nil, err
@@ -120,7 +123,7 @@ func (x *exporter) readCatalog(ctx context.Context, tx *catalog.Tx) ([]catalog.D
 	if x.comments, err = tx.Tables().Comments(ctx, id, x.snapshot); err != nil {
 		return nil, err
 	}
-	files, err := tx.DataFiles(ctx, fmt.Sprint(visible, " AND f.table_id = ", id))
+	files, err := tx.Files().Data(ctx, visible)
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +141,7 @@ func (x *exporter) readCatalog(ctx context.Context, tx *catalog.Tx) ([]catalog.D
 	if err := x.readInlined(ctx, tx); err != nil {
 		return nil, err
 	}
-	return tx.DeleteFiles(ctx, fmt.Sprint(visible, " AND f.table_id = ", id))
+	return tx.Files().Deletes(ctx, visible)
 }
 
 func (x *exporter) findNamesakes(ctx context.Context, tx *catalog.Tx) error {
@@ -152,43 +155,33 @@ func (x *exporter) findNamesakes(ctx context.Context, tx *catalog.Tx) error {
 	return err
 }
 
-// readInlined counts the rows that live in the catalog, and collects the inlined deletes.
+// readInlined counts the rows that live in the catalog, and saves the inlined deletes.
 func (x *exporter) readInlined(ctx context.Context, tx *catalog.Tx) error {
-	tables, err := tx.Inlined().Tables(ctx, x.table.ID)
+	visible, err := tx.Inlined().VisibleAt(ctx, x.table.ID, x.snapshot)
 	if err != nil {
 		return err
 	}
 	file := &exportFile{copied: true, key: "inlined"}
 	x.inlined, x.inlinedIDs = nil, nil
-	for _, t := range tables {
-		visible := engine.Ident(t.Name) + " f WHERE " + catalog.VisibleAt("f", x.snapshot)
-		ids, err := engine.Column[int64](ctx, tx.Conn, "SELECT row_id FROM "+visible)
-		if err != nil {
-			return err
-		}
-		if len(ids) == 0 {
-			continue
-		}
-		var digest string
-		// The values count too: a lake that was restored from a backup gives out the same row ids and snapshots again.
-		query := fmt.Sprintf("SELECT sum(%s)::VARCHAR FROM (SELECT * EXCLUDE (end_snapshot) FROM %s) _lakectl_row", engine.RowHash("_lakectl_row::VARCHAR"), visible)
-		if err := tx.Get(ctx, query, &digest); err != nil {
-			return err
-		}
-		x.inlined, x.inlinedIDs, file.key = append(x.inlined, t.Name), append(x.inlinedIDs, ids...), file.key+" "+digest
+	for _, rows := range visible {
+		x.inlined = append(x.inlined, rows.Name)
+		x.inlinedIDs = append(x.inlinedIDs, rows.RowIDs...)
+		file.key += " " + rows.Digest
 	}
 	file.source.Rows = int64(len(x.inlinedIDs))
 	if file.source.Rows > 0 {
 		x.files = append(x.files, file)
 	}
-	if err := tx.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+x.deleted+" ("+datafile.MarkColumns+")"); err != nil {
-		return err
-	}
-	marked, err := tx.TablesWithMarks(ctx, []int64{x.table.ID})
-	if err != nil || len(marked) == 0 {
-		return err
-	}
-	return tx.Exec(ctx, "INSERT INTO "+x.deleted+" FROM "+tx.Native("SELECT file_id, row_id, begin_snapshot FROM "+tx.NativeTable(catalog.MarksTable(x.table.ID))))
+	x.inlinedDeletes, err = tx.Inlined().ExportDeletes(ctx, "export_inlined_deletes", x.table.ID)
+	return err
+}
+
+// createDeleted makes the table of deleted positions, and moves the inlined deletes into it.
+func (x *exporter) createDeleted(ctx context.Context) error {
+	x.deleted = "temp.main.export_deletes_" + strings.ReplaceAll(uuid.NewString(), "-", "")
+	statements := fmt.Sprintf("CREATE TEMP TABLE %[1]s (%[2]s); INSERT INTO %[1]s FROM %[3]s; DROP TABLE %[3]s",
+		x.deleted, datafile.MarkColumns, x.inlinedDeletes)
+	return problem.During("collect the inlined deletes", x.session.Conn().Exec(ctx, statements))
 }
 
 // findDeleted collects every row of the files that is not in the snapshot:
@@ -210,7 +203,7 @@ func (x *exporter) findDeleted(ctx context.Context, deletes []catalog.DeleteFile
 	if err := x.session.Reach(ctx, paths...); err != nil {
 		return err
 	}
-	conn := x.session.Catalog.Conn()
+	conn := x.session.Conn()
 	files := datafile.New(conn, x.session.Storage)
 	defer files.Close()
 	if err := files.ReadDeletes(ctx, x.deleted, deletes); err != nil {

@@ -66,7 +66,7 @@ func (x *exporter) deletedFrom(f *exportFile) string {
 
 // copy writes the rows of a file that are in the snapshot, or the inlined ones, in Iceberg's types.
 func (x *exporter) copy(ctx context.Context, f *exportFile) (path string, err error) {
-	conn, inlined := x.session.Catalog.Conn(), f.source.Path == ""
+	conn, inlined := x.session.Conn(), f.source.Path == ""
 	if inlined {
 		if conn, err = x.session.AttachLake(ctx, catalog.LakeMode{}); err != nil {
 			return "", err
@@ -124,7 +124,7 @@ func (x *exporter) writeDeletes(ctx context.Context, f *exportFile, file exporte
 		TO %s (FORMAT parquet, FIELD_IDS {file_path: %d, pos: %d})`,
 		engine.Literal(f.source.Path), datafile.Position, x.deletedFrom(f),
 		engine.Literal(file.Path), metadata.DeletePathField, metadata.DeletePosField)
-	if err := x.session.Catalog.Conn().Exec(ctx, statement); err != nil {
+	if err := x.session.Conn().Exec(ctx, statement); err != nil {
 		return file, err
 	}
 	object, err := x.session.Storage.Stat(ctx, file.Path)

@@ -71,7 +71,7 @@ func (s Source) Find(ctx context.Context, env foreign.Env) ([]foreign.Found, err
 		if err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(tables, func(t table) bool { return t.name == "ducklake_snapshot" }) {
+		if slices.ContainsFunc(tables, func(t table) bool { return catalog.ShowsALake(t.name) }) {
 			return nil, problem.New("%s is a lake's catalog, and holds none of its rows", db.path).
 				Hint("move a lake with `lakectl migrate catalog`")
 		}

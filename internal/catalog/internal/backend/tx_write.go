@@ -27,6 +27,12 @@ func (r *Rows) Add(values ...any) *Rows {
 // Len is the number of rows.
 func (r *Rows) Len() int { return len(r.values) }
 
+// Table is the name of their table.
+func (r *Rows) Table() string { return r.table }
+
+// Clear forgets the rows, once they are inserted.
+func (r *Rows) Clear() { r.values = nil }
+
 // InsertInto adds the rows to the table of their name in a schema of the engine's own, given as SQL.
 func (r *Rows) InsertInto(ctx context.Context, conn *engine.Conn, schema string) error {
 	return conn.Insert(ctx, schema+"."+r.table+" "+columnList(r.columns), r.values)

@@ -15,24 +15,6 @@ import (
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
-// layout is a shape as the lake holds it.
-type layout struct {
-	columns   []catalog.Column
-	comments  map[int64]string
-	partition []catalog.PartitionKey
-	sort      []catalog.SortKey
-}
-
-func sameColumn(a, b catalog.Column) bool {
-	return a.ID == b.ID && a.Order == b.Order && a.Parent == b.Parent && a.Name == b.Name && a.Type == b.Type &&
-		a.InitialDefault == b.InitialDefault && a.Default == b.Default && a.Nullable == b.Nullable
-}
-
-func (l *layout) equal(other *layout) bool {
-	return l == other || other != nil && slices.EqualFunc(catalog.Flatten(l.columns), catalog.Flatten(other.columns), sameColumn) &&
-		maps.Equal(l.comments, other.comments) && slices.Equal(l.partition, other.partition) && slices.Equal(l.sort, other.sort)
-}
-
 // checkShape refuses columns that the extension could not load, which would make the whole lake unreadable.
 func (j *tableJob) checkShape(ctx context.Context, shape *foreign.Shape) error {
 	if err := checkColumns(shape.Columns, nil, -1, map[int64]bool{}); err != nil {
@@ -45,7 +27,7 @@ func (j *tableJob) checkShape(ctx context.Context, shape *foreign.Shape) error {
 		var valid bool
 		query := fmt.Sprintf("SELECT bool_and(TRY_CAST(v AS %s) IS NOT NULL) FROM unnest([%s]) t(v)", c.SQLType(),
 			engine.Literals([]string{cmp.Or(c.InitialDefault, c.Default).String, cmp.Or(c.Default, c.InitialDefault).String}))
-		if err := j.session.Catalog.Conn().Get(ctx, query, &valid); err != nil {
+		if err := j.session.Conn().Get(ctx, query, &valid); err != nil {
 			return err
 		}
 		if !valid || strings.ContainsRune(c.InitialDefault.String+c.Default.String, 0) {
@@ -76,7 +58,7 @@ func checkColumns(columns []foreign.Column, path []string, parent int64, ids map
 		case names[engine.FoldName(c.Name)]:
 			return problem.New("column %s differs from another only in case, which DuckDB does not tell apart", name).
 				Hint("rename one in the source")
-		case c.Name == "" || strings.ContainsRune(c.Name, 0) || strings.HasPrefix(c.Name, "_ducklake_internal_"):
+		case c.Name == "" || strings.ContainsRune(c.Name, 0) || catalog.IsInternalColumn(c.Name):
 			return problem.New("DuckLake does not allow the column name %s", name).Hint("rename it in the source")
 		case ids[c.ID] || c.ID < 0 || c.ID > math.MaxInt32-1000:
 			return problem.New("column %s has the field id %d, which is taken or out of range", name, c.ID).
@@ -106,7 +88,7 @@ func orderByID(columns []catalog.Column) {
 	}
 }
 
-// fileCounts counts the live files by what decides whether a layout is safe for them.
+// fileCounts counts the live files by what decides whether a definition is safe for them.
 type fileCounts struct {
 	files       int
 	partitioned map[placedKey]int
@@ -140,8 +122,8 @@ func (c *fileCounts) count(e *fileEntry, sorted []foreign.SortKey, change int) {
 	}
 }
 
-// planLayouts gives each step as much of its shape as is safe for the files then live.
-func (j *tableJob) planLayouts() {
+// planTableDefinitions gives each step as much of its shape as is safe for the files then live.
+func (j *tableJob) planTableDefinitions() {
 	begin, end := make([][]*fileEntry, len(j.steps)), make([][]*fileEntry, len(j.steps))
 	for _, e := range j.entries {
 		if !e.Empty() {
@@ -153,50 +135,50 @@ func (j *tableJob) planLayouts() {
 	}
 	sorted := j.steps[len(j.steps)-1].Shape.Sort
 	live := fileCounts{partitioned: map[placedKey]int{}, having: map[int64]int{}}
-	bases := map[*foreign.Shape]*layout{}
-	var previous *layout
+	bases := map[*foreign.Shape]*catalog.Definition{}
+	var previous *catalog.Definition
 	for i := range j.steps {
 		shape := j.steps[i].Shape
 		if bases[shape] == nil {
-			bases[shape] = baseLayout(shape)
+			bases[shape] = baseDefinition(shape)
 		}
-		l := *bases[shape]
+		d := *bases[shape]
 		for _, e := range end[i] {
 			live.count(e, sorted, -1)
 		}
 		for _, e := range begin[i] {
 			if !e.registered {
-				e.columns = l.columns
+				e.columns = d.Columns
 			}
 			live.count(e, sorted, +1)
 		}
-		j.restrict(&l, shape, live, i == len(j.steps)-1)
+		j.restrict(&d, shape, live, i == len(j.steps)-1)
 		sameShape := previous != nil && shape == j.steps[i-1].Shape
-		if !sameShape || !slices.Equal(l.partition, previous.partition) || len(l.sort) != len(previous.sort) {
-			previous = &l
+		if !sameShape || !slices.Equal(d.Partition, previous.Partition) || len(d.Sort) != len(previous.Sort) {
+			previous = &d
 		}
-		j.steps[i].layout = previous
+		j.steps[i].definition = previous
 	}
 }
 
-func baseLayout(shape *foreign.Shape) *layout {
-	l := &layout{
-		columns:   foreign.ToCatalog(shape.Columns),
-		comments:  map[int64]string{catalog.WholeTable: shape.Comment},
-		partition: shape.Partition,
+func baseDefinition(shape *foreign.Shape) *catalog.Definition {
+	d := &catalog.Definition{
+		Columns:   foreign.ToCatalog(shape.Columns),
+		Comments:  map[int64]string{catalog.WholeTable: shape.Comment},
+		Partition: shape.Partition,
 	}
-	orderByID(l.columns)
+	orderByID(d.Columns)
 	for _, c := range shape.Columns {
-		l.comments[c.ID] = c.Comment
+		d.Comments[c.ID] = c.Comment
 	}
-	maps.DeleteFunc(l.comments, func(_ int64, comment string) bool { return comment == "" || strings.ContainsRune(comment, 0) })
-	return l
+	maps.DeleteFunc(d.Comments, func(_ int64, comment string) bool { return comment == "" || strings.ContainsRune(comment, 0) })
+	return d
 }
 
-func (j *tableJob) restrict(l *layout, shape *foreign.Shape, live fileCounts, last bool) {
+func (j *tableJob) restrict(d *catalog.Definition, shape *foreign.Shape, live fileCounts, last bool) {
 	// Equality filters skip every file that lacks the right bucket value.
-	if live.lacksBucket(l.partition) {
-		l.partition = slices.DeleteFunc(slices.Clone(l.partition), catalog.PartitionKey.IsBucket)
+	if live.lacksBucket(d.Partition) {
+		d.Partition = slices.DeleteFunc(slices.Clone(d.Partition), catalog.PartitionKey.IsBucket)
 		if last {
 			j.note("partitioning by bucket is dropped, since files of an earlier partition spec would go missing from filtered queries")
 		}
@@ -211,7 +193,7 @@ func (j *tableJob) restrict(l *layout, shape *foreign.Shape, live fileCounts, la
 			}
 			break
 		}
-		l.sort = append(l.sort, catalog.SortKey{
+		d.Sort = append(d.Sort, catalog.SortKey{
 			Expression: engine.Ident(column.Name), Descending: key.Descending, NullsFirst: key.NullsFirst,
 		})
 	}
