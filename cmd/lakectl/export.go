@@ -57,11 +57,7 @@ copied. A later run adds a snapshot. Cleanup spares the files until --release.`,
 			if err != nil {
 				return err
 			}
-			run := plan.Apply
-			if dryRun {
-				run = plan.Preview
-			}
-			report, err := run(cmd.Context())
+			report, err := previewOrApply(cmd.Context(), plan, dryRun)
 			return a.report(cmd, report, err, func(t *ui.Text) { writeExport(t, report, dryRun) })
 		},
 	}
@@ -112,11 +108,7 @@ func runRelease(a *app, cmd *cobra.Command, tables []string, to string, dryRun b
 	if err != nil {
 		return err
 	}
-	run := plan.Apply
-	if dryRun {
-		run = plan.Preview
-	}
-	release, err := run(cmd.Context())
+	release, err := previewOrApply(cmd.Context(), plan, dryRun)
 	if err != nil {
 		return err
 	}

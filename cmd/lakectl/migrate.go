@@ -86,10 +86,6 @@ func runImport(a *app, cmd *cobra.Command, source migrate.Source, f importFlags)
 	if err != nil {
 		return err
 	}
-	run := plan.Apply
-	if f.dryRun {
-		run = plan.Preview
-	}
-	report, err := run(cmd.Context())
+	report, err := previewOrApply(cmd.Context(), plan, f.dryRun)
 	return a.report(cmd, report, err, func(t *ui.Text) { writeMigration(t, report, f.dryRun) })
 }

@@ -3,9 +3,7 @@ package migrate
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
@@ -28,9 +26,11 @@ const maxLostRaces = 8
 func (m *migration) commit(ctx context.Context) error {
 	var ids idForecast
 	lostRaces := 0
+	started := time.Now()
+	// Attempts are counted, not timed, since one may take minutes.
 	timeout := func(err error) time.Duration {
 		if errors.Is(err, errStale) && lostRaces < maxLostRaces {
-			return math.MaxInt64
+			return time.Since(started) + time.Minute
 		}
 		return 0
 	}
@@ -137,75 +137,6 @@ func (m *migration) tryCommit(ctx context.Context, first int64) error {
 	}
 	guard.FinishCommits(ctx, m.session, made...)
 	return nil
-}
-
-// recheck fails the tables that others have taken or changed since the plan.
-func (m *migration) recheck(ctx context.Context, tx *catalog.Tx) (*lakeView, error) {
-	view := &lakeView{folders: m.folders}
-	if err := view.readNames(ctx, tx); err != nil {
-		return nil, err
-	}
-	if m.anyEntry((*fileEntry).arrivesInPlace) {
-		if err := view.readPaths(ctx, tx); err != nil {
-			return nil, err
-		}
-	}
-	var stale error
-	for _, j := range m.jobs {
-		conflict, err := j.conflict(ctx, tx, view)
-		if err != nil {
-			return nil, err
-		}
-		if conflict != nil {
-			j.report.fail(conflict)
-			stale = errStale
-		}
-	}
-	return view, stale
-}
-
-func (j *tableJob) conflict(ctx context.Context, tx *catalog.Tx, view *lakeView) (conflict, err error) {
-	if taken := j.taken(view); taken != "" {
-		return problem.New("another client has just %s", taken).Hint("run again").Kind(problem.ErrConflict), nil
-	}
-	if j.existing == nil {
-		if view.names[nameKey(j.table.Schema, j.table.Name)] {
-			return problem.New("another client has just created a table or view of this name").
-				Hint("run again").Kind(problem.ErrConflict), nil
-		}
-		return nil, nil
-	}
-	if !j.changesLedger() {
-		return nil, nil
-	}
-	stillThere := slices.ContainsFunc(view.tables, func(t catalog.Table) bool { return t.ID == j.table.ID })
-	if !stillThere || !slices.Contains(view.imports, j.existing.Import) {
-		return problem.New("another client has just migrated or dropped the table").Hint("run again").Kind(problem.ErrConflict), nil
-	}
-	if len(j.steps) == 0 {
-		return nil, nil
-	}
-	change, err := localChangeSince(ctx, tx, j.existing.Import)
-	if change != "" {
-		return errBothSides(change), nil
-	}
-	return nil, err
-}
-
-// taken says what others have claimed, of the files and tag names that the plan found free.
-func (j *tableJob) taken(view *lakeView) string {
-	for _, e := range j.entries {
-		if e.arrivesInPlace() && view.paths[view.folders.Canonical(e.data.Path)] {
-			return "imported " + e.data.Path
-		}
-	}
-	known := j.knownTags()
-	for _, t := range j.tags {
-		if known[t.source].Name == "" && view.tags[strings.ToLower(t.Name)] {
-			return "made a tag called " + t.Name
-		}
-	}
-	return ""
 }
 
 func (m *migration) anyEntry(test func(*fileEntry) bool) bool {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/lakectl/lakectl/internal/failpoint"
@@ -188,4 +189,30 @@ func TestAPlanThatIsOvertakenCommitsNothing(t *testing.T) {
 		must(t, opened.Close())
 	}
 	l.stock(func(db *laketest.DuckDB) { expectIDs(db, "t", "0 1") })
+}
+
+func TestAPreviewChangesNothingAndAPlanAppliesOnce(t *testing.T) {
+	t.Parallel()
+	l, good, bad := newLake(t), newTable(t, "1 id long"), icebergtest.New(t, t.TempDir()+"/orc", "1 id long")
+	good.Commit(good.Data(ids(0, 3)))
+	bad.Commit(bad.Existing("data/0.orc", bad.Parquet("data/0.orc", "SELECT 1", "")))
+	opened := l.open()
+	defer opened.Close()
+	plan, err := migrate.PlanImport(t.Context(), opened, saved(good, bad), migrate.Options{Copy: true})
+	must(t, err)
+
+	preview, err := plan.Preview(t.Context())
+	if !errors.Is(err, ducklake.ErrPartial) || preview.Tables[0].Rows != 3 || preview.Tables[1].Status != migrate.Failed {
+		t.Fatalf("got %+v and %v", preview, err)
+	}
+	if copies, _ := filepath.Glob(filepath.Join(l.place.DataPath, "main", "t", "*")); copies != nil {
+		t.Errorf("the preview wrote %v", copies)
+	}
+	report, err := plan.Apply(t.Context())
+	if !errors.Is(err, ducklake.ErrPartial) || report.Tables[0].LastSnapshot != 1 || preview.Tables[0].LastSnapshot != 0 {
+		t.Errorf("got %+v and %v, after the preview %+v", report, err, preview)
+	}
+	if again, err := plan.Apply(t.Context()); !errors.Is(err, ducklake.ErrUsage) || again == nil {
+		t.Errorf("got %+v and %v", again, err)
+	}
 }

@@ -8,8 +8,6 @@ import (
 	"github.com/lakectl/lakectl/internal/tablename"
 )
 
-import ()
-
 // Verification is how far a migration is checked.
 type Verification string
 

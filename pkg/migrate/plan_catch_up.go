@@ -137,10 +137,13 @@ func (j *tableJob) stillFits(ctx context.Context, view *lakeView, e *fileEntry, 
 		return false, nil
 	}
 	same, err := j.holdsTheSame(ctx, f, data, columns, inPlace)
-	if err == nil && !same && j.source.Additive {
+	if err != nil {
+		return false, err
+	}
+	if !same && j.source.Additive {
 		return false, foreign.Overwritten(f.Path)
 	}
-	return same, err
+	return same, nil
 }
 
 // holdsTheSame looks into a file of the lake, if there is a doubt about it.

@@ -290,5 +290,8 @@ func (j *tableJob) readsAlike(
 		return false, err
 	}
 	theirs, err := digest(ctx, conn, columns, datafile.Name, fmt.Sprintf("(FROM (%s) LIMIT %d)", f.query(), rows))
-	return err == nil && ours == theirs, err
+	if err != nil {
+		return false, err
+	}
+	return ours == theirs, nil
 }

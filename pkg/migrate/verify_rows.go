@@ -46,11 +46,11 @@ func (m *migration) verifyAfter(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if err == nil && ours != j.sourceDigest {
-			err = j.errMismatch(ours)
-		}
-		if err != nil {
+		switch {
+		case err != nil:
 			j.report.setError(err)
+		case ours != j.sourceDigest:
+			j.report.setError(j.errMismatch(ours))
 		}
 		if err := m.recover(ctx); err != nil {
 			return err

@@ -48,4 +48,7 @@ var (
 )
 
 // The field ids in Iceberg's position delete files.
-const DeletePathField, DeletePosField = 2147483546, 2147483545
+const (
+	DeletePathField = 2147483546
+	DeletePosField  = 2147483545
+)

@@ -128,10 +128,14 @@ func (t *table) readManifest(ctx context.Context, m manifestFile, each func(*ent
 		}
 		return each(e)
 	})
-	if stated := m.Added + m.AddedData + m.Existing + m.ExistingData; err == nil && size < m.Length && live < stated {
+	if err != nil {
+		return err
+	}
+	stated := m.Added + m.AddedData + m.Existing + m.ExistingData
+	if size < m.Length && live < stated {
 		return metadata.Corrupt(path, "it is cut short, with %d of its %d files", live, stated)
 	}
-	return err
+	return nil
 }
 
 // partitionNames lists the fields of a manifest's partition tuple, which are in the order of its spec.

@@ -83,7 +83,8 @@ func (t *table) Read(ctx context.Context, request foreign.Request) (*foreign.Tab
 		versions[i].Shape = t.shape(schemaID, specID)
 	}
 	present := foreign.Version{Time: time.UnixMilli(t.meta.LastUpdated).UTC(), Shape: t.shape(*t.meta.SchemaID, t.meta.SpecID)}
-	t.out.Versions = append(versions, present)
+	versions = append(versions, present)
+	t.out.Versions = versions
 	t.noteLosses()
 	t.out.Reference = t.referenceReader()
 	return t.out, nil
