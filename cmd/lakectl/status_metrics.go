@@ -4,7 +4,6 @@ import (
 	"strconv"
 
 	"github.com/lakectl/lakectl/internal/check"
-	"github.com/lakectl/lakectl/internal/units"
 )
 
 // statusMetrics is a status in Prometheus's text format.
@@ -22,10 +21,8 @@ func statusMetrics(s *check.Status) string {
 	gauge("latest_snapshot_id", "The newest snapshot's id.", s.Latest.ID)
 	gauge("latest_snapshot_timestamp_seconds", "When the newest snapshot was made.", s.Latest.Time.Unix())
 	gauge("oldest_snapshot_timestamp_seconds", "When the oldest retained snapshot was made.", s.Oldest.Time.Unix())
-	if s.Retention != nil {
-		if retention, err := units.ParseDuration(*s.Retention); err == nil {
-			gauge("retention_seconds", "How long history is kept.", int64(retention.Seconds()))
-		}
+	if s.RetentionPeriod != nil {
+		gauge("retention_seconds", "How long history is kept.", int64(s.RetentionPeriod.Seconds()))
 	}
 	if run := s.LastCheckpoint; run != nil {
 		family("last_checkpoint_timestamp_seconds", "When the last checkpoint began, and how it ended.")

@@ -5,10 +5,10 @@ package check
 
 import (
 	"context"
-	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
+	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/units"
@@ -93,6 +93,7 @@ func (r *Report) Err() error {
 
 type checker struct {
 	session *session.Session
+	conn    *engine.Conn
 	options Options
 	files   *datafile.Files
 	*survey
@@ -108,6 +109,8 @@ type checker struct {
 	dataPathFound bool
 	// misfit names an inlined table whose columns are not its table's.
 	misfit string
+	// inlinedRows are copies that a deep check has yet to measure.
+	inlinedRows []inlinedCopy
 }
 
 // Run checks a lake and changes nothing. What it finds is in the report, not in the error.
@@ -116,7 +119,7 @@ func Run(ctx context.Context, lake *ducklake.Lake, options Options) (*Report, er
 	if options.Progress == nil {
 		options.Progress = func(string, int64, int64) {}
 	}
-	c := &checker{session: s, options: options, files: datafile.New(s.Catalog.Conn(), s.Storage)}
+	c := &checker{session: s, conn: s.Conn(), options: options, files: datafile.New(s.Conn(), s.Storage)}
 	defer c.files.Close()
 	options.Progress("Reading the catalog", 0, 0)
 	if err := s.Catalog.Reload(ctx); err != nil {
@@ -125,9 +128,11 @@ func Run(ctx context.Context, lake *ducklake.Lake, options Options) (*Report, er
 	if err := s.Catalog.Read(ctx, func(tx *catalog.Tx) error { return c.checkCatalog(ctx, tx) }); err != nil {
 		return nil, err
 	}
-	steps := []func(context.Context) error{c.checkStorage, c.checkMarks, c.reportBounds}
+	steps := []func(context.Context) error{c.checkStorage, c.checkDeletes, c.reportBounds}
 	if options.Deep {
-		steps = []func(context.Context) error{c.checkStorage, c.takeChecksums, c.checkMarks, c.checkRows, c.reportChanged, c.reportBounds}
+		steps = []func(context.Context) error{
+			c.coverInlined, c.checkStorage, c.takeChecksums, c.checkDeletes, c.checkRows, c.reportChanged, c.reportBounds,
+		}
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
@@ -136,18 +141,26 @@ func Run(ctx context.Context, lake *ducklake.Lake, options Options) (*Report, er
 	}
 	r := &Report{Deep: options.Deep, FilesChecked: len(c.stored), checker: c}
 	for _, severity := range []string{Error, Warning} {
-		r.Findings = append(r.Findings, slices.DeleteFunc(slices.Clone(c.findings), func(f Finding) bool { return f.Severity != severity })...)
+		for _, f := range c.findings {
+			if f.Severity == severity {
+				r.Findings = append(r.Findings, f)
+			}
+		}
 	}
 	r.Sound = r.Err() == nil
 	return r, nil
 }
 
 func (c *checker) checkCatalog(ctx context.Context, tx *catalog.Tx) (err error) {
-	c.findings, c.promoted = nil, map[[2]int64]bool{}
+	c.findings = nil
+	c.inlinedRows = nil
+	c.promoted = map[[2]int64]bool{}
 	if c.survey, err = readSurvey(ctx, tx); err != nil {
 		return err
 	}
 	c.checkSettings(tx.Settings())
+	c.checkLaterRows()
+	c.checkFileIDs()
 	c.checkColumns()
 	c.checkPaths()
 	c.checkPromotions()

@@ -7,13 +7,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/repair"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
-const adviceAccept = "put the file back from a backup; or, if it is right as it is, run `lakectl check --deep --repair --accept-changed-files`"
+const adviceAccept = "put the file back from a backup; " +
+	"or, if it is right as it is, run `lakectl check --deep --repair --accept-changed-files`"
 
 // readChecksums gives the files the checksums that are recorded of them.
 func (c *checker) readChecksums(ctx context.Context, tx *catalog.Tx) error {
@@ -45,7 +47,8 @@ func (c *checker) takeChecksums(ctx context.Context) error {
 		group.Go(func() (err error) {
 			file.found, err = datafile.Checksum(live, c.session.Storage, file.Path)
 			if failure.Of(err) == failure.NotFound {
-				gone[i], err = true, nil
+				gone[i] = true
+				return nil
 			}
 			return err
 		})
@@ -70,6 +73,13 @@ func (f *storedFile) changed() bool {
 // intact reports whether they are known to be the same.
 func (f *storedFile) intact() bool { return f.Checksum != "" && f.found == f.Checksum }
 
+// asFound is the file with the checksum that this check took.
+func (f *storedFile) asFound() catalog.File {
+	file := f.File
+	file.Checksum = f.found
+	return file
+}
+
 // reportChanged comes after the files were read, since one that cannot be read is reported as that.
 func (c *checker) reportChanged(context.Context) error {
 	for _, file := range c.stored {
@@ -77,11 +87,15 @@ func (c *checker) reportChanged(context.Context) error {
 			continue
 		}
 		f := Finding{
-			Code: "changed_file", Table: c.name(file.TableID), Path: file.Path, Problem: file.kind() + " has changed since its checksum was recorded",
-			Affects: "queries may give wrong values " + c.when(file.Span) + ", and maintenance will not rewrite the file", Advice: adviceAccept,
+			Code:    "changed_file",
+			Table:   c.name(file.TableID),
+			Path:    file.Path,
+			Problem: file.kind() + " has changed since its checksum was recorded",
+			Affects: "queries may give wrong values " + c.when(file.Span) + ", and maintenance will not rewrite the file",
+			Advice:  adviceAccept,
 		}
 		if c.options.AcceptChangedFiles {
-			f.fix = &fix{accepted: file}
+			f.fix = inCatalog(repair.AcceptChecksum{File: file.asFound()})
 		}
 		c.report(f)
 	}
@@ -97,8 +111,7 @@ func (c *checker) unrecorded() []catalog.File {
 	var files []catalog.File
 	for _, file := range c.stored {
 		if file.Checksum == "" && file.found != "" && !file.broken && !doubted[file.Path] {
-			files = append(files, file.File)
-			files[len(files)-1].Checksum = file.found
+			files = append(files, file.asFound())
 		}
 	}
 	return files
@@ -120,8 +133,9 @@ func (r *Report) RecordChecksums(ctx context.Context, lake *ducklake.Lake) error
 		added = len(lacking)
 		return tx.Checksums().Add(ctx, lacking)
 	})
-	if err == nil {
-		r.ChecksumsRecorded = added
+	if err != nil {
+		return err
 	}
-	return err
+	r.ChecksumsRecorded = added
+	return nil
 }

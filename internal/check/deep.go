@@ -3,13 +3,13 @@ package check
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/catalog/inventory"
+	"github.com/lakectl/lakectl/internal/catalog/audit"
+	"github.com/lakectl/lakectl/internal/catalog/repair"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/failure"
@@ -59,30 +59,31 @@ func (c *checker) reportUnreadable(file *storedFile, cause error) error {
 
 // checkRows reads every value of every data file that a retained snapshot needs.
 func (c *checker) checkRows(ctx context.Context) error {
-	byTable, total, done := map[int64][]*storedFile{}, int64(0), int64(0)
+	var total, done int64
+	byTable := map[int64][]*storedFile{}
 	seen := map[string]bool{} // A path in two rows is a finding already, and a scan could not tell them apart.
 	for _, file := range c.stored {
 		if !file.isDelete && !file.broken && !seen[file.Path] {
 			seen[file.Path] = true
-			byTable[file.TableID], total = append(byTable[file.TableID], file), total+1
+			byTable[file.TableID] = append(byTable[file.TableID], file)
+			total++
 		}
 	}
 	for _, table := range slices.Sorted(maps.Keys(byTable)) {
-		if err := c.session.Catalog.Conn().Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+rowIDsTable+" (file BIGINT, pos BIGINT, row_id BIGINT)"); err != nil {
+		if err := c.conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+rowIDsTable+" (file BIGINT, pos BIGINT, id BIGINT)"); err != nil {
 			return err
 		}
 		c.bloomMisses = map[string]int{}
 		// A file is read with the columns of the last snapshot that has it.
 		byColumns := map[int64][]*storedFile{}
 		for _, file := range byTable[table] {
-			retained := c.retained(file.Span)
-			version := c.columns[table].ChangedAt(retained[len(retained)-1])
+			version := c.columns[table].ChangedAt(c.lastRetained(file))
 			byColumns[version] = append(byColumns[version], file)
 		}
 		for _, version := range slices.Sorted(maps.Keys(byColumns)) {
 			for batch := range slices.Chunk(byColumns[version], filesPerScan) {
 				c.options.Progress("Reading "+c.name(table), done, total)
-				if err := c.scanOrSplit(ctx, c.columns[table].At(version), batch); err != nil {
+				if err := c.scanOrSplit(ctx, c.columns[table].At(version), batch, c.checkMeasured); err != nil {
 					return err
 				}
 				done += int64(len(batch))
@@ -99,27 +100,42 @@ func (c *checker) checkRows(ctx context.Context) error {
 	return nil
 }
 
+// scan is a batch of files, with the statistics that the catalog states of them and those that were measured.
+type scan struct {
+	files  []*storedFile
+	source datafile.Source
+	stated map[int64][]catalog.ColumnStats
+	held   map[int64]datafile.Measured
+}
+
+// judge reports what is wrong with files that could be read.
+type judge func(context.Context, scan) error
+
 // scanOrSplit halves a batch that fails, until it has found the files at fault.
-func (c *checker) scanOrSplit(ctx context.Context, columns []catalog.Column, batch []*storedFile) error {
+func (c *checker) scanOrSplit(ctx context.Context, columns []catalog.Column, batch []*storedFile, check judge) error {
 	defer c.files.Reset()
-	source, stated, err := c.sourceOf(ctx, columns, batch)
+	s, err := c.prepareScan(ctx, columns, batch)
 	if err != nil {
 		return err
 	}
-	held, cause := c.files.Measure(ctx, source)
+	var cause error
+	s.held, cause = c.files.Measure(ctx, s.source)
 	switch {
 	case cause == nil:
-		return c.checkMeasured(ctx, source, batch, stated, held)
+		return check(ctx, s)
 	case failure.Of(cause) != failure.Damaged:
 		return cause
 	case len(batch) > 1:
-		if err := c.scanOrSplit(ctx, columns, batch[:len(batch)/2]); err != nil {
+		if err := c.scanOrSplit(ctx, columns, batch[:len(batch)/2], check); err != nil {
 			return err
 		}
-		return c.scanOrSplit(ctx, columns, batch[len(batch)/2:])
+		return c.scanOrSplit(ctx, columns, batch[len(batch)/2:], check)
 	}
-	// The file may be sound, and the catalog wrong about where its footer starts.
-	file := batch[0]
+	return c.reportDamaged(ctx, batch[0], cause)
+}
+
+// reportDamaged allows that the file may be sound, and the catalog wrong about where its footer starts.
+func (c *checker) reportDamaged(ctx context.Context, file *storedFile, cause error) error {
 	footer, err := c.footerSize(ctx, file, file.Size)
 	if err != nil {
 		return err
@@ -141,70 +157,72 @@ func (c *checker) scanOrSplit(ctx context.Context, columns []catalog.Column, bat
 func (c *checker) reportFooter(file *storedFile, footer int64) {
 	file.broken = true
 	c.report(Finding{
-		Code: "wrong_footer_size", Table: c.name(file.TableID), Path: file.Path,
-		Problem: fmt.Sprintf("the file's footer has %d bytes, where the catalog says %d", footer, file.FooterSize.V), Affects: "the table cannot be read " + c.when(file.Span),
-		fix: &fix{table: file.TableID, movesFiles: true, edits: []edit{file.edit(fmt.Sprintf("footer_size = %d", footer))}},
+		Code:    "wrong_footer_size",
+		Table:   c.name(file.TableID),
+		Path:    file.Path,
+		Problem: fmt.Sprintf("the file's footer has %d bytes, where the catalog says %d", footer, file.FooterSize.V),
+		Affects: "the table cannot be read " + c.when(file.Span),
+		fix:     inCatalog(repair.CorrectSizes{File: file.File, IsDeleteFile: file.isDelete, FooterSize: catalog.Some(footer)}),
 	})
 }
 
-// sourceOf also returns the statistics that the catalog states of the files.
-func (c *checker) sourceOf(ctx context.Context, columns []catalog.Column, batch []*storedFile) (source datafile.Source, stated map[int64][]catalog.ColumnStats, err error) {
-	source.Columns = columns
-	var ids, mappings []int64
+func (c *checker) prepareScan(ctx context.Context, columns []catalog.Column, batch []*storedFile) (scan, error) {
+	s := scan{files: batch, source: datafile.Source{Columns: columns}}
+	var mappings []int64
 	for _, file := range batch {
 		data := c.dataFile(file.ID)
-		source.Files, ids = append(source.Files, *data), append(ids, file.ID)
+		s.source.Files = append(s.source.Files, *data)
 		if data.MappingID.Valid {
 			mappings = append(mappings, data.MappingID.V)
 		}
 		if err := c.session.Reach(ctx, file.Path); err != nil {
-			return source, nil, err
+			return s, err
 		}
 	}
-	err = c.session.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
-		if source.Mappings, err = tx.Files().NameMappings(ctx, mappings); err != nil {
+	err := c.session.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
+		if s.source.Mappings, err = tx.Files().NameMappings(ctx, mappings); err != nil {
 			return err
 		}
-		stated, err = tx.Stats().OfFiles(ctx, ids)
+		s.stated, err = tx.Stats().OfFiles(ctx, catalog.FileIDs(s.source.Files))
 		return err
 	})
-	return source, stated, err
+	return s, err
 }
 
 // checkMeasured holds files that could be read against all that filters rely on, and notes their row ids.
-func (c *checker) checkMeasured(ctx context.Context, source datafile.Source, batch []*storedFile, stated map[int64][]catalog.ColumnStats, held map[int64]datafile.Measured) error {
-	for _, file := range batch {
-		measured := held[file.ID]
+func (c *checker) checkMeasured(ctx context.Context, s scan) error {
+	for _, file := range s.files {
+		measured := s.held[file.ID]
 		// Other findings come first, and say more.
 		if measured.Rows != file.Rows || (file.changed() && !c.options.AcceptChangedFiles) {
 			continue
 		}
-		c.checkStatistics(file, source.Columns, stated[file.ID], measured)
+		c.checkStatistics(file, s.source.Columns, s.stated[file.ID], measured)
 		for _, b := range c.bounds[file.TableID] {
 			b.cover(measured.Stats[b.column.ID], !file.End.Valid)
 		}
 	}
-	if err := c.checkBucketValues(ctx, source, batch); err != nil {
+	if err := c.checkBucketValues(ctx, s.source, s.files); err != nil {
 		return err
 	}
-	if err := c.checkStoredTypes(ctx, source); err != nil {
+	if err := c.checkStoredTypes(ctx, s.source); err != nil {
 		return err
 	}
-	if err := c.checkBloomFilters(ctx, source, c.bloomMisses); err != nil {
+	if err := c.checkBloomFilters(ctx, s.source, c.bloomMisses); err != nil {
 		return err
 	}
-	rows, err := c.files.Scan(ctx, source)
+	rows, err := c.files.Scan(ctx, s.source)
 	if err != nil {
 		return err
 	}
-	return c.session.Catalog.Conn().Exec(ctx, fmt.Sprintf("INSERT INTO %s SELECT %s, %s, %s FROM %s",
+	return c.conn.Exec(ctx, fmt.Sprintf("INSERT INTO %s (file, pos, id) SELECT %s, %s, %s FROM %s",
 		rowIDsTable, datafile.FileID, datafile.Position, datafile.RowID, rows))
 }
 
 // checkScanned compares what was read of a table with the catalog.
 func (c *checker) checkScanned(ctx context.Context, table int64, files []*storedFile) error {
-	conn, rows := c.session.Catalog.Conn(), map[int64]int64{}
-	err := conn.Select(ctx, "SELECT file, count(*) FROM "+rowIDsTable+" GROUP BY ALL", func(row engine.Row) error {
+	rows := map[int64]int64{}
+	err := c.conn.Select(ctx, "SELECT file, count(*) FROM "+rowIDsTable+" GROUP BY ALL", func(row engine.Row) error {
 		var file, n int64
 		err := row.Scan(&file, &n)
 		rows[file] = n
@@ -227,10 +245,12 @@ func (c *checker) checkScanned(ctx context.Context, table int64, files []*stored
 			return err
 		case rows[file.ID] != file.Rows:
 			c.report(Finding{
-				Code: "wrong_row_count", Table: c.name(table), Path: file.Path,
+				Code:    "wrong_row_count",
+				Table:   c.name(table),
+				Path:    file.Path,
 				Problem: fmt.Sprintf("the file has %s, where the catalog says %d", units.Plural(rows[file.ID], "row"), file.Rows),
 				Affects: "count(*) and scans disagree " + c.when(file.Span) + ", and deletes may hit the wrong rows",
-				Advice:  "if the file was replaced, put the original back; if not, correct its record_count in ducklake_data_file",
+				Advice:  "if the file was replaced, put the original back; if not, " + audit.CorrectRowCount,
 			})
 		case file.FooterSize.Valid && footer != file.FooterSize.V:
 			c.reportFooter(file, footer)
@@ -247,32 +267,36 @@ func (c *checker) checkRowIDs(ctx context.Context, table int64, live []int64) er
 		_, isLive := slices.BinarySearch(live, f.DataFileID)
 		return f.End.Valid || !isLive
 	})
-	if err := errors.Join(c.session.Catalog.Conn().Exec(ctx, "DELETE FROM "+fileMarks), c.files.ReadDeletes(ctx, fileMarks, deletes)); err != nil {
+	if err := c.loadDeletes(ctx, deletes); err != nil {
 		return err
 	}
-	const inlinedIDs = "temp.main.lakectl_check_inlined_ids"
-	err := c.session.Catalog.Read(ctx, func(tx *catalog.Tx) error {
-		inlined, err := inventory.FindInlined(ctx, tx, table)
-		if err != nil {
-			return err
-		}
-		// Inlined rows are read later than the files were, so as of the snapshot that the check began with.
-		return tx.Exec(ctx, fmt.Sprintf("CREATE OR REPLACE TEMP TABLE %s AS SELECT row_id FROM %s r WHERE %s", inlinedIDs, inlined.Rows, catalog.VisibleAt("r", c.latest.ID)))
+	// Inlined rows are read later than the files were, so as of the snapshot that the check began with.
+	inlinedIDs, err := catalog.Get(ctx, c.session.Catalog, func(tx *catalog.Tx) (string, error) {
+		return audit.Of(tx).ExportInlinedRowIDs(ctx, table, c.latest.ID)
 	})
 	if err != nil {
 		return err
 	}
+	query := `
+		WITH deleted(file, pos) AS (
+			SELECT ` + datafile.FileID + `, ` + datafile.Position + ` FROM ` + fileDeletes + `
+			UNION ALL SELECT file, pos FROM ` + c.inlinedDeletes + `),
+		visible AS (
+			SELECT id FROM ` + rowIDsTable + ` ANTI JOIN deleted USING (file, pos) WHERE ` + engine.Among("file", live) + `
+			UNION ALL FROM ` + inlinedIDs + `)
+		SELECT count(*) FROM (SELECT id FROM visible GROUP BY ALL HAVING count(*) > 1)`
 	var twice int64
-	err = c.session.Catalog.Conn().Get(ctx, fmt.Sprintf(`SELECT count(*) FROM (SELECT row_id FROM (
-		SELECT row_id FROM %s ANTI JOIN (SELECT %s AS file, %s AS pos FROM %s UNION ALL SELECT data_file_id, pos FROM %s) USING (file, pos) WHERE %s
-		UNION ALL FROM %s) GROUP BY ALL HAVING count(*) > 1)`,
-		rowIDsTable, datafile.FileID, datafile.Position, fileMarks, marksTable, engine.Among("file", live), inlinedIDs), &twice)
+	if err := c.conn.Get(ctx, query, &twice); err != nil {
+		return problem.During("compare the row ids of "+c.name(table), err)
+	}
 	if twice > 0 {
 		c.report(Finding{
-			Code: "duplicate_row_ids", Table: c.name(table), Problem: fmt.Sprintf("the table has %s on more than one row", units.Plural(twice, "row id")),
+			Code:    "duplicate_row_ids",
+			Table:   c.name(table),
+			Problem: fmt.Sprintf("the table has %s on more than one row", units.Plural(twice, "row id")),
 			Affects: "rows may be there twice, as after an UPDATE that raced a compaction, and the change feed pairs the wrong rows",
 			Advice:  "find them with QUALIFY count(*) OVER (PARTITION BY rowid) > 1, delete them, and insert the right ones again",
 		})
 	}
-	return err
+	return nil
 }

@@ -16,8 +16,7 @@ func (c *checker) checkDroppedColumns(ctx context.Context, table int64, files []
 	byVersions := map[[2]int64][]*storedFile{}
 	for _, file := range files {
 		if !file.broken && (!file.changed() || c.options.AcceptChangedFiles) {
-			retained := c.retained(file.Span)
-			versions := [2]int64{history.ChangedAt(file.Begin), history.ChangedAt(retained[len(retained)-1])}
+			versions := [2]int64{history.ChangedAt(file.Begin), history.ChangedAt(c.lastRetained(file))}
 			byVersions[versions] = append(byVersions[versions], file)
 		}
 	}
@@ -31,7 +30,7 @@ func (c *checker) checkDroppedColumns(ctx context.Context, table int64, files []
 			continue
 		}
 		for batch := range slices.Chunk(byVersions[versions], filesPerScan) {
-			if err := c.measureDropped(ctx, written, dropped, batch); err != nil {
+			if err := c.scanOrSplit(ctx, written, batch, c.checkStatisticsOf(dropped)); err != nil {
 				return err
 			}
 		}
@@ -39,20 +38,13 @@ func (c *checker) checkDroppedColumns(ctx context.Context, table int64, files []
 	return nil
 }
 
-func (c *checker) measureDropped(ctx context.Context, written, dropped []catalog.Column, batch []*storedFile) error {
-	defer c.files.Reset()
-	source, stated, err := c.sourceOf(ctx, written, batch)
-	if err != nil {
-		return err
-	}
-	held, err := c.files.Measure(ctx, source)
-	if err != nil {
-		return err
-	}
-	for _, file := range batch {
-		if measured := held[file.ID]; measured.Rows == file.Rows {
-			c.checkStatistics(file, dropped, stated[file.ID], measured)
+func (c *checker) checkStatisticsOf(columns []catalog.Column) judge {
+	return func(_ context.Context, s scan) error {
+		for _, file := range s.files {
+			if measured := s.held[file.ID]; measured.Rows == file.Rows {
+				c.checkStatistics(file, columns, s.stated[file.ID], measured)
+			}
 		}
+		return nil
 	}
-	return nil
 }

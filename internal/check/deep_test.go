@@ -205,3 +205,20 @@ func TestWrongStatisticsOfADroppedColumnAreMendedForCompaction(t *testing.T) {
 	must(t, lake.Close())
 	laketest.Stock(t, place).Expect("SELECT id FROM t AT (VERSION => 2) WHERE gone = 40", "40; 40")
 }
+
+func TestDamageInADroppedColumnIsAFinding(t *testing.T) {
+	t.Parallel()
+	place := laketest.NewPlace(t, laketest.KindDuckDB)
+	stock(t, place, `CREATE TABLE t AS SELECT range::VARCHAR AS gone, range AS id FROM range(1000); INSERT INTO t FROM t;
+		ALTER TABLE t DROP COLUMN gone`)
+	damaged := file(t, place, "t/*")
+	content, err := os.ReadFile(damaged)
+	must(t, err)
+	copy(content[4:], make([]byte, 200)) // the first column's first page
+	must(t, os.WriteFile(damaged, content, 0o600))
+	laketest.Plain(t).Expect("SELECT sum(id) FROM "+laketest.Quote(damaged), "499500")
+
+	if report := expect(t, open(t, place), deep, "unreadable_file"); report.Findings[0].Path != damaged {
+		t.Errorf("the finding is %+v", report.Findings[0])
+	}
+}

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/audit"
+	"github.com/lakectl/lakectl/internal/catalog/repair"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/footer"
@@ -40,16 +42,22 @@ func (c *checker) checkBuckets(ctx context.Context, tx *catalog.Tx) (err error) 
 	}
 	for _, table := range slices.Sorted(maps.Keys(now)) {
 		c.report(Finding{
-			Code: "wrong_buckets", Table: c.name(table), Problem: "the table has " + units.Plural(now[table], "file") + " written under other buckets, or under none",
+			Code:    "wrong_buckets",
+			Table:   c.name(table),
+			Problem: "the table has " + units.Plural(now[table], "file") + " written under other buckets, or under none",
 			Affects: "a plain DuckDB that looks up a value of the bucketed column misses rows, also in a DELETE, UPDATE or MERGE",
-			Advice:  "run `lakectl compact`, which writes them again or says why it cannot; `ALTER TABLE ... RESET PARTITIONED BY` mends the lookups at once",
+			Advice: "run `lakectl compact`, which writes them again or says why it cannot; " +
+				"`ALTER TABLE ... RESET PARTITIONED BY` mends the lookups at once",
 		})
 	}
 	for _, table := range slices.Sorted(maps.Keys(past)) {
 		c.report(Finding{
-			Code: "wrong_buckets", Severity: Warning, Table: c.name(table), Problem: "at past snapshots the table has " + units.Plural(past[table], "file") + " without their buckets",
-			Affects: "a plain DuckDB that looks up a value of the bucketed column at those snapshots misses rows",
-			Advice:  "compare by a range there, as in BETWEEN 4 AND 4.5, or let those snapshots expire",
+			Code:     "wrong_buckets",
+			Severity: Warning,
+			Table:    c.name(table),
+			Problem:  "at past snapshots the table has " + units.Plural(past[table], "file") + " without their buckets",
+			Affects:  "a plain DuckDB that looks up a value of the bucketed column at those snapshots misses rows",
+			Advice:   "compare by a range there, as in BETWEEN 4 AND 4.5, or let those snapshots expire",
 		})
 	}
 	return nil
@@ -61,8 +69,7 @@ func (c *checker) checkPromotions() {
 		if file.isDelete {
 			continue
 		}
-		retained := c.retained(file.Span)
-		for _, column := range c.columns[file.TableID].Promoted(file.Begin, retained[len(retained)-1]) {
+		for _, column := range c.columns[file.TableID].Promoted(file.Begin, c.lastRetained(file)) {
 			c.reportPromoted(file.TableID, column)
 		}
 	}
@@ -71,8 +78,7 @@ func (c *checker) checkPromotions() {
 // checkInlinedPromotions finds the same in inlined rows, which keep the types of their time.
 func (c *checker) checkInlinedPromotions(ctx context.Context, tx *catalog.Tx, table catalog.InlinedTable) error {
 	for _, column := range c.columns[table.TableID].Promoted(table.Version, catalog.Present) {
-		var hasRows bool
-		if err := tx.Get(ctx, "SELECT EXISTS (FROM "+engine.Ident(table.Name)+")", &hasRows); err != nil || !hasRows {
+		if hasRows, err := audit.Of(tx).HasRows(ctx, table); err != nil || !hasRows {
 			return err
 		}
 		c.reportPromoted(table.TableID, column)
@@ -113,9 +119,12 @@ func (c *checker) reportPromoted(table int64, column catalog.Column) {
 	c.promoted[key] = true
 	name := catalog.DisplayName(column.Name)
 	c.report(Finding{
-		Code: "promoted_column", Severity: Warning, Table: c.name(table), Problem: "some files or inlined rows store " + name + " in a coarser type than the table's " + column.SQLType(),
-		Affects: "a plain DuckDB rounds a filter's constant to that type, so that > 1.5 misses a 2, and = 1.5 finds it",
-		Advice:  "write the rows again, with an UPDATE that sets " + name + " to itself; past snapshots stay so until they expire",
+		Code:     "promoted_column",
+		Severity: Warning,
+		Table:    c.name(table),
+		Problem:  "some files or inlined rows store " + name + " in a coarser type than the table's " + column.SQLType(),
+		Affects:  "a plain DuckDB rounds a filter's constant to that type, so that > 1.5 misses a 2, and = 1.5 finds it",
+		Advice:   "write the rows again, with an UPDATE that sets " + name + " to itself; past snapshots stay so until they expire",
 	})
 }
 
@@ -148,8 +157,9 @@ func (c *checker) checkBucketValues(ctx context.Context, source datafile.Source,
 		return err
 	}
 	reported := map[int64]bool{}
-	query := fmt.Sprintf("SELECT DISTINCT %s, %s FROM %s WHERE %s ORDER BY 1", datafile.FileID, partitioner.Values(), scan, engine.Among(datafile.FileID, live))
-	return c.session.Catalog.Conn().Select(ctx, query, func(row engine.Row) error {
+	query := fmt.Sprintf("SELECT DISTINCT %s, %s FROM %s WHERE %s ORDER BY 1",
+		datafile.FileID, partitioner.Values(), scan, engine.Among(datafile.FileID, live))
+	return c.conn.Select(ctx, query, func(row engine.Row) error {
 		var id int64
 		var text string
 		if err := row.Scan(&id, &text); err != nil {
@@ -166,7 +176,10 @@ func (c *checker) checkBucketValues(ctx context.Context, source datafile.Source,
 			if misplaced && !reported[id] {
 				reported[id] = true
 				c.report(Finding{
-					Code: "wrong_buckets", Table: c.name(table), Path: file.Path, Problem: "the file holds rows of another bucket than the catalog says",
+					Code:    "wrong_buckets",
+					Table:   c.name(table),
+					Path:    file.Path,
+					Problem: "the file holds rows of another bucket than the catalog says",
 					Affects: "a lookup of those rows by the bucketed column misses them",
 					Advice:  "copy the table with CREATE OR REPLACE TABLE ... AS, or run `ALTER TABLE ... RESET PARTITIONED BY`",
 				})
@@ -183,32 +196,35 @@ func (c *checker) checkStatistics(file *storedFile, columns []catalog.Column, st
 		return
 	}
 	f := Finding{
-		Code: "wrong_statistics", Table: c.name(file.TableID), Path: file.Path,
+		Code:    "wrong_statistics",
+		Table:   c.name(file.TableID),
+		Path:    file.Path,
 		Problem: "the file has other values in " + catalog.DisplayName(column.Name) + " than the catalog says",
-		Affects: "either the file is damaged, or filters miss its rows " + c.when(file.Span), Advice: adviceAccept,
+		Affects: "either the file is damaged, or filters miss its rows " + c.when(file.Span),
+		Advice:  adviceAccept,
 	}
 	// The catalog is at fault only if the file is known not to be.
 	if file.intact() || c.options.AcceptChangedFiles {
-		f.Advice, f.fix = "", &fix{table: file.TableID, movesFiles: true, edits: restate(file, columns, stated, held)}
+		f.Advice = adviceRepair
+		f.fix = inCatalog(repair.CorrectStatistics{File: file.File, Stats: corrected(columns, stated, held)})
 	}
 	c.report(f)
 }
 
-// restate makes a file's statistics say what it holds.
-func restate(file *storedFile, columns []catalog.Column, stated []catalog.ColumnStats, held datafile.Measured) (edits []edit) {
+// corrected returns what was measured of each column that the catalog is wrong about.
+func corrected(columns []catalog.Column, stated []catalog.ColumnStats, held datafile.Measured) (right []catalog.ColumnStats) {
 	for _, stats := range stated {
 		found, column := held.Worst(columns, []catalog.ColumnStats{stats})
 		if found == datafile.NoDiscrepancy {
 			continue
 		}
 		measured := held.Stats[stats.ColumnID]
-		set := setBounds(measured) + ", value_count = NULL, null_count = NULL"
-		if !column.Parent.Valid {
-			set = fmt.Sprintf("%s, value_count = %d, null_count = %d", setBounds(measured), measured.Values.V, measured.Nulls.V)
+		if column.Parent.Valid { // a nested column's NULLs are not measured
+			measured.Values, measured.Nulls = catalog.Optional{}, catalog.Optional{}
 		}
-		edits = append(edits, edit{in: "ducklake_file_column_stats", where: fmt.Sprintf("data_file_id = %d AND column_id = %d", file.ID, stats.ColumnID), set: set})
+		right = append(right, measured)
 	}
-	return edits
+	return right
 }
 
 // checkBloomFilters counts the files that have a Bloom filter on a column, and a value there that DuckDB does not find in one.
@@ -226,7 +242,8 @@ func (c *checker) checkBloomFilters(ctx context.Context, source datafile.Source,
 		if err != nil {
 			return err
 		}
-		ids, err := engine.Column[int64](ctx, c.session.Catalog.Conn(), "SELECT DISTINCT "+datafile.FileID+" FROM "+scan+" WHERE if("+unfindable+", true, false)")
+		query := "SELECT DISTINCT " + datafile.FileID + " FROM " + scan + " WHERE if(" + unfindable + ", true, false)"
+		ids, err := engine.Column[int64](ctx, c.conn, query)
 		if err != nil {
 			return err
 		}
@@ -248,8 +265,11 @@ func (c *checker) reportBloomFilters(table int64, missed map[string]int) {
 	for _, column := range slices.Sorted(maps.Keys(missed)) {
 		name := catalog.DisplayName(column)
 		c.report(Finding{
-			Code: "bloom_filter", Severity: Warning, Table: c.name(table),
-			Problem: fmt.Sprintf("the Bloom filter of %s in %s hides a blob with unprintable bytes, or a negative zero, from DuckDB", name, units.Plural(missed[column], "file")),
+			Code:     "bloom_filter",
+			Severity: Warning,
+			Table:    c.name(table),
+			Problem: fmt.Sprintf("the Bloom filter of %s in %s hides a blob with unprintable bytes, or a negative zero, from DuckDB",
+				name, units.Plural(missed[column], "file")),
 			Affects: "a filter with = or IN on such a value misses its rows",
 			Advice:  "compare a blob by hex() and a zero by abs(); files that lakectl writes when it compacts have no such filter",
 		})

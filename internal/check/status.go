@@ -2,14 +2,11 @@ package check
 
 import (
 	"context"
-	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/catalog/inventory"
+	"github.com/lakectl/lakectl/internal/catalog/audit"
 	"github.com/lakectl/lakectl/internal/catalog/state"
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
@@ -33,6 +30,8 @@ type Status struct {
 	Tags         int            `json:"tags"`
 	// Retention is expire_older_than, or nil if history is kept for ever.
 	Retention *string `json:"retention"`
+	// RetentionPeriod is also nil if Retention cannot be read.
+	RetentionPeriod *time.Duration `json:"-"`
 	// LastRun is of any maintenance command. Each is nil if there has been none.
 	LastRun        *MaintenanceRun `json:"last_run"`
 	LastCheckpoint *MaintenanceRun `json:"last_checkpoint"`
@@ -95,9 +94,15 @@ func ReadStatus(ctx context.Context, lake *ducklake.Lake) (*Status, error) {
 	var s *Status
 	err := c.Read(ctx, func(tx *catalog.Tx) error {
 		settings := tx.Settings()
-		s = &Status{Catalog: lake.Location(), CatalogKind: string(c.Location.Kind), Format: settings.Version, DataPath: settings.DataPath, Encrypted: settings.Encrypted}
-		if retention, _ := settings.Option("expire_older_than"); retention != "" {
-			s.Retention = &retention
+		s = &Status{
+			Catalog:     lake.Location(),
+			CatalogKind: c.Location.KindName(),
+			Format:      settings.Version,
+			DataPath:    settings.DataPath,
+			Encrypted:   settings.Encrypted,
+		}
+		if text := settings.Policy().RetentionText(); text != "" {
+			s.Retention = &text
 		}
 		for _, step := range []func(context.Context, *catalog.Tx) error{s.readHistory, s.readRuns, s.readTables, s.advise, s.adviseIndex} {
 			if err := step(ctx, tx); err != nil {
@@ -114,16 +119,15 @@ func ReadStatus(ctx context.Context, lake *ducklake.Lake) (*Status, error) {
 
 func (s *Status) readHistory(ctx context.Context, tx *catalog.Tx) error {
 	tags, err := state.Tags(ctx, tx)
-	if s.Tags = len(tags); err != nil {
-		return err
-	}
-	queue, err := tx.QueueTable(ctx)
 	if err != nil {
 		return err
 	}
-	return tx.Get(ctx, `SELECT count(*), min(snapshot_id), arg_min(snapshot_time, snapshot_id)::TIMESTAMPTZ, max(snapshot_id), arg_max(snapshot_time, snapshot_id)::TIMESTAMPTZ,
-		(SELECT count(*) FROM `+queue+`) FROM ducklake_snapshot`,
-		&s.Snapshots, &s.Oldest.ID, &s.Oldest.Time, &s.Latest.ID, &s.Latest.Time, &s.QueuedFiles)
+	history, err := audit.Of(tx).History(ctx)
+	s.Tags = len(tags)
+	s.Snapshots = history.Snapshots
+	s.Oldest.ID, s.Oldest.Time = history.OldestID, history.OldestTime
+	s.Latest.ID, s.Latest.Time = history.LatestID, history.LatestTime
+	return err
 }
 
 func (s *Status) readRuns(ctx context.Context, tx *catalog.Tx) error {
@@ -155,73 +159,58 @@ func (s *Status) readTables(ctx context.Context, tx *catalog.Tx) error {
 	if err != nil {
 		return err
 	}
-	inlined, err := inventory.FindInlined(ctx, tx)
+	totals, bands, err := audit.Of(tx).Present(ctx, compactionPolicies(tx.Settings().Policy(), tables), bandLimits)
 	if err != nil {
 		return err
 	}
-	totals, err := inlined.Totals(ctx, tx, catalog.Present)
+	historyBytes, err := audit.Of(tx).HistoryBytes(ctx)
 	if err != nil {
 		return err
+	}
+	for _, bytes := range historyBytes {
+		s.HistoryBytes += bytes
 	}
 	s.Tables = make([]TableStatus, len(tables))
-	byID, policies := map[int64]*TableStatus{}, "(NULL, NULL, NULL)"
+	byID := map[int64]*TableStatus{}
 	for i, table := range tables {
 		t := totals[table.ID]
 		s.Tables[i] = TableStatus{
-			Table: table.String(), Rows: t.Rows(), Bytes: t.Bytes, Files: t.Files, InlinedRows: t.InlinedRows,
-			DeletedShare: float64(t.DeletedRows) / float64(max(t.FileRows, 1)),
+			Table:            table.String(),
+			Rows:             t.Rows(),
+			Bytes:            t.Bytes,
+			Files:            t.Files,
+			InlinedRows:      t.InlinedRows,
+			DeletedShare:     float64(t.DeletedRows) / float64(max(t.FileRows, 1)),
+			ReclaimableBytes: historyBytes[table.ID],
 		}
-		byID[table.ID], s.Bytes, s.Files = &s.Tables[i], s.Bytes+t.Bytes, s.Files+t.Files
-		policies += fmt.Sprintf(", (%d, %f, %f)", table.ID,
-			numberOption(tx, "target_file_size", table, catalog.DefaultTargetSize), numberOption(tx, "rewrite_delete_threshold", table, catalog.DefaultDeleteThreshold))
+		byID[table.ID] = &s.Tables[i]
+		s.Bytes += t.Bytes
+		s.Files += t.Files
 	}
-	if err := s.readFileSizes(ctx, tx, inlined, policies, byID); err != nil {
-		return err
-	}
-	return tx.Select(ctx, `SELECT table_id, sum(file_size_bytes)::BIGINT FROM (
-			SELECT table_id, file_size_bytes FROM ducklake_data_file WHERE end_snapshot IS NOT NULL
-			UNION ALL SELECT table_id, file_size_bytes FROM ducklake_delete_file WHERE end_snapshot IS NOT NULL) GROUP BY ALL`,
-		func(row engine.Row) error {
-			var id, bytes int64
-			err := row.Scan(&id, &bytes)
-			if s.HistoryBytes += bytes; byID[id] != nil {
-				byID[id].ReclaimableBytes += bytes
-			}
-			return err
-		})
-}
-
-func numberOption(tx *catalog.Tx, key string, table catalog.Table, fallback float64) float64 {
-	text, _ := tx.Settings().TableOption(key, table)
-	if value, err := strconv.ParseFloat(text, 64); err == nil {
-		return value
-	}
-	return fallback
-}
-
-func (s *Status) readFileSizes(ctx context.Context, tx *catalog.Tx, inlined inventory.Inlined, policies string, byID map[int64]*TableStatus) error {
 	s.FileSizes = make([]SizeBand, len(bandLimits)+1)
 	for i, limit := range bandLimits {
 		s.FileSizes[i].Below = &limit
 	}
-	return tx.Select(ctx, `
-		SELECT table_id, len(list_filter([`+engine.Integers(bandLimits)+`], lambda bound: file_size_bytes >= bound)), count(*), count(*) FILTER (small),
-		       count(*) FILTER (small AND rank > 1), count(*) FILTER (deleted_rows > 0 AND deleted_rows >= threshold * record_count),
-		       sum(delete_bytes + file_size_bytes * (deleted_rows / greatest(record_count, 1)))::BIGINT
-		FROM (SELECT *, file_size_bytes <= target / 2 AS small,
-		             row_number() OVER (PARTITION BY table_id, partition_id, keys ORDER BY file_size_bytes) AS rank
-		      FROM `+inlined.Files(catalog.Present)+` JOIN (VALUES `+policies+`) policy(table_id, target, threshold) USING (table_id)
-		      LEFT JOIN (SELECT data_file_id, list(partition_value ORDER BY partition_key_index) AS keys
-		                 FROM ducklake_file_partition_value GROUP BY ALL) USING (data_file_id))
-		GROUP BY 1, 2`,
-		func(row engine.Row) error {
-			var id, band, files, small, surplus, mostlyDeleted, wasted int64
-			if err := row.Scan(&id, &band, &files, &small, &surplus, &mostlyDeleted, &wasted); err != nil {
-				return err
-			}
-			t := byID[id]
-			t.SmallFiles, t.surplus, t.mostlyDeleted, t.ReclaimableBytes = t.SmallFiles+small, t.surplus+surplus, t.mostlyDeleted+mostlyDeleted, t.ReclaimableBytes+wasted
-			s.FileSizes[band].Files += files
-			return nil
-		})
+	for _, band := range bands {
+		s.FileSizes[band.Band].Files += band.Files
+		t := byID[band.TableID]
+		t.SmallFiles += band.Small
+		t.ReclaimableBytes += band.WastedBytes
+		t.surplus += band.Surplus
+		t.mostlyDeleted += band.MostlyDeleted
+	}
+	return nil
+}
+
+// compactionPolicies has the defaults for a table with an unusable option, which must not keep a lake's status from view.
+func compactionPolicies(policy catalog.Policy, tables []catalog.Table) map[int64]catalog.CompactionPolicy {
+	policies := make(map[int64]catalog.CompactionPolicy, len(tables))
+	for _, table := range tables {
+		own, err := policy.Compaction(table)
+		if err != nil {
+			own = catalog.CompactionPolicy{TargetSize: catalog.DefaultTargetSize, DeleteThreshold: catalog.DefaultDeleteThreshold}
+		}
+		policies[table.ID] = own
+	}
+	return policies
 }

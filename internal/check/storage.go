@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/repair"
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/reclaim"
@@ -23,12 +24,13 @@ const (
 )
 
 func (c *checker) checkStorage(ctx context.Context) error {
-	sizes, marked, err := c.measureFiles(ctx)
+	sizes, hasMarker, err := c.measureFiles(ctx)
 	if err != nil {
 		return err
 	}
 	// Without any sign of the lake, it is the path that is wrong, not the files that are lost.
-	c.dataPathFound = !storage.IsRelative(c.session.DataPath()) && (marked || slices.ContainsFunc(sizes, func(size int64) bool { return size != absent }))
+	hasFile := slices.ContainsFunc(sizes, func(size int64) bool { return size != absent })
+	c.dataPathFound = !storage.IsRelative(c.session.DataPath()) && (hasMarker || hasFile)
 	var missing []*storedFile
 	for i, file := range c.stored {
 		switch sizes[i] {
@@ -47,9 +49,11 @@ func (c *checker) checkStorage(ctx context.Context) error {
 	owner, err := reclaim.CheckOwner(ctx, c.session.Catalog, c.session.Storage)
 	if err == nil && owner.Refusal != nil && c.session.Catalog.Settings.Retired() != catalog.Published {
 		c.report(Finding{
-			Code: "not_owner", Severity: Warning, Problem: owner.Refusal.Error(),
-			Affects: "the extension's cleanup, run on this catalog, would delete the other's files",
-			Advice:  "if no other catalog uses these files any more, run `lakectl cleanup --take-over`",
+			Code:     "not_owner",
+			Severity: Warning,
+			Problem:  owner.Refusal.Error(),
+			Affects:  "the extension's cleanup, run on this catalog, would delete the other's files",
+			Advice:   "if no other catalog uses these files any more, run `lakectl cleanup --take-over`",
 		})
 	}
 	return err
@@ -90,8 +94,12 @@ func (c *checker) reportMissing(ctx context.Context, missing []*storedFile) erro
 			c.reportLost(file, "missing_file", "is missing")
 		default:
 			c.report(Finding{
-				Code: "misplaced_file", Table: c.name(file.TableID), Path: file.Path, Problem: file.kind() + " lies in a former data path, at " + elsewhere,
-				Affects: "the table cannot be read " + c.when(file.Span), fix: &fix{copyFrom: elsewhere, copyTo: file.Path},
+				Code:    "misplaced_file",
+				Table:   c.name(file.TableID),
+				Path:    file.Path,
+				Problem: file.kind() + " lies in a former data path, at " + elsewhere,
+				Affects: "the table cannot be read " + c.when(file.Span),
+				fix:     &fix{copyFrom: elsewhere, copyTo: file.Path},
 			})
 		}
 	}
@@ -118,26 +126,32 @@ func (c *checker) findElsewhere(ctx context.Context, file *storedFile, dataPaths
 }
 
 // measureFiles returns the size in storage of each stored file. One listing serves most, and the rest are asked for singly.
-func (c *checker) measureFiles(ctx context.Context) (sizes []int64, marked bool, err error) {
+func (c *checker) measureFiles(ctx context.Context) (sizes []int64, hasMarker bool, err error) {
 	sizes = slices.Repeat([]int64{absent}, len(c.stored))
 	index := make(map[string]int, len(c.stored))
 	for i, file := range c.stored {
 		index[file.Path] = i
 	}
-	dataPath, done := c.session.DataPath(), int64(0)
+	dataPath := c.session.DataPath()
+	var done int64
 	for object, err := range c.session.Storage.List(ctx, dataPath) {
 		if err != nil {
 			break // Some stores cannot be listed. If this one cannot be read either, the next step says why.
 		}
 		if i, wanted := index[object.Path]; wanted {
-			sizes[i], done = object.Size, done+1
+			sizes[i] = object.Size
+			done++
 			c.options.Progress("Looking for files", done, int64(len(sizes)))
-		} else if name := path.Base(object.Path); object.Path == storage.Join(dataPath, reclaim.MarkerName) {
-			marked = true
-		} else if name == reclaim.MarkerName {
+		} else if object.Path == storage.Join(dataPath, reclaim.MarkerName) {
+			hasMarker = true
+		} else if path.Base(object.Path) == reclaim.MarkerName {
 			c.report(Finding{
-				Code: "nested_lake", Severity: Warning, Path: storage.Parent(object.Path), Problem: "another lake keeps its files inside this one's data path",
-				Affects: "to the extension they are orphans of this lake, so lakectl keeps its cleanup suspended", Advice: "move the inner lake with `lakectl relocate --copy`",
+				Code:     "nested_lake",
+				Severity: Warning,
+				Path:     storage.Parent(object.Path),
+				Problem:  "another lake keeps its files inside this one's data path",
+				Affects:  "to the extension they are orphans of this lake, so lakectl keeps its cleanup suspended",
+				Advice:   "move the inner lake with `lakectl relocate --copy`",
 			})
 		}
 	}
@@ -151,12 +165,13 @@ func (c *checker) measureFiles(ctx context.Context) (sizes []int64, marked bool,
 			object, err := c.session.Storage.Stat(groupCtx, file.Path)
 			sizes[i] = object.Size
 			if failure.Of(err) == failure.NotFound {
-				sizes[i], err = absent, nil
+				sizes[i] = absent
+				return nil
 			}
 			return err
 		})
 	}
-	return sizes, marked, group.Wait()
+	return sizes, hasMarker, group.Wait()
 }
 
 // reportSize mends the catalog if the footer shows that the file is whole, and is the one that was registered.
@@ -178,9 +193,12 @@ func (c *checker) reportSize(ctx context.Context, file *storedFile, size int64) 
 	}
 	file.broken = true
 	c.report(Finding{
-		Code: "wrong_size", Table: c.name(file.TableID), Path: file.Path, Problem: file.kind() + " " + what + ", but is whole",
+		Code:    "wrong_size",
+		Table:   c.name(file.TableID),
+		Path:    file.Path,
+		Problem: file.kind() + " " + what + ", but is whole",
 		Affects: "reading the table from an object store fails " + c.when(file.Span),
-		fix:     &fix{table: file.TableID, movesFiles: true, edits: []edit{file.edit(fmt.Sprintf("file_size_bytes = %d", size))}},
+		fix:     inCatalog(repair.CorrectSizes{File: file.File, IsDeleteFile: file.isDelete, Size: catalog.Some(size)}),
 	})
 	return nil
 }
@@ -192,28 +210,27 @@ func (f *storedFile) kind() string {
 	return "a data file"
 }
 
-func (f *storedFile) edit(set string) edit {
-	if f.isDelete {
-		return edit{in: "ducklake_delete_file", where: fmt.Sprintf("delete_file_id = %d", f.ID), set: set}
-	}
-	return edit{in: "ducklake_data_file", where: fmt.Sprintf("data_file_id = %d", f.ID), set: set}
-}
-
 func (c *checker) reportLost(file *storedFile, code, what string) {
 	file.broken = true
 	f := Finding{
-		Code: code, Table: c.name(file.TableID), Path: file.Path, Problem: file.kind() + " " + what,
+		Code:    code,
+		Table:   c.name(file.TableID),
+		Path:    file.Path,
+		Problem: file.kind() + " " + what,
 		Affects: fmt.Sprintf("the table cannot be read %s; the file held %s", c.when(file.Span), units.Plural(file.Rows, "row")),
 		Advice:  "put the file back from a backup, or give up its rows with `lakectl check --repair --drop-lost-rows`",
 	}
 	switch {
 	case !c.dataPathFound:
-		f.Advice = "no file of the lake is at its data path: check that it is mounted, or point the lake at its files with `lakectl relocate`"
+		f.Advice = "no file of the lake is at its data path: check that it is mounted, " +
+			"or point the lake at its files with `lakectl relocate`"
 	case file.isDelete:
 		f.Affects = "the table cannot be read " + c.when(file.Span)
-		f.Advice = fmt.Sprintf("put the file back from a backup: nothing else says which rows it deleted. Or go back with `lakectl restore --to %d --as`", file.Begin-1)
+		f.Advice = fmt.Sprintf("put the file back from a backup: nothing else says which rows it deleted. "+
+			"Or go back with `lakectl restore --to %d --as`", file.Begin-1)
 	case c.options.DropLostRows:
-		f.Advice, f.fix = "run `lakectl check --repair --drop-lost-rows`", c.forget(file)
+		f.Advice = "run `lakectl check --repair --drop-lost-rows`"
+		f.fix = inCatalog(repair.ForgetFile{File: *c.dataFile(file.ID)})
 	}
 	c.report(f)
 }

@@ -6,13 +6,9 @@ import (
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/catalog/inventory"
-	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/catalog/audit"
 	"github.com/lakectl/lakectl/internal/storage"
 )
-
-// marksTable is a temporary copy of every inlined delete mark.
-const marksTable = "temp.main.lakectl_check_inlined"
 
 // survey is one consistent reading of the catalog.
 type survey struct {
@@ -27,6 +23,8 @@ type survey struct {
 	// stored is the data and delete files that a retained snapshot needs.
 	stored  []*storedFile
 	folders storage.Folders
+	// inlinedDeletes names a copy of them all; see [audit.Audit.ExportInlinedDeletes].
+	inlinedDeletes string
 }
 
 type storedFile struct {
@@ -42,9 +40,10 @@ type storedFile struct {
 
 func readFiles(ctx context.Context, tx *catalog.Tx) (s *survey, err error) {
 	s = &survey{tables: map[int64]catalog.Table{}, folders: storage.Folders{}}
-	if s.data, err = tx.Files().Data(ctx, catalog.FileFilter{}); err == nil {
-		s.deletes, err = tx.Files().Deletes(ctx, catalog.FileFilter{})
+	if s.data, err = tx.Files().Data(ctx, catalog.FileFilter{}); err != nil {
+		return nil, err
 	}
+	s.deletes, err = tx.Files().Deletes(ctx, catalog.FileFilter{})
 	return s, err
 }
 
@@ -55,7 +54,7 @@ func readSurvey(ctx context.Context, tx *catalog.Tx) (s *survey, err error) {
 	if s.latest, err = tx.Snapshots().Latest(ctx); err != nil {
 		return nil, err
 	}
-	if s.snapshots, err = engine.Column[int64](ctx, tx.Conn, "SELECT snapshot_id FROM ducklake_snapshot ORDER BY 1"); err != nil {
+	if s.snapshots, err = audit.Of(tx).SnapshotIDs(ctx); err != nil {
 		return nil, err
 	}
 	if s.versions, err = tx.Tables().Versions(ctx); err != nil {
@@ -74,22 +73,21 @@ func readSurvey(ctx context.Context, tx *catalog.Tx) (s *survey, err error) {
 		}
 	}
 	for _, f := range s.deletes {
-		if data := s.dataFile(f.DataFileID); data != nil && len(s.retained(overlap(f.Span, data.Span))) > 0 {
+		data := s.dataFile(f.DataFileID)
+		if data != nil && len(s.retained(overlap(f.Span, data.Span))) > 0 {
 			s.stored = append(s.stored, &storedFile{File: f.File, isDelete: true})
 		}
 	}
-	inlined, err := inventory.FindInlined(ctx, tx)
-	if err != nil {
-		return nil, err
-	}
-	return s, tx.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+marksTable+" AS FROM "+inlined.Deletes)
+	s.inlinedDeletes, err = audit.Of(tx).ExportInlinedDeletes(ctx)
+	return s, err
 }
 
 func (s *survey) dataFile(id int64) *catalog.DataFile {
-	if i, found := slices.BinarySearchFunc(s.data, id, func(f catalog.DataFile, id int64) int { return int(f.ID - id) }); found {
-		return &s.data[i]
+	i, found := slices.BinarySearchFunc(s.data, id, func(f catalog.DataFile, id int64) int { return int(f.ID - id) })
+	if !found {
+		return nil
 	}
-	return nil
+	return &s.data[i]
 }
 
 func (s *survey) name(table int64) string { return s.tables[table].String() }
@@ -102,6 +100,12 @@ func (s *survey) retained(span catalog.Span) []int64 {
 		end, _ = slices.BinarySearch(s.snapshots, span.End.V)
 	}
 	return s.snapshots[first:max(first, end)]
+}
+
+// lastRetained is the last snapshot that has a file.
+func (s *survey) lastRetained(file *storedFile) int64 {
+	retained := s.retained(file.Span)
+	return retained[len(retained)-1]
 }
 
 // when names the retained snapshots of a span.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/audit"
 	"github.com/lakectl/lakectl/internal/catalog/state"
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/internal/units"
 )
@@ -33,7 +33,9 @@ func (s *Status) advise(ctx context.Context, tx *catalog.Tx) error {
 		s.suggest(run.Command, "the last %s did not finish its work", run.Command)
 	}
 	s.suggestFor("flush", "many rows are inlined", func(t TableStatus) bool { return t.InlinedRows >= inlinedWorthFlushing })
-	s.suggestFor("compact", "small or mostly deleted files slow queries", func(t TableStatus) bool { return t.surplus >= surplusWorthMerging || t.mostlyDeleted > 0 })
+	s.suggestFor("compact", "small or mostly deleted files slow queries", func(t TableStatus) bool {
+		return t.surplus >= surplusWorthMerging || t.mostlyDeleted > 0
+	})
 	now, err := tx.Now(ctx)
 	if err != nil {
 		return err
@@ -41,18 +43,16 @@ func (s *Status) advise(ctx context.Context, tx *catalog.Tx) error {
 	if err := s.adviseExpiry(ctx, tx, now); err != nil {
 		return err
 	}
-	grace := catalog.DefaultGrace
-	if text, _ := tx.Settings().Option("delete_older_than"); text != "" {
-		if set, err := units.ParseDuration(text); err == nil {
-			grace = set
-		}
-	}
-	queue, err := tx.QueueTable(ctx)
+	return s.adviseCleanup(ctx, tx, now)
+}
+
+func (s *Status) adviseCleanup(ctx context.Context, tx *catalog.Tx, now time.Time) error {
+	grace, err := tx.Settings().Policy().Grace()
 	if err != nil {
-		return err
+		grace = catalog.DefaultGrace // cleanup itself says what is wrong with the option
 	}
 	var due int64
-	err = tx.Get(ctx, "SELECT count(*) FROM "+queue+" WHERE schedule_start::TIMESTAMPTZ < "+engine.Time(now.Add(-max(grace, time.Hour))), &due)
+	s.QueuedFiles, due, err = tx.Queue().Count(ctx, now.Add(-max(grace, time.Hour)))
 	if due > 0 {
 		s.suggest("cleanup", "%s can be deleted", units.Plural(due, "unused file"))
 	}
@@ -60,7 +60,8 @@ func (s *Status) advise(ctx context.Context, tx *catalog.Tx) error {
 }
 
 func (s *Status) suggestFor(command, reason string, needs func(TableStatus) bool) {
-	switch tables := slices.DeleteFunc(slices.Clone(s.Tables), func(t TableStatus) bool { return !needs(t) }); {
+	tables := slices.DeleteFunc(slices.Clone(s.Tables), func(t TableStatus) bool { return !needs(t) })
+	switch {
 	case len(tables) == 1 && !strings.Contains(tables[0].Table, `"`):
 		s.suggest(command+" --table "+tables[0].Table, "%s in %s", reason, tables[0].Table)
 	case len(tables) > 0:
@@ -69,34 +70,40 @@ func (s *Status) suggestFor(command, reason string, needs func(TableStatus) bool
 }
 
 func (s *Status) adviseExpiry(ctx context.Context, tx *catalog.Tx, now time.Time) error {
+	const setRetention = "options set " + catalog.RetentionKey + " 30d"
 	if s.Retention == nil {
 		if s.Snapshots >= snapshotsWorthExpiring || s.HistoryBytes > max(s.Bytes, 100e6) {
-			s.suggest("options set expire_older_than 30d", "history is kept for ever, and has grown large")
+			s.suggest(setRetention, "history is kept for ever, and has grown large")
 		}
 		return nil
 	}
-	retention, err := units.ParseDuration(*s.Retention)
+	retention, err := tx.Settings().Policy().Retention()
 	if err != nil {
-		s.suggest("options set expire_older_than 30d", "the retention %q cannot be read", *s.Retention)
+		s.suggest(setRetention, "%v", err)
 		return nil
 	}
+	s.RetentionPeriod = retention.Lake
 	pinned, err := state.Pinned(ctx, tx, now)
 	if err != nil {
 		return err
 	}
-	old, err := engine.Column[int64](ctx, tx.Conn,
-		"SELECT snapshot_id FROM ducklake_snapshot WHERE snapshot_time::TIMESTAMPTZ < "+engine.Time(now.Add(-max(retention, time.Hour)))+" ORDER BY 1")
+	old, err := audit.Of(tx).SnapshotsBefore(ctx, now.Add(-max(*retention.Longest, time.Hour)))
+	if err != nil || len(old) == 0 {
+		return err
+	}
 	// The last of them is the one in force at the cutoff, which stays.
-	if due := slices.DeleteFunc(old[:max(len(old)-1, 0)], func(id int64) bool { return pinned[id] }); len(due) > 0 {
+	due := slices.DeleteFunc(old[:len(old)-1], func(id int64) bool { return pinned[id] })
+	if len(due) > 0 {
 		s.suggest("expire", "%s can expire", units.Plural(len(due), "snapshot"))
 	}
-	return err
+	return nil
 }
 
 func (s *Status) adviseIndex(ctx context.Context, tx *catalog.Tx) error {
 	index, err := tx.Stats().MissingIndex(ctx)
 	if index != "" {
-		s.Advice = append(s.Advice, Advice{"every filtered query reads all of the catalog's file statistics; run this in PostgreSQL", index})
+		const reason = "every filtered query reads all of the catalog's file statistics; run this in PostgreSQL"
+		s.Advice = append(s.Advice, Advice{Reason: reason, Command: index})
 	}
 	return err
 }
