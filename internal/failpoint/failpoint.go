@@ -21,4 +21,6 @@ const (
 	StepDone Name = "step-done"
 	// FilesDeleted comes when cleanup has deleted files that are still in the queue.
 	FilesDeleted Name = "files-deleted"
+	// CatalogCopied comes when a move has copied and verified a catalog, and has yet to retire the source.
+	CatalogCopied Name = "catalog-copied"
 )

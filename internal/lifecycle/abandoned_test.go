@@ -27,7 +27,17 @@ func stall(ctx context.Context, location string, meanwhile func()) error {
 	defer lake.Close()
 	return session.Of(lake).Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error {
 		defer meanwhile()
-		return tx.Exec(ctx, "UPDATE ducklake_table_stats SET record_count = 0; DELETE FROM ducklake_data_file")
+		files, err := tx.Files().Data(ctx, catalog.FileFilter{})
+		if err != nil {
+			return err
+		}
+		// This also changes the table's size, as each of the extension's inserts does.
+		damage := catalog.Replacement{Table: catalog.Table{ID: files[0].TableID}}
+		for _, file := range files {
+			damage.Replaced = append(damage.Replaced, catalog.FileState{DataFile: file})
+		}
+		_, err = tx.Files().Replace(ctx, damage)
+		return err
 	})
 }
 

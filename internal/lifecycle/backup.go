@@ -14,6 +14,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
+	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
@@ -59,7 +60,8 @@ func PlanBackup(ctx context.Context, lake *ducklake.Lake, options BackupOptions)
 		keep = *options.Keep
 	}
 	if keep < 0 || options.Destination == "" {
-		return nil, problem.Usage("a backup needs a destination, and a time to keep its files that is not negative").Hint("try `lakectl backup backups/ --keep 7d`")
+		return nil, problem.Usage("a backup needs a destination, and a time to keep its files that is not negative").
+			Hint("try `lakectl backup backups/ --keep 7d`")
 	}
 	if err := s.Catalog.CheckLive(); err != nil {
 		return nil, err
@@ -84,8 +86,10 @@ func PlanBackup(ctx context.Context, lake *ducklake.Lake, options BackupOptions)
 	if b.Destination, err = storage.Absolute(options.Destination); err != nil {
 		return nil, err
 	}
-	if info, err := os.Stat(b.Destination); err == nil && info.IsDir() || strings.HasSuffix(options.Destination, "/") {
-		b.Destination = storage.Join(b.Destination, fmt.Sprintf("lake-%s-%d.ducklake", b.created.UTC().Format("20060102T150405Z"), b.SnapshotID))
+	info, err := os.Stat(b.Destination)
+	if err == nil && info.IsDir() || strings.HasSuffix(options.Destination, "/") {
+		name := fmt.Sprintf("lake-%s-%d.ducklake", b.created.UTC().Format("20060102T150405Z"), b.SnapshotID)
+		b.Destination = storage.Join(b.Destination, name)
 	}
 	b.Replaces, b.condition, err = checkReplaceable(ctx, s, b.Destination, catalog.Backup, lakeID)
 	return b, err
@@ -93,7 +97,9 @@ func PlanBackup(ctx context.Context, lake *ducklake.Lake, options BackupOptions)
 
 // checkReplaceable admits a path that is vacant or holds a copy of this lake of the given kind,
 // and returns the condition under which it is still as it was found.
-func checkReplaceable(ctx context.Context, s *session.Session, path string, kind catalog.Retirement, lakeID string) (exists bool, _ storage.Condition, _ error) {
+func checkReplaceable(
+	ctx context.Context, s *session.Session, path string, kind catalog.Retirement, lakeID string,
+) (exists bool, _ storage.Condition, _ error) {
 	refusal := problem.New("%s exists, and is not a %s copy of this lake", path, kind).Hint("choose another destination")
 	if storage.Canonical(path) == storage.Canonical(s.Catalog.Location.Home()) {
 		return true, storage.Condition{}, refusal
@@ -101,25 +107,34 @@ func checkReplaceable(ctx context.Context, s *session.Session, path string, kind
 	object, err := s.Storage.Stat(ctx, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, storage.Condition{IfAbsent: true}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return false, storage.Condition{}, err
 	}
-	location, err := catalog.ParseLocation(path, "")
-	if err == nil {
-		err = withSession(ctx, session.Config{Location: location, Engine: s.Config.Engine}, func(there *session.Session) error {
-			return there.Catalog.Read(ctx, func(tx *catalog.Tx) error {
-				if id, err := tx.Lake().ID(ctx); err != nil || id != lakeID || tx.Settings().Retired() != kind {
-					return refusal
-				}
-				return nil
-			})
-		})
-	}
+	isCopy, err := isCopyOf(ctx, s.Config.Engine, path, kind, lakeID)
 	// A failure to reach it says nothing of what it is.
-	if class := failure.Of(err); err != nil && ctx.Err() == nil && !errors.Is(err, problem.ErrBusy) && class != failure.Transient && class != failure.Denied {
-		err = refusal
+	class := failure.Of(err)
+	unreached := ctx.Err() != nil || errors.Is(err, problem.ErrBusy) || class == failure.Transient || class == failure.Denied
+	switch {
+	case err != nil && unreached:
+		return true, storage.Condition{}, err
+	case err != nil || !isCopy: // the cause is not kept, or its kind would pass for the command's
+		return true, storage.Condition{}, refusal
 	}
-	return true, storage.Condition{IfMatch: object.ETag}, err
+	return true, storage.Condition{IfMatch: object.ETag}, nil
+}
+
+func isCopyOf(ctx context.Context, config engine.Config, path string, kind catalog.Retirement, lakeID string) (is bool, err error) {
+	location, err := catalog.ParseLocation(path, "")
+	if err != nil {
+		return false, err
+	}
+	err = withSession(ctx, session.Config{Location: location, Engine: config}, func(there *session.Session) error {
+		id, err := readLakeID(ctx, there.Catalog)
+		is = id == lakeID && there.Catalog.Settings.Retired() == kind
+		return err
+	})
+	return is, err
 }
 
 // Apply writes the backup, while other clients go on. The file appears whole, and only once its data files are held.
@@ -137,26 +152,25 @@ func (b *Backup) Apply(ctx context.Context) error {
 	}
 	defer d.remove()
 	hold := state.Hold{ID: uuid.NewString()[:8], Purpose: backupPurpose, Target: b.Destination, Created: b.created}
-	if b.KeepUntil != nil {
-		hold.Until = *b.KeepUntil
-		err = holdFiles(ctx, s, hold, files)
-	}
-	if err == nil {
-		err = b.write(ctx, d, hold, files)
-	}
 	if b.KeepUntil == nil {
+		return b.write(ctx, d, hold, files)
+	}
+	hold.Until = *b.KeepUntil
+	// A failed backup needs no hold, and neither does one that has been replaced.
+	if err := b.holdAndWrite(ctx, d, hold, files); err != nil {
+		return errors.Join(err, releaseWhere(context.WithoutCancel(ctx), s, func(other state.Hold) bool { return other.ID == hold.ID }))
+	}
+	b.HoldID = &hold.ID
+	return releaseWhere(context.WithoutCancel(ctx), s, func(other state.Hold) bool {
+		return b.Replaces && other.Purpose == backupPurpose && other.Target == hold.Target && other.Created.Before(hold.Created)
+	})
+}
+
+func (b *Backup) holdAndWrite(ctx context.Context, d *dump, hold state.Hold, files sizes) error {
+	if err := holdFiles(ctx, b.session, hold, files); err != nil {
 		return err
 	}
-	if err == nil {
-		b.HoldID = &hold.ID
-	}
-	// A failed backup needs no hold, and neither does one that has been replaced.
-	return errors.Join(err, releaseWhere(context.WithoutCancel(ctx), s, func(other state.Hold) bool {
-		if err != nil {
-			return other.ID == hold.ID
-		}
-		return b.Replaces && other.Purpose == backupPurpose && other.Target == hold.Target && other.Created.Before(hold.Created)
-	}))
+	return b.write(ctx, d, hold, files)
 }
 
 func (b *Backup) write(ctx context.Context, d *dump, hold state.Hold, files sizes) error {
@@ -174,8 +188,11 @@ func (b *Backup) write(ctx context.Context, d *dump, hold state.Hold, files size
 	if err != nil {
 		return err
 	}
-	if err := session.Upload(ctx, b.session.Storage, d.path(), b.Destination, b.condition); err != nil || !b.HasKeys || !storage.IsLocal(b.Destination) {
+	if err := session.Upload(ctx, b.session.Storage, d.path(), b.Destination, b.condition); err != nil {
 		return explainRace(b.Destination, err)
+	}
+	if !b.HasKeys || !storage.IsLocal(b.Destination) {
+		return nil
 	}
 	return os.Chmod(b.Destination, 0o600)
 }
@@ -196,15 +213,17 @@ func holdFiles(ctx context.Context, s *session.Session, hold state.Hold, files s
 		}
 		return state.AddHold(ctx, tx, hold, files.paths())
 	})
-	if err == nil {
-		err = s.Catalog.Sync(ctx)
-	}
 	if err != nil {
 		return err
 	}
-	gone, err := absent(ctx, s.Storage, slices.DeleteFunc(files.paths(), func(path string) bool { _, ok := named[path]; return ok }))
-	if err == nil && len(gone) > 0 {
-		return problem.New("a cleanup deleted %s while the catalog was being copied", some(gone)).Hint("run the command again").Kind(problem.ErrConflict)
+	if err := s.Catalog.Sync(ctx); err != nil {
+		return err
 	}
-	return err
+	released := slices.DeleteFunc(files.paths(), named.has)
+	gone, err := absent(ctx, s.Storage, released)
+	if err != nil || len(gone) == 0 {
+		return err
+	}
+	return problem.New("a cleanup deleted %s while the catalog was being copied", some(gone)).
+		Hint("run the command again").Kind(problem.ErrConflict)
 }

@@ -39,7 +39,7 @@ func TestBackupOutlivesMaintenanceUntilReleased(t *testing.T) {
 		}
 		sameHistory(t, history(t, backup), want)
 		restored := elsewhere(t, laketest.KindSQLite, place)
-		if m := must(move(t, backup, restored, false, nil)); m.Supersedes || m.OwnsData {
+		if m := must(move(t, backup, restored, false)); m.Supersedes || m.OwnsData {
 			t.Errorf("the restore: %+v", m)
 		}
 		sameHistory(t, history(t, restored), want)
@@ -52,7 +52,7 @@ func TestBackupOutlivesMaintenanceUntilReleased(t *testing.T) {
 			return must(PlanRelease(t.Context(), lake, holds[0].ID)).Apply(t.Context())
 		}))
 		must(0, purge(t, place))
-		m, err := move(t, backup, elsewhere(t, laketest.KindDuckDB, place), false, nil)
+		m, err := move(t, backup, elsewhere(t, laketest.KindDuckDB, place), false)
 		if !errors.Is(err, ducklake.ErrUnsound) || m.MissingFiles != 3 {
 			t.Errorf("a restore after the release: %+v, %v", m, err)
 		}

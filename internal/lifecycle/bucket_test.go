@@ -35,7 +35,7 @@ func inBucket(t *testing.T, store func(testing.TB) string) laketest.Place {
 	from := seed(t, laketest.NewPlace(t, laketest.KindDuckDB))
 	to := from
 	to.Catalog = store(t) + "lake.ducklake"
-	must(move(t, from, to, true, nil))
+	must(move(t, from, to, true))
 	return to
 }
 

@@ -18,7 +18,8 @@ func Clients() []string { return []string{"duckdb", "python", "dbt", "sqlmesh"} 
 
 // Connect returns the text that connects a client to the lake. It refers to secrets, and never holds one.
 func Connect(ctx context.Context, lake *ducklake.Lake, client string) (string, error) {
-	render, ok := map[string]func(session.Recipe) string{"duckdb": forShell, "python": forPython, "dbt": forDBT, "sqlmesh": forSQLMesh}[client]
+	renderers := map[string]func(session.Recipe) string{"duckdb": forShell, "python": forPython, "dbt": forDBT, "sqlmesh": forSQLMesh}
+	render, ok := renderers[client]
 	if !ok {
 		return "", problem.Usage("unknown client %q", client).Hint("use one of %s", strings.Join(Clients(), ", "))
 	}
@@ -50,7 +51,8 @@ func statements(r session.Recipe, variable func(name string) string) []string {
 	if r.ReadOnly {
 		options = append(options, "READ_ONLY")
 	}
-	return append(all, attach+" ("+strings.Join(append(options, "CREATE_IF_NOT_EXISTS false"), ", ")+")", "USE "+catalog.LakeName)
+	options = append(options, "CREATE_IF_NOT_EXISTS false")
+	return append(all, attach+" ("+strings.Join(options, ", ")+")", "USE "+catalog.LakeName)
 }
 
 func prefixed(prefix string, lines []string) string {
@@ -61,7 +63,8 @@ func prefixed(prefix string, lines []string) string {
 }
 
 func forShell(r session.Recipe) string {
-	return prefixed("-- ", r.Remarks) + strings.Join(statements(r, func(name string) string { return "getenv('" + name + "')" }), ";\n") + ";\n"
+	all := statements(r, func(name string) string { return "getenv('" + name + "')" })
+	return prefixed("-- ", r.Remarks) + strings.Join(all, ";\n") + ";\n"
 }
 
 func forPython(r session.Recipe) string {
@@ -78,7 +81,8 @@ func forPython(r session.Recipe) string {
 				arguments = append(arguments, fmt.Sprintf("%q: os.environ[%[1]q]", name))
 			}
 		}
-		if text += "con.execute(" + strconv.Quote(statement); len(arguments) > 0 {
+		text += "con.execute(" + strconv.Quote(statement)
+		if len(arguments) > 0 {
 			text += ", {" + strings.Join(arguments, ", ") + "}"
 		}
 		text += ")\n"
@@ -115,17 +119,46 @@ func yamlOptions(r session.Recipe, indent string) string {
 	return prefixed(indent, lines)
 }
 
+// dbt would leave out an option whose value is a plain false.
+const dbtProfile = `# profiles.yml, for dbt-duckdb
+%slake:
+  target: dev
+  outputs:
+    dev:
+      type: duckdb
+      path: ":memory:"
+      database: lake
+%s      attach:
+        - path: %q
+          alias: lake
+          read_only: %t
+          options:
+            create_if_not_exists: "false"
+%s`
+
 func forDBT(r session.Recipe) string {
-	text := "# profiles.yml, for dbt-duckdb\n" + prefixed("# ", r.Remarks) +
-		"lake:\n  target: dev\n  outputs:\n    dev:\n      type: duckdb\n      path: \":memory:\"\n      database: lake\n" + yamlSecrets(r) +
-		fmt.Sprintf("      attach:\n        - path: %q\n          alias: lake\n          read_only: %t\n", "ducklake:"+r.Target, r.ReadOnly)
-	// dbt would leave out an option whose value is a plain false.
-	return text + "          options:\n            create_if_not_exists: \"false\"\n" + yamlOptions(r, "            ")
+	options := yamlOptions(r, "            ")
+	return fmt.Sprintf(dbtProfile, prefixed("# ", r.Remarks), yamlSecrets(r), "ducklake:"+r.Target, r.ReadOnly, options)
 }
 
+const sqlMeshConfig = `# config.yaml, for SQLMesh
+%sgateways:
+  lake:
+    connection:
+      type: duckdb
+%s      catalogs:
+        lake:
+          type: ducklake
+          path: %q
+          read_only: %t
+%s    state_connection:
+      type: duckdb
+      database: sqlmesh_state.duckdb
+default_gateway: lake
+model_defaults:
+  dialect: duckdb
+`
+
 func forSQLMesh(r session.Recipe) string {
-	text := "# config.yaml, for SQLMesh\n" + prefixed("# ", r.Remarks) +
-		"gateways:\n  lake:\n    connection:\n      type: duckdb\n" + yamlSecrets(r) +
-		fmt.Sprintf("      catalogs:\n        lake:\n          type: ducklake\n          path: %q\n          read_only: %t\n", r.Target, r.ReadOnly)
-	return text + yamlOptions(r, "          ") + "    state_connection:\n      type: duckdb\n      database: sqlmesh_state.duckdb\ndefault_gateway: lake\nmodel_defaults:\n  dialect: duckdb\n"
+	return fmt.Sprintf(sqlMeshConfig, prefixed("# ", r.Remarks), yamlSecrets(r), r.Target, r.ReadOnly, yamlOptions(r, "          "))
 }

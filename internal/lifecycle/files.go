@@ -13,7 +13,6 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/storage"
 )
@@ -25,16 +24,15 @@ type sizes map[string]int64
 
 func (s sizes) paths() []string { return slices.Sorted(maps.Keys(s)) }
 
+func (s sizes) has(path string) bool {
+	_, ok := s[path]
+	return ok
+}
+
 // namedFiles returns the data and delete files of all snapshots.
 func namedFiles(ctx context.Context, tx *catalog.Tx) (sizes, error) {
 	files := sizes{}
-	return files, tx.Select(ctx, "SELECT path, size FROM "+tx.NamedPaths(), func(row engine.Row) error {
-		var path string
-		var size int64
-		err := row.Scan(&path, &size)
-		files[path] = size
-		return err
-	})
+	return files, tx.Files().Each(ctx, func(file catalog.File) { files[file.Path] = file.Size })
 }
 
 func listSizes(ctx context.Context, store *storage.Client, dir string) (sizes, error) {
@@ -62,7 +60,8 @@ func eachFile[T any](ctx context.Context, items []T, progress Progress, work fun
 			err := work(live, item)
 			mu.Lock()
 			defer mu.Unlock()
-			if done++; progress != nil {
+			done++
+			if progress != nil {
 				progress(done, len(items))
 			}
 			return err
@@ -103,7 +102,8 @@ func copyFiles(ctx context.Context, store *storage.Client, transfers []transfer,
 	return eachFile(ctx, transfers, progress, func(ctx context.Context, t transfer) error {
 		err := store.Copy(ctx, t.Path, t.to)
 		if errors.Is(err, fs.ErrNotExist) {
-			return problem.New("the file %s is missing", t.Path).Hint("run the command again; if it is still missing, run `lakectl check`")
+			return problem.New("the file %s is missing", t.Path).
+				Hint("run the command again; if it is still missing, run `lakectl check`")
 		}
 		if err != nil {
 			return err
@@ -126,19 +126,22 @@ func differing(ctx context.Context, store *storage.Client, transfers []transfer)
 	err = eachFile(ctx, transfers, nil, func(ctx context.Context, t transfer) (err error) {
 		want := t.Checksum
 		if want == "" {
-			if want, err = datafile.Checksum(ctx, store, t.Path); errors.Is(err, fs.ErrNotExist) { // It was moved, not copied.
+			want, err = datafile.Checksum(ctx, store, t.Path)
+			if errors.Is(err, fs.ErrNotExist) { // It was moved, not copied.
 				return nil
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
 		}
 		got, err := datafile.Checksum(ctx, store, t.to)
-		if err == nil && got != want {
-			mu.Lock()
-			defer mu.Unlock()
-			again = append(again, t)
+		if err != nil || got == want {
+			return err
 		}
-		return err
+		mu.Lock()
+		defer mu.Unlock()
+		again = append(again, t)
+		return nil
 	})
 	return again, err
 }

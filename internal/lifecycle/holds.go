@@ -82,11 +82,17 @@ func (r *Release) Apply(ctx context.Context) error {
 func releaseWhere(ctx context.Context, s *session.Session, chosen func(state.Hold) bool) error {
 	return s.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error {
 		holds, err := state.Holds(ctx, tx)
+		if err != nil {
+			return err
+		}
 		for _, hold := range holds {
-			if err == nil && chosen(hold) {
-				_, err = state.ReleaseHold(ctx, tx, hold.ID)
+			if !chosen(hold) {
+				continue
+			}
+			if _, err := state.ReleaseHold(ctx, tx, hold.ID); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 }

@@ -11,7 +11,9 @@ import (
 	"path/filepath"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
 )
 
@@ -34,24 +36,31 @@ func takeDump(ctx context.Context, s *session.Session, inspect func(*catalog.Tx)
 	if err != nil {
 		return nil, err
 	}
-	d := &dump{dir, session.Config{
-		Location: catalog.Location{Kind: catalog.DuckDB, Path: filepath.Join(dir, "lake.ducklake"), Schema: "main"},
-		Writable: true, AnyFormat: true, Engine: s.Config.Engine,
-	}}
-	err = withEngine(d.config.Engine, func(e *engine.Engine) error { return catalog.Create(ctx, e, d.config.Location, dir, false) })
-	if err == nil {
-		err = s.Catalog.Dump(ctx, d.path(), func(tx *catalog.Tx) error {
-			if err := errors.Join(tx.Lake().CheckFormat(ctx), tx.State().CheckVersion(ctx)); err != nil || inspect == nil {
-				return err
-			}
-			return inspect(tx)
-		})
+	config := session.Config{
+		Location:  catalog.LocalDuckDB(filepath.Join(dir, "lake.ducklake")),
+		Writable:  true,
+		AnyFormat: true,
+		Engine:    s.Config.Engine,
 	}
-	if err != nil {
+	d := &dump{dir, config}
+	if err := d.fill(ctx, s.Catalog, inspect); err != nil {
 		d.remove()
 		return nil, err
 	}
 	return d, nil
+}
+
+func (d *dump) fill(ctx context.Context, from *catalog.Catalog, inspect func(*catalog.Tx) error) error {
+	err := withEngine(d.config.Engine, func(e *engine.Engine) error { return catalog.Create(ctx, e, d.config.Location, d.dir, false) })
+	if err != nil {
+		return err
+	}
+	return from.Dump(ctx, d.path(), func(tx *catalog.Tx) error {
+		if err := errors.Join(tx.Lake().CheckFormat(ctx), tx.State().CheckVersion(ctx)); err != nil || inspect == nil {
+			return err
+		}
+		return inspect(tx)
+	})
 }
 
 func (d *dump) path() string { return d.config.Location.Path }
@@ -88,11 +97,31 @@ type Contents struct {
 	Bytes int64 `json:"size_bytes"`
 }
 
-// read asks only for what every format since 0.1 has.
 func (c *Contents) read(ctx context.Context, tx *catalog.Tx) error {
-	return tx.Get(ctx, `SELECT * FROM (SELECT max(snapshot_id), count(*) FROM ducklake_snapshot),
-		(SELECT count(*) FROM ducklake_table WHERE end_snapshot IS NULL),
-		(SELECT count(*), coalesce(sum(file_size_bytes), 0)::BIGINT FROM (
-			SELECT file_size_bytes FROM ducklake_data_file UNION ALL SELECT file_size_bytes FROM ducklake_delete_file))`,
-		&c.SnapshotID, &c.Snapshots, &c.Tables, &c.Files, &c.Bytes)
+	contents, err := tx.Lake().Contents(ctx)
+	*c = Contents(contents)
+	return err
+}
+
+func readLakeID(ctx context.Context, c *catalog.Catalog) (string, error) {
+	return catalog.Get(ctx, c, func(tx *catalog.Tx) (string, error) { return tx.Lake().ID(ctx) })
+}
+
+// checkIdle refuses while maintenance is running.
+func checkIdle(ctx context.Context, tx *catalog.Tx) error {
+	leases, err := state.Leases(ctx, tx)
+	if err != nil {
+		return err
+	}
+	now, err := tx.Now(ctx)
+	if err != nil {
+		return err
+	}
+	for _, lease := range leases {
+		if !lease.Dead(now) {
+			return problem.New("%s is maintaining the lake", lease.Holder()).
+				Hint("let it finish, and run the command again").Kind(problem.ErrBusy)
+		}
+	}
+	return nil
 }

@@ -5,12 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/engine"
-	"github.com/lakectl/lakectl/internal/failure"
+	"github.com/lakectl/lakectl/internal/failpoint"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/session"
@@ -49,8 +48,6 @@ type Move struct {
 
 	source *session.Session
 	target session.Config
-	// copied is called between the copy and the switch.
-	copied func()
 }
 
 // PlanMove checks that the target is vacant. For Apply, a live source must be open for writing.
@@ -61,11 +58,11 @@ func PlanMove(ctx context.Context, lake *ducklake.Lake, options MoveOptions) (*M
 		return nil, err
 	}
 	m := &Move{
-		From: lake.Location(), To: location.String(), Supersedes: s.Catalog.Settings.Retired() == "",
-		source: s, target: session.Config{Location: location, Writable: true, Engine: s.Config.Engine}, copied: func() {},
-	}
-	if !location.IsFile() && location.URL == "" && location.Schema != "public" {
-		m.To += " (schema " + location.Schema + ")"
+		From:       lake.Location(),
+		To:         location.StringWithSchema(),
+		Supersedes: s.Catalog.Settings.Retired() == "",
+		source:     s,
+		target:     session.Config{Location: location, Writable: true, Engine: s.Config.Engine},
 	}
 	if location.Home() != "" && location.Home() == s.Catalog.Location.Home() {
 		return nil, problem.Usage("the catalog is already at %s", location).Hint("give --to another location")
@@ -105,13 +102,12 @@ func isHere(dataPath string) bool {
 
 // checkNoLaterRows refuses a copy whose files hold changes of snapshots that it lacks. New commits would take those ids, and show them.
 func (m *Move) checkNoLaterRows(ctx context.Context, tx *catalog.Tx) error {
-	var later int
-	err := tx.Get(ctx, fmt.Sprintf(`SELECT count(*) FROM (SELECT partial_max FROM ducklake_data_file
-		UNION ALL SELECT partial_max FROM ducklake_delete_file) WHERE partial_max > %d`, m.SnapshotID), &later)
+	later, err := tx.Files().CountLaterThan(ctx, m.SnapshotID)
 	if err != nil || later == 0 {
 		return err
 	}
-	return problem.New("%s of the catalog hold changes from after its newest snapshot, which a working lake would come to show", units.Plural(later, "file")).
+	return problem.New("%s of the catalog hold changes from after its newest snapshot, which a working lake would come to show",
+		units.Plural(later, "file")).
 		Hint("`lakectl publish` it to another folder, which leaves them out, and use that copy")
 }
 
@@ -124,7 +120,8 @@ func (m *Move) findUnfit(ctx context.Context, tx *catalog.Tx) error {
 		case !m.Supersedes:
 			return m.errUnfit(table.String()).Hint("restore it to a DuckDB file first, and move that")
 		case table.End.Valid:
-			return m.errUnfit("the dropped table "+table.String()).Hint("expire the snapshots before %d, which dropped it, or move to a DuckDB catalog", table.End.V)
+			return m.errUnfit("the dropped table "+table.String()).
+				Hint("expire the snapshots before %d, which dropped it, or move to a DuckDB catalog", table.End.V)
 		}
 		m.Flush = append(m.Flush, table.String())
 	}
@@ -132,15 +129,11 @@ func (m *Move) findUnfit(ctx context.Context, tx *catalog.Tx) error {
 }
 
 func (m *Move) errUnfit(table string) *problem.Error {
-	unfit := "values of type VARIANT"
-	if m.target.Location.Kind == catalog.Postgres {
-		unfit += ", or a column with a name of over 63 bytes or of a system column, such as xmin"
-	}
-	return problem.New("%s has inlined rows, and a %s catalog cannot hold %s", table, m.target.Location.Kind, unfit)
+	return problem.New("%s has inlined rows, and %s", table, m.target.Location.InliningLimits())
 }
 
-// Apply copies the catalog, verifies the copy, and marks a live source as
-// superseded. If the source changes meanwhile, it leaves all as it was and fails with ducklake.ErrConflict.
+// Apply copies the catalog, verifies the copy, and retires a live source. If the source
+// changes meanwhile, it leaves all as it was and fails with ducklake.ErrConflict.
 func (m *Move) Apply(ctx context.Context) error {
 	s := m.source
 	if m.Supersedes && !s.Config.Writable {
@@ -153,7 +146,8 @@ func (m *Move) Apply(ctx context.Context) error {
 		}
 		if err := m.findUnfit(ctx, tx); err != nil {
 			return err
-		} else if len(m.Flush) > 0 {
+		}
+		if len(m.Flush) > 0 {
 			return m.errUnfit(m.Flush[0]).Hint("`lakectl flush --table` moves them to files, or says why they stay")
 		}
 		return m.read(ctx, tx)
@@ -162,30 +156,30 @@ func (m *Move) Apply(ctx context.Context) error {
 		return err
 	}
 	defer d.remove()
-	if m.target.Location.Kind == catalog.Postgres {
+	if !m.target.Location.HoldsNUL() {
 		if err := forgetBoundsWithNUL(ctx, d); err != nil {
 			return err
 		}
 	}
 
-	// The source is marked before the target exists. A crash in between leaves
+	// The source is retired before the target exists. A crash in between leaves
 	// one catalog to copy again, and never two that each take the other's files for orphans.
-	marked := false
+	retired := false
 	var run state.Run
 	err = m.restore(ctx, d, func(tx *catalog.Tx) (err error) {
 		if run, err = m.enliven(ctx, tx); err != nil || !m.Supersedes {
 			return err
 		}
-		m.copied()
-		err = s.Catalog.WriteLocked(ctx, func(source *catalog.Tx) error { return m.supersede(ctx, source, before) })
-		if marked = err == nil; marked {
-			err = s.Catalog.Sync(ctx)
+		failpoint.Reach(ctx, failpoint.CatalogCopied)
+		if err := s.Catalog.WriteLocked(ctx, func(source *catalog.Tx) error { return m.supersede(ctx, source, before) }); err != nil {
+			return err
 		}
-		return err
+		retired = true
+		return s.Catalog.Sync(ctx)
 	})
 	// From here on an interruption would only leave the switch half made.
 	ctx = context.WithoutCancel(ctx)
-	if err != nil && marked && session.CheckVacant(ctx, m.target) == nil {
+	if err != nil && retired && session.CheckVacant(ctx, m.target) == nil {
 		return errors.Join(err, s.Catalog.Write(ctx, func(tx *catalog.Tx) error { return tx.Lake().Revive(ctx) }))
 	}
 	if err != nil {
@@ -194,12 +188,9 @@ func (m *Move) Apply(ctx context.Context) error {
 	return withSession(ctx, m.target, func(target *session.Session) error { return m.handOver(ctx, target, run) })
 }
 
-// forgetBoundsWithNUL makes unknown the bounds that PostgreSQL cannot hold as text.
 func forgetBoundsWithNUL(ctx context.Context, d *dump) error {
 	return withSession(ctx, d.config, func(copied *session.Session) error {
-		return copied.Catalog.Write(ctx, func(tx *catalog.Tx) error {
-			return tx.Exec(ctx, "UPDATE ducklake_file_column_stats SET min_value = NULL, max_value = NULL WHERE contains(concat(min_value, max_value), chr(0))")
-		})
+		return copied.Catalog.Write(ctx, func(tx *catalog.Tx) error { return tx.Stats().ForgetBoundsWithNUL(ctx) })
 	})
 }
 
@@ -219,7 +210,7 @@ func (m *Move) enliven(ctx context.Context, tx *catalog.Tx) (run state.Run, err 
 		return run, err
 	}
 	if m.source.Catalog.Settings.Retired() == catalog.Published {
-		if err := tx.Options().Set(ctx, catalog.Option{Key: "data_path", Value: m.source.DataPath()}); err != nil {
+		if err := tx.Options().SetDataPath(ctx, m.source.DataPath()); err != nil {
 			return run, err
 		}
 	}
@@ -234,9 +225,7 @@ func (m *Move) enliven(ctx context.Context, tx *catalog.Tx) (run state.Run, err 
 
 // fingerprint changes with every commit, expiry, option, tag and hold.
 func fingerprint(ctx context.Context, tx *catalog.Tx) (string, error) {
-	var lake string
-	err := tx.Get(ctx, `SELECT concat((SELECT [max(snapshot_id), count(*)]::VARCHAR FROM ducklake_snapshot),
-		(SELECT list(m ORDER BY m)::VARCHAR FROM ducklake_metadata m))`, &lake)
+	lake, err := tx.Lake().Fingerprint(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -261,104 +250,4 @@ func (m *Move) supersede(ctx context.Context, source *catalog.Tx, before string)
 			Hint("stop its writers, and run the command again").Kind(problem.ErrConflict)
 	}
 	return source.Lake().Retire(ctx, catalog.Superseded, m.To)
-}
-
-func checkIdle(ctx context.Context, tx *catalog.Tx) error {
-	leases, err := state.Leases(ctx, tx)
-	if err != nil {
-		return err
-	}
-	now, err := tx.Now(ctx)
-	for _, lease := range leases {
-		if err == nil && !lease.Dead(now) {
-			return problem.New("%s is maintaining the lake", lease.Holder()).Hint("let it finish, and run the command again").Kind(problem.ErrBusy)
-		}
-	}
-	return err
-}
-
-// handOver gives the data path to the new catalog, or for a restore sees what is left of it.
-func (m *Move) handOver(ctx context.Context, target *session.Session, run state.Run) error {
-	owner, err := reclaim.CheckOwner(ctx, target.Catalog, target.Storage)
-	switch {
-	case err != nil:
-		return err
-	case m.Supersedes && m.OwnsData:
-		return owner.Claim(ctx, target.Catalog, target.Storage, run.ID)
-	case m.Supersedes:
-		return nil
-	}
-	m.OwnsData = owner.Refusal == nil
-	var files sizes
-	if err := target.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) { files, err = namedFiles(ctx, tx); return err }); err != nil {
-		return err
-	}
-	missing, err := absent(ctx, target.Storage, files.paths())
-	if err != nil {
-		return err
-	}
-	m.MissingFiles = len(missing)
-	// Where none of its files is, there is no data path to share.
-	if owner.Marked || len(missing) < len(files) || (len(files) == 0 && !storage.IsRelative(target.DataPath())) {
-		if err := m.protectOthers(ctx, target, owner); failure.Of(err) == failure.Denied {
-			target.Engine.Notify("The data path cannot be written to, so other catalogs will not know that this one uses it.")
-		} else if err != nil {
-			return problem.New("the catalog was restored, but the files of other catalogs in its data path are not protected: %v", err).
-				Hint("remove the new catalog, and run the command again").Kind(problem.ErrPartial).Because(err)
-		}
-	}
-	if len(missing) == 0 {
-		return nil
-	}
-	return problem.New("the catalog was restored, but it names files that are gone: %s", some(missing)).
-		Hint("`lakectl relocate` if the data has moved; else `lakectl check` shows which tables they belong to").Kind(problem.ErrUnsound)
-}
-
-// protectOthers keeps a restored catalog and the lake that it was copied from out of each other's way.
-// Each would take the other's new files for orphans.
-func (m *Move) protectOthers(ctx context.Context, target *session.Session, owner reclaim.Ownership) error {
-	c := target.Catalog
-	if m.source.Catalog.Settings.Retired() == catalog.Published {
-		return markForked(ctx, target)
-	}
-	unknown, err := reclaim.FindUnknown(ctx, c, target.Storage)
-	if err != nil {
-		return err
-	}
-	var hold string
-	if err := c.WriteLocked(ctx, func(tx *catalog.Tx) (err error) {
-		if hold, err = unknown.Hold(ctx, tx); err != nil {
-			return err
-		}
-		if owner.Settled {
-			return state.Protect(ctx, tx)
-		}
-		// The original may go on writing, and a plain DuckDB's cleanup knows of no owner.
-		return state.SetForeignFiles(ctx, tx, true)
-	}); err != nil {
-		return err
-	}
-	if hold != "" {
-		m.UnknownFiles, m.HoldID = len(unknown.Paths), &hold
-	}
-	if owner.Settled {
-		return nil
-	}
-	return reclaim.PostNotice(ctx, c, target.Storage)
-}
-
-// markForked keeps a later publication from deleting the files of a copy that has become a working lake's data path.
-func markForked(ctx context.Context, target *session.Session) error {
-	if strings.HasPrefix(strings.ToLower(target.DataPath()), "http") { // which is only read
-		return nil
-	}
-	var lakeID string
-	if err := target.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) { lakeID, err = tx.Lake().ID(ctx); return err }); err != nil {
-		return err
-	}
-	marker, err := reclaim.ReadMarker(ctx, target.Storage, target.DataPath())
-	if err != nil || marker == nil || marker.LakeID != publishedMarker(lakeID).LakeID {
-		return err
-	}
-	return reclaim.WriteMarker(ctx, target.Storage, target.DataPath(), forkedMarker(lakeID), storage.Condition{})
 }

@@ -1,11 +1,13 @@
 package lifecycle
 
 import (
+	"context"
 	"errors"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/lakectl/lakectl/internal/failpoint"
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/pkg/ducklake"
@@ -21,15 +23,16 @@ const everyType = `SELECT true AS b, (-128)::TINYINT AS i8, 255::UTINYINT AS u8,
 	INTERVAL '1 month 2 days 3 seconds' AS span, UUID '00000000-0000-4000-8000-000000000001' AS id, ['x''y', NULL, 'NULL'] AS list,
 	{'at': TIMESTAMPTZ '2026-03-14 10:00:00+00', 'text': 'x''y\'} AS nested, MAP {'k': [1]} AS map`
 
-func move(t *testing.T, from, to laketest.Place, writable bool, between func()) (m *Move, err error) {
+func move(t *testing.T, from, to laketest.Place, writable bool) (*Move, error) {
+	return moveUnder(t.Context(), t, from, to, writable)
+}
+
+func moveUnder(ctx context.Context, t *testing.T, from, to laketest.Place, writable bool) (m *Move, err error) {
 	err = with(t, from, writable, func(lake *ducklake.Lake) error {
-		if m, err = PlanMove(t.Context(), lake, MoveOptions{To: to.Catalog, MetadataSchema: to.MetadataSchema}); err != nil {
+		if m, err = PlanMove(ctx, lake, MoveOptions{To: to.Catalog, MetadataSchema: to.MetadataSchema}); err != nil {
 			return err
 		}
-		if between != nil {
-			m.copied = between
-		}
-		return m.Apply(t.Context())
+		return m.Apply(ctx)
 	})
 	return m, err
 }
@@ -55,7 +58,7 @@ func TestMoveInEveryDirection(t *testing.T) {
 		if i == 4 {
 			to.Catalog, to.MetadataSchema = from.Catalog, "Second lake"
 		}
-		if m := must(move(t, from, to, true, nil)); !m.Supersedes || !m.OwnsData {
+		if m := must(move(t, from, to, true)); !m.Supersedes || !m.OwnsData {
 			t.Errorf("to %s: %+v", kind, m)
 		}
 		sameHistory(t, history(t, to), want)
@@ -81,7 +84,7 @@ func TestOldCatalogsCheckpointSparesNewFiles(t *testing.T) {
 	from := seed(t, laketest.NewPlace(t, laketest.KindDuckDB))
 	stockExec(t, from, "CALL lake.set_option('delete_older_than', '0 seconds')")
 	to := elsewhere(t, laketest.KindSQLite, from)
-	must(move(t, from, to, true, nil))
+	must(move(t, from, to, true))
 	stockExec(t, to, "INSERT INTO t (i) FROM range(1000, 1100)")
 	want := history(t, to)
 	stock := laketest.Stock(t, from)
@@ -90,48 +93,55 @@ func TestOldCatalogsCheckpointSparesNewFiles(t *testing.T) {
 	sameHistory(t, history(t, to), want)
 }
 
-func TestMoveRefusals(t *testing.T) {
+func TestAMoveRefusesAChangedSourceAndATakenTarget(t *testing.T) {
+	if !failpoint.Enabled {
+		t.Skip("needs -tags failpoints")
+	}
 	t.Parallel()
 	from := seed(t, laketest.NewPlace(t, laketest.KindSQLite))
+	withWriter := failpoint.With(t.Context(), failpoint.CatalogCopied, func() { stockExec(t, from, "INSERT INTO t (i) VALUES (7)") })
 	for _, kind := range []string{laketest.KindDuckDB, laketest.KindPostgres} {
 		to := elsewhere(t, kind, from)
-		_, err := move(t, from, to, true, func() { stockExec(t, from, "INSERT INTO t (i) VALUES (7)") })
+		_, err := moveUnder(withWriter, t, from, to, true)
 		if !errors.Is(err, ducklake.ErrConflict) {
 			t.Fatalf("with a writer: %v", err)
 		}
 		wantError(t, with(t, to, false, nil), "there is no lake")
 		stockExec(t, to, "CREATE TABLE other (i INT)")
-		_, err = move(t, from, to, true, nil)
+		_, err = move(t, from, to, true)
 		wantError(t, err, "already a lake")
 	}
 	must(0, purge(t, from))
 
 	served := elsewhere(t, laketest.KindQuack, from)
 	served.MetadataSchema = "Second lake"
-	_, err := move(t, from, served, true, func() { stockExec(t, from, "INSERT INTO t (i) VALUES (8)") })
+	_, err := moveUnder(withWriter, t, from, served, true)
 	wantError(t, err, "nothing was moved")
 	wantError(t, with(t, served, false, nil), "there is no lake")
-	must(move(t, from, served, true, nil))
+	must(move(t, from, served, true))
 	sameHistory(t, history(t, served), history(t, from))
+}
 
+func TestAMoveRefusesInlinedRowsThatTheTargetCannotHold(t *testing.T) {
+	t.Parallel()
 	variants := laketest.NewPlace(t, laketest.KindDuckDB)
 	stockExec(t, variants, "CREATE TABLE t AS SELECT 1::VARIANT AS v")
 	to := elsewhere(t, laketest.KindSQLite, variants)
-	_, err = move(t, variants, to, true, nil)
+	_, err := move(t, variants, to, true)
 	wantError(t, err, "cannot hold values of type VARIANT")
 	if left := must(filepath.Glob(to.Dir + "/*")); len(left) > 0 {
 		t.Errorf("left %v", left)
 	}
 	backup := laketest.Place{Catalog: must(backUp(t, variants, variants.Dir)).Destination}
-	_, err = move(t, backup, to, false, nil)
+	_, err = move(t, backup, to, false)
 	if !strings.Contains(problem.HintOf(err), "restore it to a DuckDB file") {
 		t.Errorf("a restore: %v", err)
 	}
 	stockExec(t, variants, "CALL ducklake_flush_inlined_data('lake'); CREATE TABLE gone AS SELECT [2::VARIANT] AS v; DROP TABLE gone")
-	_, err = move(t, variants, to, true, nil)
+	_, err = move(t, variants, to, true)
 	wantError(t, err, "the dropped table main.gone has inlined rows")
 	must(0, purge(t, variants))
-	must(move(t, variants, to, true, nil))
+	must(move(t, variants, to, true))
 	laketest.Stock(t, to).Expect("FROM t", "1")
 }
 
@@ -147,7 +157,7 @@ func TestMoveInlinedGeometryAndNanoseconds(t *testing.T) {
 	stock.Close()
 	for _, kind := range []string{laketest.KindSQLite, laketest.KindPostgres, laketest.KindDuckDB} {
 		to := elsewhere(t, kind, from)
-		must(move(t, from, to, true, nil))
+		must(move(t, from, to, true))
 		stock := laketest.Stock(t, to)
 		stock.Expect("SELECT typeof(g), * FROM t",
 			"GEOMETRY|LINESTRING (0.1 0.30000000000000004, 1e+100 -2)|10:00:00.123456789|{'VARIANT': 1}")
@@ -167,7 +177,7 @@ func TestInlinedZerosKeepTheirSignsInACopyOfTheCatalog(t *testing.T) {
 	stockExec(t, from, "INSERT INTO t VALUES (1, [1])")
 	for _, kind := range []string{laketest.KindPostgres, laketest.KindDuckDB} {
 		to := elsewhere(t, kind, from)
-		must(move(t, from, to, true, nil))
+		must(move(t, from, to, true))
 		laketest.Stock(t, to).Expect(contents, "0.0|[0.0]; -0.0|[-0.0]; 0.0|[0.0]; 1.0|[1.0]")
 		from = to
 	}
@@ -179,9 +189,9 @@ func TestNamesAndBoundsThatPostgresCannotHoldMoveAfterAFlush(t *testing.T) {
 	stockExec(t, from, `CREATE TABLE v AS SELECT chr(0) AS s FROM range(20); CREATE TABLE t AS SELECT 1 AS xmin;
 		CREATE TABLE u AS SELECT 2 AS `+strings.Repeat("n", 70))
 	to := elsewhere(t, laketest.KindPostgres, from)
-	_, err := move(t, from, to, true, nil)
+	_, err := move(t, from, to, true)
 	wantError(t, err, "has inlined rows")
 	maintain(t, from)
-	must(move(t, from, to, true, nil))
+	must(move(t, from, to, true))
 	laketest.Stock(t, to).Expect("FROM t, u, (SELECT hex(s), count(*) FROM v GROUP BY 1)", "1|2|00|20")
 }

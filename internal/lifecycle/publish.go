@@ -6,7 +6,10 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/datapath"
+	"github.com/lakectl/lakectl/internal/catalog/excerpt"
 	"github.com/lakectl/lakectl/internal/catalog/state"
+	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/session"
@@ -49,10 +52,10 @@ type Publication struct {
 	data      string
 	dataURL   string
 	lakeID    string
-	marked    bool
+	hasMarker bool
 	transfers []transfer
-	excerpts  []*placedExcerpt
-	// checksummed are the files at the destination, for a check of the copy.
+	rewrites  []*placedRewrite
+	// checksummed are the files that are copied as they are, for a check of the copy.
 	checksummed []catalog.File
 	stale       []string
 	condition   storage.Condition
@@ -65,7 +68,8 @@ func PlanPublication(ctx context.Context, lake *ducklake.Lake, options PublishOp
 		return nil, s.Catalog.CheckLive()
 	}
 	if s.Catalog.Settings.Encrypted && !options.IncludeKeys {
-		return nil, problem.New("the lake is encrypted, and its catalog holds the keys").Hint("add --include-keys if every reader of the destination may have them")
+		return nil, problem.New("the lake is encrypted, and its catalog holds the keys").
+			Hint("add --include-keys if every reader of the destination may have them")
 	}
 	dir, err := folder(options.Destination)
 	if err != nil {
@@ -75,14 +79,19 @@ func PlanPublication(ctx context.Context, lake *ducklake.Lake, options PublishOp
 	if options.URL != "" {
 		base = storage.Join(options.URL, "")
 		if storage.IsLocal(base) || strings.ContainsAny(base, "?@") {
-			return nil, problem.Usage("--url is not a plain web address").Hint("give the folder's address, such as https://example.com/lake/")
+			return nil, problem.Usage("--url is not a plain web address").
+				Hint("give the folder's address, such as https://example.com/lake/")
 		}
 	}
 	p := &Publication{
-		Catalog: dir + publishedCatalog, URL: base + publishedCatalog,
-		session: s, options: options, data: dir + catalog.PublishedData, dataURL: base + catalog.PublishedData,
+		Catalog: dir + publishedCatalog,
+		URL:     base + publishedCatalog,
+		session: s,
+		options: options,
+		data:    dir + catalog.PublishedData,
+		dataURL: base + catalog.PublishedData,
 	}
-	if err := s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) { p.lakeID, err = tx.Lake().ID(ctx); return err }); err != nil {
+	if p.lakeID, err = readLakeID(ctx, s.Catalog); err != nil {
 		return nil, err
 	}
 	exists, err := p.checkDestination(ctx)
@@ -93,10 +102,10 @@ func PlanPublication(ctx context.Context, lake *ducklake.Lake, options PublishOp
 		return nil, err
 	}
 	err = withSession(ctx, p.dump.config, func(copied *session.Session) error { return p.prepare(ctx, copied.Catalog) })
-	if err == nil {
-		err = p.compareDestination(ctx, exists)
-	}
 	if err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	if err := p.compareDestination(ctx, exists); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
 	return p, nil
@@ -113,15 +122,15 @@ func (p *Publication) prepare(ctx context.Context, c *catalog.Catalog) error {
 		if err != nil {
 			return err
 		}
-		excerpts, err := p.narrow(ctx, tx, checksums)
+		rewrites, err := p.narrow(ctx, tx, checksums)
 		if err != nil {
 			return err
 		}
-		if err := makeRelative(ctx, tx); err != nil {
+		if err := datapath.MakePortable(ctx, tx); err != nil {
 			return err
 		}
 		c.Settings.DataPath = p.data
-		if err := p.place(ctx, tx, from, excerpts); err != nil {
+		if err := p.place(ctx, tx, from, rewrites); err != nil {
 			return err
 		}
 		return p.read(ctx, tx)
@@ -129,7 +138,7 @@ func (p *Publication) prepare(ctx context.Context, c *catalog.Catalog) error {
 }
 
 // narrow removes the later snapshots and, unless they are asked for, the earlier ones.
-func (p *Publication) narrow(ctx context.Context, tx *catalog.Tx, checksums catalog.RecordedChecksums) ([]*excerpt, error) {
+func (p *Publication) narrow(ctx context.Context, tx *catalog.Tx, checksums catalog.RecordedChecksums) ([]*rewrite, error) {
 	imports, err := state.Imports(ctx, tx)
 	if err != nil {
 		return nil, err
@@ -138,48 +147,32 @@ func (p *Publication) narrow(ctx context.Context, tx *catalog.Tx, checksums cata
 	for _, entry := range imports {
 		imported[entry.TableID] = entry.Snapshot
 	}
-	if err := p.stripPrivate(ctx, tx); err != nil {
+	copied := excerpt.Of(tx)
+	if err := copied.StripPrivate(ctx, p.options.History); err != nil {
 		return nil, err
 	}
 	if p.options.At != nil {
-		if err := rewind(ctx, tx, p.options.At.ID); err != nil {
+		if err := copied.Rewind(ctx, p.options.At.ID); err != nil {
 			return nil, err
 		}
 	}
-	excerpts, err := planExcerpts(ctx, tx, p.options.History, checksums, imported)
+	rewrites, err := planRewrites(ctx, tx, p.options.History, checksums, imported)
 	if err != nil {
 		return nil, err
 	}
 	if !p.options.History {
-		if err := dropHistory(ctx, tx); err != nil {
+		if err := copied.DropHistory(ctx, excerpt.Conversion{Name: datafile.Name, Value: datafile.ValueAs}); err != nil {
 			return nil, err
 		}
 	}
-	for _, e := range excerpts {
-		if err := e.detach(ctx, tx); err != nil {
-			return nil, err
-		}
+	if err := detach(ctx, tx, rewrites); err != nil {
+		return nil, err
 	}
-	return excerpts, removeDangling(ctx, tx)
-}
-
-// stripPrivate keeps, of lakectl's own tables, only the tags, and those only with the history.
-func (p *Publication) stripPrivate(ctx context.Context, tx *catalog.Tx) error {
-	kept := ""
-	if p.options.History {
-		kept = "lakectl_tag"
-	}
-	if err := tx.DropTablesExcept(ctx, "lakectl_", kept); err != nil {
-		return err
-	}
-	if err := tx.Options().Resume(ctx); err != nil {
-		return err
-	}
-	return tx.Exec(ctx, "DELETE FROM ducklake_files_scheduled_for_deletion")
+	return rewrites, copied.RemoveDangling(ctx)
 }
 
 // place says where each file goes. from has the lake's own files.
-func (p *Publication) place(ctx context.Context, tx *catalog.Tx, from map[fileID]catalog.DataFile, excerpts []*excerpt) error {
+func (p *Publication) place(ctx context.Context, tx *catalog.Tx, from map[fileID]catalog.DataFile, rewrites []*rewrite) error {
 	to, _, err := filesByID(ctx, tx)
 	if err != nil {
 		return err
@@ -193,10 +186,10 @@ func (p *Publication) place(ctx context.Context, tx *catalog.Tx, from map[fileID
 		dirs[table.ID] = table.Dir
 	}
 	written := map[fileID]bool{}
-	for _, e := range excerpts {
-		id := fileID{id: e.file().ID}
-		written[id] = e.newData
-		p.excerpts = append(p.excerpts, &placedExcerpt{excerpt: e, dir: dirs[e.file().TableID], data: to[id]})
+	for _, r := range rewrites {
+		id := fileID{id: r.file().ID}
+		written[id] = r.newData
+		p.rewrites = append(p.rewrites, &placedRewrite{rewrite: r, dir: dirs[r.file().TableID], data: to[id]})
 	}
 	for id, file := range to {
 		if strings.Contains(file.Path, "/../") {
@@ -242,7 +235,7 @@ func filesByID(ctx context.Context, tx *catalog.Tx) (map[fileID]catalog.DataFile
 // a file named before it is there. Then it deletes what only earlier runs needed.
 func (p *Publication) Apply(ctx context.Context) error {
 	s, marker := p.session, publishedMarker(p.lakeID)
-	if !p.marked {
+	if !p.hasMarker {
 		if err := reclaim.WriteMarker(ctx, s.Storage, p.data, marker, storage.Condition{}); err != nil {
 			return err
 		}
@@ -250,11 +243,12 @@ func (p *Publication) Apply(ctx context.Context) error {
 	if err := copyFiles(ctx, s.Storage, p.transfers, p.options.Progress); err != nil {
 		return err
 	}
-	p.CopiedFiles, p.CopiedBytes = len(p.transfers), total(p.transfers)
+	p.CopiedFiles = len(p.transfers)
+	p.CopiedBytes = total(p.transfers)
 	// A file keeps deleted rows in its free blocks, so readers get a copy made afresh.
 	var fresh *dump
 	err := withSession(ctx, p.dump.config, func(prepared *session.Session) (err error) {
-		if err := p.writeExcerpts(ctx, prepared); err != nil {
+		if err := p.writeRewrites(ctx, prepared); err != nil {
 			return err
 		}
 		if err := prepared.Catalog.Write(ctx, func(tx *catalog.Tx) error { return p.finish(ctx, tx) }); err != nil {
@@ -276,14 +270,14 @@ func (p *Publication) Apply(ctx context.Context) error {
 // finish makes the dump the catalog that readers get.
 func (p *Publication) finish(ctx context.Context, tx *catalog.Tx) error {
 	if !p.options.History || p.options.At != nil {
-		if err := recount(ctx, tx); err != nil {
+		if err := excerpt.Of(tx).Recount(ctx); err != nil {
 			return err
 		}
 	}
 	if err := p.read(ctx, tx); err != nil {
 		return err
 	}
-	if err := tx.Options().Set(ctx, catalog.Option{Key: "data_path", Value: p.dataURL}); err != nil {
+	if err := tx.Options().SetDataPath(ctx, p.dataURL); err != nil {
 		return err
 	}
 	if err := tx.State().Lock(ctx); err != nil {

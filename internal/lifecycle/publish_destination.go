@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/datapath"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/reclaim"
@@ -41,7 +42,7 @@ func (p *Publication) checkDestination(ctx context.Context) (exists bool, err er
 	}
 	switch {
 	case is(publishedMarker(p.lakeID)):
-		p.marked = true
+		p.hasMarker = true
 		return exists, nil
 	case is(forkedMarker(p.lakeID)):
 		return false, problem.New("a working lake was made of the copy in %s, and needs its files", p.options.Destination).
@@ -66,8 +67,8 @@ func (p *Publication) readEarlier(ctx context.Context, into *earlierRun) error {
 		return err
 	}
 	wanted := map[string]bool{}
-	for _, e := range p.excerpts {
-		wanted[e.data.Path] = true
+	for _, r := range p.rewrites {
+		wanted[r.data.Path] = true
 	}
 	return withSession(ctx, session.Config{Location: location, Engine: p.session.Config.Engine}, func(there *session.Session) error {
 		return there.Catalog.Read(ctx, func(tx *catalog.Tx) error {
@@ -91,7 +92,8 @@ func (p *Publication) readEarlier(ctx context.Context, into *earlierRun) error {
 			}
 			checksums, err := tx.Checksums().Read(ctx, catalog.FileIDs(catalog.AllFiles(data, deletes)))
 			for _, file := range data {
-				file.Stats, file.Checksum = stats[file.ID], checksums.Of(file.File)
+				file.Stats = stats[file.ID]
+				file.Checksum = checksums.Of(file.File)
 				into.data[file.Path] = file
 			}
 			for _, file := range deletes {
@@ -123,18 +125,21 @@ func (p *Publication) compareDestination(ctx context.Context, exists bool) error
 			lacking = append(lacking, t)
 		}
 	}
-	p.transfers, p.CopiedFiles, p.CopiedBytes = lacking, len(lacking), total(lacking)
-	for _, e := range p.excerpts {
-		needed[e.data.Path], needed[e.deletesPath()] = true, true
-		e.reuse(earlier, there)
-		if !e.reused { // until it is written, its source is the best guess
+	p.transfers = lacking
+	p.CopiedFiles = len(lacking)
+	p.CopiedBytes = total(lacking)
+	for _, r := range p.rewrites {
+		needed[r.data.Path] = true
+		needed[r.deletesPath()] = true
+		r.reuse(earlier, there)
+		if !r.reused { // until it is written, its source is the best guess
 			p.CopiedFiles++
-			p.CopiedBytes += e.file().Size
+			p.CopiedBytes += r.file().Size
 		}
 	}
 	for _, file := range there.paths() {
 		named := earlier.data[file].Path != "" || earlier.deletes[file].Path != ""
-		published := named || datafile.IsLakeName(file) || strings.Contains(strings.TrimPrefix(file, p.data), "/"+externalFolder)
+		published := named || datafile.IsLakeName(file) || strings.Contains(strings.TrimPrefix(file, p.data), "/"+datapath.ExternalFolder)
 		if published && !needed[file] {
 			p.stale = append(p.stale, file)
 		}

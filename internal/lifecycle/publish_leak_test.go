@@ -184,7 +184,7 @@ func TestNothingLaterThanTheSnapshotIsPublished(t *testing.T) {
 			sameHistory(t, history(t, copyAt(p))[1:], past)
 		}
 		fork := laketest.Place{Kind: laketest.KindDuckDB, Catalog: t.TempDir() + "/fork.ducklake"}
-		must(move(t, copyAt(p), fork, false, nil))
+		must(move(t, copyAt(p), fork, false))
 		stockExec(t, fork, "INSERT INTO t (id) VALUES (1000); INSERT INTO t (id) FROM range(2000, 2020)")
 		if got := ask(t, fork, "SELECT rowid, * FROM t WHERE id < 1000 ORDER BY rowid", "SELECT count(*) FROM t"); got != past[5]+"\n81\n" {
 			t.Errorf("a lake made of the copy has\n%s\nwant\n%s", got, past[5])

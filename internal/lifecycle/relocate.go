@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/datapath"
 	"github.com/lakectl/lakectl/internal/catalog/state"
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/reclaim"
@@ -72,7 +72,7 @@ func PlanRelocation(ctx context.Context, lake *ducklake.Lake, options RelocateOp
 		if held, err = state.AllHeldPaths(ctx, tx); err != nil {
 			return err
 		}
-		if full, err = fullPaths(ctx, tx); err != nil {
+		if full, err = datapath.FullPaths(ctx, tx); err != nil {
 			return err
 		}
 		lakeID, err = tx.Lake().ID(ctx)
@@ -90,9 +90,14 @@ func PlanRelocation(ctx context.Context, lake *ducklake.Lake, options RelocateOp
 	if err != nil {
 		return nil, err
 	}
-	if err := r.compare(ctx, there, held); err != nil {
+	if err := r.compare(ctx, there); err != nil {
 		return nil, err
 	}
+	if err := r.addHeld(ctx, there, held); err != nil {
+		return nil, err
+	}
+	r.CopiedFiles = len(r.transfers)
+	r.CopiedBytes = total(r.transfers)
 	return r, r.checkTarget(ctx, lakeID, there)
 }
 
@@ -120,8 +125,8 @@ func (r *Relocation) moved(path string) (_ string, inside bool) {
 	return r.To + rest, ok
 }
 
-// compare sees what the new data path lacks, and leaves in there only what the lake does not know.
-func (r *Relocation) compare(ctx context.Context, there sizes, held []string) error {
+// compare sees what the new data path lacks, and takes the lake's files out of there.
+func (r *Relocation) compare(ctx context.Context, there sizes) error {
 	var lacking []string
 	var present []transfer
 	for _, path := range r.known.paths() {
@@ -133,7 +138,8 @@ func (r *Relocation) compare(ctx context.Context, there sizes, held []string) er
 		r.Files++
 		t := transfer{catalog.File{Path: path, Size: r.known[path], Checksum: r.checksums[path]}, moved}
 		if size, ok := there[moved]; !ok || size != t.Size {
-			lacking, r.transfers = append(lacking, moved), append(r.transfers, t)
+			lacking = append(lacking, moved)
+			r.transfers = append(r.transfers, t)
 		} else if r.options.Copy {
 			present = append(present, t)
 		}
@@ -145,24 +151,31 @@ func (r *Relocation) compare(ctx context.Context, there sizes, held []string) er
 	}
 	r.transfers = append(r.transfers, damaged...)
 	if len(lacking) > 0 && !r.options.Copy {
-		return problem.New("%d of the lake's %d files are missing at the new data path or differ in size: %s", len(lacking), r.Files, some(lacking)).
+		return problem.New("%d of the lake's %d files are missing at the new data path or differ in size: %s",
+			len(lacking), r.Files, some(lacking)).
 			Hint("finish moving them, or add --copy").Kind(problem.ErrUnsound)
 	}
-	// What only a backup needs goes along if it is still there.
+	return nil
+}
+
+// addHeld is [Relocation.compare] for what only a backup needs, which goes along if it is still there.
+func (r *Relocation) addHeld(ctx context.Context, there sizes, held []string) error {
 	for _, path := range held {
 		moved, inside := r.moves[path]
-		_, named := r.known[path]
-		if _, present := there[moved]; inside && !named && !present && r.options.Copy {
-			object, err := r.session.Storage.Stat(ctx, path)
-			if err == nil {
-				r.transfers = append(r.transfers, transfer{catalog.File{Path: path, Size: object.Size}, moved})
-			} else if failure.Of(err) != failure.NotFound {
-				return err
-			}
-		}
+		lacking := inside && !r.known.has(path) && !there.has(moved)
 		delete(there, moved)
+		if !lacking || !r.options.Copy {
+			continue
+		}
+		object, err := r.session.Storage.Stat(ctx, path)
+		if failure.Of(err) == failure.NotFound {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		r.transfers = append(r.transfers, transfer{catalog.File{Path: path, Size: object.Size}, moved})
 	}
-	r.CopiedFiles, r.CopiedBytes = len(r.transfers), total(r.transfers)
 	return nil
 }
 
@@ -184,8 +197,10 @@ func (r *Relocation) checkTarget(ctx context.Context, lakeID string, unknown siz
 		}
 	}
 	for _, path := range unknown.paths() {
-		if name := path[strings.LastIndexByte(path, '/')+1:]; strings.HasSuffix(name, ".parquet") && !strings.HasPrefix(name, "ducklake-") {
-			return problem.New("%s holds Parquet files that are not the lake's, such as %s", r.To, path).Hint("give the lake a folder of its own")
+		name := path[strings.LastIndexByte(path, '/')+1:]
+		if strings.HasSuffix(name, ".parquet") && !strings.HasPrefix(name, "ducklake-") {
+			return problem.New("%s holds Parquet files that are not the lake's, such as %s", r.To, path).
+				Hint("give the lake a folder of its own")
 		}
 	}
 	return reclaim.CheckOutside(ctx, r.session.Storage, r.To)
@@ -208,7 +223,9 @@ func (r *Relocation) Apply(ctx context.Context) error {
 	if err := copyFiles(ctx, s.Storage, r.transfers, r.options.Progress); err != nil {
 		return err
 	}
-	if err := r.commit(ctx); err != nil {
+	unchanged := func(tx *catalog.Tx) error { return r.checkUnchanged(ctx, tx) }
+	change := datapath.Switch{From: r.From, To: r.To, Moves: r.moves, Check: unchanged}
+	if err := change.Apply(ctx, s.Catalog); err != nil {
 		return err
 	}
 	if err := s.Catalog.DetachLake(ctx); err != nil {
@@ -225,41 +242,8 @@ func (r *Relocation) Apply(ctx context.Context) error {
 	return owner.Claim(ctx, s.Catalog, s.Storage, owner.LastRun)
 }
 
-// commit switches the catalog over. A client reads the data path only when it attaches, but the folders of
-// schemas again whenever the schema version changes. So where one may be attached, those are spelled in full,
-// in a snapshot that alters every table: its open transactions then fail, and its later ones use the new place.
-func (r *Relocation) commit(ctx context.Context) error {
-	c := r.session.Catalog
-	alone := c.Location.Kind == catalog.DuckDB || c.Location.URL != "" || c.Location.CheckCommits() != nil
-	if alone || storage.Canonical(r.From) == storage.Canonical(r.To) {
-		return c.WriteLocked(ctx, func(tx *catalog.Tx) error { return r.switchOver(ctx, tx) })
-	}
-	_, err := c.Commit(ctx, func(commit *catalog.Commit) error {
-		if err := commit.State().Lock(ctx); err != nil {
-			return err
-		}
-		tables, err := commit.Tables().At(ctx, catalog.Present)
-		if err != nil {
-			return err
-		}
-		info := catalog.SnapshotInfo{Author: "lakectl", Message: "Relocate the data to " + r.To, ExtraInfo: catalog.StepInfo("relocate"), NewSchemaVersion: true}
-		for _, table := range tables {
-			info.Changes = append(info.Changes, catalog.TableChange(catalog.AlteredTable, table.ID))
-		}
-		if len(tables) == 0 {
-			info.Changes = catalog.FilesMoved(0) // A snapshot must record something.
-		}
-		commit.Begin(info)
-		if err := r.switchOver(ctx, commit.Tx); err != nil {
-			return err
-		}
-		return commit.NativeExec(ctx, "UPDATE "+commit.NativeTable("ducklake_schema")+" SET path = "+engine.Literal(r.To)+
-			" || coalesce(path, ''), path_is_relative = false WHERE path IS NULL OR path_is_relative")
-	})
-	return err
-}
-
-func (r *Relocation) switchOver(ctx context.Context, tx *catalog.Tx) error {
+// checkUnchanged refuses if the plan may have missed a file.
+func (r *Relocation) checkUnchanged(ctx context.Context, tx *catalog.Tx) error {
 	if err := checkIdle(ctx, tx); err != nil {
 		return err
 	}
@@ -268,19 +252,10 @@ func (r *Relocation) switchOver(ctx context.Context, tx *catalog.Tx) error {
 		return err
 	}
 	for path := range named {
-		if _, ok := r.known[path]; !ok {
+		if !r.known.has(path) {
 			return problem.New("a writer has added files meanwhile, so the lake still uses %s", r.From).
 				Hint("stop its writers, and run the command again").Kind(problem.ErrConflict)
 		}
 	}
-	if err := tx.Options().Set(ctx, catalog.Option{Key: "data_path", Value: r.To}); err != nil {
-		return err
-	}
-	if err := state.AddFormerDataPath(ctx, tx, r.From); err != nil {
-		return err
-	}
-	if err := rewritePaths(ctx, tx, r.moves, false); err != nil {
-		return err
-	}
-	return state.ExtendHolds(ctx, tx, "lakectl_moves")
+	return nil
 }

@@ -54,11 +54,12 @@ func Serve(ctx context.Context, location string, options ServeOptions) (*Server,
 	}
 	s := &Server{Token: cmp.Or(options.Token, rand.Text())}
 	switch {
-	case config.Location.Kind != catalog.DuckDB || !config.Location.IsFile():
+	case !config.Location.CanBeServed():
 		return nil, problem.Usage("only a catalog in a local DuckDB file can be served, and %s is not one", config.Location).
 			Hint("`lakectl migrate catalog --to lake.ducklake` makes one")
 	case len(s.Token) < shortestToken:
-		return nil, problem.Usage("the token is shorter than %d characters", shortestToken).Hint("give a longer one, or none to have one made")
+		return nil, problem.Usage("the token is shorter than %d characters", shortestToken).
+			Hint("give a longer one, or none to have one made")
 	}
 	if err := s.chooseAddress(ctx, cmp.Or(options.Listen, "127.0.0.1:"+catalog.QuackPort)); err != nil {
 		return nil, err
@@ -116,10 +117,11 @@ func (s *Server) chooseAddress(ctx context.Context, listen string) error {
 	}
 	probe, err := new(net.ListenConfig).Listen(ctx, "tcp", listen)
 	if err != nil {
-		return problem.New("cannot %v", err).Hint("choose another address with --listen")
+		return problem.New("cannot %v", err).Hint("choose another address with --listen").Because(err)
 	}
 	if address, ok := probe.Addr().(*net.TCPAddr); ok {
-		s.Location, s.Loopback = "quack:"+net.JoinHostPort(host, strconv.Itoa(address.Port)), address.IP.IsLoopback()
+		s.Location = "quack:" + net.JoinHostPort(host, strconv.Itoa(address.Port))
+		s.Loopback = address.IP.IsLoopback()
 	}
 	return probe.Close()
 }

@@ -60,7 +60,7 @@ func TestMoveAwayFromQuack(t *testing.T) {
 	t.Parallel()
 	from := seed(t, laketest.NewPlace(t, laketest.KindQuack))
 	want, to := history(t, from), elsewhere(t, laketest.KindSQLite, from)
-	must(move(t, from, to, true, nil))
+	must(move(t, from, to, true))
 	sameHistory(t, history(t, to), want)
 	wantError(t, purge(t, from), "superseded")
 }

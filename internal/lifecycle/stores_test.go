@@ -25,7 +25,7 @@ func TestCatalogsInOtherStores(t *testing.T) {
 	to := from
 	backup := laketest.Place{Kind: laketest.KindDuckDB, Catalog: must(backUp(t, from, laketest.GCS(t))).Destination}
 	to.Catalog = laketest.Azure(t) + "lake.ducklake"
-	must(move(t, backup, to, false, nil))
+	must(move(t, backup, to, false))
 	must(0, with(t, to, true, func(lake *ducklake.Lake) error {
 		if text := must(Connect(t.Context(), lake, "duckdb")); !strings.Contains(text, "getenv('AZURE_STORAGE_CONNECTION_STRING')") {
 			t.Errorf("connect gives:\n%s", text)

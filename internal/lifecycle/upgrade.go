@@ -40,7 +40,8 @@ func PlanUpgrade(ctx context.Context, location string, options ducklake.Options)
 	config.Writable, config.AnyFormat = false, true
 	u := &Upgrade{Catalog: config.Location.String(), To: catalog.FormatVersion, config: config}
 	err = withSession(ctx, config, func(s *session.Session) error {
-		if u.From = s.Catalog.Settings.Version; u.From != u.To && !strings.HasPrefix(u.From, "0.") {
+		u.From = s.Catalog.Settings.Version
+		if u.From != u.To && !strings.HasPrefix(u.From, "0.") {
 			return s.Catalog.CheckFormat()
 		}
 		return s.Catalog.Read(ctx, func(tx *catalog.Tx) error { return u.read(ctx, tx) })
@@ -48,24 +49,17 @@ func PlanUpgrade(ctx context.Context, location string, options ducklake.Options)
 	if err != nil || u.From == u.To {
 		return u, err
 	}
-	stamp := time.Now().UTC().Format("20060102T150405")
-	if home := config.Location.Home(); home != "" {
-		u.Backup = home + ".before-upgrade-" + stamp
-		return u, u.rehearse(ctx)
+	if u.Backup, err = config.Location.UpgradeBackup(time.Now()); err != nil {
+		return nil, err
 	}
-	if config.Location.Kind != catalog.Postgres && !u.served() {
-		return nil, problem.New("lakectl cannot back up %s, and so does not upgrade it", config.Location).
-			Hint("back it up with the database's own tools, and attach it in DuckDB with AUTOMATIC_MIGRATION true")
+	if config.Location.Home() == "" && !u.replays() {
+		return u, nil
 	}
-	const longestPrefix = 30 // PostgreSQL cuts names at 63 bytes
-	u.Backup = strings.ToValidUTF8(config.Location.Schema[:min(len(config.Location.Schema), longestPrefix)], "") + "_before_upgrade_" + strings.ToLower(stamp)
-	if u.served() {
-		return u, u.rehearse(ctx)
-	}
-	return u, nil
+	return u, u.rehearse(ctx)
 }
 
-func (u *Upgrade) served() bool { return u.config.Location.Kind == catalog.Quack }
+// replays reports whether the extension must migrate a copy, whose statements are then repeated in one transaction.
+func (u *Upgrade) replays() bool { return u.config.Location.CommitsEachStatement() }
 
 func (u *Upgrade) rehearse(ctx context.Context) error {
 	dir, err := os.MkdirTemp(u.config.Engine.TempDir, "lakectl-upgrade-")
@@ -74,20 +68,22 @@ func (u *Upgrade) rehearse(ctx context.Context) error {
 	}
 	defer os.RemoveAll(dir)
 	trial := u.config
-	trial.Location.URL, trial.Location.Path, trial.Writable = "", filepath.Join(dir, "catalog"), true
-	if u.served() {
-		trial.Location = catalog.Location{Kind: catalog.DuckDB, Path: trial.Location.Path, Schema: "main"}
-		err = withSession(ctx, u.config, func(s *session.Session) error { return s.Catalog.CopyServed(ctx, trial.Location.Path) })
-	} else {
-		err = u.copyFile(ctx, trial.Location.Path)
-	}
-	if err != nil {
-		return err
-	}
-	if u.config.Location.URL != "" {
-		trial.Location = trial.Location.Pulled(trial.Location.Path)
+	trial.Writable = true
+	if trial.Location, err = u.copyToTry(ctx, filepath.Join(dir, "catalog")); err != nil {
+		return problem.During("copy the catalog to try the upgrade", err)
 	}
 	return withSession(ctx, trial, func(s *session.Session) error { return u.migrate(ctx, s) })
+}
+
+func (u *Upgrade) copyToTry(ctx context.Context, path string) (catalog.Location, error) {
+	if u.replays() {
+		err := withSession(ctx, u.config, func(s *session.Session) error { return s.Catalog.CopyServed(ctx, path) })
+		return catalog.LocalDuckDB(path), err
+	}
+	if err := u.copyFile(ctx, path); err != nil {
+		return catalog.Location{}, err
+	}
+	return u.config.Location.Draft(path).Pulled(path), nil
 }
 
 // copyFile copies a catalog file that this process has closed, and the log that goes with it.
@@ -110,33 +106,37 @@ func (u *Upgrade) migrate(ctx context.Context, s *session.Session) error {
 		return err
 	}
 	var err error
-	if u.served() { // and so this is its copy
+	if u.replays() { // and so this is its copy
 		u.migration, err = s.Catalog.RecordUpgrade(ctx)
 	} else {
 		err = s.Catalog.Upgrade(ctx)
 	}
 	if ctx.Err() != nil || errors.Is(err, problem.ErrBusy) {
 		return err
-	} else if err != nil {
+	}
+	if err != nil {
 		return problem.New("the extension cannot upgrade this catalog from format %s, and it is as it was: %v", u.From, err).
 			Hint("copy the tables to a new lake with the DuckDB version that wrote it").Because(err)
 	}
 	if err := s.Catalog.Read(ctx, func(tx *catalog.Tx) error { return after.read(ctx, tx) }); err != nil || before == after {
 		return err
 	}
-	return problem.New("the upgrade changed the number of snapshots, tables or files").Hint("go back to %s, if it exists", u.Backup).Kind(problem.ErrUnsound)
+	return problem.New("the upgrade changed the number of snapshots, tables or files").
+		Hint("go back to %s, if it exists", u.Backup).Kind(problem.ErrUnsound)
 }
 
-// migrateServed repeats the rehearsal on the server.
-func (u *Upgrade) migrateServed(ctx context.Context, s *session.Session) error {
+// replay repeats the rehearsal on the server.
+func (u *Upgrade) replay(ctx context.Context, s *session.Session) error {
 	return s.Catalog.Write(ctx, func(tx *catalog.Tx) error {
 		var before, after Contents
 		if err := before.read(ctx, tx); err != nil {
 			return err
 		}
-		if err := tx.Lake().Migrate(ctx, u.migration); ctx.Err() != nil {
+		err := tx.Lake().Migrate(ctx, u.migration)
+		if ctx.Err() != nil {
 			return context.Cause(ctx)
-		} else if err != nil {
+		}
+		if err != nil {
 			return problem.New("the server cannot upgrade this catalog from format %s, and it is as it was: %v", u.From, err).
 				Hint("stop the server, and upgrade its file").Because(err)
 		}
@@ -171,8 +171,8 @@ func (u *Upgrade) Apply(ctx context.Context) error {
 				return err
 			}
 		}
-		if u.served() {
-			return u.migrateServed(ctx, s)
+		if u.replays() {
+			return u.replay(ctx, s)
 		}
 		return u.migrate(ctx, s)
 	})

@@ -48,7 +48,7 @@ func TestUpgradeOldCatalogs(t *testing.T) {
 			want := stock.Text("SELECT schema, name, column_names, column_types FROM (SHOW ALL TABLES)")
 			stock.Close()
 			moved := elsewhere(t, laketest.KindSQLite, place)
-			if must(move(t, place, moved, true, nil)).OwnsData {
+			if must(move(t, place, moved, true)).OwnsData {
 				t.Error("the move put a marker in a data path that is not here")
 			}
 			laketest.Stock(t, moved).Expect("SELECT schema, name, column_names, column_types FROM (SHOW ALL TABLES)", want)

@@ -26,7 +26,7 @@ func TestASupersededCatalogTakesNoCommit(t *testing.T) {
 				writer.Exec("INSERT INTO t (i) VALUES (7)")
 			}
 			want := history(t, from)
-			must(move(t, from, elsewhere(t, laketest.KindDuckDB, from), true, nil))
+			must(move(t, from, elsewhere(t, laketest.KindDuckDB, from), true))
 			_, err := publish(t, from, PublishOptions{Destination: t.TempDir()})
 			wantError(t, err, "superseded")
 			if writer == nil {
@@ -52,7 +52,7 @@ func TestAClientThatStayedAttachedToASupersededCatalogDeletesNothing(t *testing.
 			client := laketest.Stock(t, from)
 			client.Exec("CALL lake.set_option('delete_older_than', '0 seconds')")
 			to := elsewhere(t, laketest.KindDuckDB, from)
-			must(move(t, from, to, true, nil))
+			must(move(t, from, to, true))
 			stockExec(t, to, "INSERT INTO t (i) FROM range(1000, 1020)")
 			wantError(t, client.Try("CALL ducklake_delete_orphaned_files('lake', cleanup_all => true)"), "scheduled for deletion")
 			client.Close()
@@ -62,7 +62,7 @@ func TestAClientThatStayedAttachedToASupersededCatalogDeletesNothing(t *testing.
 
 			expectSound(t, from)
 			back := elsewhere(t, laketest.KindDuckDB, from)
-			must(move(t, from, back, false, nil))
+			must(move(t, from, back, false))
 			const queue = "SELECT path FROM __ducklake_metadata_lake.ducklake_files_scheduled_for_deletion ORDER BY 1"
 			if got, want := ask(t, back, queue), ask(t, to, queue); got != want || want == "\n" {
 				t.Errorf("the queue has %q, and had %q", got, want)
@@ -120,7 +120,7 @@ func TestARestoredCatalogAndItsOriginalSpareEachOthersFiles(t *testing.T) {
 	backup := laketest.Place{Catalog: must(backUp(t, original, original.Dir)).Destination}
 	stockExec(t, original, "INSERT INTO t (i) FROM range(1000, 1020)")
 	restored := elsewhere(t, laketest.KindSQLite, original)
-	if m := must(move(t, backup, restored, false, nil)); m.UnknownFiles != 1 || m.HoldID == nil {
+	if m := must(move(t, backup, restored, false)); m.UnknownFiles != 1 || m.HoldID == nil {
 		t.Errorf("%+v", m)
 	}
 	stockExec(t, restored, "INSERT INTO t (i) FROM range(2000, 2020)")
@@ -143,7 +143,7 @@ func TestARestoreInPlaceHoldsTheNewerFiles(t *testing.T) {
 	stockExec(t, place, "INSERT INTO t (i) FROM range(1000, 1020)")
 	newer := strings.TrimSpace(ask(t, place, "SELECT max(data_file) FROM ducklake_list_files('lake', 't')"))
 	must(0, os.Remove(place.Catalog))
-	if m := must(move(t, backup, place, false, nil)); !m.OwnsData {
+	if m := must(move(t, backup, place, false)); !m.OwnsData {
 		t.Errorf("%+v", m)
 	}
 	stockExec(t, place, "INSERT INTO t (i) VALUES (1)")
