@@ -90,6 +90,12 @@ func (r *rowReader) readCatalog(ctx context.Context, tx *catalog.Tx) (err error)
 	if r.source.Files, r.deleteFiles, err = tx.Files().ChangedIn(ctx, r.window); err != nil {
 		return err
 	}
+	if err := r.exportInlined(ctx, tx); err != nil {
+		return err
+	}
+	if len(r.source.Files) == 0 {
+		return nil
+	}
 	var mappings []int64
 	for _, file := range r.source.Files {
 		if file.MappingID.Valid && !slices.Contains(mappings, file.MappingID.V) {
@@ -99,10 +105,8 @@ func (r *rowReader) readCatalog(ctx context.Context, tx *catalog.Tx) (err error)
 	if r.source.Mappings, err = tx.Files().NameMappings(ctx, mappings); err != nil {
 		return err
 	}
-	if r.inlinedDeletes, err = tx.Inlined().ExportDeletes(ctx, r.newName(), r.table.ID); err != nil {
-		return err
-	}
-	return r.exportInlined(ctx, tx)
+	r.inlinedDeletes, err = tx.Inlined().ExportDeletes(ctx, r.newName(), r.table.ID)
+	return err
 }
 
 func (r *rowReader) exportInlined(ctx context.Context, tx *catalog.Tx) error {

@@ -29,7 +29,7 @@ func (l *Lake) QueryAt(ctx context.Context, at *Point, query string, args ...any
 	if err != nil {
 		return nil, err
 	}
-	rows, err := result.Rows()
+	rows, err := result.Rows() //nolint:rowserrcheck // the caller has Rows.Err
 	if err != nil {
 		return nil, err
 	}

@@ -154,14 +154,8 @@ func (n *names) changes(s catalog.LogEntry) []Change {
 
 func (n *names) change(s catalog.LogEntry, recorded catalog.Change) Change {
 	c := Change{Kind: s.KindOf(recorded)}
-	id, err := strconv.ParseInt(recorded.Object, 10, 64)
-	if err == nil {
-		c.Object, c.table = n.nameAt(id, s.ID), catalog.Some(id)
-	} else {
-		c.Object = catalog.DisplayName(engine.SplitIdent(recorded.Object)...)
-		id, c.table.Valid = n.byBirth[birth{s.ID, c.Object}]
-		c.table.V = id
-	}
+	c.Object, c.table = n.identify(recorded.Object, s.ID)
+	id := c.table.V
 	if c.table.Valid && (c.Kind == "created_table" || c.Kind == "altered_table") {
 		before, existed := n.history.At(id, s.ID-1)
 		after, exists := n.history.At(id, s.ID)
@@ -174,6 +168,17 @@ func (n *names) change(s catalog.LogEntry, recorded catalog.Change) Change {
 		}
 	}
 	return c
+}
+
+// identify returns the name and the id of a change's object, of which the catalog records only one.
+func (n *names) identify(object string, snapshot int64) (string, catalog.Optional) {
+	id, notAnID := strconv.ParseInt(object, 10, 64)
+	if notAnID == nil {
+		return n.nameAt(id, snapshot), catalog.Some(id)
+	}
+	name := catalog.DisplayName(engine.SplitIdent(object)...)
+	id, found := n.byBirth[birth{snapshot, name}]
+	return name, catalog.Optional{V: id, Valid: found}
 }
 
 // addRowCounts takes snapshots newest first.
