@@ -62,8 +62,13 @@ func commitAfter(t *testing.T, place laketest.Place, setup string, work func(*Co
 	return laketest.Stock(t, place)
 }
 
+func whereverCommitsRun(t *testing.T, test func(*testing.T, laketest.Place)) {
+	laketest.Backends(t, test)
+	t.Run(laketest.KindQuack, func(t *testing.T) { test(t, laketest.NewPlace(t, laketest.KindQuack)) })
+}
+
 func TestEachDefinitionGetsItsSchemaVersionAndItsChange(t *testing.T) {
-	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
+	whereverCommitsRun(t, func(t *testing.T, place laketest.Place) {
 		ctx := t.Context()
 		first := &Definition{
 			Columns:   intColumns("a", "b"),
@@ -87,9 +92,9 @@ func TestEachDefinitionGetsItsSchemaVersionAndItsChange(t *testing.T) {
 				editor.RecordInserts()
 			}
 		})
-		db.Expect("SELECT schema_version, changes_made FROM "+meta+"ducklake_snapshot JOIN "+meta+"ducklake_snapshot_changes "+
-			"USING (snapshot_id) WHERE snapshot_id > 0 ORDER BY snapshot_id",
-			`1|created_schema:"s",created_table:"s"."t"; 1|inserted_into_table:2; 2|altered_table:2,inserted_into_table:2`)
+		db.Expect("SELECT schema_version FROM "+meta+"ducklake_snapshot ORDER BY snapshot_id", "0; 1; 1; 2")
+		db.Expect("SELECT changes_made FROM "+meta+"ducklake_snapshot_changes WHERE snapshot_id > 0 ORDER BY snapshot_id",
+			`created_schema:"s",created_table:"s"."t"; inserted_into_table:2; altered_table:2,inserted_into_table:2`)
 		db.Expect("SELECT begin_snapshot, schema_version FROM "+meta+"ducklake_schema_versions WHERE table_id = 2 ORDER BY 1", "1|1; 3|2")
 		db.Expect("SELECT column_name FROM (DESCRIBE FROM s.t AT (VERSION => 2))", "a; b")
 		db.Expect("SELECT column_name, comment FROM duckdb_columns() WHERE table_name = 't' ORDER BY 1", "a|NULL; renamed|NULL")
@@ -97,13 +102,13 @@ func TestEachDefinitionGetsItsSchemaVersionAndItsChange(t *testing.T) {
 
 		db.Exec("INSERT INTO s.t SELECT range, 7 FROM range(100)")
 		db.Expect("SELECT data_file LIKE '%/s/t/renamed=7/%' FROM ducklake_list_files('lake', 't', schema => 's')", "true")
-		db.Expect("SELECT expression, sort_direction, end_snapshot FROM "+meta+"ducklake_sort_info "+
-			"JOIN "+meta+"ducklake_sort_expression USING (sort_id) ORDER BY sort_id", "a|ASC|3; renamed|DESC|NULL")
+		db.Expect("SELECT begin_snapshot, end_snapshot FROM "+meta+"ducklake_sort_info ORDER BY sort_id", "1|3; 3|NULL")
+		db.Expect("SELECT expression, sort_direction FROM "+meta+"ducklake_sort_expression ORDER BY sort_id", "a|ASC; renamed|DESC")
 	})
 }
 
 func TestNewColumnsGetTheirInlinedTableInTheSameCommit(t *testing.T) {
-	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
+	whereverCommitsRun(t, func(t *testing.T, place laketest.Place) {
 		db := commitAfter(t, place, "CREATE TABLE t (a INT)", func(commit *Commit) {
 			editor := editTable(t, commit)
 			must(t, editor.Alter(t.Context(), &Definition{Columns: intColumns("a", "b")}))
@@ -166,7 +171,7 @@ func parquetFile(t *testing.T, path, query string) DataFile {
 }
 
 func TestAForeignFileIsReadByItsMappingAndCanBeAdopted(t *testing.T) {
-	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
+	whereverCommitsRun(t, func(t *testing.T, place laketest.Place) {
 		ctx := t.Context()
 		file := parquetFile(t, filepath.Join(t.TempDir(), "foreign.parquet"), "SELECT 7 AS other_name")
 		var table Table
