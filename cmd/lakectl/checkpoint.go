@@ -80,11 +80,11 @@ func (f *checkpointFlags) run(a *app, cmd *cobra.Command) (*maintenance.Report, 
 	if err != nil {
 		return nil, err
 	}
-	checkpoint := maintenance.Checkpoint
-	if f.dryRun {
-		checkpoint = maintenance.PlanCheckpoint
+	var report *maintenance.Report
+	plan, err := maintenance.PlanCheckpoint(cmd.Context(), lake, options)
+	if err == nil {
+		report, err = previewOrApply(cmd.Context(), plan, f.dryRun)
 	}
-	report, err := checkpoint(cmd.Context(), lake, options)
 	if report != nil {
 		a.console.Event(err != nil, "checkpoint ended", "report", report)
 	}

@@ -40,15 +40,12 @@ func stepCommand(a *app, step maintenance.Step, cmd *cobra.Command, groups ...fu
 		if err != nil {
 			return err
 		}
-		if !flags.dryRun {
-			report, err := maintenance.RunStep(cmd.Context(), lake, step, options)
-			return a.reportMaintenance(cmd, report, err)
-		}
 		plan, err := maintenance.PlanStep(cmd.Context(), lake, step, options)
 		if err != nil {
 			return err
 		}
-		return a.reportMaintenance(cmd, plan.Report, nil)
+		report, err := previewOrApply(cmd.Context(), plan, flags.dryRun)
+		return a.reportMaintenance(cmd, report, err)
 	}
 	return cmd
 }

@@ -9,6 +9,7 @@ import (
 
 func newUnlockCommand(a *app) *cobra.Command {
 	var options maintenance.UnlockOptions
+	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "unlock",
 		Short: "Clear the leases of a maintenance run that has died",
@@ -19,11 +20,15 @@ that was on the same machine.`,
 		Example: "  lakectl unlock\n  lakectl unlock --force",
 		Args:    argsBetween(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			lake, err := a.open(cmd, !options.DryRun)
+			lake, err := a.open(cmd, !dryRun)
 			if err != nil {
 				return err
 			}
-			report, err := maintenance.Unlock(cmd.Context(), lake, options)
+			plan, err := maintenance.PlanUnlock(cmd.Context(), lake, options)
+			if err != nil {
+				return err
+			}
+			report, err := previewOrApply(cmd.Context(), plan, dryRun)
 			return a.report(cmd, report, err, func(t *ui.Text) {
 				if len(report.Runs) == 0 {
 					t.Line("No run holds a lease.")
@@ -31,7 +36,7 @@ that was on the same machine.`,
 				for _, run := range report.Runs {
 					verb := "Left"
 					if run.Cleared {
-						verb = tense(options.DryRun, "Would clear", "Cleared")
+						verb = tense(dryRun, "Would clear", "Cleared")
 					}
 					t.Line("%s %s of %s.", verb, ui.Plural(run.Leases, "lease"), run.Holder)
 				}
@@ -39,6 +44,6 @@ that was on the same machine.`,
 		},
 	}
 	cmd.Flags().BoolVar(&options.Force, "force", false, "also clear the leases of a run that may be alive, which can then commit nothing more")
-	addDryRun(cmd, &options.DryRun)
+	addDryRun(cmd, &dryRun)
 	return cmd
 }

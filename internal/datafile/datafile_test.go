@@ -45,7 +45,9 @@ func openTable(t *testing.T, place laketest.Place) table {
 	if c.Settings.Encrypted {
 		must(t, e.Load(ctx, "httpfs"))
 	}
-	opened := table{Files: New(c.Conn(), storage.New()), catalog: c}
+	conn, err := e.Connect(ctx)
+	must(t, err)
+	opened := table{Files: New(conn, storage.New()), catalog: c}
 	opened.close = sync.OnceFunc(func() { opened.Close(); c.Close(); _ = e.Close() })
 	t.Cleanup(opened.close)
 	must(t, c.Read(ctx, func(tx *catalog.Tx) error {

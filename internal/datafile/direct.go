@@ -9,20 +9,19 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/flatfile"
 	"github.com/lakectl/lakectl/internal/footer"
+	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/internal/units"
 )
 
-// The ways in which writing without DuckDB fails.
-var (
-	ErrUnsuited = flatfile.ErrUnsuited
-	ErrAltered  = flatfile.ErrAltered
-)
+// ErrAltered means that a file did not read back as it was written.
+var ErrAltered = flatfile.ErrAltered
 
 // Flat is the content of a file that is written without DuckDB. From is not used.
 type Flat struct {
@@ -34,38 +33,69 @@ type Flat struct {
 	Sharers int
 }
 
-// Mergeable reports whether the catalog shows nothing that [Files.Merge] would refuse.
-func (s Source) Mergeable() bool { return s.isPlain() && Holdable(s.Columns) }
+// IsFlat reports whether the catalog shows nothing that keeps the files from being merged without DuckDB.
+func (s Source) IsFlat() bool { return s.isPlain() && AreFlat(s.Columns) }
 
 // Direct reports whether such files can be written without DuckDB.
 func (t Target) Direct() bool {
-	return !t.Encrypted && len(t.options) <= min(len(t.compression), 1) && flatfile.Spec{Compression: strings.ToLower(t.compression)}.Check() == nil
+	onlyCompression := len(t.options) <= min(len(t.compression), 1)
+	return !t.Encrypted && onlyCompression && flatfile.Spec{Compression: strings.ToLower(t.compression)}.Writable()
 }
 
-// Merge writes all rows of the source to one file, and reads it back. It fails
-// with [ErrUnsuited] if that takes [Files.Write]. The result is as for that,
-// but the caller must [Sync] the file before it commits.
-func (f *Files) Merge(ctx context.Context, to Target, flat Flat, source Source) (catalog.DataFile, error) {
-	if !source.isPlain() {
-		return catalog.DataFile{}, ErrUnsuited
+// Inspect decides whether [Files.Merge] can take a source that has been fetched. Otherwise that takes [Files.Write].
+func (f *Files) Inspect(ctx context.Context, to Target, flat Flat, source Source) (flatfile.Fit, error) {
+	remote := slices.ContainsFunc(source.Files, func(file catalog.DataFile) bool { return !storage.IsLocal(file.Path) })
+	if remote || !source.IsFlat() || !to.Direct() {
+		return flatfile.Fit{Misfit: "the files or the table's options are not of the plainest kind"}, nil
 	}
+	spec, err := f.spec(ctx, to, flat)
+	if err != nil {
+		return flatfile.Fit{}, err
+	}
+	inputs, err := flatInputs(source)
+	if err != nil {
+		return flatfile.Fit{}, err
+	}
+	fit, err := flatfile.Inspect(ctx, spec, inputs)
+	if fit.Misfit != "" {
+		f.trace("-- left to DuckDB: " + fit.Misfit)
+	}
+	return fit, err
+}
+
+// Merge writes all rows of a source that has passed [Files.Inspect] to one file, and reads it back.
+// The result is as for [Files.Write], but the caller must [Sync] the file before it commits.
+func (f *Files) Merge(ctx context.Context, to Target, flat Flat, source Source) (catalog.DataFile, error) {
+	inputs, err := flatInputs(source)
+	if err != nil {
+		return catalog.DataFile{}, err
+	}
+	file, err := f.writeDirectly(ctx, to, flat, func(path string, spec flatfile.Spec) (flatfile.Written, error) {
+		return flatfile.Merge(ctx, path, spec, inputs)
+	})
+	if input, ok := errors.AsType[*flatfile.InputError](err); ok && ctx.Err() == nil {
+		// The input may be a copy, which has kept the file's name.
+		return file, problem.New("the file %s cannot be merged: %v", filepath.Base(input.Path), input.Err).
+			Hint("`lakectl check --deep` says whether it is damaged; if it is not, please report this").Because(err)
+	}
+	return file, err
+}
+
+func flatInputs(source Source) ([]flatfile.Input, error) {
 	inputs := make([]flatfile.Input, len(source.Files))
 	for i, file := range source.Files {
-		if !storage.IsLocal(file.Path) {
-			return catalog.DataFile{}, ErrUnsuited
-		}
 		local, err := storage.Absolute(file.Path)
 		if err != nil {
-			return catalog.DataFile{}, err
+			return nil, err
 		}
 		inputs[i] = flatfile.Input{Path: local, Rows: file.Rows, Size: file.Size, FirstRow: file.RowIDStart, Snapshot: sharedBirth(file)}
 	}
-	return f.writeDirectly(ctx, to, flat, func(path string, spec flatfile.Spec) (flatfile.Written, error) {
-		return flatfile.Merge(ctx, path, spec, inputs)
-	})
+	return inputs, nil
 }
 
-func (f *Files) writeDirectly(ctx context.Context, to Target, flat Flat, write func(string, flatfile.Spec) (flatfile.Written, error)) (file catalog.DataFile, err error) {
+type flatWriter func(path string, spec flatfile.Spec) (flatfile.Written, error)
+
+func (f *Files) writeDirectly(ctx context.Context, to Target, flat Flat, write flatWriter) (file catalog.DataFile, err error) {
 	spec, err := f.spec(ctx, to, flat)
 	if err != nil {
 		return file, err
@@ -84,10 +114,9 @@ func (f *Files) writeDirectly(ctx context.Context, to Target, flat Flat, write f
 	f.trace(fmt.Sprintf("COPY %d rows TO %s -- without DuckDB", flat.Rows, file.Path))
 	written, err := write(local, spec)
 	if err == nil && written.Rows != flat.Rows {
-		err = fmt.Errorf("%w: there are %d rows", ErrUnsuited, written.Rows)
+		err = problem.New("there are %d rows where %d were counted", written.Rows, flat.Rows).Kind(problem.ErrConflict)
 	}
 	if err != nil {
-		f.trace("-- " + err.Error())
 		if _, absent := os.Lstat(local); remote || errors.Is(absent, fs.ErrNotExist) {
 			file.Path = ""
 		}
@@ -123,17 +152,18 @@ func (f *Files) localPath(file string) (string, error) {
 }
 
 func (f *Files) spec(ctx context.Context, to Target, flat Flat) (flatfile.Spec, error) {
-	if !to.Direct() {
-		return flatfile.Spec{}, ErrUnsuited
-	}
 	if err := f.ReadLimits(ctx); err != nil {
 		return flatfile.Spec{}, err
 	}
-	spec := flatfile.Spec{
-		Columns: flatColumns(flat.Columns), Limits: flatfile.LimitsFor(f.memory/int64(max(flat.Sharers, 1)), f.threads), Compression: strings.ToLower(to.compression),
-		RowIDs: flat.RowIDs, FirstRow: flat.FirstRow, Snapshots: flat.Snapshots, Snapshot: flat.Snapshot,
-	}
-	return spec, spec.Check()
+	return flatfile.Spec{
+		Columns:     flatColumns(flat.Columns),
+		Limits:      flatfile.LimitsFor(f.memory/int64(max(flat.Sharers, 1)), f.threads),
+		Compression: strings.ToLower(to.compression),
+		RowIDs:      flat.RowIDs,
+		FirstRow:    flat.FirstRow,
+		Snapshots:   flat.Snapshots,
+		Snapshot:    flat.Snapshot,
+	}, nil
 }
 
 func flatColumns(columns []catalog.Column) []flatfile.Column {
@@ -145,7 +175,7 @@ func flatColumns(columns []catalog.Column) []flatfile.Column {
 }
 
 // ReadLimits asks the engine, whose defaults are those of the machine or the container. From
-// then on [Files.Fetch], [Files.Merge] and [Files.WriteRows] leave it alone, and may run side by side.
+// then on [Files.Fetch], [Files.Inspect], [Files.Merge] and [Files.WriteRows] leave it alone, and may run side by side.
 func (f *Files) ReadLimits(ctx context.Context) error {
 	if f.threads > 0 {
 		return nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/flatfile"
 	"github.com/lakectl/lakectl/internal/laketest"
 )
 
@@ -84,15 +85,23 @@ func lookups(db *laketest.DuckDB, count, from string) string {
 }
 
 // replaceAll makes a file the table's only one, with no rows left inlined.
-func (tb table) replaceAll(t *testing.T, file catalog.DataFile, inlined ...catalog.InlinedTable) {
+func (tb table) replaceAll(t *testing.T, file catalog.DataFile, inlined ...catalog.InlinedRows) {
 	t.Helper()
-	ctx := t.Context()
-	file.ID, file.TableID, file.Begin = 1000, tb.id, 2
-	must(t, tb.catalog.Write(ctx, func(tx *catalog.Tx) error {
-		for _, rows := range append(inlined, catalog.InlinedTable{Name: "ducklake_data_file"}) {
-			must(t, tx.Exec(ctx, "DELETE FROM "+rows.Name))
+	file.ID, file.TableID = 1000, tb.id
+	origin := catalog.Origin{FirstInserted: 2, FirstRowID: file.RowIDStart}
+	replacement := catalog.Replacement{
+		Table:   catalog.Table{ID: tb.id, Dir: tb.target.Dir},
+		Flushed: inlined,
+		Added:   []catalog.NewFile{{Written: file, Origin: origin}},
+	}
+	must(t, tb.catalog.Write(t.Context(), func(tx *catalog.Tx) error {
+		files, err := tx.Files().Data(t.Context(), catalog.FileFilter{})
+		must(t, err)
+		for _, old := range files {
+			replacement.Replaced = append(replacement.Replaced, catalog.FileState{DataFile: old})
 		}
-		return tx.AddDataFiles(ctx, tb.target.Dir, []catalog.DataFile{file})
+		_, err = tx.Files().Replace(t.Context(), replacement)
+		return err
 	}))
 	tb.close()
 }
@@ -102,7 +111,28 @@ func (tb table) merge(t *testing.T, rowIDs bool) (catalog.DataFile, error) {
 	for _, file := range tb.source.Files {
 		flat.Rows += file.Rows
 	}
+	fit, err := tb.Inspect(t.Context(), tb.target, flat, tb.source)
+	must(t, err)
+	if fit.Misfit != "" {
+		return catalog.DataFile{}, errMisfit
+	}
 	return tb.Merge(t.Context(), tb.target, flat, tb.source)
+}
+
+var errMisfit = errors.New("left to DuckDB")
+
+// readInlined returns the rows of the table's only inlined table.
+func (tb table) readInlined(t *testing.T) (inlined catalog.InlinedRows, rows Rows) {
+	must(t, tb.catalog.Read(t.Context(), func(tx *catalog.Tx) error {
+		all, err := tx.Inlined().Rows(t.Context(), nil, catalog.Present, 1)
+		must(t, err)
+		for _, ofTable := range all {
+			inlined = ofTable[0]
+		}
+		rows, err = ReadInlined(t.Context(), tx, inlined, tb.source.Columns)
+		return err
+	}))
+	return inlined, rows
 }
 
 func TestAMergedFileReadsAndFiltersAsItsInputsDid(t *testing.T) {
@@ -189,26 +219,21 @@ func TestInlinedRowsOfEveryFlatTypeAreWrittenAsTheyRead(t *testing.T) {
 		want := stock.Text(contents)
 		stock.Close()
 
-		tb, ctx := openTable(t, place), t.Context()
-		var inlined []catalog.InlinedTable
-		var rows Rows
-		must(t, tb.catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
-			inlined, err = tx.Inlined().Tables(ctx)
-			must(t, err)
-			rows, err = ReadInlined(ctx, tx, inlined[0].Name, tb.source.Columns, catalog.Present)
-			return err
-		}))
-		written, err := tb.WriteRows(ctx, tb.target, Flat{Content: Content{Columns: tb.source.Columns, RowIDs: true, Snapshots: true}, Rows: 13}, rows)
+		tb := openTable(t, place)
+		inlined, rows := tb.readInlined(t)
+		flat := Flat{Content: Content{Columns: tb.source.Columns, RowIDs: true, Snapshots: true}, Rows: 13}
+		written, err := tb.WriteRows(t.Context(), tb.target, flat, rows)
 		must(t, err)
-		tb.replaceAll(t, written, inlined...)
+		tb.replaceAll(t, written, inlined)
 		if got := laketest.Stock(t, place).Text(contents); got != want {
 			t.Errorf("contents = %s, want %s", got, want)
 		}
 	})
 }
 
-func TestWhatIsUnusualIsLeftToDuckDB(t *testing.T) {
+func TestWhatIsUnusualIsLeftToDuckDBBeforehand(t *testing.T) {
 	t.Parallel()
+	const forgetVersion = "DELETE FROM __ducklake_metadata_lake.ducklake_metadata WHERE key = 'parquet_version'"
 	for name, change := range map[string]string{
 		"a promoted type":     "ALTER TABLE t ALTER a TYPE BIGINT",
 		"a default":           "ALTER TABLE t ADD b INT DEFAULT 5",
@@ -218,15 +243,26 @@ func TestWhatIsUnusualIsLeftToDuckDB(t *testing.T) {
 		"a size of row group": "CALL lake.set_option('parquet_row_group_size', 5000)",
 		"too few rows":        "UPDATE __ducklake_metadata_lake.ducklake_data_file SET record_count = 51",
 		"too many rows":       "UPDATE __ducklake_metadata_lake.ducklake_data_file SET record_count = 49",
-		"a gap in the ids":    "UPDATE __ducklake_metadata_lake.ducklake_data_file SET row_id_start = 1",
+		"another encoding":    "CALL lake.set_option('parquet_version', 2); INSERT INTO t FROM range(5000); " + forgetVersion,
 	} {
 		place := laketest.NewPlace(t, laketest.KindDuckDB)
 		stock := laketest.Stock(t, place, "DATA_INLINING_ROW_LIMIT 0")
 		stock.Exec("CREATE TABLE t AS SELECT i::INT AS a FROM range(50) r(i);" + change)
 		stock.Close()
-		if file, err := openTable(t, place).merge(t, false); !errors.Is(err, ErrUnsuited) || file.Path != "" {
+		if file, err := openTable(t, place).merge(t, false); !errors.Is(err, errMisfit) || file.Path != "" {
 			t.Errorf("%s: wrote %q, with the error %v", name, file.Path, err)
 		}
+	}
+}
+
+func TestRowsWithOtherIDsThanPlannedAreAnError(t *testing.T) {
+	t.Parallel()
+	place := laketest.NewPlace(t, laketest.KindDuckDB)
+	stock := laketest.Stock(t, place)
+	stock.Exec("CREATE TABLE t AS FROM range(50); UPDATE __ducklake_metadata_lake.ducklake_data_file SET row_id_start = 1")
+	stock.Close()
+	if file, err := openTable(t, place).merge(t, false); !strings.Contains(fmt.Sprint(err), "another id") || file.Path != "" {
+		t.Errorf("wrote %q, with the error %v", file.Path, err)
 	}
 }
 
@@ -247,7 +283,7 @@ func TestADamagedInputIsRefusedOrReadAsDuckDBReadsIt(t *testing.T) {
 		damaged[i] ^= 1 << (i % 8)
 		must(t, os.WriteFile(input.Path, damaged, 0o600))
 		merged, err := tb.merge(t, true)
-		if errors.Is(err, ErrUnsuited) {
+		if _, named := errors.AsType[*flatfile.InputError](err); named || errors.Is(err, errMisfit) {
 			refused++
 			continue
 		}
@@ -319,13 +355,7 @@ func TestLongInlinedValuesAreNotHeld(t *testing.T) {
 	stock := laketest.Stock(t, place)
 	stock.Exec("CREATE TABLE t (s VARCHAR, b BLOB); INSERT INTO t SELECT s, s::BLOB FROM (SELECT repeat('x', 200_000) AS s FROM range(3))")
 	stock.Close()
-	tb, ctx := openTable(t, place), t.Context()
-	if err := tb.catalog.Read(ctx, func(tx *catalog.Tx) error {
-		inlined, err := tx.Inlined().Tables(ctx)
-		must(t, err)
-		_, err = ReadInlined(ctx, tx, inlined[0].Name, tb.source.Columns, catalog.Present)
-		return err
-	}); !errors.Is(err, ErrUnsuited) {
-		t.Errorf("got the error %v", err)
+	if inlined, rows := openTable(t, place).readInlined(t); inlined.Count() != 3 || rows != nil {
+		t.Errorf("%d of %d rows are held", len(rows), inlined.Count())
 	}
 }

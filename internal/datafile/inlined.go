@@ -3,13 +3,13 @@ package datafile
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"slices"
-	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/flatfile"
+	"github.com/lakectl/lakectl/internal/problem"
 )
 
 // mostBytesInlined bounds the text and blobs that are held of one inlined table.
@@ -18,37 +18,39 @@ const mostBytesInlined = 1 << 20
 // Rows are held in memory, in the order of their ids.
 type Rows []flatfile.Row
 
-// Holdable reports whether [ReadInlined] can read such columns.
-func Holdable(columns []catalog.Column) bool {
-	return flatfile.Spec{Columns: flatColumns(columns)}.Check() == nil
+// AreFlat reports whether such columns can be written without DuckDB.
+func AreFlat(columns []catalog.Column) bool {
+	return flatfile.Spec{Columns: flatColumns(columns)}.Writable()
 }
 
-// ReadInlined returns the rows of an inlined table that were inserted up to a snapshot, deleted or not.
-// It fails with [ErrUnsuited] if their values are long.
-func ReadInlined(ctx context.Context, tx *catalog.Tx, table string, columns []catalog.Column, upTo int64) (Rows, error) {
-	values, names := []string{"row_id", "begin_snapshot"}, []string{"row_id", "begin_snapshot"}
-	for i, column := range flatColumns(columns) {
-		values, names = append(values, flatfile.Selector(column, tx.InlinedValue(columns[i]))), append(names, engine.Ident(column.Name))
-	}
-	// The star gives end_snapshot. The scan fails if it also gives a column that would otherwise be lost.
-	query := fmt.Sprintf("SELECT %s, * EXCLUDE (%s) FROM %s WHERE begin_snapshot <= %d",
-		strings.Join(values, ", "), strings.Join(names, ", "), engine.Ident(table), upTo)
+var errTooLong = errors.New("the values are too long to hold")
+
+// ReadInlined returns inlined rows whose columns [AreFlat]. It returns none if their values are long.
+func ReadInlined(ctx context.Context, tx *catalog.Tx, inlined catalog.InlinedRows, columns []catalog.Column) (Rows, error) {
+	selector := func(column catalog.Column, value string) string { return flatfile.Selector(column.Type, value) }
 	var rows Rows
 	var size int
-	err := tx.Select(ctx, query, func(result engine.Row) error {
+	err := tx.Inlined().Scan(ctx, inlined, columns, selector, func(result engine.Row) error {
 		row := flatfile.Row{Values: make([]any, len(columns))}
 		targets := []any{&row.ID, &row.Snapshot}
 		for i := range row.Values {
 			targets = append(targets, &row.Values[i])
 		}
-		err := result.Scan(append(targets, new(any))...)
-		if rows, size = append(rows, row), size+lengthOf(row.Values); size > mostBytesInlined {
-			return ErrUnsuited
+		if err := result.Scan(append(targets, new(any))...); err != nil {
+			return err
 		}
-		return err
+		rows = append(rows, row)
+		size += lengthOf(row.Values)
+		if size > mostBytesInlined {
+			return errTooLong
+		}
+		return nil
 	})
+	if errors.Is(err, errTooLong) {
+		return nil, nil
+	}
 	slices.SortFunc(rows, func(a, b flatfile.Row) int { return cmp.Compare(a.ID, b.ID) })
-	return rows, err
+	return rows, problem.During("read the inlined rows", err)
 }
 
 func lengthOf(values []any) (length int) {

@@ -33,6 +33,9 @@ const (
 	Died = "_lakectl_died"
 )
 
+// FilesPerScan bounds what DuckDB keeps of each file until its statement ends.
+const FilesPerScan = 250
+
 // Name is what a relation calls a top-level column. It needs no quotes.
 func Name(column catalog.Column) string { return "_lakectl_c" + strconv.FormatInt(column.ID, 10) }
 
@@ -47,7 +50,7 @@ type Source struct {
 type Files struct {
 	conn    *engine.Conn
 	store   *storage.Client
-	scratch [2]*scratchLake // plain and encrypted, attached on first use
+	scratch map[bool]*catalog.ScratchLake // by whether it is encrypted; attached on first use
 	tally   *tally
 	written map[string]bool // through DuckDB
 	tracing sync.Mutex
@@ -59,25 +62,27 @@ type Files struct {
 
 // New returns a Files, which must be closed. Call its methods outside any transaction.
 func New(conn *engine.Conn, store *storage.Client) *Files {
-	return &Files{conn: conn, store: store, written: map[string]bool{}, fetches: semaphore.NewWeighted(fetchesAtOnce)}
+	return &Files{
+		conn:    conn,
+		store:   store,
+		scratch: map[bool]*catalog.ScratchLake{},
+		written: map[string]bool{},
+		fetches: semaphore.NewWeighted(fetchesAtOnce),
+	}
 }
 
 // Close ends every scan.
 func (f *Files) Close() {
-	for i, lake := range f.scratch {
-		if lake != nil {
-			lake.detach()
-		}
-		f.scratch[i] = nil
+	for _, lake := range f.scratch {
+		lake.Detach()
 	}
+	clear(f.scratch)
 }
 
 // Reset ends the scans made so far, which keeps later ones quick.
 func (f *Files) Reset() {
 	for _, lake := range f.scratch {
-		if lake != nil {
-			lake.stale = true
-		}
+		lake.Reset()
 	}
 }
 
@@ -94,18 +99,7 @@ func (f *Files) Scan(ctx context.Context, source Source) (string, error) {
 			return source.plainScan(), err
 		}
 	}
-	slot := 0
-	if source.Files[0].Key != "" {
-		slot = 1
-	}
-	if f.scratch[slot] == nil {
-		lake, err := attachScratch(ctx, f.conn, slot == 1)
-		if err != nil {
-			return "", err
-		}
-		f.scratch[slot] = lake
-	}
-	return f.scratch[slot].scan(ctx, source)
+	return f.scanThroughExtension(ctx, source)
 }
 
 // isPlain reports whether read_parquet can do the job, which spares loading the

@@ -15,6 +15,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/failpoint"
 	"github.com/lakectl/lakectl/internal/flatfile"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/storage"
@@ -42,21 +43,29 @@ func (t Target) withoutOptions() Target {
 
 // TargetOf returns a table's folder, with the Parquet options and the encryption that the lake asks for.
 func TargetOf(settings catalog.Settings, table catalog.Table) Target {
-	target := Target{Dir: table.Dir, Encrypted: settings.Encrypted}
-	for _, option := range [][2]string{
-		{"parquet_compression", "COMPRESSION"}, {"parquet_version", "PARQUET_VERSION"},
-		{"parquet_compression_level", "COMPRESSION_LEVEL"}, {"parquet_row_group_size", "ROW_GROUP_SIZE"},
-	} {
-		if value, ok := settings.TableOption(option[0], table); ok {
-			target.options = append(target.options, option[1]+" "+engine.Literal(value))
+	return NewTarget(table.Dir, settings.Policy().Writing(table))
+}
+
+// NewTarget returns a folder in which files are written by a policy.
+func NewTarget(dir string, policy catalog.WritePolicy) Target {
+	parquet := policy.Parquet
+	target := Target{
+		Dir:         dir,
+		Encrypted:   policy.Encrypted,
+		compression: parquet.Compression,
+		sized:       parquet.RowGroupSize != "",
+		unordered:   parquet.RowGroupBytes != "",
+	}
+	add := func(option, value, unit string) {
+		if value != "" {
+			target.options = append(target.options, option+" "+engine.Literal(value+unit))
 		}
 	}
-	_, target.sized = settings.TableOption("parquet_row_group_size", table)
-	target.compression, _ = settings.TableOption("parquet_compression", table)
-	if value, ok := settings.TableOption("parquet_row_group_size_bytes", table); ok {
-		target.options = append(target.options, "ROW_GROUP_SIZE_BYTES "+engine.Literal(value+" bytes"))
-		target.unordered = true
-	}
+	add("COMPRESSION", parquet.Compression, "")
+	add("PARQUET_VERSION", parquet.Version, "")
+	add("COMPRESSION_LEVEL", parquet.CompressionLevel, "")
+	add("ROW_GROUP_SIZE", parquet.RowGroupSize, "")
+	add("ROW_GROUP_SIZE_BYTES", parquet.RowGroupBytes, " bytes")
 	return target
 }
 
@@ -185,11 +194,12 @@ func (f *Files) copy(ctx context.Context, to Target, suffix, query, ids string) 
 }
 
 func (f *Files) newPath(ctx context.Context, to Target, suffix string) (string, error) {
+	failpoint.Reach(ctx, failpoint.BeforeFileWrite)
 	id, err := uuid.NewV7()
-	if err == nil {
-		err = f.store.MakeDir(ctx, to.Dir)
-	}
 	if err != nil {
+		return "", err
+	}
+	if err := f.store.MakeDir(ctx, to.Dir); err != nil {
 		return "", err
 	}
 	return storage.Join(to.Dir, "ducklake-"+id.String()+suffix), nil

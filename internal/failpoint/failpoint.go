@@ -19,6 +19,8 @@ const (
 	ExpiryFilesRemoved Name = "expiry-files-removed"
 	// StepDone comes after each step of a checkpoint.
 	StepDone Name = "step-done"
+	// QueueRead comes when cleanup's plan has read the queue, and has yet to read which files the catalog names.
+	QueueRead Name = "queue-read"
 	// FilesDeleted comes when cleanup has deleted files that are still in the queue.
 	FilesDeleted Name = "files-deleted"
 	// CatalogCopied comes when a move has copied and verified a catalog, and has yet to retire the source.

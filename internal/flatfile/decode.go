@@ -8,19 +8,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go/encoding/rle"
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 )
 
-const plainDictionary = format.PlainDictionary //nolint:staticcheck // DuckDB still writes it
+var levelEncoding = rle.Encoding{BitWidth: 1}
 
-var (
-	protocol      thrift.CompactProtocol
-	levelEncoding = rle.Encoding{BitWidth: 1}
-)
-
-// decoder reads column chunks, and keeps its buffers from one to the next. A
-// damaged page may make it or the library panic, which [guarded] turns into an error.
+// decoder reads column chunks, and keeps its buffers from one to the next. Call it through [recovering].
 type decoder struct {
 	mostBytes int
 
@@ -33,28 +26,24 @@ type decoder struct {
 
 // decode adds a chunk's values to a vector.
 func (d *decoder) decode(into *vector, f *field, meta *format.ColumnMetaData, pages []byte) error {
-	codec := codecs[meta.Codec]
-	if codec == nil {
-		return unsuited("a column is compressed with %s", meta.Codec)
-	}
 	d.starts = d.starts[:0]
 	before := len(into.present)
 	for len(pages) > 0 {
-		var header format.PageHeader
-		reader := protocol.NewReaderFromBytes(pages)
-		if err := thrift.NewDecoder(reader).Decode(&header); err != nil {
+		header, start, err := readHeader(pages)
+		if err != nil {
 			return err
 		}
-		start := reader.BytesRead()
+		if err := checkHeader(f, &header); err != nil {
+			return err
+		}
 		end := start + int(header.CompressedPageSize)
-		if end > len(pages) || int(header.UncompressedPageSize) > d.mostBytes {
-			return unsuited("a page is too large")
+		if end > len(pages) {
+			return errors.New("a page is longer than its column")
 		}
 		if int64(len(into.present)-before)+int64(header.DataPageHeader.V.NumValues) > meta.NumValues {
-			return unsuited("a column has more values than its footer says")
+			return errors.New("a column has more values than its footer says")
 		}
-		var err error
-		if d.page, err = codec.Decode(d.page[:0], pages[start:end]); err != nil {
+		if err := d.decompress(meta, &header, pages[start:end]); err != nil {
 			return err
 		}
 		if err := d.decodePage(into, f, &header); err != nil {
@@ -63,21 +52,30 @@ func (d *decoder) decode(into *vector, f *field, meta *format.ColumnMetaData, pa
 		pages = pages[end:]
 	}
 	if int64(len(into.present)-before) != meta.NumValues {
-		return unsuited("a column has another number of values than its footer says")
+		return errors.New("a column has another number of values than its footer says")
+	}
+	return nil
+}
+
+// decompress puts a page's body in d.page.
+func (d *decoder) decompress(meta *format.ColumnMetaData, header *format.PageHeader, body []byte) (err error) {
+	if int(header.UncompressedPageSize) > d.mostBytes {
+		return errors.New("a page is too large")
+	}
+	if d.page, err = codecs[meta.Codec].Decode(d.page[:0], body); err != nil {
+		return err
+	}
+	if len(d.page) != int(header.UncompressedPageSize) {
+		return errors.New("a page has another size than its header says")
 	}
 	return nil
 }
 
 func (d *decoder) decodePage(into *vector, f *field, header *format.PageHeader) error {
-	dictionary, data := header.DictionaryPageHeader.V, &header.DataPageHeader.V
-	switch {
-	case len(d.page) != int(header.UncompressedPageSize):
-		return unsuited("a page has another size than its header says")
-	case header.Type == format.DictionaryPage && (dictionary.Encoding == format.Plain || dictionary.Encoding == plainDictionary):
-		return d.readDictionary(f, int(dictionary.NumValues))
-	case header.Type != format.DataPage || data.DefinitionLevelEncoding != format.RLE:
-		return unsuited("a page is of the kind %s", header.Type)
+	if header.Type == format.DictionaryPage {
+		return d.readDictionary(f, int(header.DictionaryPageHeader.V.NumValues))
 	}
+	data := &header.DataPageHeader.V
 	page := slices.Clip(d.page)
 	end := 4 + int(little.Uint32(page))
 	err := checkRuns(page[4:end], levelEncoding.BitWidth, int(data.NumValues))
@@ -90,16 +88,14 @@ func (d *decoder) decodePage(into *vector, f *field, header *format.PageHeader) 
 	levels := slices.Clip(d.levels)[:data.NumValues] // the last run may be padded
 	count := bytes.Count(levels, []byte{1})
 	if count+bytes.Count(levels, []byte{0}) != len(levels) {
-		return unsuited("a flat column has nested levels")
+		return errors.New("a flat column has nested levels")
 	}
 	into.present = append(into.present, levels...)
 	switch {
 	case count == 0:
 		return nil
-	case data.Encoding == plainDictionary || data.Encoding == format.RLEDictionary:
+	case isIndexed(data.Encoding):
 		return d.addIndexed(into, page[end:], count)
-	case data.Encoding != format.Plain:
-		return unsuited("a page has the encoding %s", data.Encoding)
 	case f.Type.V == format.Boolean:
 		for i := range count {
 			into.data = append(into.data, page[end+i/8]>>(i%8)&1)
@@ -118,27 +114,24 @@ func (d *decoder) checkPlain(into *vector, f *field, data []byte, count int) err
 	} else {
 		for value := range f.values(slices.Clip(data)) {
 			if found++; f.text && !utf8.Valid(f.bare(value)) {
-				return unsuited("a text is not UTF-8")
+				return errors.New("a text is not UTF-8")
 			}
 		}
 	}
 	if found != count {
-		return unsuited("a page has another number of values than its header says")
+		return errors.New("a page has another number of values than its header says")
 	}
 	return d.checkSize(into)
 }
 
 func (d *decoder) checkSize(v *vector) error {
 	if len(v.data) > d.mostBytes {
-		return unsuited("a column's values are too large to hold")
+		return errTooLarge
 	}
 	return nil
 }
 
 func (d *decoder) readDictionary(f *field, count int) error {
-	if f.Type.V == format.Boolean {
-		return unsuited("booleans have a dictionary")
-	}
 	if err := d.checkPlain(&vector{}, f, d.page, count); err != nil {
 		return err
 	}
@@ -177,22 +170,9 @@ func checkRuns(runs []byte, width, count int) error {
 			values, length = 8*values, int(values)*width
 		}
 		if size <= 0 || values == 0 || values > left || size+length > len(runs) {
-			return unsuited("a page has a run that does not fit it")
+			return errors.New("a page has a run that does not fit it")
 		}
 		runs, left = runs[size+length:], left-values
 	}
 	return nil
-}
-
-// guarded makes any failure to decode an [ErrUnsuited].
-func guarded(work func() error) (err error) {
-	defer func() {
-		if failure := recover(); failure != nil {
-			err = unsuited("a file is damaged: %v", failure)
-		}
-	}()
-	if err = work(); err != nil && !errors.Is(err, ErrUnsuited) {
-		err = unsuited("%v", err)
-	}
-	return err
 }

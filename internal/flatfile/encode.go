@@ -2,6 +2,7 @@ package flatfile
 
 import (
 	"bytes"
+	"errors"
 	"math/bits"
 
 	"github.com/parquet-go/parquet-go/bloom"
@@ -61,7 +62,7 @@ func (e *encoder) encode(f *field, v *vector) (chunk, error) {
 	e.checked.reset()
 	err = e.checker.decode(&e.checked, f, &c.meta, c.pages)
 	if err == nil && (!bytes.Equal(e.checked.present, v.present) || !bytes.Equal(e.checked.data, v.data)) {
-		err = unsuited("a column did not decode to what was encoded")
+		err = errors.New("a column did not decode to what was encoded")
 	}
 	return c, err
 }

@@ -3,11 +3,10 @@
 //
 // Values keep the bytes that Parquet stores them as, so none is ever converted.
 // Files come out as DuckDB's own do: version 1 pages, dictionaries, bounds and
-// Bloom filters. Whatever is unusual is refused with [ErrUnsuited].
+// Bloom filters. [Inspect] says beforehand which inputs are too unusual.
 package flatfile
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/parquet-go/parquet-go/compress"
@@ -32,12 +31,15 @@ const (
 	leastCopied = groupRows / 4
 )
 
-// ErrUnsuited means that DuckDB has to do the job. It also finds the words for a damaged input.
-var ErrUnsuited = errors.New("left to DuckDB")
-
-func unsuited(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", ErrUnsuited, fmt.Sprintf(format, args...))
+// InputError is a failure to merge one of the inputs.
+type InputError struct {
+	Path string
+	Err  error
 }
+
+func (e *InputError) Error() string { return e.Path + ": " + e.Err.Error() }
+
+func (e *InputError) Unwrap() error { return e.Err }
 
 // Column is a column of the file to write.
 type Column struct {
@@ -62,10 +64,10 @@ type Spec struct {
 	Limits
 }
 
-// Check fails with [ErrUnsuited] if no file can be written to the spec.
-func (s Spec) Check() error {
+// Writable reports whether a file can be written to the spec.
+func (s Spec) Writable() bool {
 	_, err := newLayout(s)
-	return err
+	return err == nil
 }
 
 // Limits bound a merge's memory: each worker holds a few row groups of up to GroupBytes.
@@ -96,13 +98,13 @@ type layout struct {
 func newLayout(spec Spec) (*layout, error) {
 	compression, known := compressions[spec.Compression]
 	if !known {
-		return nil, unsuited("the compression is %s", spec.Compression)
+		return nil, fmt.Errorf("the compression is %s", spec.Compression)
 	}
 	l := &layout{Spec: spec, codec: codecs[compression]}
 	for _, column := range spec.Columns {
 		f, ok := fieldOf(column)
 		if !ok {
-			return nil, unsuited("a column has the type %s", column.Type)
+			return nil, fmt.Errorf("a column has the type %s", column.Type)
 		}
 		l.fields = append(l.fields, f)
 	}
@@ -113,6 +115,11 @@ func newLayout(spec Spec) (*layout, error) {
 		l.fields = append(l.fields, snapshots)
 	}
 	return l, nil
+}
+
+// staysAlone reports whether a row group is large enough to be kept as it is, and not joined with others.
+func (l *layout) staysAlone(g *format.RowGroup) bool {
+	return g.NumRows >= leastCopied || (g.NumRows > 0 && g.TotalByteSize >= int64(l.GroupBytes/4))
 }
 
 // chunk is one column of a row group, with offsets that count from its own start.

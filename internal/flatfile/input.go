@@ -2,6 +2,8 @@ package flatfile
 
 import (
 	"database/sql"
+	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -52,7 +54,7 @@ func (r *reader) open(path string) (err error) {
 		return err
 	}
 	if length < trailerSize || string(r.tail[length-len(magic):]) != magic {
-		return unsuited("a file is not plain Parquet")
+		return errors.New("a file is not plain Parquet")
 	}
 	footerSize := int64(little.Uint32(r.tail[length-trailerSize:]))
 	footer, err := r.read(r.size-trailerSize-footerSize, footerSize)
@@ -75,7 +77,7 @@ func (r *reader) placeColumns() error {
 	for i := range r.meta.Schema[1:] {
 		element := &r.meta.Schema[i+1]
 		if _, repeated := r.places[element.FieldID]; repeated || element.FieldID == 0 || element.NumChildren.V > 0 {
-			return unsuited("a file has a nested column, or one without an id of its own")
+			return errors.New("a file has a nested column, or one without an id of its own")
 		}
 		r.places[element.FieldID] = i
 	}
@@ -85,7 +87,7 @@ func (r *reader) placeColumns() error {
 // read returns bytes that last until the next file is opened.
 func (r *reader) read(offset, length int64) ([]byte, error) {
 	if offset < 0 || length < 0 || length > int64(r.mostBytes) || offset > r.size-length {
-		return nil, unsuited("a part of a file is too large")
+		return nil, errors.New("a part of a file is too large")
 	}
 	if start := offset - (r.size - int64(len(r.tail))); start >= 0 {
 		return r.tail[start : start+length : start+length], nil
@@ -95,15 +97,24 @@ func (r *reader) read(offset, length int64) ([]byte, error) {
 	return part, err
 }
 
-// column returns a field's chunk in a row group, or nil if the file lacks the field.
-func (r *reader) column(g *format.RowGroup, f *field) (*format.ColumnMetaData, []byte, error) {
+// chunkOf describes a field's chunk in a row group. It returns nil if the file lacks the field.
+func (r *reader) chunkOf(g *format.RowGroup, f *field) (*format.ColumnMetaData, error) {
 	place, ok := r.places[f.FieldID]
 	if !ok {
-		return nil, nil, nil
+		return nil, nil
 	}
 	meta := &g.Columns[place].MetaData
 	if !f.matches(&r.meta.Schema[place+1]) || meta.NumValues != g.NumRows || g.Columns[place].FilePath != "" {
-		return nil, nil, unsuited("a file stores the column %s in another way", f.Name)
+		return nil, fmt.Errorf("a file stores the column %s in another way", f.Name)
+	}
+	return meta, nil
+}
+
+// column is [reader.chunkOf], with the chunk's pages.
+func (r *reader) column(g *format.RowGroup, f *field) (*format.ColumnMetaData, []byte, error) {
+	meta, err := r.chunkOf(g, f)
+	if meta == nil || err != nil {
+		return nil, nil, err
 	}
 	pages, err := r.read(startOf(meta), meta.TotalCompressedSize)
 	return meta, pages, err

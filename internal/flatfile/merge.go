@@ -3,6 +3,7 @@ package flatfile
 import (
 	"bytes"
 	"context"
+	"fmt"
 
 	"github.com/parquet-go/parquet-go/format"
 	"golang.org/x/sync/errgroup"
@@ -11,7 +12,7 @@ import (
 // mostQueued is how many row groups, or ends of runs, a worker may be ahead.
 const mostQueued = 3
 
-// Merge writes the rows of the inputs, in order, to a new file. Large row groups
+// Merge writes the rows of inputs that have passed [Inspect], in order, to a new file. Large row groups
 // are checked and copied, and small ones are joined. If it fails, the file may be left.
 func Merge(ctx context.Context, path string, spec Spec, inputs []Input) (Written, error) {
 	l, err := newLayout(spec)
@@ -36,7 +37,7 @@ func mergeRuns(ctx context.Context, l *layout, runs []run, store func(group) err
 		workers.Go(func() error {
 			m := newMerger(ctx, l, queues[first])
 			for i := first; i < len(runs); i += len(queues) {
-				if err := guarded(func() error { return m.merge(ctx, runs[i]) }); err != nil {
+				if err := recovering(func() error { return m.merge(ctx, runs[i]) }); err != nil {
 					return err
 				}
 			}
@@ -87,7 +88,7 @@ type merger struct {
 	reader  reader
 	decoder decoder
 
-	ids, births vector
+	ids, inserted vector
 	// passing holds each column in turn of a row group that is kept as it is.
 	passing vector
 }
@@ -112,8 +113,8 @@ func (m *merger) merge(ctx context.Context, r run) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := m.addFile(input); err != nil {
-			return err
+		if err := recovering(func() error { return m.addFile(input) }); err != nil {
+			return &InputError{Path: input.Path, Err: err}
 		}
 	}
 	if err := m.flush(); err != nil {
@@ -130,8 +131,8 @@ func (m *merger) addFile(input Input) error {
 	var position int64
 	for i := range m.reader.meta.RowGroups {
 		g := &m.reader.meta.RowGroups[i]
-		if g.NumRows < 0 || g.NumRows > min(input.Rows-position, 8*groupRows) || g.TotalByteSize > int64(m.GroupBytes) {
-			return unsuited("a row group is too large")
+		if g.NumRows > input.Rows-position {
+			return errMiscounted
 		}
 		if err := m.addGroup(g, input, position); err != nil {
 			return err
@@ -139,13 +140,13 @@ func (m *merger) addFile(input Input) error {
 		position += g.NumRows
 	}
 	if position != input.Rows {
-		return unsuited("a file has fewer rows than the catalog says")
+		return errMiscounted
 	}
 	return nil
 }
 
 func (m *merger) addGroup(g *format.RowGroup, input Input, position int64) error {
-	alone := g.NumRows >= leastCopied || g.NumRows > 0 && g.TotalByteSize >= int64(m.GroupBytes/4)
+	alone := m.staysAlone(g)
 	if alone {
 		if err := m.flush(); err != nil {
 			return err
@@ -154,30 +155,8 @@ func (m *merger) addGroup(g *format.RowGroup, input Input, position int64) error
 	if err := m.addHidden(g, input, position); err != nil {
 		return err
 	}
-	held := 0
-	for i, column := range m.Columns {
-		f, v := &m.fields[i], &m.vectors[i]
-		if alone {
-			v = &m.passing
-		}
-		meta, pages, err := m.reader.column(g, f)
-		switch {
-		case err != nil:
-		case meta != nil:
-			err = m.decoder.decode(v, f, meta, pages)
-		case column.HasDefault:
-			err = unsuited("a file lacks the column %s, which has a default", f.Name)
-		default:
-			v.addNulls(int(g.NumRows))
-		}
-		if err == nil && alone {
-			err = m.keep(f, v, meta, pages)
-			held += len(m.pending.chunks[i].pages)
-		}
-		if held += len(v.data); err == nil && held > 2*m.GroupBytes {
-			err = unsuited("the rows are too large to hold")
-		}
-		if err != nil {
+	for i := range m.Columns {
+		if err := m.addColumn(g, i, alone); err != nil {
 			return err
 		}
 	}
@@ -185,6 +164,26 @@ func (m *merger) addGroup(g *format.RowGroup, input Input, position int64) error
 		return m.flush()
 	}
 	return m.flushIfFull()
+}
+
+func (m *merger) addColumn(g *format.RowGroup, column int, alone bool) error {
+	f, v := &m.fields[column], &m.vectors[column]
+	if alone {
+		v = &m.passing
+	}
+	meta, pages, err := m.reader.column(g, f)
+	if err != nil {
+		return err
+	}
+	if meta == nil {
+		v.addNulls(int(g.NumRows))
+	} else if err := m.decoder.decode(v, f, meta, pages); err != nil {
+		return err
+	}
+	if !alone {
+		return nil
+	}
+	return m.keep(f, v, meta, pages)
 }
 
 // keep gives the pending group a chunk of values that have just been decoded: the one that they came from, if it will do.
@@ -226,25 +225,24 @@ func (m *merger) addHidden(g *format.RowGroup, input Input, position int64) erro
 	if err != nil {
 		return err
 	}
-	births, err := m.readHidden(&m.births, g, &snapshots)
-	if err != nil {
-		return err
-	}
-	if ids == nil && !input.FirstRow.Valid || births == nil && !input.Snapshot.Valid {
-		return unsuited("a file's rows have no id or no snapshot")
+	var inserted []byte
+	if !input.Snapshot.Valid {
+		if inserted, err = m.readHidden(&m.inserted, g, &snapshots); err != nil {
+			return err
+		}
 	}
 	for row := range g.NumRows {
-		id, born := input.FirstRow.V+position+row, input.Snapshot.V
+		id, snapshot := input.FirstRow.V+position+row, input.Snapshot.V
 		if ids != nil {
 			id = int64(little.Uint64(ids[8*row:]))
 		}
 		if !input.Snapshot.Valid {
-			born = int64(little.Uint64(births[8*row:]))
+			snapshot = int64(little.Uint64(inserted[8*row:]))
 		}
 		if id < 0 {
-			return unsuited("a row has the id %d", id)
+			return fmt.Errorf("a row has the id %d", id)
 		}
-		if err := m.addRow(id, born); err != nil {
+		if err := m.addRow(id, snapshot); err != nil {
 			return err
 		}
 	}
@@ -262,7 +260,7 @@ func (m *merger) readHidden(into *vector, g *format.RowGroup, f *field) ([]byte,
 		return nil, err
 	}
 	if into.nulls() > 0 {
-		return nil, unsuited("a row has no %s", f.Name)
+		return nil, fmt.Errorf("a row has no %s", f.Name)
 	}
 	return into.data, nil
 }

@@ -63,6 +63,21 @@ func TestManyColumnsOfRepeatedTextAreMergedWithinTheLimit(t *testing.T) {
 	}
 }
 
+func TestValuesThatOutgrowTheLimitAreFoundBeforehand(t *testing.T) {
+	for _, rows := range []int{leastCopied, leastCopied - 1} { // kept as it is, and joined with others
+		// The dictionary makes the file tiny, and its values take 8 MB.
+		input, spec := sample(t, rows, "varchar", strings.Repeat("x", 256))
+		for memory, fits := range map[int64]bool{16 << 20: false, 128 << 20: true} {
+			spec.Limits = LimitsFor(memory, 1)
+			fit, err := Inspect(t.Context(), spec, []Input{input})
+			must(t, err)
+			if (fit.Misfit == "") != fits {
+				t.Errorf("%d rows in %d bytes of memory: misfit %q", rows, memory, fit.Misfit)
+			}
+		}
+	}
+}
+
 func TestWorkersWaitForASlowDisk(t *testing.T) {
 	input, spec := sample(t, 1, "int64", int64(7))
 	spec.RowIDs, spec.Workers, input.Size = true, 2, int64(spec.GroupBytes) // so that each is a run
@@ -100,10 +115,10 @@ func TestAnAbsurdRunIsRefusedUnread(t *testing.T) {
 			must(t, err)
 			d := decoder{mostBytes: 1 << 20}
 			if took := allocatedBy(func() {
-				err = guarded(func() error {
+				err = recovering(func() error {
 					return d.decode(&vector{}, &rowIDs, &format.ColumnMetaData{NumValues: 1}, append(header, page...))
 				})
-			}); took > int64(d.mostBytes) || !errors.Is(err, ErrUnsuited) {
+			}); took > int64(d.mostBytes) || err == nil {
 				t.Errorf("a run %s in a page of %d took %d bytes, with the error %v", name, stated, took, err)
 			}
 		}
@@ -123,8 +138,13 @@ func FuzzMerge(f *testing.F) {
 			spec.GroupBytes = 300
 		}
 		must(t, os.WriteFile(input.Path, content, 0o600))
-		_, err := Merge(context.Background(), input.Path+"1", spec, []Input{input})
-		if errors.Is(err, ErrUnsuited) && !slices.Equal(content, sound) {
+		fit, err := Inspect(t.Context(), spec, []Input{input})
+		must(t, err)
+		if fit.Misfit != "" && !slices.Equal(content, sound) {
+			return
+		}
+		_, err = Merge(t.Context(), input.Path+"1", spec, []Input{input})
+		if _, damaged := errors.AsType[*InputError](err); damaged && !slices.Equal(content, sound) {
 			return
 		}
 		must(t, err)

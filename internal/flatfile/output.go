@@ -102,7 +102,7 @@ func checksum(pages, bloom []byte) uint32 {
 
 func (o *output) finish() (Written, error) {
 	if o.file == nil {
-		return Written{}, unsuited("there are no rows")
+		return Written{}, errors.New("there are no rows")
 	}
 	meta := format.FileMetaData{
 		Version: 1, NumRows: o.written.Rows, RowGroups: o.groups, CreatedBy: createdBy,
@@ -120,7 +120,7 @@ func (o *output) finish() (Written, error) {
 	if err := errors.Join(o.buffer.Flush(), o.syncs.Wait(), o.file.Close()); err != nil {
 		return Written{}, err
 	}
-	if guarded(o.readBack) != nil {
+	if recovering(o.readBack) != nil {
 		return Written{}, ErrAltered
 	}
 	return o.written, nil

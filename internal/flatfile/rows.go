@@ -1,6 +1,7 @@
 package flatfile
 
 import (
+	"fmt"
 	"math"
 	"math/big"
 	"reflect"
@@ -19,8 +20,8 @@ type Row struct {
 }
 
 // Selector is SQL that reads a value of a column so that the driver passes it on whole.
-func Selector(column Column, value string) string {
-	switch strings.ToLower(column.Type) {
+func Selector(columnType, value string) string {
+	switch strings.ToLower(columnType) {
 	case "json", "uuid": // it would parse them
 		return value + "::VARCHAR"
 	case "time": // it would make 24:00 midnight
@@ -40,7 +41,7 @@ func Write(path string, spec Spec, rows []Row) (Written, error) {
 	var groups []group
 	b := newBuilder(l)
 	b.emit = func(g group) error { groups = append(groups, g); return nil }
-	if err := guarded(func() error { return b.addRows(rows) }); err != nil {
+	if err := recovering(func() error { return b.addRows(rows) }); err != nil {
 		return Written{}, err
 	}
 	out := newOutput(l, path)
@@ -60,7 +61,7 @@ func (b *builder) addRows(rows []Row) error {
 		}
 		for i := range b.Columns {
 			if !b.vectors[i].addValue(&b.fields[i], row.Values[i]) {
-				return unsuited("the column %s has a value of the type %T", b.Columns[i].Name, row.Values[i])
+				return fmt.Errorf("the column %s has a value of the type %T", b.Columns[i].Name, row.Values[i])
 			}
 		}
 		if err := b.flushIfFull(); err != nil {

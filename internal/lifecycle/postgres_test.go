@@ -47,7 +47,7 @@ func TestAReadOnlyRoleCanRead(t *testing.T) {
 		if tables, holds := must(lake.Tables(t.Context(), nil)), must(Holds(t.Context(), lake)); tables[0].Rows != 66 || len(holds) != 1 {
 			t.Errorf("got %+v and %+v", tables, holds)
 		}
-		_, err := maintenance.PlanCheckpoint(t.Context(), lake, maintenance.Options{})
+		_, err := must(maintenance.PlanCheckpoint(t.Context(), lake, maintenance.Options{})).Preview(t.Context())
 		return err
 	}))
 	published := must(publish(t, place, PublishOptions{Destination: t.TempDir(), History: true}))

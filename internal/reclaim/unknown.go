@@ -44,7 +44,7 @@ func FindUnknown(ctx context.Context, c *catalog.Catalog, store *storage.Client)
 	}
 	// The catalog is read last, so that a file which is committed meanwhile counts as known.
 	root := storage.Canonical(c.Settings.DataPath)
-	known := newNames(root)
+	known := newReferences(root)
 	if err := known.refresh(ctx, c); err != nil {
 		return unknown, err
 	}

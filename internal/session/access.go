@@ -15,8 +15,8 @@ import (
 // renewalPeriod is how often credentials that lapse are asked for again. The SDK answers from its cache until they are about to.
 const renewalPeriod = 15 * time.Second
 
-// httpPatience has DuckDB try a request for 15 seconds and not for one, so that it outlasts throttling. It cannot tell that from a dead endpoint.
-const httpPatience = "SET GLOBAL http_retries = 6; SET GLOBAL http_retry_wait_ms = 500; SET GLOBAL http_retry_backoff = 2"
+// httpRetries has DuckDB try a request for 15 seconds and not for one, so that it outlasts throttling. It cannot tell that from a dead endpoint.
+const httpRetries = "SET GLOBAL http_retries = 6; SET GLOBAL http_retry_wait_ms = 500; SET GLOBAL http_retry_backoff = 2"
 
 // Access hands an engine the extensions and credentials that remote paths need, and keeps the credentials fresh.
 type Access struct {
@@ -64,7 +64,7 @@ func (a *Access) grant(ctx context.Context, scheme string) error {
 		return err
 	}
 	if Extension(scheme) == "httpfs" {
-		if err := a.engine.Exec(ctx, httpPatience); err != nil {
+		if err := a.engine.Exec(ctx, httpRetries); err != nil {
 			return err
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/reclaim"
@@ -65,8 +64,8 @@ func (s *Session) dataBesideCatalog(ctx context.Context) string {
 	if !location.IsFile() || location.URL != "" || !storage.IsLocal(s.DataPath()) {
 		return ""
 	}
-	var lakeID string
-	if s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) { lakeID, err = tx.Lake().ID(ctx); return err }) != nil {
+	lakeID, err := catalog.Get(ctx, s.Catalog, func(tx *catalog.Tx) (string, error) { return tx.Lake().ID(ctx) })
+	if err != nil {
 		return ""
 	}
 	own := storage.Canonical(s.DataPath())
@@ -120,13 +119,9 @@ func (s *Session) checkDirectory(ctx context.Context, writing bool) error {
 	return nil
 }
 
-func (s *Session) sampleOwnFiles(ctx context.Context) (sample []string, err error) {
-	err = s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
-		sample, err = engine.Column[string](ctx, tx.Conn,
-			"SELECT path FROM "+tx.NamedPaths()+" WHERE starts_with(path, "+engine.Literal(s.DataPath())+") ORDER BY id DESC LIMIT 20")
-		return err
-	})
-	return sample, err
+func (s *Session) sampleOwnFiles(ctx context.Context) ([]string, error) {
+	const enough = 20
+	return catalog.Get(ctx, s.Catalog, func(tx *catalog.Tx) ([]string, error) { return tx.Files().NewestBelow(ctx, s.DataPath(), enough) })
 }
 
 // isFirstFilesPlace reports whether something shows that a lake without files is meant to have them below this directory.

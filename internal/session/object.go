@@ -60,7 +60,8 @@ func pull(ctx context.Context, store *storage.Client, config Config) (*object, e
 	if now := time.Now(); os.Chtimes(path, now, now) != nil {
 		err = o.download(body, path)
 	}
-	if o.location = location.Pulled(path); err == nil && config.Writable {
+	o.location = location.Pulled(path)
+	if err == nil && config.Writable {
 		err = o.checkWritable(ctx)
 	}
 	if err != nil {
@@ -105,9 +106,9 @@ func (o *object) download(body io.Reader, path string) error {
 }
 
 func (o *object) checkWritable(ctx context.Context) error {
-	if o.location.Kind != catalog.DuckDB {
+	if !o.location.CanBeUploaded() {
 		return problem.New("%s is a SQLite file, which in a bucket can only be read", o.location).
-			Hint("copy it to a DuckDB one with `lakectl migrate catalog --to`").Because(catalog.ErrReadOnly)
+			Hint("copy it to a DuckDB one with `lakectl migrate catalog`").Because(catalog.ErrReadOnly)
 	}
 	return CheckConditions(ctx, o.store, o.location.URL)
 }

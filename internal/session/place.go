@@ -48,7 +48,7 @@ func Place(ctx context.Context, store *storage.Client, config Config, build func
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	draft := catalog.Location{Kind: location.Kind, Schema: location.Schema, Path: filepath.Join(scratch, "catalog")}
+	draft := location.Draft(filepath.Join(scratch, "catalog"))
 	if err := build(draft); err != nil {
 		return err
 	}

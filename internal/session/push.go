@@ -74,7 +74,8 @@ func (o *object) push(ctx context.Context, c *catalog.Catalog) error {
 	if digest, err = digestOf(o.location.Path); err != nil {
 		return err
 	}
-	if o.lost = o.upload(ctx, id); o.lost == nil {
+	o.lost = o.upload(ctx, id)
+	if o.lost == nil {
 		o.digest = digest
 	}
 	return o.lost
@@ -126,7 +127,7 @@ func (o *object) errOvertaken() error {
 
 func (o *object) errInDoubt(cause error) error {
 	return problem.New("the store did not confirm the upload of %s, and it is unknown whether these changes were saved: %v", o.location, cause).
-		Hint("look at `lakectl snapshots` before you repeat the command").Kind(problem.ErrInDoubt)
+		Hint("look at `lakectl snapshots` before you repeat the command").Kind(problem.ErrInDoubt).Because(failure.Unclassified(cause))
 }
 
 func digestOf(path string) ([]byte, error) {

@@ -27,24 +27,29 @@ type SecretField struct{ Key, Value, Variable string }
 // Recipe describes the lake as this process reaches it.
 func (s *Session) Recipe(ctx context.Context) (Recipe, error) {
 	r := Recipe{Attachment: s.Catalog.Attachment()}
-	var paths []string
-	err := s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) { paths, err = tx.Files().ForeignStores(ctx); return err })
+	paths, err := catalog.Get(ctx, s.Catalog, func(tx *catalog.Tx) ([]string, error) { return tx.Files().ForeignStores(ctx) })
 	if err != nil {
 		return r, err
 	}
-	if s.Catalog.Location.Kind == catalog.Quack {
-		r.Secrets = append(r.Secrets, SecretRecipe{"quack", []SecretField{{Key: "TOKEN", Variable: catalog.QuackTokenVariable}, {Key: "SCOPE", Value: r.Target}}})
+	if r.TokenSecret != "" {
+		fields := []SecretField{{Key: "TOKEN", Variable: r.TokenVariable}, {Key: "SCOPE", Value: r.Target}}
+		r.Secrets = append(r.Secrets, SecretRecipe{r.TokenSecret, fields})
 	}
 	if s.Catalog.Settings.Encrypted {
 		r.need("httpfs")
 	}
 	seen := map[string]bool{"": true}
 	for _, path := range append(paths, s.DataPath(), s.Catalog.Location.URL) {
-		if scheme := storage.Scheme(path); !seen[scheme] && err == nil {
-			seen[scheme], err = true, r.addStore(ctx, s.Storage, scheme)
+		scheme := storage.Scheme(path)
+		if seen[scheme] {
+			continue
+		}
+		seen[scheme] = true
+		if err := r.addStore(ctx, s.Storage, scheme); err != nil {
+			return r, err
 		}
 	}
-	return r, err
+	return r, nil
 }
 
 func (r *Recipe) need(extension string) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
+	"github.com/lakectl/lakectl/internal/failpoint"
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 	"github.com/lakectl/lakectl/pkg/maintenance"
@@ -160,14 +160,11 @@ func TestAFileQueuedDuringThePlanIsNoOrphan(t *testing.T) {
 	for _, path := range inputs {
 		must(t, os.Chtimes(path, old, old))
 	}
-	var queueRead, merged bool
-	l.trace = func(sql string) {
-		if queueRead && !merged && strings.HasPrefix(sql, "BEGIN") {
-			merged = true
-			l.exec("CALL ducklake_merge_adjacent_files('lake')")
-		}
-		queueRead = queueRead || strings.Contains(sql, "FROM ducklake_files_scheduled_for_deletion")
-	}
+	var merged bool
+	l.when(failpoint.QueueRead, func() {
+		merged = true
+		l.exec("CALL ducklake_merge_adjacent_files('lake')")
+	})
 	l.run(maintenance.Cleanup, maintenance.Options{Orphans: true})
 	equal(t, "merged, and the inputs are there", fmt.Sprint(merged, exists(inputs[0]), exists(inputs[1])), "true true true")
 }
@@ -217,7 +214,9 @@ func TestHoldsAndCommitsAfterThePlanKeepFiles(t *testing.T) {
 	l.with(func(opened *ducklake.Lake) {
 		plan, err := maintenance.PlanStep(t.Context(), opened, maintenance.Cleanup, atOnce())
 		must(t, err)
-		equal(t, "planned", fmt.Sprint(plan.Report.Cleanup.Paths), fmt.Sprint(inputs))
+		preview, err := plan.Preview(t.Context())
+		must(t, err)
+		equal(t, "planned", fmt.Sprint(preview.Cleanup.Paths), fmt.Sprint(inputs))
 		l.write(func(tx *catalog.Tx) error {
 			return state.AddHold(t.Context(), tx, state.Hold{ID: "backup", Created: time.Now()}, inputs[:1])
 		})

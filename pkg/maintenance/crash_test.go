@@ -17,6 +17,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/lakectl/lakectl/internal/failpoint"
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 	"github.com/lakectl/lakectl/pkg/maintenance"
@@ -25,10 +26,11 @@ import (
 // childVariable makes the test binary run one checkpoint, as a childOrder says.
 const childVariable = "LAKECTL_TEST_CHILD"
 
-// childOrder kills the checkpoint at the Nth statement that starts with Prefix.
+// childOrder kills the checkpoint the Nth time that it reaches a failpoint, or without one at its Nth statement.
 type childOrder struct {
-	Catalog, Prefix string
-	Nth             int64
+	Catalog string
+	At      failpoint.Name
+	Nth     int64
 }
 
 func crashOptions() maintenance.Options {
@@ -37,22 +39,32 @@ func crashOptions() maintenance.Options {
 	return options
 }
 
-// runChild prints the number of statements that matched.
+// runChild prints how often it could have been killed.
 func runChild(text string) int {
 	var order childOrder
+	if json.Unmarshal([]byte(text), &order) != nil {
+		return 2
+	}
 	var seen atomic.Int64
-	err := json.Unmarshal([]byte(text), &order)
-	opened, openErr := ducklake.Open(context.Background(), order.Catalog, ducklake.Options{Writable: true, Trace: func(sql string) {
-		if strings.HasPrefix(strings.TrimSpace(sql), order.Prefix) && seen.Add(1) == order.Nth {
+	count := func() {
+		if seen.Add(1) == order.Nth {
 			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 			select {}
 		}
-	}})
-	if err = errors.Join(err, openErr); err == nil {
-		_, err = maintenance.Checkpoint(context.Background(), opened, crashOptions())
+	}
+	ctx, options := context.Background(), ducklake.Options{Writable: true}
+	if order.At == "" {
+		options.Trace = func(string) { count() }
+	} else {
+		ctx = failpoint.With(ctx, order.At, count)
+	}
+	opened, err := ducklake.Open(ctx, order.Catalog, options)
+	if err == nil {
+		_, err = maintenance.Checkpoint(ctx, opened, crashOptions())
 		err = errors.Join(err, opened.Close())
 	}
-	if fmt.Print(seen.Load()); err != nil {
+	fmt.Print(seen.Load())
+	if err != nil {
 		return 1
 	}
 	return 0
@@ -102,7 +114,7 @@ func (l crashLake) survived() {
 }
 
 func killAt(t *testing.T, kind string, order childOrder) {
-	t.Run(fmt.Sprint(kind, "/", order.Prefix, "/", order.Nth), func(t *testing.T) {
+	t.Run(fmt.Sprint(kind, "/", order.At, "/", order.Nth), func(t *testing.T) {
 		t.Parallel()
 		l := newCrashLake(t, laketest.NewPlace(t, kind))
 		if _, err := l.child(order); err == nil || !strings.Contains(err.Error(), "killed") {
@@ -114,13 +126,14 @@ func killAt(t *testing.T, kind string, order childOrder) {
 
 func TestAKilledCheckpointLosesNothing(t *testing.T) {
 	t.Parallel()
+	laketest.NeedFailpoints(t)
 	for i, order := range []childOrder{
-		{Prefix: "COPY", Nth: 2},                                          // a flush between two files
-		{Prefix: "INSERT INTO ducklake_snapshot_changes", Nth: 1},         // a flush in its commit
-		{Prefix: "DELETE FROM ducklake_view", Nth: 1},                     // an expiry in its transaction
-		{Prefix: "INSERT INTO ducklake_data_file", Nth: 2},                // a compaction with its inputs removed
-		{Prefix: "CREATE OR REPLACE TEMP TABLE lakectl_named", Nth: 1},    // between steps
-		{Prefix: "CREATE OR REPLACE TEMP TABLE lakectl_dequeued", Nth: 1}, // files deleted and still queued
+		{At: failpoint.BeforeFileWrite, Nth: 2}, // a flush between two files
+		{At: failpoint.BeforeCommit, Nth: 1},    // of the flush
+		{At: failpoint.ExpiryFilesRemoved, Nth: 1},
+		{At: failpoint.InputsRemoved, Nth: 2}, // of the compaction
+		{At: failpoint.StepDone, Nth: 3},      // before cleanup
+		{At: failpoint.FilesDeleted, Nth: 1},
 	} {
 		killAt(t, laketest.Kinds[i%3], order)
 	}

@@ -1,6 +1,8 @@
 package maintenance_test
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"io/fs"
 	"os"
@@ -43,7 +45,8 @@ type lake struct {
 	place  laketest.Place
 	attach []string
 	client *laketest.DuckDB
-	trace  func(sql string)
+	// ctx, if set, is the one that lakectl runs under.
+	ctx context.Context
 }
 
 func newLake(t *testing.T, place laketest.Place, attach ...string) *lake {
@@ -107,7 +110,7 @@ func (l *lake) with(work func(*ducklake.Lake)) {
 	if l.place.Kind == laketest.KindDuckDB {
 		l.detach()
 	}
-	opened, err := ducklake.Open(l.t.Context(), l.place.Catalog, ducklake.Options{Writable: true, Trace: l.trace})
+	opened, err := ducklake.Open(l.t.Context(), l.place.Catalog, ducklake.Options{Writable: true})
 	must(l.t, err)
 	defer opened.Close()
 	work(opened)
@@ -125,13 +128,14 @@ const checkpoint maintenance.Step = ""
 func (l *lake) try(step maintenance.Step, options maintenance.Options) (report *maintenance.Report, err error) {
 	l.t.Helper()
 	l.with(func(opened *ducklake.Lake) {
+		ctx := cmp.Or(l.ctx, l.t.Context())
 		if step == checkpoint {
-			report, err = maintenance.Checkpoint(l.t.Context(), opened, options)
+			report, err = maintenance.Checkpoint(ctx, opened, options)
 			return
 		}
-		var plan *maintenance.Plan
-		if plan, err = maintenance.PlanStep(l.t.Context(), opened, step, options); err == nil {
-			report, err = plan.Apply(l.t.Context())
+		var plan ducklake.Plan[maintenance.Report]
+		if plan, err = maintenance.PlanStep(ctx, opened, step, options); err == nil {
+			report, err = plan.Apply(ctx)
 		}
 	})
 	return report, err

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/lakectl/lakectl/internal/problem"
-	"github.com/lakectl/lakectl/internal/units"
+	"github.com/lakectl/lakectl/pkg/maintenance/internal/read"
 )
 
 // Options are the policy of all steps. What is left unset comes from the lake's own options.
@@ -59,37 +59,32 @@ type Progress struct {
 	Done, Total int64
 }
 
-// recent is how long another client is assumed to stay in one transaction.
-const recent = time.Hour
+// longestTransaction is how long another client is assumed to stay in one.
+const longestTransaction = time.Hour
 
-func (o Options) progress(p Progress) {
-	if o.Progress != nil {
-		o.Progress(p)
+// inUseFor is how long a snapshot or a file is kept after its last use, whatever else the options say.
+func (o Options) inUseFor() time.Duration {
+	if o.AllowRecent {
+		return 0
 	}
+	return longestTransaction
 }
 
-func (o Options) steps() []Step {
-	return slices.DeleteFunc(slices.Clone(steps), func(step Step) bool {
-		return slices.Contains(o.Skip, step) || (step == Expire || step == Cleanup) && !o.inShard(0)
+func (o Options) selection() read.Selection {
+	return read.Selection{Names: o.Tables, Shard: o.Shard, Shards: o.Shards}
+}
+
+func (o Options) checkpointSteps() []Step {
+	return slices.DeleteFunc(slices.Clone(allSteps), func(step Step) bool {
+		lakeWide := step == Expire || step == Cleanup
+		return slices.Contains(o.Skip, step) || (lakeWide && !o.selection().InShard(0))
 	})
 }
 
-func (o Options) inShard(table int64) bool {
-	return o.Shards == 0 || table%int64(o.Shards) == int64(o.Shard%o.Shards)
-}
-
-// floor is the latest moment at which something may have been in use and still be removed.
-func (o Options) floor(now time.Time) time.Time {
-	if o.AllowRecent {
-		return now
-	}
-	return now.Add(-recent)
-}
-
-func (o Options) validate() error {
-	for _, step := range o.Skip {
-		if !slices.Contains(steps, step) {
-			return errUnknownStep(step)
+func (o Options) validate(steps []Step) error {
+	for _, step := range slices.Concat(steps, o.Skip) {
+		if !slices.Contains(allSteps, step) {
+			return problem.Usage("there is no step %q", step).Hint("the steps are flush, expire, compact and cleanup")
 		}
 	}
 	switch {
@@ -105,21 +100,4 @@ func (o Options) validate() error {
 		return problem.Usage("there is no shard %d of %d", o.Shard, o.Shards).Hint("give I/N with I from 0 to N-1")
 	}
 	return nil
-}
-
-// storedDuration reads a lake option, which the empty text unsets.
-func storedDuration(key, text string) (*time.Duration, error) {
-	if text == "" {
-		return nil, nil
-	}
-	d, err := units.ParseDuration(text)
-	if err != nil {
-		return nil, errStoredOption(key, text)
-	}
-	return &d, nil
-}
-
-func errStoredOption(key, text string) error {
-	return problem.New("the lake's option %s has the unusable value %q", key, text).
-		Hint("correct it with `lakectl options set %s VALUE`", key)
 }

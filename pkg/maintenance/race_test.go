@@ -14,6 +14,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
+	"github.com/lakectl/lakectl/internal/failpoint"
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/pkg/ducklake"
@@ -23,14 +24,8 @@ import (
 // The catalogs that admit two clients at once.
 var sharedKinds = []string{laketest.KindPostgres, laketest.KindSQLite}
 
-// when calls act each time that lakectl is about to run a statement with the given start.
-func (l *lake) when(prefix string, act func()) {
-	l.trace = func(sql string) {
-		if strings.HasPrefix(sql, prefix) {
-			act()
-		}
-	}
-}
+// when calls act each time that lakectl reaches a failpoint.
+func (l *lake) when(name failpoint.Name, act func()) { l.ctx = laketest.At(l.t, name, act) }
 
 func TestMaintenanceRacingAWriterInBothOrders(t *testing.T) {
 	t.Parallel()
@@ -65,12 +60,12 @@ func (l *lake) race(step maintenance.Step, table, name, write string, writerFirs
 		INSERT INTO %s VALUES (200, 0), (201, 0); DELETE FROM %s WHERE id = 5`)
 	options := maintenance.Options{Tables: []string{table}}
 	if writerFirst {
-		l.when("COPY", sync.OnceFunc(func() { both(write) }))
+		l.when(failpoint.BeforeFileWrite, sync.OnceFunc(func() { both(write) }))
 	} else {
 		l.exec("BEGIN; " + fmt.Sprintf(write, table))
 	}
 	report := l.run(step, options)
-	l.trace = nil
+	l.ctx = nil
 	done := map[maintenance.Step]*maintenance.TablesReport{maintenance.Flush: report.Flush, maintenance.Compact: report.Compact}[step]
 	equal(l.t, name+": status and commits", fmt.Sprint(done.Tables[0].Status, done.Snapshots), "done1")
 	if !writerFirst {
@@ -91,7 +86,7 @@ func TestATableThatStaysBusyIsDeferred(t *testing.T) {
 	l := newLake(t, laketest.NewPlace(t, laketest.KindPostgres))
 	l.exec("CREATE TABLE t AS FROM range(100) r(id); INSERT INTO t FROM range(100, 200)")
 	deleted := 0
-	l.when("COPY", func() { deleted++; l.exec(fmt.Sprint("DELETE FROM t WHERE id = ", deleted)) })
+	l.when(failpoint.BeforeFileWrite, func() { deleted++; l.exec(fmt.Sprint("DELETE FROM t WHERE id = ", deleted)) })
 	equal(t, "status", l.run(maintenance.Compact, defaults).Compact.Tables[0].Status, maintenance.Deferred)
 	l.expect("SELECT sum(id) FROM t", fmt.Sprint(19900-deleted*(deleted+1)/2))
 	equal(t, "files, with those of lost attempts discarded", len(l.stored()), 2)
@@ -101,7 +96,7 @@ func TestADropDuringAFlushWins(t *testing.T) {
 	t.Parallel()
 	l := newLake(t, laketest.NewPlace(t, laketest.KindPostgres))
 	l.exec("CREATE TABLE t AS SELECT 1 AS id")
-	l.when("COPY", func() { l.exec("DROP TABLE t") })
+	l.when(failpoint.BeforeFileWrite, func() { l.exec("DROP TABLE t") })
 	equal(t, "commits", l.run(maintenance.Flush, defaults).Flush.Snapshots, 0)
 	l.expect("FROM t AT (VERSION => 1)", "1")
 }
@@ -129,7 +124,7 @@ func TestATagRacingExpiryInBothOrders(t *testing.T) {
 					must(t, tag(2))
 				}
 			}
-			l.when("DELETE FROM ducklake_view", sync.OnceFunc(func() {
+			l.when(failpoint.ExpiryFilesRemoved, sync.OnceFunc(func() {
 				go func() { late <- tag(3) }()
 				select {
 				case err := <-late:
@@ -172,7 +167,7 @@ func TestOverlappingRunsLeaveEachOthersTablesAlone(t *testing.T) {
 			l := newLake(t, laketest.NewPlace(t, kind))
 			l.exec("CREATE TABLE a AS SELECT 1 AS id; CREATE TABLE b AS SELECT 2 AS id")
 			other := newLake(t, l.place)
-			l.when("COPY", func() {
+			l.when(failpoint.BeforeFileWrite, func() {
 				report := other.run(checkpoint, defaults)
 				equal(t, "the other run's tables", fmt.Sprint(report.Flush.Tables[0].Status, " ", report.Flush.Tables[1].Status), "busy done")
 				_, err := other.try(checkpoint, defaults)
@@ -265,7 +260,7 @@ func TestOneTablesConflictCostsNoOtherItsWork(t *testing.T) {
 		l.exec("CREATE TABLE " + table + " AS FROM range(3) r(id)")
 	}
 	copies := 0
-	l.when("COPY", func() {
+	l.when(failpoint.BeforeFileWrite, func() {
 		if copies++; copies == 2 {
 			l.exec("DELETE FROM b WHERE id = 1")
 		}

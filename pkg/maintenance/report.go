@@ -39,9 +39,9 @@ type TablesReport struct {
 }
 
 // Work counts what was moved. A plan cannot know what will be written, and
-// gives one file for each batch and no bytes.
+// gives one file for each task and no bytes.
 type Work struct {
-	// Rows and Deletes are the inlined rows and delete marks that a flush took out of the catalog.
+	// Rows and Deletes are the inlined rows and deletes that a flush took out of the catalog.
 	Rows    int64 `json:"rows"`
 	Deletes int64 `json:"deletes"`
 	// FilesReplaced are the data files that a compaction took in.
@@ -51,19 +51,8 @@ type Work struct {
 	FilesWritten int64 `json:"files_written"`
 	HistoryFiles int64 `json:"history_files"`
 	BytesWritten int64 `json:"bytes_written"`
-	// Snapshots is the number of commits. Small batches share one, so a plan gives the most that there can be.
+	// Snapshots is the number of commits. Small tasks share one, so a plan gives the most that there can be.
 	Snapshots int64 `json:"snapshots"`
-}
-
-func (w *Work) add(more Work) {
-	w.Rows += more.Rows
-	w.Deletes += more.Deletes
-	w.FilesReplaced += more.FilesReplaced
-	w.BytesReplaced += more.BytesReplaced
-	w.FilesWritten += more.FilesWritten
-	w.HistoryFiles += more.HistoryFiles
-	w.BytesWritten += more.BytesWritten
-	w.Snapshots += more.Snapshots
 }
 
 // Status is what became of a table's work.
@@ -86,12 +75,6 @@ type TableReport struct {
 	Work
 	// Reasons say why files or rows were left.
 	Reasons []string `json:"reasons"`
-}
-
-func (r *TablesReport) add(table TableReport) {
-	table.Reasons = append([]string{}, table.Reasons...)
-	r.Work.add(table.Work)
-	r.Tables = append(r.Tables, table)
 }
 
 // ExpireReport is the outcome of an expiry.

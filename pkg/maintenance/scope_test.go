@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
+	"github.com/lakectl/lakectl/internal/failpoint"
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/internal/lifecycle"
 	"github.com/lakectl/lakectl/pkg/ducklake"
@@ -187,12 +189,7 @@ func TestARunThatWasPlannedOnAnotherStateCommitsNothing(t *testing.T) {
 			t.Parallel()
 			l := newLake(t, laketest.NewPlace(t, laketest.KindPostgres))
 			l.exec("CREATE TABLE t AS FROM range(50) r(id); INSERT INTO t FROM range(50)")
-			l.trace = func(sql string) {
-				if strings.Contains(sql, "JOIN (SELECT unnest") && change != "" { // the files are written, and not yet committed
-					l.exec(change)
-					change = ""
-				}
-			}
+			l.when(failpoint.FilesWritten, sync.OnceFunc(func() { l.exec(change) }))
 			report, _ := l.try(maintenance.Compact, defaults)
 			says(t, report.Failures, phrase)
 			l.expectSnapshots("0 1 2")
@@ -200,18 +197,14 @@ func TestARunThatWasPlannedOnAnotherStateCommitsNothing(t *testing.T) {
 	}
 }
 
-func TestSmallBatchesShareASnapshotWhenCommitsAreSlow(t *testing.T) {
+func TestSmallTasksShareASnapshotWhenCommitsAreSlow(t *testing.T) {
 	l := localLake(t)
 	var script strings.Builder
 	for i := range 80 {
 		fmt.Fprintf(&script, "CREATE TABLE t%d AS SELECT 1 AS id;", i)
 	}
 	l.exec("BEGIN;" + script.String() + "COMMIT")
-	l.trace = func(sql string) {
-		if strings.HasPrefix(sql, "INSERT INTO ducklake_snapshot_changes") {
-			time.Sleep(600 * time.Millisecond)
-		}
-	}
+	l.when(failpoint.BeforeCommit, func() { time.Sleep(600 * time.Millisecond) })
 	if flush := l.run(maintenance.Flush, defaults).Flush; flush.FilesWritten != 80 || flush.Snapshots > 8 {
 		t.Errorf("%d files in %d snapshots", flush.FilesWritten, flush.Snapshots)
 	}

@@ -2,6 +2,7 @@ package maintenance
 
 import (
 	"context"
+	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
@@ -10,11 +11,10 @@ import (
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
-// UnlockOptions say which leases [Unlock] clears.
+// UnlockOptions say which leases [PlanUnlock] clears.
 type UnlockOptions struct {
 	// Force also clears those of runs that may still be alive. Such a run can then commit nothing more.
-	Force  bool
-	DryRun bool
+	Force bool
 }
 
 // UnlockReport lists the runs that held leases.
@@ -29,45 +29,54 @@ type LockedRun struct {
 	Cleared bool   `json:"cleared"`
 }
 
-// Unlock clears the leases of dead runs. It is needed only to spare the minute
-// for which a run that was killed on another machine blocks the next.
-// The error is [ducklake.ErrBusy] if a run that may be alive keeps its leases.
-func Unlock(ctx context.Context, lake *ducklake.Lake, options UnlockOptions) (*UnlockReport, error) {
-	c := session.Of(lake).Catalog
-	var report UnlockReport
-	var clearable []string
-	if err := c.Read(ctx, func(tx *catalog.Tx) error {
-		report, clearable = UnlockReport{Runs: []LockedRun{}}, nil
+// PlanUnlock finds the leases of dead runs. Clearing them only spares the minute for which a run that was killed on
+// another machine blocks the next. The plan's error is [ducklake.ErrBusy] if a run that may be alive keeps its leases.
+func PlanUnlock(ctx context.Context, lake *ducklake.Lake, options UnlockOptions) (ducklake.Plan[UnlockReport], error) {
+	s := session.Of(lake)
+	return catalog.Get(ctx, s.Catalog, func(tx *catalog.Tx) (ducklake.Plan[UnlockReport], error) {
 		now, err := tx.Now(ctx)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		leases, err := state.Leases(ctx, tx)
-		at := map[string]int{}
+		if err != nil {
+			return nil, err
+		}
+		p := &unlockPlan{session: s}
 		for _, lease := range leases {
-			if _, seen := at[lease.Run]; !seen {
-				run := LockedRun{Holder: lease.Holder(), Cleared: options.Force || lease.Dead(now)}
-				if at[lease.Run], report.Runs = len(report.Runs), append(report.Runs, run); run.Cleared {
-					clearable = append(clearable, lease.Run)
-				}
+			if !slices.Contains(p.ids, lease.Run) {
+				p.ids = append(p.ids, lease.Run)
+				p.runs = append(p.runs, LockedRun{Holder: lease.Holder(), Cleared: options.Force || lease.Dead(now)})
 			}
-			report.Runs[at[lease.Run]].Leases++
+			p.runs[slices.Index(p.ids, lease.Run)].Leases++
 		}
-		return err
-	}); err != nil {
-		return nil, err
+		return p, nil
+	})
+}
+
+type unlockPlan struct {
+	session *session.Session
+	runs    []LockedRun
+	ids     []string // of runs
+}
+
+func (p *unlockPlan) Preview(context.Context) (*UnlockReport, error) {
+	report := &UnlockReport{Runs: append([]LockedRun{}, p.runs...)}
+	if slices.ContainsFunc(p.runs, func(run LockedRun) bool { return !run.Cleared }) {
+		return report, problem.New("a run that may be alive holds leases").
+			Hint("wait a minute, or add --force if you know that it is dead").Kind(problem.ErrBusy)
 	}
-	for _, run := range clearable {
-		if options.DryRun {
-			break
+	return report, nil
+}
+
+func (p *unlockPlan) Apply(ctx context.Context) (*UnlockReport, error) {
+	for i, run := range p.runs {
+		if !run.Cleared {
+			continue
 		}
-		if err := c.WriteLocked(ctx, func(tx *catalog.Tx) error { return state.Release(ctx, tx, run) }); err != nil {
+		if err := p.session.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error { return state.Release(ctx, tx, p.ids[i]) }); err != nil {
 			return nil, err
 		}
 	}
-	if len(clearable) < len(report.Runs) {
-		return &report, problem.New("a run that may be alive holds leases").
-			Hint("wait a minute, or add --force if you know that it is dead").Kind(problem.ErrBusy)
-	}
-	return &report, nil
+	return p.Preview(ctx)
 }

@@ -210,7 +210,9 @@ func TestAWideSortedTableIsMergedWithinTheMemoryLimit(t *testing.T) {
 	l.detach()
 	opened, err := ducklake.Open(t.Context(), l.place.Catalog, ducklake.Options{Writable: true, MemoryLimit: 256e6, Threads: 8})
 	must(t, err)
-	report, err := maintenance.RunStep(t.Context(), opened, maintenance.Compact, defaults)
+	plan, err := maintenance.PlanStep(t.Context(), opened, maintenance.Compact, defaults)
+	must(t, err)
+	report, err := plan.Apply(t.Context())
 	if err := errors.Join(err, opened.Close()); err != nil {
 		t.Fatal(err, report.Failures)
 	}

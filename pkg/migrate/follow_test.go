@@ -145,9 +145,7 @@ func TestCopyEndsTheDependence(t *testing.T) {
 }
 
 func TestImportWhileOthersCommit(t *testing.T) {
-	if !failpoint.Enabled {
-		t.Skip("it needs the build tag failpoints")
-	}
+	laketest.NeedFailpoints(t)
 	t.Parallel()
 	l, tb := lakeAt(t, laketest.NewPlace(t, laketest.KindPostgres)), newTable(t, "1 id long")
 	a := tb.Data(ids(0, 4))

@@ -23,8 +23,8 @@ func LastUserCommit(ctx context.Context, tx *catalog.Tx) (time.Time, error) {
 	return retained, err
 }
 
-// SaveLastUserCommit lets [LastUserCommit] outlast an expiry.
-func SaveLastUserCommit(ctx context.Context, tx *catalog.Tx) error {
+// saveLastUserCommit lets [LastUserCommit] outlast an expiry.
+func saveLastUserCommit(ctx context.Context, tx *catalog.Tx) error {
 	last, err := LastUserCommit(ctx, tx)
 	if err != nil || last.IsZero() {
 		return err

@@ -21,9 +21,9 @@ func DroppedNames(ctx context.Context, tx *catalog.Tx) ([]catalog.Table, error) 
 
 func droppedFields(t *catalog.Table) []any { return []any{&t.ID, &t.Schema, &t.Name, &t.End} }
 
-// SaveDroppedNames comes before an expiry removes objects. It saves the names of
+// saveDroppedNames comes before an expiry removes objects. It saves the names of
 // those that the given snapshots ended, and forgets those ended by the expired.
-func SaveDroppedNames(ctx context.Context, tx *catalog.Tx, droppedIn, expired []int64) error {
+func saveDroppedNames(ctx context.Context, tx *catalog.Tx, droppedIn, expired []int64) error {
 	ended, err := engine.Collect(ctx, backend.Of(tx).Conn, `
 		SELECT id, coalesce(schema_name, ''), name, o.end_snapshot FROM (
 			SELECT table_id AS id, schema_id, table_name AS name, end_snapshot FROM ducklake_table

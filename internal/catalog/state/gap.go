@@ -32,8 +32,8 @@ func Gaps(ctx context.Context, tx *catalog.Tx) (map[int64]time.Time, error) {
 	return began, err
 }
 
-// RecordGaps adds gaps, and forgets those whose preceding snapshot is among the expired.
-func RecordGaps(ctx context.Context, tx *catalog.Tx, opened []Gap, expired []int64) error {
+// recordGaps adds gaps, and forgets those whose preceding snapshot is among the expired.
+func recordGaps(ctx context.Context, tx *catalog.Tx, opened []Gap, expired []int64) error {
 	if _, err := remove(ctx, tx, gaps, engine.Among("after_snapshot", expired)); err != nil {
 		return err
 	}

@@ -31,6 +31,9 @@ type Lease struct {
 	process             process
 }
 
+// TableResource is what a run leases to rewrite a table's files.
+func TableResource(table int64) string { return fmt.Sprint("table:", table) }
+
 // Holder says who has the lease.
 func (l Lease) Holder() string { return fmt.Sprintf("process %d on %s", l.process.pid, l.Host) }
 

@@ -60,3 +60,6 @@ func FollowsUpload(ctx context.Context, path, id string) (bool, error) {
 	ids, err := uploads(ctx, conn, "later")
 	return slices.Contains(ids, id), err
 }
+
+// CanBeUploaded reports whether a catalog file can note its uploads, without which it is only read from a bucket.
+func (l Location) CanBeUploaded() bool { return l.Kind == DuckDB }

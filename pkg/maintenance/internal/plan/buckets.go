@@ -1,0 +1,70 @@
+package plan
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/datafile"
+)
+
+var errBucketsChanged = errors.New("the table's buckets, or the type of their column, have changed within the retained history")
+
+// bucketedSince returns the retained snapshots, from the given one on, at which filters start to go by some buckets.
+func (t *Table) bucketedSince(snapshot int64) []int64 {
+	changes := t.BucketChanges(catalog.Span{Begin: max(snapshot, t.History.Oldest())})
+	return slices.DeleteFunc(changes, func(at int64) bool { return !catalog.PartitioningAt(t.Partitionings, at).HasBuckets() })
+}
+
+// Partitioner says how to partition rows that have the columns of a snapshot: as the table then was,
+// unless it has had buckets since. An equality filter skips every file without the right bucket.
+func (t *Table) Partitioner(version int64) (datafile.Partitioner, error) {
+	chosen := catalog.PartitioningAt(t.Partitionings, version)
+	bucketed := t.bucketedSince(version)
+	if len(bucketed) > 0 {
+		chosen = catalog.PartitioningAt(t.Partitionings, bucketed[len(bucketed)-1])
+	}
+	buckets := t.BucketsOfFile(catalog.Some(chosen.ID), version)
+	for _, snapshot := range bucketed {
+		if !buckets.Serve(t.BucketsAt(snapshot)) {
+			return datafile.Partitioner{}, errBucketsChanged
+		}
+	}
+	return datafile.NewPartitionerFor(chosen, t.Columns.At(max(version, chosen.Begin)), t.Columns.At(version))
+}
+
+// bucketCheck tells which of a table's files lookups skip now, and whether they can be written again.
+type bucketCheck struct {
+	table  *Table
+	wanted catalog.Buckets
+	// possible remembers the answers of canRebucket.
+	possible map[int64]bool
+}
+
+func newBucketCheck(t *Table) bucketCheck {
+	b := bucketCheck{table: t, possible: map[int64]bool{}}
+	if catalog.PartitioningAt(t.Partitionings, catalog.Present).HasBuckets() {
+		b.wanted = t.BucketsAt(catalog.Present)
+	}
+	return b
+}
+
+func (b bucketCheck) lacksBuckets(file catalog.FileState) bool {
+	return b.wanted != nil && file.Rows > 0 && !b.table.BucketsOfFile(file.PartitionID, file.Begin).Serve(b.wanted)
+}
+
+// canRebucket reports whether one partitioning is right at every retained snapshot.
+func (b bucketCheck) canRebucket(version int64) bool {
+	if _, known := b.possible[version]; !known {
+		_, err := b.table.Partitioner(version)
+		b.possible[version] = err == nil
+	}
+	return b.possible[version]
+}
+
+// wouldMislead reports whether a merge into a file of newer columns would pass the file's buckets off as hashes of the newer type.
+func (b bucketCheck) wouldMislead(file catalog.FileState, version int64) bool {
+	actual := b.table.BucketsOfFile(file.PartitionID, file.Begin)
+	apparent := b.table.BucketsOfFile(file.PartitionID, max(file.Begin, version))
+	return !slices.Equal(actual, apparent)
+}

@@ -1,0 +1,106 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+)
+
+const (
+	// filesPerTask bounds a task's memory when its files are tiny.
+	filesPerTask = 25_000
+	// A file is merged only if the smaller ones beside it add at least one part in
+	// leastGrowth, so each row is rewritten a logarithmic number of times.
+	leastGrowth = 4
+	// NegligibleSize is that of a file which costs no more to rewrite than to open.
+	NegligibleSize = 256 << 10
+)
+
+// LargestSmall is the size up to which a file is a candidate for its size alone. Any two such files fit in the target.
+func LargestSmall(policy catalog.CompactionPolicy) int64 { return policy.TargetSize / 2 }
+
+// packer decides which files are rewritten together.
+type packer catalog.CompactionPolicy
+
+func (p packer) mostlyDeleted(f catalog.FileState) bool {
+	return f.DeletedRows() > 0 && float64(f.DeletedRows()) >= p.DeleteThreshold*float64(f.Rows)
+}
+
+func (p packer) isCandidate(f catalog.FileState) bool {
+	return f.Size <= LargestSmall(catalog.CompactionPolicy(p)) || p.mostlyDeleted(f)
+}
+
+// weight is about how many bytes a file adds to a merged one.
+func (p packer) weight(f catalog.FileState) int64 {
+	if p.mostlyDeleted(f) {
+		return int64(float64(f.Size) * float64(f.Rows-f.DeletedRows()) / float64(f.Rows))
+	}
+	return f.Size
+}
+
+// pack puts candidates that may be merged in bins, and returns the rest too.
+func (p packer) pack(files []catalog.FileState) (bins [][]catalog.FileState, rest []catalog.FileState) {
+	files, rest = p.worthMerging(files)
+	for _, bin := range p.split(files) {
+		merged, left := p.worthMerging(bin)
+		rest = append(rest, left...)
+		if len(merged) > 0 {
+			slices.SortFunc(merged, byAge)
+			bins = append(bins, merged)
+		}
+	}
+	return bins, rest
+}
+
+// split puts files in bins of about the target size. Neighbours in time
+// stay together, which keeps bounds narrow and row ids consecutive.
+func (p packer) split(files []catalog.FileState) (bins [][]catalog.FileState) {
+	slices.SortFunc(files, byAge)
+	var bin []catalog.FileState
+	var written, read int64
+	for _, file := range files {
+		writesTooMuch := written+p.weight(file) > p.TargetSize
+		readsTooMuch := read+file.Size > leastGrowth*p.TargetSize
+		if len(bin) > 0 && (len(bin) == filesPerTask || writesTooMuch || readsTooMuch) {
+			bins = append(bins, bin)
+			bin, written, read = nil, 0, 0
+		}
+		bin = append(bin, file)
+		written += p.weight(file)
+		read += file.Size
+	}
+	if len(bin) > 0 {
+		bins = append(bins, bin)
+	}
+	return bins
+}
+
+func byAge(a, b catalog.FileState) int {
+	return cmp.Or(cmp.Compare(a.Begin, b.Begin), cmp.Compare(a.RowIDStart.V, b.RowIDStart.V), cmp.Compare(a.ID, b.ID))
+}
+
+// worthMerging leaves out the files that are too large for what the others would add, and a file that has no other.
+func (p packer) worthMerging(files []catalog.FileState) (merged, left []catalog.FileState) {
+	var small []catalog.FileState
+	var added int64
+	for _, file := range files {
+		if p.mostlyDeleted(file) {
+			merged = append(merged, file)
+			added += p.weight(file)
+		} else {
+			small = append(small, file)
+		}
+	}
+	slices.SortStableFunc(small, func(a, b catalog.FileState) int { return cmp.Compare(a.Size, b.Size) })
+	negligible := min(NegligibleSize, p.TargetSize/16)
+	taken := 0
+	for i, file := range small {
+		hasOthers := len(merged)+i > 0
+		if hasOthers && file.Size <= max(leastGrowth*added, negligible) {
+			taken = i + 1
+		}
+		added += file.Size
+	}
+	return append(merged, small[:taken]...), small[taken:]
+}

@@ -1,0 +1,73 @@
+package run
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
+)
+
+// Lease trades the run's leases for the given ones. It returns those that other runs hold.
+func (r *Run) Lease(ctx context.Context, resources ...string) (taken map[string]state.Lease, err error) {
+	if err := r.log(ctx); err != nil {
+		return nil, err
+	}
+	err = r.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) (err error) {
+		taken, err = state.Acquire(ctx, tx, r.entry, resources...)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, lease := range taken {
+		r.Blocker = &lease
+	}
+	if r.stopHeartbeat != nil {
+		return taken, nil
+	}
+	return taken, r.startHeartbeat(ctx)
+}
+
+// LeaseStep takes the lease of a lake-wide step, or notes who has it.
+func (r *Run) LeaseStep(ctx context.Context, step string, also ...string) (taken map[string]state.Lease, ok bool, err error) {
+	if taken, err = r.Lease(ctx, append(also, step)...); err != nil {
+		return nil, false, err
+	}
+	lease, busy := taken[step]
+	if busy {
+		r.Note("The step %s was left to %s, which is running it.", step, lease.Holder())
+	}
+	return taken, !busy, nil
+}
+
+func (r *Run) startHeartbeat(ctx context.Context) error {
+	fork, closeFork, err := r.Catalog.Fork(ctx)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	var heartbeat sync.WaitGroup
+	heartbeat.Go(func() { renewLeases(ctx, fork, r.entry.ID) })
+	r.stopHeartbeat = func() {
+		stop()
+		heartbeat.Wait()
+		closeFork()
+	}
+	return nil
+}
+
+func renewLeases(ctx context.Context, c *catalog.Catalog, run string) {
+	ticker := time.NewTicker(state.LeaseRenewal)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			// If this keeps failing the leases run out, which the next commit notices.
+			_ = c.Write(ctx, func(tx *catalog.Tx) error { return state.Renew(ctx, tx, run) })
+		}
+	}
+}

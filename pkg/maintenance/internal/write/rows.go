@@ -1,0 +1,160 @@
+package write
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/datafile"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+// The columns that a rowSet has beside those of a scan, and the one of its deleted rows.
+const (
+	partitionColumn = "_lakectl_partition"
+	versionColumn   = "_lakectl_version"
+)
+
+// rowSet is rows on their way into files.
+type rowSet struct {
+	columns []catalog.Column
+	// columnsSince is the first snapshot at which the table had these columns.
+	columnsSince int64
+	// queries give the columns, the row id, the snapshots that inserted and deleted each row, and partitionColumn.
+	queries []string
+	count   int64
+	// rowBytes is about what a row takes in Parquet, or 0 if that is unknown.
+	rowBytes int64
+	// held rows are read once into a temporary table. Otherwise their files are read for each statement.
+	held bool
+	// inlined rows come in whatever order the catalog keeps them.
+	inlined     bool
+	partitionID catalog.Optional
+	// place goes by the value of partitionColumn.
+	place func(partition string) (place, error)
+}
+
+// place is a file's partition values and folder.
+type place struct {
+	values []sql.NullString
+	dir    string
+}
+
+// relation returns the rows as a FROM item.
+func (s rowSet) relation(ctx context.Context, conn *engine.Conn) (string, error) {
+	if !s.held {
+		return "(" + strings.Join(s.queries, " UNION ALL ") + ")", nil
+	}
+	return "lakectl_rows", conn.Unordered(ctx, func() error {
+		into := "CREATE OR REPLACE TEMP TABLE lakectl_rows AS "
+		for _, query := range s.queries {
+			if err := conn.Exec(ctx, into+query); err != nil {
+				return err
+			}
+			into = "INSERT INTO lakectl_rows "
+		}
+		return nil
+	})
+}
+
+// part is the rows of one file.
+type part struct {
+	from, partition             string
+	rows                        int64
+	firstRow, lastRow           catalog.Optional
+	firstInserted, lastInserted catalog.Optional
+	firstDeleted, lastDeleted   catalog.Optional
+	digest                      string // empty if it is to be taken while writing
+	// unordered means that the rows come from so many small files that keeping their order would be the main cost.
+	unordered bool
+}
+
+func (p part) consecutive() bool { return p.firstRow.Valid && p.lastRow.V-p.firstRow.V+1 == p.rows }
+
+func (p part) isDeleted() bool { return p.lastDeleted.Valid }
+
+// writeWhole writes rows of which none is deleted, and which the catalog describes, to one file. They are read only as they are written.
+func (w *Writer) writeWhole(ctx context.Context, set rowSet, whole part) (err error) {
+	if whole.from, err = set.relation(ctx, w.tools.Conn); err != nil {
+		return err
+	}
+	return w.writePart(ctx, set, whole)
+}
+
+// writeParts writes rows so that every retained snapshot and change feed stays as it was.
+//
+// Live rows go to one file for each partition. Deleted rows that history still
+// needs go to files of their own, which are registered as having ended with
+// their last deletion, just as if a user had emptied them. So the present table
+// is rid of them at once, expiry later frees them, and no false change appears.
+func (w *Writer) writeParts(ctx context.Context, set rowSet) error {
+	rows, err := set.relation(ctx, w.tools.Conn)
+	if err != nil {
+		return err
+	}
+	parts, err := w.parts(ctx, set, rows, "("+datafile.Died+" IS NULL)::INTEGER")
+	if err != nil {
+		return err
+	}
+	var read int64
+	for _, p := range parts {
+		read += p.rows
+	}
+	if read != set.count {
+		return errMiscounted(read, set.count)
+	}
+	if slices.ContainsFunc(parts, part.isDeleted) {
+		deleted, err := w.deletedParts(ctx, set, rows)
+		if err != nil {
+			return err
+		}
+		parts = append(slices.DeleteFunc(parts, part.isDeleted), deleted...)
+	}
+	for _, p := range parts {
+		if err := w.writePart(ctx, set, p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// deletedParts has the deleted rows that history needs. The feed looks a deletion up by row id, so two versions of one row cannot share a file.
+func (w *Writer) deletedParts(ctx context.Context, set rowSet, rows string) ([]part, error) {
+	unneeded := w.Table.History.Unneeded(datafile.Born, datafile.Died)
+	err := w.tools.Conn.Exec(ctx, fmt.Sprintf(`
+		CREATE OR REPLACE TEMP TABLE lakectl_deleted_rows AS
+		SELECT *, row_number() OVER (PARTITION BY %s ORDER BY %s, %s) AS %s
+		FROM %s WHERE %[3]s IS NOT NULL AND NOT %[6]s`,
+		datafile.RowID, datafile.Born, datafile.Died, versionColumn, rows, unneeded))
+	if err != nil {
+		return nil, err
+	}
+	return w.parts(ctx, set, "lakectl_deleted_rows", versionColumn)
+}
+
+func errMiscounted(read, stated int64) error {
+	return problem.New("its files hold %d rows where the catalog says %d", read, stated).Hint("`lakectl check --deep` says which are affected")
+}
+
+// parts sums up a relation by partition and by one more integer key.
+func (w *Writer) parts(ctx context.Context, set rowSet, relation, key string) ([]part, error) {
+	query := fmt.Sprintf(`
+		SELECT %s, %s, count(*), min(%s), max(%[3]s), min(%s), max(%[4]s), min(%s), max(%[5]s), %s
+		FROM %s GROUP BY 1, 2 ORDER BY 1, 2`,
+		partitionColumn, key, datafile.RowID, datafile.Born, datafile.Died, datafile.Digest(set.columns), relation)
+	var parts []part
+	err := w.tools.Conn.Select(ctx, query, func(row engine.Row) error {
+		var p part
+		var value int64
+		err := row.Scan(&p.partition, &value, &p.rows, &p.firstRow, &p.lastRow,
+			&p.firstInserted, &p.lastInserted, &p.firstDeleted, &p.lastDeleted, &p.digest)
+		p.from = fmt.Sprintf("(FROM %s WHERE %s = %s AND %s = %d)", relation, partitionColumn, engine.Literal(p.partition), key, value)
+		parts = append(parts, p)
+		return err
+	})
+	return parts, err
+}
