@@ -1,0 +1,77 @@
+package catalog
+
+import (
+	"errors"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
+	"github.com/lakectl/lakectl/internal/laketest"
+)
+
+// mysqlLake has a table of names that MySQL's collation takes for the same, and that need escapes.
+func mysqlLake(t *testing.T) (laketest.Place, *Catalog, backend.LazyTable) {
+	place := newLake(t, laketest.KindMySQL)
+	c, _ := open(t, place)
+	table := backend.LazyTable{Name: "lakectl_names", Definition: "id BIGINT, name VARCHAR"}
+	must(t, c.WriteLocked(t.Context(), func(tx *Tx) error {
+		return table.Insert(t.Context(), tx.sql, []any{1, "e"}, []any{1, "E"}, []any{1, "é"}, []any{2, `it's \`}, []any{3, nil})
+	}))
+	return place, c, table
+}
+
+func expectNames(t *testing.T, c *Catalog, want string) {
+	t.Helper()
+	var got string
+	must(t, c.Read(t.Context(), func(tx *Tx) error {
+		return tx.sql.Get(t.Context(), "SELECT string_agg(concat(id, name), ' ' ORDER BY id, name) FROM lakectl_names", &got)
+	}))
+	if got != want {
+		t.Errorf("the rows are %s, want %s", got, want)
+	}
+}
+
+func TestMySQLChangesJustTheRowsThatDuckDBChooses(t *testing.T) {
+	t.Parallel()
+	_, c, table := mysqlLake(t)
+	ctx := t.Context()
+	expectNames(t, c, `1E 1e 1é 2it's \ 3`)
+	change := func(tx *Tx) error {
+		if _, err := table.Delete(ctx, tx.sql, "name = 'E' OR name IS NULL AND id IN (SELECT max(id) FROM lakectl_names)"); err != nil {
+			return err
+		}
+		update := backend.Update{Table: table.Name, Set: map[string]string{"id": "t.id + step"}, From: "range(10, 11) r(step)", Where: "name > 'f'"}
+		return tx.sql.Update(ctx, update)
+	}
+
+	refused := errors.New("refused")
+	err := c.WriteLocked(ctx, func(tx *Tx) error {
+		return errors.Join(change(tx), tx.sql.DropTable(ctx, table.Name), refused)
+	})
+	if err == nil || err.Error() != refused.Error() {
+		t.Fatalf("got the error %v", err)
+	}
+	expectNames(t, c, `1E 1e 1é 2it's \ 3`)
+
+	must(t, c.WriteLocked(ctx, change))
+	expectNames(t, c, `1e 11é 12it's \`)
+}
+
+func TestMySQLsWritersTakeTurns(t *testing.T) {
+	t.Parallel()
+	place, first, table := mysqlLake(t)
+	second, _ := open(t, place)
+	// Each adds a row after the highest that it sees, so two that saw the same would add the same.
+	addNext := func(tx *Tx) error {
+		return tx.sql.InsertFrom(t.Context(), table.Name, table.Columns(), "SELECT max(id) + 1, 'next' FROM lakectl_names")
+	}
+	var writers errgroup.Group
+	for _, c := range []*Catalog{first, second} {
+		writers.Go(func() error {
+			return errors.Join(c.Write(t.Context(), addNext), c.Write(t.Context(), addNext), c.Write(t.Context(), addNext))
+		})
+	}
+	must(t, writers.Wait())
+	expectNames(t, first, `1E 1e 1é 2it's \ 3 4next 5next 6next 7next 8next 9next`)
+}
