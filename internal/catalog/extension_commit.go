@@ -74,5 +74,5 @@ func (c *Catalog) lookUpLakeCommit(ctx context.Context, before int64, commitID s
 	return Optional{}, problem.New(message, c.Location, before).
 		Hint("look at `lakectl snapshots` before you repeat the command, and run `lakectl check`: " +
 			"the DuckLake extension deletes the new files of such a commit").
-		Kind(problem.ErrInDoubt).Because(failure.Unclassified(cause))
+		Kind(problem.ErrInDoubt)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/remedy"
 )
 
 // What the DuckLake extension calls its own things. The connections here are those to the attached lake.
@@ -43,16 +44,16 @@ func withPrefix(functions ...string) []string {
 
 // MaintenanceFunctions run the extension's own maintenance, which knows nothing of tags, holds,
 // foreign files and open transactions. Each has the command of lakectl's that does its job.
-var MaintenanceFunctions = map[string]string{
-	"ducklake_cleanup_old_files":     "cleanup",
-	"ducklake_delete_orphaned_files": "cleanup --orphans",
-	"ducklake_expire_snapshots":      "expire",
-	"ducklake_flush_inlined_data":    "flush",
-	"ducklake_merge_adjacent_files":  "compact",
-	"ducklake_rewrite_data_files":    "compact",
-	"merge_adjacent_files":           "compact",
-	"checkpoint":                     "checkpoint",
-	"force_checkpoint":               "checkpoint",
+var MaintenanceFunctions = map[string]remedy.Name{
+	"ducklake_cleanup_old_files":     "`lakectl cleanup`",
+	"ducklake_delete_orphaned_files": remedy.DeleteOrphans,
+	"ducklake_expire_snapshots":      "`lakectl expire`",
+	"ducklake_flush_inlined_data":    "`lakectl flush`",
+	"ducklake_merge_adjacent_files":  "`lakectl compact`",
+	"ducklake_rewrite_data_files":    "`lakectl compact`",
+	"merge_adjacent_files":           "`lakectl compact`",
+	"checkpoint":                     "`lakectl checkpoint`",
+	"force_checkpoint":               "`lakectl checkpoint`",
 }
 
 // IsMaintenanceOperator reports whether a step of DuckDB's plan runs the extension's own maintenance.

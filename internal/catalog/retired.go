@@ -8,6 +8,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 )
 
 // Retirement is why a catalog must not be written to. The zero value is a live catalog.
@@ -40,18 +41,18 @@ func (s Settings) Retired() Retirement {
 func (c *Catalog) CheckLive() error { return c.Settings.checkLive(c.Location) }
 
 func (s Settings) checkLive(location Location) error {
-	const restore = "to make a working lake of it, run `lakectl migrate catalog --to LOCATION` on it"
+	const restore = "to make a working lake of it, run %s on it"
 	switch reason := s.Retired(); reason {
 	case "":
 		return nil
 	case Superseded:
 		successor, _ := s.Option(successorKey)
 		return problem.New("the catalog %s is superseded: the lake has moved to %s", location, successor).
-			Hint("name that one with --catalog, or in lakectl.toml").Because(ErrReadOnly)
+			Hint("name that one with %s, or in lakectl.toml", remedy.Catalog).Because(ErrReadOnly)
 	case Published:
-		return problem.New("%s is a published copy, which is only read", location).Hint(restore).Because(ErrReadOnly)
+		return problem.New("%s is a published copy, which is only read", location).Hint(restore, remedy.MoveCatalog).Because(ErrReadOnly)
 	default:
-		return problem.New("%s is a %s, which is only read", location, reason).Hint(restore).Because(ErrReadOnly)
+		return problem.New("%s is a %s, which is only read", location, reason).Hint(restore, remedy.MoveCatalog).Because(ErrReadOnly)
 	}
 }
 

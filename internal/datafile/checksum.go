@@ -11,6 +11,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
@@ -72,7 +73,7 @@ func VerifyChecksums(ctx context.Context, store *storage.Client, files []catalog
 	for i, file := range recorded {
 		if sums[i] != file.Checksum {
 			return problem.New("the file %s has changed since its checksum was recorded", names[i]).
-				Hint("put it back from a backup; `lakectl check --deep` lists all such files").Because(ErrChanged)
+				Hint("put it back from a backup; %s lists all such files", remedy.DeepCheck).Because(ErrChanged)
 		}
 	}
 	return nil

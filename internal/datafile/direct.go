@@ -16,6 +16,7 @@ import (
 	"github.com/lakectl/lakectl/internal/flatfile"
 	"github.com/lakectl/lakectl/internal/footer"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/internal/units"
 )
@@ -76,7 +77,7 @@ func (f *Files) Merge(ctx context.Context, to Target, flat Flat, source Source) 
 	if input, ok := errors.AsType[*flatfile.InputError](err); ok && ctx.Err() == nil {
 		// The input may be a copy, which has kept the file's name.
 		return file, problem.New("the file %s cannot be merged: %v", filepath.Base(input.Path), input.Err).
-			Hint("`lakectl check --deep` says whether it is damaged; if it is not, please report this").Because(err)
+			Hint("%s says whether it is damaged; if it is not, please report this", remedy.DeepCheck).Because(err)
 	}
 	return file, err
 }

@@ -92,9 +92,6 @@ func ofAll(errs []error) Reason {
 // WithReason gives a reason to an error of lakectl's own, whatever it wraps.
 func WithReason(reason Reason, err error) error { return &classified{err, reason} }
 
-// Unclassified keeps an error as a cause from which nothing may be concluded, such as that another attempt is safe.
-func Unclassified(err error) error { return WithReason(Unrecognised, err) }
-
 type classified struct {
 	error
 	reason Reason

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
@@ -104,12 +105,13 @@ type ReferenceReader struct {
 // Overwritten is the error for a file whose rows are no longer those that an earlier run brought.
 func Overwritten(path string) error {
 	return problem.New("%s has changed since it was imported", path).Kind(problem.ErrUnsound).
-		Hint("pass --resync to make the table match the folder, or restore the file")
+		Hint("pass %s to make the table match the folder, or restore the file", remedy.Resync)
 }
 
 // RolledBack is the error for a source whose history no longer leads through the version last imported.
 func RolledBack(version string) error {
 	return problem.New("the source was rolled back or replaced: its history no longer leads through %s, the last one imported", version).
-		Hint("pass --resync to bring the table to the source's present state in one new snapshot, or import it afresh with --as").
+		Hint("pass %s to bring the table to the source's present state in one new snapshot, or import it afresh with %s",
+			remedy.Resync, remedy.As).
 		Kind(problem.ErrConflict)
 }

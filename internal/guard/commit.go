@@ -13,6 +13,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/session"
 )
 
@@ -44,7 +45,7 @@ func FinishCommits(ctx context.Context, s *session.Session, snapshots ...int64) 
 	}
 	if err := errors.Join(addSchemaVersions(ctx, s), recordChecksums(ctx, s, snapshots)); err != nil {
 		s.Engine.Notify(fmt.Sprintf(
-			"The commit was made, but its files may have no checksums: %v. `lakectl check --deep --repair` completes it.", err))
+			"The commit was made, but its files may have no checksums: %v. %s completes it.", err, remedy.DeepRepair))
 	}
 }
 

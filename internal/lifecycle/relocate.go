@@ -216,7 +216,7 @@ func (r *Relocation) Apply(ctx context.Context) error {
 		return problem.Usage("the lake was opened read-only").Hint("open it with Options.Writable")
 	}
 	if r.claim {
-		if err := reclaim.Mark(ctx, s.Catalog, s.Storage, r.To); err != nil {
+		if err := reclaim.ClaimEmpty(ctx, s.Catalog, s.Storage, r.To); err != nil {
 			return err
 		}
 	}

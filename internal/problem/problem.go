@@ -54,7 +54,8 @@ func (e *Error) Kind(kind error) *Error {
 	return e
 }
 
-// Because keeps the underlying error for [errors.Is] without showing its text.
+// Because keeps the underlying error for [errors.Is] without showing its text. A problem goes without one only where
+// a caller would conclude wrongly from it: that a lake's file is gone when a configuration file is, or that a commit in doubt has failed.
 func (e *Error) Because(cause error) *Error {
 	e.cause = cause
 	return e

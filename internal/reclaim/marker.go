@@ -13,6 +13,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
@@ -58,7 +59,7 @@ func ReadMarker(ctx context.Context, store *storage.Client, dir string) (*Marker
 	var marker Marker
 	if err := json.Unmarshal(content, &marker); err != nil || marker.Version == 0 {
 		return nil, problem.New("the marker %s is damaged", path).
-			Hint("if no other catalog uses this data path, run `lakectl cleanup --take-over`").Because(errBadMarker)
+			Hint("if no other catalog uses this data path, run %s", remedy.TakeOver).Because(errBadMarker)
 	}
 	if marker.Version > markerVersion {
 		return nil, problem.New("the marker %s was written by a newer lakectl", path).Hint("install a newer lakectl")
@@ -89,7 +90,7 @@ func CheckVacant(ctx context.Context, store *storage.Client, dir string) error {
 			return err
 		}
 		return problem.New("the data path %s already holds files, such as %s", dir, object.Path).
-			Hint("choose an empty folder with --data-path")
+			Hint("choose an empty folder with %s", remedy.DataPath)
 	}
 	return CheckOutside(ctx, store, dir)
 }
@@ -100,7 +101,7 @@ func CheckOutside(ctx context.Context, store *storage.Client, dir string) error 
 		_, err := store.Stat(ctx, storage.Join(above, MarkerName))
 		if err == nil {
 			return problem.New("the data path %s lies inside %s, which belongs to another lake", dir, above).
-				Hint("choose a folder outside it with --data-path")
+				Hint("choose a folder outside it with %s", remedy.DataPath)
 		}
 		// Credentials are often limited to the lake's own prefix.
 		if class := failure.Of(err); class != failure.NotFound && class != failure.Denied {
@@ -125,5 +126,5 @@ func errTaken(ctx context.Context, store *storage.Client, dir string) error {
 		return problem.New("the data path %s belongs to another lake, whose creation has not finished", dir).
 			Hint("if that has failed, delete %s", storage.Join(dir, MarkerName))
 	}
-	return problem.New("the data path %s belongs to another lake", dir).Hint("choose an empty folder with --data-path")
+	return problem.New("the data path %s belongs to another lake", dir).Hint("choose an empty folder with %s", remedy.DataPath)
 }

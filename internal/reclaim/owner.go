@@ -8,6 +8,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
@@ -62,7 +63,7 @@ func CheckOwner(ctx context.Context, c *catalog.Catalog, store *storage.Client) 
 		return o, nil
 	}
 	o.Refusal = refusal.Because(ErrNotOwner).
-		Hint("nothing was deleted; if no other catalog uses these files any more, run `lakectl cleanup --take-over`")
+		Hint("nothing was deleted; if no other catalog uses these files any more, run %s", remedy.TakeOver)
 	return o, nil
 }
 
@@ -123,8 +124,8 @@ func (o Ownership) Claim(ctx context.Context, c *catalog.Catalog, store *storage
 	return WriteMarker(ctx, store, c.Settings.DataPath, o.own, storage.Condition{})
 }
 
-// Mark makes a folder that has no marker the catalog's, ahead of its becoming the data path.
-func Mark(ctx context.Context, c *catalog.Catalog, store *storage.Client, dir string) error {
+// ClaimEmpty makes a folder that has no marker the catalog's, ahead of its becoming the data path.
+func ClaimEmpty(ctx context.Context, c *catalog.Catalog, store *storage.Client, dir string) error {
 	marker, err := markerOf(ctx, c, dir)
 	if err != nil {
 		return err
@@ -132,8 +133,8 @@ func Mark(ctx context.Context, c *catalog.Catalog, store *storage.Client, dir st
 	return WriteMarker(ctx, store, dir, marker, storage.Condition{IfAbsent: true})
 }
 
-// MarkReserved makes a new lake's catalog the owner of the data path that [Reserve] has kept for it.
-func MarkReserved(ctx context.Context, c *catalog.Catalog, store *storage.Client) error {
+// ClaimReserved makes a new lake's catalog the owner of the data path that [Reserve] has kept for it.
+func ClaimReserved(ctx context.Context, c *catalog.Catalog, store *storage.Client) error {
 	marker, err := markerOf(ctx, c, c.Settings.DataPath)
 	if err != nil {
 		return err

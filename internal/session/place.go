@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
@@ -62,7 +63,8 @@ func Place(ctx context.Context, store *storage.Client, config Config, build func
 // Upload copies a closed catalog file to its destination.
 func Upload(ctx context.Context, store *storage.Client, path, destination string, condition storage.Condition) error {
 	if catalog.HasLog(path) {
-		return problem.New("the catalog's draft %s could not be completed", path).Hint("check the free space, or name another place with --temp-dir")
+		return problem.New("the catalog's draft %s could not be completed", path).Hint("check the free space, or name another place with %s",
+			remedy.TempDir)
 	}
 	file, err := os.Open(path)
 	if err != nil {

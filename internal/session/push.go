@@ -127,7 +127,7 @@ func (o *object) errOvertaken() error {
 
 func (o *object) errInDoubt(cause error) error {
 	return problem.New("the store did not confirm the upload of %s, and it is unknown whether these changes were saved: %v", o.location, cause).
-		Hint("look at `lakectl snapshots` before you repeat the command").Kind(problem.ErrInDoubt).Because(failure.Unclassified(cause))
+		Hint("look at `lakectl snapshots` before you repeat the command").Kind(problem.ErrInDoubt)
 }
 
 func digestOf(path string) ([]byte, error) {

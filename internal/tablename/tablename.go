@@ -10,6 +10,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/secret"
 )
 
@@ -109,5 +110,5 @@ func FindAmong(versions []catalog.Table, text string, snapshot int64) (catalog.T
 	if i := slices.IndexFunc(visible, func(t catalog.Table) bool { return t.ID == last.ID }); i >= 0 {
 		return catalog.Table{}, p.Hint("it was renamed to %s", visible[i])
 	}
-	return catalog.Table{}, p.Hint("it went in snapshot %d; `lakectl restore %s --to %d` brings it back", last.End.V, last, last.End.V-1)
+	return catalog.Table{}, p.Hint("it went in snapshot %d; `lakectl restore %s %s %d` brings it back", last.End.V, last, remedy.RestoreTo, last.End.V-1)
 }

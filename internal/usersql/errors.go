@@ -11,6 +11,7 @@ import (
 	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/sqltext"
 	"github.com/lakectl/lakectl/internal/tablename"
 )
@@ -27,21 +28,25 @@ var (
 var commonFailures = []struct {
 	phrases     []string
 	cause, hint string
-	kind        error
+	// remedies are the hint's arguments.
+	remedies []any
+	kind     error
 }{
 	{
-		phrases: []string{"Commit Information for the snapshot is required"},
-		cause:   "this lake requires a message with every commit",
-		hint:    "give one with -m",
-		kind:    problem.ErrUsage,
+		phrases:  []string{"Commit Information for the snapshot is required"},
+		cause:    "this lake requires a message with every commit",
+		hint:     "give one with %s",
+		remedies: []any{remedy.Message},
+		kind:     problem.ErrUsage,
 	},
 	{
 		phrases: []string{"read-only mode"},
 		hint:    "use `lakectl exec` for SQL that writes",
 	},
 	{
-		phrases: []string{"Out of Memory Error"},
-		hint:    "raise --memory-limit, lower --threads, or give --temp-dir more room",
+		phrases:  []string{"Out of Memory Error"},
+		hint:     "raise %s, lower %s, or give %s more room",
+		remedies: []any{remedy.MemoryLimit, remedy.Threads, remedy.TempDir},
 	},
 	{
 		phrases: []string{"HTTP 403", "HTTP 401", "AccessDenied", "InvalidAccessKeyId"},
@@ -85,7 +90,7 @@ func (c *connection) explain(ctx context.Context, s sqltext.Statement, snapshot 
 	message = adviceToRetry.ReplaceAllString(message, "")
 	for _, known := range commonFailures {
 		if engine.Says(err, known.phrases...) {
-			return problem.New("%s", cmp.Or(known.cause, message)).Hint("%s", known.hint).Kind(known.kind).Because(err)
+			return problem.New("%s", cmp.Or(known.cause, message)).Hint(known.hint, known.remedies...).Kind(known.kind).Because(err)
 		}
 	}
 	extension := missingExtension.FindStringSubmatch(message)

@@ -8,6 +8,7 @@ import (
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/sqltext"
 )
 
@@ -39,7 +40,7 @@ func planBatches(statements []sqltext.Statement, single bool) ([]batch, error) {
 		switch {
 		case single && (begins || ends):
 			return nil, problem.Usage("line %d: %s cannot be used in a single transaction", s.Line, s.Verb()).
-				Hint("remove it, or leave out --single-transaction")
+				Hint("remove it, or leave out %s", remedy.SingleTransaction)
 		case begins && open, ends && !open, ends && goesOn:
 			return nil, problem.Usage("line %d: unexpected %s", s.Line, s.Text).Hint("pair each BEGIN with one COMMIT or ROLLBACK")
 		case begins && goesOn:

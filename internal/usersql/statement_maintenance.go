@@ -41,9 +41,9 @@ func maintenanceIn(s sqltext.Statement) string {
 }
 
 func refuseMaintenance(function string) error {
-	command := cmp.Or(catalog.MaintenanceFunctions[function], "checkpoint")
+	command := cmp.Or(catalog.MaintenanceFunctions[function], catalog.MaintenanceFunctions["checkpoint"])
 	return problem.Usage("%s is the extension's own maintenance, which ignores tags and holds and can lose rows", function).
-		Hint("use `lakectl %s`", command)
+		Hint("use %s", command)
 }
 
 // hiddenParameter shows in the error of a call that [hideMaintenance] has stopped.

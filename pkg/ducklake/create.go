@@ -12,6 +12,7 @@ import (
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/reclaim"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/internal/units"
@@ -92,7 +93,7 @@ func newDataPath(location catalog.Location, given string) (string, error) {
 	if given == "" {
 		if location.Home() == "" {
 			return "", problem.Usage("a lake whose catalog is on a server needs a data path").
-				Hint("add --data-path with a folder or an s3:// prefix that all its clients can reach")
+				Hint("add %s with a folder or an s3:// prefix that all its clients can reach", remedy.DataPath)
 		}
 		given = location.Home() + ".files"
 	}
@@ -172,7 +173,7 @@ func (p *createPlan) finish(ctx context.Context, s *session.Session) error {
 			return err
 		}
 	}
-	if err := reclaim.MarkReserved(ctx, s.Catalog, s.Storage); err != nil {
+	if err := reclaim.ClaimReserved(ctx, s.Catalog, s.Storage); err != nil {
 		return err
 	}
 	return errors.Join(s.Catalog.Sync(ctx), s.Catalog.Reload(ctx))

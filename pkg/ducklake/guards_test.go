@@ -97,14 +97,18 @@ func TestNoSQLRunsTheExtensionsMaintenance(t *testing.T) {
 		"DELETE FROM t; CALL lake.merge_adjacent_files()":              "compact",
 		`FROM system.main."DuckLake_Rewrite_Data_Files" /**/ ('lake')`: "compact",
 		"PREPARE p AS FROM ducklake_flush_inlined_data('lake')":        "flush",
-		"FROM query('FROM ducklake_delete_orphaned_files(''lake'')')":  "cleanup --orphans",
+		"FROM query('FROM ducklake_delete_orphaned_files(''lake'')')":  "orphans",
 		"FROM query('FROM ' || lower('DUCKLAKE_EXPIRE_') || chr(115) || 'napshots(''lake'', versions => [1])')": "expire",
 		"FROM tidy":    "expire",
 		"FROM sweep()": "cleanup",
 	} {
 		_, err := lake.Exec(t.Context(), sql, ducklake.ExecOptions{})
-		expectRefusal(t, sql, err, "use `lakectl "+command+"`")
-		expectRefusal(t, sql, queryError(t, lake, sql), "use `lakectl "+command+"`")
+		hint := "use `lakectl " + command + "`"
+		if command == "orphans" {
+			hint = "use a cleanup with Options.Orphans"
+		}
+		expectRefusal(t, sql, err, hint)
+		expectRefusal(t, sql, queryError(t, lake, sql), hint)
 	}
 	execute(t, lake, "CREATE TABLE main.checkpoint (id INT); INSERT INTO checkpoint (id) VALUES (1); DROP VIEW tidy")
 	judge(t, lake, place).Expect("SELECT sum(id), (SELECT list(snapshot_id ORDER BY snapshot_id) FROM snapshots()) FROM t",

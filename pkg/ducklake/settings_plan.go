@@ -7,6 +7,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/session"
 )
 
@@ -39,7 +40,7 @@ func (l *Lake) PlanSetting(ctx context.Context, scope Scope, key string, value *
 		return nil, problem.Usage("the option %s cannot be changed", k.Name).Hint("it is fixed when the lake is created")
 	case k.LakeWide && scope != Scope{} && value != nil:
 		return nil, problem.Usage("%s applies to the whole lake, and DuckLake ignores it on a table or schema", k.Name).
-			Hint("leave out --table and --schema")
+			Hint("leave out %s", remedy.Scope)
 	}
 	plan := &settingPlan{report: SettingReport{Key: k.Name}, lake: l, key: k}
 	if value != nil {

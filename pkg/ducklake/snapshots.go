@@ -9,6 +9,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/session"
 )
 
@@ -118,7 +119,7 @@ func addTags(ctx context.Context, tx *catalog.Tx, snapshots []Snapshot) error {
 func (l *Lake) Follow(ctx context.Context, filter SnapshotFilter, interval time.Duration, each func([]Snapshot) error) error {
 	if session.Of(l).Catalog.Location.URL != "" {
 		return problem.New("a catalog in a bucket or on the web is read as one fixed copy, so it cannot be followed").
-			Hint("run `lakectl snapshots --since ID` from time to time")
+			Hint("run %s from time to time", remedy.LaterSnapshots)
 	}
 	seen := int64(-1)
 	for {

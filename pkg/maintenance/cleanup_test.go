@@ -56,7 +56,7 @@ func TestCleanupWaitsOutTheGracePeriodAndTheFloor(t *testing.T) {
 		equal(t, "bytes deleted", l.run(maintenance.Cleanup, defaults).Cleanup.BytesDeleted, 5)
 		equal(t, "after the default grace", left(), "false true true true")
 		l.exec("CALL lake.set_option('delete_older_than', '10 minutes')")
-		says(t, l.run(maintenance.Cleanup, defaults).Notes, "--allow-recent")
+		says(t, l.run(maintenance.Cleanup, defaults).Notes, "Options.AllowRecent")
 		equal(t, "under the floor", left(), "false false true true")
 		l.run(maintenance.Cleanup, maintenance.Options{AllowRecent: true})
 		equal(t, "without the floor", left(), "false false false true")

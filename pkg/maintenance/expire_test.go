@@ -33,7 +33,7 @@ func TestExpireKeepsTheSnapshotInForceAtTheCutoff(t *testing.T) {
 
 		report := l.run(maintenance.Expire, maintenance.Options{Retain: new(time.Duration(0))})
 		equal(t, "kept as recent", report.Expire.SnapshotsRecent, 2)
-		says(t, report.Notes, "--allow-recent")
+		says(t, report.Notes, "Options.AllowRecent")
 		l.expectSnapshots("3 4 5")
 		l.run(maintenance.Expire, everything())
 		l.expectSnapshots("5")

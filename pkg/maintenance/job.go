@@ -7,6 +7,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/pkg/maintenance/internal/cleanup"
 	"github.com/lakectl/lakectl/pkg/maintenance/internal/read"
@@ -68,7 +69,7 @@ func newJob(ctx context.Context, s *session.Session, command string, steps []Ste
 func prepare(ctx context.Context, s *session.Session, writesFiles bool) error {
 	if err := s.Catalog.Location.CheckCommits(); err != nil && writesFiles {
 		return problem.New("%v", err).
-			Hint("use `checkpoint --skip flush --skip compact`, or move it with `lakectl migrate catalog`").Because(err)
+			Hint("use %s, or move it with `lakectl migrate catalog`", remedy.CheckpointWithoutCommits).Because(err)
 	}
 	if err := s.Catalog.DetachLake(ctx); err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/units"
 	"github.com/lakectl/lakectl/pkg/maintenance/internal/commit"
@@ -32,7 +33,7 @@ func (s expireSettings) check(wholeLake bool) error {
 		return nil
 	}
 	return problem.Usage("a snapshot spans the whole lake, so expiring one would take history from tables that were not named").
-		Hint("leave out --table, or run `lakectl expire` on its own")
+		Hint("leave out %s, or run `lakectl expire` on its own", remedy.Tables)
 }
 
 type expireWork struct {
@@ -86,7 +87,7 @@ func (j *job) retention() (_ *time.Duration, notes []string, _ error) {
 	}
 	if retention.Lake != nil && settings.keepLast > 0 && !settings.retain {
 		lakes := units.FormatDuration(*retention.Lake)
-		notes = append(notes, fmt.Sprintf("The lake's retention of %s applies as well. Give --retain to override it.", lakes))
+		notes = append(notes, fmt.Sprintf("The lake's retention of %s applies as well. Give %s to override it.", lakes, remedy.Retain))
 	}
 	if by := retention.LongestBy; by != nil {
 		notes = append(notes, fmt.Sprintf("A %s asks for a retention of %s, which holds for the whole lake.", by.Scope, by.Value))
@@ -114,8 +115,8 @@ func (w *expireWork) plan(ctx context.Context, tx *catalog.Tx, settings expireSe
 		w.note("Snapshot %d has expired already.", id)
 	}
 	if w.expiry.Recent > 0 {
-		w.note("Kept %s that a client may still be using: nothing in use within the last hour expires without --allow-recent.",
-			units.Plural(w.expiry.Recent, "snapshot"))
+		w.note("Kept %s that a client may still be using: nothing in use within the last hour expires without %s.",
+			units.Plural(w.expiry.Recent, "snapshot"), remedy.AllowRecent)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
@@ -64,7 +65,7 @@ func (p *unlockPlan) Preview(context.Context) (*UnlockReport, error) {
 	report := &UnlockReport{Runs: append([]LockedRun{}, p.runs...)}
 	if slices.ContainsFunc(p.runs, func(run LockedRun) bool { return !run.Cleared }) {
 		return report, problem.New("a run that may be alive holds leases").
-			Hint("wait a minute, or add --force if you know that it is dead").Kind(problem.ErrBusy)
+			Hint("wait a minute, or add %s if you know that it is dead", remedy.Force).Kind(problem.ErrBusy)
 	}
 	return report, nil
 }

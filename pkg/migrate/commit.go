@@ -12,6 +12,7 @@ import (
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 )
 
 // errStale sends a commit back to staging.
@@ -44,7 +45,7 @@ func (m *migration) commit(ctx context.Context) error {
 	})
 	if errors.Is(err, errStale) {
 		return problem.New("other writers kept committing faster than the delete files could be written").
-			Hint("run again when the lake is quieter, or with --history current").Kind(problem.ErrBusy)
+			Hint("run again when the lake is quieter, or with %s", remedy.CurrentOnly).Kind(problem.ErrBusy)
 	}
 	return err
 }

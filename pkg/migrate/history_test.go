@@ -116,7 +116,7 @@ func TestTablesInterleaveByTimeAndOneRefusalStopsNoOther(t *testing.T) {
 		t.Fatalf("%v: %+v", err, m.Tables[1])
 	}
 	expectNote(t, m.Notes, "would expire 4 of the 5")
-	expectNote(t, m.Notes, "--copy")
+	expectNote(t, m.Notes, "Options.Copy")
 	l.stock(func(db *laketest.DuckDB) {
 		db.Expect("SELECT string_agg(strftime(snapshot_time, '%H:%M'), ' ' ORDER BY snapshot_id) FROM lake.snapshots()",
 			"23:59 00:00 01:00 01:30 02:00 02:30")

@@ -9,6 +9,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/secret"
 	"github.com/lakectl/lakectl/internal/tablename"
 )
@@ -56,7 +57,8 @@ func (m *migration) plan(ctx context.Context, source foreign.Source) error {
 	}
 	found = distinct(found)
 	if m.options.As != "" && len(found) != 1 {
-		return problem.Usage("--as names one table, and the source has %d", len(found)).Hint("use --schema to put them all in one schema")
+		return problem.Usage("%s names one table, and the source has %d",
+			remedy.As, len(found)).Hint("use %s to put them all in one schema", remedy.Schema)
 	}
 	view, err := readLake(ctx, m.session)
 	if err != nil {
@@ -149,7 +151,7 @@ func (j *tableJob) plan(ctx context.Context, found foreign.Found, view *lakeView
 	if unsound != nil { // the new files still arrive
 		j.report.Verified = Mismatch
 		j.report.setError(problem.New("%v", unsound).Kind(problem.ErrUnsound).Because(unsound).
-			Hint("restore the file, or pass --resync to make the table match the folder"))
+			Hint("restore the file, or pass %s to make the table match the folder", remedy.Resync))
 	}
 	return nil
 }
@@ -160,18 +162,19 @@ func (j *tableJob) checkWritesOnBothSides() error {
 	case t == nil:
 	case hasNew && !t.Following:
 		return problem.New("its migration was finished, and the source has been written to since").Kind(problem.ErrConflict).
-			Hint("stop the source's writers; to get their rows, import the source afresh under another name with --as")
+			Hint("stop the source's writers; to get their rows, import the source afresh under another name with %s", remedy.As)
 	case hasNew && t.localChange != "":
 		return errBothSides(t.localChange)
 	case t.Following && t.localChange != "" && !j.options.Finish:
 		j.note("%s in the lake since the last run, so later commits of the source cannot be brought in; "+
-			"--finish ends the migration", t.localChange)
+			"%s ends the migration", t.localChange, remedy.Finish)
 	}
 	return nil
 }
 
 func errBothSides(how string) error {
 	return problem.New("it was written on both sides: the source has new commits, and %s in the lake since the last run", how).
-		Hint("import the source afresh under another name with --as and merge the two in SQL, or drop the lake's table and run again").
+		Hint("import the source afresh under another name with %s and merge the two in SQL, or drop the lake's table and run again",
+			remedy.As).
 		Kind(problem.ErrConflict)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/units"
 	"github.com/lakectl/lakectl/pkg/migrate/internal/binding"
 )
@@ -92,7 +93,8 @@ func (j *tableJob) checkUnlisted(data catalog.DataFile) error {
 	}
 	return problem.New("column %q changes its type, and %s, which an earlier run brought, "+
 		"is no longer in the source to be converted", name, data.Path).
-		Hint("import the source afresh under another name with --as, or pass --resync to drop the files that it no longer has").
+		Hint("import the source afresh under another name with %s, or pass %s to drop the files that it no longer has",
+			remedy.As, remedy.Resync).
 		Kind(problem.ErrConflict)
 }
 

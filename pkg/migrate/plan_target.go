@@ -13,6 +13,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/storage"
 )
@@ -124,7 +125,7 @@ func (j *tableJob) findTarget(ctx context.Context, v *lakeView) error {
 		return errNameTaken()
 	}
 	if slices.Contains([]string{"information_schema", "pg_catalog"}, engine.FoldName(j.table.Schema)) || strings.ContainsRune(name, 0) {
-		return problem.New("DuckDB does not allow this name").Hint("choose another with --as or --schema")
+		return problem.New("DuckDB does not allow this name").Hint("choose another with %s or %s", remedy.As, remedy.Schema)
 	}
 	schema, exists := v.schemas[engine.FoldName(j.table.Schema)]
 	if !exists {
@@ -201,7 +202,8 @@ func (j *tableJob) cameFromHere(ctx context.Context, entry state.Import) (same b
 
 func errNameTaken() error {
 	return problem.New("the lake already has a table or view of this name, which did not come from this source").
-		Hint("choose another name with --as, or another schema with --schema; if the table's source has moved here, add --resync").
+		Hint("choose another name with %s, or another schema with %s; if the table's source has moved here, add %s",
+			remedy.As, remedy.Schema, remedy.Resync).
 		Kind(problem.ErrConflict)
 }
 
@@ -223,7 +225,7 @@ func (j *tableJob) checkPlaces(v *lakeView) error {
 	switch {
 	case inside && !j.copies:
 		return problem.New("the source lies inside the lake's data path %s, where cleanup may delete it", j.session.DataPath()).
-			Hint("move the source out of the data path, or pass --copy if you no longer need it")
+			Hint("move the source out of the data path, or pass %s if you no longer need it", remedy.Copy)
 	case inside:
 		j.note("the source lies inside the lake's data path, where cleanup may delete its files")
 	case j.origin.Location != "" && !j.origin.Unmanaged && storage.Within(home, v.dataPath):
@@ -231,8 +233,8 @@ func (j *tableJob) checkPlaces(v *lakeView) error {
 			j.session.DataPath()).
 			Hint("use a lake whose data path is elsewhere")
 	case !j.copies && storage.IsLocal(home) && !storage.IsLocal(v.dataPath) && len(j.entries) > 0:
-		j.note("its files stay on this machine's disk, where the lake's other clients may not reach them; " +
-			"--copy puts them in the data path")
+		j.note("its files stay on this machine's disk, where the lake's other clients may not reach them; "+
+			"%s puts them in the data path", remedy.Copy)
 	}
 	return nil
 }

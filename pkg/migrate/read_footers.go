@@ -13,6 +13,7 @@ import (
 	"github.com/lakectl/lakectl/internal/footer"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/units"
 	"github.com/lakectl/lakectl/pkg/migrate/internal/binding"
 )
@@ -128,8 +129,8 @@ func unreadable(path string, err error) (fault, other error) {
 	switch {
 	case failure.Of(err) == failure.NotFound:
 		return problem.New("%s is missing", path).Kind(problem.ErrUnsound).
-			Because(err).Hint("restore the file; add --resync if the source has moved, " +
-			"or --rewrite-path OLD=NEW for an Iceberg table whose files lie elsewhere"), nil
+			Because(err).Hint("restore the file; add %s if the source has moved, "+
+			"or %s OLD=NEW for an Iceberg table whose files lie elsewhere", remedy.Resync, remedy.RewritePath), nil
 	case errors.Is(err, footer.ErrDamaged):
 		return problem.New("%v", err).Kind(problem.ErrUnsound).Because(err).Hint("restore the file"), nil
 	}
@@ -138,7 +139,7 @@ func unreadable(path string, err error) (fault, other error) {
 
 func errMiscounted(path string, rows, stated int64) error {
 	return problem.New("%s holds %d rows, and %d are stated", path, rows, stated).Kind(problem.ErrUnsound).
-		Hint("restore the file, or pass --verify none to take it as it is")
+		Hint("restore the file, or pass %s to take it as it is", remedy.VerifyNone)
 }
 
 func (j *tableJob) rejectVersions(life foreign.Life, why error) {

@@ -1,10 +1,12 @@
 package migrate
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/foreign"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/units"
 )
 
@@ -61,11 +63,10 @@ func (m *migration) noteDependence() {
 			if j.origin.Unmanaged {
 				other = "whatever writes to the folder"
 			}
-			m.notes = append(m.notes,
-				"An import without --copy shares data files with the source. "+
-					"lakectl's maintenance deletes them only under --delete-external, "+
-					"but "+other+" could delete files that the lake uses. "+
-					"With --copy, now or in a later run, the lake gets its own.")
+			const note = "An import without %[1]s shares data files with the source. " +
+				"lakectl's maintenance deletes them only under %[2]s, but %[3]s could delete files that the lake uses. " +
+				"With %[1]s, now or in a later run, the lake gets its own."
+			m.notes = append(m.notes, fmt.Sprintf(note, remedy.Copy, remedy.DeleteExternal, other))
 			return
 		}
 	}

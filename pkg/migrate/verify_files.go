@@ -16,6 +16,7 @@ import (
 	"github.com/lakectl/lakectl/internal/footer"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/pkg/migrate/internal/binding"
 )
@@ -86,7 +87,7 @@ func (j *tableJob) findFailingFile(ctx context.Context, files []*sourceFile, who
 	cause, _, _ := strings.Cut(err.Error(), "\n")
 	refusal := problem.New("%s cannot be read as the table's columns: %s", name, cause).Because(err)
 	if failure.Of(err) == failure.Damaged {
-		return refusal.Kind(problem.ErrUnsound).Hint("restore the file; if only old snapshots need it, pass --history current")
+		return refusal.Kind(problem.ErrUnsound).Hint("restore the file; if only old snapshots need it, pass %s", remedy.CurrentOnly)
 	}
 	return refusal.Hint("rewrite the file in the source, or leave it out; `lakectl load` converts Parquet files to types of your choice")
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 )
 
 // verifyBefore compares each table, as it is about to be, with the source as its reference reader finds it.
@@ -93,13 +94,13 @@ func (j *tableJob) errMismatch(ours rowDigest) error {
 	return problem.New("its rows differ from the source's: the lake finds %d, and %s finds %d, with other contents",
 		ours.rows, j.source.Reference.Name, j.sourceDigest.rows).
 		Kind(problem.ErrUnsound).Because(errRowsDiffer).
-		Hint("do not cut over; import it without --verify rows, " +
-			"and compare the two with EXCEPT ALL to see which reader or writer is at fault")
+		Hint("do not cut over; import it without %s, "+
+			"and compare the two with EXCEPT ALL to see which reader or writer is at fault", remedy.VerifyRows)
 }
 
 func errUnreadable(err error) error {
 	return problem.New("the lake cannot read the table: %v", err).Kind(problem.ErrUnsound).Because(errors.Join(err, errRowsDiffer)).
-		Hint("`lakectl check` says which files are affected; --resync brings them from the source again")
+		Hint("`lakectl check` says which files are affected; %s brings them from the source again", remedy.Resync)
 }
 
 // inUTC runs work on a connection that spells times as every other of its kind does.

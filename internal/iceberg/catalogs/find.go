@@ -11,6 +11,7 @@ import (
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/tablename"
 )
 
@@ -65,7 +66,8 @@ func connect(ctx context.Context, env foreign.Env, address string, properties ma
 	case "sql":
 		return sqlCatalog{env.EngineConfig, rest, properties["name"]}, nil
 	}
-	return nil, problem.Usage("the Iceberg catalog is of no known kind").Hint("give --from as rest:URL, glue: or sql:URI")
+	return nil, problem.Usage("the Iceberg catalog is of no known kind").Hint("give %s as rest:URL, glue: or sql:URI",
+		remedy.IcebergCatalog)
 }
 
 // mayHold reports whether a pattern could match a table in or below the namespace.
@@ -142,7 +144,7 @@ func selectTables(listings []Table, patterns []string) ([]Table, error) {
 		}
 		if !used {
 			return nil, problem.New("the Iceberg catalog has no table that matches %q", pattern).Kind(problem.ErrNotFound).
-				Hint("name tables as NAMESPACE.TABLE; --dry-run with '*' lists them all").Suggest(pattern, names)
+				Hint("name tables as NAMESPACE.TABLE; %s with '*' lists them all", remedy.DryRun).Suggest(pattern, names)
 		}
 	}
 	var selected []Table

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
@@ -132,9 +133,10 @@ func (c *REST) send(ctx context.Context, method, path string, body []byte, resul
 		return err
 	case http.StatusUnauthorized, http.StatusForbidden, tokenExpired:
 		return problem.New("%v", err).Because(err).
-			Hint("set LAKECTL_ICEBERG_TOKEN to a bearer token or LAKECTL_ICEBERG_CREDENTIAL to an OAuth ID:SECRET, or pass --sigv4")
+			Hint("set LAKECTL_ICEBERG_TOKEN to a bearer token or LAKECTL_ICEBERG_CREDENTIAL to an OAuth ID:SECRET, or pass %s",
+				remedy.SigV4)
 	}
-	return problem.New("%v", err).Because(err).Hint("check the catalog's address and --warehouse")
+	return problem.New("%v", err).Because(err).Hint("check the catalog's address and %s", remedy.Warehouse)
 }
 
 func (c *REST) join(namespace []string) string {

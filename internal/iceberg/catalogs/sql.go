@@ -10,6 +10,7 @@ import (
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 )
 
 // sqlCatalog is the iceberg_tables table that pyiceberg's SQL catalog and Java's JDBC catalog share.
@@ -30,7 +31,7 @@ func (c sqlCatalog) list(ctx context.Context, _ []string) ([]Table, error) {
 	location, err := catalog.ParseLocation(uri, "")
 	if err != nil {
 		return nil, problem.Usage("the SQL catalog's URI is of no known kind").
-			Hint("give --from as sql:sqlite:PATH or sql:postgresql://user@host/db").Because(err)
+			Hint("give %s as sql:sqlite:PATH or sql:postgresql://user@host/db", remedy.IcebergCatalog).Because(err)
 	}
 	var listings []Table
 	owners := map[string]string{}
@@ -50,7 +51,7 @@ func (c sqlCatalog) list(ctx context.Context, _ []string) ([]Table, error) {
 			l := Table{strings.Split(namespace, "."), name, storedAt(metadata)}
 			if other, twice := owners[l.String()]; twice {
 				return problem.Usage("the catalogs %q and %q in this database both have %s", other, owner, l).
-					Hint("choose one with --property name=NAME")
+					Hint("choose one with %s name=NAME", remedy.Property)
 			}
 			owners[l.String()] = owner
 			listings = append(listings, l)

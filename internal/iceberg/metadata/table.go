@@ -14,6 +14,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
@@ -105,7 +106,7 @@ type Ref struct {
 // Corrupt is the error for a file of a table's metadata that makes no sense.
 func Corrupt(path string, format string, args ...any) error {
 	return problem.New("%s is corrupt: %s", path, fmt.Sprintf(format, args...)).
-		Hint("restore the file, or name an earlier metadata file; if only old snapshots need it, pass --history current")
+		Hint("restore the file, or name an earlier metadata file; if only old snapshots need it, pass %s", remedy.CurrentOnly)
 }
 
 // Read fetches and decodes a metadata file.

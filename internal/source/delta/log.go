@@ -14,6 +14,7 @@ import (
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
@@ -24,7 +25,7 @@ var logName = regexp.MustCompile(
 	`^(\d{20})\.(?:(json)|checkpoint\.(?:parquet|\d{10}\.(\d{10})\.parquet|[0-9a-fA-F-]{36}\.(?:json|parquet)))$`)
 
 func corrupt(path string, why any) error {
-	return problem.New("%s is corrupt: %v", path, why).Hint("restore the file; if only old versions need it, pass --history current")
+	return problem.New("%s is corrupt: %v", path, why).Hint("restore the file; if only old versions need it, pass %s", remedy.CurrentOnly)
 }
 
 // log is a table's _delta_log, which it reads each file of at most once.

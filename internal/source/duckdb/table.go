@@ -16,6 +16,7 @@ import (
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/sqltext"
 	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/internal/valuetext"
@@ -110,7 +111,7 @@ func (t *table) checkSameSource(ctx context.Context, after *foreign.Position, un
 		return nil
 	}
 	return problem.New("the lake's table of this name came from another database, %s", after.Location).Kind(problem.ErrConflict).
-		Hint("choose another schema with --schema; if it is the same database and has moved, pass --resync")
+		Hint("choose another schema with %s; if it is the same database and has moved, pass %s", remedy.Schema, remedy.Resync)
 }
 
 // chunk is the rows of one file, and two digests of them.

@@ -15,6 +15,7 @@ import (
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/iceberg/metadata"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
@@ -56,7 +57,7 @@ func (s Source) findAt(ctx context.Context, store *storage.Client, location stri
 	}
 	if folders == nil {
 		return nil, problem.New("there is no Iceberg table at %s", location).Kind(problem.ErrNotFound).
-			Hint("name a *.metadata.json file, a table's folder or a warehouse folder, or a catalog with --from")
+			Hint("name a *.metadata.json file, a table's folder or a warehouse folder, or a catalog with %s", remedy.IcebergCatalog)
 	}
 	found := make([]foreign.Found, len(folders))
 	for i, folder := range folders {
@@ -119,7 +120,7 @@ func currentMetadata(ctx context.Context, store *storage.Client, root string, fi
 	}
 	ambiguous := func(a, b string) error {
 		return problem.New("only a catalog can tell whether %s or %s is the table's current state", a, path.Base(b)).
-			Hint("name the metadata file itself, or the catalog with --from")
+			Hint("name the metadata file itself, or the catalog with %s", remedy.IcebergCatalog)
 	}
 	slices.Sort(newest)
 	if len(newest) > 1 {

@@ -12,6 +12,7 @@ import (
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/iceberg/metadata"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
@@ -112,7 +113,7 @@ func (l *locator) locate(stated string) (string, error) {
 		return stated, nil
 	}
 	return "", problem.New("the table names %s, which lakectl does not reach", stated).
-		Hint("copy the files to a disk or a bucket, and say where with --rewrite-path OLD=NEW")
+		Hint("copy the files to a disk or a bucket, and say where with %s OLD=NEW", remedy.RewritePath)
 }
 
 func longestFirst(rewrites []Rewrite) []Rewrite {

@@ -15,6 +15,7 @@ import (
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/iceberg/metadata"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 )
 
 // listWindow is how many manifest lists are in memory at once.
@@ -124,7 +125,7 @@ func gone(err error) error {
 	if absent, ok := errors.AsType[*fs.PathError](err); ok {
 		path = absent.Path
 	}
-	return problem.New("%s is missing", path).Hint("if the table's files have moved, say where with --rewrite-path OLD=NEW")
+	return problem.New("%s is missing", path).Hint("if the table's files have moved, say where with %s OLD=NEW", remedy.RewritePath)
 }
 
 func (t *table) readLists(ctx context.Context, ancestry []metadata.Snapshot, versions []foreign.Version) ([]*manifest, error) {

@@ -16,6 +16,7 @@ import (
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/iceberg/metadata"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
@@ -230,11 +231,10 @@ func (t *table) target(index fileIndex, stated string) (string, error) {
 	case t.paths.moved:
 		return "", problem.New("a delete names %s, which is not in the table, "+
 			"although a file below the table's folder has the same name", stated).
-			Hint("if the table was once at %[1]s, pass --rewrite-path %[1]s=%[2]s; "+
-				"if not, pass --rewrite-path %[1]s=%[1]s", folder, t.paths.home)
+			Hint("if the table was once at %[1]s, pass %[3]s %[1]s=%[2]s; if not, pass %[3]s %[1]s=%[1]s", folder, t.paths.home, remedy.RewritePath)
 	default:
 		t.out.Note("deletes that name files in %[1]s delete nothing, as in Iceberg; "+
-			"if the table was moved from there, --rewrite-path %[1]s=%[2]s applies them", folder, t.paths.home)
+			"if the table was moved from there, %[3]s %[1]s=%[2]s applies them", folder, t.paths.home, remedy.RewritePath)
 	}
 	return "", nil
 }

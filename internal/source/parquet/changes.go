@@ -13,6 +13,7 @@ import (
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
@@ -110,7 +111,8 @@ func (t *table) checkCopies(ctx context.Context, c changes, copied map[string]bo
 		}
 		return problem.New("%s is gone, and new files are in its partition or look like it, so they may hold its rows again", path).
 			Kind(problem.ErrUnsound).
-			Hint("pass --resync to make the table match the folder, or --keep-vanished if the new files hold only new rows")
+			Hint("pass %s to make the table match the folder, or %s if the new files hold only new rows",
+				remedy.Resync, remedy.KeepVanished)
 	})
 }
 

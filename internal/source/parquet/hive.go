@@ -13,6 +13,7 @@ import (
 	"github.com/lakectl/lakectl/internal/footer"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/valuetext"
 )
 
@@ -93,8 +94,8 @@ func (s *schema) shape(folders []map[string]*string) (*foreign.Shape, error) {
 		})
 		if misfit >= 0 {
 			return nil, problem.New("the folder %s=%s does not fit the column's type, %s", key, texts[misfit], c.Type).
-				Hint("rename the folder or name a glob that leaves it out; " +
-					"a table that is imported afresh with --as gets a type that fits all")
+				Hint("rename the folder or name a glob that leaves it out; "+
+					"a table that is imported afresh with %s gets a type that fits all", remedy.As)
 		}
 		shape.Partition = append(shape.Partition, catalog.PartitionKey{ColumnID: c.ID, Transform: "identity"})
 	}

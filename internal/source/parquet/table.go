@@ -16,6 +16,7 @@ import (
 	"github.com/lakectl/lakectl/internal/footer"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
@@ -75,7 +76,7 @@ func (t *table) Read(ctx context.Context, request foreign.Request) (*foreign.Tab
 	otherFiles := len(after.Files) > 0 && len(c.vanished) == len(after.Files) && (t.pattern == "" || after.Location != t.Origin().Location)
 	if otherFiles && s.divergesFrom(earlier) {
 		return nil, problem.New("the lake's table came from other files of %s, with other columns", t.root).Kind(problem.ErrConflict).
-			Hint("name a new table with --as, or name the earlier files too if these belong with them")
+			Hint("name a new table with %s, or name the earlier files too if these belong with them", remedy.As)
 	}
 	sum := sha256.New()
 	for _, f := range out.Files {

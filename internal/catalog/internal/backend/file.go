@@ -10,6 +10,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 )
 
 // checkFile stops before ATTACH would create a file or fail obscurely.
@@ -42,7 +43,7 @@ func ErrNoLake(location Location) error {
 		where += ", schema " + location.Schema
 	}
 	return problem.New("there is no lake at %s", where).
-		Hint("name an existing lake with --catalog, or create one with `lakectl init`").Kind(problem.ErrNotFound)
+		Hint("name an existing lake with %s, or create one with `lakectl init`", remedy.Catalog).Kind(problem.ErrNotFound)
 }
 
 // Checkpoint moves what has been committed to a DuckDB file from its log into the file.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/secret"
 	"github.com/lakectl/lakectl/internal/storage"
 )
@@ -92,7 +93,7 @@ func fileLocation(kind Kind, path, schema string) (Location, error) {
 		schema = "main"
 	}
 	if kind == SQLite && schema != "main" {
-		return Location{}, problem.Usage("a SQLite catalog has no schemas").Hint("leave out --metadata-schema")
+		return Location{}, problem.Usage("a SQLite catalog has no schemas").Hint("leave out %s", remedy.MetadataSchema)
 	}
 	return Location{Kind: kind, Path: path, Schema: schema}, nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/session"
 )
 
@@ -67,7 +68,7 @@ func (p *Plan) spareOtherCatalogs(ctx context.Context, s *session.Session, l *li
 		return spared
 	})
 	p.note("Kept files that look orphaned, since another catalog seems to use this data path: see %s. "+
-		"If none does any more, remove such files, or add --allow-many-orphans.", others[0])
+		"If none does any more, remove such files, or add %s.", others[0], remedy.AllowManyOrphans)
 	return nil
 }
 
@@ -85,7 +86,7 @@ func (p *Plan) checkOrphanShare(l *listing) error {
 		if n := orphans[table.ID]; n > fewOrphans && 2*n > l.files[table.ID] {
 			const message = "nothing was deleted, because %d of the %d files in %s look orphaned, as if another catalog used that folder"
 			return problem.New(message, n, l.files[table.ID], table.Dir).
-				Hint("list them with `lakectl cleanup --orphans --allow-many-orphans --dry-run`, and drop --dry-run if they are not needed")
+				Hint("list them with %s, and drop %s if they are not needed", remedy.PreviewManyOrphans, remedy.DryRun)
 		}
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/failpoint"
 	"github.com/lakectl/lakectl/internal/reclaim"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/pkg/maintenance/internal/read"
@@ -199,7 +200,8 @@ func (p *Plan) decide(ctx context.Context, store *storage.Client, file *candidat
 	case status == reclaim.Young:
 		p.kept.FilesWaiting++
 		if !file.Since.After(p.pastGrace) {
-			p.note("Kept files that a client may still be using: nothing in use within the last hour is deleted without --allow-recent.")
+			p.note("Kept files that a client may still be using: nothing in use within the last hour is deleted without %s.",
+				remedy.AllowRecent)
 		}
 	case !file.isOrphan():
 		// Left in the queue, it would be deleted by the extension's own cleanup.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/units"
 	"github.com/lakectl/lakectl/pkg/maintenance/internal/plan"
 	"github.com/lakectl/lakectl/pkg/maintenance/internal/read"
@@ -61,7 +62,7 @@ func Compaction(policy catalog.Policy) Step {
 func planCompaction(states []read.TableState) (plans []plan.Tasks) {
 	for _, s := range states {
 		if s.Followed {
-			const reason = "it still follows the table that it was migrated from; end that with `lakectl migrate ... --finish`"
+			reason := fmt.Sprint("it still follows the table that it was migrated from; end that with ", remedy.FinishImport)
 			plans = append(plans, plan.Tasks{Table: s.Table, Reasons: []string{reason}})
 			continue
 		}

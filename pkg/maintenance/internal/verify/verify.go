@@ -10,6 +10,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 )
 
 // Merge is the inputs of a compaction, and the files that were made of them.
@@ -104,7 +105,8 @@ func Examine(ctx context.Context, c *catalog.Catalog, files *datafile.Files, sou
 		for _, file := range inputs {
 			if found, column := held[file.ID].Worst(source.Columns, stated[file.ID]); found != datafile.NoDiscrepancy {
 				const message = "the file %s has other values in %s than the catalog says, so it was not merged"
-				return problem.New(message, file.Path, catalog.DisplayName(column.Name)).Hint("`lakectl check --deep` says what to do about it")
+				return problem.New(message, file.Path, catalog.DisplayName(column.Name)).Hint("%s says what to do about it",
+					remedy.DeepCheck)
 			}
 		}
 	}

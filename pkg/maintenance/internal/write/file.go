@@ -9,6 +9,7 @@ import (
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 )
 
 // writePart writes one data file, and a delete file if its rows were deleted at different snapshots.
@@ -26,7 +27,7 @@ func (w *Writer) writePart(ctx context.Context, set rowSet, p part) error {
 		return explainAltered(set.columns)
 	case engine.OutOfMemory(err):
 		return problem.New("writing the rows needs more memory than the limit allows, so they were left as they are").
-			Hint("raise --memory-limit, or give --temp-dir more room").Because(err)
+			Hint("raise %s, or give %s more room", remedy.MemoryLimit, remedy.TempDir).Because(err)
 	case err != nil:
 		return err
 	}
@@ -176,7 +177,7 @@ func explainAltered(columns []catalog.Column) error {
 		if column.Contains("int128", "uint128", "interval", "timetz") {
 			const message = "Parquet would change a value, probably in the column %s of type %s, so the rows were left as they are"
 			return problem.New(message, catalog.DisplayName(column.Name), column.SQLType()).
-				Hint("keep such values as DECIMAL or VARCHAR, or leave the table out with `lakectl options set auto_compact false --table TABLE`").
+				Hint("keep such values as DECIMAL or VARCHAR, or leave the table out with %s", remedy.NoAutoCompact).
 				Because(datafile.ErrAltered)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 )
 
 // The columns that a rowSet has beside those of a scan, and the one of its deleted rows.
@@ -137,7 +138,8 @@ func (w *Writer) deletedParts(ctx context.Context, set rowSet, rows string) ([]p
 }
 
 func errMiscounted(read, stated int64) error {
-	return problem.New("its files hold %d rows where the catalog says %d", read, stated).Hint("`lakectl check --deep` says which are affected")
+	return problem.New("its files hold %d rows where the catalog says %d", read, stated).Hint("%s says which are affected",
+		remedy.DeepCheck)
 }
 
 // parts sums up a relation by partition and by one more integer key.

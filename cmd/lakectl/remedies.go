@@ -1,0 +1,53 @@
+package main
+
+import "github.com/lakectl/lakectl/internal/remedy"
+
+// flagNames has the command line's words for what the library's messages advise.
+var flagNames = map[remedy.Name]string{
+	remedy.Catalog:           "--catalog",
+	remedy.MetadataSchema:    "--metadata-schema",
+	remedy.DataPath:          "--data-path",
+	remedy.TempDir:           "--temp-dir",
+	remedy.MemoryLimit:       "--memory-limit",
+	remedy.Threads:           "--threads",
+	remedy.SingleTransaction: "--single-transaction",
+	remedy.Message:           "-m",
+	remedy.Scope:             "--table and --schema",
+	remedy.LaterSnapshots:    "`lakectl snapshots --since ID`",
+
+	remedy.Tables:                   "--table",
+	remedy.Retain:                   "--retain",
+	remedy.AllowRecent:              "--allow-recent",
+	remedy.AllowManyOrphans:         "--allow-many-orphans",
+	remedy.DeleteExternal:           "--delete-external",
+	remedy.TakeOver:                 "`lakectl cleanup --take-over`",
+	remedy.DeleteOrphans:            "`lakectl cleanup --orphans`",
+	remedy.PreviewManyOrphans:       "`lakectl cleanup --orphans --allow-many-orphans --dry-run`",
+	remedy.CheckpointWithoutCommits: "`checkpoint --skip flush --skip compact`",
+	remedy.NoAutoCompact:            "`lakectl options set auto_compact false --table TABLE`",
+	remedy.Force:                    "--force",
+	remedy.DryRun:                   "--dry-run",
+
+	remedy.As:             "--as",
+	remedy.Schema:         "--schema",
+	remedy.Copy:           "--copy",
+	remedy.Finish:         "--finish",
+	remedy.FinishImport:   "`lakectl migrate ... --finish`",
+	remedy.Resync:         "--resync",
+	remedy.CurrentOnly:    "--history current",
+	remedy.VerifyNone:     "--verify none",
+	remedy.VerifyRows:     "--verify rows",
+	remedy.KeepVanished:   "--keep-vanished",
+	remedy.IcebergCatalog: "--from",
+	remedy.RewritePath:    "--rewrite-path",
+	remedy.SigV4:          "--sigv4",
+	remedy.Warehouse:      "--warehouse",
+	remedy.Property:       "--property",
+
+	remedy.DeepCheck:   "`lakectl check --deep`",
+	remedy.DeepRepair:  "`lakectl check --deep --repair`",
+	remedy.MoveCatalog: "`lakectl migrate catalog --to LOCATION`",
+	remedy.RestoreTo:   "--to",
+}
+
+func init() { remedy.Rename(flagNames) }

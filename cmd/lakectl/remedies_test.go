@@ -1,0 +1,40 @@
+package main
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+func TestEveryRemedyIsGivenAsAFlagThatExists(t *testing.T) {
+	t.Parallel()
+	source, err := os.ReadFile("../../internal/remedy/remedy.go")
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Two remedies with the same words would not compile as keys of the map.
+	if declared := strings.Count(string(source), ` Name = "`); declared != len(flagNames) {
+		t.Errorf("%d remedies are declared, and the command has words for %d", declared, len(flagNames))
+	}
+	flags := map[string]bool{}
+	var collect func(*cobra.Command)
+	collect = func(cmd *cobra.Command) {
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) { flags["--"+flag.Name], flags["-"+flag.Shorthand] = true, true })
+		for _, below := range cmd.Commands() {
+			collect(below)
+		}
+	}
+	collect(newRootCommand(&app{}))
+	for name, words := range flagNames {
+		named := regexp.MustCompile(`(^| )--?[a-z][a-z0-9-]*`).FindAllString(words, -1)
+		exists := func(flag string) bool { return flags[strings.TrimSpace(flag)] }
+		if name.String() != words || len(named) == 0 || len(slices.DeleteFunc(named, exists)) > 0 {
+			t.Errorf("%s is given as %s", string(name), name)
+		}
+	}
+}
