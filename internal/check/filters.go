@@ -230,12 +230,13 @@ func corrected(columns []catalog.Column, stated []catalog.ColumnStats, held data
 // checkBloomFilters counts the files that have a Bloom filter on a column, and a value there that DuckDB does not find in one.
 func (c *checker) checkBloomFilters(ctx context.Context, source datafile.Source, missed map[string]int) error {
 	for _, column := range source.Columns {
+		kind := strings.ToLower(column.Type)
+		if !slices.Contains(datafile.MissedByBloomFilters, kind) {
+			continue
+		}
 		value := datafile.Name(column)
 		unfindable := value + " = 0 AND signbit(" + value + ")"
-		switch kind := strings.ToLower(column.Type); {
-		case !slices.Contains(datafile.MissedByBloomFilters, kind):
-			continue
-		case kind == "blob":
+		if kind == "blob" {
 			unfindable = "strlen(" + value + "::VARCHAR) <> octet_length(" + value + ")"
 		}
 		scan, err := c.files.Scan(ctx, source)

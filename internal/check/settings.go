@@ -106,7 +106,10 @@ func (c *checker) checkProtection(ctx context.Context, tx *catalog.Tx) error {
 		return nil
 	}
 	needed, err := state.NeedsProtection(ctx, tx)
-	if err == nil && needed {
+	if err != nil {
+		return err
+	}
+	if needed {
 		c.report(Finding{
 			Code:     "unprotected",
 			Severity: Warning,
@@ -115,5 +118,5 @@ func (c *checker) checkProtection(ctx context.Context, tx *catalog.Tx) error {
 			fix:      inCatalog(repair.Protect{}),
 		})
 	}
-	return err
+	return nil
 }

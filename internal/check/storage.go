@@ -47,7 +47,10 @@ func (c *checker) checkStorage(ctx context.Context) error {
 		return err
 	}
 	owner, err := reclaim.CheckOwner(ctx, c.session.Catalog, c.session.Storage)
-	if err == nil && owner.Refusal != nil && c.session.Catalog.Settings.Retired() != catalog.Published {
+	if err != nil {
+		return err
+	}
+	if owner.Refusal != nil && c.session.Catalog.Settings.Retired() != catalog.Published {
 		c.report(Finding{
 			Code:     "not_owner",
 			Severity: Warning,
@@ -56,7 +59,7 @@ func (c *checker) checkStorage(ctx context.Context) error {
 			Advice:   "if no other catalog uses these files any more, run `lakectl cleanup --take-over`",
 		})
 	}
-	return err
+	return nil
 }
 
 // reportMissing is for files of which the store has said that they are not there.

@@ -110,7 +110,8 @@ func (s *survey) lastRetained(file *storedFile) int64 {
 
 // when names the retained snapshots of a span.
 func (s *survey) when(span catalog.Span) string {
-	switch ids := s.retained(span); {
+	ids := s.retained(span)
+	switch {
 	case len(ids) == 0:
 		return "at no retained snapshot"
 	case !span.End.Valid:

@@ -69,13 +69,14 @@ func requireGeneration(r *http.Request, generation string, keys aws.Credentials)
 // only with RSA keys, and AWS's always adds x-amz-date.
 func signForGoogle(r *http.Request, keys aws.Credentials, now time.Time) {
 	const algorithm = "GOOG4-HMAC-SHA256"
-	names := "host"
-	headers := "host:" + r.Host + "\n"
-	for _, name := range []string{"x-goog-content-sha256", "x-goog-date", "x-goog-if-generation-match"} {
-		names += ";" + name
-		headers += name + ":" + r.Header.Get(name) + "\n"
+	signed := []string{"x-goog-content-sha256", "x-goog-date", "x-goog-if-generation-match"}
+	names := "host;" + strings.Join(signed, ";")
+	lines := []string{r.Method, r.URL.EscapedPath(), "", "host:" + r.Host}
+	for _, name := range signed {
+		lines = append(lines, name+":"+r.Header.Get(name))
 	}
-	request := strings.Join([]string{r.Method, r.URL.EscapedPath(), "", headers, names, r.Header.Get("X-Goog-Content-Sha256")}, "\n")
+	lines = append(lines, "", names, r.Header.Get("X-Goog-Content-Sha256"))
+	request := strings.Join(lines, "\n")
 	scope := now.Format("20060102") + "/auto/storage/goog4_request"
 	text := fmt.Sprintf("%s\n%s\n%s\n%x", algorithm, r.Header.Get("X-Goog-Date"), scope, sha256.Sum256([]byte(request)))
 

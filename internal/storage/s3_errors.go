@@ -44,7 +44,8 @@ func (o s3Object) explain(ctx context.Context, verb string, err error) error {
 	if api, ok := errors.AsType[smithy.APIError](err); ok {
 		code = api.ErrorCode()
 	}
-	switch reason := failure.OfAnswer(status, code); {
+	reason := failure.OfAnswer(status, code)
+	switch {
 	case code == "NoSuchBucket":
 		return o.errNoBucket()
 	case reason == failure.NoFile && code != "NoSuchKey":

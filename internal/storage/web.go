@@ -44,7 +44,8 @@ func (w web) request(ctx context.Context, method, path string, part span) (io.Re
 			Hint("check the address and the network")
 	}
 	body := response.Body
-	switch status := response.StatusCode; {
+	status := response.StatusCode
+	switch {
 	case status == http.StatusNotFound || status == http.StatusGone:
 		err = &fs.PathError{Op: "read", Path: redact(path), Err: fs.ErrNotExist}
 	case status != http.StatusOK && status != http.StatusPartialContent:
