@@ -65,7 +65,7 @@ func (p *Plan) resolve(table *tabular.Table) ([]*Column, error) {
 	if err != nil {
 		return nil, err
 	}
-	column, file := table.Lacking()
+	column, file := table.MissingColumn()
 	if column != "" && p.Mode == Upsert {
 		return nil, problem.New("%s lacks the column %s, which another file has", file, column).
 			Hint("upsert files with different columns one at a time")
@@ -73,7 +73,7 @@ func (p *Plan) resolve(table *tabular.Table) ([]*Column, error) {
 	if column != "" {
 		p.note("%s lacks the column %s, so its rows get NULL there", file, column)
 	}
-	err = table.Resolve(func(i int) tabular.Want {
+	err = table.Resolve(func(i int) tabular.Target {
 		if columns[i] == nil {
 			return wantOf("VARCHAR")
 		}
@@ -99,7 +99,7 @@ func (c Column) from(source *tabular.Column, value string) Column {
 	return c
 }
 
-var wants = map[string]tabular.Want{
+var wants = map[string]tabular.Target{
 	"":             {Class: tabular.Infer},
 	"VARCHAR":      {Class: tabular.Text},
 	"JSON":         {Class: tabular.JSON},
@@ -114,7 +114,7 @@ var wants = map[string]tabular.Want{
 	"TIMESTAMPTZ":  {Class: tabular.Timestamp, Scale: 6, Zoned: true},
 }
 
-func wantOf(sqlType string) tabular.Want {
+func wantOf(sqlType string) tabular.Target {
 	want, known := wants[sqlType]
 	var precision int
 	_, err := fmt.Sscanf(sqlType+"\n", "DECIMAL(%d,%d)\n", &precision, &want.Scale)

@@ -9,83 +9,99 @@ import (
 	"golang.org/x/text/width"
 )
 
-// dress is what a ledger puts round a number.
-type dress struct {
+// accountingFormat is what a spreadsheet's accounting format puts round a number.
+type accountingFormat struct {
 	currency rune
-	// bookNegative is a minus that is written as (12.50) or 12.50-.
-	bookNegative bool
+	// accountingMinus is a minus that is written as (12.50) or 12.50-.
+	accountingMinus bool
 }
 
-// parseAmount reads a number, also in full-width digits, with a currency sign or with a ledger's minus.
-func parseAmount(text string) (n numeral, d dress) {
-	if n = parseNumber(text); n.marks != 0 || text == "" || text[0] < utf8.RuneSelf && unicode.IsLetter(rune(text[0])) {
-		return n, d
+// parseAmount reads a number, also in full-width digits, with a currency sign or with an accounting minus.
+func parseAmount(text string) (n numberReadings, format accountingFormat) {
+	n = parseNumber(text)
+	if n.separators != 0 || text == "" {
+		return n, format
 	}
-	bare, minuses := text, 0
-	if text[0] >= utf8.RuneSelf {
-		bare = width.Fold.String(text)
+	isASCII := text[0] < utf8.RuneSelf
+	if isASCII && unicode.IsLetter(rune(text[0])) {
+		return n, format
 	}
-	for before := ""; bare != before && minuses < 2; {
-		before = bare
-		first, head := utf8.DecodeRuneInString(bare)
-		last, tail := utf8.DecodeLastRuneInString(bare)
+	rest := text
+	if !isASCII {
+		rest = width.Fold.String(text)
+	}
+	minuses := 0
+	for before := ""; rest != before && minuses < 2; {
+		before = rest
+		first, head := utf8.DecodeRuneInString(rest)
+		last, tail := utf8.DecodeLastRuneInString(rest)
 		switch {
 		case first == '(' && last == ')':
-			bare, minuses, d.bookNegative = bare[head:len(bare)-tail], minuses+1, true
+			rest = rest[head : len(rest)-tail]
+			minuses++
+			format.accountingMinus = true
 		case first == '-' || first == '−':
-			bare, minuses = bare[head:], minuses+1
+			rest = rest[head:]
+			minuses++
 		case last == '-':
-			bare, minuses, d.bookNegative = bare[:len(bare)-tail], minuses+1, true
-		case d.currency == 0 && unicode.Is(unicode.Sc, first):
-			bare, d.currency = strings.TrimSpace(bare[head:]), first
-		case d.currency == 0 && unicode.Is(unicode.Sc, last):
-			bare, d.currency = strings.TrimSpace(bare[:len(bare)-tail]), last
+			rest = rest[:len(rest)-tail]
+			minuses++
+			format.accountingMinus = true
+		case format.currency == 0 && unicode.Is(unicode.Sc, first):
+			rest = strings.TrimSpace(rest[head:])
+			format.currency = first
+		case format.currency == 0 && unicode.Is(unicode.Sc, last):
+			rest = strings.TrimSpace(rest[:len(rest)-tail])
+			format.currency = last
 		}
 	}
-	if bare == text || bare == "" || !isDigit(bare[0]) || minuses > 1 {
-		return numeral{}, dress{}
+	if rest == text || rest == "" || !isDigit(rest[0]) || minuses > 1 {
+		return numberReadings{}, accountingFormat{}
 	}
-	return parseNumber(strings.Repeat("-", minuses) + bare), d
+	return parseNumber(strings.Repeat("-", minuses) + rest), format
 }
 
-// example is a sighting in one of several files.
-type example struct {
-	sighting
+// fileOccurrence is an occurrence in one of several files.
+type fileOccurrence struct {
+	occurrence
 	source *source
 }
 
-func (e *example) see(s *source, line int, text string) {
+func (e *fileOccurrence) keepFirst(s *source, line int, text string) {
 	if e.source == nil {
 		e.source = s
-		e.sighting.see(line, strings.TrimSpace(text))
+		e.occurrence.keepFirst(line, strings.TrimSpace(text))
 	}
 }
 
-// amounts is how a column's numbers are dressed, in all files.
+// amounts is the accounting formats of a column's numbers, in all files.
 type amounts struct {
-	currency                        rune
-	priced, otherCurrency, negative example
+	currency                               rune
+	firstCurrency, otherCurrency, negative fileOccurrence
 }
 
-func (a *amounts) add(d dress, s *source, line int, text string) {
-	if d.bookNegative {
-		a.negative.see(s, line, text)
+func (a *amounts) add(d accountingFormat, s *source, line int, text string) {
+	if d.accountingMinus {
+		a.negative.keepFirst(s, line, text)
 	}
-	if a.currency = cmp.Or(a.currency, d.currency); d.currency == 0 {
+	a.currency = cmp.Or(a.currency, d.currency)
+	if d.currency == 0 {
 		return
 	}
-	if a.priced.see(s, line, text); d.currency != a.currency {
-		a.otherCurrency.see(s, line, text)
+	a.firstCurrency.keepFirst(s, line, text)
+	if d.currency != a.currency {
+		a.otherCurrency.keepFirst(s, line, text)
 	}
 }
 
-// staysText reports, with a note, whether a new column's numbers would mislead without their dress.
+// amountsStayText reports, with a note, whether a new column's numbers would mislead without their currency signs or brackets.
 // Whole numbers such as (1) or 2- may be footnotes or grades.
-func (t *Table) staysText(c *Column, hasMarks bool) bool {
+func (t *Table) amountsStayText(c *Column, hasSeparators bool) bool {
 	switch a := c.amounts; {
 	case a.otherCurrency.source != nil:
-		t.note("column %s is text, because %s and %s are in different currencies", c.Name, Excerpt(a.priced.text), Excerpt(a.otherCurrency.text))
-	case a.negative.source != nil && a.currency == 0 && !hasMarks:
+		t.note("column %s is text, because %s and %s are in different currencies",
+			c.Name, Excerpt(a.firstCurrency.text), Excerpt(a.otherCurrency.text))
+	case a.negative.source != nil && a.currency == 0 && !hasSeparators:
 		t.note("%s: column %s is text, because line %d has %s (--type %[2]s=BIGINT reads that as a negative number)",
 			a.negative.source.Name, c.Name, a.negative.line, Excerpt(a.negative.text))
 	default:
@@ -94,11 +110,12 @@ func (t *Table) staysText(c *Column, hasMarks bool) bool {
 	return true
 }
 
-// settleAmounts tells what a numeric column loses of their dress.
-func (t *Table) settleAmounts(c *Column) error {
+// checkAmounts tells what a numeric column loses of its accounting formats, and refuses two currencies.
+func (t *Table) checkAmounts(c *Column) error {
 	a := c.amounts
 	if other := a.otherCurrency; other.source != nil {
-		return other.source.problemAt(other.line, "%s in column %s is in another currency than %s", Excerpt(other.text), c.Name, Excerpt(a.priced.text)).
+		return other.source.problemAt(other.line, "%s in column %s is in another currency than %s",
+			Excerpt(other.text), c.Name, Excerpt(a.firstCurrency.text)).
 			Hint("put the currency in a column of its own, or make this one VARCHAR")
 	}
 	if a.currency != 0 {

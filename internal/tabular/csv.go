@@ -43,12 +43,14 @@ func (r *csvReader) next() (record, error) {
 	}
 	for more := true; more; {
 		if len(r.cells) > maxCells {
-			return record{}, r.source.problemAt(start, "the row has more than %d values", maxCells).Hint("check the file's line ends, and --delimiter")
+			return record{}, r.source.problemAt(start, "the row has more than %d values", maxCells).
+				Hint("check the file's line ends, and --delimiter")
 		}
 		if r.padded && len(r.cells) > 0 {
 			r.accept(' ')
 		}
-		kind, from := bare, len(r.buffer)
+		kind := unquoted
+		from := len(r.buffer)
 		if !r.source.literalQuotes && r.accept('"') {
 			kind = quoted
 			if err := r.readQuoted(start); err != nil {
@@ -57,7 +59,7 @@ func (r *csvReader) next() (record, error) {
 			from = len(r.buffer)
 		}
 		var err error
-		if more, err = r.readBare(start); err != nil {
+		if more, err = r.readUnquoted(start); err != nil {
 			return record{}, err
 		}
 		if kind == quoted {
@@ -69,11 +71,14 @@ func (r *csvReader) next() (record, error) {
 		} else if len(r.buffer) == from {
 			kind = null
 		}
-		r.ends, r.cells = append(r.ends, len(r.buffer)), append(r.cells, cell{kind: kind})
+		r.ends = append(r.ends, len(r.buffer))
+		r.cells = append(r.cells, cell{kind: kind})
 	}
-	all, from := string(r.buffer), 0
+	all := string(r.buffer)
+	from := 0
 	for i, end := range r.ends {
-		r.cells[i].text, from = all[from:end], end
+		r.cells[i].text = all[from:end]
+		from = end
 	}
 	return record{start, r.cells}, nil
 }
@@ -94,7 +99,7 @@ func (r *csvReader) splitPlain() bool {
 		if text == "" {
 			r.cells = append(r.cells, cell{})
 		} else {
-			r.cells = append(r.cells, cell{text: text, kind: bare})
+			r.cells = append(r.cells, cell{text: text, kind: unquoted})
 		}
 	}
 	_, _ = r.text.Discard(end + 1)
@@ -129,8 +134,8 @@ func (r *csvReader) readUntil(a, b, c byte, line int) (byte, error) {
 	return 0, r.source.problemAt(line, "the row is longer than %d MiB", MaxRecordSize>>20).Hint("look for a quote that is never closed")
 }
 
-// readBare reads to the end of a value, and reports whether another follows in the same row.
-func (r *csvReader) readBare(line int) (more bool, err error) {
+// readUnquoted reads to the end of a value, and reports whether another follows in the same row.
+func (r *csvReader) readUnquoted(line int) (more bool, err error) {
 	end, err := r.readUntil(r.delimiter, '\n', '\r', line)
 	if errors.Is(err, io.EOF) {
 		return false, nil
@@ -146,7 +151,8 @@ func (r *csvReader) readQuoted(line int) error {
 		found, err := r.readUntil('"', '\n', '"', line)
 		switch {
 		case errors.Is(err, io.EOF):
-			return r.source.problemAt(line, "a quote is never closed").Hint("check that the file is complete, or say --quoted=false if it quotes no value")
+			return r.source.problemAt(line, "a quote is never closed").
+				Hint("check that the file is complete, or say --quoted=false if it quotes no value")
 		case err != nil:
 			return err
 		case found == '\n':
@@ -162,9 +168,11 @@ func (r *csvReader) readQuoted(line int) error {
 func (r *csvReader) skipLines(n int) {
 	for ; r.line < n; r.line++ {
 		r.buffer = r.buffer[:0]
-		if end, err := r.readUntil('\n', '\r', '\n', r.line); err != nil {
+		end, err := r.readUntil('\n', '\r', '\n', r.line)
+		if err != nil {
 			return
-		} else if end == '\r' {
+		}
+		if end == '\r' {
 			r.accept('\n')
 		}
 	}
@@ -193,7 +201,8 @@ func (r record) splitsIntoRows() bool {
 		texts[i] = c.text
 	}
 	lines := strings.Split(strings.Join(texts, "\t"), "\n")
-	return len(r.cells) > 1 && !slices.ContainsFunc(lines, func(line string) bool { return strings.Count(line, "\t") != len(r.cells)-1 })
+	hasOtherWidth := func(line string) bool { return strings.Count(line, "\t") != len(r.cells)-1 }
+	return len(r.cells) > 1 && !slices.ContainsFunc(lines, hasOtherWidth)
 }
 
 func (r record) clone() record { return record{r.line, slices.Clone(r.cells)} }
@@ -208,7 +217,7 @@ func (t *Table) eachCSV(s *source, visit func(record) error) error {
 	reader := &csvReader{text: text, source: s, delimiter: s.layout.delimiter, padded: s.layout.padded}
 	reader.skipLines(s.layout.skip)
 	emit := func(r record) error {
-		if err := s.fit(&r); err != nil {
+		if err := s.checkRow(&r); err != nil {
 			return err
 		}
 		return visit(r)
@@ -218,7 +227,9 @@ func (t *Table) eachCSV(s *source, visit func(record) error) error {
 		footer = *t.options.SkipFooter
 	}
 	var held []record
-	for rows, heading := 0, s.layout.headingRows; ; {
+	rows := 0
+	heading := s.layout.headingRows
+	for {
 		r, err := reader.next()
 		switch {
 		case errors.Is(err, io.EOF) && (t.options.SkipFooter != nil || rows == 0):
@@ -237,13 +248,15 @@ func (t *Table) eachCSV(s *source, visit func(record) error) error {
 		case heading > 0:
 			heading--
 		default:
-			if rows++; len(held) < footer {
+			rows++
+			if len(held) < footer {
 				held = append(held, r.clone())
 				continue
 			}
 			if footer > 0 { // The reader gets the oldest row's cells to fill next.
 				oldest := held[0]
-				held[copy(held, held[1:])] = r
+				copy(held, held[1:])
+				held[len(held)-1] = r
 				r, reader.cells = oldest, oldest.cells
 			}
 			if err := emit(r); err != nil {

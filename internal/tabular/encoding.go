@@ -21,7 +21,7 @@ import (
 
 const (
 	bufferSize   = 256 << 10
-	byteOrder    = "\ufeff"
+	bom          = "\ufeff"
 	encodingHint = "name the file's encoding with --encoding, such as windows-1252, windows-1250, utf-16le, shift_jis or gbk"
 )
 
@@ -43,7 +43,8 @@ func (s *source) openText() (io.Closer, *bufio.Reader, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return file, bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(s.encoding.NewDecoder())), bufferSize), nil
+	decoded := transform.NewReader(file, unicode.BOMOverride(s.encoding.NewDecoder()))
+	return file, bufio.NewReaderSize(decoded, bufferSize), nil
 }
 
 // readSample returns the start of the text, and whether that is all of it.
@@ -70,12 +71,14 @@ func (s *source) checkText(ctx context.Context) error {
 	defer file.Close()
 	line := 1
 	return eachChunk(ctx, text, func(chunk []byte) error {
-		// UTF-16 without a mark passes for UTF-8, with a NUL beside each letter.
+		// UTF-16 without a BOM passes for UTF-8, with a NUL beside each letter.
 		if first, _, _ := bytes.Cut(chunk, []byte("\n")); line == 1 && bytes.IndexByte(first, 0) >= 0 {
-			return problem.New("%s is binary, or text in UTF-16 or UTF-32", s.Name).Hint("export it as CSV, JSON or Parquet, or " + encodingHint)
+			return problem.New("%s is binary, or text in UTF-16 or UTF-32", s.Name).
+				Hint("export it as CSV, JSON or Parquet, or " + encodingHint)
 		}
 		if bad := firstInvalid(chunk, decoded); bad >= 0 {
-			return s.problemAt(line+bytes.Count(chunk[:bad], []byte("\n")), "this is not valid %s", s.textKind(decoded)).Hint(encodingHint)
+			badLine := line + bytes.Count(chunk[:bad], []byte("\n"))
+			return s.problemAt(badLine, "this is not valid %s", s.textKind(decoded)).Hint(encodingHint)
 		}
 		line += bytes.Count(chunk, []byte("\n"))
 		return nil
@@ -89,16 +92,16 @@ func (s *source) textKind(decoded bool) string {
 	return "UTF-8 text"
 }
 
-// isDecoded reports whether the text differs from the file's bytes by more than a UTF-8 mark.
+// isDecoded reports whether the text differs from the file's bytes by more than a UTF-8 BOM.
 func (s *source) isDecoded() (bool, error) {
 	file, err := os.Open(s.Path)
 	if err != nil {
 		return false, err
 	}
 	defer file.Close()
-	start, err := io.ReadAll(io.LimitReader(file, int64(len(byteOrder))))
+	start, err := io.ReadAll(io.LimitReader(file, int64(len(bom))))
 	isUTF16 := bytes.HasPrefix(start, []byte("\xff\xfe")) || bytes.HasPrefix(start, []byte("\xfe\xff"))
-	return isUTF16 || s.encoding != encoding.Nop && string(start) != byteOrder, err
+	return isUTF16 || s.encoding != encoding.Nop && string(start) != bom, err
 }
 
 // firstInvalid returns an offset, or -1. A decoder puts U+FFFD for bytes that it does not know, while UTF-8 may hold that character.
@@ -120,7 +123,8 @@ func eachChunk(ctx context.Context, r io.Reader, visit func([]byte) error) error
 		chunk, err := text.Peek(bufferSize)
 		if errors.Is(err, io.EOF) {
 			return visit(chunk)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		end := len(chunk) - 1

@@ -29,20 +29,21 @@ type jsonReader struct {
 	decoder *json.Decoder
 	// limit keeps the decoder from holding more than a row may have.
 	limit *io.LimitedReader
-	// behind is the same text again, read only as far as lines have been counted.
-	behind  *bufio.Reader
-	counted int64
-	line    int
+	// lineCounter is the same text again, read only as far as lines have been counted.
+	lineCounter *bufio.Reader
+	counted     int64
+	line        int
 }
 
 func (r *jsonReader) lineAt(offset int64) int {
 	for r.counted < offset {
-		chunk, _ := r.behind.Peek(int(min(offset-r.counted, bufferSize)))
+		chunk, _ := r.lineCounter.Peek(int(min(offset-r.counted, bufferSize)))
 		if len(chunk) == 0 {
 			break
 		}
-		r.line, r.counted = r.line+bytes.Count(chunk, []byte("\n")), r.counted+int64(len(chunk))
-		_, _ = r.behind.Discard(len(chunk))
+		r.line += bytes.Count(chunk, []byte("\n"))
+		r.counted += int64(len(chunk))
+		_, _ = r.lineCounter.Discard(len(chunk))
 	}
 	return r.line
 }
@@ -57,7 +58,8 @@ func (r *jsonReader) explain(err error) error {
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.NewDecoder(bytes.NewReader(rest)).Decode(new(any))); ok {
 		offset = r.decoder.InputOffset() + syntax.Offset - 1
 	}
-	return r.source.problemAt(r.lineAt(offset), "this is not valid JSON: %v", err).Hint("mend the file; JSON has no comments, NaN or trailing commas")
+	return r.source.problemAt(r.lineAt(offset), "this is not valid JSON: %v", err).
+		Hint("mend the file; JSON has no comments, NaN or trailing commas")
 }
 
 func (r *jsonReader) each(inArray bool, visit func(object string, line int) error) error {
@@ -74,9 +76,10 @@ func (r *jsonReader) each(inArray bool, visit func(object string, line int) erro
 		r.limit.N = readAhead
 		line := r.lineAt(r.decoder.InputOffset() - int64(len(raw)))
 		if raw[0] != '{' {
-			return r.source.problemAt(line, "a row must be an object, not %s", Excerpt(string(raw))).Hint("load an array of objects, or one object a line")
+			return r.source.problemAt(line, "a row must be an object, not %s", Excerpt(string(raw))).
+				Hint("load an array of objects, or one object a line")
 		}
-		if why := unreadable(raw); why != "" {
+		if why := whyUnloadable(raw); why != "" {
 			return r.source.problemAt(line, "%s", why).Hint("mend the row")
 		}
 		if err := visit(string(raw), line); err != nil {
@@ -84,18 +87,21 @@ func (r *jsonReader) each(inArray bool, visit func(object string, line int) erro
 		}
 	}
 	if r.limit.N == 0 {
-		return r.source.problemAt(r.lineAt(r.decoder.InputOffset()), "more than %d MiB of spaces follow", MaxRecordSize>>20).Hint("mend the file")
+		return r.source.problemAt(r.lineAt(r.decoder.InputOffset()), "more than %d MiB of spaces follow", MaxRecordSize>>20).
+			Hint("mend the file")
 	}
-	if _, err := r.decoder.Token(); inArray && err == nil {
+	_, err := r.decoder.Token()
+	if inArray && err == nil {
 		return r.each(false, visit)
-	} else if inArray || !errors.Is(err, io.EOF) {
+	}
+	if inArray || !errors.Is(err, io.EOF) {
 		return r.explain(err)
 	}
 	return nil
 }
 
-// unreadable says why a valid value cannot be loaded as it is, or returns "".
-func unreadable(raw []byte) string {
+// whyUnloadable says why a valid value cannot be loaded as it is, or returns "".
+func whyUnloadable(raw []byte) string {
 	depth, inString := 0, false
 	for i := 0; i < len(raw); i++ {
 		switch b := raw[i]; {
@@ -131,7 +137,7 @@ func (t *Table) eachJSON(s *source, visit func(record) error) error {
 		return err
 	}
 	defer file.Close()
-	again, behind, err := s.openText()
+	again, lineCounter, err := s.openText()
 	if err != nil {
 		return err
 	}
@@ -139,7 +145,7 @@ func (t *Table) eachJSON(s *source, visit func(record) error) error {
 	start, _ := text.Peek(bufferSize)
 	inArray := bytes.HasPrefix(bytes.TrimLeft(start, jsonSpace), []byte("["))
 	limit := &io.LimitedReader{R: text, N: readAhead}
-	reader := &jsonReader{source: s, decoder: json.NewDecoder(limit), limit: limit, behind: behind, line: 1}
+	reader := &jsonReader{source: s, decoder: json.NewDecoder(limit), limit: limit, lineCounter: lineCounter, line: 1}
 	if inArray {
 		_, _ = reader.decoder.Token()
 	}
@@ -153,7 +159,8 @@ func (t *Table) eachJSON(s *source, visit func(record) error) error {
 				if i, err = t.jsonField(s, key, line); err != nil {
 					return err
 				}
-				positions[key], cells = i, append(cells, make([]cell, len(s.fields)-len(cells))...)
+				positions[key] = i
+				cells = append(cells, make([]cell, len(s.fields)-len(cells))...)
 			}
 			if cells[i].raw != "" {
 				return s.problemAt(line, "the key %s is there twice", Excerpt(key)).Hint("rename one; the case of a name does not count")
@@ -165,14 +172,18 @@ func (t *Table) eachJSON(s *source, visit func(record) error) error {
 }
 
 func (t *Table) jsonField(s *source, key string, line int) (int, error) {
-	if key = strings.TrimSpace(key); key == "" {
+	key = strings.TrimSpace(key)
+	if key == "" {
 		return 0, s.problemAt(line, "a key is empty").Hint("give it a name")
 	}
 	column, err := t.column(key)
-	if err == nil && s.field(column) == nil {
+	if err != nil {
+		return 0, err
+	}
+	if s.field(column) == nil {
 		s.fields = append(s.fields, &field{column: column})
 	}
-	return slices.Index(s.fields, s.field(column)), err
+	return slices.Index(s.fields, s.field(column)), nil
 }
 
 func jsonCell(raw string) cell {
@@ -212,7 +223,8 @@ func members(raw string) iter.Seq2[string, string] {
 			case depth > 0 && (b == '}' || b == ']'):
 				depth--
 			case depth == 0 && b == ':':
-				key, start = unquote(strings.Trim(raw[start:i], jsonSpace)), i+1
+				key = unquote(strings.Trim(raw[start:i], jsonSpace))
+				start = i + 1
 			case depth == 0 && (b == ',' || i == len(raw)-1):
 				if value := strings.Trim(raw[start:i], jsonSpace); value != "" && !yield(key, value) {
 					return

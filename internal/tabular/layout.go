@@ -35,19 +35,20 @@ func isTotal(r record) bool {
 	return totalLabel.MatchString(strings.TrimSpace(r.cells[first].text))
 }
 
-// trial is the start of a file as one delimiter splits it.
-type trial struct {
-	delimiter byte
-	rows      []record // without the empty ones
-	width     int      // the commonest
-	agreeing  int      // rows of that width
-	err       error
+// delimiterTrial is the start of a file as one delimiter splits it.
+type delimiterTrial struct {
+	delimiter   byte
+	rows        []record // without the empty ones
+	width       int      // the commonest
+	rowsOfWidth int      // rows of that width
+	err         error
 }
 
-func try(s *source, sample string, whole bool, delimiter byte, skip int) trial {
+func tryDelimiter(s *source, sample string, whole bool, delimiter byte, skip int) delimiterTrial {
 	reader := &csvReader{text: bufio.NewReader(strings.NewReader(sample)), source: s, delimiter: delimiter, padded: true}
 	reader.skipLines(skip)
-	result, widths := trial{delimiter: delimiter}, map[int]int{}
+	result := delimiterTrial{delimiter: delimiter}
+	widths := map[int]int{}
 	for len(result.rows) < sampleRows {
 		r, err := reader.next()
 		if err != nil {
@@ -56,18 +57,26 @@ func try(s *source, sample string, whole bool, delimiter byte, skip int) trial {
 			}
 			break
 		}
-		if width := len(r.cells); !r.empty() {
-			result.rows = append(result.rows, r.clone())
-			if widths[width]++; widths[width] > result.agreeing || widths[width] == result.agreeing && result.width == 1 {
-				result.width, result.agreeing = width, widths[width]
-			}
+		if r.empty() {
+			continue
+		}
+		result.rows = append(result.rows, r.clone())
+		width := len(r.cells)
+		widths[width]++
+		commoner := widths[width] > result.rowsOfWidth
+		tiesWithUnsplit := widths[width] == result.rowsOfWidth && result.width == 1
+		if commoner || tiesWithUnsplit {
+			result.width, result.rowsOfWidth = width, widths[width]
 		}
 	}
 	// Titles may outnumber a short table, and a broken row may leave only a few whole ones.
 	if result.width == 1 {
 		for _, r := range result.rows {
-			if width := len(r.cells); width > 1 && (r.line == result.rows[0].line || r.line == result.rows[len(result.rows)-1].line && widths[width] > 1) {
-				result.width, result.agreeing = width, widths[width]
+			width := len(r.cells)
+			isFirst := r.line == result.rows[0].line
+			isLast := r.line == result.rows[len(result.rows)-1].line
+			if width > 1 && (isFirst || (isLast && widths[width] > 1)) {
+				result.width, result.rowsOfWidth = width, widths[width]
 				break
 			}
 		}
@@ -76,20 +85,21 @@ func try(s *source, sample string, whole bool, delimiter byte, skip int) trial {
 }
 
 // chooseDelimiter takes the one under which most rows are equally wide, and of those the widest.
-func chooseDelimiter(s *source, sample string, whole bool, candidates string, skip int) (trial, error) {
-	var best, rival trial
+func chooseDelimiter(s *source, sample string, whole bool, candidates string, skip int) (delimiterTrial, error) {
+	var best, tied delimiterTrial
 	for i := range len(candidates) {
-		next := try(s, sample, whole, candidates[i], skip)
-		better := next.agreeing > best.agreeing || next.agreeing == best.agreeing && next.width > best.width
+		next := tryDelimiter(s, sample, whole, candidates[i], skip)
+		better := next.rowsOfWidth > best.rowsOfWidth || next.rowsOfWidth == best.rowsOfWidth && next.width > best.width
 		switch {
 		case i == 0, next.width > 1 && (better || best.width <= 1):
-			best, rival = next, trial{}
-		case next.width > 1 && next.width == best.width && next.agreeing == best.agreeing:
-			rival = next
+			best = next
+			tied = delimiterTrial{}
+		case next.width > 1 && next.width == best.width && next.rowsOfWidth == best.rowsOfWidth:
+			tied = next
 		}
 	}
-	if rival.width > 0 {
-		return best, problem.New("the values of %s could be separated by %q or by %q", s.Name, best.delimiter, rival.delimiter).
+	if tied.width > 0 {
+		return best, problem.New("the values of %s could be separated by %q or by %q", s.Name, best.delimiter, tied.delimiter).
 			Hint("say which with --delimiter")
 	}
 	if len(best.rows) == 0 && best.err == nil {
@@ -116,11 +126,12 @@ func (t *Table) findLayout(s *source, sample string, whole bool) error {
 	if err != nil {
 		return err
 	}
-	rows, hasHeader := found.rows, t.options.Header == nil || *t.options.Header
-	if titles := found.titles(); titles > 0 && t.options.Skip == nil && hasHeader {
+	rows := found.rows
+	hasHeader := t.options.Header == nil || *t.options.Header
+	if titleRows := found.titleRows(); titleRows > 0 && t.options.Skip == nil && hasHeader {
 		t.note("%s: the table starts at line %d, and what is above was left out, from %s on (--skip sets this)",
-			s.Name, rows[titles].line, Excerpt(rows[0].cells[0].text))
-		rows = rows[titles:]
+			s.Name, rows[titleRows].line, Excerpt(rows[0].cells[0].text))
+		rows = rows[titleRows:]
 	}
 	s.layout = &layout{delimiter: found.delimiter, skip: rows[0].line - 1}
 	s.layout.padded = isPadded(s, sample, len(rows[0].cells))
@@ -157,22 +168,26 @@ func isPadded(s *source, sample string, width int) bool {
 	reader := &csvReader{text: bufio.NewReader(strings.NewReader(sample)), source: s, delimiter: s.layout.delimiter}
 	reader.skipLines(s.layout.skip)
 	r, err := reader.next()
-	return err == nil && width > 1 && !slices.ContainsFunc(r.cells[1:], func(c cell) bool { return c.kind != bare || c.text[0] != ' ' })
+	if err != nil || width <= 1 {
+		return false
+	}
+	return !slices.ContainsFunc(r.cells[1:], func(c cell) bool { return c.kind != unquoted || c.text[0] != ' ' })
 }
 
-// titles counts the rows above the header. It errs towards none, as a row
+// titleRows counts the rows above the header. It errs towards none, as a row
 // wrongly kept is reported, and a row wrongly dropped is lost.
-func (f trial) titles() int {
+func (f delimiterTrial) titleRows() int {
 	for i, r := range f.rows[:len(f.rows)-1] {
-		filled, next := r.filled(), f.rows[i+1]
+		filled := r.filled()
+		next := f.rows[i+1]
 		if filled > 2 || filled >= f.width || r.cells[0].blank() {
 			break
 		}
-		if len(next.cells) != f.width || next.filled() <= filled || hasValues(next) {
+		if len(next.cells) != f.width || next.filled() <= filled || hasNumberOrDate(next) {
 			continue
 		}
 		setApart := next.line > r.line+1
-		headsValues := i+2 < len(f.rows) && hasValues(f.rows[i+2])
+		headsValues := i+2 < len(f.rows) && hasNumberOrDate(f.rows[i+2])
 		if setApart || headsValues || filled == 1 && next.filled() > 2 {
 			return i + 1
 		}
@@ -180,23 +195,23 @@ func (f trial) titles() int {
 	return 0
 }
 
-func isValue(c cell) bool {
+func isNumberOrDate(c cell) bool {
 	text := strings.TrimSpace(c.text)
 	_, isDate := parseDate(text, "")
 	n, _ := parseAmount(text)
-	return isDate || n.marks != 0
+	return isDate || n.separators != 0
 }
 
-func hasValues(r record) bool { return slices.ContainsFunc(r.cells, isValue) }
+func hasNumberOrDate(r record) bool { return slices.ContainsFunc(r.cells, isNumberOrDate) }
 
 // looksLikeData reports whether the first row has numbers or dates, and no word where the second has one of those.
 func looksLikeData(rows []record) bool {
 	for i, c := range rows[0].cells {
-		if len(rows) > 1 && i < len(rows[1].cells) && isValue(rows[1].cells[i]) && !isValue(c) && !c.blank() {
+		if len(rows) > 1 && i < len(rows[1].cells) && isNumberOrDate(rows[1].cells[i]) && !isNumberOrDate(c) && !c.blank() {
 			return false
 		}
 	}
-	return hasValues(rows[0])
+	return hasNumberOrDate(rows[0])
 }
 
 // nameFields makes a field of each name, and nil of a blank one, whose values must be blank too.
@@ -222,25 +237,29 @@ func (t *Table) nameFields(s *source, line int, names []string) error {
 	return nil
 }
 
-// fit checks a row against the header, and drops blank cells beyond it.
-func (s *source) fit(r *record) error {
+// checkRow checks a row against the header, and drops blank cells beyond it.
+func (s *source) checkRow(r *record) error {
 	width := len(s.fields)
 	named := width
 	for named > 0 && s.fields[named-1] == nil {
 		named--
 	}
-	if len(r.cells) < named || len(r.cells) > width && !(record{cells: r.cells[width:]}).empty() {
-		return s.problemAt(r.line, "the row has %s, and the table that starts at line %d has %s", units.Plural(len(r.cells), "value"), s.layout.skip+1, units.Plural(width, "column")).
+	tooShort := len(r.cells) < named
+	tooLong := len(r.cells) > width && !(record{cells: r.cells[width:]}).empty()
+	if tooShort || tooLong {
+		return s.problemAt(r.line, "the row has %s, and the table that starts at line %d has %s",
+			units.Plural(len(r.cells), "value"), s.layout.skip+1, units.Plural(width, "column")).
 			Hint("mend the row, or use --skip, --skip-footer or --delimiter if the file is read wrongly")
 	}
 	r.cells = r.cells[:min(width, len(r.cells))]
 	repeats := len(s.layout.header) > 1
 	for i, c := range r.cells {
 		if s.fields[i] == nil && !c.blank() {
-			return s.problemAt(r.line, "value %d, %s, is in a column that has no name in line %d", i+1, Excerpt(c.text), s.layout.skip+1).
+			return s.problemAt(r.line, "value %d, %s, is in a column that has no name in line %d",
+				i+1, Excerpt(c.text), s.layout.skip+1).
 				Hint("name the column, or give --skip %d if the names are on the next line", s.layout.skip+1)
 		}
-		repeats = repeats && strings.TrimSpace(strings.TrimPrefix(c.text, byteOrder)) == s.layout.header[i]
+		repeats = repeats && strings.TrimSpace(strings.TrimPrefix(c.text, bom)) == s.layout.header[i]
 	}
 	if repeats {
 		return s.problemAt(r.line, "the header is repeated").Hint("give load the files themselves, not joined into one")

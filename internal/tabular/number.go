@@ -7,30 +7,32 @@ import (
 	"strings"
 )
 
-// marks is a set of decimal marks.
-type marks uint8
+// decimalSeparators is a set of the characters that may stand before a fraction.
+type decimalSeparators uint8
 
 const (
-	point marks = 1 << iota
+	point decimalSeparators = 1 << iota
 	comma
-	bothMarks = point | comma
+	bothSeparators = point | comma
 )
 
-// numeral is text that is a number under one decimal mark or under both.
-type numeral struct {
-	marks            marks
+// numberReadings is text that is a number under one decimal separator or under both.
+type numberReadings struct {
+	separators       decimalSeparators
 	byPoint, byComma number
 }
 
-func (n *numeral) as(mark marks) number {
-	if mark == comma {
+func (n *numberReadings) as(decimal decimalSeparators) number {
+	if decimal == comma {
 		return n.byComma
 	}
 	return n.byPoint
 }
 
 // ambiguous is true of 1,234 and 1.234.
-func (n *numeral) ambiguous() bool { return n.marks == bothMarks && n.byPoint != n.byComma }
+func (n *numberReadings) ambiguous() bool {
+	return n.separators == bothSeparators && n.byPoint != n.byComma
+}
 
 type number struct {
 	sign            string
@@ -49,43 +51,46 @@ func cutDigits(text string) (digits, rest string) {
 	return text[:i], text[i:]
 }
 
-func parseNumber(text string) (n numeral) {
+func parseNumber(text string) (n numberReadings) {
 	var ok bool
-	if n.byPoint, ok = parseWith(text, '.', ","); ok {
-		n.marks = point
+	n.byPoint, ok = parseWith(text, '.', ",")
+	if ok {
+		n.separators = point
 	}
 	if strings.IndexByte(text, '.') < 0 && strings.IndexByte(text, ',') < 0 {
 		if ok {
-			n.marks, n.byComma = bothMarks, n.byPoint
+			n.separators, n.byComma = bothSeparators, n.byPoint
 		}
 		return n
 	}
-	if n.byComma, ok = parseWith(text, ',', "."); ok {
-		n.marks |= comma
+	n.byComma, ok = parseWith(text, ',', ".")
+	if ok {
+		n.separators |= comma
 	}
 	return n
 }
 
-func parseWith(text string, mark byte, otherMark string) (n number, ok bool) {
+func parseWith(text string, decimal byte, thousands string) (n number, ok bool) {
 	if text != "" && (text[0] == '-' || text[0] == '+') {
 		n.sign, text = text[:1], text[1:]
 	} else if rest, typographic := strings.CutPrefix(text, "−"); typographic {
 		n.sign, text = "-", rest
 	}
-	if text == "" || !isDigit(text[0]) && text[0] != mark {
+	if text == "" || !isDigit(text[0]) && text[0] != decimal {
 		n.whole, n.special = text, true
 		return n, strings.EqualFold(text, "nan") || strings.EqualFold(text, "inf") || strings.EqualFold(text, "infinity")
 	}
 	n.whole, text = cutDigits(text)
 	if len(n.whole) > 0 && len(n.whole) <= 3 && n.whole[0] != '0' && len(text) > 3 {
-		n.whole, text = cutGroups(n.whole, text, mark, otherMark)
+		n.whole, text = cutGroups(n.whole, text, decimal, thousands)
 	}
-	if text != "" && text[0] == mark {
-		if n.fraction, text = cutDigits(text[1:]); n.fraction == "" {
+	if text != "" && text[0] == decimal {
+		n.fraction, text = cutDigits(text[1:])
+		if n.fraction == "" {
 			return n, false
 		}
 	}
-	if len(text) < 2 || len(text) > len("e+0000") || text[0]|' ' != 'e' {
+	if len(text) < 2 || len(text) > len("e+0000") || (text[0] != 'e' && text[0] != 'E') {
 		return n, text == ""
 	}
 	n.exponent = text
@@ -95,9 +100,9 @@ func parseWith(text string, mark byte, otherMark string) (n number, ok bool) {
 
 // cutGroups takes further groups of three digits. Plain spaces group only a number
 // with a fraction, since 555 123 456 is more likely a telephone's.
-func cutGroups(whole, text string, mark byte, otherMark string) (digits, rest string) {
-	for _, separator := range [...]string{otherMark, "\u00a0", "\u202f", "'", "’", " "} {
-		if !strings.HasPrefix(text, separator) || separator == " " && strings.IndexByte(text, mark) < 0 {
+func cutGroups(whole, text string, decimal byte, thousands string) (digits, rest string) {
+	for _, separator := range [...]string{thousands, "\u00a0", "\u202f", "'", "’", " "} {
+		if !strings.HasPrefix(text, separator) || separator == " " && strings.IndexByte(text, decimal) < 0 {
 			continue
 		}
 		for strings.HasPrefix(text, separator) {
@@ -105,16 +110,19 @@ func cutGroups(whole, text string, mark byte, otherMark string) (digits, rest st
 			if len(group) != 3 {
 				break
 			}
-			whole, text = whole+group, rest
+			whole += group
+			text = rest
 		}
 		break
 	}
 	return whole, text
 }
 
-// isCode reports whether the spelling carries meaning that a number would lose: 007, or +4930123456.
-func (n number) isCode() bool {
-	return !n.special && (len(n.whole) > 1 && n.whole[0] == '0' || n.sign == "+" && n.fraction == "" && len(n.whole) > 6)
+// isIdentifier reports whether the spelling carries meaning that a number would lose: 007, or +4930123456.
+func (n number) isIdentifier() bool {
+	leadingZero := len(n.whole) > 1 && n.whole[0] == '0'
+	phoneNumber := n.sign == "+" && n.fraction == "" && len(n.whole) > 6
+	return !n.special && (leadingZero || phoneNumber)
 }
 
 func (n number) appendTo(out []byte) []byte {
@@ -165,45 +173,48 @@ func (n number) fitsDouble() bool {
 	return false
 }
 
-// magnitude is what it takes to hold some numbers exactly.
-type magnitude struct {
-	digits, scale                    int
-	fractional, beyondInt, beyondDbl bool
-	special, finite                  bool
+// numberSize is what it takes to hold some numbers exactly.
+type numberSize struct {
+	digits, scale                           int
+	fractional, exceedsInt64, exceedsDouble bool
+	special, finite                         bool
 }
 
-func (m *magnitude) add(n number) {
+func (m *numberSize) add(n number) {
 	if n.special {
 		m.special, m.fractional = true, true
 		return
 	}
 	m.finite = true
-	m.digits, m.scale = max(m.digits, len(n.whole)+n.power()), max(m.scale, n.scale())
+	m.digits = max(m.digits, len(n.whole)+n.power())
+	m.scale = max(m.scale, n.scale())
 	m.fractional = m.fractional || n.fraction != "" || n.exponent != ""
-	m.beyondDbl = m.beyondDbl || !n.fitsDouble()
+	m.exceedsDouble = m.exceedsDouble || !n.fitsDouble()
 	if len(n.whole) > 18 {
 		_, err := strconv.ParseInt(n.sign+n.whole, 10, 64)
-		m.beyondInt = m.beyondInt || err != nil
+		m.exceedsInt64 = m.exceedsInt64 || err != nil
 	}
 }
 
-func (m *magnitude) merge(o magnitude) {
-	*m = magnitude{
-		max(m.digits, o.digits), max(m.scale, o.scale),
-		m.fractional || o.fractional, m.beyondInt || o.beyondInt, m.beyondDbl || o.beyondDbl,
-		m.special || o.special, m.finite || o.finite,
-	}
+func (m *numberSize) merge(o numberSize) {
+	m.digits = max(m.digits, o.digits)
+	m.scale = max(m.scale, o.scale)
+	m.fractional = m.fractional || o.fractional
+	m.exceedsInt64 = m.exceedsInt64 || o.exceedsInt64
+	m.exceedsDouble = m.exceedsDouble || o.exceedsDouble
+	m.special = m.special || o.special
+	m.finite = m.finite || o.finite
 }
 
 // sqlType is never HUGEINT, which DuckLake stores as a DOUBLE.
-func (m *magnitude) sqlType() string {
+func (m *numberSize) sqlType() string {
 	const maxDecimalDigits = 38
 	switch {
-	case !m.finite, !m.fractional && m.beyondInt:
+	case !m.finite, !m.fractional && m.exceedsInt64:
 		return "VARCHAR"
 	case !m.fractional:
 		return "BIGINT"
-	case !m.beyondDbl:
+	case !m.exceedsDouble:
 		return "DOUBLE"
 	case m.digits+m.scale <= maxDecimalDigits && !m.special:
 		return fmt.Sprintf("DECIMAL(%d,%d)", maxDecimalDigits, m.scale)

@@ -18,8 +18,8 @@ const (
 	Other
 )
 
-// Want is what a column's values must become.
-type Want struct {
+// Target is what a column's values must become.
+type Target struct {
 	Class Class
 	// Type names the target in messages.
 	Type string
@@ -35,30 +35,31 @@ type Want struct {
 }
 
 // Resolve settles each column's type and each file's conventions.
-func (t *Table) Resolve(want func(column int) Want) error {
+func (t *Table) Resolve(target func(column int) Target) error {
 	for i, c := range t.Columns {
-		if c.want = want(i); c.want.Class == Infer {
-			c.want = t.classify(i)
+		c.target = target(i)
+		if c.target.Class == Infer {
+			c.target = t.classify(i)
 		}
-		if c.want.Class == Other && c.shape.nested() {
-			c.want, c.Structure = c.shape.want(c.want)
+		if c.target.Class == Other && c.jsonSchema.nested() {
+			c.target, c.Structure = c.jsonSchema.target(c.target)
 		}
-		c.Type = c.want.Type
+		c.Type = c.target.Type
 	}
-	shown := map[byte]conventions{}
+	required := map[byte]conventions{}
 	for _, s := range t.sources {
-		seen := shown[s.dialect()]
+		seen := required[s.dialect()]
 		for _, f := range s.fields {
 			if f != nil && t.Columns[f.column].numeric() {
-				seen.marks |= marks(f.profile.marks.shown())
-			} else if f != nil && t.Columns[f.column].dated() {
-				seen.orders |= orders(f.profile.orders.shown())
+				seen.separators |= decimalSeparators(f.profile.separators.required())
+			} else if f != nil && t.Columns[f.column].temporal() {
+				seen.orders |= dateOrders(f.profile.orders.required())
 			}
 		}
-		shown[s.dialect()] = seen
+		required[s.dialect()] = seen
 	}
 	for i, c := range t.Columns {
-		if err := t.settle(i, shown); err != nil {
+		if err := t.resolveConventions(i, required); err != nil {
 			return err
 		}
 		if c.Type == "" {
@@ -68,93 +69,94 @@ func (t *Table) Resolve(want func(column int) Want) error {
 	return nil
 }
 
-func (c *Column) numeric() bool { return c.want.Class == Number || c.want.Class == Float }
-func (c *Column) dated() bool   { return c.want.Class == Date || c.want.Class == Timestamp }
+func (c *Column) numeric() bool  { return c.target.Class == Number || c.target.Class == Float }
+func (c *Column) temporal() bool { return c.target.Class == Date || c.target.Class == Timestamp }
 
-var asText = Want{Class: Text, Type: "VARCHAR"}
+var asText = Target{Class: Text, Type: "VARCHAR"}
 
 // classify picks the class that takes every value of a column. Text takes all, and loses nothing.
-func (t *Table) classify(column int) Want {
-	if t.Columns[column].shape.nested() {
-		return Want{Class: Other}
+func (t *Table) classify(column int) Target {
+	if t.Columns[column].jsonSchema.nested() {
+		return Target{Class: Other}
 	}
 	var all profile
-	var odd *source
-	hasMarks := false
+	var firstWithText *source
+	hasSeparators := false
 	for _, s := range t.sources {
 		f := s.field(column)
 		if f == nil {
 			continue
 		}
 		p := &f.profile
-		if p.code.line != 0 {
+		if p.identifier.line != 0 {
 			return asText
 		}
-		for _, e := range []evidence{p.marks, p.orders} {
-			if e.shown() == 3 {
+		for _, e := range []evidence{p.separators, p.orders} {
+			if e.required() == bothChoices {
 				t.note("%s: column %s is text, because %s in line %d and %s in line %d follow different conventions",
 					s.Name, t.Columns[column].Name, Excerpt(e.only[0].text), e.only[0].line, Excerpt(e.only[1].text), e.only[1].line)
 				return asText
 			}
 		}
-		if odd == nil && p.other.line != 0 {
-			odd = s
+		if firstWithText == nil && p.other.line != 0 {
+			firstWithText = s
 		}
 		all.merge(p)
-		hasMarks = hasMarks || p.marks != evidence{}
+		hasSeparators = hasSeparators || p.separators != evidence{}
 	}
-	if odd != nil && 2*max(all.numbers, all.dates, all.booleans) >= all.values {
+	if firstWithText != nil && 2*max(all.numbers, all.dates, all.booleans) >= all.values {
 		t.note("%s: column %s is text, because line %d has %s (--null reads such a value as missing)",
-			odd.Name, t.Columns[column].Name, all.other.line, Excerpt(all.other.text))
+			firstWithText.Name, t.Columns[column].Name, all.other.line, Excerpt(all.other.text))
 	}
 	switch c := t.Columns[column]; {
-	case all.numbers == all.values && t.staysText(c, hasMarks), all.addresses == all.values && t.options.Decimal != ',':
+	case all.numbers == all.values && t.amountsStayText(c, hasSeparators), all.addresses == all.values && t.options.Decimal != ',':
 		return asText
-	case all.serials > 0 && all.serials == all.values && datedName.MatchString(c.Name):
-		return t.serialWant(c, &all)
+	case all.serials > 0 && all.serials == all.values && dateColumnName.MatchString(c.Name):
+		return t.serialTarget(c, &all)
 	}
-	return all.want()
+	return all.target()
 }
 
-func (p *profile) want() Want {
+func (p *profile) target() Target {
 	switch p.values {
 	case 0:
 	case p.booleans:
-		return Want{Class: Other, Type: "BOOLEAN"}
+		return Target{Class: Other, Type: "BOOLEAN"}
 	case p.numbers:
-		return Want{Class: Float} // until sizeNumbers knows better
+		return Target{Class: Float} // until sizeNumbers knows better
 	case p.clocks:
-		return Want{Class: Time, Type: "TIME", Scale: 6}
+		return Target{Class: Time, Type: "TIME", Scale: 6}
 	case p.dates:
 		switch {
 		case !p.timed:
-			return Want{Class: Date, Type: "DATE"}
+			return Target{Class: Date, Type: "DATE"}
 		case p.zoned && (p.naive || p.nano): // No type holds these.
 		case p.zoned:
-			return Want{Class: Timestamp, Type: "TIMESTAMPTZ", Scale: 6, Zoned: true}
+			return Target{Class: Timestamp, Type: "TIMESTAMPTZ", Scale: 6, Zoned: true}
 		case p.nano:
-			return Want{Class: Timestamp, Type: "TIMESTAMP_NS", Scale: 9}
+			return Target{Class: Timestamp, Type: "TIMESTAMP_NS", Scale: 9}
 		default:
-			return Want{Class: Timestamp, Type: "TIMESTAMP", Scale: 6}
+			return Target{Class: Timestamp, Type: "TIMESTAMP", Scale: 6}
 		}
 	}
 	return asText
 }
 
 func (t *Table) sizeNumbers(column int) {
-	var all magnitude
+	var all numberSize
 	for _, s := range t.sources {
 		if f := s.field(column); f != nil {
-			all.merge(f.profile.magnitudes[f.marks-1])
+			all.merge(f.profile.sizes[f.separators-1])
 		}
 	}
 	c := t.Columns[column]
-	switch c.Type = all.sqlType(); {
+	c.Type = all.sqlType()
+	switch {
 	case c.Type == "VARCHAR":
-		c.want = asText
+		c.target = asText
 	case c.Type == "BIGINT" || strings.HasPrefix(c.Type, "DECIMAL"):
-		c.want = Want{Class: Number, Type: c.Type, Scale: all.scale}
+		c.target = Target{Class: Number, Type: c.Type, Scale: all.scale}
 	default:
-		c.want.Type = c.Type
+		c.target.Type = c.Type
 	}
 }

@@ -63,9 +63,9 @@ type Column struct {
 	// Structure is set if the values are written as JSON, for json_transform to make them of Type.
 	Structure string
 
-	want    Want
-	amounts amounts
-	shape   shape
+	target     Target
+	amounts    amounts
+	jsonSchema jsonSchema
 }
 
 type source struct {
@@ -81,17 +81,17 @@ type source struct {
 
 // field is a column within one file, whose conventions are its own.
 type field struct {
-	column  int
-	profile profile
-	marks   marks
-	order   orders
+	column     int
+	profile    profile
+	separators decimalSeparators
+	order      dateOrders
 }
 
 type cellKind uint8
 
 const (
 	null cellKind = iota
-	bare
+	unquoted
 	quoted
 	jsonString
 	jsonScalar
@@ -131,7 +131,8 @@ func Scan(ctx context.Context, files []File, options Options) (*Table, error) {
 		if err != nil {
 			return nil, err
 		}
-		t.sources, t.Rows = append(t.sources, s), append(t.Rows, rows)
+		t.sources = append(t.sources, s)
+		t.Rows = append(t.Rows, rows)
 	}
 	return t, nil
 }
@@ -143,17 +144,18 @@ func (t *Table) observe(s *source, r record) {
 		if f == nil || c.kind == null {
 			continue
 		}
-		if d := f.profile.add(c, r.line, t.options.DateOrder); d != (dress{}) {
-			t.Columns[f.column].amounts.add(d, s, r.line, c.text)
+		format := f.profile.add(c, r.line, t.options.DateOrder)
+		if format != (accountingFormat{}) {
+			t.Columns[f.column].amounts.add(format, s, r.line, c.text)
 		}
 		if s.layout == nil {
-			t.Columns[f.column].shape.add(c.raw, 0)
+			t.Columns[f.column].jsonSchema.add(c.raw, 0)
 		}
 	}
 }
 
-// Lacking returns a column that one of the CSV files lacks, and that file.
-func (t *Table) Lacking() (column, file string) {
+// MissingColumn returns a column that one of the CSV files lacks, and that file.
+func (t *Table) MissingColumn() (column, file string) {
 	for _, s := range t.sources {
 		for i, c := range t.Columns {
 			if s.layout != nil && s.field(i) == nil {
@@ -196,7 +198,8 @@ func (t *Table) open(ctx context.Context, s *source) error {
 func (t *Table) each(ctx context.Context, s *source, visit func(record) error) error {
 	count := 0
 	checked := func(r record) error {
-		if count++; count%1024 == 0 && ctx.Err() != nil {
+		count++
+		if count%1024 == 0 && ctx.Err() != nil {
 			return ctx.Err()
 		}
 		for i, c := range r.cells {
@@ -217,13 +220,15 @@ const maxColumns = 10000
 // column finds or adds a column.
 func (t *Table) column(name string) (int, error) {
 	key := engine.FoldName(name)
-	i, ok := t.byName[key]
-	if !ok {
-		if i = len(t.Columns); i == maxColumns {
-			return 0, problem.New("the files have more than %d columns", maxColumns).Hint("load keys that vary as one nested value")
-		}
-		t.byName[key], t.Columns = i, append(t.Columns, &Column{Name: name})
+	if i, ok := t.byName[key]; ok {
+		return i, nil
 	}
+	i := len(t.Columns)
+	if i == maxColumns {
+		return 0, problem.New("the files have more than %d columns", maxColumns).Hint("load keys that vary as one nested value")
+	}
+	t.byName[key] = i
+	t.Columns = append(t.Columns, &Column{Name: name})
 	return i, nil
 }
 
@@ -242,9 +247,9 @@ func (s *source) problemAt(line int, format string, args ...any) *problem.Error 
 
 // Excerpt quotes a value for a message.
 func Excerpt(text string) string {
-	const most = 60
-	if runes := []rune(text); len(runes) > most {
-		text = string(runes[:most]) + "…"
+	const maxRunes = 60
+	if runes := []rune(text); len(runes) > maxRunes {
+		text = string(runes[:maxRunes]) + "…"
 	}
 	return fmt.Sprintf("%q", text)
 }

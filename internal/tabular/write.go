@@ -24,16 +24,20 @@ func (t *Table) Write(ctx context.Context, w io.Writer) error {
 		}
 		var row []byte
 		err := t.each(ctx, s, func(r record) error {
-			row = strconv.AppendInt(append(strconv.AppendInt(row[:0], int64(index), 10), ','), int64(r.line), 10)
+			row = strconv.AppendInt(row[:0], int64(index), 10)
+			row = append(row, ',')
+			row = strconv.AppendInt(row, int64(r.line), 10)
 			for column, position := range positions {
-				if row = append(row, ','); position == 0 || position > len(r.cells) {
+				row = append(row, ',')
+				if position == 0 || position > len(r.cells) {
 					continue
 				}
 				c, value := t.Columns[column], r.cells[position-1]
 				var why string
-				if row, why = t.appendValue(row, value, c.want, s.fields[position-1]); why != "" {
+				row, why = t.appendValue(row, value, c.target, s.fields[position-1])
+				if why != "" {
 					why, hint, _ := strings.Cut(why, "; ")
-					return s.problemAt(r.line, "%s %s, and column %s is %s", Excerpt(value.text), why, c.Name, c.want.Type).
+					return s.problemAt(r.line, "%s %s, and column %s is %s", Excerpt(value.text), why, c.Name, c.target.Type).
 						Hint("%s", cmp.Or(hint, "mend the value, or change the column's type"))
 				}
 			}
@@ -51,30 +55,30 @@ func (t *Table) Write(ctx context.Context, w io.Writer) error {
 const nullHint = "; mend the value, or give it to --null if it means that there is none"
 
 // appendValue may return why the value does not fit, and after a semicolon what to do.
-func (t *Table) appendValue(out []byte, c cell, want Want, f *field) (_ []byte, why string) {
+func (t *Table) appendValue(out []byte, c cell, target Target, f *field) (_ []byte, why string) {
 	text := strings.TrimSpace(c.text)
 	switch {
 	case c.kind == null:
 		return out, ""
-	case want.Class == Text:
+	case target.Class == Text:
 		return appendQuoted(out, c.text), ""
-	case want.quotesLongNumbers && c.raw != "":
+	case target.quotesLongNumbers && c.raw != "":
 		return appendQuoted(out, quoteLongNumbers(c.raw)), ""
-	case want.Class == JSON && c.raw != "":
+	case target.Class == JSON && c.raw != "":
 		return appendQuoted(out, c.raw), ""
 	case text == "":
 		return out, ""
 	}
-	switch want.Class {
+	switch target.Class {
 	case Number, Float:
 		if c.kind == jsonScalar {
-			return appendNumber(out, text, want, point)
+			return appendNumber(out, text, target, point)
 		}
-		return appendNumber(out, text, want, f.marks)
+		return appendNumber(out, text, target, f.separators)
 	case Date, Timestamp:
-		return t.appendMoment(out, text, want, f.order)
+		return t.appendDateTime(out, text, target, f.order)
 	case Time:
-		if clock, ok := parseClock(text); ok && clock.zone == "" && len(clock.fraction) <= want.Scale {
+		if clock, ok := parseClock(text); ok && clock.zone == "" && len(clock.fraction) <= target.Scale {
 			return clock.appendTo(out), ""
 		}
 		return out, "is not a time of day" + nullHint
@@ -87,32 +91,36 @@ func (t *Table) appendValue(out []byte, c cell, want Want, f *field) (_ []byte, 
 }
 
 func appendQuoted(out []byte, text string) []byte {
-	return append(append(append(out, '"'), strings.ReplaceAll(text, `"`, `""`)...), '"')
+	out = append(out, '"')
+	out = append(out, strings.ReplaceAll(text, `"`, `""`)...)
+	return append(out, '"')
 }
 
-func appendNumber(out []byte, text string, want Want, mark marks) (_ []byte, why string) {
+func appendNumber(out []byte, text string, target Target, separator decimalSeparators) (_ []byte, why string) {
 	parsed, _ := parseAmount(text)
-	switch n := parsed.as(mark); {
-	case parsed.marks == 0, n.special && want.Class == Number:
+	switch n := parsed.as(separator); {
+	case parsed.separators == 0, n.special && target.Class == Number:
 		return out, "is not a number" + nullHint
-	case parsed.marks&mark == 0:
+	case parsed.separators&separator == 0:
 		return out, "has another decimal mark than expected; mend the value, or correct --decimal"
-	case n.isCode() && !want.Stated:
-		return out, "would lose how it starts; make the column VARCHAR, or accept the loss with --type COLUMN=" + want.Type
-	case want.Class == Number && n.scale() > want.Scale:
+	case n.isIdentifier() && !target.Stated:
+		return out, "would lose how it starts; make the column VARCHAR, or accept the loss with --type COLUMN=" + target.Type
+	case target.Class == Number && n.scale() > target.Scale:
 		return out, "would be rounded"
-	case want.Class == Float && n.fraction == "" && !want.Stated && !n.fitsDouble():
+	case target.Class == Float && n.fraction == "" && !target.Stated && !n.fitsDouble():
 		return out, "would lose digits"
 	default:
 		return n.appendTo(out), ""
 	}
 }
 
-func (t *Table) appendMoment(out []byte, text string, want Want, order orders) (_ []byte, why string) {
+func (t *Table) appendDateTime(out []byte, text string, target Target, order dateOrders) (_ []byte, why string) {
 	m, ok := parseDate(text, t.options.DateOrder)
 	if !ok {
-		if m, ok = parseSerial(text, t.options.SerialDates); ok && t.options.SerialDates == 0 {
-			return out, "is a number; if a spreadsheet wrote it for a date, say --serial-dates 1900, or 1904 for a workbook with that date system"
+		m, ok = parseSerial(text, t.options.SerialDates)
+		if ok && t.options.SerialDates == 0 {
+			return out, "is a number; if a spreadsheet wrote it for a date, " +
+				"say --serial-dates 1900, or 1904 for a workbook with that date system"
 		}
 	}
 	if !ok {
@@ -124,20 +132,21 @@ func (t *Table) appendMoment(out []byte, text string, want Want, order orders) (
 		}
 		return out, "is not a date" + nullHint
 	}
-	if m.clock.zone == "+00:00" && !want.Zoned {
+	if m.clock.zone == "+00:00" && !target.Zoned {
 		m.clock.zone = ""
 	}
 	switch {
 	case m.orders&order == 0:
 		return out, "has day and month in another order than expected; mend the value, or correct --date-order"
-	case want.Class == Date && m.clock != clock{}:
+	case target.Class == Date && m.clock != clock{}:
 		return out, "would lose its time of day"
-	case m.clock.zone != "" && !want.Zoned:
+	case m.clock.zone != "" && !target.Zoned:
 		return out, "would lose its time zone"
-	case len(m.clock.fraction) > want.Scale && !want.Stated:
-		return out, "would lose part of a second; accept the loss with --type COLUMN=" + want.Type
+	case len(m.clock.fraction) > target.Scale && !target.Stated:
+		return out, "would lose part of a second; accept the loss with --type COLUMN=" + target.Type
 	}
-	if out = m.as(order).appendTo(out); want.Class == Timestamp {
+	out = m.as(order).appendTo(out)
+	if target.Class == Timestamp {
 		out = m.clock.appendTo(append(out, ' '))
 	}
 	return out, ""

@@ -16,15 +16,16 @@ func (t *Table) findUnits(s *source, rows []record) error {
 		}
 		return nil
 	}
-	if len(rows) < 2 || hasValues(rows[0]) {
+	if len(rows) < 2 || hasNumberOrDate(rows[0]) {
 		return nil
 	}
-	if err := s.fit(&rows[0]); err != nil {
+	if err := s.checkRow(&rows[0]); err != nil {
 		return err
 	}
 	for i, c := range rows[0].cells {
-		if !t.isMissing(c) && t.holdsOnlyValues(rows[1:], i) {
-			return s.problemAt(rows[0].line, "the row looks like units or a second header, with %s above numbers or dates", Excerpt(c.text)).
+		if !t.isMissing(c) && t.holdsOnlyNumbersOrDates(rows[1:], i) {
+			return s.problemAt(rows[0].line, "the row looks like units or a second header, with %s above numbers or dates",
+				Excerpt(c.text)).
 				Hint("leave it out with --units-row, or keep it with --units-row=false")
 		}
 	}
@@ -36,14 +37,14 @@ func (t *Table) isMissing(c cell) bool {
 	return missingValue.MatchString(text) || slices.Contains(t.options.Nulls, text)
 }
 
-// holdsOnlyValues reports whether a column has numbers or dates, and nothing else.
-func (t *Table) holdsOnlyValues(rows []record, column int) bool {
+// holdsOnlyNumbersOrDates reports whether a column has numbers or dates, and nothing else.
+func (t *Table) holdsOnlyNumbersOrDates(rows []record, column int) bool {
 	found := false
 	for _, r := range rows {
 		if column >= len(r.cells) || t.isMissing(r.cells[column]) {
 			continue
 		}
-		if !isValue(r.cells[column]) {
+		if !isNumberOrDate(r.cells[column]) {
 			return false
 		}
 		found = true

@@ -15,22 +15,22 @@ const (
 	maxDepth  = 16
 )
 
-// shape is what the JSON values in one position have in common.
-type shape struct {
+// jsonSchema is what the JSON values in one position have in common.
+type jsonSchema struct {
 	// first is how they start: '{', '[', '"', 't' for a boolean, '0' for a number, or 0 before any is seen.
 	first   byte
 	mixed   bool
-	numbers magnitude
-	element *shape
+	numbers numberSize
+	element *jsonSchema
 	names   []string
-	fields  map[string]*shape
+	fields  map[string]*jsonSchema
 	// objects counts those seen here, and lastObject is the one of its parent's that last had this field.
 	objects, lastObject int64
 }
 
-func (s *shape) nested() bool { return s.element != nil || s.fields != nil }
+func (s *jsonSchema) nested() bool { return s.element != nil || s.fields != nil }
 
-func (s *shape) add(raw string, depth int) {
+func (s *jsonSchema) add(raw string, depth int) {
 	first := raw[0]
 	switch {
 	case first == 'n':
@@ -41,12 +41,13 @@ func (s *shape) add(raw string, depth int) {
 		first = '0'
 	}
 	s.mixed = s.mixed || s.first != 0 && s.first != first || depth > maxDepth
-	switch s.first = first; {
+	s.first = first
+	switch {
 	case first == '0' && depth > 0:
 		s.numbers.add(parseNumber(raw).byPoint)
 	case first == '[' && depth <= maxDepth:
 		if s.element == nil {
-			s.element = &shape{}
+			s.element = &jsonSchema{}
 		}
 		for _, value := range members(raw) {
 			s.element.add(value, depth+1)
@@ -56,9 +57,9 @@ func (s *shape) add(raw string, depth int) {
 	}
 }
 
-func (s *shape) addObject(raw string, depth int) {
+func (s *jsonSchema) addObject(raw string, depth int) {
 	if s.fields == nil {
-		s.fields = map[string]*shape{}
+		s.fields = map[string]*jsonSchema{}
 	}
 	s.objects++
 	for name, value := range members(raw) {
@@ -66,10 +67,12 @@ func (s *shape) addObject(raw string, depth int) {
 			for _, other := range s.names {
 				s.mixed = s.mixed || engine.SameName(name, other)
 			}
-			if s.mixed = s.mixed || name == "" || len(s.names) == maxFields; s.mixed {
+			s.mixed = s.mixed || name == "" || len(s.names) == maxFields
+			if s.mixed {
 				return
 			}
-			s.names, s.fields[name] = append(s.names, name), &shape{}
+			s.names = append(s.names, name)
+			s.fields[name] = &jsonSchema{}
 		}
 		field := s.fields[name]
 		// A struct would keep only one value of a key that is there twice.
@@ -79,19 +82,19 @@ func (s *shape) addObject(raw string, depth int) {
 	}
 }
 
-// want says how nested values are written for a column, and gives the structure for json_transform, if one serves.
-func (s *shape) want(target Want) (_ Want, structure string) {
+// target says how nested values are written for a column, and gives the structure for json_transform, if one serves.
+func (s *jsonSchema) target(column Target) (_ Target, structure string) {
 	sqlType, structure := s.describe()
 	if sqlType == "JSON" || s.hasLongFraction() {
 		// A cast keeps every digit of a number that is written as text.
-		return Want{Class: JSON, Type: "JSON", quotesLongNumbers: target.Type != "" && s.hasLongFraction()}, ""
+		return Target{Class: JSON, Type: "JSON", quotesLongNumbers: column.Type != "" && s.hasLongFraction()}, ""
 	}
-	return Want{Class: JSON, Type: sqlType}, structure
+	return Target{Class: JSON, Type: sqlType}, structure
 }
 
 // hasLongFraction reports whether DuckDB's JSON reader, which takes any fraction for a DOUBLE, would drop digits.
-func (s *shape) hasLongFraction() bool {
-	if s.numbers.fractional && s.numbers.beyondDbl || s.element != nil && s.element.hasLongFraction() {
+func (s *jsonSchema) hasLongFraction() bool {
+	if s.numbers.fractional && s.numbers.exceedsDouble || s.element != nil && s.element.hasLongFraction() {
 		return true
 	}
 	return slices.ContainsFunc(s.names, func(name string) bool { return s.fields[name].hasLongFraction() })
@@ -109,7 +112,7 @@ func quoteLongNumbers(raw string) string {
 }
 
 // describe returns the DuckDB type, and the same as a structure for json_transform.
-func (s *shape) describe() (sqlType, structure string) {
+func (s *jsonSchema) describe() (sqlType, structure string) {
 	switch {
 	case s.mixed || s.first == '{' && len(s.names) == 0:
 		sqlType = "JSON"
@@ -129,7 +132,8 @@ func (s *shape) describe() (sqlType, structure string) {
 		sqlType = "BOOLEAN"
 	case s.first == '0':
 		// DuckDB's JSON reader takes a long integer for a DOUBLE before any cast, but leaves it whole within JSON.
-		if sqlType = s.numbers.sqlType(); sqlType != "BIGINT" && sqlType != "DOUBLE" {
+		sqlType = s.numbers.sqlType()
+		if sqlType != "BIGINT" && sqlType != "DOUBLE" {
 			sqlType = "JSON"
 		}
 	default:
