@@ -25,7 +25,8 @@ func postgres(statement, message string) error {
 }
 
 func TestOnlyADefiniteAnswerHasAClass(t *testing.T) {
-	const retries = "TransactionContext Error: Failed to commit: Failed to commit DuckLake transaction.\nExceeded the maximum retry count of 0\n"
+	const retries = "TransactionContext Error: Failed to commit: Failed to commit DuckLake transaction.\n" +
+		"Exceeded the maximum retry count of 0\n"
 	damage := said(duckdb.ErrorTypeInvalidInput, "Invalid Input Error: No magic bytes found at end of file 'a'")
 	for _, c := range []struct {
 		err  error
@@ -45,7 +46,8 @@ func TestOnlyADefiniteAnswerHasAClass(t *testing.T) {
 		{said(duckdb.ErrorTypeOutOfMemory, "Out of Memory Error: Out of buffer"), Unknown},
 		{said(duckdb.ErrorTypeIO, `IO Error: Could not read from file "Out of buffer": Input/output error`), Unknown},
 		{said(duckdb.ErrorTypeIO, "IO Error: Server returned nothing (no headers, no data) error for HTTP GET to 'http://h/a'"), Transient},
-		{said(duckdb.ErrorTypeHTTP, "HTTP Error: HTTP GET error reading 's3://b/a' in region 'x' (HTTP 503 Service Unavailable)"), Transient},
+		{said(duckdb.ErrorTypeHTTP,
+			"HTTP Error: HTTP GET error reading 's3://b/a' in region 'x' (HTTP 503 Service Unavailable)"), Transient},
 		{said(duckdb.ErrorTypeHTTP, "HTTP Error: HTTP GET error reading 's3://b/a' in region 'x' (HTTP 404 Not Found)"), NotFound},
 		{said(duckdb.ErrorTypeHTTP, "HTTP Error: HTTP GET error reading 's3://b/a' in region 'x' (HTTP 403 Forbidden)"), Denied},
 		{postgres("INSERT", "FEHLER:  doppelter Schlüsselwert verletzt Unique-Constraint »ducklake_snapshot_pkey«\nDETAIL:  x"), Conflict},
@@ -53,9 +55,11 @@ func TestOnlyADefiniteAnswerHasAClass(t *testing.T) {
 		{postgres("INSERT 'Transaction conflict, deadlock detected'", "ERROR:  out of shared memory"), Unknown},
 		{postgres("COMMIT", "server closed the connection unexpectedly\n\tThis probably means"), Transient},
 		// The extension speaks of its retry count after any error, one that hides a successful commit included.
-		{said(duckdb.ErrorTypeTransaction, retries+`Failed to execute query "COMMIT": server closed the connection unexpectedly`), Transient},
+		{said(duckdb.ErrorTypeTransaction,
+			retries+`Failed to execute query "COMMIT": server closed the connection unexpectedly`), Transient},
 		{said(duckdb.ErrorTypeTransaction, retries+"the disk is full"), Unknown},
-		{said(duckdb.ErrorTypeTransaction, retries+`Failed to flush changes into DuckLake: Failed to execute query "x": ERROR:  y "ducklake_snapshot_pkey"`), Conflict},
+		{said(duckdb.ErrorTypeTransaction,
+			retries+`Failed to flush changes into DuckLake: Failed to execute query "x": ERROR:  y "ducklake_snapshot_pkey"`), Conflict},
 		{said(duckdb.ErrorTypeInvalid, `Invalid Error: Failed to execute query "INSERT 'database is locked'": disk I/O error`), Unknown},
 		{said(duckdb.ErrorTypeInvalid, `Invalid Error: Failed to execute query "COMMIT": database is locked`), Conflict},
 	} {

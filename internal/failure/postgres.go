@@ -14,17 +14,24 @@ var postgresStates = []struct {
 	pattern *regexp.Regexp
 }{
 	{"23505", LostRace, anyOf(`_pkey\b`, `pg_\w+_nsp_index`, `pg_namespace_nspname_index`)},
-	{"42501", NoPermission, anyOf(`permission denied`, `must be owner`, `keine Berechtigung`, `permiso denegado`, `droit refusé`, `permesso negato`,
+	{"42501", NoPermission, anyOf(`permission denied`, `must be owner`, `keine Berechtigung`,
+		`permiso denegado`, `droit refusé`, `permesso negato`,
 		`アクセスが拒否`, `წვდომა აკრძალულია`, `접근 권한 없음`, `нет доступа`, `rättighet saknas`, `немає дозволу`, `权限不够`)},
-	{"25006", NoPermission, anyOf(`(?i:read-only.trans)`, `sólo lectura`, `lecture seule`, `sola lettura`, `リードオンリー`, `읽기 전용`, `только чтение`,
+	{"25006", NoPermission, anyOf(`(?i:read-only.trans)`, `sólo lectura`, `lecture seule`, `sola lettura`,
+		`リードオンリー`, `읽기 전용`, `только чтение`,
 		`лише для читання`, `只读`)},
-	{"42P07", Exists, anyOf(`already exists`, `existiert bereits`, `ya existe`, `existe déjà`, `esiste già`, `すでに存在`, `უკვე არსებობს`, `이미 있습니다`,
+	{"42P07", Exists, anyOf(`already exists`, `existiert bereits`, `ya existe`, `existe déjà`, `esiste già`,
+		`すでに存在`, `უკვე არსებობს`, `이미 있습니다`,
 		`уже существует`, `finns redan`, `вже існує`, `已经存在`)},
-	{"40001", LostRace, anyOf(`(^| )s[eé]riali[sz](e|ar|er|era|ieren|zare|zazione) `, `直列化`, `სერიალიზაცია`, `순차적 액세스`, `сериализовать`, `серіалізувати`,
+	{"40001", LostRace, anyOf(`(^| )s[eé]riali[sz](e|ar|er|era|ieren|zare|zazione) `, `直列化`, `სერიალიზაცია`,
+		`순차적 액세스`, `сериализовать`, `серіалізувати`,
 		`串行访问`, `序列化访问`)},
-	{"40P01", LostRace, anyOf(`(?i:(^|[ (])deadlock([ )]|$))`, `デッドロック`, `ურთიერთბლოკირება`, `взаимоблокировка`, `взаємне блокування`, `死锁`)},
-	{"55P03", Locked, anyOf(`lock timeout`, `Zeitüberschreitung einer Sperre`, `espera de candados`, `obtention des verrous`, `timeout di lock`,
-		`ロックのタイムアウト`, `ბლოკის მოლოდინის`, `잠금 대기 시간 초과`, `тайм-аута блокировки`, `lås-timeout`, `тайм-аут блокування`, `锁超时`)},
+	{"40P01", LostRace, anyOf(`(?i:(^|[ (])deadlock([ )]|$))`, `デッドロック`,
+		`ურთიერთბლოკირება`, `взаимоблокировка`, `взаємне блокування`, `死锁`)},
+	{"55P03", Locked, anyOf(`lock timeout`, `Zeitüberschreitung einer Sperre`, `espera de candados`,
+		`obtention des verrous`, `timeout di lock`,
+		`ロックのタイムアウト`, `ბლოკის მოლოდინის`, `잠금 대기 시간 초과`,
+		`тайм-аута блокировки`, `lås-timeout`, `тайм-аут блокування`, `锁超时`)},
 	{"25P03", SessionEnded, anyOf(`idle-in-transaction timeout`)},
 	{"57P01", Unavailable, anyOf(`^terminating connection`)},
 }
@@ -37,16 +44,19 @@ var connectionReasons = []struct {
 	{Unsupported, anyOf(`(?i)startup (parameter|option)|command-line options|unsupported .*option`)}, // from a connection pooler
 	{BadCredentials, anyOf(`password`, `authentication`, `pg_hba`, `role "`)},
 	{NoDatabase, anyOf(`does not exist`)},
-	{Unavailable, anyOf(`Connection refused`, `timeout expired`, `timed out`, `closed the connection`, `the database system is`, `too many clients`)},
+	{Unavailable, anyOf(`Connection refused`, `timeout expired`, `timed out`,
+		`closed the connection`, `the database system is`, `too many clients`)},
 }
 
 func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) }
 
 var (
 	// libpq puts two spaces after the severity. The last such line counts, since the statement comes first and may hold anything.
-	serverMessage = regexp.MustCompile(`(?s)^.*(?:Failed to \w+ (?:query|COPY) ".*"|Failed to copy data|for COPY|from Postgres): \pL+(?: \pL+)?:  ([^\n]*)`)
+	serverMessage = regexp.MustCompile(`(?s)^.*(?:Failed to \w+ (?:query|COPY) ".*"|Failed to copy data|for COPY|from Postgres): ` +
+		`\pL+(?: \pL+)?:  ([^\n]*)`)
 	// libpq's own messages are in English.
-	connectionLost = regexp.MustCompile(`(?s)(": |Postgres: |PQputCopy\w+: |COPY: |data: )(server closed the connection unexpectedly|could not (receive|send) data|` +
+	connectionLost = regexp.MustCompile(`(?s)(": |Postgres: |PQputCopy\w+: |COPY: |data: )` +
+		`(server closed the connection unexpectedly|could not (receive|send) data|` +
 		`no connection to the server|SSL (SYSCALL error|connection has been closed))[^"]*$|Failed to execute query ".*":\s*$`)
 	notConnected = regexp.MustCompile(`(?s)Unable to connect to Postgres at ".*?": (?:.*failed: (?:FATAL: +)?)?([^\n]*)`)
 )

@@ -7,11 +7,11 @@ import (
 	"time"
 )
 
-// Patience says for how long after the first failure an error is worth another. Zero means not at all.
-type Patience func(error) time.Duration
+// Timeout says for how long after the first failure an error is worth another attempt. Zero means not at all.
+type Timeout func(error) time.Duration
 
-// For is patient with the errors of some reasons.
-func For(limit time.Duration, reasons ...Reason) Patience {
+// For gives the errors of some reasons a timeout, and all others none.
+func For(limit time.Duration, reasons ...Reason) Timeout {
 	return func(err error) time.Duration {
 		if slices.Contains(reasons, Why(err)) {
 			return limit
@@ -20,8 +20,8 @@ func For(limit time.Duration, reasons ...Reason) Patience {
 	}
 }
 
-// Retry runs attempt until it succeeds, patience runs out or ctx ends. It returns the last error.
-func Retry(ctx context.Context, patience Patience, attempt func() error) error {
+// Retry runs attempt until it succeeds, the timeout for its error passes or ctx ends. It returns the last error.
+func Retry(ctx context.Context, timeout Timeout, attempt func() error) error {
 	var firstFailure time.Time
 	for pause := 5 * time.Millisecond; ; pause *= 2 {
 		err := attempt()
@@ -31,7 +31,7 @@ func Retry(ctx context.Context, patience Patience, attempt func() error) error {
 		if firstFailure.IsZero() {
 			firstFailure = time.Now()
 		}
-		limit := patience(err)
+		limit := timeout(err)
 		if time.Since(firstFailure) >= limit {
 			return err
 		}

@@ -25,7 +25,7 @@ func ofOne(err error) Reason {
 		return ofEngine(e)
 	case syscall.Errno:
 		return ofErrno(e)
-	case s3Answer:
+	case s3Response:
 		return ofS3(e)
 	case *azcore.ResponseError:
 		return OfAnswer(e.StatusCode, e.ErrorCode)
@@ -66,24 +66,25 @@ func ofErrno(errno syscall.Errno) Reason {
 		return NoFile
 	case syscall.EACCES, syscall.EPERM, syscall.EROFS:
 		return NoPermission
-	case syscall.ECONNRESET, syscall.ECONNREFUSED, syscall.ECONNABORTED, syscall.EPIPE, syscall.ETIMEDOUT, syscall.EHOSTUNREACH, syscall.ENETUNREACH:
+	case syscall.ECONNRESET, syscall.ECONNREFUSED, syscall.ECONNABORTED, syscall.EPIPE,
+		syscall.ETIMEDOUT, syscall.EHOSTUNREACH, syscall.ENETUNREACH:
 		return Unavailable
 	}
 	return Unrecognised
 }
 
-// s3Answer is the AWS SDK's error for a response, which comes in several types.
-type s3Answer interface {
+// s3Response is the AWS SDK's error for a response, which comes in several types.
+type s3Response interface {
 	HTTPStatusCode() int
 	Unwrap() error
 }
 
-func ofS3(answer s3Answer) Reason {
+func ofS3(response s3Response) Reason {
 	code := ""
-	if api, ok := errors.AsType[smithy.APIError](answer.Unwrap()); ok {
+	if api, ok := errors.AsType[smithy.APIError](response.Unwrap()); ok {
 		code = api.ErrorCode()
 	}
-	return OfAnswer(answer.HTTPStatusCode(), code)
+	return OfAnswer(response.HTTPStatusCode(), code)
 }
 
 // OfAnswer goes by a store's HTTP status and error code. Either may be missing.
