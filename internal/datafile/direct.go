@@ -44,22 +44,22 @@ func (t Target) Direct() bool {
 }
 
 // Inspect decides whether [Files.Merge] can take a source that has been fetched. Otherwise that takes [Files.Write].
-func (f *Files) Inspect(ctx context.Context, to Target, flat Flat, source Source) (flatfile.Fit, error) {
+func (f *Files) Inspect(ctx context.Context, to Target, flat Flat, source Source) (flatfile.Inspection, error) {
 	remote := slices.ContainsFunc(source.Files, func(file catalog.DataFile) bool { return !storage.IsLocal(file.Path) })
 	if remote || !source.IsFlat() || !to.Direct() {
-		return flatfile.Fit{Misfit: "the files or the table's options are not of the plainest kind"}, nil
+		return flatfile.Inspection{Unsupported: "the files or the table's options are not of the plainest kind"}, nil
 	}
 	spec, err := f.spec(ctx, to, flat)
 	if err != nil {
-		return flatfile.Fit{}, err
+		return flatfile.Inspection{}, err
 	}
 	inputs, err := flatInputs(source)
 	if err != nil {
-		return flatfile.Fit{}, err
+		return flatfile.Inspection{}, err
 	}
 	fit, err := flatfile.Inspect(ctx, spec, inputs)
-	if fit.Misfit != "" {
-		f.trace("-- left to DuckDB: " + fit.Misfit)
+	if fit.Unsupported != "" {
+		f.trace("-- left to DuckDB: " + fit.Unsupported)
 	}
 	return fit, err
 }

@@ -113,7 +113,7 @@ func (tb table) merge(t *testing.T, rowIDs bool) (catalog.DataFile, error) {
 	}
 	fit, err := tb.Inspect(t.Context(), tb.target, flat, tb.source)
 	must(t, err)
-	if fit.Misfit != "" {
+	if fit.Unsupported != "" {
 		return catalog.DataFile{}, errMisfit
 	}
 	return tb.Merge(t.Context(), tb.target, flat, tb.source)

@@ -10,7 +10,8 @@ import (
 // bounds returns the least and the greatest value, or nil for both if there are none that can be stated.
 func (f *field) bounds(data []byte) (low, high []byte) {
 	for value := range f.values(data) {
-		switch value = f.bare(value); {
+		value = f.withoutLength(value)
+		switch {
 		case low == nil:
 			low, high = value, value
 		case f.compare(value, high) > 0:
@@ -20,7 +21,8 @@ func (f *field) bounds(data []byte) (low, high []byte) {
 		}
 	}
 	low, high = footer.Shorten(low, high, f.text)
-	low, high = bytes.Clone(low), bytes.Clone(high)
+	low = bytes.Clone(low)
+	high = bytes.Clone(high)
 	// Parquet wants a bound of zero to take in both of its signs.
 	if f.isFloat() && low != nil {
 		if footer.Float(low) == 0 {

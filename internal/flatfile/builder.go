@@ -15,16 +15,23 @@ type builder struct {
 
 func newBuilder(l *layout) *builder {
 	// A page is a little larger than its values, and rows are added until after they fill a group.
-	checker := decoder{mostBytes: 3 * l.GroupBytes}
-	return &builder{layout: l, next: l.FirstRow, vectors: make([]vector, len(l.fields)), encoder: encoder{codec: l.codec, checker: checker}}
+	checker := decoder{maxBytes: 3 * l.GroupBytes}
+	return &builder{
+		layout:  l,
+		next:    l.FirstRow,
+		vectors: make([]vector, len(l.fields)),
+		encoder: encoder{codec: l.codec, checker: checker},
+	}
 }
 
-var errMisplaced = errors.New("a row has another id or snapshot than the catalog says")
+var errWrongIDOrSnapshot = errors.New("a row has another id or snapshot than the catalog says")
 
 // addRow adds the hidden columns of a row. Its values are the caller's to add.
 func (b *builder) addRow(id, snapshot int64) error {
-	if !b.RowIDs && id != b.next || !b.Snapshots && snapshot != b.Snapshot {
-		return errMisplaced
+	wrongID := !b.RowIDs && id != b.next
+	wrongSnapshot := !b.Snapshots && snapshot != b.Snapshot
+	if wrongID || wrongSnapshot {
+		return errWrongIDOrSnapshot
 	}
 	if b.RowIDs {
 		b.vectors[len(b.Columns)].addInteger(id)
@@ -41,7 +48,7 @@ func (b *builder) addRow(id, snapshot int64) error {
 func (b *builder) flushIfFull() error {
 	size := 0
 	for _, v := range b.vectors {
-		size += len(v.present) + len(v.data)
+		size += len(v.levels) + len(v.data)
 	}
 	if b.pending.rows < groupRows && size < b.GroupBytes {
 		return nil

@@ -15,19 +15,19 @@ var levelEncoding = rle.Encoding{BitWidth: 1}
 
 // decoder reads column chunks, and keeps its buffers from one to the next. Call it through [recovering].
 type decoder struct {
-	mostBytes int
+	maxBytes int
 
 	page, levels []byte
 	indexes      []int32
-	// The dictionary's entry i is words[starts[i]:starts[i+1]].
-	words  []byte
-	starts []int
+	// The dictionary's entry i is dictionary[starts[i]:starts[i+1]].
+	dictionary []byte
+	starts     []int
 }
 
 // decode adds a chunk's values to a vector.
 func (d *decoder) decode(into *vector, f *field, meta *format.ColumnMetaData, pages []byte) error {
 	d.starts = d.starts[:0]
-	before := len(into.present)
+	before := len(into.levels)
 	for len(pages) > 0 {
 		header, start, err := readHeader(pages)
 		if err != nil {
@@ -40,7 +40,7 @@ func (d *decoder) decode(into *vector, f *field, meta *format.ColumnMetaData, pa
 		if end > len(pages) {
 			return errors.New("a page is longer than its column")
 		}
-		if int64(len(into.present)-before)+int64(header.DataPageHeader.V.NumValues) > meta.NumValues {
+		if int64(len(into.levels)-before)+int64(header.DataPageHeader.V.NumValues) > meta.NumValues {
 			return errors.New("a column has more values than its footer says")
 		}
 		if err := d.decompress(meta, &header, pages[start:end]); err != nil {
@@ -51,7 +51,7 @@ func (d *decoder) decode(into *vector, f *field, meta *format.ColumnMetaData, pa
 		}
 		pages = pages[end:]
 	}
-	if int64(len(into.present)-before) != meta.NumValues {
+	if int64(len(into.levels)-before) != meta.NumValues {
 		return errors.New("a column has another number of values than its footer says")
 	}
 	return nil
@@ -59,7 +59,7 @@ func (d *decoder) decode(into *vector, f *field, meta *format.ColumnMetaData, pa
 
 // decompress puts a page's body in d.page.
 func (d *decoder) decompress(meta *format.ColumnMetaData, header *format.PageHeader, body []byte) (err error) {
-	if int(header.UncompressedPageSize) > d.mostBytes {
+	if int(header.UncompressedPageSize) > d.maxBytes {
 		return errors.New("a page is too large")
 	}
 	if d.page, err = codecs[meta.Codec].Decode(d.page[:0], body); err != nil {
@@ -77,7 +77,7 @@ func (d *decoder) decodePage(into *vector, f *field, header *format.PageHeader) 
 	}
 	data := &header.DataPageHeader.V
 	page := slices.Clip(d.page)
-	end := 4 + int(little.Uint32(page))
+	end := 4 + int(littleEndian.Uint32(page))
 	err := checkRuns(page[4:end], levelEncoding.BitWidth, int(data.NumValues))
 	if err != nil {
 		return err
@@ -90,7 +90,7 @@ func (d *decoder) decodePage(into *vector, f *field, header *format.PageHeader) 
 	if count+bytes.Count(levels, []byte{0}) != len(levels) {
 		return errors.New("a flat column has nested levels")
 	}
-	into.present = append(into.present, levels...)
+	into.levels = append(into.levels, levels...)
 	switch {
 	case count == 0:
 		return nil
@@ -110,10 +110,12 @@ func (d *decoder) decodePage(into *vector, f *field, header *format.PageHeader) 
 func (d *decoder) checkPlain(into *vector, f *field, data []byte, count int) error {
 	found := 0
 	if f.width > 0 {
-		found, count = len(data), count*f.width
+		found = len(data)
+		count = count * f.width
 	} else {
 		for value := range f.values(slices.Clip(data)) {
-			if found++; f.text && !utf8.Valid(f.bare(value)) {
+			found++
+			if f.text && !utf8.Valid(f.withoutLength(value)) {
 				return errors.New("a text is not UTF-8")
 			}
 		}
@@ -125,7 +127,7 @@ func (d *decoder) checkPlain(into *vector, f *field, data []byte, count int) err
 }
 
 func (d *decoder) checkSize(v *vector) error {
-	if len(v.data) > d.mostBytes {
+	if len(v.data) > d.maxBytes {
 		return errTooLarge
 	}
 	return nil
@@ -135,8 +137,9 @@ func (d *decoder) readDictionary(f *field, count int) error {
 	if err := d.checkPlain(&vector{}, f, d.page, count); err != nil {
 		return err
 	}
-	d.words, d.starts = append(d.words[:0], d.page...), append(d.starts[:0], 0)
-	for value := range f.values(d.words) {
+	d.dictionary = append(d.dictionary[:0], d.page...)
+	d.starts = append(d.starts[:0], 0)
+	for value := range f.values(d.dictionary) {
 		d.starts = append(d.starts, d.starts[len(d.starts)-1]+len(value))
 	}
 	return nil
@@ -150,9 +153,10 @@ func (d *decoder) addIndexed(into *vector, encoded []byte, count int) error {
 	if d.indexes, err = (&rle.Encoding{BitWidth: int(encoded[0])}).DecodeInt32(d.indexes, encoded[1:]); err != nil {
 		return err
 	}
-	data, words, starts := into.data, d.words, d.starts
+	data, dictionary, starts := into.data, d.dictionary, d.starts
 	for _, i := range slices.Clip(d.indexes)[:count] {
-		if data = append(data, words[starts[i]:starts[i+1]]...); len(data) > d.mostBytes {
+		data = append(data, dictionary[starts[i]:starts[i+1]]...)
+		if len(data) > d.maxBytes {
 			break
 		}
 	}
@@ -162,17 +166,20 @@ func (d *decoder) addIndexed(into *vector, encoded []byte, count int) error {
 
 // checkRuns refuses runs of far more than count values, since the library makes room for whatever they claim.
 func checkRuns(runs []byte, width, count int) error {
-	const mostPadding = 4096 // DuckDB fills its last run up to 256 values
-	for left := uint64(max(count, 0) + mostPadding); len(runs) > 0; {
+	const maxPadding = 4096 // DuckDB fills its last run up to 256 values
+	for left := uint64(max(count, 0) + maxPadding); len(runs) > 0; {
 		header, size := binary.Uvarint(runs)
-		values, length := min(header>>1, left+1), (width+7)/8
-		if packed := header&1 == 1; packed {
-			values, length = 8*values, int(values)*width
+		values := min(header>>1, left+1)
+		length := (width + 7) / 8
+		if bitPacked := header&1 == 1; bitPacked {
+			length = int(values) * width
+			values *= 8
 		}
 		if size <= 0 || values == 0 || values > left || size+length > len(runs) {
 			return errors.New("a page has a run that does not fit it")
 		}
-		runs, left = runs[size+length:], left-values
+		runs = runs[size+length:]
+		left -= values
 	}
 	return nil
 }

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// mostWords is DuckDB's limit on a dictionary.
-	mostWords = groupRows / 5
+	// maxDictionaryEntries is DuckDB's limit on a dictionary.
+	maxDictionaryEntries = groupRows / 5
 	// bloomBits for each value make about one lookup in a hundred a false hit.
 	bloomBits = 11
 )
@@ -25,68 +25,90 @@ type encoder struct {
 	checker decoder
 	checked vector
 
-	numbers                 map[uint64]int32
-	texts                   map[string]int32
-	indexes                 []int32
-	words, runs, page, body []byte
+	numbers                      map[uint64]int32
+	texts                        map[string]int32
+	indexes                      []int32
+	dictionary, runs, page, body []byte
 }
 
 // encode makes a chunk of one data page, and decodes it again to see that it holds the same.
 func (e *encoder) encode(f *field, v *vector) (chunk, error) {
 	c := chunk{meta: format.ColumnMetaData{
-		Type: f.Type.V, Codec: e.codec.CompressionCodec(), NumValues: int64(len(v.present)), Encoding: []format.Encoding{format.Plain, format.RLE},
+		Type:      f.Type.V,
+		Codec:     e.codec.CompressionCodec(),
+		NumValues: int64(len(v.levels)),
+		Encoding:  []format.Encoding{format.Plain, format.RLE},
 	}}
 	var err error
-	if e.runs, err = levelEncoding.EncodeLevels(e.runs, v.present); err != nil {
+	if e.runs, err = levelEncoding.EncodeLevels(e.runs, v.levels); err != nil {
 		return c, err
 	}
-	e.page = append(little.AppendUint32(e.page[:0], uint32(len(e.runs))), e.runs...)
-	distinct, nulls := v.data, v.nulls()
-	if count := e.buildDictionary(f, v.data, min(mostWords, (len(v.present)-nulls)/2)); count > 0 {
-		distinct, err = e.words, e.addDictionary(&c, f, count)
+	e.page = littleEndian.AppendUint32(e.page[:0], uint32(len(e.runs)))
+	e.page = append(e.page, e.runs...)
+	distinct := v.data
+	nulls := v.nulls()
+	entries := e.buildDictionary(f, v.data, min(maxDictionaryEntries, (len(v.levels)-nulls)/2))
+	if entries > 0 {
+		distinct = e.dictionary
+		if err := e.addDictionary(&c, f, entries); err != nil {
+			return c, err
+		}
 	} else {
 		e.page = appendPlain(e.page, f, v.data)
 	}
-	if err != nil {
-		return c, err
-	}
-	c.meta.DataPageOffset, c.meta.Statistics.NullCount = int64(len(c.pages)), int64(nulls)
-	if c.hasNaN = f.hasNaN(distinct); !c.hasNaN {
+	c.meta.DataPageOffset = int64(len(c.pages))
+	c.meta.Statistics.NullCount = int64(nulls)
+	c.hasNaN = f.hasNaN(distinct)
+	if !c.hasNaN {
 		c.meta.Statistics.MinValue, c.meta.Statistics.MaxValue = f.bounds(distinct)
 	}
-	if err := e.addPage(&c, e.page, format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(format.DataPageHeader{
-		NumValues: int32(len(v.present)), Encoding: c.meta.Encoding[0], DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
-	})}); err != nil {
+	header := format.DataPageHeader{
+		NumValues:               int32(len(v.levels)),
+		Encoding:                c.meta.Encoding[0],
+		DefinitionLevelEncoding: format.RLE,
+		RepetitionLevelEncoding: format.RLE,
+	}
+	if err := e.addPage(&c, e.page, format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)}); err != nil {
 		return c, err
 	}
-	e.checked.reset()
-	err = e.checker.decode(&e.checked, f, &c.meta, c.pages)
-	if err == nil && (!bytes.Equal(e.checked.present, v.present) || !bytes.Equal(e.checked.data, v.data)) {
-		err = errors.New("a column did not decode to what was encoded")
-	}
-	return c, err
+	return c, e.verify(&c, f, v)
 }
 
-// buildDictionary fills in words and indexes, and returns the number of words: 0 if there would be more than most.
-func (e *encoder) buildDictionary(f *field, data []byte, most int) int {
+func (e *encoder) verify(c *chunk, f *field, v *vector) error {
+	e.checked.reset()
+	if err := e.checker.decode(&e.checked, f, &c.meta, c.pages); err != nil {
+		return err
+	}
+	if !bytes.Equal(e.checked.levels, v.levels) || !bytes.Equal(e.checked.data, v.data) {
+		return errors.New("a column did not decode to what was encoded")
+	}
+	return nil
+}
+
+// buildDictionary fills in dictionary and indexes, and returns the number of entries: 0 if there would be more than limit.
+func (e *encoder) buildDictionary(f *field, data []byte, limit int) int {
 	if f.Type.V == format.Boolean || f.Type.V == format.FixedLenByteArray {
 		return 0
 	}
 	if e.numbers == nil {
-		e.numbers, e.texts = map[uint64]int32{}, map[string]int32{}
+		e.numbers = map[uint64]int32{}
+		e.texts = map[string]int32{}
 	}
 	clear(e.numbers)
 	clear(e.texts)
-	e.words, e.indexes = e.words[:0], e.indexes[:0]
+	e.dictionary, e.indexes = e.dictionary[:0], e.indexes[:0]
 	var count, index int32
 	var previous []byte
 	for value := range f.values(data) {
 		if !bytes.Equal(value, previous) {
-			if index, previous = e.indexOf(value, f.width, count), value; index == count {
-				if count++; int(count) > most {
+			index = e.indexOf(value, f.width, count)
+			previous = value
+			if index == count {
+				count++
+				if int(count) > limit {
 					return 0
 				}
-				e.words = append(e.words, value...)
+				e.dictionary = append(e.dictionary, value...)
 			}
 		}
 		e.indexes = append(e.indexes, index)
@@ -103,9 +125,9 @@ func (e *encoder) indexOf(value []byte, width int, next int32) int32 {
 		e.texts[string(value)] = next
 		return next
 	}
-	number := uint64(little.Uint32(value))
+	number := uint64(littleEndian.Uint32(value))
 	if width == 8 {
-		number = little.Uint64(value)
+		number = littleEndian.Uint64(value)
 	}
 	if index, seen := e.numbers[number]; seen {
 		return index
@@ -123,24 +145,29 @@ func (e *encoder) addDictionary(c *chunk, f *field, count int) (err error) {
 	e.page = append(append(e.page, byte(width)), e.runs...)
 	c.meta.Encoding = []format.Encoding{format.RLEDictionary, format.Plain, format.RLE}
 	if f.takesBloomFilter() {
-		if c.bloom, err = bloomFilter(f, e.words, count); err != nil {
+		if c.bloom, err = bloomFilter(f, e.dictionary, count); err != nil {
 			return err
 		}
 	}
-	return e.addPage(c, e.words, format.PageHeader{
-		Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(count), Encoding: format.Plain}),
-	})
+	header := format.DictionaryPageHeader{NumValues: int32(count), Encoding: format.Plain}
+	return e.addPage(c, e.dictionary, format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(header)})
 }
 
 func (e *encoder) addPage(c *chunk, page []byte, header format.PageHeader) (err error) {
 	if e.body, err = e.codec.Encode(e.body[:0], page); err != nil {
 		return err
 	}
-	header.UncompressedPageSize, header.CompressedPageSize = int32(len(page)), int32(len(e.body))
+	header.UncompressedPageSize = int32(len(page))
+	header.CompressedPageSize = int32(len(e.body))
 	encoded, err := thrift.Marshal(&protocol, &header)
-	c.pages = append(append(c.pages, encoded...), e.body...)
-	c.meta.TotalUncompressedSize, c.meta.TotalCompressedSize = c.meta.TotalUncompressedSize+int64(len(encoded)+len(page)), int64(len(c.pages))
-	return err
+	if err != nil {
+		return err
+	}
+	c.pages = append(c.pages, encoded...)
+	c.pages = append(c.pages, e.body...)
+	c.meta.TotalUncompressedSize += int64(len(encoded) + len(page))
+	c.meta.TotalCompressedSize = int64(len(c.pages))
+	return nil
 }
 
 func appendPlain(page []byte, f *field, data []byte) []byte {
@@ -163,11 +190,11 @@ func (f *field) takesBloomFilter() bool {
 	return !f.isFloat() && !isBlob
 }
 
-func bloomFilter(f *field, words []byte, count int) ([]byte, error) {
-	// DuckDB expects a power of two.
-	filter := make(bloom.SplitBlockFilter, 1<<bits.Len(uint(bloom.NumSplitBlocksOf(int64(count), bloomBits)-1)))
-	for word := range f.values(words) {
-		filter.Insert(bloom.XXH64{}.Sum64(f.bare(word)))
+func bloomFilter(f *field, dictionary []byte, count int) ([]byte, error) {
+	blocks := bloom.NumSplitBlocksOf(int64(count), bloomBits)
+	filter := make(bloom.SplitBlockFilter, 1<<bits.Len(uint(blocks-1))) // DuckDB expects a power of two.
+	for entry := range f.values(dictionary) {
+		filter.Insert(bloom.XXH64{}.Sum64(f.withoutLength(entry)))
 	}
 	header, err := thrift.Marshal(&protocol, &format.BloomFilterHeader{
 		NumBytes:    int32(len(filter.Bytes())),

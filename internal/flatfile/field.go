@@ -26,7 +26,7 @@ type field struct {
 }
 
 var (
-	little = binary.LittleEndian
+	littleEndian = binary.LittleEndian
 
 	rowIDs, _    = fieldOf(Column{ID: RowIDField, Name: RowIDColumn, Type: "int64"})
 	snapshots, _ = fieldOf(Column{ID: SnapshotField, Name: SnapshotColumn, Type: "int64"})
@@ -35,7 +35,9 @@ var (
 // fieldOf gives a column the schema element that DuckDB would.
 func fieldOf(column Column) (field, bool) {
 	f, ok := fieldOfType(strings.ToLower(column.Type))
-	f.Name, f.FieldID, f.RepetitionType = column.Name, int32(column.ID), thrift.New(format.Optional)
+	f.Name = column.Name
+	f.FieldID = int32(column.ID)
+	f.RepetitionType = thrift.New(format.Optional)
 	return f, ok && column.ID > 0 && column.ID <= math.MaxInt32
 }
 
@@ -45,40 +47,43 @@ var integerTypes = map[string]deprecated.ConvertedType{
 }
 
 func fieldOfType(kind string) (field, bool) {
+	millis := format.TimeUnit{Value: &format.MilliSeconds{}}
 	micros := format.TimeUnit{Value: &format.MicroSeconds{}}
+	nanos := format.TimeUnit{Value: &format.NanoSeconds{}}
 	switch kind {
 	case "boolean":
-		return stored(format.Boolean, 1, bytes.Compare), true
+		return physicalField(format.Boolean, 1, bytes.Compare), true
 	case "int8", "int16", "int32":
 		return int32Field().converted(integerTypes[kind]), true
 	case "int64":
 		return int64Field().converted(integerTypes[kind]), true
 	case "uint8", "uint16", "uint32":
-		return stored(format.Int32, 4, by(little.Uint32)).converted(integerTypes[kind]), true
+		return physicalField(format.Int32, 4, compareBy(littleEndian.Uint32)).converted(integerTypes[kind]), true
 	case "uint64":
-		return stored(format.Int64, 8, by(little.Uint64)).converted(integerTypes[kind]), true
+		return physicalField(format.Int64, 8, compareBy(littleEndian.Uint64)).converted(integerTypes[kind]), true
 	case "float32":
-		return stored(format.Float, 4, by(footer.Float)), true
+		return physicalField(format.Float, 4, compareBy(footer.Float)), true
 	case "float64":
-		return stored(format.Double, 8, by(footer.Float)), true
+		return physicalField(format.Double, 8, compareBy(footer.Float)), true
 	case "blob":
-		return stored(format.ByteArray, 0, bytes.Compare), true
+		return physicalField(format.ByteArray, 0, bytes.Compare), true
 	case "varchar":
 		return textField().converted(deprecated.UTF8), true
 	case "json":
 		return textField().converted(deprecated.Json).logical(&format.JsonType{}), true
 	case "uuid":
-		return stored(format.FixedLenByteArray, 16, bytes.Compare).logical(&format.UUIDType{}), true
+		return physicalField(format.FixedLenByteArray, 16, bytes.Compare).logical(&format.UUIDType{}), true
 	case "date":
 		return int32Field().converted(deprecated.Date), true
 	case "time":
 		return int64Field().converted(deprecated.TimeMicros).logical(&format.TimeType{Unit: micros}), true
 	case "timestamp", "timestamp_us", "timestamptz":
-		return int64Field().converted(deprecated.TimestampMicros).logical(&format.TimestampType{IsAdjustedToUTC: kind == "timestamptz", Unit: micros}), true
+		logical := &format.TimestampType{IsAdjustedToUTC: kind == "timestamptz", Unit: micros}
+		return int64Field().converted(deprecated.TimestampMicros).logical(logical), true
 	case "timestamp_ms":
-		return int64Field().converted(deprecated.TimestampMillis).logical(&format.TimestampType{Unit: format.TimeUnit{Value: &format.MilliSeconds{}}}), true
+		return int64Field().converted(deprecated.TimestampMillis).logical(&format.TimestampType{Unit: millis}), true
 	case "timestamp_ns":
-		return int64Field().logical(&format.TimestampType{Unit: format.TimeUnit{Value: &format.NanoSeconds{}}}), true
+		return int64Field().logical(&format.TimestampType{Unit: nanos}), true
 	}
 	return decimalField(kind)
 }
@@ -90,32 +95,42 @@ func decimalField(kind string) (field, bool) {
 	}
 	f := int32Field()
 	if precision > 18 {
-		f = stored(format.FixedLenByteArray, 16, func(a, b []byte) int { return cmp.Or(cmp.Compare(int8(a[0]), int8(b[0])), bytes.Compare(a, b)) })
+		f = physicalField(format.FixedLenByteArray, 16, compareSignedBigEndian)
 	} else if precision > 9 {
 		f = int64Field()
 	}
-	f.Precision, f.Scale = thrift.New(precision), thrift.New(scale)
+	f.Precision = thrift.New(precision)
+	f.Scale = thrift.New(scale)
 	return f.converted(deprecated.Decimal).logical(&format.DecimalType{Precision: precision, Scale: scale}), true
 }
 
-func stored(physical format.Type, width int, compare func(a, b []byte) int) field {
+func compareSignedBigEndian(a, b []byte) int {
+	return cmp.Or(cmp.Compare(int8(a[0]), int8(b[0])), bytes.Compare(a, b))
+}
+
+func physicalField(physical format.Type, width int, compare func(a, b []byte) int) field {
 	f := field{width: width, compare: compare}
-	if f.Type = thrift.New(physical); physical == format.FixedLenByteArray {
+	f.Type = thrift.New(physical)
+	if physical == format.FixedLenByteArray {
 		f.TypeLength = thrift.New(int32(width))
 	}
 	return f
 }
 
 func int32Field() field {
-	return stored(format.Int32, 4, func(a, b []byte) int { return cmp.Compare(int32(little.Uint32(a)), int32(little.Uint32(b))) })
+	return physicalField(format.Int32, 4, func(a, b []byte) int {
+		return cmp.Compare(int32(littleEndian.Uint32(a)), int32(littleEndian.Uint32(b)))
+	})
 }
 
 func int64Field() field {
-	return stored(format.Int64, 8, func(a, b []byte) int { return cmp.Compare(int64(little.Uint64(a)), int64(little.Uint64(b))) })
+	return physicalField(format.Int64, 8, func(a, b []byte) int {
+		return cmp.Compare(int64(littleEndian.Uint64(a)), int64(littleEndian.Uint64(b)))
+	})
 }
 
 func textField() field {
-	f := stored(format.ByteArray, 0, bytes.Compare)
+	f := physicalField(format.ByteArray, 0, bytes.Compare)
 	f.text = true
 	return f
 }
@@ -130,7 +145,7 @@ func (f field) logical(as format.LogicalTypeValue) field {
 	return f
 }
 
-func by[T cmp.Ordered](read func([]byte) T) func(a, b []byte) int {
+func compareBy[T cmp.Ordered](read func([]byte) T) func(a, b []byte) int {
 	return func(a, b []byte) int { return cmp.Compare(read(a), read(b)) }
 }
 

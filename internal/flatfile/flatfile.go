@@ -27,8 +27,8 @@ const (
 const (
 	// groupRows is DuckDB's size of a row group.
 	groupRows = 122_880
-	// A row group of leastCopied rows is worth keeping as it is.
-	leastCopied = groupRows / 4
+	// A row group of minCopiedRows rows is worth keeping as it is.
+	minCopiedRows = groupRows / 4
 )
 
 // InputError is a failure to merge one of the inputs.
@@ -75,14 +75,23 @@ type Limits struct{ Workers, GroupBytes int }
 
 // LimitsFor returns limits that keep a merge within so much memory.
 func LimitsFor(memory int64, threads int) Limits {
-	const usualGroup, largestGroup, groupsPerWorker, mostWorkers = 32 << 20, 64 << 20, 8, 8
-	workers := max(min(int64(threads), mostWorkers, memory/(groupsPerWorker*usualGroup)), 1)
-	return Limits{Workers: int(workers), GroupBytes: int(max(min(largestGroup, memory/(groupsPerWorker*workers)), 1))}
+	const (
+		usualGroupBytes = 32 << 20
+		maxGroupBytes   = 64 << 20
+		groupsPerWorker = 8
+		maxWorkers      = 8
+	)
+	affordable := memory / (groupsPerWorker * usualGroupBytes)
+	workers := max(min(int64(threads), maxWorkers, affordable), 1)
+	groupBytes := max(min(maxGroupBytes, memory/(groupsPerWorker*workers)), 1)
+	return Limits{Workers: int(workers), GroupBytes: int(groupBytes)}
 }
 
 var (
-	compressions = map[string]format.CompressionCodec{"": format.Snappy, "snappy": format.Snappy, "zstd": format.Zstd, "uncompressed": format.Uncompressed}
-	codecs       = map[format.CompressionCodec]compress.Codec{
+	compressions = map[string]format.CompressionCodec{
+		"": format.Snappy, "snappy": format.Snappy, "zstd": format.Zstd, "uncompressed": format.Uncompressed,
+	}
+	codecs = map[format.CompressionCodec]compress.Codec{
 		format.Snappy: &snappy.Codec{}, format.Zstd: &zstd.Codec{}, format.Uncompressed: &uncompressed.Codec{},
 	}
 )
@@ -117,9 +126,9 @@ func newLayout(spec Spec) (*layout, error) {
 	return l, nil
 }
 
-// staysAlone reports whether a row group is large enough to be kept as it is, and not joined with others.
-func (l *layout) staysAlone(g *format.RowGroup) bool {
-	return g.NumRows >= leastCopied || (g.NumRows > 0 && g.TotalByteSize >= int64(l.GroupBytes/4))
+// isKeptWhole reports whether a row group is large enough to be kept as it is, and not joined with others.
+func (l *layout) isKeptWhole(g *format.RowGroup) bool {
+	return g.NumRows >= minCopiedRows || (g.NumRows > 0 && g.TotalByteSize >= int64(l.GroupBytes/4))
 }
 
 // chunk is one column of a row group, with offsets that count from its own start.

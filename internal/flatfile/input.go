@@ -30,14 +30,14 @@ type Input struct {
 
 // reader reads one file after another, and keeps its buffers from one to the next.
 type reader struct {
-	mostBytes int
+	maxBytes int
 
-	file    *os.File
-	size    int64
-	tail    []byte
-	footers format.FooterDecoder
-	meta    *format.FileMetaData
-	places  map[int32]int // of columns, by field id
+	file          *os.File
+	size          int64
+	tail          []byte
+	footers       format.FooterDecoder
+	meta          *format.FileMetaData
+	columnIndexes map[int32]int // of columns, by field id
 }
 
 // open is followed by close, also if it fails.
@@ -56,7 +56,7 @@ func (r *reader) open(path string) (err error) {
 	if length < trailerSize || string(r.tail[length-len(magic):]) != magic {
 		return errors.New("a file is not plain Parquet")
 	}
-	footerSize := int64(little.Uint32(r.tail[length-trailerSize:]))
+	footerSize := int64(littleEndian.Uint32(r.tail[length-trailerSize:]))
 	footer, err := r.read(r.size-trailerSize-footerSize, footerSize)
 	if err != nil {
 		return err
@@ -64,29 +64,29 @@ func (r *reader) open(path string) (err error) {
 	if r.meta, _, err = r.footers.Decode(footer); err != nil {
 		return err
 	}
-	return r.placeColumns()
+	return r.indexColumns()
 }
 
 func (r *reader) close() { _ = r.file.Close() } // it was only read
 
-func (r *reader) placeColumns() error {
-	if r.places == nil {
-		r.places = map[int32]int{}
+func (r *reader) indexColumns() error {
+	if r.columnIndexes == nil {
+		r.columnIndexes = map[int32]int{}
 	}
-	clear(r.places)
+	clear(r.columnIndexes)
 	for i := range r.meta.Schema[1:] {
 		element := &r.meta.Schema[i+1]
-		if _, repeated := r.places[element.FieldID]; repeated || element.FieldID == 0 || element.NumChildren.V > 0 {
+		if _, repeated := r.columnIndexes[element.FieldID]; repeated || element.FieldID == 0 || element.NumChildren.V > 0 {
 			return errors.New("a file has a nested column, or one without an id of its own")
 		}
-		r.places[element.FieldID] = i
+		r.columnIndexes[element.FieldID] = i
 	}
 	return nil
 }
 
 // read returns bytes that last until the next file is opened.
 func (r *reader) read(offset, length int64) ([]byte, error) {
-	if offset < 0 || length < 0 || length > int64(r.mostBytes) || offset > r.size-length {
+	if offset < 0 || length < 0 || length > int64(r.maxBytes) || offset > r.size-length {
 		return nil, errors.New("a part of a file is too large")
 	}
 	if start := offset - (r.size - int64(len(r.tail))); start >= 0 {
@@ -99,12 +99,12 @@ func (r *reader) read(offset, length int64) ([]byte, error) {
 
 // chunkOf describes a field's chunk in a row group. It returns nil if the file lacks the field.
 func (r *reader) chunkOf(g *format.RowGroup, f *field) (*format.ColumnMetaData, error) {
-	place, ok := r.places[f.FieldID]
+	index, ok := r.columnIndexes[f.FieldID]
 	if !ok {
 		return nil, nil
 	}
-	meta := &g.Columns[place].MetaData
-	if !f.matches(&r.meta.Schema[place+1]) || meta.NumValues != g.NumRows || g.Columns[place].FilePath != "" {
+	meta := &g.Columns[index].MetaData
+	if !f.matches(&r.meta.Schema[index+1]) || meta.NumValues != g.NumRows || g.Columns[index].FilePath != "" {
 		return nil, fmt.Errorf("a file stores the column %s in another way", f.Name)
 	}
 	return meta, nil

@@ -12,10 +12,10 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Fit says whether [Merge] can take some inputs.
-type Fit struct {
-	// Misfit is why it cannot, or "".
-	Misfit string
+// Inspection says whether [Merge] can take some inputs.
+type Inspection struct {
+	// Unsupported is why it cannot, or "".
+	Unsupported string
 	// HasRowIDs means that an input stores row ids, which need not count up as its catalog row suggests.
 	HasRowIDs bool
 }
@@ -23,30 +23,31 @@ type Fit struct {
 // Inspect decides beforehand, by the inputs' footers and page headers, whether they can be merged here.
 // If they can, a failure of [Merge] is damage or a fault, and no reason to try another way.
 // It fails only if a file cannot be read at all.
-func Inspect(ctx context.Context, spec Spec, inputs []Input) (Fit, error) {
+func Inspect(ctx context.Context, spec Spec, inputs []Input) (Inspection, error) {
 	l, err := newLayout(spec)
 	if err != nil {
-		return Fit{Misfit: err.Error()}, nil //nolint:nilerr // a spec that cannot be written is an answer
+		return Inspection{Unsupported: err.Error()}, nil //nolint:nilerr // a spec that cannot be written is an answer
 	}
 	if !slices.ContainsFunc(inputs, func(input Input) bool { return input.Rows > 0 }) {
-		return Fit{Misfit: "there are no rows"}, nil
+		return Inspection{Unsupported: "there are no rows"}, nil
 	}
-	const leastPerWorker = 64
-	shares := slices.Collect(slices.Chunk(inputs, max(len(inputs)/l.Workers+1, leastPerWorker)))
-	fits := make([]Fit, len(shares))
+	const minPerWorker = 64
+	perWorker := max(len(inputs)/l.Workers+1, minPerWorker)
+	batches := slices.Collect(slices.Chunk(inputs, perWorker))
+	results := make([]Inspection, len(batches))
 	workers, ctx := errgroup.WithContext(ctx)
-	for i, share := range shares {
+	for i, batch := range batches {
 		workers.Go(func() (err error) {
-			in := inspector{layout: l, reader: reader{mostBytes: l.GroupBytes}, decoder: decoder{mostBytes: 2 * l.GroupBytes}}
-			fits[i], err = in.inspectAll(ctx, share)
+			in := inspector{layout: l, reader: reader{maxBytes: l.GroupBytes}, decoder: decoder{maxBytes: 2 * l.GroupBytes}}
+			results[i], err = in.inspectAll(ctx, batch)
 			return err
 		})
 	}
 	err = workers.Wait()
-	var all Fit
-	for _, fit := range fits {
-		all.Misfit = cmp.Or(all.Misfit, fit.Misfit)
-		all.HasRowIDs = all.HasRowIDs || fit.HasRowIDs
+	var all Inspection
+	for _, result := range results {
+		all.Unsupported = cmp.Or(all.Unsupported, result.Unsupported)
+		all.HasRowIDs = all.HasRowIDs || result.HasRowIDs
 	}
 	return all, err
 }
@@ -57,22 +58,23 @@ type inspector struct {
 	decoder decoder
 }
 
-func (in *inspector) inspectAll(ctx context.Context, inputs []Input) (fit Fit, _ error) {
+func (in *inspector) inspectAll(ctx context.Context, inputs []Input) (result Inspection, _ error) {
 	for _, input := range inputs {
 		if err := ctx.Err(); err != nil {
-			return fit, err
+			return result, err
 		}
 		err := recovering(func() error { return in.inspectFile(input) })
 		if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
-			return fit, err
+			return result, err
 		}
 		if err != nil {
-			return Fit{Misfit: err.Error()}, nil //nolint:nilerr // DuckDB reads more kinds of file, and finds the words for a damaged one
+			// DuckDB reads more kinds of file, and finds the words for a damaged one.
+			return Inspection{Unsupported: err.Error()}, nil //nolint:nilerr // an answer
 		}
-		_, hasRowIDs := in.reader.places[RowIDField]
-		fit.HasRowIDs = fit.HasRowIDs || hasRowIDs
+		_, hasRowIDs := in.reader.columnIndexes[RowIDField]
+		result.HasRowIDs = result.HasRowIDs || hasRowIDs
 	}
-	return fit, nil
+	return result, nil
 }
 
 func (in *inspector) inspectFile(input Input) error {
@@ -80,13 +82,13 @@ func (in *inspector) inspectFile(input Input) error {
 	if err := in.reader.open(input.Path); err != nil {
 		return err
 	}
-	_, hasIDs := in.reader.places[RowIDField]
-	_, hasSnapshots := in.reader.places[SnapshotField]
+	_, hasIDs := in.reader.columnIndexes[RowIDField]
+	_, hasSnapshots := in.reader.columnIndexes[SnapshotField]
 	if (!hasIDs && !input.FirstRow.Valid) || (!hasSnapshots && !input.Snapshot.Valid) {
 		return errors.New("a file's rows have no id or no snapshot")
 	}
 	for _, column := range in.Columns {
-		if _, has := in.reader.places[int32(column.ID)]; !has && column.HasDefault {
+		if _, has := in.reader.columnIndexes[int32(column.ID)]; !has && column.HasDefault {
 			return fmt.Errorf("a file lacks the column %s, which has a default", column.Name)
 		}
 	}
@@ -102,12 +104,12 @@ func (in *inspector) inspectFile(input Input) error {
 		rows += g.NumRows
 	}
 	if rows != input.Rows {
-		return errMiscounted
+		return errRowCount
 	}
 	return nil
 }
 
-var errMiscounted = errors.New("a file has another number of rows than the catalog says")
+var errRowCount = errors.New("a file has another number of rows than the catalog says")
 
 // inspectGroup sees that the group's values can be decoded, and held: one column at a time if it stays as it is, and else all at once.
 func (in *inspector) inspectGroup(g *format.RowGroup) error {
@@ -124,7 +126,7 @@ func (in *inspector) inspectGroup(g *format.RowGroup) error {
 		largest = max(largest, size)
 		total += size
 	}
-	if largest > int64(2*in.GroupBytes) || (!in.staysAlone(g) && total > int64(in.GroupBytes)) {
+	if largest > int64(2*in.GroupBytes) || (!in.isKeptWhole(g) && total > int64(in.GroupBytes)) {
 		return errTooLarge
 	}
 	return nil
@@ -148,8 +150,8 @@ func (in *inspector) inspectChunk(g *format.RowGroup, f *field) (decoded int64, 
 	}
 	end := startOf(meta) + meta.TotalCompressedSize
 	for at := startOf(meta); at < end; {
-		const longestHeader = 4096
-		start, err := in.reader.read(at, min(end-at, longestHeader))
+		const maxHeaderSize = 4096
+		start, err := in.reader.read(at, min(end-at, maxHeaderSize))
 		if err != nil {
 			return 0, err
 		}
@@ -162,7 +164,7 @@ func (in *inspector) inspectChunk(g *format.RowGroup, f *field) (decoded int64, 
 		}
 		at += int64(size)
 		if header.Type == format.DictionaryPage && f.width == 0 {
-			longest, err := in.longestWord(f, meta, &header, at)
+			longest, err := in.longestEntry(f, meta, &header, at)
 			if err != nil {
 				return 0, err
 			}
@@ -175,8 +177,9 @@ func (in *inspector) inspectChunk(g *format.RowGroup, f *field) (decoded int64, 
 
 var errTooLarge = errors.New("a column's values are too large to hold")
 
-// longestWord is at least the length of each word in a dictionary. It opens only one whose own size would be too coarse a bound.
-func (in *inspector) longestWord(f *field, meta *format.ColumnMetaData, header *format.PageHeader, at int64) (longest int64, _ error) {
+// longestEntry is at least the length of each entry in a dictionary.
+// It opens only one whose own size would be too coarse a bound.
+func (in *inspector) longestEntry(f *field, meta *format.ColumnMetaData, header *format.PageHeader, at int64) (longest int64, _ error) {
 	whole := int64(header.UncompressedPageSize)
 	if negligible := int64(in.GroupBytes / (4 * len(in.Columns))); meta.NumValues*whole <= negligible {
 		return whole, nil
@@ -188,8 +191,8 @@ func (in *inspector) longestWord(f *field, meta *format.ColumnMetaData, header *
 	if err := in.decoder.decompress(meta, header, body); err != nil {
 		return 0, err
 	}
-	for word := range f.values(in.decoder.page) {
-		longest = max(longest, int64(len(word)))
+	for entry := range f.values(in.decoder.page) {
+		longest = max(longest, int64(len(entry)))
 	}
 	return longest, nil
 }

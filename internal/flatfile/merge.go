@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// mostQueued is how many row groups, or ends of runs, a worker may be ahead.
-const mostQueued = 3
+// maxQueued is how many row groups, or ends of batches, a worker may be ahead.
+const maxQueued = 3
 
 // Merge writes the rows of inputs that have passed [Inspect], in order, to a new file. Large row groups
 // are checked and copied, and small ones are joined. If it fails, the file may be left.
@@ -21,23 +21,23 @@ func Merge(ctx context.Context, path string, spec Spec, inputs []Input) (Written
 	}
 	out := newOutput(l, path)
 	defer out.abandon()
-	if err := mergeRuns(ctx, l, splitRuns(l, inputs), out.add); err != nil {
+	if err := mergeBatches(ctx, l, splitBatches(l, inputs), out.add); err != nil {
 		return Written{}, err
 	}
 	return out.finish()
 }
 
-// mergeRuns passes the runs' row groups to store, in order. The workers take
-// runs in turn, and each has one short queue, so that none gets far ahead of the disk.
-func mergeRuns(ctx context.Context, l *layout, runs []run, store func(group) error) error {
+// mergeBatches passes the batches' row groups to store, in order. The workers take
+// batches in turn, and each has one short queue, so that none gets far ahead of the disk.
+func mergeBatches(ctx context.Context, l *layout, batches []batch, store func(group) error) error {
 	workers, ctx := errgroup.WithContext(ctx)
-	queues := make([]chan group, min(l.Workers, len(runs)))
+	queues := make([]chan group, min(l.Workers, len(batches)))
 	for first := range queues {
-		queues[first] = make(chan group, mostQueued)
+		queues[first] = make(chan group, maxQueued)
 		workers.Go(func() error {
 			m := newMerger(ctx, l, queues[first])
-			for i := first; i < len(runs); i += len(queues) {
-				if err := recovering(func() error { return m.merge(ctx, runs[i]) }); err != nil {
+			for i := first; i < len(batches); i += len(queues) {
+				if err := recovering(func() error { return m.merge(ctx, batches[i]) }); err != nil {
 					return err
 				}
 			}
@@ -45,7 +45,7 @@ func mergeRuns(ctx context.Context, l *layout, runs []run, store func(group) err
 		})
 	}
 	workers.Go(func() error {
-		for i := 0; i < len(runs); {
+		for i := 0; i < len(batches); {
 			select {
 			case <-ctx.Done():
 				return context.Cause(ctx)
@@ -62,24 +62,29 @@ func mergeRuns(ctx context.Context, l *layout, runs []run, store func(group) err
 	return workers.Wait()
 }
 
-// run is inputs that are merged by one worker, since they fill about one row group.
-type run struct {
+// batch is inputs that are merged by one worker, since they fill about one row group.
+type batch struct {
 	inputs []Input
 	next   int64
 }
 
-func splitRuns(l *layout, inputs []Input) []run {
-	var runs []run
+func splitBatches(l *layout, inputs []Input) []batch {
+	var batches []batch
 	var start int
 	var rows, size int64
 	next := l.FirstRow
 	for i, input := range inputs {
-		if rows, size = rows+input.Rows, size+input.Size; rows >= groupRows || size >= int64(l.GroupBytes) || i == len(inputs)-1 {
-			runs = append(runs, run{inputs: inputs[start : i+1], next: next})
-			start, next, rows, size = i+1, next+rows, 0, 0
+		rows += input.Rows
+		size += input.Size
+		full := rows >= groupRows || size >= int64(l.GroupBytes)
+		if full || i == len(inputs)-1 {
+			batches = append(batches, batch{inputs: inputs[start : i+1], next: next})
+			start = i + 1
+			next += rows
+			rows, size = 0, 0
 		}
 	}
-	return runs
+	return batches
 }
 
 // merger is one worker.
@@ -89,12 +94,12 @@ type merger struct {
 	decoder decoder
 
 	ids, inserted vector
-	// passing holds each column in turn of a row group that is kept as it is.
-	passing vector
+	// scratch holds each column in turn of a row group that is kept as it is.
+	scratch vector
 }
 
 func newMerger(ctx context.Context, l *layout, queue chan<- group) *merger {
-	m := &merger{builder: newBuilder(l), reader: reader{mostBytes: l.GroupBytes}, decoder: decoder{mostBytes: 2 * l.GroupBytes}}
+	m := &merger{builder: newBuilder(l), reader: reader{maxBytes: l.GroupBytes}, decoder: decoder{maxBytes: 2 * l.GroupBytes}}
 	m.emit = func(g group) error {
 		select {
 		case queue <- g:
@@ -106,8 +111,8 @@ func newMerger(ctx context.Context, l *layout, queue chan<- group) *merger {
 	return m
 }
 
-// merge emits a run's row groups, and then an empty one to end it.
-func (m *merger) merge(ctx context.Context, r run) error {
+// merge emits a batch's row groups, and then an empty one to end it.
+func (m *merger) merge(ctx context.Context, r batch) error {
 	m.next = r.next
 	for _, input := range r.inputs {
 		if err := ctx.Err(); err != nil {
@@ -132,7 +137,7 @@ func (m *merger) addFile(input Input) error {
 	for i := range m.reader.meta.RowGroups {
 		g := &m.reader.meta.RowGroups[i]
 		if g.NumRows > input.Rows-position {
-			return errMiscounted
+			return errRowCount
 		}
 		if err := m.addGroup(g, input, position); err != nil {
 			return err
@@ -140,14 +145,14 @@ func (m *merger) addFile(input Input) error {
 		position += g.NumRows
 	}
 	if position != input.Rows {
-		return errMiscounted
+		return errRowCount
 	}
 	return nil
 }
 
 func (m *merger) addGroup(g *format.RowGroup, input Input, position int64) error {
-	alone := m.staysAlone(g)
-	if alone {
+	whole := m.isKeptWhole(g)
+	if whole {
 		if err := m.flush(); err != nil {
 			return err
 		}
@@ -156,20 +161,20 @@ func (m *merger) addGroup(g *format.RowGroup, input Input, position int64) error
 		return err
 	}
 	for i := range m.Columns {
-		if err := m.addColumn(g, i, alone); err != nil {
+		if err := m.addColumn(g, i, whole); err != nil {
 			return err
 		}
 	}
-	if alone {
+	if whole {
 		return m.flush()
 	}
 	return m.flushIfFull()
 }
 
-func (m *merger) addColumn(g *format.RowGroup, column int, alone bool) error {
+func (m *merger) addColumn(g *format.RowGroup, column int, whole bool) error {
 	f, v := &m.fields[column], &m.vectors[column]
-	if alone {
-		v = &m.passing
+	if whole {
+		v = &m.scratch
 	}
 	meta, pages, err := m.reader.column(g, f)
 	if err != nil {
@@ -180,14 +185,14 @@ func (m *merger) addColumn(g *format.RowGroup, column int, alone bool) error {
 	} else if err := m.decoder.decode(v, f, meta, pages); err != nil {
 		return err
 	}
-	if !alone {
+	if !whole {
 		return nil
 	}
-	return m.keep(f, v, meta, pages)
+	return m.finishChunk(f, v, meta, pages)
 }
 
-// keep gives the pending group a chunk of values that have just been decoded: the one that they came from, if it will do.
-func (m *merger) keep(f *field, v *vector, meta *format.ColumnMetaData, pages []byte) (err error) {
+// finishChunk gives the pending group a chunk of values that have just been decoded: the one that they came from, if it will do.
+func (m *merger) finishChunk(f *field, v *vector, meta *format.ColumnMetaData, pages []byte) (err error) {
 	var c chunk
 	if meta != nil && meta.Codec == m.codec.CompressionCodec() {
 		c, err = m.copyChunk(f, v, meta, pages)
@@ -200,13 +205,20 @@ func (m *merger) keep(f *field, v *vector, meta *format.ColumnMetaData, pages []
 }
 
 func (m *merger) copyChunk(f *field, v *vector, meta *format.ColumnMetaData, pages []byte) (chunk, error) {
-	c := chunk{pages: bytes.Clone(pages), hasNaN: f.hasNaN(v.data), meta: format.ColumnMetaData{
-		Type: meta.Type, Codec: meta.Codec, NumValues: meta.NumValues, Encoding: append([]format.Encoding{}, meta.Encoding...),
-		TotalUncompressedSize: meta.TotalUncompressedSize, TotalCompressedSize: meta.TotalCompressedSize,
-		DataPageOffset: meta.DataPageOffset - startOf(meta), Statistics: format.Statistics{NullCount: int64(v.nulls())},
-	}}
+	c := chunk{pages: bytes.Clone(pages), hasNaN: f.hasNaN(v.data)}
+	c.meta = format.ColumnMetaData{
+		Type:                  meta.Type,
+		Codec:                 meta.Codec,
+		NumValues:             meta.NumValues,
+		Encoding:              append([]format.Encoding{}, meta.Encoding...),
+		TotalUncompressedSize: meta.TotalUncompressedSize,
+		TotalCompressedSize:   meta.TotalCompressedSize,
+		DataPageOffset:        meta.DataPageOffset - startOf(meta),
+		Statistics:            format.Statistics{NullCount: int64(v.nulls())},
+	}
 	if stats := &c.meta.Statistics; !c.hasNaN {
-		stats.MinValue, stats.MaxValue = bytes.Clone(meta.Statistics.MinValue), bytes.Clone(meta.Statistics.MaxValue)
+		stats.MinValue = bytes.Clone(meta.Statistics.MinValue)
+		stats.MaxValue = bytes.Clone(meta.Statistics.MaxValue)
 		if !f.areBounds(stats.MinValue, stats.MaxValue) {
 			stats.MinValue, stats.MaxValue = f.bounds(v.data)
 		}
@@ -232,12 +244,13 @@ func (m *merger) addHidden(g *format.RowGroup, input Input, position int64) erro
 		}
 	}
 	for row := range g.NumRows {
-		id, snapshot := input.FirstRow.V+position+row, input.Snapshot.V
+		id := input.FirstRow.V + position + row
+		snapshot := input.Snapshot.V
 		if ids != nil {
-			id = int64(little.Uint64(ids[8*row:]))
+			id = int64(littleEndian.Uint64(ids[8*row:]))
 		}
 		if !input.Snapshot.Valid {
-			snapshot = int64(little.Uint64(inserted[8*row:]))
+			snapshot = int64(littleEndian.Uint64(inserted[8*row:]))
 		}
 		if id < 0 {
 			return fmt.Errorf("a row has the id %d", id)

@@ -53,7 +53,7 @@ func allocatedBy(work func()) int64 {
 
 func TestManyColumnsOfRepeatedTextAreMergedWithinTheLimit(t *testing.T) {
 	const memory = 32 << 20
-	input, spec := sample(t, leastCopied, "varchar", slices.Repeat([]any{strings.Repeat("x", 64)}, 30)...)
+	input, spec := sample(t, minCopiedRows, "varchar", slices.Repeat([]any{strings.Repeat("x", 64)}, 30)...)
 	spec.Limits = LimitsFor(memory, 1)
 	if took := allocatedBy(func() {
 		_, err := Merge(t.Context(), input.Path+".merged", spec, []Input{input})
@@ -64,15 +64,15 @@ func TestManyColumnsOfRepeatedTextAreMergedWithinTheLimit(t *testing.T) {
 }
 
 func TestValuesThatOutgrowTheLimitAreFoundBeforehand(t *testing.T) {
-	for _, rows := range []int{leastCopied, leastCopied - 1} { // kept as it is, and joined with others
+	for _, rows := range []int{minCopiedRows, minCopiedRows - 1} { // kept as it is, and joined with others
 		// The dictionary makes the file tiny, and its values take 8 MB.
 		input, spec := sample(t, rows, "varchar", strings.Repeat("x", 256))
-		for memory, fits := range map[int64]bool{16 << 20: false, 128 << 20: true} {
+		for memory, results := range map[int64]bool{16 << 20: false, 128 << 20: true} {
 			spec.Limits = LimitsFor(memory, 1)
-			fit, err := Inspect(t.Context(), spec, []Input{input})
+			result, err := Inspect(t.Context(), spec, []Input{input})
 			must(t, err)
-			if (fit.Misfit == "") != fits {
-				t.Errorf("%d rows in %d bytes of memory: misfit %q", rows, memory, fit.Misfit)
+			if (result.Unsupported == "") != results {
+				t.Errorf("%d rows in %d bytes of memory: misfit %q", rows, memory, result.Unsupported)
 			}
 		}
 	}
@@ -80,7 +80,7 @@ func TestValuesThatOutgrowTheLimitAreFoundBeforehand(t *testing.T) {
 
 func TestWorkersWaitForASlowDisk(t *testing.T) {
 	input, spec := sample(t, 1, "int64", int64(7))
-	spec.RowIDs, spec.Workers, input.Size = true, 2, int64(spec.GroupBytes) // so that each is a run
+	spec.RowIDs, spec.Workers, input.Size = true, 2, int64(spec.GroupBytes) // so that each is a batch
 	l, err := newLayout(spec)
 	must(t, err)
 	// The last input appears once all goroutines are at rest, so a worker that ran ahead fails.
@@ -89,7 +89,7 @@ func TestWorkersWaitForASlowDisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		disk, done, stored := make(chan struct{}), make(chan error), 0
 		go func() {
-			done <- mergeRuns(t.Context(), l, splitRuns(l, inputs), func(g group) error { <-disk; stored += g.rows; return nil })
+			done <- mergeBatches(t.Context(), l, splitBatches(l, inputs), func(g group) error { <-disk; stored += g.rows; return nil })
 		}()
 		synctest.Wait()
 		must(t, os.Link(input.Path, late))
@@ -104,21 +104,23 @@ func TestAnAbsurdRunIsRefusedUnread(t *testing.T) {
 	const absurd = 100_000_000
 	run := append(binary.AppendUvarint(nil, absurd<<1), 1)
 	for name, page := range map[string][]byte{
-		"of levels":  append(little.AppendUint32(nil, uint32(len(run))), run...),
+		"of levels":  append(littleEndian.AppendUint32(nil, uint32(len(run))), run...),
 		"of indexes": append([]byte{2, 0, 0, 0, 1 << 1, 1, 1}, run...),
 	} {
 		for _, stated := range []int32{1, absurd} {
 			header, err := thrift.Marshal(&protocol, &format.PageHeader{
 				UncompressedPageSize: int32(len(page)), CompressedPageSize: int32(len(page)),
-				DataPageHeader: thrift.New(format.DataPageHeader{NumValues: stated, Encoding: format.RLEDictionary, DefinitionLevelEncoding: format.RLE}),
+				DataPageHeader: thrift.New(format.DataPageHeader{
+					NumValues: stated, Encoding: format.RLEDictionary, DefinitionLevelEncoding: format.RLE,
+				}),
 			})
 			must(t, err)
-			d := decoder{mostBytes: 1 << 20}
+			d := decoder{maxBytes: 1 << 20}
 			if took := allocatedBy(func() {
 				err = recovering(func() error {
 					return d.decode(&vector{}, &rowIDs, &format.ColumnMetaData{NumValues: 1}, append(header, page...))
 				})
-			}); took > int64(d.mostBytes) || err == nil {
+			}); took > int64(d.maxBytes) || err == nil {
 				t.Errorf("a run %s in a page of %d took %d bytes, with the error %v", name, stated, took, err)
 			}
 		}
@@ -134,13 +136,14 @@ func FuzzMerge(f *testing.F) {
 	f.Add(sound, true)
 	f.Fuzz(func(t *testing.T, content []byte, copied bool) {
 		input, spec := input, spec
-		if input.Path, spec.GroupBytes = filepath.Join(t.TempDir(), "f"), 1<<20; copied {
+		input.Path, spec.GroupBytes = filepath.Join(t.TempDir(), "f"), 1<<20
+		if copied {
 			spec.GroupBytes = 300
 		}
 		must(t, os.WriteFile(input.Path, content, 0o600))
-		fit, err := Inspect(t.Context(), spec, []Input{input})
+		result, err := Inspect(t.Context(), spec, []Input{input})
 		must(t, err)
-		if fit.Misfit != "" && !slices.Equal(content, sound) {
+		if result.Unsupported != "" && !slices.Equal(content, sound) {
 			return
 		}
 		_, err = Merge(t.Context(), input.Path+"1", spec, []Input{input})

@@ -74,21 +74,25 @@ func (o *output) add(g group) (err error) {
 		if c.meta.DataPageOffset > 0 {
 			c.meta.DictionaryPageOffset = start
 		}
-		c.meta.DataPageOffset, c.meta.PathInSchema = c.meta.DataPageOffset+start, []string{o.fields[i].Name}
+		c.meta.DataPageOffset += start
+		c.meta.PathInSchema = []string{o.fields[i].Name}
 		stored.TotalByteSize += c.meta.TotalUncompressedSize
 		stored.TotalCompressedSize += c.meta.TotalCompressedSize
-		stored.Columns, o.sums = append(stored.Columns, format.ColumnChunk{MetaData: c.meta}), append(o.sums, checksum(c.pages, c.bloom))
+		stored.Columns = append(stored.Columns, format.ColumnChunk{MetaData: c.meta})
+		o.sums = append(o.sums, checksum(c.pages, c.bloom))
 		if id := int64(o.fields[i].FieldID); o.fields[i].isFloat() {
 			o.written.HasNaN[id] = o.written.HasNaN[id] || c.hasNaN
 		}
 	}
 	for i, c := range g.chunks {
 		if meta := &stored.Columns[i].MetaData; len(c.bloom) > 0 {
-			meta.BloomFilterOffset, meta.BloomFilterLength = o.put(c.bloom), int32(len(c.bloom))
+			meta.BloomFilterOffset = o.put(c.bloom)
+			meta.BloomFilterLength = int32(len(c.bloom))
 		}
 	}
 	o.groups = append(o.groups, stored)
-	o.written.Rows, o.written.LastSnapshot = o.written.Rows+int64(g.rows), max(o.written.LastSnapshot, g.lastSnapshot)
+	o.written.Rows += int64(g.rows)
+	o.written.LastSnapshot = max(o.written.LastSnapshot, g.lastSnapshot)
 	if o.written.Size-o.synced >= bytesPerSync && o.syncs.TryGo(o.file.Sync) {
 		o.synced = o.written.Size
 	}
@@ -104,19 +108,28 @@ func (o *output) finish() (Written, error) {
 	if o.file == nil {
 		return Written{}, errors.New("there are no rows")
 	}
+	root := format.SchemaElement{
+		Name:           "schema",
+		RepetitionType: thrift.New(format.Required),
+		NumChildren:    thrift.New(int32(len(o.fields))),
+	}
 	meta := format.FileMetaData{
-		Version: 1, NumRows: o.written.Rows, RowGroups: o.groups, CreatedBy: createdBy,
-		Schema: []format.SchemaElement{{Name: "schema", RepetitionType: thrift.New(format.Required), NumChildren: thrift.New(int32(len(o.fields)))}},
+		Version:   1,
+		NumRows:   o.written.Rows,
+		RowGroups: o.groups,
+		CreatedBy: createdBy,
+		Schema:    []format.SchemaElement{root},
 	}
 	for _, f := range o.fields {
-		meta.Schema, meta.ColumnOrders = append(meta.Schema, f.SchemaElement), append(meta.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
+		meta.Schema = append(meta.Schema, f.SchemaElement)
+		meta.ColumnOrders = append(meta.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
 	}
 	var err error
 	if o.written.Footer, err = thrift.Marshal(&protocol, &meta); err != nil {
 		return Written{}, err
 	}
 	o.put(o.written.Footer)
-	o.put(append(little.AppendUint32(nil, uint32(len(o.written.Footer))), magic...))
+	o.put(append(littleEndian.AppendUint32(nil, uint32(len(o.written.Footer))), magic...))
 	if err := errors.Join(o.buffer.Flush(), o.syncs.Wait(), o.file.Close()); err != nil {
 		return Written{}, err
 	}
@@ -127,16 +140,21 @@ func (o *output) finish() (Written, error) {
 }
 
 // abandon closes the file, if finish has not.
-func (o *output) abandon() { _, _ = o.syncs.Wait(), o.file.Close() }
+func (o *output) abandon() {
+	_ = o.syncs.Wait()
+	_ = o.file.Close()
+}
 
 // readBack finds each chunk as a reader would, and compares it with the one that was checked in memory.
 func (o *output) readBack() error {
-	r := reader{mostBytes: int(o.written.Size)}
+	r := reader{maxBytes: int(o.written.Size)}
 	defer r.close()
 	if err := r.open(o.path); err != nil {
 		return err
 	}
-	if footer, err := r.read(r.size-trailerSize-int64(len(o.written.Footer)), int64(len(o.written.Footer))); err != nil || !bytes.Equal(footer, o.written.Footer) {
+	footerSize := int64(len(o.written.Footer))
+	footer, err := r.read(r.size-trailerSize-footerSize, footerSize)
+	if err != nil || !bytes.Equal(footer, o.written.Footer) {
 		return ErrAltered
 	}
 	sums := o.sums

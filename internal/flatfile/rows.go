@@ -40,7 +40,10 @@ func Write(path string, spec Spec, rows []Row) (Written, error) {
 	}
 	var groups []group
 	b := newBuilder(l)
-	b.emit = func(g group) error { groups = append(groups, g); return nil }
+	b.emit = func(g group) error {
+		groups = append(groups, g)
+		return nil
+	}
 	if err := recovering(func() error { return b.addRows(rows) }); err != nil {
 		return Written{}, err
 	}
@@ -77,11 +80,12 @@ func (v *vector) addValue(f *field, value any) (ok bool) {
 		v.addNulls(1)
 		return true
 	}
-	v.present = append(v.present, 1)
+	v.levels = append(v.levels, 1)
 	switch f.Type.V {
 	case format.Boolean:
 		var set bool
-		if set, ok = value.(bool); set {
+		set, ok = value.(bool)
+		if set {
 			v.data = append(v.data, 1)
 		} else {
 			v.data = append(v.data, 0)
@@ -89,23 +93,24 @@ func (v *vector) addValue(f *field, value any) (ok bool) {
 	case format.Int32:
 		var n int64
 		n, ok = integerOf(f, value)
-		v.data = little.AppendUint32(v.data, uint32(n))
+		v.data = littleEndian.AppendUint32(v.data, uint32(n))
 	case format.Int64:
 		var n int64
 		n, ok = integerOf(f, value)
-		v.data = little.AppendUint64(v.data, uint64(n))
+		v.data = littleEndian.AppendUint64(v.data, uint64(n))
 	case format.Float:
 		var n float32
 		n, ok = value.(float32)
-		v.data = little.AppendUint32(v.data, math.Float32bits(n))
+		v.data = littleEndian.AppendUint32(v.data, math.Float32bits(n))
 	case format.Double:
 		var n float64
 		n, ok = value.(float64)
-		v.data = little.AppendUint64(v.data, math.Float64bits(n))
+		v.data = littleEndian.AppendUint64(v.data, math.Float64bits(n))
 	default:
 		var raw []byte
-		if raw, ok = bytesOf(f, value); f.width == 0 {
-			v.data = little.AppendUint32(v.data, uint32(len(raw)))
+		raw, ok = bytesOf(f, value)
+		if f.width == 0 {
+			v.data = littleEndian.AppendUint32(v.data, uint32(len(raw)))
 		}
 		v.data = append(v.data, raw...)
 	}

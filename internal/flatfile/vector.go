@@ -10,20 +10,24 @@ import (
 
 // vector is the values of one column.
 type vector struct {
-	// present has a 1 for each row with a value, and a 0 for each NULL.
-	present []byte
+	// levels are Parquet's definition levels: a 1 for each row with a value, and a 0 for each NULL.
+	levels []byte
 	// data is the values in Parquet's plain encoding, but with a byte for each boolean.
 	data []byte
 }
 
-func (v *vector) reset() { v.present, v.data = v.present[:0], v.data[:0] }
+func (v *vector) reset() {
+	v.levels = v.levels[:0]
+	v.data = v.data[:0]
+}
 
-func (v *vector) nulls() int { return bytes.Count(v.present, []byte{0}) }
+func (v *vector) nulls() int { return bytes.Count(v.levels, []byte{0}) }
 
-func (v *vector) addNulls(n int) { v.present = append(v.present, make([]byte, n)...) }
+func (v *vector) addNulls(n int) { v.levels = append(v.levels, make([]byte, n)...) }
 
 func (v *vector) addInteger(n int64) {
-	v.present, v.data = append(v.present, 1), little.AppendUint64(v.data, uint64(n))
+	v.levels = append(v.levels, 1)
+	v.data = littleEndian.AppendUint64(v.data, uint64(n))
 }
 
 // values yields each value in plain-encoded data, whose lengths must be sound, with its length if it has one.
@@ -32,7 +36,7 @@ func (f *field) values(data []byte) iter.Seq[[]byte] {
 		for len(data) > 0 {
 			size := f.width
 			if size == 0 {
-				size = 4 + int(little.Uint32(data))
+				size = 4 + int(littleEndian.Uint32(data))
 			}
 			if !yield(data[:size]) {
 				return
@@ -42,8 +46,8 @@ func (f *field) values(data []byte) iter.Seq[[]byte] {
 	}
 }
 
-// bare is a value without its length.
-func (f *field) bare(value []byte) []byte {
+// withoutLength is a value without its length.
+func (f *field) withoutLength(value []byte) []byte {
 	if f.width == 0 {
 		return value[4:]
 	}

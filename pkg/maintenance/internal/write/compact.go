@@ -29,7 +29,7 @@ func (w *Writer) mergeDirectly(ctx context.Context, sharers int) (done bool, err
 	}
 	set, whole := w.mergedSet(), wholeOf(c.Files)
 	fit, err := w.tools.Files.Inspect(ctx, w.Table.Target(), set.flat(whole, sharers), w.source)
-	if err != nil || fit.Misfit != "" {
+	if err != nil || fit.Unsupported != "" {
 		return false, err
 	}
 	if fit.HasRowIDs {
