@@ -63,7 +63,7 @@ func Resolve(flags Flags) (Settings, error) {
 	if stored, err = file.expand(stored); err != nil {
 		return Settings{}, err
 	}
-	settings := flags.over(env).over(stored).over(Settings{Catalog: DefaultCatalog})
+	settings := flags.withDefaults(env).withDefaults(stored).withDefaults(Settings{Catalog: DefaultCatalog})
 	return settings, settings.validate()
 }
 
@@ -76,14 +76,14 @@ func Profiles(path string) ([]string, error) {
 	return slices.Sorted(maps.Keys(file.Lakes)), nil
 }
 
-func (s Settings) over(weaker Settings) Settings {
+func (s Settings) withDefaults(defaults Settings) Settings {
 	return Settings{
-		Catalog:        cmp.Or(s.Catalog, weaker.Catalog),
-		MetadataSchema: cmp.Or(s.MetadataSchema, weaker.MetadataSchema),
-		MemoryLimit:    cmp.Or(s.MemoryLimit, weaker.MemoryLimit),
-		Threads:        cmp.Or(s.Threads, weaker.Threads),
-		TempDir:        cmp.Or(s.TempDir, weaker.TempDir),
-		Author:         cmp.Or(s.Author, weaker.Author),
+		Catalog:        cmp.Or(s.Catalog, defaults.Catalog),
+		MetadataSchema: cmp.Or(s.MetadataSchema, defaults.MetadataSchema),
+		MemoryLimit:    cmp.Or(s.MemoryLimit, defaults.MemoryLimit),
+		Threads:        cmp.Or(s.Threads, defaults.Threads),
+		TempDir:        cmp.Or(s.TempDir, defaults.TempDir),
+		Author:         cmp.Or(s.Author, defaults.Author),
 	}
 }
 

@@ -15,7 +15,8 @@ import (
 func project(t *testing.T, text string) string {
 	t.Helper()
 	dir := t.TempDir()
-	if err := errors.Join(os.WriteFile(filepath.Join(dir, FileName), []byte(text), 0o600), os.Mkdir(filepath.Join(dir, "below"), 0o700)); err != nil {
+	written := os.WriteFile(filepath.Join(dir, FileName), []byte(text), 0o600)
+	if err := errors.Join(written, os.Mkdir(filepath.Join(dir, "below"), 0o700)); err != nil {
 		t.Fatal(err)
 	}
 	t.Chdir(filepath.Join(dir, "below"))
@@ -41,12 +42,23 @@ catalog = "${NOT_SET}"
 		env   map[string]string
 		want  Settings
 	}{
-		"file":              {want: Settings{Catalog: "sqlite:" + dir + "/data/lake.db", MetadataSchema: "top", Threads: 2}},
-		"environment":       {env: map[string]string{"LAKECTL_CATALOG": "e", "LAKECTL_THREADS": "3"}, want: Settings{Catalog: "e", Threads: 3}},
-		"profile":           {flags: Flags{Lake: "prod"}, env: map[string]string{"LAKECTL_CATALOG": "e", "LAKECTL_METADATA_SCHEMA": "e"}, want: Settings{Catalog: prod, Threads: 8}},
+		"file": {want: Settings{Catalog: "sqlite:" + dir + "/data/lake.db", MetadataSchema: "top", Threads: 2}},
+		"environment": {
+			env:  map[string]string{"LAKECTL_CATALOG": "e", "LAKECTL_THREADS": "3"},
+			want: Settings{Catalog: "e", Threads: 3},
+		},
+		"profile": {
+			flags: Flags{Lake: "prod"},
+			env:   map[string]string{"LAKECTL_CATALOG": "e", "LAKECTL_METADATA_SCHEMA": "e"},
+			want:  Settings{Catalog: prod, Threads: 8},
+		},
 		"profile variable":  {env: map[string]string{"LAKECTL_LAKE": "prod"}, want: Settings{Catalog: prod, Threads: 8}},
 		"password as a key": {flags: Flags{Lake: "keys"}, want: Settings{Catalog: `postgres:host=db password='p@ss w\'/'`, Threads: 2}},
-		"flag":              {flags: Flags{Settings: Settings{Catalog: "f", Threads: 1}, Lake: "prod"}, env: map[string]string{"LAKECTL_THREADS": "3"}, want: Settings{Catalog: "f", Threads: 1}},
+		"flag": {
+			flags: Flags{Settings: Settings{Catalog: "f", Threads: 1}, Lake: "prod"},
+			env:   map[string]string{"LAKECTL_THREADS": "3"},
+			want:  Settings{Catalog: "f", Threads: 1},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for key, value := range c.env {

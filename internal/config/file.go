@@ -38,14 +38,16 @@ type file struct {
 // load reads the file at path, or else the one that [find] finds. Without one it returns an empty file.
 func load(path string) (*file, error) {
 	if path == "" {
-		if path = find(); path == "" {
-			return &file{}, nil
-		}
+		path = find()
+	}
+	if path == "" {
+		return &file{}, nil
 	}
 	text, err := readAtMost(path, maxFileSize+1)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, problem.Usage("there is no configuration file %s", path).Hint("check the path given to --config")
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, problem.New("cannot read the configuration: %v", err).Hint("name a readable file with --config")
 	}
 	f, err := parse(path, text)
@@ -146,13 +148,15 @@ func (f *file) profile(name string) (Settings, error) {
 	settings, ok := f.Lakes[name]
 	switch {
 	case f.path == "":
-		return settings, problem.Usage("there is no %s to define the lake %q", FileName, name).Hint("name the file with --config, or the catalog with --catalog")
+		return settings, problem.Usage("there is no %s to define the lake %q", FileName, name).
+			Hint("name the file with --config, or the catalog with --catalog")
 	case !ok:
-		return settings, problem.Usage("%s has no lake %q", f.path, name).Hint("add a [lakes.%s] section with its catalog", name).Suggest(name, names)
+		return settings, problem.Usage("%s has no lake %q", f.path, name).
+			Hint("add a [lakes.%s] section with its catalog", name).Suggest(name, names)
 	case settings.Catalog == "":
 		return settings, problem.Usage("the lake %q in %s has no catalog", name, f.path).Hint(`add catalog = "LOCATION" to its section`)
 	}
-	return settings.over(f.shared()), nil
+	return settings.withDefaults(f.shared()), nil
 }
 
 // Write creates a configuration file for one lake. Where a file exists, it fails with [fs.ErrExist].
@@ -166,6 +170,7 @@ func Write(path string, settings Settings) error {
 	if err != nil {
 		return err
 	}
-	_, err = out.WriteString("# The lake that lakectl uses here and in the folders below. Paths are relative to this file.\n" + string(text))
+	const heading = "# The lake that lakectl uses here and in the folders below. Paths are relative to this file.\n"
+	_, err = out.WriteString(heading + string(text))
 	return errors.Join(err, out.Close())
 }

@@ -14,28 +14,37 @@ func TestAFilePastTheLimitsIsRefused(t *testing.T) {
 		"dots": strings.Repeat("a.", 50_000) + "a = 1", "size": strings.Repeat("#", maxFileSize+1),
 	} {
 		project(t, text)
-		if _, err := Resolve(Flags{}); !errors.Is(err, problem.ErrUsage) || !strings.Contains(err.Error(), FileName) || !strings.Contains(err.Error(), "limit") {
+		_, err := Resolve(Flags{})
+		if !errors.Is(err, problem.ErrUsage) || !strings.Contains(err.Error(), FileName) || !strings.Contains(err.Error(), "limit") {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
 }
 
+func readDefaultLake(text string) error {
+	file, err := parse(FileName, []byte(text))
+	if err != nil {
+		return err
+	}
+	file.path = "/" + FileName
+	settings, err := file.profile(file.DefaultLake)
+	if err != nil {
+		return err
+	}
+	_, err = file.expand(settings)
+	return err
+}
+
 func FuzzConfig(f *testing.F) {
 	for _, seed := range []string{
-		"catalog = 'a'\nthreads = 2", "default_lake = 'p'\n[lakes.p]\ncatalog = \"postgres://u:${PATH}@h/d\"", "lakes = {a = {b = [1]}}", "[[lakes]]", "'' = 1",
+		"catalog = 'a'\nthreads = 2", "default_lake = 'p'\n[lakes.p]\ncatalog = \"postgres://u:${PATH}@h/d\"",
+		"lakes = {a = {b = [1]}}", "[[lakes]]", "'' = 1",
 		"catalog = 1979-05-27", "[lakes.a.b]\nc.d = 1",
 	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		file, err := parse(FileName, []byte(text))
-		if err == nil {
-			file.path = "/" + FileName
-			var settings Settings
-			if settings, err = file.profile(file.DefaultLake); err == nil {
-				_, err = file.expand(settings)
-			}
-		}
+		err := readDefaultLake(text)
 		if err != nil && (!errors.Is(err, problem.ErrUsage) || !strings.Contains(err.Error(), FileName)) {
 			t.Fatalf("%q gives an error that is no usage error or names no file: %v", text, err)
 		}

@@ -21,20 +21,24 @@ func appendRows(conn any, statement string, types []duckdb.TypeInfo, rows [][]an
 	}
 	values := make([]driver.Value, len(types))
 	for _, row := range rows {
-		if len(row) != len(values) {
-			err = fmt.Errorf("a row has %d values, not %d", len(row), len(values))
-		}
-		for i := 0; err == nil && i < len(row); i++ {
-			values[i], err = Text(row[i])
-		}
-		if err == nil {
-			err = appender.AppendRow(values...)
-		}
-		if err != nil {
+		if err := appendRow(appender, row, values); err != nil {
 			return errors.Join(err, appender.Close())
 		}
 	}
 	return appender.Close()
+}
+
+// appendRow uses values as its buffer.
+func appendRow(appender *duckdb.Appender, row []any, values []driver.Value) (err error) {
+	if len(row) != len(values) {
+		return fmt.Errorf("a row has %d values, not %d", len(row), len(values))
+	}
+	for i, value := range row {
+		if values[i], err = Text(value); err != nil {
+			return err
+		}
+	}
+	return appender.AppendRow(values...)
 }
 
 // Text spells a value as a string that DuckDB casts to the value's own type,

@@ -139,26 +139,31 @@ func Column[T any](ctx context.Context, c *Conn, query string) ([]T, error) {
 
 // Transaction commits what work does, or rolls it back if work fails.
 func (c *Conn) Transaction(ctx context.Context, work func() error) error {
-	// These must not be interrupted: the caller has to learn whether it committed.
-	steady := context.WithoutCancel(ctx)
-	if err := c.Exec(steady, "BEGIN"); err != nil {
+	// BEGIN, COMMIT and ROLLBACK must not be interrupted: the caller has to learn whether it committed.
+	uninterrupted := context.WithoutCancel(ctx)
+	if err := c.Exec(uninterrupted, "BEGIN"); err != nil {
 		return err
 	}
-	err := work()
-	if err == nil {
-		err = ctx.Err()
+	err := c.runAndCommit(ctx, work)
+	if err != nil {
+		// A failed COMMIT may have ended the transaction already.
+		rollbackErr := c.Exec(uninterrupted, "ROLLBACK")
+		c.stuck = rollbackErr != nil && c.engine.Broken(ctx)
 	}
-	if err == nil {
-		err = c.Exec(steady, "COMMIT")
-		if failure, ok := errors.AsType[*Error](err); ok {
-			failure.AtCommit = true
-		}
+	return err
+}
+
+func (c *Conn) runAndCommit(ctx context.Context, work func() error) error {
+	if err := work(); err != nil {
+		return err
 	}
-	if err == nil {
-		return nil
+	if err := ctx.Err(); err != nil {
+		return err
 	}
-	// A failed COMMIT may have ended the transaction already.
-	c.stuck = c.Exec(steady, "ROLLBACK") != nil && c.engine.Broken(ctx)
+	err := c.Exec(context.WithoutCancel(ctx), "COMMIT")
+	if engineErr, ok := errors.AsType[*Error](err); ok {
+		engineErr.AtCommit = true
+	}
 	return err
 }
 

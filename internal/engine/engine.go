@@ -26,19 +26,19 @@ type Config struct {
 	File        string       // the default database, if it is not to be in memory
 	TempDir     string       // where large operations spill
 	Trace       func(string) // receives each statement, secrets masked
-	Notify      func(string) // receives remarks, such as that an extension is being fetched
+	Notify      func(string) // receives notices, such as that an extension is being fetched
 }
 
 // Engine is one in-memory DuckDB instance. It is safe for concurrent use; its connections are not.
 type Engine struct {
-	config  Config
-	db      *sql.DB
-	spill   string
-	secrets concealer
+	config   Config
+	db       *sql.DB
+	spillDir string
+	secrets  masker
 
-	// sealed means that DuckDB checks extensions' signatures. Until then nothing but [Engine.Load] has run.
-	sealed bool
-	seal   sync.Mutex
+	// checksSignatures means that DuckDB checks extensions' signatures. Until then nothing but [Engine.Load] has run.
+	checksSignatures bool
+	signatureMu      sync.Mutex
 
 	mu     sync.Mutex
 	loaded map[string]bool
@@ -54,12 +54,12 @@ func Open(config Config) (*Engine, error) {
 		config.Notify = func(string) {}
 	}
 	// A folder of its own, since two instances would give their spill files the same names.
-	spill := filepath.Join(config.TempDir, "lakectl-"+uuid.NewString())
+	spillDir := filepath.Join(config.TempDir, "lakectl-"+uuid.NewString())
 	settings := url.Values{
 		"autoinstall_known_extensions": {"false"},
 		"allow_unsigned_extensions":    {"true"}, // until the first connection
 		"allow_community_extensions":   {"false"},
-		"temp_directory":               {spill},
+		"temp_directory":               {spillDir},
 	}
 	if config.MemoryLimit > 0 {
 		settings.Set("memory_limit", strconv.FormatInt(config.MemoryLimit, 10)+"B")
@@ -69,8 +69,8 @@ func Open(config Config) (*Engine, error) {
 	}
 	if home, err := os.UserHomeDir(); err != nil || !isDir(home) {
 		// Cron may give no home, and DuckDB would fail as it looks there for these.
-		settings.Set("extension_directory", filepath.Join(spill, "extensions"))
-		settings.Set("secret_directory", filepath.Join(spill, "secrets"))
+		settings.Set("extension_directory", filepath.Join(spillDir, "extensions"))
+		settings.Set("secret_directory", filepath.Join(spillDir, "secrets"))
 	}
 	connector, err := duckdb.NewConnector(config.File+"?"+settings.Encode(), nil)
 	if err != nil {
@@ -82,7 +82,7 @@ func Open(config Config) (*Engine, error) {
 	if _, err := db.ExecContext(context.Background(), "SET disabled_compression_methods = 'rle'"); err != nil {
 		return nil, errors.Join(fmt.Errorf("start DuckDB: %w", err), db.Close())
 	}
-	return &Engine{config: config, db: db, spill: spill, loaded: map[string]bool{}, conns: map[*Conn]struct{}{}}, nil
+	return &Engine{config: config, db: db, spillDir: spillDir, loaded: map[string]bool{}, conns: map[*Conn]struct{}{}}, nil
 }
 
 func isDir(path string) bool {
@@ -99,12 +99,12 @@ func (e *Engine) Close() error {
 	for conn := range conns {
 		conn.Close()
 	}
-	return errors.Join(e.db.Close(), os.RemoveAll(e.spill))
+	return errors.Join(e.db.Close(), os.RemoveAll(e.spillDir))
 }
 
 // Connect opens a connection, with a transaction, search path and temporary tables of its own.
 func (e *Engine) Connect(ctx context.Context) (*Conn, error) {
-	if err := e.sealExtensions(ctx); err != nil {
+	if err := e.requireSignatures(ctx); err != nil {
 		return nil, err
 	}
 	raw, err := e.db.Conn(ctx)
@@ -143,7 +143,7 @@ func (e *Engine) SetSecret(ctx context.Context, secret Secret) error {
 	}
 	for _, field := range secret.Hidden {
 		if field[1] != "" {
-			e.Conceal(field[1])
+			e.MaskSecret(field[1])
 			fields = append(fields, field[0]+" "+Literal(field[1]))
 		}
 	}
@@ -151,10 +151,10 @@ func (e *Engine) SetSecret(ctx context.Context, secret Secret) error {
 }
 
 // TempDir is a folder, which may not exist yet, that is removed when the engine is closed.
-func (e *Engine) TempDir() string { return e.spill }
+func (e *Engine) TempDir() string { return e.spillDir }
 
-// Conceal masks value in every later trace and error.
-func (e *Engine) Conceal(value string) { e.secrets.add(value) }
+// MaskSecret masks value in every later trace and error.
+func (e *Engine) MaskSecret(value string) { e.secrets.add(value) }
 
 // Trace shows a statement to whoever asked to see them. [Conn] calls it for all that it runs.
 func (e *Engine) Trace(statement string) {
@@ -163,8 +163,8 @@ func (e *Engine) Trace(statement string) {
 	}
 }
 
-// Notify passes a remark to whoever asked for them.
-func (e *Engine) Notify(remark string) { e.config.Notify(remark) }
+// Notify passes a notice to whoever asked for them.
+func (e *Engine) Notify(notice string) { e.config.Notify(notice) }
 
 // Broken reports whether an internal error has invalidated the instance, which must then be reopened.
 func (e *Engine) Broken(ctx context.Context) bool {

@@ -46,7 +46,7 @@ func TestTextStaysText(t *testing.T) {
 func TestErrorsAndTracesHideSecretsAndSQL(t *testing.T) {
 	var trace strings.Builder
 	conn := connect(t, Config{Trace: func(sql string) { trace.WriteString(sql) }})
-	conn.Engine().Conceal("hunter2hunter2")
+	conn.Engine().MaskSecret("hunter2hunter2")
 
 	err := conn.Exec(t.Context(), "SELECT 'hunter2hunter2'::INTEGER")
 	failure, ok := errors.AsType[*Error](err)

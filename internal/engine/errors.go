@@ -43,7 +43,8 @@ func (e *Engine) Explain(ctx context.Context, err error) error {
 		explained.Type = cause.Type
 	}
 	if at := strings.Index(text, "\nLINE "); at >= 0 {
-		explained.Message, explained.Excerpt = text[:at], strings.TrimRight(text[at+1:], "\n")
+		explained.Message = text[:at]
+		explained.Excerpt = strings.TrimRight(text[at+1:], "\n")
 	}
 	explained.Message = strings.TrimSpace(explained.Message)
 	return explained
@@ -75,18 +76,18 @@ const (
 
 // IsType reports whether err comes from DuckDB and is of any of the types.
 func IsType(err error, types ...duckdb.ErrorType) bool {
-	failure, ok := errors.AsType[*Error](err)
-	return ok && slices.Contains(types, failure.Type)
+	engineErr, ok := errors.AsType[*Error](err)
+	return ok && slices.Contains(types, engineErr.Type)
 }
 
 // Says reports whether err comes from DuckDB and mentions any of the phrases, in any case.
 // The scanners pass on their databases' errors as text only.
 func Says(err error, phrases ...string) bool {
-	failure, ok := errors.AsType[*Error](err)
+	engineErr, ok := errors.AsType[*Error](err)
 	if !ok {
 		return false
 	}
-	message := strings.ToLower(failure.Message)
+	message := strings.ToLower(engineErr.Message)
 	for _, phrase := range phrases {
 		if strings.Contains(message, strings.ToLower(phrase)) {
 			return true
@@ -97,6 +98,6 @@ func Says(err error, phrases ...string) bool {
 
 // OutOfMemory reports whether a statement failed at DuckDB's memory limit.
 func OutOfMemory(err error) bool {
-	failure, ok := errors.AsType[*Error](err)
-	return ok && failure.Type == duckdb.ErrorTypeOutOfMemory
+	engineErr, ok := errors.AsType[*Error](err)
+	return ok && engineErr.Type == duckdb.ErrorTypeOutOfMemory
 }

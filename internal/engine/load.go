@@ -39,25 +39,25 @@ func (e *Engine) Load(ctx context.Context, names ...string) error {
 // loadFile checks the signature itself while it can. DuckDB takes five times as long, which is a third of a short command.
 func (e *Engine) loadFile(ctx context.Context, path string) error {
 	statement := "LOAD " + Literal(path)
-	e.seal.Lock()
-	if e.sealed || (!extension.Trusted && !extension.Signed(path)) {
-		e.seal.Unlock()
+	e.signatureMu.Lock()
+	if e.checksSignatures || (!extension.Trusted && !extension.Signed(path)) {
+		e.signatureMu.Unlock()
 		return e.Exec(ctx, statement)
 	}
-	defer e.seal.Unlock()
+	defer e.signatureMu.Unlock()
 	e.Trace(statement)
 	_, err := e.db.ExecContext(ctx, statement)
 	return e.Explain(ctx, err)
 }
 
-// sealExtensions comes before any other SQL, and DuckDB lets nothing undo it.
-func (e *Engine) sealExtensions(ctx context.Context) error {
-	e.seal.Lock()
-	defer e.seal.Unlock()
-	if e.sealed || extension.Trusted {
+// requireSignatures comes before any other SQL, and DuckDB lets nothing undo it.
+func (e *Engine) requireSignatures(ctx context.Context) error {
+	e.signatureMu.Lock()
+	defer e.signatureMu.Unlock()
+	if e.checksSignatures || extension.Trusted {
 		return nil
 	}
 	_, err := e.db.ExecContext(ctx, "SET allow_unsigned_extensions = false")
-	e.sealed = err == nil
+	e.checksSignatures = err == nil
 	return e.Explain(ctx, err)
 }

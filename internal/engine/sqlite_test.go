@@ -22,7 +22,8 @@ func TestParallelScansOfSQLiteShareAConnectionSafely(t *testing.T) {
 		values, terms = append(values, fmt.Sprintf("%d AS c%[1]d", i)), append(terms, fmt.Sprintf("c%d::BIGINT", i))
 	}
 	scan := "FROM sqlite_query('s', 'SELECT " + strings.Join(values, ", ") + "')"
-	query := "SELECT sum(" + strings.Join(terms, " + ") + ")::BIGINT FROM (" + strings.Join(slices.Repeat([]string{scan}, scans), " UNION ALL ") + ")"
+	union := strings.Join(slices.Repeat([]string{scan}, scans), " UNION ALL ")
+	query := "SELECT sum(" + strings.Join(terms, " + ") + ")::BIGINT FROM (" + union + ")"
 	for range 150 {
 		sums, err := Column[int64](ctx, conn, query)
 		if want := int64(scans * columns * (columns - 1) / 2); err != nil || sums[0] != want {

@@ -127,7 +127,7 @@ func (s *Server) chooseAddress(ctx context.Context, listen string) error {
 }
 
 func (s *Server) start(ctx context.Context) error {
-	s.engine.Conceal(s.Token)
+	s.engine.MaskSecret(s.Token)
 	// Without ducklake here, concurrent inserts get the same row ids.
 	if err := s.engine.Load(ctx, "httpfs", "quack", "ducklake"); err != nil {
 		return err

@@ -9,7 +9,12 @@ const Masked = "***"
 const (
 	keys = `secret|password|passwd|sslpassword|token|session_token|bearer_token|client_secret|key_id|` +
 		`account_key|connection_string|encryption_key|motherduck_token`
-	sqlString = `(?:[eE]'(?:[^'\\]|\\.|'')*'|'(?:[^']|'')*'|\$\w*\$(?s:.*?)\$\w*\$)`
+	settings = `\w*(?:secret|password|token|key_id|connection_string)\w*`
+	// parameters are those of connection strings and URLs.
+	parameters = `password|passwd|token|accountkey|client_secret|secret_access_key|access_key_id|scram_\w+_key|` +
+		`\bsig|signature|x-amz-credential`
+	parameterValue = `(?:''(?:[^'\\]|\\.)*''|'(?:[^'\\]|\\.)*'|[^\s'"&;]+)`
+	sqlString      = `(?:[eE]'(?:[^'\\]|\\.|'')*'|'(?:[^']|'')*'|\$\w*\$(?s:.*?)\$\w*\$)`
 )
 
 // The forms in which a secret appears in SQL, users' own included, and in connection strings.
@@ -18,11 +23,11 @@ var forms = []struct {
 	replacement string
 }{
 	{regexp.MustCompile(`(?i)([(,]\s*(?:meta_)?(?:` + keys + `)\s*(?:=>|:=)?\s*)` + sqlString), "${1}'" + Masked + "'"},
-	{regexp.MustCompile(`(?i)(\bset\s+(?:global\s+|session\s+)?\w*(?:secret|password|token|key_id|connection_string)\w*\s*(?:=|to)\s*)` + sqlString), "${1}'" + Masked + "'"},
+	{regexp.MustCompile(`(?i)(\bset\s+(?:global\s+|session\s+)?` + settings + `\s*(?:=|to)\s*)` + sqlString), "${1}'" + Masked + "'"},
 	{regexp.MustCompile(`(?i)(add_parquet_key\s*\([^,]*,\s*)` + sqlString), "${1}'" + Masked + "'"},
 	{regexp.MustCompile(`(?i)(extra_http_headers\s*)(?:map\s*)?\{(?:` + sqlString + `|[^}])*\}?`), "${1}'" + Masked + "'"},
 	{regexp.MustCompile(`(?i)(footer_key_value: from_base64\()` + sqlString), "${1}'" + Masked + "'"},
-	{regexp.MustCompile(`(?i)(password|passwd|token|accountkey|client_secret|secret_access_key|access_key_id|scram_\w+_key|\bsig|signature|x-amz-credential)=(?:''(?:[^'\\]|\\.)*''|'(?:[^'\\]|\\.)*'|[^\s'"&;]+)`), "${1}=" + Masked},
+	{regexp.MustCompile(`(?i)(` + parameters + `)=` + parameterValue), "${1}=" + Masked},
 	{regexp.MustCompile(`(?i)((?:` + keys + `|\bs3_\w*key\w*)(?:\s*(?:=>?|:=)\s*|\s+))` + sqlString), "${1}'" + Masked + "'"},
 	{regexp.MustCompile(`(://[^/\s:@]*:)[^\s/]*@`), "${1}" + Masked + "@"},
 }

@@ -118,7 +118,7 @@ func (a *Access) grantS3(ctx context.Context) error {
 func (a *Access) setS3Keys(ctx context.Context, access storage.S3Access) error {
 	var statements []string
 	for _, setting := range [][2]string{{"s3_access_key_id", access.KeyID}, {"s3_secret_access_key", access.Secret}, {"s3_session_token", access.SessionToken}} {
-		a.engine.Conceal(setting[1])
+		a.engine.MaskSecret(setting[1])
 		statements = append(statements, "SET GLOBAL "+setting[0]+" = "+engine.Literal(setting[1]))
 	}
 	return a.engine.Exec(ctx, strings.Join(statements, "; "))

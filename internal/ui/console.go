@@ -94,18 +94,18 @@ func (c *Console) ForPerson() bool { return c.out.terminal() && c.Format == Tabl
 // Note tells the user something on standard error, unless the console is quiet.
 func (c *Console) Note(format string, args ...any) {
 	if !c.Quiet {
-		c.tell(slog.LevelInfo, "", c.sprintf(c.err, format, args))
+		c.writeMessage(slog.LevelInfo, "", c.sprintf(c.err, format, args))
 	}
 }
 
 // Warn tells of something wrong that does not stop the command.
 func (c *Console) Warn(format string, args ...any) {
-	c.tell(slog.LevelWarn, c.err.paint(yellow, "warning:")+" ", c.sprintf(c.err, format, args))
+	c.writeMessage(slog.LevelWarn, c.err.paint(yellow, "warning:")+" ", c.sprintf(c.err, format, args))
 }
 
 // Trace shows a statement that is about to run.
 func (c *Console) Trace(sql string) {
-	c.tell(slog.LevelDebug, c.err.paint(faint, "sql:")+" ", escapeLines(strings.TrimSpace(sql)))
+	c.writeMessage(slog.LevelDebug, c.err.paint(faint, "sql:")+" ", escapeLines(strings.TrimSpace(sql)))
 }
 
 // Fail shows an error and the next step to take.
@@ -114,18 +114,19 @@ func (c *Console) Fail(err error) {
 	if c.logged(slog.LevelError, err.Error(), "hint", secret.Mask(problem.HintOf(err))) {
 		return
 	}
-	c.tell(slog.LevelError, c.err.paint(red, "error:")+" ", escapeLines(err.Error()))
+	c.writeMessage(slog.LevelError, c.err.paint(red, "error:")+" ", escapeLines(err.Error()))
 	if hint := problem.HintOf(err); hint != "" {
-		c.tell(slog.LevelError, c.err.paint(yellow, "hint:")+" ", escapeLines(hint))
+		c.writeMessage(slog.LevelError, c.err.paint(yellow, "hint:")+" ", escapeLines(hint))
 	}
 }
 
-func (c *Console) tell(level slog.Level, prefix, text string) {
+func (c *Console) writeMessage(level slog.Level, prefix, text string) {
 	if c.logged(level, text) {
 		return
 	}
 	// SQL keeps its layout: a trace, and the excerpt below an error.
-	if text = prefix + secret.Mask(text); level != slog.LevelDebug {
+	text = prefix + secret.Mask(text)
+	if level != slog.LevelDebug {
 		first, _, _ := strings.Cut(text, "\n")
 		text = Fold(first, c.err.width, 2) + text[len(first):]
 	}
@@ -143,7 +144,8 @@ func (c *Console) sprintf(s stream, format string, args []any) string {
 		case time.Time, Exact, time.Duration, Share, Count:
 			arg = c.text(arg, s.terminal())
 		case Bytes:
-			if arg = c.text(arg, s.terminal()); !s.terminal() {
+			arg = c.text(arg, s.terminal())
+			if !s.terminal() {
 				arg = fmt.Sprint(arg, " bytes")
 			}
 		}

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 )
 
-// isControl also covers the marks that reorder text, with which a value could pose as another.
+// isControl also covers the bidirectional controls, with which a value could pose as another.
 func isControl(r rune) bool {
 	return unicode.IsControl(r) || r >= 0x202a && r <= 0x202e || r >= 0x2066 && r <= 0x2069
 }

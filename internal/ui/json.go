@@ -13,7 +13,7 @@ import (
 
 // marshal writes a value as compact JSON, with times in UTC and absent lists as [].
 func marshal(value any) (string, error) {
-	switch v := direct(value).(type) {
+	switch v := deref(value).(type) {
 	case nil:
 		return "null", nil
 	case Encoded:
@@ -32,14 +32,14 @@ func marshal(value any) (string, error) {
 	var b bytes.Buffer
 	encoder := json.NewEncoder(&b)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(conform(reflect.ValueOf(value)).Interface()); err != nil {
+	if err := encoder.Encode(normalize(reflect.ValueOf(value)).Interface()); err != nil {
 		return "", err
 	}
 	return escapeJSON(strings.TrimSuffix(b.String(), "\n")), nil
 }
 
-// conform copies v into the shape that the JSON contract promises, so that no report can forget it.
-func conform(v reflect.Value) reflect.Value {
+// normalize copies v into the shape that the JSON contract promises, so that no report can forget it.
+func normalize(v reflect.Value) reflect.Value {
 	if t, ok := reflect.TypeAssert[time.Time](v); ok {
 		return reflect.ValueOf(t.UTC())
 	}
@@ -47,39 +47,39 @@ func conform(v reflect.Value) reflect.Value {
 	case reflect.Pointer:
 		if !v.IsNil() {
 			p := reflect.New(v.Type().Elem())
-			p.Elem().Set(conform(v.Elem()))
+			p.Elem().Set(normalize(v.Elem()))
 			return p
 		}
 	case reflect.Interface:
 		if !v.IsNil() {
-			return conform(v.Elem())
+			return normalize(v.Elem())
 		}
 	case reflect.Slice:
 		if v.Type().Elem().Kind() != reflect.Uint8 {
 			list := reflect.MakeSlice(v.Type(), v.Len(), v.Len())
 			for i := range v.Len() {
-				list.Index(i).Set(conform(v.Index(i)))
+				list.Index(i).Set(normalize(v.Index(i)))
 			}
 			return list
 		}
 	case reflect.Struct:
 		object := reflect.New(v.Type()).Elem()
 		object.Set(v)
-		conformFields(object)
+		normalizeFields(object)
 		return object
 	default:
 	}
 	return v
 }
 
-func conformFields(object reflect.Value) {
+func normalizeFields(object reflect.Value) {
 	for field, value := range object.Fields() {
 		switch {
 		case field.Tag.Get("json") == "-":
 		case value.CanSet():
-			value.Set(conform(value))
+			value.Set(normalize(value))
 		case field.Anonymous && value.Kind() == reflect.Struct:
-			conformFields(value)
+			normalizeFields(value)
 		}
 	}
 }

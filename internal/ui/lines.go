@@ -101,8 +101,8 @@ var (
 	formulaInLine = regexp.MustCompile(`(?m)(^|[,;\t])` + formulaStart)
 )
 
-// disarm is for the sentences of a report, which a spreadsheet splits into cells like its tables.
-func (c *Console) disarm(text string) string {
+// escapeFormulas is for the sentences of a report, which a spreadsheet splits into cells like its tables.
+func (c *Console) escapeFormulas(text string) string {
 	if c.Format != CSV && c.Format != TSV {
 		return text
 	}

@@ -18,7 +18,7 @@ type Listing struct {
 	Null string
 	// Empty is what a terminal shows in place of a table without rows.
 	Empty string
-	// Data marks users' rows, whose CSV and TSV text stays exact unless the console has SafeCells.
+	// Data means that the rows are users' own, whose CSV and TSV text stays exact unless the console has SafeCells.
 	Data bool
 
 	console *Console
@@ -38,7 +38,7 @@ func (c *Console) List(columns ...string) *Listing {
 	if c.Quiet {
 		return c.list(io.Discard, c.Format, columns)
 	}
-	return c.list(results{c}, c.Format, columns)
+	return c.list(resultWriter{c}, c.Format, columns)
 }
 
 func (c *Console) list(w io.Writer, format Format, columns []string) *Listing {
@@ -66,9 +66,9 @@ func (l *Listing) Add(values ...any) {
 		return
 	}
 	for i, value := range values {
-		values[i] = direct(value)
+		values[i] = deref(value)
 	}
-	l.keep(l.rows.row(values))
+	l.keepFirstError(l.rows.row(values))
 }
 
 // Err returns the first failure to write.
@@ -81,28 +81,28 @@ func (l *Listing) Flush() error { return l.flush(false) }
 func (l *Listing) Close() error { return l.flush(true) }
 
 func (l *Listing) flush(last bool) error {
-	l.keep(l.rows.flush(last))
-	l.keep(l.out.Flush())
+	l.keepFirstError(l.rows.flush(last))
+	l.keepFirstError(l.out.Flush())
 	return l.err
 }
 
 func (l *Listing) write(texts ...string) {
 	for _, text := range texts {
 		_, err := l.out.WriteString(text)
-		l.keep(err)
+		l.keepFirstError(err)
 	}
 }
 
-func (l *Listing) keep(err error) {
+func (l *Listing) keepFirstError(err error) {
 	if l.err == nil {
 		l.err = err
 	}
 }
 
-// results is standard output. It takes the progress line away before anything that could reach the terminal.
-type results struct{ console *Console }
+// resultWriter is standard output. It takes the progress line away before anything that could reach the terminal.
+type resultWriter struct{ console *Console }
 
-func (r results) Write(p []byte) (int, error) {
+func (r resultWriter) Write(p []byte) (int, error) {
 	if !r.console.out.isFile {
 		r.console.Done()
 	}

@@ -61,11 +61,13 @@ func (c *Console) redraw(p *progress) {
 		return
 	}
 	elapsed := c.now().Sub(p.started)
-	line := fmt.Sprintf("%c %s", []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")[elapsed/redrawEvery%10], escape(secret.Mask(p.label)))
+	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")[elapsed/redrawEvery%10]
+	line := fmt.Sprintf("%c %s", spinner, escape(secret.Mask(p.label)))
 	if p.total > 0 {
 		share := min(max(float64(p.done)/float64(p.total), 0), 1)
 		filled := int(share * barWidth)
-		line += fmt.Sprintf(" %s%s %.0f%%", c.err.paint(green, strings.Repeat("█", filled)), strings.Repeat("░", barWidth-filled), share*100)
+		bar := c.err.paint(green, strings.Repeat("█", filled)) + strings.Repeat("░", barWidth-filled)
+		line += fmt.Sprintf(" %s %.0f%%", bar, share*100)
 	}
 	line += " " + elapsed.Truncate(time.Second).String()
 	_, _ = io.WriteString(c.err, "\r"+ansi.Truncate(line, c.err.width-1, "…")+ansi.EraseLineRight)

@@ -21,7 +21,7 @@ type Outcome struct {
 // so does a quiet console unless the command failed.
 func (c *Console) Report(value any, outcome Outcome, text func(*Text)) error {
 	c.Done()
-	if direct(value) == nil || c.Quiet && outcome.Err == nil {
+	if deref(value) == nil || c.Quiet && outcome.Err == nil {
 		return nil
 	}
 	page := &Text{console: c}
@@ -33,7 +33,7 @@ func (c *Console) Report(value any, outcome Outcome, text func(*Text)) error {
 	if page.err != nil {
 		return page.err
 	}
-	_, err := page.buffer.WriteTo(results{c})
+	_, err := page.buffer.WriteTo(resultWriter{c})
 	return err
 }
 
@@ -80,7 +80,7 @@ func (t *Text) Sprintf(format string, args ...any) string {
 
 // Line writes one line.
 func (t *Text) Line(format string, args ...any) {
-	t.buffer.WriteString(t.console.disarm(t.console.out.fold(t.Sprintf(format, args...))) + "\n")
+	t.buffer.WriteString(t.console.escapeFormulas(t.console.out.fold(t.Sprintf(format, args...))) + "\n")
 }
 
 // Heading starts a section, after an empty line if anything came before.
@@ -98,7 +98,7 @@ func (t *Text) Good(format string, args ...any) { t.styled(green, format, args) 
 func (t *Text) Bad(format string, args ...any) { t.styled(yellow, format, args) }
 
 func (t *Text) styled(style lipgloss.Style, format string, args []any) {
-	for line := range strings.SplitSeq(t.console.disarm(t.console.out.fold(t.Sprintf(format, args...))), "\n") {
+	for line := range strings.SplitSeq(t.console.escapeFormulas(t.console.out.fold(t.Sprintf(format, args...))), "\n") {
 		t.buffer.WriteString(t.console.out.paint(style, line) + "\n")
 	}
 }
@@ -114,7 +114,7 @@ func (t *Text) Verbatim(text string) {
 func (t *Text) Fields(namesAndValues ...any) {
 	var names, values []string
 	for i := 0; i+1 < len(namesAndValues); i += 2 {
-		value := direct(namesAndValues[i+1])
+		value := deref(namesAndValues[i+1])
 		if t.console.text(value, false) == "" {
 			continue
 		}
@@ -125,7 +125,7 @@ func (t *Text) Fields(namesAndValues ...any) {
 		values = append(values, t.console.sprintf(t.console.out, "%v", []any{value}))
 	}
 	if len(names) > 0 {
-		t.buffer.WriteString(t.console.disarm(t.console.out.fields(names, values)))
+		t.buffer.WriteString(t.console.escapeFormulas(t.console.out.fields(names, values)))
 	}
 }
 

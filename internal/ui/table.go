@@ -13,13 +13,13 @@ const (
 	// A table is laid out a page at a time, so that its memory does not grow with the result.
 	pageRows  = 1000
 	pageBytes = 4 << 20
-	// narrowest is the width below which wrapped text is harder to read than one field per line.
-	narrowest = 12
-	// longestWord tells a word from a path or a hash, which may as well be broken.
-	longestWord = 32
-	// widestPadding keeps one long value from padding a whole column of a piped table.
-	widestPadding = 120
-	gap           = "  "
+	// minColumnWidth is the width below which wrapped text is harder to read than one field per line.
+	minColumnWidth = 12
+	// maxWordWidth tells a word from a path or a hash, which may as well be broken.
+	maxWordWidth = 32
+	// maxPadding keeps one long value from padding a whole column of a piped table.
+	maxPadding = 120
+	gap        = "  "
 )
 
 type tableRows struct {
@@ -38,13 +38,15 @@ func (t *tableRows) row(values []any) error {
 	}
 	cells := make([]string, len(values))
 	for i, value := range values {
-		if cells[i] = l.Null; value != nil {
+		cells[i] = l.Null
+		if value != nil {
 			cells[i] = escape(l.console.text(value, l.console.out.terminal()))
 		}
 		t.numeric[i] = t.numeric[i] || isNumber(value)
 		t.bytes += len(cells[i])
 	}
-	if t.page = append(t.page, cells); len(t.page) >= pageRows || t.bytes >= pageBytes {
+	t.page = append(t.page, cells)
+	if len(t.page) >= pageRows || t.bytes >= pageBytes {
 		return t.flush(false)
 	}
 	return nil
@@ -54,7 +56,11 @@ func (t *tableRows) flush(last bool) error {
 	if len(t.page) == 0 && (t.started || !last) {
 		return nil
 	}
-	defer func() { t.page, t.bytes, t.started = t.page[:0], 0, true }()
+	defer func() {
+		t.page = t.page[:0]
+		t.bytes = 0
+		t.started = true
+	}()
 	header := make([]string, len(t.listing.columns))
 	for i, name := range t.listing.columns {
 		header[i] = escape(name)
@@ -101,7 +107,7 @@ func (t *tableRows) writePlain(cells []string) {
 		end--
 	}
 	for i, cell := range cells[:end] {
-		padding := strings.Repeat(" ", max(0, min(t.widths[i], widestPadding)-ansi.StringWidth(cell)))
+		padding := strings.Repeat(" ", max(0, min(t.widths[i], maxPadding)-ansi.StringWidth(cell)))
 		switch {
 		case t.numeric[i]:
 			t.listing.write(padding, cell)
@@ -128,7 +134,7 @@ func (t *tableRows) fit(terminal int) ([]int, bool) {
 	for least := t.longestWords(); excess > 0; excess-- {
 		widest := -1
 		for i, width := range widths {
-			if !t.numeric[i] && width > max(least[i], narrowest) && (widest < 0 || width > widths[widest]) {
+			if !t.numeric[i] && width > max(least[i], minColumnWidth) && (widest < 0 || width > widths[widest]) {
 				widest = i
 			}
 		}
@@ -145,7 +151,7 @@ func (t *tableRows) longestWords() []int {
 	for _, cells := range t.page {
 		for i, cell := range cells {
 			for word := range strings.SplitAfterSeq(strings.ReplaceAll(cell, " ", "/"), "/") {
-				if width := ansi.StringWidth(word); width <= longestWord {
+				if width := ansi.StringWidth(word); width <= maxWordWidth {
 					longest[i] = max(longest[i], width)
 				}
 			}
@@ -157,7 +163,8 @@ func (t *tableRows) longestWords() []int {
 func (t *tableRows) draw(header []string, widths []int) error {
 	alignment := make(tw.Alignment, len(header))
 	for i, name := range header {
-		if alignment[i] = tw.AlignLeft; t.numeric[i] {
+		alignment[i] = tw.AlignLeft
+		if t.numeric[i] {
 			alignment[i] = tw.AlignRight
 		}
 		lines := wrap(name, widths[i])

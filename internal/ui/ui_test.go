@@ -37,11 +37,12 @@ func render(t *testing.T, format Format, width int, columns []string, rows ...[]
 
 func TestPipesGetExactValues(t *testing.T) {
 	for format, want := range map[Format]string{
-		Table:     "name          size  time\na|b,\"c\"\\n  1500000  2026-03-01T12:00:00Z\n\n",
-		CSV:       "name,size,time\n\"a|b,\"\"c\"\"\n\",1500000,2026-03-01T12:00:00Z\n\"\",,\n",
-		TSV:       "name\tsize\ttime\na|b,\"c\"\\n\t1500000\t2026-03-01T12:00:00Z\n\t\t\n",
-		Markdown:  "| name | size | time |\n| --- | --- | --- |\n| a\\|b,\"c\"<br> | 1500000 | 2026-03-01T12:00:00Z |\n|  |  |  |\n",
-		JSONLines: `{"name":"a|b,\"c\"\n","size":1500000,"time":"2026-03-01T12:00:00Z"}` + "\n" + `{"name":"","size":null,"time":null}` + "\n",
+		Table:    "name          size  time\na|b,\"c\"\\n  1500000  2026-03-01T12:00:00Z\n\n",
+		CSV:      "name,size,time\n\"a|b,\"\"c\"\"\n\",1500000,2026-03-01T12:00:00Z\n\"\",,\n",
+		TSV:      "name\tsize\ttime\na|b,\"c\"\\n\t1500000\t2026-03-01T12:00:00Z\n\t\t\n",
+		Markdown: "| name | size | time |\n| --- | --- | --- |\n| a\\|b,\"c\"<br> | 1500000 | 2026-03-01T12:00:00Z |\n|  |  |  |\n",
+		JSONLines: `{"name":"a|b,\"c\"\n","size":1500000,"time":"2026-03-01T12:00:00Z"}` + "\n" +
+			`{"name":"","size":null,"time":null}` + "\n",
 	} {
 		got := render(t, format, 0, []string{"name", "size", "time"},
 			[]any{"a|b,\"c\"\n", Bytes(1500000), noon}, []any{"", (*int64)(nil), time.Time{}})
@@ -176,18 +177,21 @@ func TestProgressStaysOnOneLineAndIsErased(t *testing.T) {
 	c.Progress("compact main.events", 1, 4)
 	c.redraw(c.progress)
 	c.Done()
-	if got := out.String(); !strings.Contains(got, "main.events █████░") || strings.Contains(got, "\n") || !strings.HasSuffix(got, "\r"+ansi.EraseLineRight) {
+	if got := out.String(); !strings.Contains(got, "main.events █████░") || strings.Contains(got, "\n") ||
+		!strings.HasSuffix(got, "\r"+ansi.EraseLineRight) {
 		t.Errorf("%q", got)
 	}
 	piped, _ := testConsole(Table, 0)
-	if piped.Progress("compact", 1, 4); piped.progress != nil {
+	piped.Progress("compact", 1, 4)
+	if piped.progress != nil {
 		t.Error("a pipe got progress")
 	}
 }
 
 func TestProseFoldsBetweenWords(t *testing.T) {
 	c, out := testConsole(Table, 30)
-	c.Fail(problem.New("there is no lake at /srv/a/very/long/path/lake.ducklake\nLINE 1: an excerpt keeps its layout").Hint("create one with `lakectl init --encrypted`"))
+	c.Fail(problem.New("there is no lake at /srv/a/very/long/path/lake.ducklake\nLINE 1: an excerpt keeps its layout").
+		Hint("create one with `lakectl init --encrypted`"))
 	_ = c.Report(1, Outcome{}, func(t *Text) { t.Line("  - a later run with --copy ends the dependence") })
 	want := `error: there is no lake at
   /srv/a/very/long/path/lake.ducklake
@@ -204,7 +208,8 @@ hint: create one with
 
 func TestTablesBreakNoName(t *testing.T) {
 	for width := 40; width < 90; width += 7 {
-		got := render(t, Table, width, []string{"key", "value", "about"}, []any{"parquet_row_group_size", "/srv/lake/data/", "How many rows go into a group"})
+		got := render(t, Table, width, []string{"key", "value", "about"},
+			[]any{"parquet_row_group_size", "/srv/lake/data/", "How many rows go into a group"})
 		if !strings.Contains(got, "parquet_row_group_size") {
 			t.Errorf("at width %d:\n%s", width, got)
 		}

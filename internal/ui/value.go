@@ -45,8 +45,8 @@ func Optional[T comparable](value T) any {
 	return value
 }
 
-// direct follows a pointer, and gives nil for a nil one or a zero time.
-func direct(value any) any {
+// deref follows a pointer, and gives nil for a nil one or a zero time.
+func deref(value any) any {
 	switch v := value.(type) {
 	case nil, string, Number, Encoded, error:
 		return value
@@ -59,7 +59,7 @@ func direct(value any) any {
 		if v.IsNil() {
 			return nil
 		}
-		return direct(v.Elem().Interface())
+		return deref(v.Elem().Interface())
 	}
 	return value
 }

@@ -14,7 +14,8 @@ func (s stream) fields(names, values []string) string {
 	for i, name := range names {
 		widths[i] = ansi.StringWidth(name)
 	}
-	width, room := slices.Max(widths), 0
+	width := slices.Max(widths)
+	room := 0
 	if s.terminal() {
 		width = min(width, s.width/2)
 		room = max(1, s.width-width-len(gap))
@@ -59,7 +60,8 @@ func Fold(line string, width, indent int) string {
 			folded.WriteString(strings.TrimRight(current, " ") + "\n")
 			current = strings.Repeat(" ", indent)
 		}
-		current, started = current+next, true
+		current += next
+		started = true
 	}
 	return folded.String() + current
 }

@@ -45,7 +45,8 @@ var ErrAmbiguous = errors.New("ambiguous unit")
 // zero aside, a number without a unit. It refuses 6M too.
 func ParseDuration(text string) (time.Duration, error) {
 	if capitalM.MatchString(text) {
-		return 0, problem.Usage("the M in %q could mean months or minutes", text).Hint("write mo for months, or min for minutes").Because(ErrAmbiguous)
+		return 0, problem.Usage("the M in %q could mean months or minutes", text).
+			Hint("write mo for months, or min for minutes").Because(ErrAmbiguous)
 	}
 	rest := strings.TrimSpace(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "@"))
 	if rest == "0" {

@@ -70,7 +70,9 @@ func TestACapitalMIsNeitherMonthsNorMinutes(t *testing.T) {
 			t.Errorf("%q: %v, and %v", text, notDuration, notTime)
 		}
 	}
-	for text, want := range map[string]time.Duration{"6m": 6 * time.Minute, "6 MIN": 6 * time.Minute, "6MO": 180 * Day, "6 Months AGO": 180 * Day} {
+	for text, want := range map[string]time.Duration{
+		"6m": 6 * time.Minute, "6 MIN": 6 * time.Minute, "6MO": 180 * Day, "6 Months AGO": 180 * Day,
+	} {
 		if got, err := ParseTime(text, now); err != nil || now.Sub(got) != want {
 			t.Errorf("%q is %v ago, %v", text, now.Sub(got), err)
 		}

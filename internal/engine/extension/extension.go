@@ -51,9 +51,10 @@ func ensure(ctx context.Context, name string, dirs []string, dryRun bool, notify
 		return path, !ok, nil
 	}
 	f, err := newFetcher(os.Getenv(sourcesVariable), os.Getenv("PIP_INDEX_URL"), notify)
-	if err == nil {
-		path, err = f.install(ctx, name, installDirs())
+	if err != nil {
+		return "", true, err
 	}
+	path, err = f.install(ctx, name, installDirs())
 	return path, true, err
 }
 

@@ -71,7 +71,8 @@ func (x index) start(t *testing.T) string {
 			w.WriteHeader(http.StatusUnauthorized)
 		case r.URL.Path == "/simple/duckdb-extension-my-ext/":
 			for _, v := range []string{"1.0.0", version + "1", version} {
-				for _, tag := range []string{"win_amd64", "manylinux2014_x86_64", "manylinux2014_aarch64", "macosx_11_0_arm64", "macosx_11_0_x86_64"} {
+				tags := []string{"win_amd64", "manylinux2014_x86_64", "manylinux2014_aarch64", "macosx_11_0_arm64", "macosx_11_0_x86_64"}
+				for _, tag := range tags {
 					fmt.Fprintf(w, `<a href="../../%s/duckdb_extension_my_ext-%[1]s-py3-none-%s.whl#sha256=%s">x</a>`, v, tag, x.checksum)
 				}
 			}

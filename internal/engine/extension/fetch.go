@@ -77,7 +77,7 @@ func (f *fetcher) install(ctx context.Context, name string, dirs []string) (stri
 	}
 	var failures []string
 	for _, from := range f.sources {
-		draft, err := newDraft(dirs, name)
+		partial, err := createPartial(dirs, name)
 		if err != nil {
 			return "", problem.New("cannot store the DuckDB extension %s: %v", name, err).
 				Hint("set %s to a folder that you can write to", dirVariable)
@@ -85,8 +85,9 @@ func (f *fetcher) install(ctx context.Context, name string, dirs []string) (stri
 		if f.notify != nil {
 			f.notify(fmt.Sprintf("fetching the DuckDB extension %s from %s, once", name, from.label))
 		}
-		path := filepath.Join(filepath.Dir(draft.Name()), name+suffix)
-		if err = f.complete(ctx, from, name, draft, path); err == nil {
+		path := filepath.Join(filepath.Dir(partial.Name()), name+suffix)
+		err = f.complete(ctx, from, name, partial, path)
+		if err == nil {
 			return path, nil
 		}
 		if ctx.Err() != nil {
@@ -98,44 +99,45 @@ func (f *fetcher) install(ctx context.Context, name string, dirs []string) (stri
 		Hint("check the network, or run `lakectl extensions install` on a connected machine and copy the files into %s", dirs[0])
 }
 
-// newDraft makes a file of a name of its own, so that parallel first runs never share one.
-func newDraft(dirs []string, name string) (draft *os.File, err error) {
+// createPartial makes a file of a name of its own, so that parallel first runs never share one.
+func createPartial(dirs []string, name string) (partial *os.File, err error) {
 	for _, dir := range dirs {
 		if err = os.MkdirAll(dir, 0o755); err != nil {
 			continue
 		}
-		if draft, err = os.CreateTemp(dir, "."+name+"-*.part"); err == nil {
+		partial, err = os.CreateTemp(dir, "."+name+"-*.part")
+		if err == nil {
 			break
 		}
 	}
-	return draft, err
+	return partial, err
 }
 
-// complete fills and checks the draft, and only then gives it its real name.
-func (f *fetcher) complete(ctx context.Context, from source, name string, draft *os.File, path string) error {
-	defer discard(draft)
-	if err := from.download(ctx, name, draft); err != nil {
+// complete fills and checks the partial file, and only then gives it its real name.
+func (f *fetcher) complete(ctx context.Context, from source, name string, partial *os.File, path string) error {
+	defer discard(partial)
+	if err := from.download(ctx, name, partial); err != nil {
 		return err
 	}
-	size, err := draft.Seek(0, io.SeekEnd)
+	size, err := partial.Seek(0, io.SeekEnd)
 	if err != nil {
 		return err
 	}
-	if err := checkBuild(draft.Name()); err != nil {
+	if err := checkBuild(partial.Name()); err != nil {
 		return err
 	}
-	if err := checkSignature(draft, size, f.key); err != nil {
+	if err := checkSignature(partial, size, f.key); err != nil {
 		return err
 	}
-	if err := errors.Join(draft.Chmod(0o644), draft.Sync()); err != nil {
+	if err := errors.Join(partial.Chmod(0o644), partial.Sync()); err != nil {
 		return err
 	}
-	return os.Rename(draft.Name(), path)
+	return os.Rename(partial.Name(), path)
 }
 
-func discard(draft *os.File) {
-	_ = draft.Close()
-	_ = os.Remove(draft.Name())
+func discard(partial *os.File) {
+	_ = partial.Close()
+	_ = os.Remove(partial.Name())
 }
 
 func (f *fetcher) fromRepository(ctx context.Context, name string, dst *os.File) error {

@@ -36,7 +36,7 @@ func (f *fetcher) fromIndex(ctx context.Context, name string, dst *os.File) erro
 	if err != nil {
 		return err
 	}
-	wheel, err := newDraft([]string{filepath.Dir(dst.Name())}, name)
+	wheel, err := createPartial([]string{filepath.Dir(dst.Name())}, name)
 	if err != nil {
 		return err
 	}

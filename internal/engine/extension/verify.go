@@ -55,7 +55,10 @@ func checkBuild(path string) error {
 	field := func(n int) string {
 		return string(bytes.TrimRight(footer[(fieldCount-1-n)*fieldSize:][:fieldSize], "\x00"))
 	}
-	magic, system, version, abi := field(0), field(1), field(2), field(4)
+	magic := field(0)
+	system := field(1)
+	version := field(2)
+	abi := field(4)
 	switch {
 	case magic != "4":
 		return errors.New("it is not a whole DuckDB extension")

@@ -31,7 +31,7 @@ func (m motherDuck) prepare(ctx context.Context, e *engine.Engine) error {
 	if token == "" {
 		return problem.New("%s needs a token", m.Location).Hint("set motherduck_token to an access token of the database's owner")
 	}
-	e.Conceal(token)
+	e.MaskSecret(token)
 	return e.Load(ctx, "motherduck")
 }
 

@@ -21,7 +21,7 @@ func (p postgres) prepare(ctx context.Context, e *engine.Engine) error {
 		return err
 	}
 	for _, keyword := range secretKeywords {
-		e.Conceal(p.server.get(keyword))
+		e.MaskSecret(p.server.get(keyword))
 	}
 	// A parallel scan uses other connections, which cannot see the transaction's own native writes.
 	if err := e.Exec(ctx, "SET GLOBAL pg_use_ctid_scan = false"); err != nil || !p.HasPassword() {

@@ -11,13 +11,13 @@ import (
 // Masking "pg" in every word would garble messages and betray the password.
 const shortestMaskedAnywhere = 8
 
-// concealer masks secrets by their form and by their known values.
-type concealer struct {
+// masker masks secrets by their form and by their known values.
+type masker struct {
 	mu     sync.Mutex
 	values []string
 }
 
-func (c *concealer) add(value string) {
+func (c *masker) add(value string) {
 	if len(value) < shortestMaskedAnywhere {
 		return
 	}
@@ -26,7 +26,7 @@ func (c *concealer) add(value string) {
 	c.values = append(c.values, strings.ReplaceAll(value, "'", "''"), value)
 }
 
-func (c *concealer) mask(text string) string {
+func (c *masker) mask(text string) string {
 	text = secret.Mask(text)
 	c.mu.Lock()
 	defer c.mu.Unlock()
