@@ -56,7 +56,8 @@ func (a *app) start(cmd *cobra.Command, _ []string) error {
 	if err := cmp.Or(checkRequired(cmd), cmd.ValidateFlagGroups()); err != nil {
 		return err
 	}
-	format, err := ui.ParseFormat(a.flags.format, strings.FieldsFunc(cmd.Annotations[extraFormats], func(r rune) bool { return r == ',' })...)
+	extra := strings.FieldsFunc(cmd.Annotations[extraFormats], func(r rune) bool { return r == ',' })
+	format, err := ui.ParseFormat(a.flags.format, extra...)
 	if err != nil {
 		return err
 	}

@@ -2,11 +2,13 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/lakectl/lakectl/internal/secret"
+	"github.com/lakectl/lakectl/pkg/ducklake"
 	"github.com/lakectl/lakectl/pkg/maintenance"
 )
 
@@ -56,7 +58,8 @@ A dry run plans each step on the lake as it is now.`,
 	flags.addDeleteExternal(cmd)
 	flags.backup.add(cmd)
 	addDryRun(cmd, &flags.dryRun)
-	cmd.Flags().StringVar(&flags.metricsFile, "metrics-file", "", "write how the run went to this `FILE`, for Prometheus's textfile collector")
+	cmd.Flags().StringVar(&flags.metricsFile, "metrics-file", "",
+		"write how the run went to this `FILE`, for Prometheus's textfile collector")
 	cmd.Flags().StringSliceVar(&flags.skip, "skip", nil, "leave out a `STEP`: flush, expire, compact or cleanup; repeatable")
 	_ = cmd.Flags().MarkHidden("orphans") // always on here
 	completeFlag(cmd, "skip", "flush", "expire", "compact", "cleanup")
@@ -80,11 +83,7 @@ func (f *checkpointFlags) run(a *app, cmd *cobra.Command) (*maintenance.Report, 
 	if err != nil {
 		return nil, err
 	}
-	var report *maintenance.Report
-	plan, err := maintenance.PlanCheckpoint(cmd.Context(), lake, options)
-	if err == nil {
-		report, err = previewOrApply(cmd.Context(), plan, f.dryRun)
-	}
+	report, err := planAndCheckpoint(cmd.Context(), lake, options, f.dryRun)
 	if report != nil {
 		a.console.Event(err != nil, "checkpoint ended", "report", report)
 	}
@@ -92,4 +91,12 @@ func (f *checkpointFlags) run(a *app, cmd *cobra.Command) (*maintenance.Report, 
 		return report, a.reportWithBackup(cmd, backup, report, err)
 	}
 	return report, a.reportMaintenance(cmd, report, err)
+}
+
+func planAndCheckpoint(ctx context.Context, lake *ducklake.Lake, options maintenance.Options, dryRun bool) (*maintenance.Report, error) {
+	plan, err := maintenance.PlanCheckpoint(ctx, lake, options)
+	if err != nil {
+		return nil, err
+	}
+	return previewOrApply(ctx, plan, dryRun)
 }

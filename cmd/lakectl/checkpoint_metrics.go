@@ -35,7 +35,8 @@ func (o checkpointOutcome) metrics() string {
 	m.gauge("checkpoint_timestamp_seconds", "When it began.", o.started.Unix())
 	m.gauge("checkpoint_duration_seconds", "How long it took.", time.Since(o.started).Round(time.Millisecond).Seconds())
 	r := cmp.Or(o.report, &maintenance.Report{})
-	flush, compact := cmp.Or(r.Flush, &maintenance.TablesReport{}), cmp.Or(r.Compact, &maintenance.TablesReport{})
+	flush := cmp.Or(r.Flush, &maintenance.TablesReport{})
+	compact := cmp.Or(r.Compact, &maintenance.TablesReport{})
 	cleanup := cmp.Or(r.Cleanup, &maintenance.CleanupReport{})
 	deferred := 0
 	for _, step := range []*maintenance.TablesReport{flush, compact} {
@@ -56,18 +57,24 @@ func (o checkpointOutcome) metrics() string {
 	return m.String()
 }
 
-// writeMetrics replaces the file in one step, so that a collector never reads half of it.
 func writeMetrics(path, text string) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".lakectl-metrics-*")
-	if err == nil {
-		_, err = file.WriteString(text)
-		if err = errors.Join(err, file.Chmod(0o644), file.Close()); err == nil {
-			err = os.Rename(file.Name(), path)
-		}
-		_ = os.Remove(file.Name()) // gone already, unless something failed
-	}
-	if err != nil {
-		return problem.New("cannot write the metrics to %s: %v", path, err).Hint("check that the folder exists and may be written")
+	if err := replaceFile(path, text); err != nil {
+		return problem.New("cannot write the metrics to %s: %v", path, err).
+			Hint("check that the folder exists and may be written").Because(err)
 	}
 	return nil
+}
+
+// replaceFile does it in one step, so that a collector never reads half of the file.
+func replaceFile(path, text string) error {
+	file, err := os.CreateTemp(filepath.Dir(path), ".lakectl-metrics-*")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(file.Name()) }() // gone already, unless something failed
+	_, err = file.WriteString(text)
+	if err := errors.Join(err, file.Chmod(0o644), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
 }

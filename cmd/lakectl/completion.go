@@ -53,8 +53,8 @@ func completeProfiles(g *globalFlags) cobra.CompletionFunc {
 	}
 }
 
-// completionPatience is how long a prompt may wait for a catalog.
-const completionPatience = 1500 * time.Millisecond
+// completionTimeout is how long a prompt may wait for a catalog.
+const completionTimeout = 1500 * time.Millisecond
 
 // completeFromLake offers what list finds in time. It fetches no extension and shows no error.
 func (a *app) completeFromLake(list func(context.Context, *ducklake.Lake) ([]string, error)) cobra.CompletionFunc {
@@ -77,7 +77,7 @@ func (a *app) completeFromLake(list func(context.Context, *ducklake.Lake) ([]str
 		select {
 		case names := <-found:
 			return names, cobra.ShellCompDirectiveNoFileComp
-		case <-time.After(completionPatience):
+		case <-time.After(completionTimeout):
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 	}

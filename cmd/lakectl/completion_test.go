@@ -18,7 +18,8 @@ func TestCompletionGivesUpOnASilentCatalog(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	// With no timeout of its own, PostgreSQL's client would wait for ever.
-	cmd := exec.CommandContext(ctx, "lakectl", "__complete", "describe", "-c", "postgres://etl@"+silent.Addr().String()+"/lake?connect_timeout=0", "")
+	location := "postgres://etl@" + silent.Addr().String() + "/lake?connect_timeout=0"
+	cmd := exec.CommandContext(ctx, "lakectl", "__complete", "describe", "-c", location, "")
 	cmd.Dir, cmd.Env = t.TempDir(), env
 	if out, err := cmd.Output(); err != nil || string(out) != ":4\n" {
 		t.Errorf("got %q, %v", out, err)

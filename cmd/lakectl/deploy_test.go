@@ -28,7 +28,8 @@ func deployed(t *testing.T, name, dir string) string {
 	must(t, err)
 	binary, err := exec.LookPath("lakectl")
 	must(t, err)
-	return strings.NewReplacer("/usr/bin/lakectl", binary, "/etc/lakectl", dir, "/var/lib/prometheus/node-exporter", dir).Replace(string(text))
+	paths := strings.NewReplacer("/usr/bin/lakectl", binary, "/etc/lakectl", dir, "/var/lib/prometheus/node-exporter", dir)
+	return paths.Replace(string(text))
 }
 
 // runBare runs a command line as cron would, or worse: with no home folder and no way to fetch an extension.
@@ -71,7 +72,8 @@ func TestTheSystemdUnitsAreValidAndRun(t *testing.T) {
 	t.Parallel()
 	place := configuredLake(t)
 	service := deployed(t, "lakectl-checkpoint.service", place.Dir)
-	if out, err := runBare(t, regexp.MustCompile(`ExecStart=(.*)`).FindStringSubmatch(service)[1]); !strings.Contains(out, "Flushed 1 inlined row") || err != nil {
+	execStart := regexp.MustCompile(`ExecStart=(.*)`).FindStringSubmatch(service)[1]
+	if out, err := runBare(t, execStart); !strings.Contains(out, "Flushed 1 inlined row") || err != nil {
 		t.Errorf("output %q, error %v", out, err)
 	}
 	if runtime.GOOS != "linux" {
@@ -86,7 +88,8 @@ func TestTheSystemdUnitsAreValidAndRun(t *testing.T) {
 		must(t, os.WriteFile(args[len(args)-1], []byte(deployed(t, name, place.Dir)), 0o644))
 	}
 	// An unknown key is only a warning, so any word on these units fails.
-	if out, err := exec.CommandContext(t.Context(), "systemd-analyze", args...).CombinedOutput(); err != nil || strings.Contains(string(out), "lakectl-checkpoint") {
+	analyze := exec.CommandContext(t.Context(), "systemd-analyze", args...)
+	if out, err := analyze.CombinedOutput(); err != nil || strings.Contains(string(out), "lakectl-checkpoint") {
 		t.Errorf("systemd-analyze: %v\n%s", err, out)
 	}
 }
@@ -112,7 +115,8 @@ func TestTheCronJobsWorkersShareOneCheckpoint(t *testing.T) {
 			reports := make([]maintenance.Report, *job.Completions)
 			var workers errgroup.Group
 			for i := range reports {
-				command := strings.Fields(strings.ReplaceAll(strings.Join(job.Template.Spec.Containers[0].Command, " "), "$(SHARD)", fmt.Sprint(i)))
+				template := strings.Join(job.Template.Spec.Containers[0].Command, " ")
+				command := strings.Fields(strings.ReplaceAll(template, "$(SHARD)", fmt.Sprint(i)))
 				workers.Go(func() error {
 					var log strings.Builder
 					cmd := exec.CommandContext(t.Context(), command[0], append(command[1:], "--json")...)

@@ -59,9 +59,11 @@ func (b *sandbox) standIns(t *testing.T, script string) []string {
 	}))
 	t.Cleanup(web.Close)
 	return []string{
-		"s3://warehouse/", b.sources + "warehouse/", "s3://logs/", b.sources + "logs/", "s3://bucket/", bucket, "s3://public/", bucket + "public/",
+		"s3://warehouse/", b.sources + "warehouse/", "s3://logs/", b.sources + "logs/",
+		"s3://bucket/", bucket, "s3://public/", bucket + "public/",
 		"https://data.example.com", web.URL, "postgres://etl@db/lake", database,
-		"lakectl serve", "until-ready lakectl serve --listen 127.0.0.1:" + port, "quack:127.0.0.1:9494", "quack:127.0.0.1:" + port, " & ", " ",
+		"lakectl serve", "until-ready lakectl serve --listen 127.0.0.1:" + port,
+		"quack:127.0.0.1:9494", "quack:127.0.0.1:" + port, " & ", " ",
 		"lakectl snapshots --follow", "until-ready lakectl snapshots --follow", "TOKEN=...", "TOKEN=" + laketest.QuackToken,
 		" /var/", " var/", " /mnt/", " mnt/", "3f9c2a1b", b.hold, os.TempDir(), os.TempDir(),
 	}
@@ -96,8 +98,8 @@ func (b *sandbox) run(t *testing.T, story string) {
 }
 
 func onlyParsed(line string) (parsed, reason string) {
-	for mark, reason := range notRun {
-		if before, arguments, found := strings.Cut(line, "lakectl "); found && strings.Contains(line, mark) {
+	for phrase, reason := range notRun {
+		if before, arguments, found := strings.Cut(line, "lakectl "); found && strings.Contains(line, phrase) {
 			return before + "parse-lakectl " + arguments, reason
 		}
 	}
@@ -129,13 +131,15 @@ func newSandbox(t *testing.T) *sandbox {
 		must(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, []byte(content), 0o666)))
 	}
 	b.writeSources(t)
-	db := laketest.Stock(t, laketest.Place{Kind: laketest.KindDuckDB, Catalog: b.dir + "/lake.ducklake", DataPath: b.dir + "/lake.ducklake.files/"})
+	place := laketest.Place{Kind: laketest.KindDuckDB, Catalog: b.dir + "/lake.ducklake", DataPath: b.dir + "/lake.ducklake.files/"}
+	db := laketest.Stock(t, place)
 	db.Exec(`CREATE TABLE orders AS SELECT i AS id, 'north' AS region, 20 AS total, 'open' AS status FROM range(100) r(i);
 		CREATE TABLE events_2025 AS SELECT 1 AS id; CREATE SCHEMA sales; CREATE TABLE sales.invoices AS FROM range(100) r(id)`)
 	for id := 5; id <= 45; id++ {
 		db.Exec(fmt.Sprintf("INSERT INTO orders VALUES (%d, 'south', 35, 'open')", 100+id))
 	}
-	db.Exec("UPDATE __ducklake_metadata_lake.ducklake_snapshot SET snapshot_time = TIMESTAMPTZ '2026-01-01' + to_days(snapshot_id::INTEGER)")
+	db.Exec("UPDATE __ducklake_metadata_lake.ducklake_snapshot " +
+		"SET snapshot_time = TIMESTAMPTZ '2026-01-01' + to_days(snapshot_id::INTEGER)")
 	db.Close()
 	var backup struct {
 		Hold string `json:"hold_id"`
@@ -152,11 +156,13 @@ func newSandbox(t *testing.T) *sandbox {
 const sampleOrders = "id,region,total,status\n7,north,20,open\n"
 
 var sampleFiles = map[string]string{
-	"orders.csv": sampleOrders, "exports/march.csv": sampleOrders, "report.sql": "FROM orders", "nightly.sql": "DELETE FROM orders WHERE id = 1",
+	"orders.csv": sampleOrders, "exports/march.csv": sampleOrders,
+	"report.sql": "FROM orders", "nightly.sql": "DELETE FROM orders WHERE id = 1",
 	"logs/2026/03/.keep": "", "logs/events/.keep": "",
 	"warehouse/orders/_delta_log/00000000000000000000.json": `{"protocol": {"minReaderVersion": 1, "minWriterVersion": 2}}
 {"metaData": {"id": "orders", "format": {"provider": "parquet", "options": {}}, "partitionColumns": [], "configuration": {}, ` +
-		`"schemaString": "{\"type\": \"struct\", \"fields\": [{\"name\": \"id\", \"type\": \"long\", \"nullable\": true, \"metadata\": {}}]}"}}`,
+		`"schemaString": "{\"type\": \"struct\", \"fields\": ` +
+		`[{\"name\": \"id\", \"type\": \"long\", \"nullable\": true, \"metadata\": {}}]}"}}`,
 }
 
 // writeSources makes the files and tables that the examples bring in, and copies some to the bucket.

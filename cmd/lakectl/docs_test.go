@@ -14,7 +14,7 @@ import (
 	"github.com/lakectl/lakectl/internal/ui"
 )
 
-// notRun marks the examples that are only parsed against the command tree, each with the reason.
+// notRun has a phrase of the examples that are only parsed against the command tree, each with the reason.
 var notRun = map[string]string{
 	" rest:":                 "it needs an Iceberg REST catalog; pkg/migrate tests that against a stand-in",
 	" glue:":                 "it needs AWS Glue; pkg/migrate tests that against a stand-in",

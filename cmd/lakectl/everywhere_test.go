@@ -56,14 +56,15 @@ func setUpEverywhere(env *testscript.Env, traits []string) {
 	db := laketest.Plain(t)
 	defer db.Close()
 	db.Exec(strings.ReplaceAll(`COPY (FROM range(4) r(id)) TO '@/numbers' (FORMAT parquet, PER_THREAD_OUTPUT);
-		COPY (FROM range(5) r(id)) TO '@/events/0.parquet'; ATTACH '@/shop.duckdb'; CREATE TABLE shop.prices AS FROM range(6) r(id)`, "@", env.WorkDir))
+		COPY (FROM range(5) r(id)) TO '@/events/0.parquet';
+		ATTACH '@/shop.duckdb'; CREATE TABLE shop.prices AS FROM range(6) r(id)`, "@", env.WorkDir))
 	log := env.WorkDir + "/events/_delta_log/00000000000000000000.json"
 	text, err := os.ReadFile(log)
-	if err == nil {
-		size := db.Text("SELECT size FROM read_blob(" + laketest.Quote(env.WorkDir+"/events/0.parquet") + ")")
-		err = os.WriteFile(log, []byte(strings.Replace(string(text), "SIZE", size, 1)), 0o600)
-	}
 	if err != nil {
+		t.Fatal(err)
+	}
+	size := db.Text("SELECT size FROM read_blob(" + laketest.Quote(env.WorkDir+"/events/0.parquet") + ")")
+	if err := os.WriteFile(log, []byte(strings.Replace(string(text), "SIZE", size, 1)), 0o600); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -105,7 +106,8 @@ func TestTheTranscriptHasEveryCommand(t *testing.T) {
 			if slices.Contains(lakeless, cmd.Name()) {
 				continue
 			}
-			if visit(cmd); !cmd.HasSubCommands() && !regexp.MustCompile(`(?m)^[^#]*?`+cmd.CommandPath()+`\b`).Match(text) {
+			visit(cmd)
+			if !cmd.HasSubCommands() && !regexp.MustCompile(`(?m)^[^#]*?`+cmd.CommandPath()+`\b`).Match(text) {
 				t.Errorf("%s is not run on every catalog", cmd.CommandPath())
 			}
 		}

@@ -58,7 +58,8 @@ func generatedFiles(root *cobra.Command) (map[string]string, error) {
 
 func commandReference(root *cobra.Command) string {
 	var page strings.Builder
-	fmt.Fprintf(&page, "# Commands\n\nGenerated from the program's help by `make generate`. These flags go with every command:\n\n```text\n%s```\n",
+	fmt.Fprintf(&page, "# Commands\n\nGenerated from the program's help by `make generate`. "+
+		"These flags go with every command:\n\n```text\n%s```\n",
 		root.PersistentFlags().FlagUsages())
 	var describe func(cmd *cobra.Command)
 	describe = func(cmd *cobra.Command) {

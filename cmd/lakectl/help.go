@@ -75,7 +75,8 @@ func foldFlags(usages string, width int) string {
 		if width == 0 || width-len(flag) >= leastRoom {
 			fmt.Fprintln(&folded, ui.Fold(line, width, len(flag)))
 		} else {
-			fmt.Fprintf(&folded, "%s\n%s\n", strings.TrimRight(flag, " "), ui.Fold(strings.Repeat(" ", indent)+line[len(flag):], width, indent))
+			description := ui.Fold(strings.Repeat(" ", indent)+line[len(flag):], width, indent)
+			fmt.Fprintf(&folded, "%s\n%s\n", strings.TrimRight(flag, " "), description)
 		}
 	}
 	return folded.String()

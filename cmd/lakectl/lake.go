@@ -13,7 +13,12 @@ func (a *app) lakeOptions() (string, ducklake.Options, error) {
 	if err != nil {
 		return "", ducklake.Options{}, err
 	}
-	options := ducklake.Options{MetadataSchema: settings.MetadataSchema, Threads: settings.Threads, TempDir: settings.TempDir, Notify: a.notify}
+	options := ducklake.Options{
+		MetadataSchema: settings.MetadataSchema,
+		Threads:        settings.Threads,
+		TempDir:        settings.TempDir,
+		Notify:         a.notify,
+	}
 	if a.flags.verbose {
 		options.Trace = a.console.Trace
 	}
@@ -34,6 +39,7 @@ func (a *app) open(cmd *cobra.Command, writable bool) (*ducklake.Lake, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.closers, a.sync = append(a.closers, lake.Close), lake.Sync
+	a.closers = append(a.closers, lake.Close)
+	a.sync = lake.Sync
 	return lake, nil
 }

@@ -18,7 +18,8 @@ var commands = []action{
 	{"compact", 12, maintaining("compact", "--delete-threshold", "0.2")},
 	{"checkpoint", 10, maintaining("checkpoint", "--grace", "0s", "--allow-recent")},
 	{"checkpoint with expiry", 7, func(l *life) bool {
-		return l.maintain("checkpoint", "--keep-last", fmt.Sprint(1+l.below(4)), "--retain", "0s", "--grace", "0s", "--allow-recent", "--delete-threshold", "0")
+		return l.maintain("checkpoint", "--keep-last", fmt.Sprint(1+l.below(4)),
+			"--retain", "0s", "--grace", "0s", "--allow-recent", "--delete-threshold", "0")
 	}},
 	{"expire", 2, func(l *life) bool {
 		snapshot := oneOf(l, l.retained()...)
@@ -44,7 +45,8 @@ var commands = []action{
 	{"relocate", 2, (*life).relocate},
 }
 
-var maintenanceRefusals = regexp.MustCompile(`Parquet would change a value|has other values in|is kept by a tag or a hold|the lake is not sound`)
+var maintenanceRefusals = regexp.MustCompile(`Parquet would change a value|has other values in|` +
+	`is kept by a tag or a hold|the lake is not sound`)
 
 func maintaining(args ...string) func(*life) bool {
 	return func(l *life) bool { return l.maintain(args...) }
@@ -94,7 +96,8 @@ func (l *life) compactBesideRelocation() bool {
 		if !strings.HasPrefix(line, "sql: BEGIN") {
 			return
 		}
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			l.lakectl("relocate", l.path("data"), "--copy")
 		}
 	}, "checkpoint", "--skip", "cleanup")
@@ -104,7 +107,8 @@ func (l *life) compactBesideRelocation() bool {
 	return true
 }
 
-var writeRefusals = regexp.MustCompile(`which the DuckLake extension would replace|Parquet cannot hold|would garble|both 0.0 and -0.0|cannot write a TIME_NS|partition by a BLOB|too long for the name of a folder`)
+var writeRefusals = regexp.MustCompile(`which the DuckLake extension would replace|Parquet cannot hold|would garble|` +
+	`both 0.0 and -0.0|cannot write a TIME_NS|partition by a BLOB|too long for the name of a folder`)
 
 // change runs a command that must leave the tables as want says, or else refuse and leave all as it was.
 func (l *life) change(refusals *regexp.Regexp, mayFind []string, want func() map[string]*[]string, args ...string) bool {
@@ -150,7 +154,8 @@ func (l *life) load() bool {
 	switch mode {
 	case "upsert":
 		// A revert can leave an id in two rows, and an upsert updates both.
-		sql = "CREATE OR REPLACE TABLE memory.loaded AS SELECT new.* FROM " + laketest.Quote(file) + " new LEFT JOIN @ old ON new.id = old.id; " +
+		sql = "CREATE OR REPLACE TABLE memory.loaded AS SELECT new.* FROM " + laketest.Quote(file) +
+			" new LEFT JOIN @ old ON new.id = old.id; " +
 			"DELETE FROM @ WHERE id IN (SELECT id FROM memory.loaded); INSERT INTO @ FROM memory.loaded"
 		args = append(args, "--key", "id")
 	case "replace":
@@ -171,9 +176,11 @@ func (l *life) loadText() bool {
 		return false
 	}
 	header := oneOf(l, append([]string{"at_{SNAPSHOT_ID}", "at_{SNAPSHOT_ID}"}, columnNames...)...)
-	rows := "SELECT id, coalesce(nullif(nullif(text, ''), 'NULL'), 'none') AS " + ident(header) + " FROM (" + l.drawRows([]column{{"id", "BIGINT"}, {"text", "VARCHAR"}}, false) + ")"
+	rows := "SELECT id, coalesce(nullif(nullif(text, ''), 'NULL'), 'none') AS " + ident(header) +
+		" FROM (" + l.drawRows([]column{{"id", "BIGINT"}, {"text", "VARCHAR"}}, false) + ")"
 	l.plain().Exec("COPY (" + rows + ") TO " + laketest.Quote(file))
-	loaded := l.change(writeRefusals, throughTheExtension, only(name, l.readContents("("+rows+")")), "load", ident(name), file, "--header", "--delimiter", ",")
+	loaded := l.change(writeRefusals, throughTheExtension, only(name, l.readContents("("+rows+")")),
+		"load", ident(name), file, "--header", "--delimiter", ",")
 	if loaded && l.latest().tables[name].columns[1].name != header {
 		l.Fatalf("the columns are %v", l.latest().tables[name].columns)
 	}
@@ -223,7 +230,8 @@ func (l *life) restoreAll() bool {
 	for name, t := range past.tables {
 		want[name] = new(t.contents())
 	}
-	if !l.change(restoreRefusals, throughTheExtension, func() map[string]*[]string { return want }, "restore", "--all", "--to", fmt.Sprint(snapshot)) {
+	restored := func() map[string]*[]string { return want }
+	if !l.change(restoreRefusals, throughTheExtension, restored, "restore", "--all", "--to", fmt.Sprint(snapshot)) {
 		return true
 	}
 	for name, t := range past.tables {

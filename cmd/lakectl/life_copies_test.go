@@ -31,7 +31,8 @@ type copies struct {
 	exported map[string]string
 }
 
-var importRefusals = regexp.MustCompile(`cannot be brought|has no type in|changed in the lake|no longer|would change|does not fit the files before it|more than 38 digits|Parquet files cannot`)
+var importRefusals = regexp.MustCompile(`cannot be brought|has no type in|changed in the lake|no longer|would change|` +
+	`does not fit the files before it|more than 38 digits|Parquet files cannot`)
 
 func (l *life) importTable() bool {
 	if t := l.latest().tables[l.imported]; t != nil && l.folder != "" && l.oneIn(2) {
@@ -55,7 +56,8 @@ func (l *life) importTable() bool {
 	if l.encrypted && !slices.Contains(flags, "--copy") {
 		flags = append(flags, "--copy")
 	}
-	imported := l.change(importRefusals, byAnImport, l.filledFrom(name, rows), append([]string{"migrate", format, source, "--as", "main." + ident(name)}, flags...)...)
+	command := append([]string{"migrate", format, source, "--as", "main." + ident(name)}, flags...)
+	imported := l.change(importRefusals, byAnImport, l.filledFrom(name, rows), command...)
 	if imported && format == "parquet" && !slices.Contains(flags, "--finish") {
 		l.folder, l.imported = dir, name
 	}
@@ -109,7 +111,8 @@ func (l *life) catchUpImport(t *table) bool {
 
 func (l *life) duckDBSource(dir string) (string, []string) {
 	rows := l.drawRows(l.drawColumns(), false)
-	l.plain().Exec("ATTACH " + laketest.Quote(dir+"/source.duckdb") + " AS source (STORAGE_VERSION 'latest'); CREATE TABLE source.t AS " + rows + "; DETACH source")
+	l.plain().Exec("ATTACH " + laketest.Quote(dir+"/source.duckdb") + " AS source (STORAGE_VERSION 'latest'); " +
+		"CREATE TABLE source.t AS " + rows + "; DETACH source")
 	return dir + "/source.duckdb", []string{rows}
 }
 

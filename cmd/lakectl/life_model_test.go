@@ -74,7 +74,8 @@ func newLife(h trial, done *tally, faults bool) *life {
 }
 
 func (l *life) drawCatalog() string {
-	return oneOf(l, append(slices.Repeat([]string{laketest.KindDuckDB}, 7), laketest.KindSQLite, laketest.KindSQLite, laketest.KindPostgres)...)
+	kinds := slices.Repeat([]string{laketest.KindDuckDB}, 7)
+	return oneOf(l, append(kinds, laketest.KindSQLite, laketest.KindSQLite, laketest.KindPostgres)...)
 }
 
 func (l *life) onS3() bool { return strings.HasPrefix(l.place.DataPath, "s3://") }
@@ -188,8 +189,10 @@ func (l *life) observe(snapshot int64, before state) (state, error) {
 	defer func() { _ = l.plain().Try("RESET disabled_optimizers") }() // fails only in a history that is over
 	objects := l.plain().Rows(`SELECT table_id, table_name, (SELECT list((transform, column_name) ORDER BY partition_key_index)
 			FROM ` + meta + `ducklake_partition_info p JOIN ` + meta + `ducklake_partition_column USING (partition_id, table_id)
-			JOIN ` + meta + `ducklake_column c USING (table_id, column_id) WHERE table_id = t.table_id AND ` + visible("p") + ` AND ` + visible("c") + `)
-		FROM ` + meta + `ducklake_table t WHERE ` + visible("t") + ` UNION ALL SELECT NULL, view_name, NULL FROM ` + meta + `ducklake_view v WHERE ` + visible("v"))
+			JOIN ` + meta + `ducklake_column c USING (table_id, column_id)
+			WHERE table_id = t.table_id AND ` + visible("p") + ` AND ` + visible("c") + `)
+		FROM ` + meta + `ducklake_table t WHERE ` + visible("t") + `
+		UNION ALL SELECT NULL, view_name, NULL FROM ` + meta + `ducklake_view v WHERE ` + visible("v"))
 	for _, object := range objects {
 		if object[0] == "NULL" {
 			s.views[object[1]] = l.readView(object[1], snapshot)

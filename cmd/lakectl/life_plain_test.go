@@ -71,7 +71,8 @@ func (l *life) inlinesNegativeZero() bool {
 	if l.place.Kind != laketest.KindDuckDB {
 		return false
 	}
-	return slices.ContainsFunc(l.plain().Rows("SELECT table_name FROM __ducklake_metadata_lake.ducklake_inlined_data_tables"), func(row []string) bool {
+	inlined := l.plain().Rows("SELECT table_name FROM __ducklake_metadata_lake.ducklake_inlined_data_tables")
+	return slices.ContainsFunc(inlined, func(row []string) bool {
 		return l.judge.Text("SELECT 1 FROM __ducklake_metadata_lake."+row[0]+` r WHERE regexp_matches(r::VARCHAR, '-0\.0\b')`) != ""
 	})
 }
@@ -127,7 +128,8 @@ func (l *life) createTable() bool {
 	}
 	create := "CREATE TABLE " + ident(name) + " (" + strings.Join(definitions, ", ") + ")"
 	if l.oneIn(3) {
-		create = "BEGIN; " + create + "; ALTER TABLE " + ident(name) + " SET PARTITIONED BY (" + l.drawPartitioning(&table{columns: columns}) + "); COMMIT"
+		keys := l.drawPartitioning(&table{columns: columns})
+		create = "BEGIN; " + create + "; ALTER TABLE " + ident(name) + " SET PARTITIONED BY (" + keys + "); COMMIT"
 	}
 	return l.latest().tables[name] == nil && l.write(create) && l.write("INSERT INTO "+ident(name)+" "+l.drawRows(columns, false))
 }

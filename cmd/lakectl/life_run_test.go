@@ -79,7 +79,8 @@ func (l *life) mustRun(args ...string) result {
 	return r
 }
 
-// attempt runs a command that changes something, at times under a fault. Without one, it may fail only with a refusal that the manual gives.
+// attempt runs a command that changes something, at times under a fault.
+// Without one, it may fail only with a refusal that the manual gives.
 func (l *life) attempt(refusals *regexp.Regexp, args ...string) (r result) {
 	switch {
 	case l.faults && l.onS3() && l.oneIn(2):

@@ -24,7 +24,9 @@ const someTime = "TIMESTAMP '2025-12-30 22:00:00' + INTERVAL (i * 17) HOUR"
 
 var valueTypes = []valueType{
 	{"INTEGER", "i % 4", []string{"0", "-1", "2147483647", "-2147483648"}, []string{"BIGINT", "DOUBLE", "DECIMAL(18, 3)"}, 4},
-	{"VARCHAR", "'v' || i", []string{"", "NULL", "it's \"q\" \\ ,", "é😀", "row {SNAPSHOT_ID}", "{METADATA_CATALOG}", "a=b/c %20", strings.Repeat("é", 300)}, nil, 6},
+	{"VARCHAR", "'v' || i", []string{
+		"", "NULL", "it's \"q\" \\ ,", "é😀", "row {SNAPSHOT_ID}", "{METADATA_CATALOG}", "a=b/c %20", strings.Repeat("é", 300),
+	}, nil, 6},
 	{"DOUBLE", "i / 4", []string{"0.0", "-0.0", "nan", "inf", "-inf", "0.1", "1e300", "5e-324"}, nil, 6},
 	{"BLOB", "unhex('00ff' || (10 + i))", []string{"", "ab", `\x00`, `\xFF\x00'`}, nil, 4},
 	{"FLOAT", "i / 10", []string{"0.0", "-0.0", "nan", "0.1", "3.4028235e38"}, []string{"DOUBLE"}, 2},

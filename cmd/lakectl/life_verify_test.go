@@ -152,7 +152,8 @@ func (l *life) verifyFilters(t *table, snapshot int64) (missed []probe) {
 	for i, p := range probes {
 		if got := answers[0][i+1]; got != p.want {
 			if !l.suspect(t) && !missedByDuckDB.MatchString(p.condition) {
-				l.Fatalf("%s WHERE %s finds the rows %s, a full scan %s, and check finds only %v", from, p.condition, got, p.want, l.findings)
+				l.Fatalf("%s WHERE %s finds the rows %s, a full scan %s, and check finds only %v",
+					from, p.condition, got, p.want, l.findings)
 			}
 			missed = append(missed, p)
 		}

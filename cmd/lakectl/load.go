@@ -37,7 +37,8 @@ is checked first, and one that does not fit is reported with its line.`,
 			if err := f.complete(cmd, args); err != nil {
 				return err
 			}
-			f.Stdin, f.Author = a.stdin, a.author()
+			f.Stdin = a.stdin
+			f.Author = a.author()
 			return runLoad(a, cmd, f.Request, f.dryRun)
 		},
 	}
@@ -74,7 +75,9 @@ is checked first, and one that does not fit is reported with its line.`,
 
 // complete fills in what the request does not take straight from a flag.
 func (f *loadFlags) complete(cmd *cobra.Command, args []string) error {
-	f.Table, f.Sources, f.Types = args[0], args[1:], map[string]string{}
+	f.Table = args[0]
+	f.Sources = args[1:]
+	f.Types = map[string]string{}
 	for _, pair := range f.types {
 		i := strings.LastIndexByte(pair, '=')
 		if i <= 0 {
@@ -131,7 +134,8 @@ func runLoad(a *app, cmd *cobra.Command, request load.Request, dryRun bool) erro
 }
 
 func writeLoad(t *ui.Text, plan *load.Plan, result *load.Result) {
-	rows, from := ui.Plural(plan.Rows, "row"), ui.Plural(len(plan.Files), "file")
+	rows := ui.Plural(plan.Rows, "row")
+	from := ui.Plural(len(plan.Files), "file")
 	if len(plan.Files) == 1 {
 		from = plan.Files[0].Path
 	}

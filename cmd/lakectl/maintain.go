@@ -51,21 +51,26 @@ func stepCommand(a *app, step maintenance.Step, cmd *cobra.Command, groups ...fu
 }
 
 func (f *maintenanceFlags) addTables(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&f.Tables, "table", nil, "only this `TABLE`; repeatable, and * and ? match (default all with auto_compact on)")
+	cmd.Flags().StringArrayVar(&f.Tables, "table", nil,
+		"only this `TABLE`; repeatable, and * and ? match (default all with auto_compact on)")
 	cmd.Flags().StringVar(&f.shard, "shard", "", "only this worker's share of the tables, as `I/N` with I from 0 to N-1")
 }
 
 func (f *maintenanceFlags) addAllowRecent(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.AllowRecent, "allow-recent", false, "also remove what was in use within the last hour; safe only if no other client is running")
+	cmd.Flags().BoolVar(&f.AllowRecent, "allow-recent", false,
+		"also remove what was in use within the last hour; safe only if no other client is running")
 }
 
 func (f *maintenanceFlags) addDeleteExternal(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.DeleteExternal, "delete-external", false, "delete unneeded files outside the data path too, instead of only forgetting them")
+	cmd.Flags().BoolVar(&f.DeleteExternal, "delete-external", false,
+		"delete unneeded files outside the data path too, instead of only forgetting them")
 }
 
 func (f *maintenanceFlags) options(a *app, cmd *cobra.Command) (maintenance.Options, error) {
 	options := f.Options
-	options.Retain, options.Grace, options.TargetSize = f.retain.value, f.grace.value, int64(f.targetSize)
+	options.Retain = f.retain.value
+	options.Grace = f.grace.value
+	options.TargetSize = int64(f.targetSize)
 	if f.maxDuration.value != nil {
 		options.MaxDuration = max(*f.maxDuration.value, 1) // the library takes 0 for no limit
 	}

@@ -103,7 +103,8 @@ func (t maintenanceText) expire(r *maintenance.ExpireReport) {
 	if r.SnapshotsExpired == 0 {
 		t.Line("Nothing to expire; keeping %s.", ui.Plural(r.SnapshotsKept, "snapshot"))
 	} else {
-		t.Good("%s %s (%s), keeping %v.", tense(t.report.DryRun, "Would expire", "Expired"), ui.Plural(r.SnapshotsExpired, "snapshot"), idRanges(r.Ranges), ui.Count(r.SnapshotsKept))
+		t.Good("%s %s (%s), keeping %v.", tense(t.report.DryRun, "Would expire", "Expired"),
+			ui.Plural(r.SnapshotsExpired, "snapshot"), idRanges(r.Ranges), ui.Count(r.SnapshotsKept))
 	}
 	if r.FilesQueued > 0 {
 		t.Line("  queued for cleanup: %s (%v)", ui.Plural(r.FilesQueued, "file"), ui.Bytes(r.BytesQueued))
@@ -133,7 +134,8 @@ func (t maintenanceText) cleanup(r *maintenance.CleanupReport) {
 	if r.FilesDeleted == 0 {
 		t.Line("Nothing to delete.")
 	} else {
-		t.Good("%s %s (%v).", tense(t.report.DryRun, "Would delete", "Deleted"), ui.Plural(r.FilesDeleted, "file"), ui.Bytes(r.BytesDeleted))
+		t.Good("%s %s (%v).", tense(t.report.DryRun, "Would delete", "Deleted"),
+			ui.Plural(r.FilesDeleted, "file"), ui.Bytes(r.BytesDeleted))
 	}
 	for _, path := range r.Paths {
 		t.Line("    %s", path)

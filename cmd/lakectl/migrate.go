@@ -81,7 +81,8 @@ func runImport(a *app, cmd *cobra.Command, source migrate.Source, f importFlags)
 	if err != nil {
 		return err
 	}
-	f.Author, f.Progress = a.author(), a.console.Progress
+	f.Author = a.author()
+	f.Progress = a.console.Progress
 	plan, err := migrate.PlanImport(cmd.Context(), lake, source, f.Options)
 	if err != nil {
 		return err

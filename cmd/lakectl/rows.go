@@ -25,9 +25,11 @@ func (p *rowPrinter) JSON() bool { return p.app.console.Format.IsJSON() }
 
 func (p *rowPrinter) Columns(columns []resultset.Column) error {
 	names := make([]string, len(columns))
-	p.numeric, p.cells = make([]bool, len(columns)), make([]any, len(columns))
+	p.numeric = make([]bool, len(columns))
+	p.cells = make([]any, len(columns))
 	for i, column := range columns {
-		names[i], p.numeric[i] = column.Name, column.IsNumber()
+		names[i] = column.Name
+		p.numeric[i] = column.IsNumber()
 	}
 	if p.JSON() {
 		makeUnique(names)

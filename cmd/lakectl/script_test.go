@@ -55,7 +55,12 @@ func TestReleases(t *testing.T) {
 // conditions are [duckdb], [sqlite], [postgres], [quack], and [s3] when $DATA is in a bucket of any store.
 func TestBackends(t *testing.T) {
 	t.Parallel()
-	for _, traits := range [][]string{{laketest.KindDuckDB}, {laketest.KindSQLite, "s3", "gcs"}, {laketest.KindPostgres, "s3"}, {laketest.KindQuack, "s3", "azure"}} {
+	for _, traits := range [][]string{
+		{laketest.KindDuckDB},
+		{laketest.KindSQLite, "s3", "gcs"},
+		{laketest.KindPostgres, "s3"},
+		{laketest.KindQuack, "s3", "azure"},
+	} {
 		t.Run(strings.Join(traits, "+"), func(t *testing.T) {
 			t.Parallel()
 			testscript.Run(t, transcripts("testdata/backends", traits, func(env *testscript.Env) {
@@ -105,7 +110,8 @@ func programEnv() (env []string, err error) {
 			return nil, err
 		}
 	}
-	return append(laketest.Env(), "TZ=UTC", "USER=etl", "PIP_INDEX_URL="+os.Getenv("PIP_INDEX_URL"), "LAKECTL_EXTENSION_DIR="+filepath.Dir(path)), nil
+	return append(laketest.Env(), "TZ=UTC", "USER=etl",
+		"PIP_INDEX_URL="+os.Getenv("PIP_INDEX_URL"), "LAKECTL_EXTENSION_DIR="+filepath.Dir(path)), nil
 }
 
 // exits exists because testscript's "! exec" accepts any failure, a panic included.

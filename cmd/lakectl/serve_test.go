@@ -25,20 +25,14 @@ func TestServeMakesATokenAndStopsCleanly(t *testing.T) {
 		cmd.Env = slices.Concat(os.Environ(), []string{quackToken + "=" + token})
 		return cmd
 	}
-	var remarks strings.Builder
+	var stderr strings.Builder
 	server := lakectl("", "serve", "-c", place.Catalog, "--listen", "127.0.0.1:0", "--json")
-	server.Stderr = &remarks
+	server.Stderr = &stderr
 	out, err := server.StdoutPipe()
-	if err == nil {
-		err = server.Start()
-	}
+	must(t, err)
+	must(t, server.Start())
 	var started struct{ Catalog, Token string }
-	if err == nil {
-		err = json.NewDecoder(out).Decode(&started)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, json.NewDecoder(out).Decode(&started))
 
 	said, err := lakectl("another-token", "tables", "-c", started.Catalog).CombinedOutput()
 	if err == nil || !strings.Contains(string(said), "the server's token") {
@@ -51,8 +45,8 @@ func TestServeMakesATokenAndStopsCleanly(t *testing.T) {
 	if err := server.Process.Signal(syscall.SIGTERM); err != nil {
 		t.Fatal(err)
 	}
-	if err := server.Wait(); err != nil || strings.Contains(remarks.String(), "TLS") {
-		t.Errorf("the server ended with %v, and said %q", err, &remarks)
+	if err := server.Wait(); err != nil || strings.Contains(stderr.String(), "TLS") {
+		t.Errorf("the server ended with %v, and said %q", err, &stderr)
 	}
 	if _, err := os.Stat(place.Catalog + ".wal"); err == nil {
 		t.Error("the server left its log")
@@ -62,10 +56,10 @@ func TestServeMakesATokenAndStopsCleanly(t *testing.T) {
 
 // No test listens beyond loopback, so this one only announces such a server.
 func TestAServerBeyondLoopbackWarnsOfTLS(t *testing.T) {
-	var out, remarks strings.Builder
+	var out, stderr strings.Builder
 	server := &lifecycle.Server{Location: "quack:0.0.0.0:9494", Token: laketest.QuackToken}
-	err := announce(&app{console: ui.New(&out, &remarks)}, &cobra.Command{}, server, false)
-	if err != nil || !strings.Contains(remarks.String(), "TLS") || strings.Contains(out.String(), server.Token) {
-		t.Errorf("%v, with %q and %q", err, &out, &remarks)
+	err := announce(&app{console: ui.New(&out, &stderr)}, &cobra.Command{}, server, false)
+	if err != nil || !strings.Contains(stderr.String(), "TLS") || strings.Contains(out.String(), server.Token) {
+		t.Errorf("%v, with %q and %q", err, &out, &stderr)
 	}
 }

@@ -43,7 +43,8 @@ func await(stopped context.Context, ended <-chan int, grace time.Duration) (code
 func (a *app) abandon(cause error) int {
 	reason, code := "interrupted", exitInterrupted
 	if errors.Is(cause, errTimedOut) {
-		reason, code = "stopped after the timeout of "+a.flags.timeout.String(), exitFailed
+		reason = "stopped after the timeout of " + a.flags.timeout.String()
+		code = exitFailed
 	}
 	told := make(chan struct{})
 	go func() { // what the command waits for may be the terminal

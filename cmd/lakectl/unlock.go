@@ -43,7 +43,8 @@ that was on the same machine.`,
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&options.Force, "force", false, "also clear the leases of a run that may be alive, which can then commit nothing more")
+	cmd.Flags().BoolVar(&options.Force, "force", false,
+		"also clear the leases of a run that may be alive, which can then commit nothing more")
 	addDryRun(cmd, &dryRun)
 	return cmd
 }

@@ -13,10 +13,12 @@ import (
 
 // otherNames are what users of other tools may call a command. They lead to a suggestion, and are not aliases.
 var otherNames = map[string][]string{
-	"init": {"create", "new"}, "load": {"import", "insert"}, "query": {"sql", "select"}, "tables": {"ls", "list"}, "describe": {"show", "schema"},
+	"init": {"create", "new"}, "load": {"import", "insert"}, "query": {"sql", "select"},
+	"tables": {"ls", "list"}, "describe": {"show", "schema"},
 	"options": {"config", "set"}, "snapshots": {"log", "history"}, "changes": {"diff"}, "revert": {"undo"}, "restore": {"rollback"},
 	"checkpoint": {"maintain", "vacuum", "gc"}, "compact": {"optimize"}, "check": {"verify", "fsck", "repair"},
-	"add": {"create", "new"}, "list": {"ls", "show"}, "remove": {"rm", "delete"}, "release": {"rm", "remove", "delete"}, "unset": {"rm", "remove", "delete"},
+	"add": {"create", "new"}, "list": {"ls", "show"}, "remove": {"rm", "delete"},
+	"release": {"rm", "remove", "delete"}, "unset": {"rm", "remove", "delete"},
 }
 
 // needsSubcommand is the annotation of a command that does nothing itself.
@@ -30,13 +32,15 @@ func refuseUnknownCommands(cmd *cobra.Command) {
 	if cmd.Runnable() {
 		return
 	}
-	cmd.Args, cmd.Annotations = cobra.ArbitraryArgs, map[string]string{needsSubcommand: "true"}
+	cmd.Args = cobra.ArbitraryArgs
+	cmd.Annotations = map[string]string{needsSubcommand: "true"}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) > 0:
 			return unknownCommand(cmd, args)
 		case cmd.HasParent():
-			return problem.Usage("`%s` needs a subcommand", cmd.CommandPath()).Hint("use one of %s", strings.Join(subcommands(cmd, nil), ", "))
+			return problem.Usage("`%s` needs a subcommand", cmd.CommandPath()).
+				Hint("use one of %s", strings.Join(subcommands(cmd, nil), ", "))
 		}
 		return cmd.Help()
 	}
@@ -54,7 +58,8 @@ func subcommands(cmd *cobra.Command, args []string) (names []string) {
 
 // unknownCommand tells a misspelled subcommand from one that was left out.
 func unknownCommand(cmd *cobra.Command, args []string) error {
-	p, names := problem.Usage("unknown command %q", args[0]).Hint("see `%s --help`", cmd.CommandPath()), subcommands(cmd, nil)
+	p := problem.Usage("unknown command %q", args[0]).Hint("see `%s --help`", cmd.CommandPath())
+	names := subcommands(cmd, nil)
 	if i := slices.IndexFunc(names, func(name string) bool { return slices.Contains(otherNames[name], args[0]) }); i >= 0 {
 		return p.Hint("did you mean %s?", names[i])
 	}

@@ -27,7 +27,10 @@ var tour = []struct {
 		{"load", "customer", "customer.parquet", "--author", "etl"},
 	}},
 	{"Change rows, and add a column", [][]string{
-		{"exec", "UPDATE orders SET o_orderstatus = 'F' WHERE o_orderstatus = 'P'", "--author", "nightly-job", "-m", "Close pending orders"},
+		{
+			"exec", "UPDATE orders SET o_orderstatus = 'F' WHERE o_orderstatus = 'P'",
+			"--author", "nightly-job", "-m", "Close pending orders",
+		},
 		{"exec", "ALTER TABLE orders ADD COLUMN gift BOOLEAN DEFAULT 'false'", "--author", "etl", "-m", "Track gifts"},
 	}},
 	{"See who did what", [][]string{{"snapshots"}}},
@@ -53,7 +56,8 @@ const byStatus = "SELECT o_orderstatus, count(*) AS orders FROM orders GROUP BY 
 func main() {
 	bare := flag.Bool("bare", false, "give the binary an empty home folder and no way to fetch extensions, and delete the lake afterwards")
 	picture := flag.String("picture", "", "in place of the tour, draw a short session into this SVG `file`")
-	if flag.Parse(); flag.NArg() != 1 {
+	flag.Parse()
+	if flag.NArg() != 1 {
 		fmt.Fprintln(os.Stderr, "usage: demo [-bare | -picture FILE] LAKECTL")
 		os.Exit(2)
 	}
@@ -109,7 +113,8 @@ func command(ctx context.Context, binary, dir string, args []string) *exec.Cmd {
 func spell(args []string) string {
 	words := make([]string, len(args))
 	for i, arg := range args {
-		if words[i] = arg; strings.Contains(arg, " ") {
+		words[i] = arg
+		if strings.Contains(arg, " ") {
 			words[i] = `"` + arg + `"`
 		}
 	}
@@ -118,7 +123,7 @@ func spell(args []string) string {
 
 // writeSamples stands in for the systems that the data would come from.
 func writeSamples(ctx context.Context, dir string) error {
-	db, err := engine.Open(engine.Config{Notify: func(remark string) { fmt.Fprintln(os.Stderr, remark) }})
+	db, err := engine.Open(engine.Config{Notify: func(notice string) { fmt.Fprintln(os.Stderr, notice) }})
 	if err != nil {
 		return err
 	}

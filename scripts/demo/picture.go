@@ -50,11 +50,13 @@ var (
 
 func svgOf(lines []string) string {
 	var svg strings.Builder
-	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="Menlo, Consolas, 'DejaVu Sans Mono', monospace" font-size="13" fill="#e6edf3">
+	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" `+
+		`font-family="Menlo, Consolas, 'DejaVu Sans Mono', monospace" font-size="13" fill="#e6edf3">
 <rect width="100%%" height="100%%" rx="6" fill="#161b22"/>
 `, columns*cellWidth+2*margin, len(lines)*cellHeight+2*margin)
 	for row, line := range lines {
-		if line = strings.TrimRight(line, " "); ansi.Strip(line) == "" {
+		line = strings.TrimRight(line, " ")
+		if ansi.Strip(line) == "" {
 			continue
 		}
 		fmt.Fprintf(&svg, `<text x="%d" y="%d" xml:space="preserve">`, margin, margin+(row+1)*cellHeight-5)
