@@ -65,7 +65,8 @@ func (s shape) build(tb testing.TB, place laketest.Place) {
 			db.Exec("BEGIN;" + all.String() + "COMMIT")
 		}
 		if version == 0 {
-			forAll("CREATE TABLE @ (" + columnList(firstColumns, func(i int, kind [2]string) string { return fmt.Sprint("c", i, " ", kind[0]) }) + ")")
+			definition := func(i int, kind [2]string) string { return fmt.Sprint("c", i, " ", kind[0]) }
+			forAll("CREATE TABLE @ (" + columnList(firstColumns, definition) + ")")
 		} else {
 			last := firstColumns + version - 1
 			forAll(fmt.Sprint("ALTER TABLE @ ADD c", last, " ", columnKinds[last%len(columnKinds)][0]))
@@ -104,10 +105,12 @@ func (s shape) copyCommits(db *laketest.DuckDB) {
 		BEGIN;
 		INSERT INTO ~snapshot SELECT id, snapshot_time, schema_version, next_catalog_id, file_id + 2 FROM commits, base ORDER BY id;
 		INSERT INTO ~snapshot_changes (snapshot_id, changes_made)
-			SELECT id, if(inlined, 'inlined_insert:', 'inserted_into_table:') || table_id || if(%[4]t, ',deleted_from_table:' || table_id, '')
+			SELECT id, if(inlined, 'inlined_insert:', 'inserted_into_table:') || table_id
+				|| if(%[4]t, ',deleted_from_table:' || table_id, '')
 			FROM commits ORDER BY id;
 		INSERT INTO ~data_file SELECT t.* REPLACE (file_id AS data_file_id, id AS begin_snapshot, ended AS end_snapshot,
-			name || '.parquet' AS path, first_row AS row_id_start) FROM template t JOIN commits USING (table_id) WHERE NOT inlined ORDER BY id;
+			name || '.parquet' AS path, first_row AS row_id_start)
+			FROM template t JOIN commits USING (table_id) WHERE NOT inlined ORDER BY id;
 		CREATE TEMP TABLE template_stats AS FROM ~file_column_stats SEMI JOIN template USING (data_file_id);
 		INSERT INTO ~file_column_stats SELECT t.* REPLACE (file_id AS data_file_id)
 			FROM template_stats t JOIN commits USING (table_id) WHERE NOT inlined ORDER BY id, column_id;
@@ -121,7 +124,8 @@ func (s shape) copyCommits(db *laketest.DuckDB) {
 		return
 	}
 	db.Exec("BEGIN")
-	for _, table := range db.Rows("SELECT table_id, arg_max(table_name, schema_version) FROM " + meta + "ducklake_inlined_data_tables GROUP BY ALL") {
+	newestInlined := "SELECT table_id, arg_max(table_name, schema_version) FROM " + meta + "ducklake_inlined_data_tables GROUP BY ALL"
+	for _, table := range db.Rows(newestInlined) {
 		db.Exec(fmt.Sprintf(`CREATE OR REPLACE TEMP TABLE five AS FROM %s;
 			INSERT INTO %[1]s SELECT f.* REPLACE (first_row + row_id - (SELECT min(row_id) FROM five) AS row_id, id AS begin_snapshot)
 			FROM five f, commits WHERE inlined AND table_id = %s ORDER BY 1`, meta+table[1], table[0]))
@@ -142,11 +146,13 @@ func copyFiles(tb testing.TB, db *laketest.DuckDB, place laketest.Place) {
 		SELECT dir || template, dir || copy FROM (
 			SELECT table_id, path AS template, name || '.parquet' AS copy FROM template JOIN commits USING (table_id) WHERE NOT inlined
 			UNION ALL SELECT table_id, path, name || '-delete.parquet' FROM template_deletes JOIN commits USING (table_id) WHERE i % 10 = 0)
-		JOIN (SELECT table_id, ` + laketest.Quote(place.DataPath) + ` || 'main/' || path AS dir FROM ` + meta + `ducklake_table) USING (table_id)
+		JOIN (SELECT table_id, ` + laketest.Quote(place.DataPath) + ` || 'main/' || path AS dir FROM ` + meta + `ducklake_table)
+			USING (table_id)
 		ORDER BY ALL`) {
 		var err error
 		fresh := row[0] != template || i%linksPerFile == 0
-		if template = row[0]; fresh {
+		template = row[0]
+		if fresh {
 			content, err = store.ReadFile(tb.Context(), template)
 			must(tb, err)
 		}

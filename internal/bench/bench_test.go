@@ -207,7 +207,8 @@ func BenchmarkSnapshots(b *testing.B) {
 		b.Run(kind, func(b *testing.B) {
 			place := aged(b, kind, stream(100_000))
 			reportMedians(b, func() (cost, cost) {
-				return lakectl(b, place, "snapshots", "-n", "20"), stock(b, place, "FROM lake.snapshots() ORDER BY snapshot_id DESC LIMIT 20")
+				return lakectl(b, place, "snapshots", "-n", "20"),
+					stock(b, place, "FROM lake.snapshots() ORDER BY snapshot_id DESC LIMIT 20")
 			})
 		})
 	}

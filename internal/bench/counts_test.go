@@ -97,7 +97,8 @@ func TestACheckpointOnS3GetsEachSmallFileOnce(t *testing.T) {
 	if requests["GET"] > files+others || requests["HEAD"] > 3 || requests["LIST"] != 1 || requests["POST"]+requests["DELETE"] > 3 {
 		t.Errorf("requests = %v", requests)
 	}
-	if got := fmt.Sprint(report.Compact.FilesReplaced, report.Cleanup.FilesDeleted, " ", ask(t, place, contents)); got != fmt.Sprint(files, files, " ", before) {
+	got := fmt.Sprint(report.Compact.FilesReplaced, report.Cleanup.FilesDeleted, " ", ask(t, place, contents))
+	if got != fmt.Sprint(files, files, " ", before) {
 		t.Errorf("replaced, deleted and contents = %s, want %d files and %s", got, files, before)
 	}
 }

@@ -71,7 +71,8 @@ func timeCommand(args []string) error {
 	}
 	spent := cost{Wall: time.Since(start), CPU: cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()}
 	if usage, ok := cmd.ProcessState.SysUsage().(*syscall.Rusage); ok {
-		if spent.PeakMB = float64(usage.Maxrss) / 1e6; runtime.GOOS != "darwin" {
+		spent.PeakMB = float64(usage.Maxrss) / 1e6
+		if runtime.GOOS != "darwin" {
 			spent.PeakMB *= 1024
 		}
 	}

@@ -140,11 +140,13 @@ func TestAMergedFileReadsAndFiltersAsItsInputsDid(t *testing.T) {
 	for name, test := range map[string]struct{ history, groups string }{
 		"small files": {insertFlat(100, 5) + insertEdges() + insertFlat(300, 1000) + insertFlat(1, 1), "405"},
 		"large groups are kept": {
-			insertFlat(50, 5) + insertFlat(31_000, 300) + insertFlat(9, 5) + insertFlat(8, 5) + setCompression("zstd") + insertFlat(31_000, 31_001),
+			insertFlat(50, 5) + insertFlat(31_000, 300) + insertFlat(9, 5) + insertFlat(8, 5) +
+				setCompression("zstd") + insertFlat(31_000, 31_001),
 			"50; 31000; 17; 31000",
 		},
 		"changed columns": {
-			setCompression("uncompressed") + insertFlat(20, 2) + "ALTER TABLE t ADD gone INT; ALTER TABLE t ADD a INT; INSERT INTO t (gone, a) VALUES (1, 2);" +
+			setCompression("uncompressed") + insertFlat(20, 2) +
+				"ALTER TABLE t ADD gone INT; ALTER TABLE t ADD a INT; INSERT INTO t (gone, a) VALUES (1, 2);" +
 				"ALTER TABLE t DROP gone; ALTER TABLE t RENAME a TO \"b \"\"c\"; ALTER TABLE t ADD late VARCHAR", "21",
 		},
 	} {
@@ -172,7 +174,8 @@ func TestAMergedFileReadsAndFiltersAsItsInputsDid(t *testing.T) {
 			if got := stock.Text(contents) + lookups(stock, "(SELECT count(*) FROM t WHERE %s)", ""); got != want {
 				t.Errorf("contents and lookups = %s\nwant                   %s", got, want)
 			}
-			if got := stock.Text("SELECT row_group_num_rows FROM parquet_metadata('" + merged.Path + "') WHERE column_id = 0 ORDER BY row_group_id"); got != test.groups {
+			groups := "SELECT row_group_num_rows FROM parquet_metadata('" + merged.Path + "') WHERE column_id = 0 ORDER BY row_group_id"
+			if got := stock.Text(groups); got != test.groups {
 				t.Errorf("row groups = %s, want %s", got, test.groups)
 			}
 		})
@@ -191,12 +194,14 @@ func TestAMergedFileHasTheSchemaStatisticsAndFiltersOfDuckDBs(t *testing.T) {
 			if kind[0] == "BLOB" { // which the extension does not skip files by
 				bounds = "0"
 			}
-			all += stock.Text(fmt.Sprintf(`SELECT value_count, null_count, contains_nan, %s FROM __ducklake_metadata_lake.ducklake_file_column_stats
+			all += stock.Text(fmt.Sprintf(`SELECT value_count, null_count, contains_nan, %s
+				FROM __ducklake_metadata_lake.ducklake_file_column_stats
 				SEMI JOIN __ducklake_metadata_lake.ducklake_data_file USING (data_file_id) WHERE column_id = %d`, bounds, i+1)) + "\n"
 		}
 		return all + stock.Text("SELECT * EXCLUDE (file_name) FROM parquet_schema('"+file+"') WHERE name LIKE 'c%'") +
 			stock.Text("SELECT bloom_filter_excludes FROM parquet_bloom_probe('"+file+"', 'c11', 'é5x')") +
-			stock.Text("SELECT stats_min_value, stats_max_value, stats_null_count FROM parquet_metadata('"+file+"') WHERE path_in_schema LIKE 'c%' AND type <> 'FLOAT'")
+			stock.Text("SELECT stats_min_value, stats_max_value, stats_null_count FROM parquet_metadata('"+file+"') "+
+				"WHERE path_in_schema LIKE 'c%' AND type <> 'FLOAT'")
 	}
 	want := describe()
 	stock.Close()

@@ -39,7 +39,8 @@ func (s Suite) Run() int {
 func isolate() {
 	for _, entry := range os.Environ() {
 		name, _, _ := strings.Cut(entry, "=")
-		for _, prefix := range []string{"AWS_", "PG", "MYSQL_", "AZURE_", "MOTHERDUCK_", "LAKECTL_CATALOG", "LAKECTL_QUACK_", "LAKECTL_GCS_"} {
+		prefixes := []string{"AWS_", "PG", "MYSQL_", "AZURE_", "MOTHERDUCK_", "LAKECTL_CATALOG", "LAKECTL_QUACK_", "LAKECTL_GCS_"}
+		for _, prefix := range prefixes {
 			if strings.HasPrefix(strings.ToUpper(name), prefix) {
 				_ = os.Unsetenv(name)
 			}

@@ -30,7 +30,8 @@ func startMySQL(s *server) error {
 	if err := s.writeFile("setup.sql", []byte(setup)); err != nil {
 		return err
 	}
-	common := []string{"--no-defaults", "--datadir=" + filepath.Join(s.dir, "data"), "--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=OFF",
+	common := []string{"--no-defaults", "--datadir=" + filepath.Join(s.dir, "data"),
+		"--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=OFF",
 		"--innodb-redo-log-capacity=8M", "--skip-log-bin", "--performance-schema=OFF"}
 	if err := s.run(s.program, append(common, "--initialize-insecure", "--init-file="+filepath.Join(s.dir, "setup.sql"))...); err != nil {
 		return err

@@ -55,7 +55,8 @@ func startPostgres(s *server, settings ...string) error {
 		return err
 	}
 	args := []string{"-D", "data", "-h", loopback, "-p", strconv.Itoa(s.port), "-k", ""}
-	for _, setting := range append(settings, "fsync=off", "synchronous_commit=off", "full_page_writes=off", "max_connections=400", "jit=off") {
+	settings = append(settings, "fsync=off", "synchronous_commit=off", "full_page_writes=off", "max_connections=400", "jit=off")
+	for _, setting := range settings {
 		args = append(args, "-c", setting)
 	}
 	ready := func() error { return psql(s, postgresURL(s, "postgres"), "SELECT 1") }
@@ -67,7 +68,8 @@ var secondPostgres = service{tool: tool.Postgres, start: func(s *server) error {
 // PostgresRestored dumps the database at url, restores it under its name on a second server, and returns its URL there.
 func PostgresRestored(t testing.TB, url string) string {
 	t.Helper()
-	s, name := secondPostgres.get(t), url[strings.LastIndexByte(url, '/')+1:]
+	s := secondPostgres.get(t)
+	name := url[strings.LastIndexByte(url, '/')+1:]
 	check(t, s.run(s.sibling("pg_dump"), "--create", "--no-acl", "--file", name+".sql", url))
 	check(t, s.run(s.sibling("psql"), "--no-psqlrc", "--set", "ON_ERROR_STOP=1", "--file", name+".sql", postgresURL(s, "postgres")))
 	return postgresURL(s, name)

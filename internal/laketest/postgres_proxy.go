@@ -39,7 +39,8 @@ func PostgresProxy(t testing.TB, location string, edit func(body []byte) ([]byte
 			go relayPostgres(t.Context(), client, database, edit)
 		}
 	}()
-	address.Host, address.RawQuery = listener.Addr().String(), "sslmode=disable&gssencmode=disable"
+	address.Host = listener.Addr().String()
+	address.RawQuery = "sslmode=disable&gssencmode=disable"
 	return address.String()
 }
 

@@ -31,7 +31,8 @@ var postgresTLS = service{tool: tool.Postgres, start: func(s *server) error {
 	if err := s.writeFile("hba.conf", []byte("hostssl all all "+loopback+"/32 scram-sha-256\n")); err != nil {
 		return err
 	}
-	return startPostgres(s, "ssl=on", "ssl_cert_file=../"+certificateFile, "ssl_key_file=../server.key", "hba_file="+filepath.Join(s.dir, "hba.conf"))
+	return startPostgres(s, "ssl=on", "ssl_cert_file=../"+certificateFile, "ssl_key_file=../server.key",
+		"hba_file="+filepath.Join(s.dir, "hba.conf"))
 }}
 
 // PostgresTLS is [Postgres] on a server that takes only encrypted connections. It also returns the file of its certificate.

@@ -12,7 +12,8 @@ const QuackToken = "quack-s3cret-token"
 // Quack serves a new and empty DuckDB file from a plain DuckDB with the given extensions, and returns its location.
 func Quack(t testing.TB, extensions ...string) string {
 	t.Helper()
-	file, maker := filepath.Join(t.TempDir(), "served.ducklake"), Plain(t)
+	file := filepath.Join(t.TempDir(), "served.ducklake")
+	maker := Plain(t)
 	maker.Exec("ATTACH " + Quote(file) + " (STORAGE_VERSION 'latest')") // as the extension makes one, so that it can hold VARIANT
 	maker.Close()
 	return QuackOn(t, file, extensions...)

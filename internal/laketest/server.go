@@ -48,13 +48,15 @@ func (v *service) get(t testing.TB) *server {
 func (v *service) ensure() {
 	v.once.Do(func() {
 		var program string
-		if program, v.missing = v.tool.Ensure(context.Background()); v.missing != nil {
+		program, v.missing = v.tool.Ensure(context.Background())
+		if v.missing != nil {
 			return
 		}
 		// Another process may take a port between its choice and its use.
 		for range 2 {
 			v.server = &server{program: program, account: v.tool.Credential(), port: FreePort()}
-			if v.failure = v.server.makeDir(); v.failure == nil {
+			v.failure = v.server.makeDir()
+			if v.failure == nil {
 				v.failure = v.start(v.server)
 			}
 			if v.failure == nil {

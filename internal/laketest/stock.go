@@ -107,7 +107,8 @@ func (d *DuckDB) Load(name string) {
 	extension.Loaded(name, path)
 	for kind, variable := range map[string]string{"s3": "AWS_ENDPOINT_URL", "gcs": gcsVariable} {
 		if endpoint, ok := strings.CutPrefix(os.Getenv(variable), "http://"); ok && name == "httpfs" {
-			d.Exec(fmt.Sprintf("CREATE OR REPLACE SECRET (TYPE %s, KEY_ID '%s', SECRET '%s', REGION '%s', ENDPOINT %s, URL_STYLE 'path', USE_SSL false)",
+			d.Exec(fmt.Sprintf("CREATE OR REPLACE SECRET (TYPE %s, KEY_ID '%s', SECRET '%s', REGION '%s', "+
+				"ENDPOINT %s, URL_STYLE 'path', USE_SSL false)",
 				kind, S3KeyID, S3Secret, region, Quote(endpoint)))
 		}
 	}
@@ -160,7 +161,8 @@ func (d *DuckDB) TryRows(query string) ([][]string, error) {
 	}
 	var result [][]string
 	for rows.Next() {
-		row, targets := make([]string, len(names)), make([]any, len(names))
+		row := make([]string, len(names))
+		targets := make([]any, len(names))
 		for i := range row {
 			targets[i] = &row[i]
 		}

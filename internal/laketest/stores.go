@@ -31,7 +31,8 @@ func Azure(t testing.TB) string {
 }
 
 func startAzurite(s *server) error {
-	connection := fmt.Sprintf("DefaultEndpointsProtocol=http;AccountName=laketest;AccountKey=%s;BlobEndpoint=http://%s/laketest;", AzureKey, s.address())
+	connection := fmt.Sprintf("DefaultEndpointsProtocol=http;AccountName=laketest;AccountKey=%s;BlobEndpoint=http://%s/laketest;",
+		AzureKey, s.address())
 	client, err := container.NewClientFromConnectionString(connection, bucket,
 		&container.ClientOptions{ClientOptions: azcore.ClientOptions{Retry: policy.RetryOptions{MaxRetries: -1}}})
 	if err != nil {
@@ -39,6 +40,7 @@ func startAzurite(s *server) error {
 	}
 	setenv(map[string]string{azureVariable: connection})
 	ready := func() error { _, err := client.Create(context.Background(), nil); return err }
-	return s.launch("KILL", ready, "env", "AZURITE_ACCOUNTS=laketest:"+AzureKey, s.program, "--blobHost", loopback, "--blobPort", strconv.Itoa(s.port),
+	return s.launch("KILL", ready, "env", "AZURITE_ACCOUNTS=laketest:"+AzureKey, s.program,
+		"--blobHost", loopback, "--blobPort", strconv.Itoa(s.port),
 		"--disableTelemetry", "--skipApiVersionCheck", "--inMemoryPersistence", "--silent")
 }

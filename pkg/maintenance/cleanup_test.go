@@ -35,7 +35,8 @@ func (l *lake) plant(name string, age time.Duration) string {
 }
 
 func (l *lake) enqueue(path string, age time.Duration) {
-	l.exec(fmt.Sprintf("INSERT INTO %sducklake_files_scheduled_for_deletion VALUES (99, '%s', false, now() - INTERVAL %d SECOND)", meta, path, age/time.Second))
+	l.exec(fmt.Sprintf("INSERT INTO %sducklake_files_scheduled_for_deletion VALUES (99, '%s', false, now() - INTERVAL %d SECOND)",
+		meta, path, age/time.Second))
 }
 
 func (l *lake) expectQueue(want string) {
@@ -82,7 +83,8 @@ func TestAFileInUseSurvivesUnderAnySpelling(t *testing.T) {
 	for i, spell := range spellings {
 		path := l.plant("main/t/", 0)
 		l.exec(fmt.Sprintf("COPY (SELECT %d::BIGINT AS id) TO '%s'; CALL ducklake_add_data_files('lake', 't', '%[2]s')", i, path))
-		l.exec(fmt.Sprintf("UPDATE %sducklake_data_file SET path = '%s', path_is_relative = false WHERE begin_snapshot = %d", meta, spell(filepath.Base(path)), i+2))
+		l.exec(fmt.Sprintf("UPDATE %sducklake_data_file SET path = '%s', path_is_relative = false WHERE begin_snapshot = %d",
+			meta, spell(filepath.Base(path)), i+2))
 	}
 	l.exec("CREATE TABLE later (i INTEGER)")
 	equal(t, "deleted as orphans", l.run(maintenance.Cleanup, orphans()).Cleanup.FilesDeleted, 0)
@@ -107,7 +109,8 @@ func TestExternalFilesAreDeletedOnlyOnRequest(t *testing.T) {
 	l.exec("CREATE TABLE t (id BIGINT)")
 	external := func(name string) string {
 		path := l.place.Dir + "/" + name + ".parquet"
-		l.exec("COPY (FROM range(5) r(id)) TO '" + path + "'; CALL ducklake_add_data_files('lake', 't', '" + path + "'); DELETE FROM t WHERE id >= 0")
+		l.exec("COPY (FROM range(5) r(id)) TO '" + path + "'; " +
+			"CALL ducklake_add_data_files('lake', 't', '" + path + "'); DELETE FROM t WHERE id >= 0")
 		return path
 	}
 	l.exec("CALL lake.set_option('data_inlining_row_limit', 0)")

@@ -23,7 +23,8 @@ func (l *lake) expectFiles(table, want string) {
 
 func TestRewriteKeepsHistoryStatisticsAndAnEmptyFeed(t *testing.T) {
 	eachBackend(t, func(_ *testing.T, l *lake) {
-		l.exec("CREATE TABLE t AS FROM range(1000) r(id); DELETE FROM t WHERE id < 500; DELETE FROM t WHERE id = 999; DELETE FROM t WHERE id < 980")
+		l.exec("CREATE TABLE t AS FROM range(1000) r(id); " +
+			"DELETE FROM t WHERE id < 500; DELETE FROM t WHERE id = 999; DELETE FROM t WHERE id < 980")
 		before, feed := l.picture("t", 1, 2, 3, 4), l.stock().Text("FROM lake.table_changes('t', 1, 4) ORDER BY ALL")
 		l.run(maintenance.Compact, defaults)
 		l.expectFiles("t", "1|0")
@@ -152,12 +153,14 @@ func TestCompactUsesTheLakesOptionsAndKeys(t *testing.T) {
 
 func TestCompactReachesAFixedPointAndSparesLargeFiles(t *testing.T) {
 	l := localLake(t, noInlining)
-	l.exec("CREATE TABLE t AS SELECT hash(id) AS h FROM range(200000) r(id)" + strings.Repeat("; INSERT INTO t SELECT hash(id) FROM range(50) r(id)", 12))
+	l.exec("CREATE TABLE t AS SELECT hash(id) AS h FROM range(200000) r(id)" +
+		strings.Repeat("; INSERT INTO t SELECT hash(id) FROM range(50) r(id)", 12))
 	large := l.stock().Text("SELECT DISTINCT filename FROM t WHERE rowid = 0")
 	const digest = "SELECT count(*), sum(hash(rowid, h)) FROM t"
 	before := l.stock().Text(digest)
 
-	equal(t, "files taken in by a tiny target", l.run(maintenance.Compact, maintenance.Options{TargetSize: 3000}).Compact.FilesReplaced >= 12, true)
+	tiny := l.run(maintenance.Compact, maintenance.Options{TargetSize: 3000})
+	equal(t, "files taken in by a tiny target", tiny.Compact.FilesReplaced >= 12, true)
 	equal(t, "commits of a second run", l.run(maintenance.Compact, maintenance.Options{TargetSize: 3000}).Compact.Snapshots, 0)
 	says(t, l.run(maintenance.Compact, defaults).Compact.Tables[0].Reasons, "not worth rewriting")
 	l.expectFiles("t", "2|0")
@@ -229,7 +232,8 @@ func TestBatchesTooLargeToHoldKeepTheirRows(t *testing.T) {
 	digests := func() (all string) {
 		for i, table := range []string{"consecutive", "updated", "deleted", "sorted"} {
 			for _, snapshot := range []int{2*i + 1, 2*i + 2, 12} {
-				all += l.stock().Text(fmt.Sprintf("SELECT count(*), sum(hash(rowid, snapshot_id, t)) FROM %s t AT (VERSION => %d)", table, snapshot)) + "\n"
+				query := fmt.Sprintf("SELECT count(*), sum(hash(rowid, snapshot_id, t)) FROM %s t AT (VERSION => %d)", table, snapshot)
+				all += l.stock().Text(query) + "\n"
 			}
 		}
 		return all
@@ -240,7 +244,8 @@ func TestBatchesTooLargeToHoldKeepTheirRows(t *testing.T) {
 	equal(t, "digests", digests(), before)
 	l.expect("SELECT id FROM sorted WHERE file_row_number = 0", "259999")
 	l.expect("SELECT table_id FROM "+meta+"ducklake_data_file WHERE row_id_start IS NOT NULL AND end_snapshot IS NULL", "1")
-	l.expect("SELECT (SELECT count(*) FROM "+meta+"ducklake_data_file) + (SELECT count(*) FROM "+meta+"ducklake_delete_file)", fmt.Sprint(len(l.stored())))
+	l.expect("SELECT (SELECT count(*) FROM "+meta+"ducklake_data_file) + (SELECT count(*) FROM "+meta+"ducklake_delete_file)",
+		fmt.Sprint(len(l.stored())))
 }
 
 func TestMergeKeepsTheValuesOfAColumnThatCameBack(t *testing.T) {

@@ -201,7 +201,8 @@ func TestSoakStoreFailsAtEveryRequest(t *testing.T) {
 			l := newCrashLake(t, laketest.NewPlace(t, laketest.KindDuckDB).OnS3(t))
 			var requests atomic.Int64
 			_, err := l.child(childOrder{}, failingStore(t, func(*http.Request) bool { return requests.Add(1) == nth }))
-			if reached = requests.Load() == nth; reached != (err != nil) {
+			reached = requests.Load() == nth
+			if reached != (err != nil) {
 				t.Errorf("a request failed: %v; the checkpoint's error: %v", reached, err)
 			}
 			l.survived()

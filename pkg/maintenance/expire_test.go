@@ -71,7 +71,8 @@ func TestATablesLongerRetentionIsHonoured(t *testing.T) {
 	l := localLake(t)
 	l.exec(`CREATE TABLE audit AS FROM range(50) r(id); DELETE FROM audit;
 		CALL lake.set_option('expire_older_than', '10 years', table_name => 'audit')`)
-	says(t, l.run(maintenance.Expire, maintenance.Options{KeepLast: 1, AllowRecent: true}).Notes, "A table asks for a retention of 10 years")
+	notes := l.run(maintenance.Expire, maintenance.Options{KeepLast: 1, AllowRecent: true}).Notes
+	says(t, notes, "A table asks for a retention of 10 years")
 	l.exec("CALL lake.set_option('expire_older_than', '0 seconds')")
 	says(t, l.run(checkpoint, atOnce()).Notes, "A table asks for a retention of 10 years")
 	l.expect("SELECT sum(id) FROM audit AT (VERSION => 1)", "1225")
@@ -97,15 +98,20 @@ func TestTagsAndHoldsKeepSnapshotsUntilTheyLapse(t *testing.T) {
 
 func TestExpireRemovesAllThatBecameUnreachable(t *testing.T) {
 	eachBackend(t, func(t *testing.T, l *lake) {
-		l.exec(`CREATE SCHEMA s; CREATE TABLE s.t (k INTEGER, id INTEGER); ALTER TABLE s.t SET PARTITIONED BY (k); ALTER TABLE s.t SET SORTED BY (id);
-			COMMENT ON TABLE s.t IS 'x'; COMMENT ON COLUMN s.t.id IS 'y'; CALL lake.set_option('target_file_size', '1MB', schema => 's', table_name => 't');
-			INSERT INTO s.t SELECT id % 2, id FROM range(100) r(id); INSERT INTO s.t VALUES (0, 0); DELETE FROM s.t WHERE id = 7; DELETE FROM s.t WHERE id > 50;
+		l.exec(`CREATE SCHEMA s; CREATE TABLE s.t (k INTEGER, id INTEGER);
+			ALTER TABLE s.t SET PARTITIONED BY (k); ALTER TABLE s.t SET SORTED BY (id);
+			COMMENT ON TABLE s.t IS 'x'; COMMENT ON COLUMN s.t.id IS 'y';
+			CALL lake.set_option('target_file_size', '1MB', schema => 's', table_name => 't');
+			INSERT INTO s.t SELECT id % 2, id FROM range(100) r(id); INSERT INTO s.t VALUES (0, 0);
+			DELETE FROM s.t WHERE id = 7; DELETE FROM s.t WHERE id > 50;
 			CREATE VIEW s.v AS SELECT 1 AS one; CREATE MACRO s.m(x) AS x; DROP MACRO s.m; DROP VIEW s.v; DROP TABLE s.t; DROP SCHEMA s;
 			CREATE TABLE kept AS FROM range(50) r(id); ALTER TABLE kept RENAME TO renamed`)
 		report := l.run(checkpoint, everything())
-		equal(t, "tables removed, files queued and deleted", fmt.Sprint(report.Expire.TablesRemoved, report.Expire.FilesQueued, report.Cleanup.FilesDeleted), "1 4 4")
+		equal(t, "tables removed, files queued and deleted",
+			fmt.Sprint(report.Expire.TablesRemoved, report.Expire.FilesQueued, report.Cleanup.FilesDeleted), "1 4 4")
 		equal(t, "bytes queued", report.Expire.BytesQueued, report.Cleanup.BytesDeleted)
-		for table := range strings.FieldsSeq(`table column column_tag data_file delete_file file_column_stats file_partition_value table_stats
+		for table := range strings.FieldsSeq(`table column column_tag data_file delete_file file_column_stats
+			file_partition_value table_stats
 			table_column_stats partition_info partition_column sort_info sort_expression schema_versions inlined_data_tables`) {
 			l.expect("SELECT count(*) AS "+table+"_rows FROM "+meta+"ducklake_"+table+" WHERE table_id = 2", "0")
 		}

@@ -24,14 +24,16 @@ func (l *lake) inlinedRows() string {
 func TestFlushKeepsValuesOfEveryType(t *testing.T) {
 	eachBackend(t, func(t *testing.T, l *lake) {
 		l.exec(`CREATE TABLE "a ""t""." AS SELECT true AS b, -1::TINYINT AS "it's", 18446744073709551615::UBIGINT AS u, 5::HUGEINT AS h,
-			0.1::FLOAT AS f, 'nan'::DOUBLE AS d, 12345678901234567890.123::DECIMAL(38,3) AS n, 'é' || chr(0) || '''' AS s, '\x00\xff'::BLOB AS bytes,
+			0.1::FLOAT AS f, 'nan'::DOUBLE AS d, 12345678901234567890.123::DECIMAL(38,3) AS n,
+			'é' || chr(0) || '''' AS s, '\x00\xff'::BLOB AS bytes,
 			DATE '0001-01-01' AS day, TIME '23:59:59.999999' AS clock, TIMESTAMP_NS '2026-01-01 00:00:00.123456789' AS ns,
 			TIMESTAMP_S '2026-01-01 00:00:01' AS sec, TIMESTAMPTZ '2026-01-01 00:00:00+05' AS tz, INTERVAL '1 month 2 days 3 seconds' AS i,
 			'00000000-0000-0000-0000-000000000001'::UUID AS id, '{"a": [1]}'::JSON AS j, ['a,b', NULL, 'NULL'] AS l,
 			MAP {'k': [1.5]} AS m, {x: 1, y: 'z'} AS st;
 			INSERT INTO "a ""t""." (b) VALUES (NULL); UPDATE "a ""t""." SET b = false WHERE b`)
 		picture := func() string {
-			return l.stock().Text(`SELECT rowid, * FROM "a ""t""." AT (VERSION => 2) UNION ALL SELECT rowid, * FROM "a ""t""." ORDER BY ALL`) +
+			return l.stock().Text(`SELECT rowid, * FROM "a ""t""." AT (VERSION => 2)
+				UNION ALL SELECT rowid, * FROM "a ""t""." ORDER BY ALL`) +
 				l.stock().Text(`FROM lake.table_changes('a "t".', 1, 3) ORDER BY 1, 2, 3`)
 		}
 		before := picture()
@@ -53,7 +55,8 @@ func TestFlushKeepsVariantsAndGeometry(t *testing.T) {
 	equal(t, "what moved", fmt.Sprint(report.Flush.Rows, report.Compact.FilesReplaced), "3 2")
 	l.expectPicture(variants, "v", 2, 3)
 	l.expectPicture(points, "g", 4, 5)
-	l.expect("SELECT extra_stats->>'$.bbox.ymin', extra_stats->>'$.types' FROM "+meta+"ducklake_file_column_stats WHERE extra_stats IS NOT NULL", `-4|["point"]`)
+	l.expect("SELECT extra_stats->>'$.bbox.ymin', extra_stats->>'$.types' "+
+		"FROM "+meta+"ducklake_file_column_stats WHERE extra_stats IS NOT NULL", `-4|["point"]`)
 }
 
 func TestFlushRefusesToRoundAValue(t *testing.T) {
@@ -127,7 +130,8 @@ func TestFlushedRowsAreFoundByBucketAndPartition(t *testing.T) {
 		ALTER TABLE t SET PARTITIONED BY ("a b", bucket(4, id)); INSERT INTO t VALUES (3, 'x/é'), (4, '');
 		INSERT INTO t SELECT 3, 'x/é' FROM range(20)`)
 	l.run(maintenance.Flush, defaults)
-	l.expect("SELECT (FROM t SELECT count(*) WHERE id = 1), (FROM t SELECT count(*) WHERE id = 2), (FROM t SELECT count(*) WHERE id = 3)", "1|1|21")
+	l.expect("SELECT (FROM t SELECT count(*) WHERE id = 1), (FROM t SELECT count(*) WHERE id = 2), "+
+		"(FROM t SELECT count(*) WHERE id = 3)", "1|1|21")
 	l.expect("SELECT count(DISTINCT filename), count(DISTINCT parse_dirpath(filename)) FROM t WHERE id = 3", "2|1")
 	l.exec("CALL ducklake_merge_adjacent_files('lake')")
 	l.expect(`SELECT count(*), sum(id) FROM t WHERE "a b" = 'x/é'`, "22|64")

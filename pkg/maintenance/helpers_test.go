@@ -134,9 +134,10 @@ func (l *lake) try(step maintenance.Step, options maintenance.Options) (report *
 			return
 		}
 		var plan ducklake.Plan[maintenance.Report]
-		if plan, err = maintenance.PlanStep(ctx, opened, step, options); err == nil {
-			report, err = plan.Apply(ctx)
+		if plan, err = maintenance.PlanStep(ctx, opened, step, options); err != nil {
+			return
 		}
+		report, err = plan.Apply(ctx)
 	})
 	return report, err
 }
@@ -179,8 +180,9 @@ func (l *lake) picture(table string, snapshots ...int) string {
 	l.t.Helper()
 	var picture strings.Builder
 	for _, id := range snapshots {
-		fmt.Fprintf(&picture, "at %d: %s\n", id, l.stock().Text(fmt.Sprintf("SELECT rowid, * FROM %s AT (VERSION => %d) ORDER BY ALL", table, id)))
-		fmt.Fprintf(&picture, "by %d: %s\n", id, l.stock().Text(fmt.Sprintf("FROM lake.table_changes('%s', %d, %[2]d) ORDER BY ALL", table, id)))
+		rows := l.stock().Text(fmt.Sprintf("SELECT rowid, * FROM %s AT (VERSION => %d) ORDER BY ALL", table, id))
+		changes := l.stock().Text(fmt.Sprintf("FROM lake.table_changes('%s', %d, %[2]d) ORDER BY ALL", table, id))
+		fmt.Fprintf(&picture, "at %d: %s\nby %[1]d: %[3]s\n", id, rows, changes)
 	}
 	return picture.String()
 }

@@ -75,7 +75,7 @@ func (l *lake) race(step maintenance.Step, table, name, write string, writerFirs
 			l.t.Errorf("%s was refused: %v", name, err)
 		}
 	}
-	// A later delete shows marks that were left behind.
+	// A later delete shows deleted positions that were left behind.
 	both("DELETE FROM %s WHERE id IN (6, 150)")
 	const contents = "SELECT '%s', (SELECT count(*) FROM %s), list((id, v) ORDER BY id) FROM %[2]s"
 	l.expect(fmt.Sprintf(contents, name, table), l.stock().Text(fmt.Sprintf(contents, name, "memory."+table)))
@@ -113,7 +113,8 @@ func TestATagRacingExpiryInBothOrders(t *testing.T) {
 			defer tagger.Close()
 			tag := func(snapshot int64) error {
 				return session.Of(tagger).Catalog.WriteLocked(t.Context(), func(tx *catalog.Tx) error {
-					return state.AddTag(t.Context(), tx, state.Tag{Name: fmt.Sprint("v", snapshot), Snapshot: snapshot, Created: time.Now()})
+					tag := state.Tag{Name: fmt.Sprint("v", snapshot), Snapshot: snapshot, Created: time.Now()}
+					return state.AddTag(t.Context(), tx, tag)
 				})
 			}
 			// One tag commits between plan and apply. The other starts while the expiry's transaction is open.
@@ -169,7 +170,8 @@ func TestOverlappingRunsLeaveEachOthersTablesAlone(t *testing.T) {
 			other := newLake(t, l.place)
 			l.when(failpoint.BeforeFileWrite, func() {
 				report := other.run(checkpoint, defaults)
-				equal(t, "the other run's tables", fmt.Sprint(report.Flush.Tables[0].Status, " ", report.Flush.Tables[1].Status), "busy done")
+				equal(t, "the other run's tables",
+					fmt.Sprint(report.Flush.Tables[0].Status, " ", report.Flush.Tables[1].Status), "busy done")
 				_, err := other.try(checkpoint, defaults)
 				equal(t, "busy with nothing else to do", errors.Is(err, ducklake.ErrBusy), true)
 			})
@@ -261,7 +263,8 @@ func TestOneTablesConflictCostsNoOtherItsWork(t *testing.T) {
 	}
 	copies := 0
 	l.when(failpoint.BeforeFileWrite, func() {
-		if copies++; copies == 2 {
+		copies++
+		if copies == 2 {
 			l.exec("DELETE FROM b WHERE id = 1")
 		}
 	})

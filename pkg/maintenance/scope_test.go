@@ -80,7 +80,8 @@ func TestAnotherLakesFilesInTheDataPathAreNoOrphans(t *testing.T) {
 
 func TestAnOrphanOfTheTablesOwnColumnsIsDeleted(t *testing.T) {
 	l := localLake(t)
-	l.exec(`CREATE TABLE t AS SELECT id, {'a': [1.5::DECIMAL(9, 2)]} AS s, 1::HUGEINT AS h, now() AS "when", '{}'::JSON AS j FROM range(50) r(id)`)
+	l.exec(`CREATE TABLE t AS SELECT id, {'a': [1.5::DECIMAL(9, 2)]} AS s, 1::HUGEINT AS h, now() AS "when", '{}'::JSON AS j
+		FROM range(50) r(id)`)
 	orphan := l.stored()[0]
 	content, err := os.ReadFile(orphan)
 	must(t, err)
@@ -169,7 +170,8 @@ func TestAPlainCheckpointSparesATag(t *testing.T) {
 func TestAPlainCheckpointSparesFilesOfOthers(t *testing.T) {
 	l := localLake(t)
 	l.exec(`CREATE TABLE t (id BIGINT); CALL lake.set_option('delete_older_than', '0 seconds');
-		COPY (FROM range(50) r(id)) TO '@/a.parquet'; COPY (FROM range(50) r(id)) TO '@/b.parquet'; CALL ducklake_add_data_files('lake', 't', '@/?.parquet')`)
+		COPY (FROM range(50) r(id)) TO '@/a.parquet'; COPY (FROM range(50) r(id)) TO '@/b.parquet';
+		CALL ducklake_add_data_files('lake', 't', '@/?.parquet')`)
 	l.run(maintenance.Flush, defaults)
 	l.exec("CHECKPOINT; CHECKPOINT")
 	l.run(maintenance.Flush, defaults)

@@ -74,7 +74,8 @@ func (s *story) insert(table *storyTable, rows int) string {
 		values = append(values, column.value)
 	}
 	s.nextRow += rows
-	return fmt.Sprintf("INSERT INTO %s SELECT %s FROM range(%d, %d) r(id)", table.name, strings.Join(values, ", "), s.nextRow-rows, s.nextRow)
+	return fmt.Sprintf("INSERT INTO %s SELECT %s FROM range(%d, %d) r(id)",
+		table.name, strings.Join(values, ", "), s.nextRow-rows, s.nextRow)
 }
 
 // someRows is a few rows, which are inlined, or many, which are not.

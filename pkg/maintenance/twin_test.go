@@ -100,7 +100,8 @@ func rowsAt(l *lake, table, snapshot string) string {
 }
 
 func feedOf(l *lake, table, snapshot string) string {
-	return withoutBounds(l, fmt.Sprintf("SELECT snapshot_id - %s, * EXCLUDE (snapshot_id) FROM lake.table_changes('%s', %[1]s, %[1]s) ORDER BY ALL", snapshot, table))
+	const changes = "SELECT snapshot_id - %s, * EXCLUDE (snapshot_id) FROM lake.table_changes('%s', %[1]s, %[1]s) ORDER BY ALL"
+	return withoutBounds(l, fmt.Sprintf(changes, snapshot, table))
 }
 
 func (w *twins) commit(sql string) {
@@ -108,8 +109,12 @@ func (w *twins) commit(sql string) {
 	w.untouched.exec(sql)
 	w.log = append(w.log, sql)
 	w.kept.exec(sql)
-	c := &commit{snapshot: newest(w.kept), twin: newest(w.untouched), rows: map[string]string{}, feed: map[string]string{}, flushed: map[string]bool{}}
-	if w.log[len(w.log)-1] += " -- " + c.snapshot; c.twin == before {
+	c := &commit{
+		snapshot: newest(w.kept), twin: newest(w.untouched),
+		rows: map[string]string{}, feed: map[string]string{}, flushed: map[string]bool{},
+	}
+	w.log[len(w.log)-1] += " -- " + c.snapshot
+	if c.twin == before {
 		return
 	}
 	for _, table := range w.story.tables {
@@ -145,10 +150,12 @@ func (w *twins) maintain() {
 }
 
 func (w *twins) checkpoint(options maintenance.Options) {
-	const bounds = "FROM " + meta + "ducklake_table_column_stats SEMI JOIN (FROM " + meta + "ducklake_table WHERE end_snapshot IS NULL) USING (table_id) ORDER BY ALL"
+	const bounds = "FROM " + meta + "ducklake_table_column_stats " +
+		"SEMI JOIN (FROM " + meta + "ducklake_table WHERE end_snapshot IS NULL) USING (table_id) ORDER BY ALL"
 	before := w.kept.stock().Text(bounds)
 	report := w.kept.run(checkpoint, options)
-	if w.kept.expect(bounds, before); report.Flush == nil {
+	w.kept.expect(bounds, before)
+	if report.Flush == nil {
 		return
 	}
 	for _, c := range w.commits {

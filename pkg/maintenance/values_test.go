@@ -42,7 +42,8 @@ func TestLookupsFindBlobsAndZerosAfterAMerge(t *testing.T) {
 	for name, more := range writers {
 		t.Run(name, func(t *testing.T) {
 			l := localLake(t)
-			rows := "SELECT id, unhex('00ff0' || id) AS b, if(id = 101, '-0.0', id::VARCHAR)::DOUBLE AS x" + more + " FROM range(100, 160) r(id)"
+			rows := "SELECT id, unhex('00ff0' || id) AS b, if(id = 101, '-0.0', id::VARCHAR)::DOUBLE AS x" + more +
+				" FROM range(100, 160) r(id)"
 			l.exec("CREATE TABLE t AS " + rows)
 			for range 7 {
 				l.exec("INSERT INTO t " + rows)
@@ -67,7 +68,8 @@ func TestBothZerosSurviveAMerge(t *testing.T) {
 	}
 }
 
-const labels = `CREATE TABLE t AS SELECT id, 'v' || id AS label%s FROM range(50) r(id); INSERT INTO t SELECT id, 'v' || id%[1]s FROM range(50, 100) r(id)`
+const labels = `CREATE TABLE t AS SELECT id, 'v' || id AS label%s FROM range(50) r(id);
+	INSERT INTO t SELECT id, 'v' || id%[1]s FROM range(50, 100) r(id)`
 
 func TestAFileWithoutFieldIDsIsMergedAsTheExtensionReadsIt(t *testing.T) {
 	l := localLake(t)
@@ -76,7 +78,8 @@ func TestAFileWithoutFieldIDsIsMergedAsTheExtensionReadsIt(t *testing.T) {
 	l.exec("COPY (SELECT id, 'v' || id AS label FROM range(50) r(id)) TO '" + first + "'")
 	info, err := os.Stat(first)
 	must(t, err)
-	l.exec(fmt.Sprintf("UPDATE %sducklake_data_file SET file_size_bytes = %d, footer_size = NULL WHERE begin_snapshot = 1; DELETE FROM %[1]sducklake_file_column_stats", meta, info.Size()))
+	l.exec(fmt.Sprintf("UPDATE %sducklake_data_file SET file_size_bytes = %d, footer_size = NULL WHERE begin_snapshot = 1; "+
+		"DELETE FROM %[1]sducklake_file_column_stats", meta, info.Size()))
 	equal(t, "merged", l.run(maintenance.Compact, defaults).Compact.FilesReplaced, 2)
 	l.expect("SELECT count(*) FILTER (label = 'v' || id), sum(id) FROM t", "100|4950")
 }
@@ -147,7 +150,8 @@ func TestCompactionGivesOldFilesTheTablesBuckets(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := localLake(t)
-			l.exec("CREATE TABLE t (id INT, k INT);" + before + `INSERT INTO t SELECT i, i % 3 FROM range(40) r(i); DELETE FROM t WHERE id < 5;
+			l.exec("CREATE TABLE t (id INT, k INT);" + before + `INSERT INTO t SELECT i, i % 3 FROM range(40) r(i);
+				DELETE FROM t WHERE id < 5;
 				ALTER TABLE t ALTER id TYPE DOUBLE; ALTER TABLE t SET PARTITIONED BY (bucket(4, id))`)
 			l.detach() // it has cached bounds of the old type
 			want := l.picture("t", 2, 3, 4, 5)
@@ -175,7 +179,8 @@ func TestInlinedRowsStayFindableWhenTheirBucketColumnIsWidened(t *testing.T) {
 	for widened, flushed := range map[string]int64{"BIGINT": 8, "DOUBLE": 0, "DECIMAL(18, 2)": 0, "HUGEINT": 0} {
 		t.Run(widened, func(t *testing.T) {
 			l := localLake(t)
-			l.exec("CREATE TABLE t (id INT); ALTER TABLE t SET PARTITIONED BY (bucket(3, id)); INSERT INTO t FROM range(-4, 4); ALTER TABLE t ALTER id TYPE " + widened)
+			l.exec("CREATE TABLE t (id INT); ALTER TABLE t SET PARTITIONED BY (bucket(3, id)); " +
+				"INSERT INTO t FROM range(-4, 4); ALTER TABLE t ALTER id TYPE " + widened)
 			l.detach() // it has cached bounds of the old type
 			equal(t, "rows flushed", l.run(maintenance.Flush, defaults).Flush.Rows, flushed)
 			equal(t, "missed now and before", fmt.Sprint(l.missed("t"), l.missed("t AT (VERSION => 3)")), "[] []")
@@ -185,7 +190,8 @@ func TestInlinedRowsStayFindableWhenTheirBucketColumnIsWidened(t *testing.T) {
 
 func TestInlinedRowsOfAPromotedColumnAreFlushedWithItsNewType(t *testing.T) {
 	l := localLake(t)
-	l.exec(`CREATE TABLE t (x INT, s STRUCT(a INT)); INSERT INTO t VALUES (1, {'a': 1}), (2, NULL), (3, {'a': NULL}); DELETE FROM t WHERE x = 3;
+	l.exec(`CREATE TABLE t (x INT, s STRUCT(a INT)); INSERT INTO t VALUES (1, {'a': 1}), (2, NULL), (3, {'a': NULL});
+		DELETE FROM t WHERE x = 3;
 		ALTER TABLE t ALTER x TYPE DOUBLE; ALTER TABLE t ADD COLUMN s.b INT; CREATE TABLE later (i INT)`)
 	says(t, l.run(maintenance.Flush, defaults).Flush.Tables, "a finer type within the retained history")
 	l.run(maintenance.Expire, everything())

@@ -38,9 +38,11 @@ type registry struct {
 }
 
 var (
-	conda = registry{"micromamba", []string{"create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"}, "bin"}
-	npm   = registry{"npm", []string{"install", "--silent", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"}, "node_modules/.bin"}
-	pypi  = registry{"python3", []string{"-m", "pip", "install", "--quiet", "--target"}, "duckdb_cli"}
+	conda = registry{
+		"micromamba", []string{"create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"}, "bin",
+	}
+	npm  = registry{"npm", []string{"install", "--silent", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"}, "node_modules/.bin"}
+	pypi = registry{"python3", []string{"-m", "pip", "install", "--quiet", "--target"}, "duckdb_cli"}
 )
 
 // into is the registry for a package whose programs land in another folder.
@@ -53,7 +55,9 @@ var duckdbVersion = strings.TrimPrefix(extension.DuckDBVersion, "v")
 
 // The programs that the project uses.
 var (
-	Postgres  = Tool{Program: "initdb", Package: "postgresql=18", from: conda, elsewhere: "/usr/lib/postgresql/*/bin/initdb", Unprivileged: true}
+	Postgres = Tool{
+		Program: "initdb", Package: "postgresql=18", from: conda, elsewhere: "/usr/lib/postgresql/*/bin/initdb", Unprivileged: true,
+	}
 	SeaweedFS = Tool{Program: "weed", Package: "seaweedfs=4.18", from: conda}
 	Azurite   = Tool{Program: "azurite-blob", Package: "azurite@3.35.0", from: npm}
 	MySQL     = Tool{Program: "mysqld", Package: "mysql-server=9.6", from: conda, private: true, Unprivileged: true}
@@ -110,14 +114,14 @@ func (t Tool) Ensure(ctx context.Context) (string, error) {
 	return "", fmt.Errorf("%s was installed in %s but does not run", t.Program, prefix)
 }
 
-const installedMark = ".installed"
+const installedStamp = ".installed"
 
 func (t Tool) find(ctx context.Context, prefix string) (string, bool) {
 	var candidates []string
 	if !t.private {
 		candidates = append(candidates, t.Program)
 	}
-	if _, err := os.Stat(filepath.Join(prefix, installedMark)); err == nil {
+	if _, err := os.Stat(filepath.Join(prefix, installedStamp)); err == nil {
 		candidates = append(candidates, filepath.Join(prefix, t.from.bin, t.Program))
 	}
 	others, _ := filepath.Glob(t.elsewhere)
@@ -149,7 +153,7 @@ func (t Tool) install(ctx context.Context, client, prefix string) error {
 	if output, err := create.CombinedOutput(); err != nil {
 		return fmt.Errorf("installing %s: %w\n%s", t.Package, err, output)
 	}
-	return os.WriteFile(filepath.Join(prefix, installedMark), nil, 0o644)
+	return os.WriteFile(filepath.Join(prefix, installedStamp), nil, 0o644)
 }
 
 // cacheDir is outside root's home, which the account that runs PostgreSQL cannot enter.
