@@ -111,6 +111,8 @@ type checker struct {
 	misfit string
 	// inlinedRows are copies that a deep check has yet to measure.
 	inlinedRows []inlinedCopy
+	// inlinedRowIDs names the result of [audit.Audit.ExportInlinedRowIDs], in a deep check.
+	inlinedRowIDs string
 }
 
 // Run checks a lake and changes nothing. What it finds is in the report, not in the error.

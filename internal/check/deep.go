@@ -270,20 +270,13 @@ func (c *checker) checkRowIDs(ctx context.Context, table int64, live []int64) er
 	if err := c.loadDeletes(ctx, deletes); err != nil {
 		return err
 	}
-	// Inlined rows are read later than the files were, so as of the snapshot that the check began with.
-	inlinedIDs, err := catalog.Get(ctx, c.session.Catalog, func(tx *catalog.Tx) (string, error) {
-		return audit.Of(tx).ExportInlinedRowIDs(ctx, table, c.latest.ID)
-	})
-	if err != nil {
-		return err
-	}
 	query := `
 		WITH deleted(file, pos) AS (
 			SELECT ` + datafile.FileID + `, ` + datafile.Position + ` FROM ` + fileDeletes + `
 			UNION ALL SELECT file, pos FROM ` + c.inlinedDeletes + `),
 		visible AS (
 			SELECT id FROM ` + rowIDsTable + ` ANTI JOIN deleted USING (file, pos) WHERE ` + engine.Among("file", live) + `
-			UNION ALL FROM ` + inlinedIDs + `)
+			UNION ALL SELECT id FROM ` + c.inlinedRowIDs + ` WHERE of_table = ` + fmt.Sprint(table) + `)
 		SELECT count(*) FROM (SELECT id FROM visible GROUP BY ALL HAVING count(*) > 1)`
 	var twice int64
 	if err := c.conn.Get(ctx, query, &twice); err != nil {

@@ -222,3 +222,13 @@ func TestDamageInADroppedColumnIsAFinding(t *testing.T) {
 		t.Errorf("the finding is %+v", report.Findings[0])
 	}
 }
+
+func TestAnInlinedRowWithTheIDOfAStoredOneIsFound(t *testing.T) {
+	t.Parallel()
+	place := laketest.NewPlace(t, laketest.KindDuckDB)
+	stock(t, place, `CREATE TABLE t AS FROM range(100); INSERT INTO t VALUES (1); UPDATE @ducklake_inlined_data_1_1 SET row_id = 5;
+		CREATE TABLE other AS FROM range(100)`)
+	if report := expect(t, open(t, place), deep, "duplicate_row_ids"); report.Findings[0].Table != "main.t" {
+		t.Errorf("the finding is %+v", report.Findings[0])
+	}
+}

@@ -49,6 +49,11 @@ func (c *checker) checkInlined(ctx context.Context, tx *catalog.Tx) error {
 			return err
 		}
 	}
+	if c.options.Deep {
+		if c.inlinedRowIDs, err = audit.Of(tx).ExportInlinedRowIDs(ctx); err != nil {
+			return err
+		}
+	}
 	return c.checkSchemaVersions(ctx, tx)
 }
 

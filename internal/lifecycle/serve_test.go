@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/lakectl/lakectl/internal/check"
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
@@ -117,4 +118,23 @@ func measureCommits(b *testing.B, place laketest.Place, clients int) {
 	writers.Wait()
 	b.ReportMetric(float64(b.N-failed)/b.Elapsed().Seconds(), "commits/s")
 	b.ReportMetric(float64(failed), "failed")
+}
+
+func TestAServedCatalogIsCheckedAndRepaired(t *testing.T) {
+	file := seed(t, laketest.NewPlace(t, laketest.KindDuckDB))
+	stockExec(t, file, `INSERT INTO __ducklake_metadata_lake.ducklake_inlined_delete_1 VALUES (0, 3, 5);
+		UPDATE __ducklake_metadata_lake.ducklake_table_column_stats SET max_value = '79' WHERE column_id = 1`)
+	server, place := serve(t, file)
+	defer func() { must(0, server.Close()) }()
+	must(0, with(t, place, true, func(lake *ducklake.Lake) error {
+		report := must(check.Run(t.Context(), lake, check.Options{Deep: true}))
+		if found := report.Findings; len(found) != 2 || found[0].Code != "overlapping_deletes" || found[1].Code != "narrow_statistics" {
+			t.Errorf("the findings are %+v", found)
+		}
+		must(0, report.Repair(t.Context(), "", ""))
+		if again := must(check.Run(t.Context(), lake, check.Options{Deep: true})); len(again.Findings) > 0 {
+			t.Errorf("the repair left %+v", again.Findings)
+		}
+		return nil
+	}))
 }

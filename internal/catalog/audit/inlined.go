@@ -75,13 +75,13 @@ func (a Audit) ExportInlinedDeletes(ctx context.Context) (string, error) {
 	return exported, problem.During("read the inlined deletes", err)
 }
 
-// ExportInlinedRowIDs has one column, with the ids of a table's inlined rows at a snapshot.
-func (a Audit) ExportInlinedRowIDs(ctx context.Context, table, snapshot int64) (string, error) {
-	inlined, err := inventory.FindInlined(ctx, a.tx, table)
+// ExportInlinedRowIDs has every inlined row that is not deleted: of_table and id.
+func (a Audit) ExportInlinedRowIDs(ctx context.Context) (string, error) {
+	inlined, err := inventory.FindInlined(ctx, a.tx)
 	if err != nil {
 		return "", err
 	}
-	query := "SELECT row_id FROM " + inlined.Rows + " r WHERE " + catalog.VisibleAt("r", snapshot)
+	query := "SELECT table_id AS of_table, row_id AS id FROM " + inlined.Rows + " r WHERE " + catalog.VisibleAt("r", catalog.Present)
 	exported, err := a.sql.Export(ctx, "lakectl_check_inlined_ids", query)
 	return exported, problem.During("read the ids of inlined rows", err)
 }
