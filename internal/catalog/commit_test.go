@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/laketest"
 )
@@ -84,7 +85,8 @@ func TestRacingCommitsEachGetTheirOwnSnapshot(t *testing.T) {
 				for range each {
 					if _, err := fork.Commit(t.Context(), func(commit *Commit) error {
 						snapshot := commit.Begin(SnapshotInfo{})
-						return commit.Insert(t.Context(), "ducklake_column_mapping", [][]any{{commit.NewFileID(), snapshot.ID, ""}})
+						mapping := backend.NewRows("ducklake_column_mapping", "mapping_id", "table_id", "type")
+						return commit.sql.InsertRows(t.Context(), mapping.Add(commit.NewFileID(), snapshot.ID, ""))
 					}); err != nil {
 						return err
 					}
@@ -93,7 +95,8 @@ func TestRacingCommitsEachGetTheirOwnSnapshot(t *testing.T) {
 			})
 		}
 		must(t, group.Wait())
-		got, err := engine.Column[string](t.Context(), c.Conn(), "SELECT table_id || ':' || mapping_id FROM ducklake_column_mapping ORDER BY table_id")
+		const query = "SELECT table_id || ':' || mapping_id FROM ducklake_column_mapping ORDER BY table_id"
+		got, err := engine.Column[string](t.Context(), c.db.Local(), query)
 		must(t, err)
 		var want []string
 		for i := 1; i <= writers*each; i++ {
@@ -128,14 +131,14 @@ func TestATransactionSeesItsOwnNativeWritesInEitherAttachMode(t *testing.T) {
 			}
 			name := fmt.Sprint("lakectl_probe", i)
 			must(t, c.Write(ctx, func(tx *Tx) error {
-				must(t, tx.CreateTable(ctx, name, "n BIGINT"))
+				must(t, tx.sql.CreateTable(ctx, name, "n BIGINT"))
 				return nil
 			}))
 			must(t, c.Write(ctx, func(tx *Tx) error {
-				has, err := tx.Has(ctx, name)
+				has, err := tx.sql.Has(ctx, name)
 				must(t, err)
-				must(t, tx.NativeExec(ctx, "INSERT INTO "+tx.NativeTable(name)+" VALUES (7)"))
-				seen, err := engine.Column[int](ctx, tx.Conn, "FROM "+name)
+				must(t, tx.sql.NativeExec(ctx, "INSERT INTO "+tx.sql.NativeTable(name)+" VALUES (7)"))
+				seen, err := engine.Column[int](ctx, tx.sql.Conn, "FROM "+name)
 				if !has || !slices.Equal(seen, []int{7}) {
 					t.Errorf("mode %d: has %v, rows %v", i, has, seen)
 				}

@@ -15,8 +15,9 @@ var fullPath = resolve("f", "d.dir")
 
 // resolve is SQL for a row's path, which may be relative to base.
 func resolve(alias, base string) string {
-	return fmt.Sprintf("CASE WHEN %[1]s.path IS NULL THEN %[2]s WHEN %[1]s.path_is_relative::BOOLEAN THEN %[2]s || %[1]s.path ELSE %[1]s.path END",
-		alias, base)
+	return fmt.Sprintf(`CASE WHEN %[1]s.path IS NULL THEN %[2]s
+		WHEN %[1]s.path_is_relative::BOOLEAN THEN %[2]s || %[1]s.path
+		ELSE %[1]s.path END`, alias, base)
 }
 
 // stored splits a full path as the catalog keeps it: relative to dir if it lies there.

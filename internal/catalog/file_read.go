@@ -97,7 +97,8 @@ func (f Files) ToFlush(ctx context.Context, tables []int64) (map[int64][]FileSta
 		return nil, err
 	}
 	hasInlined := engine.Among("f.data_file_id", slices.Collect(maps.Keys(inlined)))
-	const misdated = "f.partial_max IS NOT NULL AND f.data_file_id IN (SELECT data_file_id FROM ducklake_delete_file WHERE partial_max IS NULL)"
+	const misdated = `f.partial_max IS NOT NULL
+		AND f.data_file_id IN (SELECT data_file_id FROM ducklake_delete_file WHERE partial_max IS NULL)`
 	return f.statesWhere(ctx, OfTables("f", tables)+" AND ("+hasInlined+" OR "+misdated+")", inlined)
 }
 
@@ -126,10 +127,11 @@ func (f Files) statesWhere(ctx context.Context, condition string, inlined map[in
 // A delete file that takes over earlier deletes begins with the first of them, and has its own snapshot as PartialMax.
 func (f Files) WrittenIn(ctx context.Context, snapshots []int64) ([]File, error) {
 	begins := f.sql.AmongIDs("begin_snapshot", snapshots)
+	takesOver := f.sql.AmongIDs("partial_max", snapshots)
 	written := f.sql.Native(fmt.Sprintf(`
 		SELECT data_file_id AS id, table_id, path, path_is_relative FROM %s WHERE %s
 		UNION ALL SELECT delete_file_id, table_id, path, path_is_relative FROM %s WHERE %[2]s OR %[4]s`,
-		f.sql.NativeTable("ducklake_data_file"), begins, f.sql.NativeTable("ducklake_delete_file"), f.sql.AmongIDs("partial_max", snapshots)))
+		f.sql.NativeTable("ducklake_data_file"), begins, f.sql.NativeTable("ducklake_delete_file"), takesOver))
 	var found bool
 	if err := f.sql.Get(ctx, "SELECT count(*) > 0 FROM "+written, &found); err != nil || !found {
 		return nil, err

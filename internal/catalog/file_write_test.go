@@ -63,7 +63,8 @@ func TestAReplacementTakesAllOfTheOldFileWithIt(t *testing.T) {
 			written.Path, written.Checksum = table.Dir+"copy.parquet", "new"
 			must(t, os.Link(old.Path, written.Path))
 			added := NewFile{Written: written, Origin: Origin{FirstRowID: old.RowIDStart, FirstInserted: old.Begin}}
-			released, err := commit.ReplaceFiles(t.Context(), Replacement{Table: table, Replaced: []FileState{old}, Added: []NewFile{added}})
+			replacement := Replacement{Table: table, Replaced: []FileState{old}, Added: []NewFile{added}}
+			released, err := commit.ReplaceFiles(t.Context(), replacement)
 			if err != nil || len(released) != 2 {
 				t.Errorf("released %v, with the error %v", released, err)
 			}

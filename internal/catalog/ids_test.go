@@ -27,14 +27,14 @@ func TestRemovingManyFilesLeavesExactlyTheOthers(t *testing.T) {
 					removed = append(removed, id)
 				}
 			}
-			must(t, c.Write(ctx, func(tx *Tx) error { return tx.AddDataFiles(ctx, "", files) }))
-			must(t, c.Write(ctx, func(tx *Tx) error { return tx.RemoveDataFiles(ctx, removed) }))
+			must(t, c.Write(ctx, func(tx *Tx) error { return tx.Files().insertData(ctx, nil, files) }))
+			must(t, c.Write(ctx, func(tx *Tx) error { return tx.Files().remove(ctx, removal{data: removed}) }))
 			for _, table := range []string{"ducklake_data_file", "ducklake_file_column_stats"} {
-				left, err := engine.Column[int64](ctx, c.Conn(), "SELECT data_file_id FROM "+table+" ORDER BY 1 DESC")
+				left, err := engine.Column[int64](ctx, c.db.Local(), "SELECT data_file_id FROM "+table+" ORDER BY 1 DESC")
 				if err != nil || !slices.Equal(left, spared) {
 					t.Errorf("%s has %d rows, want %d; error %v", table, len(left), len(spared), err)
 				}
-				must(t, c.Write(ctx, func(tx *Tx) error { return tx.DeleteByID(ctx, table, "data_file_id", spared) }))
+				must(t, c.Write(ctx, func(tx *Tx) error { return tx.sql.DeleteByID(ctx, table, "data_file_id", spared) }))
 			}
 		}
 	})

@@ -87,8 +87,10 @@ func (i Inlined) Rows(ctx context.Context, tables []int64, upTo, mostVersions in
 	var queries []string
 	for n, rows := range all {
 		if rows.Tally.Rows > mostVersions && rows.AnyDeleted() {
-			const query = "SELECT %d AS n, %s, count(*) AS versions FROM %s WHERE %s IS NOT NULL AND %s GROUP BY %[2]s HAVING count(*) > %[6]d"
-			queries = append(queries, fmt.Sprintf(query, n, names.RowID, i.sql.NativeTable(rows.Name), names.End, rows.condition(names), mostVersions))
+			queries = append(queries, fmt.Sprintf(`
+				SELECT %d AS n, %s, count(*) AS versions FROM %s
+				WHERE %s IS NOT NULL AND %s GROUP BY %[2]s HAVING count(*) > %[6]d`,
+				n, names.RowID, i.sql.NativeTable(rows.Name), names.End, rows.condition(names), mostVersions))
 		}
 	}
 	err = i.sql.SelectUnion(ctx, queries, func(row engine.Row) error {
@@ -153,11 +155,12 @@ func (c *Catalog) InlinedRowsFrom(rows InlinedRows, columns []Column) string {
 	return "(SELECT " + strings.Join(values, ", ") + " FROM " + table + " WHERE " + rows.condition(names) + ")"
 }
 
+// Selector is SQL over the value of a column.
+type Selector func(column Column, value string) string
+
 // Scan reads the rows. Each has its id, the snapshot that inserted it, an expression
 // over the value of each of the inlined table's own columns, and the snapshot that deleted it.
-func (i Inlined) Scan(
-	ctx context.Context, rows InlinedRows, columns []Column, expression func(column Column, value string) string, each func(engine.Row) error,
-) error {
+func (i Inlined) Scan(ctx context.Context, rows InlinedRows, columns []Column, expression Selector, each func(engine.Row) error) error {
 	names := i.tx.format.Inlined
 	values := []string{names.RowID, names.Begin}
 	read := []string{names.RowID, names.Begin}

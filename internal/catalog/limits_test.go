@@ -39,7 +39,8 @@ func expectMessages(t *testing.T, place laketest.Place, want string) {
 	laketest.Stock(t, place).Expect("SELECT commit_message FROM lake.snapshots() WHERE snapshot_id > 0", want)
 }
 
-// breakingCommit returns the place behind a proxy that gives the first commit of a snapshot the fate, and then lets through what after allows.
+// breakingCommit returns the place behind a proxy that gives the first commit of a snapshot the fate,
+// and then lets through what after allows.
 func breakingCommit(t *testing.T, place laketest.Place, fate, after laketest.Fate) laketest.Place {
 	var armed, struck atomic.Bool
 	decide := func(body []byte) laketest.Fate {

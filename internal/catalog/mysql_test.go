@@ -41,8 +41,12 @@ func TestMySQLChangesJustTheRowsThatDuckDBChooses(t *testing.T) {
 		if _, err := table.Delete(ctx, tx.sql, "name = 'E' OR name IS NULL AND id IN (SELECT max(id) FROM lakectl_names)"); err != nil {
 			return err
 		}
-		update := backend.Update{Table: table.Name, Set: map[string]string{"id": "t.id + step"}, From: "range(10, 11) r(step)", Where: "name > 'f'"}
-		return tx.sql.Update(ctx, update)
+		return tx.sql.Update(ctx, backend.Update{
+			Table: table.Name,
+			Set:   map[string]string{"id": "t.id + step"},
+			From:  "range(10, 11) r(step)",
+			Where: "name > 'f'",
+		})
 	}
 
 	refused := errors.New("refused")

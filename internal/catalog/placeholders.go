@@ -4,7 +4,8 @@ import "regexp"
 
 // PlaceholderPattern matches the words that the extension replaces in all SQL that it sends to the catalog. It replaces
 // them inside users' text too: in names, comments, inlined rows, bounds, partition values and the constants of filters.
-const PlaceholderPattern = `\{(?:SNAPSHOT_ID|SCHEMA_VERSION|NEXT_CATALOG_ID|NEXT_FILE_ID|AUTHOR|COMMIT_MESSAGE|COMMIT_EXTRA_INFO|DATA_PATH|` +
+const PlaceholderPattern = `\{(?:SNAPSHOT_ID|SCHEMA_VERSION|NEXT_CATALOG_ID|NEXT_FILE_ID|` +
+	`AUTHOR|COMMIT_MESSAGE|COMMIT_EXTRA_INFO|DATA_PATH|` +
 	`METADATA_(?:CATALOG|CATALOG_NAME_LITERAL|CATALOG_NAME_IDENTIFIER|SCHEMA_NAME_LITERAL|SCHEMA_ESCAPED|PATH))\}`
 
 var placeholder = regexp.MustCompile(PlaceholderPattern)

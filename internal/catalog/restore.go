@@ -72,7 +72,8 @@ func copyOf(table dumpedTable, location Location) (tableCopy backend.TableCopy, 
 	for _, column := range table.columns {
 		sqlType, value := backend.StoreInlined(location, column.name, column.sqlType)
 		if sqlType == "" {
-			return tableCopy, problem.New("a %s catalog cannot hold the column %s of type %s", location.Kind, DisplayName(column.name), column.sqlType)
+			const message = "a %s catalog cannot hold the column %s of type %s"
+			return tableCopy, problem.New(message, location.KindName(), DisplayName(column.name), column.sqlType)
 		}
 		definitions = append(definitions, engine.Ident(column.name)+" "+sqlType)
 		values = append(values, value+" AS "+engine.Ident(column.name))

@@ -56,7 +56,8 @@ func (l *ScratchLake) AddTable(ctx context.Context, columns []Column, files []Da
 	if err != nil {
 		return "", err
 	}
-	table := backend.NewRows("ducklake_table", "table_id", "table_uuid", "begin_snapshot", "schema_id", "table_name", "path", "path_is_relative")
+	table := backend.NewRows("ducklake_table",
+		"table_id", "table_uuid", "begin_snapshot", "schema_id", "table_name", "path", "path_is_relative")
 	table.Add(l.tables, uuid.NewString(), 0, 0, name, "", true)
 	snapshot := backend.NewRows("ducklake_snapshot", "snapshot_id", "schema_version", "next_catalog_id", "next_file_id")
 	snapshot.Add(futureSnapshot+l.tables, l.tables, l.tables+1, l.mappings)

@@ -79,8 +79,8 @@ func (s State) version(ctx context.Context) (string, error) {
 	if err != nil || stored == "" || stored == liveStateVersion || stored == retiredStateVersion {
 		return stored, err
 	}
-	return "", problem.New("the lake's lakectl_* tables have version %s, and this lakectl knows up to version %s", stored, retiredStateVersion).
-		Hint("install a newer lakectl")
+	const message = "the lake's lakectl_* tables have version %s, and this lakectl knows up to version %s"
+	return "", problem.New(message, stored, retiredStateVersion).Hint("install a newer lakectl")
 }
 
 // Value returns a named value, or "".

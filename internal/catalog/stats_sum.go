@@ -40,7 +40,8 @@ func (s Stats) Sum(ctx context.Context, groups [][]DataFile) ([]map[int64]StatsS
 	list := func(numbers []int64) string { return "unnest('[" + engine.Integers(numbers) + "]'::BIGINT[])" }
 	rowsWhere := func(condition string) string { return "coalesce(sum(size) FILTER (" + condition + "), 0)::BIGINT" }
 	magnitude := func(bound string) string {
-		return fmt.Sprintf("coalesce(TRY_CAST(%[1]s AS DOUBLE), epoch(TRY_CAST(%[1]s AS TIMESTAMP)), epoch(TRY_CAST(%[1]s AS DATE)))", bound)
+		const asNumber = "coalesce(TRY_CAST(%[1]s AS DOUBLE), epoch(TRY_CAST(%[1]s AS TIMESTAMP)), epoch(TRY_CAST(%[1]s AS DATE)))"
+		return fmt.Sprintf(asNumber, bound)
 	}
 	sumsUp := []string{
 		rowsWhere("null_count IS NOT NULL"),

@@ -30,8 +30,9 @@ func (s Stats) addRows(ctx context.Context, table, rows, size, nextRowID int64) 
 		return s.sql.InsertRows(ctx, row.Add(table, rows, nextRowID, size))
 	}
 	return s.sql.NativeExec(ctx,
-		fmt.Sprintf("UPDATE %s SET record_count = record_count + %d, next_row_id = %d, file_size_bytes = file_size_bytes + %d WHERE table_id = %d",
-			stats, rows, nextRowID, size, table),
+		fmt.Sprintf(`
+			UPDATE %s SET record_count = record_count + %d, next_row_id = %d, file_size_bytes = file_size_bytes + %d
+			WHERE table_id = %d`, stats, rows, nextRowID, size, table),
 		fmt.Sprintf("DELETE FROM %s WHERE table_id = %d", s.sql.NativeTable("ducklake_table_column_stats"), table),
 	)
 }

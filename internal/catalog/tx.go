@@ -12,7 +12,6 @@ import (
 // Tx is a catalog transaction. It runs no SQL of its caller's: what it can do is grouped by subject.
 type Tx struct {
 	handle
-	*transitional
 	sql     *backend.Tx
 	catalog *Catalog
 	format  *format.Format
@@ -24,7 +23,7 @@ type Tx struct {
 type handle = backend.Handle
 
 func (c *Catalog) newTx(sql *backend.Tx) *Tx {
-	return &Tx{handle: backend.HandleOn(sql), transitional: sql, sql: sql, catalog: c, format: c.format()}
+	return &Tx{handle: backend.HandleOn(sql), sql: sql, catalog: c, format: c.format()}
 }
 
 // format is the lake's. One that lakectl cannot work on is only read as far as its settings, or copied.

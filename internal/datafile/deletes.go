@@ -39,9 +39,11 @@ func (f *Files) ReadDeletes(ctx context.Context, into string, files []catalog.De
 			continue
 		}
 		// Positions are the second column, whatever its name. A mark counts only once its file is visible.
-		selects = append(selects, fmt.Sprintf(`SELECT %d, #2, greatest(%s, %d) FROM (
-			FROM read_parquet(%s, hive_partitioning = false%s) UNION ALL BY NAME SELECT NULL::BIGINT AS %[2]s WHERE false)`,
-			file.DataFileID, flatfile.SnapshotColumn, file.Begin, engine.Literal(noGlob(file.Path)), keyOption(", encryption_config = ", file.Key)))
+		positions := ReadParquet([]string{file.Path}, keyOption(", encryption_config = ", file.Key))
+		selects = append(selects, fmt.Sprintf(`
+			SELECT %d, #2, greatest(%s, %d)
+			FROM (FROM %s UNION ALL BY NAME SELECT NULL::BIGINT AS %[2]s WHERE false)`,
+			file.DataFileID, flatfile.SnapshotColumn, file.Begin, positions))
 	}
 	const perStatement = 64
 	for some := range slices.Chunk(selects, perStatement) {
@@ -76,7 +78,8 @@ func (f *Files) readVector(ctx context.Context, into string, file catalog.Delete
 
 // WritePositions is [Files.WriteDeletes] for marks of one snapshot that is not yet known. The caller sets Begin.
 func (f *Files) WritePositions(ctx context.Context, to Target, data catalog.DataFile, marks string) (catalog.DeleteFile, error) {
-	query := fmt.Sprintf("SELECT DISTINCT %s AS file_path, %s::BIGINT AS pos FROM %s ORDER BY pos", engine.Literal(data.Path), Position, marks)
+	query := fmt.Sprintf("SELECT DISTINCT %s AS file_path, %s::BIGINT AS pos FROM %s ORDER BY pos",
+		engine.Literal(data.Path), Position, marks)
 	ids := fmt.Sprintf("{file_path: %d, pos: %d}", deletePathField, deletePosField)
 	file, _, err := f.copy(ctx, to.withoutOptions(), "-delete.parquet", query, ids)
 	return catalog.DeleteFile{File: file, DataFileID: data.ID, Format: "parquet"}, err

@@ -75,20 +75,23 @@ func (t *tally) Executor() duckdb.ScalarFuncExecutor {
 	bind := func(ctx context.Context, _ []duckdb.ScalarUDFArg) (context.Context, error) {
 		return context.WithoutCancel(ctx), nil
 	}
-	return duckdb.ScalarFuncExecutor{ScalarBinder: bind, ChunkContextExecutor: func(_ context.Context, chunk *duckdb.ChunkIteratorState) error {
-		var rows, sum uint64
-		for row, err := range chunk.Rows() {
-			if err == nil {
-				err = row.SetResult(true)
-			}
-			if err != nil {
-				return err
-			}
-			hash, _ := (*row.GetValuePtr(0)).(uint64)
-			rows, sum = rows+1, sum+hash
+	return duckdb.ScalarFuncExecutor{ScalarBinder: bind, ChunkContextExecutor: t.add}
+}
+
+func (t *tally) add(_ context.Context, chunk *duckdb.ChunkIteratorState) error {
+	var rows, sum uint64
+	for row, err := range chunk.Rows() {
+		if err != nil {
+			return err
 		}
-		t.rows.Add(rows)
-		t.sum.Add(sum)
-		return nil
-	}}
+		if err := row.SetResult(true); err != nil {
+			return err
+		}
+		hash, _ := (*row.GetValuePtr(0)).(uint64)
+		rows++
+		sum += hash
+	}
+	t.rows.Add(rows)
+	t.sum.Add(sum)
+	return nil
 }

@@ -41,7 +41,8 @@ func fieldAs(field catalog.Column, older []catalog.Column, access func(catalog.C
 			}
 			return item + ".value"
 		})
-		value = fmt.Sprintf("map_from_entries(list_transform(map_entries(%s), lambda %s: row(%s)))", value, item, strings.Join(values, ", "))
+		entries := fmt.Sprintf("list_transform(map_entries(%s), lambda %s: row(%s))", value, item, strings.Join(values, ", "))
+		value = "map_from_entries(" + entries + ")"
 	}
 	return "CAST(" + value + " AS " + field.SQLType() + ")"
 }

@@ -41,7 +41,8 @@ func MeasureRows(ctx context.Context, conn *engine.Conn, columns []catalog.Colum
 		}
 	}
 	// The hash makes DuckDB decode the values that no aggregate needs.
-	query := fmt.Sprintf("SELECT %s, count(*), bit_xor(hash(%s)), %s FROM %s GROUP BY 1", FileID, strings.Join(names, ", "), strings.Join(aggregates, ", "), scan)
+	query := fmt.Sprintf("SELECT %s, count(*), bit_xor(hash(%s)), %s FROM %s GROUP BY 1",
+		FileID, strings.Join(names, ", "), strings.Join(aggregates, ", "), scan)
 	all := map[int64]Measured{}
 	return all, conn.Select(ctx, query, func(row engine.Row) error {
 		var file int64
@@ -82,7 +83,8 @@ func measures(top, leaf catalog.Column) []string {
 		value += "::VARCHAR"
 	case kind == "timestamptz": // whose own text depends on the zone, and fails for the last moments there are
 		bound = func(aggregate string) string {
-			return fmt.Sprintf("if(isfinite(%[1]s(%[2]s)), make_timestamp(epoch_us(%[1]s(%[2]s)))::VARCHAR || '+00', %[1]s(%[2]s)::VARCHAR)", aggregate, value)
+			return fmt.Sprintf("if(isfinite(%[1]s), make_timestamp(epoch_us(%[1]s))::VARCHAR || '+00', %[1]s::VARCHAR)",
+				aggregate+"("+value+")")
 		}
 	}
 	return []string{count, bound("min"), bound("max"), hasNaN}

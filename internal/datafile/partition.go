@@ -44,14 +44,16 @@ func NewPartitionerFor(partitioning catalog.Partitioning, columns, older []catal
 		case transform == "identity":
 			value, folder = source, column.Name
 		case transform == "bucket" && err == nil && buckets > 0:
-			value, p.Buckets = fmt.Sprintf("((murmur3_32(%s) & 2147483647) %% %d)", source, buckets), true
+			value = fmt.Sprintf("((murmur3_32(%s) & 2147483647) %% %d)", source, buckets)
+			p.Buckets = true
 		case !slices.Contains([]string{"year", "month", "day", "hour"}, transform):
 			return Partitioner{}, fmt.Errorf("the partition transform %q is unknown", key.Transform)
 		}
 		if slices.ContainsFunc(p.folders, func(used string) bool { return engine.SameName(used, folder) }) {
 			folder += "_" + column.Name
 		}
-		p.values, p.folders = append(p.values, value+"::VARCHAR"), append(p.folders, folder)
+		p.values = append(p.values, value+"::VARCHAR")
+		p.folders = append(p.folders, folder)
 	}
 	return p, nil
 }

@@ -125,14 +125,16 @@ func (f *Files) haveFieldIDs(ctx context.Context, files []catalog.DataFile) (hav
 		return true, nil
 	}
 	// Each file's root is the one element that needs none.
-	err = f.conn.Get(ctx, fmt.Sprintf("SELECT count(*) - count(field_id) <= %d FROM parquet_schema([%s])", len(paths), engine.Literals(paths)), &have)
+	query := fmt.Sprintf("SELECT count(*) - count(field_id) <= %d FROM parquet_schema([%s])", len(paths), engine.Literals(paths))
+	err = f.conn.Get(ctx, query, &have)
 	return have, err
 }
 
 func (s Source) plainScan() string {
 	var fields, names []string
 	field := func(id int64, name, kind, fallback string) {
-		fields = append(fields, fmt.Sprintf("%d: {name: '%s', type: %s, default_value: %s::VARCHAR}", id, name, engine.Literal(kind), fallback))
+		const entry = "%d: {name: '%s', type: %s, default_value: %s::VARCHAR}"
+		fields = append(fields, fmt.Sprintf(entry, id, name, engine.Literal(kind), fallback))
 	}
 	for _, column := range s.Columns {
 		field(column.ID, Name(column), column.SQLType(), defaultText(column))

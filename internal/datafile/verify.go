@@ -68,7 +68,9 @@ func (f *Files) WriteExact(ctx context.Context, to Target, content Content) (cat
 // WriteVerified is [Files.Write] followed by [Files.ReadBack]. content.From has [RowID] and [Born] whether
 // or not they are stored, and complete says in the file's catalog row what the file itself does not.
 // abandoned names the files that it wrote in vain.
-func (f *Files) WriteVerified(ctx context.Context, to Target, content Content, complete func(*catalog.DataFile)) (file catalog.DataFile, abandoned []string, err error) {
+func (f *Files) WriteVerified(
+	ctx context.Context, to Target, content Content, complete func(*catalog.DataFile),
+) (file catalog.DataFile, abandoned []string, err error) {
 	var digest string
 	if err := f.conn.Get(ctx, "SELECT "+Digest(content.Columns)+" FROM (FROM "+content.From+")", &digest); err != nil {
 		return file, nil, err

@@ -107,8 +107,9 @@ func (f *Files) Write(ctx context.Context, to Target, content Content) (catalog.
 	to.unordered = to.unordered || content.Unordered
 	to.options = slices.Concat(to.options, f.optionsFor(to, content))
 	file, stats, err := f.copy(ctx, to, ".parquet", query, "{"+strings.Join(ids, ", ")+"}")
-	file.PartialMax = stats[engine.Ident(flatfile.SnapshotColumn)].number("max")
-	if err == nil && stats[engine.Ident(flatfile.RowIDColumn)].number("null_count").V+stats[engine.Ident(flatfile.SnapshotColumn)].number("null_count").V > 0 {
+	rowIDs, snapshots := stats[engine.Ident(flatfile.RowIDColumn)], stats[engine.Ident(flatfile.SnapshotColumn)]
+	file.PartialMax = snapshots.number("max")
+	if err == nil && rowIDs.number("null_count").V+snapshots.number("null_count").V > 0 {
 		err = problem.New("some of the rows have no row id or snapshot").Hint("`lakectl check` says which files are affected")
 	}
 	return catalog.DataFile{File: file, Stats: stats.ofColumns(content.Columns)}, err
@@ -171,7 +172,8 @@ func (f *Files) copy(ctx context.Context, to Target, suffix, query, ids string) 
 		key := sha256.Sum256([]byte(cmp.Or(to.KeySeed, rand.Text()) + suffix))
 		file.Key = base64.StdEncoding.EncodeToString(key[:16])
 	}
-	options := append([]string{"FORMAT parquet, USE_TMP_FILE false, RETURN_STATS, GEOPARQUET_VERSION 'NONE', FIELD_IDS " + ids}, to.options...)
+	const always = "FORMAT parquet, USE_TMP_FILE false, RETURN_STATS, GEOPARQUET_VERSION 'NONE'"
+	options := append([]string{always, "FIELD_IDS " + ids}, to.options...)
 	var stats duckdb.OrderedMap
 	write := func() error {
 		return f.conn.Get(ctx, fmt.Sprintf("COPY (%s) TO %s (%s%s)",

@@ -14,8 +14,10 @@ type Failures struct {
 
 // Add counts a table, which has failed unless err is nil.
 func (f *Failures) Add(table string, err error) {
-	if f.tables++; err != nil {
-		f.names, f.errs = append(f.names, table), append(f.errs, err)
+	f.tables++
+	if err != nil {
+		f.names = append(f.names, table)
+		f.errs = append(f.errs, err)
 	}
 }
 

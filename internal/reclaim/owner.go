@@ -57,7 +57,8 @@ func CheckOwner(ctx context.Context, c *catalog.Catalog, store *storage.Client) 
 	case !logged:
 		refusal = problem.New("this catalog is a copy or a restored backup: it does not know the last maintenance run in %s", dataPath)
 	case marker.DataPath == o.own.DataPath && restored:
-		refusal = problem.New("this catalog is a copy or a restored backup: the data path %s belongs to another database called %s", dataPath, marker.Catalog)
+		const message = "this catalog is a copy or a restored backup: the data path %s belongs to another database called %s"
+		refusal = problem.New(message, dataPath, marker.Catalog)
 	default:
 		o.Settled = marker.Catalog == o.own.Catalog && marker.DataPath == o.own.DataPath
 		return o, nil
@@ -67,7 +68,8 @@ func CheckOwner(ctx context.Context, c *catalog.Catalog, store *storage.Client) 
 	return o, nil
 }
 
-// checkHistory reports whether the catalog has logged the marker's run, and whether it was restored from a dump since the marker was written.
+// checkHistory reports whether the catalog has logged the marker's run,
+// and whether it was restored from a dump since the marker was written.
 func checkHistory(ctx context.Context, c *catalog.Catalog, marker *Marker, own Marker) (logged, restored bool, err error) {
 	logged = true
 	err = c.Read(ctx, func(tx *catalog.Tx) (err error) {

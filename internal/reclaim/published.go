@@ -21,12 +21,14 @@ func Withdraw(ctx context.Context, store *storage.Client, dir string, marker Mar
 		return err
 	}
 	if found == nil || found.LakeID != marker.LakeID || found.Catalog != marker.Catalog {
-		return problem.New("%s is no longer marked as a published copy of this lake, so nothing was deleted there", dir).Hint("publish to an empty folder")
+		return problem.New("%s is no longer marked as a published copy of this lake, so nothing was deleted there", dir).
+			Hint("publish to an empty folder")
 	}
 	failures := store.Delete(ctx, paths)
 	if len(failures) > 0 {
 		first := slices.Min(slices.Collect(maps.Keys(failures)))
-		return problem.New("%s of earlier runs could not be deleted, and may show rows that the lake no longer has: %v", units.Plural(len(failures), "file"), failures[first]).
+		const message = "%s of earlier runs could not be deleted, and may show rows that the lake no longer has: %v"
+		return problem.New(message, units.Plural(len(failures), "file"), failures[first]).
 			Hint("check the permissions, and run the command again").Kind(problem.ErrPartial)
 	}
 	for _, path := range paths {

@@ -15,7 +15,8 @@ import (
 // renewalPeriod is how often credentials that lapse are asked for again. The SDK answers from its cache until they are about to.
 const renewalPeriod = 15 * time.Second
 
-// httpRetries has DuckDB try a request for 15 seconds and not for one, so that it outlasts throttling. It cannot tell that from a dead endpoint.
+// httpRetries has DuckDB try a request for 15 seconds and not for one, so that it outlasts throttling.
+// It cannot tell that from a dead endpoint.
 const httpRetries = "SET GLOBAL http_retries = 6; SET GLOBAL http_retry_wait_ms = 500; SET GLOBAL http_retry_backoff = 2"
 
 // Access hands an engine the extensions and credentials that remote paths need, and keeps the credentials fresh.
@@ -85,7 +86,8 @@ func (a *Access) grant(ctx context.Context, scheme string) error {
 		if err != nil {
 			return err
 		}
-		return a.engine.SetSecret(ctx, engine.Secret{Name: "lakectl_azure", Type: "azure", Hidden: [][2]string{{"CONNECTION_STRING", connection}}})
+		hidden := [][2]string{{"CONNECTION_STRING", connection}}
+		return a.engine.SetSecret(ctx, engine.Secret{Name: "lakectl_azure", Type: "azure", Hidden: hidden})
 	}
 	return nil
 }
@@ -104,7 +106,8 @@ func (a *Access) grantS3(ctx context.Context) error {
 	if access.Expires.IsZero() {
 		return a.engine.SetSecret(ctx, secret)
 	}
-	// A transaction keeps the secret that it began with. What that lacks is read from the settings, afresh for each file and after a refusal.
+	// A transaction keeps the secret that it began with.
+	// What that lacks is read from the settings, afresh for each file and after a refusal.
 	secret.Hidden = nil
 	if err := errors.Join(a.engine.SetSecret(ctx, secret), a.setS3Keys(ctx, access)); err != nil {
 		return err
@@ -117,7 +120,11 @@ func (a *Access) grantS3(ctx context.Context) error {
 
 func (a *Access) setS3Keys(ctx context.Context, access storage.S3Access) error {
 	var statements []string
-	for _, setting := range [][2]string{{"s3_access_key_id", access.KeyID}, {"s3_secret_access_key", access.Secret}, {"s3_session_token", access.SessionToken}} {
+	for _, setting := range [][2]string{
+		{"s3_access_key_id", access.KeyID},
+		{"s3_secret_access_key", access.Secret},
+		{"s3_session_token", access.SessionToken},
+	} {
 		a.engine.MaskSecret(setting[1])
 		statements = append(statements, "SET GLOBAL "+setting[0]+" = "+engine.Literal(setting[1]))
 	}

@@ -58,7 +58,8 @@ func keyUsed(t *testing.T, conn *engine.Conn) (content string) {
 func TestAnOpenTransactionGetsRenewedCredentials(t *testing.T) {
 	dir := t.TempDir()
 	offer := func(id string) {
-		must(t, os.WriteFile(dir+"/next", fmt.Appendf(nil, `{"Version": 1, "AccessKeyId": %q, "SecretAccessKey": "s", "SessionToken": "t", "Expiration": %q}`,
+		const credentials = `{"Version": 1, "AccessKeyId": %q, "SecretAccessKey": "s", "SessionToken": "t", "Expiration": %q}`
+		must(t, os.WriteFile(dir+"/next", fmt.Appendf(nil, credentials,
 			id, time.Now().Add(30*time.Second).Format(time.RFC3339)), 0o600))
 		must(t, os.Rename(dir+"/next", dir+"/key"))
 	}

@@ -72,7 +72,8 @@ func (s *Session) dataBesideCatalog(ctx context.Context) string {
 	names := strings.Split(strings.Trim(own, "/"), "/")
 	for i := range slices.Backward(names) {
 		dir := storage.Canonical(filepath.Join(filepath.Dir(location.Path), filepath.Join(names[i:]...)))
-		if marker, _ := reclaim.ReadMarker(ctx, s.Storage, dir); marker != nil && marker.LakeID == lakeID && marker.DataPath == own && dir != own {
+		marker, _ := reclaim.ReadMarker(ctx, s.Storage, dir) // one that cannot be read shows nothing
+		if marker != nil && marker.LakeID == lakeID && marker.DataPath == own && dir != own {
 			return dir
 		}
 	}
@@ -114,7 +115,8 @@ func (s *Session) checkDirectory(ctx context.Context, writing bool) error {
 		return problem.New("the lake's data path %s is relative, and its files are not below this directory", s.DataPath()).Hint(hint)
 	}
 	if writing && !s.isFirstFilesPlace() {
-		return problem.New("the lake's data path %s is relative, and no file shows yet which directory it starts from", s.DataPath()).Hint(hint)
+		return problem.New("the lake's data path %s is relative, and no file shows yet which directory it starts from", s.DataPath()).
+			Hint(hint)
 	}
 	return nil
 }

@@ -42,7 +42,8 @@ func Place(ctx context.Context, store *storage.Client, config Config, build func
 		}
 	}
 	if location.IsFile() && catalog.HasLog(location.Path) {
-		return problem.New("the write-ahead log of an earlier database lies beside %s, and would damage a new one", location).Hint("move it away first")
+		return problem.New("the write-ahead log of an earlier database lies beside %s, and would damage a new one", location).
+			Hint("move it away first")
 	}
 	scratch, err := os.MkdirTemp(config.Engine.TempDir, "lakectl-catalog-")
 	if err != nil {
@@ -63,8 +64,8 @@ func Place(ctx context.Context, store *storage.Client, config Config, build func
 // Upload copies a closed catalog file to its destination.
 func Upload(ctx context.Context, store *storage.Client, path, destination string, condition storage.Condition) error {
 	if catalog.HasLog(path) {
-		return problem.New("the catalog's draft %s could not be completed", path).Hint("check the free space, or name another place with %s",
-			remedy.TempDir)
+		return problem.New("the catalog's draft %s could not be completed", path).
+			Hint("check the free space, or name another place with %s", remedy.TempDir)
 	}
 	file, err := os.Open(path)
 	if err != nil {

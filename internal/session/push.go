@@ -65,7 +65,8 @@ func (o *object) push(ctx context.Context, c *catalog.Catalog) error {
 		return err
 	}
 	if o.etag == "" {
-		return problem.New("the store gave no ETag for %s, so it cannot be replaced safely", o.location).Hint("keep the catalog in PostgreSQL or a local file")
+		return problem.New("the store gave no ETag for %s, so it cannot be replaced safely", o.location).
+			Hint("keep the catalog in PostgreSQL or a local file")
 	}
 	id, err := c.StampUpload(ctx)
 	if err != nil {
@@ -126,7 +127,8 @@ func (o *object) errOvertaken() error {
 }
 
 func (o *object) errInDoubt(cause error) error {
-	return problem.New("the store did not confirm the upload of %s, and it is unknown whether these changes were saved: %v", o.location, cause).
+	const message = "the store did not confirm the upload of %s, and it is unknown whether these changes were saved: %v"
+	return problem.New(message, o.location, cause).
 		Hint("look at `lakectl snapshots` before you repeat the command").Kind(problem.ErrInDoubt)
 }
 

@@ -66,7 +66,9 @@ func (r *Recipe) addStore(ctx context.Context, store *storage.Client, scheme str
 		r.Secrets = append(r.Secrets, SecretRecipe{"azure", []SecretField{{Key: "CONNECTION_STRING", Variable: storage.AzureVariable}}})
 	case "gs":
 		access, err = store.GCSAccess(ctx)
-		r.addS3("gcs", access, SecretField{Key: "KEY_ID", Variable: storage.GCSKeyVariable}, SecretField{Key: "SECRET", Variable: storage.GCSSecretVariable})
+		r.addS3("gcs", access,
+			SecretField{Key: "KEY_ID", Variable: storage.GCSKeyVariable},
+			SecretField{Key: "SECRET", Variable: storage.GCSSecretVariable})
 	case "s3":
 		access, err = store.S3Access(ctx)
 		keys := []SecretField{{Key: "KEY_ID", Variable: "AWS_ACCESS_KEY_ID"}, {Key: "SECRET", Variable: "AWS_SECRET_ACCESS_KEY"}}

@@ -11,7 +11,12 @@ import (
 )
 
 // systemBundles are where systems keep the certificate authorities that they trust.
-var systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
+var systemBundles = []string{
+	"/etc/ssl/certs/ca-certificates.crt",
+	"/etc/pki/tls/certs/ca-bundle.crt",
+	"/etc/ssl/ca-bundle.pem",
+	"/etc/ssl/cert.pem",
+}
 
 // trust adds a file of certificate authorities to the system's. DuckDB has one list for all servers.
 func (a *Access) trust(ctx context.Context, bundle string) error {

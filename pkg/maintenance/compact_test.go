@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 	"github.com/lakectl/lakectl/pkg/maintenance"
 )
@@ -117,12 +116,12 @@ func TestDeletesThatWerePartlyTakenBackStaySo(t *testing.T) {
 		TO '@/fewer.parquet' (FIELD_IDS {file_path: 2147483646, pos: 2147483645})`)
 	fewer, err := os.Stat(l.place.Dir + "/fewer.parquet")
 	must(t, err)
-	l.write(func(tx *catalog.Tx) error {
-		return tx.Exec(t.Context(), fmt.Sprintf(`UPDATE ducklake_delete_file SET end_snapshot = 3;
-			INSERT INTO ducklake_delete_file BY NAME SELECT * REPLACE (100 AS delete_file_id, 3 AS begin_snapshot, NULL AS end_snapshot,
-				'%s/fewer.parquet' AS path, false AS path_is_relative, 1 AS delete_count, %d AS file_size_bytes, NULL AS footer_size)
-			FROM ducklake_delete_file`, l.place.Dir, fewer.Size()))
-	})
+	l.exec(fmt.Sprintf(`UPDATE %[1]sducklake_delete_file SET end_snapshot = 3;
+		INSERT INTO %[1]sducklake_delete_file BY NAME
+		SELECT * REPLACE (100 AS delete_file_id, 3 AS begin_snapshot, NULL AS end_snapshot,
+			'@/fewer.parquet' AS path, false AS path_is_relative, 1 AS delete_count, %[2]d AS file_size_bytes, NULL AS footer_size)
+		FROM %[1]sducklake_delete_file`, meta, fewer.Size()))
+	l.detach()
 	l.expect("SELECT sum(id) FROM t", "55")
 	report, _ := l.try(maintenance.Compact, defaults)
 	says(t, report.Failures, "taken back")

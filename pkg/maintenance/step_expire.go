@@ -54,7 +54,8 @@ func (j *job) planExpire(ctx context.Context) (work, error) {
 	}
 	settings := j.expiring
 	return catalog.Get(ctx, j.session.Catalog, func(tx *catalog.Tx) (work, error) {
-		w := &expireWork{notes: slices.Clone(notes), committer: commit.Committer{DeleteExternal: settings.deleteExternal}, progress: j.progress}
+		w := &expireWork{notes: slices.Clone(notes), progress: j.progress}
+		w.committer.DeleteExternal = settings.deleteExternal
 		_, wholeLake, err := j.selection.Part(ctx, tx)
 		if err != nil {
 			return nil, err
@@ -107,7 +108,12 @@ func (w *expireWork) plan(ctx context.Context, tx *catalog.Tx, settings expireSe
 	if retention != nil {
 		w.cutoff = new(now.Add(-*retention))
 	}
-	rules := plan.ExpiryRules{Cutoff: w.cutoff, KeepLast: settings.keepLast, Requested: settings.requested, InUseSince: now.Add(-settings.inUseFor)}
+	rules := plan.ExpiryRules{
+		Cutoff:     w.cutoff,
+		KeepLast:   settings.keepLast,
+		Requested:  settings.requested,
+		InUseSince: now.Add(-settings.inUseFor),
+	}
 	if w.expiry, err = plan.Expire(w.snapshots, rules); err != nil {
 		return err
 	}

@@ -58,7 +58,8 @@ func AddHold(ctx context.Context, tx *catalog.Tx, hold Hold, paths []string) err
 	if err := insert(ctx, tx, heldFiles, rows...); err != nil {
 		return err
 	}
-	if err := insert(ctx, tx, holds, []any{hold.ID, hold.Purpose, hold.Target, hold.Snapshot, hold.Created.UnixMicro(), micros(hold.Until)}); err != nil {
+	row := []any{hold.ID, hold.Purpose, hold.Target, hold.Snapshot, hold.Created.UnixMicro(), micros(hold.Until)}
+	if err := insert(ctx, tx, holds, row); err != nil {
 		return err
 	}
 	return tx.Options().Suspend(ctx)

@@ -69,8 +69,8 @@ func ImportedFiles(ctx context.Context, tx *catalog.Tx, tableID int64) (map[int6
 		id  int64
 		key string
 	}
-	files, err := collect(ctx, tx, importedFiles, fmt.Sprint("SELECT data_file_id, source_key FROM lakectl_import_file WHERE table_id = ", tableID),
-		func(f *file) []any { return []any{&f.id, &f.key} })
+	query := fmt.Sprint("SELECT data_file_id, source_key FROM lakectl_import_file WHERE table_id = ", tableID)
+	files, err := collect(ctx, tx, importedFiles, query, func(f *file) []any { return []any{&f.id, &f.key} })
 	keys := make(map[int64]string, len(files))
 	for _, f := range files {
 		keys[f.id] = f.key
@@ -83,8 +83,11 @@ func PutImport(ctx context.Context, tx *catalog.Tx, i Import, added map[int64]st
 	if _, err := remove(ctx, tx, imports, fmt.Sprint("table_id = ", i.TableID)); err != nil {
 		return err
 	}
-	if err := insert(ctx, tx, imports, []any{i.TableID, i.Following, i.Copied, i.Format, i.Identity, i.Location, i.Version, micros(i.VersionTime),
-		i.Snapshot, i.DeletedRows, i.Tags, i.Memo}); err != nil {
+	row := []any{
+		i.TableID, i.Following, i.Copied, i.Format, i.Identity, i.Location, i.Version, micros(i.VersionTime),
+		i.Snapshot, i.DeletedRows, i.Tags, i.Memo,
+	}
+	if err := insert(ctx, tx, imports, row); err != nil {
 		return err
 	}
 	if err := importedFiles.Create(ctx, backend.Of(tx)); err != nil {

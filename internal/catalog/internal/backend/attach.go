@@ -57,7 +57,7 @@ func (db *DB) attachLake(ctx context.Context, options []string) error {
 	for _, option := range db.dialect.options().always {
 		options = append(options, "META_"+option)
 	}
-	if db.Location.Kind != SQLite {
+	if db.Location.kind != SQLite {
 		options = append(options, "METADATA_SCHEMA "+engine.Literal(db.Location.Schema))
 	}
 	return db.attach(ctx, "ducklake:", LakeName, options)
@@ -72,7 +72,7 @@ func (db *DB) attachPlain(ctx context.Context) error {
 	if err := db.attach(ctx, "", Database, options); err != nil {
 		return err
 	}
-	if db.Location.Kind == Postgres {
+	if db.Location.kind == Postgres {
 		if err := db.probePostgres(ctx); err != nil {
 			return err
 		}

@@ -21,7 +21,7 @@ func (db *DB) explainAttach(err error) error {
 }
 
 func attachHint(location Location, reason failure.Reason) string {
-	switch kind := location.Kind; {
+	switch kind := location.kind; {
 	case location.IsFile() && (reason == failure.NoPermission || reason == failure.NoFile):
 		return "check the path and its permissions"
 	case location.IsFile():

@@ -16,10 +16,10 @@ type Attachment struct {
 func AttachmentOf(l Location) Attachment {
 	a := Attachment{Extensions: []string{"ducklake"}, Target: l.String(), ReadOnly: l.URL != ""}
 	defaultSchema := "main"
-	switch l.Kind {
+	switch l.kind {
 	case SQLite:
 		a.Extensions = append(a.Extensions, "sqlite")
-		a.Target = "sqlite:" + Location{Kind: DuckDB, URL: l.URL, Path: l.Path}.String()
+		a.Target = "sqlite:" + Location{kind: DuckDB, URL: l.URL, Path: l.Path}.String()
 	case MySQL:
 		a.Extensions = append(a.Extensions, "mysql")
 		a.ReadOnly = true

@@ -9,31 +9,31 @@ import (
 // What a kind of database can do. The packages above ask these, and never for the kind.
 
 // IsExclusive reports whether no other process can change the catalog while this one has it open.
-func (l Location) IsExclusive() bool { return l.Kind == DuckDB }
+func (l Location) IsExclusive() bool { return l.kind == DuckDB }
 
 // InlinesAsDuckDB reports whether the catalog keeps inlined values in DuckDB's own types.
 func (l Location) InlinesAsDuckDB() bool {
-	return l.Kind == DuckDB || l.Kind == Quack || l.Kind == MotherDuck
+	return l.kind == DuckDB || l.kind == Quack || l.kind == MotherDuck
 }
 
 // RenamesUnderClients reports whether a transaction can rename a table that other clients have attached.
 func (l Location) RenamesUnderClients() bool {
-	return l.Kind == SQLite || l.Kind == Postgres || l.Kind == Quack
+	return l.kind == SQLite || l.kind == Postgres || l.kind == Quack
 }
 
 // CommitsEachStatement reports whether the extension changes schemas and formats there outside any transaction.
-func (l Location) CommitsEachStatement() bool { return l.Kind == Quack }
+func (l Location) CommitsEachStatement() bool { return l.kind == Quack }
 
 // TakesColumn reports whether a table may have a column of that name.
 func (l Location) TakesColumn(name string) bool {
 	const longestInPostgres = 63
 	systemColumns := []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
-	return l.Kind != Postgres || (len(name) <= longestInPostgres && !slices.Contains(systemColumns, name))
+	return l.kind != Postgres || (len(name) <= longestInPostgres && !slices.Contains(systemColumns, name))
 }
 
 // CheckCommits refuses a catalog on which no snapshot can be added safely.
 func (l Location) CheckCommits() error {
-	if l.Kind != MySQL {
+	if l.kind != MySQL {
 		return nil
 	}
 	return problem.New("the DuckLake extension cannot keep writing to a MySQL catalog, so lakectl adds no snapshot to one").
@@ -42,7 +42,7 @@ func (l Location) CheckCommits() error {
 
 // CheckRestorable refuses a kind of database to which no catalog can be copied.
 func (l Location) CheckRestorable() error {
-	switch l.Kind {
+	switch l.kind {
 	case DuckDB, SQLite, Postgres, Quack:
 		return nil
 	}

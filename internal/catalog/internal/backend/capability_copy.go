@@ -11,7 +11,7 @@ import (
 // What differs between kinds of database when a catalog is described, served, moved or backed up.
 
 // KindName is the kind of database, for reports.
-func (l Location) KindName() string { return string(l.Kind) }
+func (l Location) KindName() string { return string(l.kind) }
 
 // StringWithSchema is [Location.String], and the schema on a server unless that is PostgreSQL's default.
 func (l Location) StringWithSchema() string {
@@ -22,7 +22,7 @@ func (l Location) StringWithSchema() string {
 }
 
 // CanBeServed reports whether a Quack server can share the catalog.
-func (l Location) CanBeServed() bool { return l.Kind == DuckDB && l.IsFile() }
+func (l Location) CanBeServed() bool { return l.kind == DuckDB && l.IsFile() }
 
 // MayHaveOtherWriters reports whether a client that is attached can go on committing after this one has.
 func (l Location) MayHaveOtherWriters() bool {
@@ -30,12 +30,12 @@ func (l Location) MayHaveOtherWriters() bool {
 }
 
 // HoldsNUL reports whether text may have a zero byte.
-func (l Location) HoldsNUL() bool { return l.Kind != Postgres }
+func (l Location) HoldsNUL() bool { return l.kind != Postgres }
 
 // InliningLimits is a clause that says which inlined rows the catalog cannot hold, if it does not [Location.InlinesAsDuckDB].
 func (l Location) InliningLimits() string {
-	limits := fmt.Sprintf("a %s catalog cannot hold values of type VARIANT", l.Kind)
-	if l.Kind == Postgres {
+	limits := fmt.Sprintf("a %s catalog cannot hold values of type VARIANT", l.kind)
+	if l.kind == Postgres {
 		limits += ", or a column with a name of over 63 bytes or of a system column, such as xmin"
 	}
 	return limits
@@ -47,7 +47,7 @@ func (l Location) UpgradeBackup(now time.Time) (string, error) {
 	if l.Home() != "" {
 		return l.Home() + ".before-upgrade-" + stamp, nil
 	}
-	if l.Kind != Postgres && l.Kind != Quack {
+	if l.kind != Postgres && l.kind != Quack {
 		return "", problem.New("lakectl cannot back up %s, and so does not upgrade it", l).
 			Hint("back it up with the database's own tools, and attach it in DuckDB with AUTOMATIC_MIGRATION true")
 	}

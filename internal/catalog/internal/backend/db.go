@@ -67,7 +67,7 @@ func Create(ctx context.Context, e *engine.Engine, config Config) (*DB, error) {
 
 // CreateLake has the extension make a lake, with these options of ATTACH.
 func CreateLake(ctx context.Context, e *engine.Engine, config Config, options []string) error {
-	if config.Location.Kind == MotherDuck {
+	if config.Location.kind == MotherDuck {
 		return problem.Usage("a lake on MotherDuck is created there").
 			Hint("run CREATE DATABASE name (TYPE DUCKLAKE) in MotherDuck, and then use md:name")
 	}

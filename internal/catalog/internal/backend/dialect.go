@@ -74,7 +74,7 @@ type writer interface {
 
 func dialectOf(location Location) dialect {
 	base := duckDB{location}
-	switch location.Kind {
+	switch location.kind {
 	case SQLite:
 		return sqlite{base}
 	case Postgres:

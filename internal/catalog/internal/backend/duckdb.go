@@ -20,7 +20,7 @@ func (duckDB) begin(bool, Column) string                                    { re
 func (duckDB) receipt(context.Context, *engine.Conn) (receipt, error)       { return nil, nil }
 func (duckDB) refresh(context.Context, *engine.Conn) error                  { return nil }
 
-func (d duckDB) target() string { return string(d.Kind) + ":" + d.Path }
+func (d duckDB) target() string { return string(d.kind) + ":" + d.Path }
 
 func (duckDB) options() attachOptions {
 	return attachOptions{newDatabase: []string{"STORAGE_VERSION 'latest'"}}

@@ -27,12 +27,12 @@ func checkFile(location Location) error {
 		return ErrNoLake(location)
 	}
 	switch kind := sniff(location.Path); kind {
-	case location.Kind:
+	case location.kind:
 		return nil
 	case "":
 		return problem.New("%s cannot be read as a DuckDB or SQLite database", location).Hint("check the path and its permissions")
 	default:
-		return problem.New("%s is a %s database, not a %s one", location.Path, kind, location.Kind).Hint("give the path without a prefix")
+		return problem.New("%s is a %s database, not a %s one", location.Path, kind, location.kind).Hint("give the path without a prefix")
 	}
 }
 

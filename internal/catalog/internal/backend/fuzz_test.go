@@ -13,13 +13,16 @@ func FuzzLocation(f *testing.F) {
 	const secret = "hush0hush0"
 	f.Fuzz(func(t *testing.T, before, after string) {
 		location, err := ParseLocation(before+secret+after, "")
-		if err != nil || !location.HasPassword() || !strings.Contains(location.server.get("password"), secret) || strings.Contains(before+after, secret) {
+		if err != nil || !location.HasPassword() || strings.Contains(before+after, secret) {
+			return
+		}
+		if !strings.Contains(location.server.get("password"), secret) {
 			return
 		}
 		if strings.Contains(location.String(), secret) {
 			t.Fatalf("%s shows its password", location)
 		}
-		if again, err := ParseLocation(location.String(), ""); err != nil || again.Kind != location.Kind || again.HasPassword() {
+		if again, err := ParseLocation(location.String(), ""); err != nil || again.kind != location.kind || again.HasPassword() {
 			t.Fatalf("%s is read back as %+v, %v", location, again, err)
 		}
 	})

@@ -76,7 +76,7 @@ func (tx *Tx) postgresInstance(ctx context.Context, landmarks Landmarks) (Instan
 //
 // The extension makes each table with its primary key. A restore makes all tables, then loads the rows, and then adds the keys.
 func (tx *Tx) RestoredSince(ctx context.Context, landmarks Landmarks, table, column, value string) (restored bool, err error) {
-	if tx.db.Location.Kind != Postgres {
+	if tx.db.Location.kind != Postgres {
 		return false, nil
 	}
 	query := fmt.Sprintf("SELECT FROM pg_constraint c WHERE c.conrelid = %s AND c.contype = 'p' AND c.conindid > %s",

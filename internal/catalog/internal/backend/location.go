@@ -29,7 +29,7 @@ const (
 
 // Location says where a catalog is. It prints without secrets.
 type Location struct {
-	Kind   Kind
+	kind   Kind
 	Path   string // of a catalog that is a file; absolute
 	URL    string // of a catalog that is an object; Path is then its local copy, once pulled
 	Schema string // that holds the catalog's tables
@@ -68,10 +68,11 @@ func ParseLocation(text, schema string) (Location, error) {
 		if schema == "" {
 			schema = "public"
 		}
-		return Location{Kind: Postgres, Schema: schema, server: server}, err
+		return Location{kind: Postgres, Schema: schema, server: server}, err
 	}
 	return Location{}, problem.Usage("lakectl does not support catalogs of the kind %q", scheme+":").
-		Hint("name a DuckDB file (lake.ducklake), a SQLite file (sqlite:lake.sqlite), a PostgreSQL database (postgres://user@host/db), a server (quack:host:port) or an object (s3://bucket/lake.ducklake)")
+		Hint("name a DuckDB file (lake.ducklake), a SQLite file (sqlite:lake.sqlite), " +
+			"a PostgreSQL database (postgres://user@host/db), a server (quack:host:port) or an object (s3://bucket/lake.ducklake)")
 }
 
 func fileLocation(kind Kind, path, schema string) (Location, error) {
@@ -95,7 +96,7 @@ func fileLocation(kind Kind, path, schema string) (Location, error) {
 	if kind == SQLite && schema != "main" {
 		return Location{}, problem.Usage("a SQLite catalog has no schemas").Hint("leave out %s", remedy.MetadataSchema)
 	}
-	return Location{Kind: kind, Path: path, Schema: schema}, nil
+	return Location{kind: kind, Path: path, Schema: schema}, nil
 }
 
 // kindOfFile goes by a file's content, or by its name if it has none yet.
@@ -142,7 +143,7 @@ func (l Location) String() string {
 		plain, _, _ := strings.Cut(secret.Mask(l.URL), "?")
 		return plain
 	}
-	switch l.Kind {
+	switch l.kind {
 	case DuckDB:
 		return l.Path
 	case SQLite:
@@ -150,7 +151,7 @@ func (l Location) String() string {
 	case MySQL:
 		return "mysql:" + l.server.without("password").keywords()
 	case Quack, MotherDuck:
-		return string(l.Kind) + ":" + l.name
+		return string(l.kind) + ":" + l.name
 	default:
 		return l.server.String()
 	}

@@ -10,12 +10,13 @@ import (
 // objectLocation is a catalog file in a bucket or on a web server.
 func objectLocation(url, schema string) (Location, error) {
 	if strings.HasSuffix(url, "/") || strings.Count(url, "/") < 3 {
-		return Location{}, problem.Usage("%s names no file", secret.Mask(url)).Hint("name the catalog itself, such as s3://bucket/lake.ducklake")
+		return Location{}, problem.Usage("%s names no file", secret.Mask(url)).
+			Hint("name the catalog itself, such as s3://bucket/lake.ducklake")
 	}
 	if schema == "" {
 		schema = "main"
 	}
-	return Location{Kind: DuckDB, URL: url, Schema: schema}, nil
+	return Location{kind: DuckDB, URL: url, Schema: schema}, nil
 }
 
 // OnWeb reports whether the catalog is a file on a web server.
@@ -23,8 +24,9 @@ func (l Location) OnWeb() bool { return strings.HasPrefix(strings.ToLower(l.URL)
 
 // Pulled is a catalog object's location, with the local copy that stands for it.
 func (l Location) Pulled(path string) Location {
-	if l.Path = path; sniff(path) == SQLite {
-		l.Kind = SQLite
+	l.Path = path
+	if sniff(path) == SQLite {
+		l.kind = SQLite
 	}
 	return l
 }
@@ -38,9 +40,9 @@ func (l Location) Home() string {
 }
 
 // LocalDuckDB is the location of a DuckDB file.
-func LocalDuckDB(path string) Location { return Location{Kind: DuckDB, Path: path, Schema: "main"} }
+func LocalDuckDB(path string) Location { return Location{kind: DuckDB, Path: path, Schema: "main"} }
 
 // Draft is a local file of the same kind, in which a catalog can be built before it is put in its place.
 func (l Location) Draft(path string) Location {
-	return Location{Kind: l.Kind, Schema: l.Schema, Path: path}
+	return Location{kind: l.kind, Schema: l.Schema, Path: path}
 }

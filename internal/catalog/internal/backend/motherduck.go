@@ -20,9 +20,10 @@ var motherDuckName = regexp.MustCompile(`^[\w-]+$`)
 
 func motherDuckLocation(name, schema string) (Location, error) {
 	if !motherDuckName.MatchString(name) { // The text is not repeated, as it may end in a token.
-		return Location{}, problem.Usage("the MotherDuck location is not the name of a database").Hint("write md:DATABASE, and put the token in motherduck_token")
+		return Location{}, problem.Usage("the MotherDuck location is not the name of a database").
+			Hint("write md:DATABASE, and put the token in motherduck_token")
 	}
-	return Location{Kind: MotherDuck, Schema: cmp.Or(schema, "main"), name: strings.TrimPrefix(name, motherDuckPrefix)}, nil
+	return Location{kind: MotherDuck, Schema: cmp.Or(schema, "main"), name: strings.TrimPrefix(name, motherDuckPrefix)}, nil
 }
 
 // The extension reads the token from the environment itself, and without one would open a browser.

@@ -39,7 +39,7 @@ func mysqlLocation(text, schema string) (Location, error) {
 		return Location{}, problem.Usage("the MySQL location names no database, or is neither a URL nor a list of known settings").
 			Hint("write mysql://user@host:3306/db or \"mysql:database=db host=h\", and put the password in MYSQL_PWD")
 	}
-	return Location{Kind: MySQL, Schema: cmp.Or(schema, address.get("database")), server: address}, nil
+	return Location{kind: MySQL, Schema: cmp.Or(schema, address.get("database")), server: address}, nil
 }
 
 func (m mySQL) prepare(ctx context.Context, e *engine.Engine) error {
@@ -88,7 +88,8 @@ func (m mySQL) identity(context.Context, *engine.Conn) (string, error) {
 func (mySQL) idList(ids string) string { return ids }
 
 func (m mySQL) listTables() string {
-	return "FROM " + m.ownQuery("SELECT CAST(table_name AS CHAR) AS name FROM information_schema.tables WHERE table_schema = "+mysqlText(m.Schema))
+	const query = "SELECT CAST(table_name AS CHAR) AS name FROM information_schema.tables WHERE table_schema = "
+	return "FROM " + m.ownQuery(query+mysqlText(m.Schema))
 }
 
 func (mySQL) refresh(ctx context.Context, conn *engine.Conn) error {

@@ -47,7 +47,7 @@ func (r *fileRegistry) claim(location Location, writable bool) (release func(), 
 	defer r.mu.Unlock()
 	file := r.files[path]
 	if file == nil {
-		file = &openFile{kind: location.Kind, exclusive: exclusive}
+		file = &openFile{kind: location.kind, exclusive: exclusive}
 		r.files[path] = file
 	} else if exclusive || file.exclusive {
 		const message = "the catalog %s is already open in this process, and a DuckDB file admits one writer or only readers"

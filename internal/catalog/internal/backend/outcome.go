@@ -28,12 +28,13 @@ func (db *DB) Unanswered(err error) bool {
 var errUndecided = failure.WithReason(failure.Unavailable, errors.New("the transaction is still open on the server"))
 
 func (p postgres) receipt(ctx context.Context, conn *engine.Conn) (receipt, error) {
+	const startTime = "extract(epoch FROM pg_postmaster_start_time())::text AS started"
 	var id int64
 	var started string
-	err := conn.Get(ctx, "FROM "+p.nativeQuery("SELECT txid_current(), extract(epoch FROM pg_postmaster_start_time())::text AS started"), &id, &started)
+	err := conn.Get(ctx, "FROM "+p.nativeQuery("SELECT txid_current(), "+startTime), &id, &started)
 	return func(ctx context.Context) (bool, error) {
 		var status, since string
-		query := fmt.Sprintf("SELECT txid_status(%d), extract(epoch FROM pg_postmaster_start_time())::text AS started", id)
+		query := fmt.Sprintf("SELECT txid_status(%d), %s", id, startTime)
 		if err := conn.Get(ctx, "FROM "+p.nativeQuery(query), &status, &since); err != nil {
 			return false, err
 		}
@@ -50,7 +51,10 @@ func (p postgres) receipt(ctx context.Context, conn *engine.Conn) (receipt, erro
 // The server's connection outlives a lost answer, and a temporary table of its is committed with the rest.
 func (quack) receipt(ctx context.Context, conn *engine.Conn) (receipt, error) {
 	id := engine.Literal(uuid.NewString())
-	err := conn.Exec(ctx, "CREATE TEMPORARY TABLE IF NOT EXISTS lakectl_receipt (id VARCHAR); DELETE FROM lakectl_receipt; INSERT INTO lakectl_receipt VALUES ("+id+")")
+	err := conn.Exec(ctx, `
+		CREATE TEMPORARY TABLE IF NOT EXISTS lakectl_receipt (id VARCHAR);
+		DELETE FROM lakectl_receipt;
+		INSERT INTO lakectl_receipt (id) VALUES (`+id+")")
 	return func(ctx context.Context) (committed bool, err error) {
 		// A COMMIT that is still on its way finds nothing to commit after this.
 		if err := conn.Exec(ctx, "ROLLBACK"); failure.Of(err) == failure.Transient {

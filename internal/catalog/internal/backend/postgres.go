@@ -114,7 +114,7 @@ func postgresText(text string) string { return "E'" + postgresEscapes.Replace(te
 // MissingIndex returns the statement for an index on some columns of a table that has grown to so many rows.
 // It returns "" if there is one, or if the database gains nothing by it.
 func (tx *Tx) MissingIndex(ctx context.Context, table string, columns []string, rows int64) (string, error) {
-	if tx.db.Location.Kind != Postgres {
+	if tx.db.Location.kind != Postgres {
 		return "", nil
 	}
 	query := fmt.Sprintf(`

@@ -117,11 +117,13 @@ func parseKeywords(text string) (serverAddress, error) {
 	var address serverAddress
 	for text = strings.TrimSpace(text); text != ""; text = strings.TrimSpace(text) {
 		key, rest, ok := strings.Cut(text, "=")
-		if key = strings.TrimSpace(key); !ok || !isKeyword(key) {
+		key = strings.TrimSpace(key)
+		if !ok || !isKeyword(key) {
 			return nil, errPostgresAddress()
 		}
 		var value string
-		if value, text, ok = cutKeywordValue(strings.TrimSpace(rest)); !ok {
+		value, text, ok = cutKeywordValue(strings.TrimSpace(rest))
+		if !ok {
 			return nil, errPostgresAddress()
 		}
 		address = append(address, [2]string{key, value})

@@ -33,9 +33,10 @@ func quackLocation(text, schema string) (Location, error) {
 		host, port = strings.Trim(address, "[]"), QuackPort
 	}
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil || host == "" || strings.ContainsAny(host, "@/?= ") {
-		return Location{}, problem.Usage("the Quack location is not a host and a port").Hint("write quack:host:9494, and put the token in %s", QuackTokenVariable)
+		return Location{}, problem.Usage("the Quack location is not a host and a port").
+			Hint("write quack:host:9494, and put the token in %s", QuackTokenVariable)
 	}
-	return Location{Kind: Quack, Schema: cmp.Or(schema, "main"), name: net.JoinHostPort(host, port)}, nil
+	return Location{kind: Quack, Schema: cmp.Or(schema, "main"), name: net.JoinHostPort(host, port)}, nil
 }
 
 func (q quack) prepare(ctx context.Context, e *engine.Engine) error {

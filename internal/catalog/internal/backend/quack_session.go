@@ -3,7 +3,6 @@ package backend
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync/atomic"
 
 	"github.com/lakectl/lakectl/internal/engine"
@@ -20,9 +19,6 @@ type quackSession struct {
 	// writing is set from the start of a write transaction until just before its end.
 	writing bool
 	reaper  Reaper
-
-	madeTemporary bool
-	fetched       int64
 }
 
 var quackSessions atomic.Int64
@@ -43,29 +39,10 @@ func (q quack) connect(ctx context.Context, conn *engine.Conn) (*quackSession, e
 
 // wrap makes a local query of a statement for the server.
 func (s *quackSession) wrap(statement string) string {
-	s.madeTemporary = s.madeTemporary || strings.Contains(statement, " TEMP TABLE ")
 	if s.writing {
 		statement = writingComment + statement
 	}
 	return "FROM quack_query_by_name('" + s.name + "', " + engine.Literal(statement) + ")"
-}
-
-func (s *quackSession) fetchTemporary(ctx context.Context) error {
-	if !s.madeTemporary {
-		return nil
-	}
-	ctx = context.WithoutCancel(ctx) // it has committed
-	var newest int64
-	query := fmt.Sprintf("SELECT table_name, table_oid FROM duckdb_tables() WHERE temporary AND table_oid > %d ORDER BY 2", s.fetched)
-	names, err := engine.Collect(ctx, s.conn, query, func(name *string) []any { return []any{name, &newest} })
-	for _, name := range names {
-		if table := engine.Ident("temp", "main", name); err == nil {
-			err = s.local.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+table+" AS "+s.wrap("FROM "+table))
-		}
-	}
-	s.fetched = max(s.fetched, newest)
-	s.madeTemporary = false
-	return err
 }
 
 func (s *quackSession) close() {

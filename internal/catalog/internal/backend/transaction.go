@@ -119,8 +119,5 @@ func (db *DB) transact(ctx context.Context, writing bool, work func(*Tx) error) 
 	for _, tidy := range tx.afterCommit {
 		tidy()
 	}
-	if db.remote != nil {
-		return db.remote.fetchTemporary(ctx)
-	}
 	return nil
 }

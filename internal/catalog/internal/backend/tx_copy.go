@@ -64,7 +64,9 @@ func (tx *Tx) definitionLike(ctx context.Context, table string) (string, error) 
 	if tx.db.remote == nil {
 		return "(LIKE " + tx.NativeTable(table) + " INCLUDING ALL)", nil
 	}
-	query := fmt.Sprintf("SELECT sql FROM duckdb_tables() WHERE database_name = current_database() AND schema_name = %s AND table_name = %s",
+	query := fmt.Sprintf(`
+		SELECT sql FROM duckdb_tables()
+		WHERE database_name = current_database() AND schema_name = %s AND table_name = %s`,
 		engine.Literal(tx.db.Location.Schema), engine.Literal(table))
 	var statement string
 	err := tx.Get(ctx, query, &statement)

@@ -14,7 +14,7 @@ import (
 // Has reports whether the catalog has a table: an inlined one, say, or one of lakectl's own.
 func (tx *Tx) Has(ctx context.Context, table string) (bool, error) {
 	db := tx.db
-	if db.lake != nil && (db.Location.Kind == DuckDB || db.Location.Kind == MotherDuck) {
+	if db.lake != nil && (db.Location.kind == DuckDB || db.Location.kind == MotherDuck) {
 		// The extension hides the database from every listing.
 		err := tx.Exec(ctx, "FROM "+db.Table(table)+" LIMIT 0")
 		if failure.Why(err) == failure.NoTable {
@@ -43,7 +43,7 @@ func (tx *Tx) TableNames(ctx context.Context) ([]string, error) {
 
 // SurelyEmpty returns tables that have no rows, as far as the database can tell without looking into each.
 func (tx *Tx) SurelyEmpty(ctx context.Context) (map[string]bool, error) {
-	if tx.db.Location.Kind != DuckDB {
+	if tx.db.Location.kind != DuckDB {
 		return nil, nil
 	}
 	// The estimate is the rows that are stored, deleted or not.

@@ -59,22 +59,6 @@ func (tx *Tx) InsertRows(ctx context.Context, batches ...*Rows) error {
 	return nil
 }
 
-// Insert is for callers that have yet to name their columns.
-func (tx *Tx) Insert(ctx context.Context, table string, values [][]any) error {
-	name, list, named := strings.Cut(table, " (")
-	if strings.Contains(name, ".") || len(values) == 0 {
-		return tx.Conn.Insert(ctx, table, values)
-	}
-	columns := strings.Fields(strings.NewReplacer(",", " ", ")", "").Replace(list))
-	if !named {
-		var err error
-		if columns, err = engine.Column[string](ctx, tx.Conn, "SELECT column_name FROM (DESCRIBE "+name+")"); err != nil {
-			return err
-		}
-	}
-	return tx.InsertRows(ctx, &Rows{table: name, columns: columns, values: values})
-}
-
 // InsertFrom adds the rows of a query, which gives the named columns in order.
 func (tx *Tx) InsertFrom(ctx context.Context, table string, columns []string, query string) error {
 	return problem.During("add rows to "+table, tx.db.dialect.insertFrom(ctx, tx, table, columns, query))

@@ -28,8 +28,8 @@ func (db *DB) StampUpload(ctx context.Context) (id string, err error) {
 	}
 	id = rand.Text()
 	ids = append(ids[max(0, len(ids)-uploadsKept+1):], id)
-	err = db.conn.Exec(ctx, "CREATE OR REPLACE VIEW "+Database+"."+uploadsView+" AS SELECT unnest(string_split("+engine.Literal(strings.Join(ids, " "))+", ' ')) AS id")
-	if err != nil {
+	query := "SELECT unnest(string_split(" + engine.Literal(strings.Join(ids, " ")) + ", ' ')) AS id"
+	if err := db.conn.Exec(ctx, "CREATE OR REPLACE VIEW "+Database+"."+uploadsView+" AS "+query); err != nil {
 		return "", err
 	}
 	return id, db.Checkpoint(ctx)
@@ -62,4 +62,4 @@ func FollowsUpload(ctx context.Context, path, id string) (bool, error) {
 }
 
 // CanBeUploaded reports whether a catalog file can note its uploads, without which it is only read from a bucket.
-func (l Location) CanBeUploaded() bool { return l.Kind == DuckDB }
+func (l Location) CanBeUploaded() bool { return l.kind == DuckDB }

@@ -135,8 +135,8 @@ func NewPlan(ctx context.Context, s *session.Session, rules Rules) (*Plan, error
 	for _, table := range lake.selected {
 		p.folders = append(p.folders, storage.Canonical(table.Dir))
 	}
-	cutoff := lake.now.Add(-max(rules.Grace, rules.InUseFor))
-	if p.collector, err = reclaim.NewCollector(ctx, s.Catalog, s.Storage, reclaim.Rules{Cutoff: cutoff, External: rules.External}); err != nil {
+	deletable := reclaim.Rules{Cutoff: lake.now.Add(-max(rules.Grace, rules.InUseFor)), External: rules.External}
+	if p.collector, err = reclaim.NewCollector(ctx, s.Catalog, s.Storage, deletable); err != nil {
 		return nil, err
 	}
 	queued := p.groupQueue(lake.queue)

@@ -56,7 +56,8 @@ func expiredUpTo(last int64) catalog.History {
 }
 
 func bucketedSince(snapshot int64) []catalog.Partitioning {
-	return []catalog.Partitioning{{ID: 1, Span: catalog.Span{Begin: snapshot}, Keys: []catalog.PartitionKey{{ColumnID: 1, Transform: "bucket(4)"}}}}
+	keys := []catalog.PartitionKey{{ColumnID: 1, Transform: "bucket(4)"}}
+	return []catalog.Partitioning{{ID: 1, Span: catalog.Span{Begin: snapshot}, Keys: keys}}
 }
 
 func TestCompact(t *testing.T) {

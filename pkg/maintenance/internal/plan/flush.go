@@ -52,7 +52,8 @@ func (t *Table) flushed(rows catalog.InlinedRows) (FlushedRows, error) {
 	return t.flushedAs(rows, max(rows.Version, t.Columns.ChangedAt(t.expiredColumns())))
 }
 
-var errPromoted = errors.New("a column has got a finer type within the retained history, and filters on a file of the old type would miss rows")
+var errPromoted = errors.New("a column has got a finer type within the retained history, " +
+	"and filters on a file of the old type would miss rows")
 
 func (t *Table) flushedAs(rows catalog.InlinedRows, version int64) (FlushedRows, error) {
 	partitioner, err := t.Partitioner(version)

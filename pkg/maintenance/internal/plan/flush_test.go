@@ -62,7 +62,8 @@ func TestFlushTable(t *testing.T) {
 				c.columns = catalog.ColumnHistory{column(1, 0, "int32")}
 			}
 			table := &Table{Layouts: catalog.Layouts{Columns: c.columns}, History: c.history}
-			rows := catalog.InlinedRows{InlinedTable: catalog.InlinedTable{Version: 2}, Tally: catalog.Tally{Rows: 10}, StayingVersions: c.staying}
+			rows := catalog.InlinedRows{Tally: catalog.Tally{Rows: 10}, StayingVersions: c.staying}
+			rows.Version = 2
 			plan := FlushTable(table, []catalog.InlinedRows{rows}, c.files)
 			if got := plan.Estimate(); got != c.want {
 				t.Fatalf("work = %+v, want %+v", got, c.want)

@@ -137,5 +137,6 @@ func (w *Work) Add(more Work) {
 
 // WorstFirst orders work by the files that it saves, and then by its bytes.
 func WorstFirst(a, b Work) int {
-	return cmp.Or(cmp.Compare(b.FilesReplaced-b.FilesWritten, a.FilesReplaced-a.FilesWritten), cmp.Compare(b.BytesReplaced, a.BytesReplaced))
+	saved := func(w Work) int64 { return w.FilesReplaced - w.FilesWritten }
+	return cmp.Or(cmp.Compare(saved(b), saved(a)), cmp.Compare(b.BytesReplaced, a.BytesReplaced))
 }

@@ -50,11 +50,13 @@ func checkNoneUndone(ctx context.Context, conn *engine.Conn, deletes string, fil
 			continue
 		}
 		var everDeleted int64
-		if err := conn.Get(ctx, fmt.Sprintf("SELECT count(*) FROM %s WHERE %s = %d", deletes, datafile.FileID, file.ID), &everDeleted); err != nil {
+		query := fmt.Sprintf("SELECT count(*) FROM %s WHERE %s = %d", deletes, datafile.FileID, file.ID)
+		if err := conn.Get(ctx, query, &everDeleted); err != nil {
 			return err
 		}
 		if everDeleted > file.DeletedRows() {
-			return problem.New("the file %s %s", file.Path, plan.UndoneDeletes).Hint("nothing was changed; copy the table's rows to a new table")
+			return problem.New("the file %s %s", file.Path, plan.UndoneDeletes).
+				Hint("nothing was changed; copy the table's rows to a new table")
 		}
 	}
 	return nil

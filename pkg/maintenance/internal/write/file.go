@@ -126,7 +126,12 @@ func (w *Writer) writeDirectly(set rowSet, whole part, sharers int, write direct
 }
 
 func (s rowSet) origin(p part) catalog.Origin {
-	return catalog.Origin{FirstRowID: p.firstRow, FirstInserted: p.firstInserted.V, ColumnsSince: s.columnsSince, LastDeleted: p.lastDeleted}
+	return catalog.Origin{
+		FirstRowID:    p.firstRow,
+		FirstInserted: p.firstInserted.V,
+		ColumnsSince:  s.columnsSince,
+		LastDeleted:   p.lastDeleted,
+	}
 }
 
 // content stores row ids and snapshots in the file only if its catalog row cannot say them.

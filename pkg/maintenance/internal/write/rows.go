@@ -123,7 +123,8 @@ func (w *Writer) writeParts(ctx context.Context, set rowSet) error {
 	return nil
 }
 
-// deletedParts has the deleted rows that history needs. The feed looks a deletion up by row id, so two versions of one row cannot share a file.
+// deletedParts has the deleted rows that history needs.
+// The feed looks a deletion up by row id, so two versions of one row cannot share a file.
 func (w *Writer) deletedParts(ctx context.Context, set rowSet, rows string) ([]part, error) {
 	unneeded := w.Table.History.Unneeded(datafile.Born, datafile.Died)
 	err := w.tools.Conn.Exec(ctx, fmt.Sprintf(`
