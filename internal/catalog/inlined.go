@@ -57,23 +57,23 @@ type InlinedRows struct {
 	Tally                       Tally
 	FirstRowID, LastRowID       int64
 	FirstInserted, LastInserted int64
-	// Staying are the ids of rows whose deleted versions are left out, of which there are StayingVersions in all.
-	Staying         []int64
-	StayingVersions int64
+	// Skipped are the ids of rows whose deleted versions are left out, of which there are SkippedVersions in all.
+	Skipped         []int64
+	SkippedVersions int64
 }
 
 // Count is the number of rows that are not left out.
-func (r InlinedRows) Count() int64 { return r.Tally.Rows - r.StayingVersions }
+func (r InlinedRows) Count() int64 { return r.Tally.Rows - r.SkippedVersions }
 
 // AnyDeleted reports whether one of the rows has been deleted or updated.
 func (r InlinedRows) AnyDeleted() bool { return r.Tally.Ends > 0 }
 
 func (r InlinedRows) condition(names format.Inlined) string {
 	inserted := fmt.Sprint(names.Begin, " <= ", r.UpTo)
-	if len(r.Staying) == 0 {
+	if len(r.Skipped) == 0 {
 		return inserted
 	}
-	return fmt.Sprintf("%s AND (%s IS NULL OR %s NOT IN (%s))", inserted, names.End, names.RowID, engine.Integers(r.Staying))
+	return fmt.Sprintf("%s AND (%s IS NULL OR %s NOT IN (%s))", inserted, names.End, names.RowID, engine.Integers(r.Skipped))
 }
 
 // Rows returns, by table, the inlined tables that hold rows from up to a snapshot.
@@ -97,8 +97,8 @@ func (i Inlined) Rows(ctx context.Context, tables []int64, upTo, mostVersions in
 		var n int
 		var id, versions int64
 		err := row.Scan(&n, &id, &versions)
-		all[n].Staying = append(all[n].Staying, id)
-		all[n].StayingVersions += versions
+		all[n].Skipped = append(all[n].Skipped, id)
+		all[n].SkippedVersions += versions
 		return err
 	})
 	byTable := map[int64][]InlinedRows{}

@@ -15,7 +15,7 @@ func (l Lake) ID(ctx context.Context) (id string, err error) {
 	return id, err
 }
 
-var landmarks = backend.Landmarks{
+var probes = backend.Probes{
 	First:    "ducklake_metadata",
 	FirstRow: "key = 'created_by'",
 	Keyed:    "ducklake_snapshot",
@@ -23,12 +23,12 @@ var landmarks = backend.Landmarks{
 }
 
 // Instance adds to [Catalog.Identity].
-func (l Lake) Instance(ctx context.Context) (Instance, error) { return l.sql.Instance(ctx, landmarks) }
+func (l Lake) Instance(ctx context.Context) (Instance, error) { return l.sql.Instance(ctx, probes) }
 
 // RestoredSince reports whether the catalog was restored from a database's dump after the given
 // maintenance run, or at all if there is none. It stands in where no [Instance] has been recorded.
 func (l Lake) RestoredSince(ctx context.Context, run string) (bool, error) {
-	return l.sql.RestoredSince(ctx, landmarks, "lakectl_run", "run_id", run)
+	return l.sql.RestoredSince(ctx, probes, RunTable, "run_id", run)
 }
 
 // CheckUnchanged refuses to go on if the catalog is no longer the one that was planned on: if since the

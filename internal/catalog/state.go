@@ -103,3 +103,13 @@ func (s State) SetValue(ctx context.Context, name, value string) error {
 	}
 	return stateTable.Insert(ctx, s.sql, []any{name, value})
 }
+
+// RunTable is the log of maintenance runs, by which a catalog shows that it owns its data path.
+const RunTable = "lakectl_run"
+
+// HasRun reports whether the log holds a run.
+func (s State) HasRun(ctx context.Context, id string) (bool, error) {
+	query := "SELECT run_id FROM " + RunTable + " WHERE run_id = " + engine.Literal(id)
+	found, err := backend.CollectLazy(ctx, s.sql, backend.LazyTable{Name: RunTable}, query, func(id *string) []any { return []any{id} })
+	return len(found) > 0, problem.During("read "+RunTable, err)
+}

@@ -31,7 +31,7 @@ func (c *checker) checkDeletes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := c.conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+fileDeletes+" ("+datafile.MarkColumns+")"); err != nil {
+	if err := c.conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+fileDeletes+" ("+datafile.DeleteColumns+")"); err != nil {
 		return err
 	}
 	stored := map[int64]*storedFile{}

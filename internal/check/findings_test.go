@@ -8,7 +8,7 @@ import (
 	"github.com/lakectl/lakectl/internal/check"
 	"github.com/lakectl/lakectl/internal/history"
 	"github.com/lakectl/lakectl/internal/laketest"
-	"github.com/lakectl/lakectl/internal/reclaim"
+	"github.com/lakectl/lakectl/internal/ownership"
 )
 
 // subjects returns the table, or else the path, of each finding by its code.
@@ -38,7 +38,7 @@ func TestAdviceOnADamagedCatalogMendsIt(t *testing.T) {
 
 	inner := place.DataPath + "inner/"
 	must(t, os.Mkdir(inner, 0o700))
-	must(t, os.WriteFile(inner+reclaim.MarkerName, []byte(`{"version": 1}`), 0o600))
+	must(t, os.WriteFile(inner+ownership.MarkerName, []byte(`{"version": 1}`), 0o600))
 	stock(t, place, `CALL ducklake_expire_snapshots('lake', versions => [2]); DROP TABLE @ducklake_inlined_data_1_1;
 		UPDATE @ducklake_table SET table_name = 'a' WHERE table_name = 'b'`)
 	lake = open(t, place)

@@ -108,6 +108,6 @@ func (c *checker) mergeDeletes(ctx context.Context, d dataDeletes) (catalog.Dele
 	deletes := fmt.Sprintf(`(
 		FROM (SELECT %[1]s, %[2]s FROM %[3]s UNION ALL FROM %[4]s)
 		WHERE %[1]s BETWEEN 0 AND %[5]d - 1)`,
-		datafile.Position, datafile.Died, fileDeletes, c.inlinedDeletesOf(d.data), d.data.Rows)
+		datafile.Position, datafile.Deleted, fileDeletes, c.inlinedDeletesOf(d.data), d.data.Rows)
 	return c.files.WriteDeletes(ctx, datafile.TargetOf(c.session.Catalog.Settings, c.tables[d.data.TableID]), d.data, deletes)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog/repair"
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/failure"
-	"github.com/lakectl/lakectl/internal/reclaim"
+	"github.com/lakectl/lakectl/internal/ownership"
 	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/internal/units"
 )
@@ -46,7 +46,7 @@ func (c *checker) checkStorage(ctx context.Context) error {
 	if err := c.reportMissing(ctx, missing); err != nil {
 		return err
 	}
-	owner, err := reclaim.CheckOwner(ctx, c.session.Catalog, c.session.Storage)
+	owner, err := ownership.Check(ctx, c.session.Catalog, c.session.Storage)
 	if err != nil {
 		return err
 	}
@@ -145,9 +145,9 @@ func (c *checker) measureFiles(ctx context.Context) (sizes []int64, hasMarker bo
 			sizes[i] = object.Size
 			done++
 			c.options.Progress("Looking for files", done, int64(len(sizes)))
-		} else if object.Path == storage.Join(dataPath, reclaim.MarkerName) {
+		} else if object.Path == storage.Join(dataPath, ownership.MarkerName) {
 			hasMarker = true
-		} else if path.Base(object.Path) == reclaim.MarkerName {
+		} else if path.Base(object.Path) == ownership.MarkerName {
 			c.report(Finding{
 				Code:     "nested_lake",
 				Severity: Warning,

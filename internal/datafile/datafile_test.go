@@ -80,7 +80,7 @@ func (tb table) rows(t *testing.T, files []catalog.DataFile) string {
 	source.Files = files
 	scan, err := tb.Scan(t.Context(), source)
 	must(t, err)
-	values := []string{RowID, Born}
+	values := []string{RowID, Inserted}
 	for _, column := range source.Columns {
 		values = append(values, "coalesce("+Name(column)+"::VARCHAR, 'NULL')")
 	}
@@ -173,13 +173,13 @@ func TestDeletesOfEveryFormAreReadAndWritten(t *testing.T) {
 			stock.Close()
 
 			tb, ctx := openTable(t, place), t.Context()
-			must(t, tb.conn.Exec(ctx, "CREATE TEMP TABLE deletes ("+MarkColumns+"); CREATE TEMP TABLE again ("+MarkColumns+")"))
+			must(t, tb.conn.Exec(ctx, "CREATE TEMP TABLE deletes ("+DeleteColumns+"); CREATE TEMP TABLE again ("+DeleteColumns+")"))
 			must(t, tb.ReadDeletes(ctx, "deletes", tb.deletes))
 			must(t, tb.conn.Exec(ctx, "INSERT INTO deletes VALUES (0, 7, 5), (0, 4, 3)"))
 			written, err := tb.WriteDeletes(ctx, tb.target, tb.source.Files[0], "deletes")
 			must(t, err)
 			must(t, tb.ReadDeletes(ctx, "again", []catalog.DeleteFile{written}))
-			if got := tb.text(t, Position+", "+Died, "again"); got != "2|2; 4|3; 7|2" || written.Begin != 2 || written.PartialMax.V != 3 {
+			if got := tb.text(t, Position+", "+Deleted, "again"); got != "2|2; 4|3; 7|2" || written.Begin != 2 || written.PartialMax.V != 3 {
 				t.Errorf("deletes = %s, from snapshot %d to %d", got, written.Begin, written.PartialMax.V)
 			}
 		})

@@ -18,10 +18,10 @@ const (
 	deletePosField  = 2147483645
 )
 
-// MarkColumns defines a table of delete marks: which row of which data file was deleted, and by which snapshot.
-const MarkColumns = FileID + " BIGINT, " + Position + " BIGINT, " + Died + " BIGINT"
+// DeleteColumns defines a table of deletes: which row of which data file was deleted, and by which snapshot.
+const DeleteColumns = FileID + " BIGINT, " + Position + " BIGINT, " + Deleted + " BIGINT"
 
-// ReadDeletes adds the marks in delete files to a table of [MarkColumns]. It verifies the checksums that the files have.
+// ReadDeletes adds the deletes in delete files to a table of [DeleteColumns]. It verifies the checksums that the files have.
 func (f *Files) ReadDeletes(ctx context.Context, into string, files []catalog.DeleteFile) error {
 	stored := make([]catalog.File, len(files))
 	for i, file := range files {
@@ -38,7 +38,7 @@ func (f *Files) ReadDeletes(ctx context.Context, into string, files []catalog.De
 			}
 			continue
 		}
-		// Positions are the second column, whatever its name. A mark counts only once its file is visible.
+		// Positions are the second column, whatever its name. A delete counts only once its file is visible.
 		positions := ReadParquet([]string{file.Path}, keyOption(", encryption_config = ", file.Key))
 		selects = append(selects, fmt.Sprintf(`
 			SELECT %d, #2, greatest(%s, %d)
@@ -76,21 +76,21 @@ func (f *Files) readVector(ctx context.Context, into string, file catalog.Delete
 	return nil
 }
 
-// WritePositions is [Files.WriteDeletes] for marks of one snapshot that is not yet known. The caller sets Begin.
-func (f *Files) WritePositions(ctx context.Context, to Target, data catalog.DataFile, marks string) (catalog.DeleteFile, error) {
+// WritePositions is [Files.WriteDeletes] for deletes of one snapshot that is not yet known. The caller sets Begin.
+func (f *Files) WritePositions(ctx context.Context, to Target, data catalog.DataFile, deletes string) (catalog.DeleteFile, error) {
 	query := fmt.Sprintf("SELECT DISTINCT %s AS file_path, %s::BIGINT AS pos FROM %s ORDER BY pos",
-		engine.Literal(data.Path), Position, marks)
+		engine.Literal(data.Path), Position, deletes)
 	ids := fmt.Sprintf("{file_path: %d, pos: %d}", deletePathField, deletePosField)
 	file, _, err := f.copy(ctx, to.withoutOptions(), "-delete.parquet", query, ids)
 	return catalog.DeleteFile{File: file, DataFileID: data.ID, Format: "parquet"}, err
 }
 
-// WriteDeletes writes a delete file for one data file. marks is a FROM item with
-// [Position] and [Died]; where it repeats a position, the first deletion counts.
-// The result has its Path whenever a file may have been left, and no Rows if there were no marks.
-func (f *Files) WriteDeletes(ctx context.Context, to Target, data catalog.DataFile, marks string) (catalog.DeleteFile, error) {
+// WriteDeletes writes a delete file for one data file. deletes is a FROM item with
+// [Position] and [Deleted]; where it repeats a position, the first deletion counts.
+// The result has its Path whenever a file may have been left, and no Rows if there were none.
+func (f *Files) WriteDeletes(ctx context.Context, to Target, data catalog.DataFile, deletes string) (catalog.DeleteFile, error) {
 	query := fmt.Sprintf("SELECT %s AS file_path, %s::BIGINT AS pos, min(%s)::BIGINT AS %s FROM %s GROUP BY pos ORDER BY pos",
-		engine.Literal(data.Path), Position, Died, flatfile.SnapshotColumn, marks)
+		engine.Literal(data.Path), Position, Deleted, flatfile.SnapshotColumn, deletes)
 	ids := fmt.Sprintf("{file_path: %d, pos: %d, %s: %d}", deletePathField, deletePosField, flatfile.SnapshotColumn, flatfile.SnapshotField)
 	file, stats, err := f.copy(ctx, to.withoutOptions(), "-delete.parquet", query, ids)
 	file.TableID, file.End = data.TableID, data.End

@@ -18,7 +18,7 @@ func Digest(columns []catalog.Column) string {
 }
 
 func rowHash(columns []catalog.Column) string {
-	values := []string{RowID, Born}
+	values := []string{RowID, Inserted}
 	for _, column := range columns {
 		values = append(values, engine.Exact(Name(column), column.SQLType()))
 	}

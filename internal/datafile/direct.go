@@ -89,7 +89,7 @@ func flatInputs(source Source) ([]flatfile.Input, error) {
 		if err != nil {
 			return nil, err
 		}
-		inputs[i] = flatfile.Input{Path: local, Rows: file.Rows, Size: file.Size, FirstRow: file.RowIDStart, Snapshot: sharedBirth(file)}
+		inputs[i] = flatfile.Input{Path: local, Rows: file.Rows, Size: file.Size, FirstRow: file.RowIDStart, Snapshot: sharedSnapshot(file)}
 	}
 	return inputs, nil
 }

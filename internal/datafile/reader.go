@@ -28,9 +28,9 @@ const (
 	FileID   = "_lakectl_file"
 	Position = "_lakectl_position"
 	RowID    = "_lakectl_row_id"
-	// Born is the snapshot that inserted a row, and Died the one that deleted it.
-	Born = "_lakectl_born"
-	Died = "_lakectl_died"
+	// Inserted is the snapshot that inserted a row, and Deleted the one that deleted it.
+	Inserted = "_lakectl_inserted"
+	Deleted  = "_lakectl_deleted"
 )
 
 // FilesPerScan bounds what DuckDB keeps of each file until its statement ends.
@@ -88,7 +88,7 @@ func (f *Files) Reset() {
 
 // Scan returns a FROM item with every row in the files, deleted ones too, just
 // as the extension reads them. Its columns are [Name] of each of source.Columns,
-// [FileID], [Position], [RowID] and [Born]. It lasts until [Files.Reset].
+// [FileID], [Position], [RowID] and [Inserted]. It lasts until [Files.Reset].
 func (f *Files) Scan(ctx context.Context, source Source) (string, error) {
 	if len(source.Files) == 0 {
 		return "", errors.New("a scan needs at least one file")
@@ -154,14 +154,14 @@ func (s Source) plainScan() string {
 		FROM read_parquet([%s], hive_partitioning = false, schema = MAP {%s}))`,
 		strings.Join(names, ", "), ofFile(idOf), FileID, Position,
 		ofFile(func(f catalog.DataFile) catalog.Optional { return f.RowIDStart }), RowID,
-		ofFile(sharedBirth), Born,
+		ofFile(sharedSnapshot), Inserted,
 		engine.Literals(paths), strings.Join(fields, ", "))
 }
 
 func idOf(file catalog.DataFile) catalog.Optional { return catalog.Some(file.ID) }
 
-// sharedBirth is the snapshot that inserted all of a file's rows, or NULL if each row has its own.
-func sharedBirth(file catalog.DataFile) catalog.Optional {
+// sharedSnapshot is the snapshot that inserted all of a file's rows, or NULL if each row has its own.
+func sharedSnapshot(file catalog.DataFile) catalog.Optional {
 	return catalog.Optional{V: file.Begin, Valid: !file.PartialMax.Valid}
 }
 

@@ -35,7 +35,7 @@ func (f *Files) scanThroughExtension(ctx context.Context, source Source) (string
 	}
 	return fmt.Sprintf(`(SELECT * EXCLUDE (nth, own_snapshot), %s[nth] AS %s, coalesce(%s[nth], own_snapshot) AS %s
 		FROM (SELECT *, list_position([%s], filename) AS nth, snapshot_id AS own_snapshot, file_row_number AS %s, rowid AS %s FROM %s))`,
-		perFile(source.Files, idOf), FileID, perFile(source.Files, sharedBirth), Born,
+		perFile(source.Files, idOf), FileID, perFile(source.Files, sharedSnapshot), Inserted,
 		engine.Literals(paths), Position, RowID, table), nil
 }
 

@@ -65,7 +65,7 @@ func (f *Files) WriteExact(ctx context.Context, to Target, content Content) (cat
 	return f.Write(ctx, to, content)
 }
 
-// WriteVerified is [Files.Write] followed by [Files.ReadBack]. content.From has [RowID] and [Born] whether
+// WriteVerified is [Files.Write] followed by [Files.ReadBack]. content.From has [RowID] and [Inserted] whether
 // or not they are stored, and complete says in the file's catalog row what the file itself does not.
 // abandoned names the files that it wrote in vain.
 func (f *Files) WriteVerified(

@@ -74,7 +74,7 @@ type Content struct {
 	Columns []catalog.Column
 	// From is a FROM item with [Name] of each column, and may go on with WHERE and ORDER BY.
 	From string
-	// RowIDs and Snapshots store [RowID] and [Born] in the file.
+	// RowIDs and Snapshots store [RowID] and [Inserted] in the file.
 	RowIDs, Snapshots bool
 	// Unordered lets rows come in any order that From leaves open.
 	Unordered bool
@@ -97,7 +97,7 @@ func (f *Files) Write(ctx context.Context, to Target, content Content) (catalog.
 		ids = append(ids, fmt.Sprint(flatfile.RowIDColumn, ": ", flatfile.RowIDField))
 	}
 	if content.Snapshots {
-		values = append(values, Born+" AS "+flatfile.SnapshotColumn)
+		values = append(values, Inserted+" AS "+flatfile.SnapshotColumn)
 		ids = append(ids, fmt.Sprint(flatfile.SnapshotColumn, ": ", flatfile.SnapshotField))
 	}
 	query := "SELECT " + strings.Join(values, ", ") + " FROM " + content.From

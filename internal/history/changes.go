@@ -96,7 +96,7 @@ func (f *Feed) prepare(ctx context.Context, name string) error {
 			}
 		}
 		named := each(table.Columns, func(c catalog.Column) string { return datafile.Name(c) + " AS " + byName(c) })
-		parts = append(parts, fmt.Sprintf("SELECT %s, %d AS %s, %s, %s, %s FROM %s", named, table.ID, owner, rowID, born, died, touched))
+		parts = append(parts, fmt.Sprintf("SELECT %s, %d AS %s, %s, %s, %s FROM %s", named, table.ID, owner, rowID, insertedAt, deletedAt, touched))
 	}
 	touched := "(" + strings.Join(parts, " UNION ALL BY NAME ") + ")"
 	if f.Net {
@@ -114,7 +114,7 @@ func (f *Feed) prepare(ctx context.Context, name string) error {
 	}
 	// Each row gives two events, its coming and its going, of which those in the range are kept.
 	both := "SELECT *, unnest([true, false]) AS " + added + " FROM " + touched
-	dated := fmt.Sprintf("SELECT *, if(%s, %s, %s) AS %s FROM (%s)", added, born, died, snapshot, both)
+	dated := fmt.Sprintf("SELECT *, if(%s, %s, %s) AS %s FROM (%s)", added, insertedAt, deletedAt, snapshot, both)
 	f.events = "(FROM (" + dated + ") WHERE " + engine.Among(snapshot, commits) + ")"
 	return nil
 }

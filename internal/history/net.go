@@ -30,7 +30,7 @@ func exact(columns []catalog.Column, name func(catalog.Column) string) string {
 // endpoints keeps, of touched rows, those visible at just one end of a span, and says which in the column added.
 func endpoints(touched string, during span) string {
 	return fmt.Sprintf("(SELECT * EXCLUDE (%[1]s, %[2]s), %[3]s AS %[4]s FROM %[5]s WHERE %[3]s <> %[6]s)",
-		born, died, during.holds(born), added, touched, during.holds(died))
+		insertedAt, deletedAt, during.holds(insertedAt), added, touched, during.holds(deletedAt))
 }
 
 // stageNet stages the rows of [endpoints] that no equal row on the other side cancels. It goes by

@@ -148,7 +148,7 @@ func (p *Plan) revertTable(ctx context.Context, table definition.Table) error {
 		SELECT *, %[1]s = %[2]d AS %[3]s, %[4]s AS %[5]s
 		FROM %[6]s
 		WHERE %[2]d IN (%[1]s, %[7]s)`,
-		born, p.Target, added, fingerprint(values), content, touched, died))
+		insertedAt, p.Target, added, fingerprint(values), content, touched, deletedAt))
 	if err != nil {
 		return err
 	}
@@ -187,20 +187,20 @@ func (p *Plan) findConflicts(ctx context.Context, table definition.Table, touche
 		commits[i] = s.ID
 	}
 	since := span{p.Target, p.w.latest}
-	came, went := since.holds(born), since.holds(died)
+	came, went := since.holds(insertedAt), since.holds(deletedAt)
 	sameRow := rowID + ", " + content
 	fields := each(table.Columns, func(c catalog.Column) string { return byName(c) + ": " + datafile.Name(c) })
 	asText := "left({" + fields + "}::VARCHAR, 500)"
 	return engine.Collect(ctx, p.w.conn, `
 		WITH later AS MATERIALIZED (
-			FROM (SELECT `+rowID+`, `+born+`, `+died+`, `+fingerprint(exact(table.Columns, datafile.Name))+` AS `+content+`
+			FROM (SELECT `+rowID+`, `+insertedAt+`, `+deletedAt+`, `+fingerprint(exact(table.Columns, datafile.Name))+` AS `+content+`
 			      FROM `+touched+` WHERE `+came+` OR `+went+`)
 			SEMI JOIN `+own+` USING (`+content+`)),
 		fates AS (
-			SELECT `+sameRow+`, max(`+died+`) AS last, min(`+died+`) FILTER (`+engine.Among(died, commits)+`) AS by_user
+			SELECT `+sameRow+`, max(`+deletedAt+`) AS last, min(`+deletedAt+`) FILTER (`+engine.Among(deletedAt, commits)+`) AS by_user
 			FROM later GROUP BY ALL),
 		gains AS (
-			SELECT `+content+`, max(`+born+`) AS gained
+			SELECT `+content+`, max(`+insertedAt+`) AS gained
 			FROM later GROUP BY ALL
 			HAVING count(*) FILTER (`+came+`) > count(*) FILTER (`+went+`))
 		SELECT *, count(*) OVER () FROM (

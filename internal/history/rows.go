@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	rowID = datafile.RowID
-	born  = datafile.Born
-	died  = datafile.Died
-	// alive stands in the column died for a row that has not.
+	rowID      = datafile.RowID
+	insertedAt = datafile.Inserted
+	deletedAt  = datafile.Deleted
+	// alive stands in the column deletedAt for a row that is not deleted.
 	alive = catalog.Present
 )
 
@@ -26,8 +26,8 @@ func (s span) holds(column string) string {
 	return fmt.Sprintf("(%s > %d AND %[1]s <= %[3]d)", column, s.after, s.upTo)
 }
 
-// touchedRows is a FROM item with each stored row of a table that was born or died in a span: the
-// table's columns by [datafile.Name], rowID, born and died. It reads only the files that changed.
+// touchedRows is a FROM item with each stored row of a table that was inserted or deleted in a span: the
+// table's columns by [datafile.Name], rowID, insertedAt and deletedAt. It reads only the files that changed.
 //
 // It does not use the extension's feed, which misdates deletes from merged files.
 func (w *workspace) touchedRows(ctx context.Context, table definition.Table, during span) (string, error) {
@@ -55,10 +55,10 @@ func (w *workspace) touchedWhile(ctx context.Context, held tenure, during span) 
 		}
 		rows += " UNION ALL " + stored
 	}
-	within := fmt.Sprintf("greatest(%[1]s, %[2]d) AS %[1]s, least(%[3]s, %[4]d) AS %[3]s", born, window.Begins, died, window.Ends)
+	within := fmt.Sprintf("greatest(%[1]s, %[2]d) AS %[1]s, least(%[3]s, %[4]d) AS %[3]s", insertedAt, window.Begins, deletedAt, window.Ends)
 	return `(
 		FROM (SELECT * REPLACE (` + within + `) FROM (` + rows + `))
-		WHERE ` + born + ` < ` + died + ` AND (` + during.holds(born) + ` OR ` + during.holds(died) + `))`, nil
+		WHERE ` + insertedAt + ` < ` + deletedAt + ` AND (` + during.holds(insertedAt) + ` OR ` + during.holds(deletedAt) + `))`, nil
 }
 
 // droppedAt returns the snapshot that dropped a table, or alive. The extension leaves the inlined rows of a dropped table unended.
@@ -137,7 +137,7 @@ func (r *rowReader) exportInlined(ctx context.Context, tx *catalog.Tx) error {
 // inlinedRows is a query for the inlined rows of all of the table's versions.
 func (r *rowReader) inlinedRows(ctx context.Context) (string, error) {
 	columns := each(r.table.Columns, func(c catalog.Column) string { return datafile.Name(c) + " " + c.SQLType() })
-	all, err := r.create(ctx, columns+", "+bigints(rowID, born, died))
+	all, err := r.create(ctx, columns+", "+bigints(rowID, insertedAt, deletedAt))
 	if err != nil {
 		return "", err
 	}
@@ -170,10 +170,10 @@ func (r *rowReader) fileRows(ctx context.Context) (string, error) {
 	place := datafile.FileID + ", " + datafile.Position
 	return `
 		SELECT ` + each(r.table.Columns, datafile.Name) + `, ` + rowID + `,
-		       greatest(` + born + `, file_begins), least(` + died + `, file_ends)
+		       greatest(` + insertedAt + `, file_begins), least(` + deletedAt + `, file_ends)
 		FROM ` + scan + `
 		JOIN ` + spans + ` USING (` + datafile.FileID + `)
-		LEFT JOIN (SELECT ` + place + `, min(` + died + `) AS ` + died + ` FROM ` + deletes + ` GROUP BY ALL) USING (` + place + `)`, err
+		LEFT JOIN (SELECT ` + place + `, min(` + deletedAt + `) AS ` + deletedAt + ` FROM ` + deletes + ` GROUP BY ALL) USING (` + place + `)`, err
 }
 
 func (r *rowReader) stageSpans(ctx context.Context) (string, error) {
@@ -190,7 +190,7 @@ func (r *rowReader) stageSpans(ctx context.Context) (string, error) {
 
 // stageDeletes gathers the deleted positions of the catalog and of the delete files.
 func (r *rowReader) stageDeletes(ctx context.Context) (string, error) {
-	table, err := r.create(ctx, bigints(datafile.FileID, datafile.Position, died))
+	table, err := r.create(ctx, bigints(datafile.FileID, datafile.Position, deletedAt))
 	if err != nil {
 		return "", err
 	}

@@ -36,7 +36,7 @@ func PostgresProxy(t testing.TB, location string, edit func(body []byte) ([]byte
 			if err != nil {
 				return
 			}
-			go relayPostgres(t.Context(), client, database, edit)
+			go forwardPostgres(t.Context(), client, database, edit)
 		}
 	}()
 	address.Host = listener.Addr().String()
@@ -44,7 +44,7 @@ func PostgresProxy(t testing.TB, location string, edit func(body []byte) ([]byte
 	return address.String()
 }
 
-func relayPostgres(ctx context.Context, client net.Conn, database string, edit func([]byte) ([]byte, Fate)) {
+func forwardPostgres(ctx context.Context, client net.Conn, database string, edit func([]byte) ([]byte, Fate)) {
 	defer client.Close()
 	server, err := new(net.Dialer).DialContext(ctx, "tcp", database)
 	if err != nil {

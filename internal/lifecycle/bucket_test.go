@@ -18,8 +18,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/lakectl/lakectl/internal/laketest"
+	"github.com/lakectl/lakectl/internal/ownership"
 	"github.com/lakectl/lakectl/internal/problem"
-	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 	"github.com/lakectl/lakectl/pkg/maintenance"
@@ -139,7 +139,7 @@ func TestIdleMaintenancePushesNothingAndKeepsTheDataPath(t *testing.T) {
 	t.Parallel()
 	place, store := inBucket(t, laketest.S3), storage.New()
 	versions := func() [2]string {
-		marker := must(reclaim.ReadMarker(t.Context(), store, place.DataPath))
+		marker := must(ownership.ReadMarker(t.Context(), store, place.DataPath))
 		return [2]string{must(store.Stat(t.Context(), place.Catalog)).ETag, marker.Run}
 	}
 	idle := func(wantPush bool) {
@@ -182,7 +182,7 @@ func TestIdleMaintenancePushesNothingAndKeepsTheDataPath(t *testing.T) {
 
 	// A failure is logged, and so is the idle run that shows it to be over.
 	must(store.Put(t.Context(), place.Catalog, bytes.NewReader(current), storage.Condition{}))
-	marker := place.DataPath + reclaim.MarkerName
+	marker := place.DataPath + ownership.MarkerName
 	intact := must(os.ReadFile(marker))
 	must(0, os.WriteFile(marker, nil, 0o644))
 	refused("damaged")

@@ -10,8 +10,8 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/failpoint"
+	"github.com/lakectl/lakectl/internal/ownership"
 	"github.com/lakectl/lakectl/internal/problem"
-	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/internal/units"
@@ -74,11 +74,11 @@ func PlanMove(ctx context.Context, lake *ducklake.Lake, options MoveOptions) (*M
 		return nil, err
 	}
 	if m.Supersedes {
-		owner, err := reclaim.CheckOwner(ctx, s.Catalog, s.Storage)
+		owner, err := ownership.Check(ctx, s.Catalog, s.Storage)
 		if err != nil {
 			return nil, err
 		}
-		m.OwnsData = owner.Refusal == nil && (owner.Marked || isHere(s.DataPath()))
+		m.OwnsData = owner.Refusal == nil && (owner.HasMarker || isHere(s.DataPath()))
 	}
 	return m, s.Catalog.Read(ctx, func(tx *catalog.Tx) error {
 		if err := m.findUnfit(ctx, tx); err != nil {

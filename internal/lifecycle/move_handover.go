@@ -7,6 +7,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/failure"
+	"github.com/lakectl/lakectl/internal/ownership"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/session"
@@ -15,7 +16,7 @@ import (
 
 // handOver gives the data path to the new catalog, or for a restore sees what is left of it.
 func (m *Move) handOver(ctx context.Context, target *session.Session, run state.Run) error {
-	owner, err := reclaim.CheckOwner(ctx, target.Catalog, target.Storage)
+	owner, err := ownership.Check(ctx, target.Catalog, target.Storage)
 	switch {
 	case err != nil:
 		return err
@@ -35,7 +36,7 @@ func (m *Move) handOver(ctx context.Context, target *session.Session, run state.
 	}
 	m.MissingFiles = len(missing)
 	// Where none of its files is, there is no data path to share.
-	if owner.Marked || len(missing) < len(files) || (len(files) == 0 && !storage.IsRelative(target.DataPath())) {
+	if owner.HasMarker || len(missing) < len(files) || (len(files) == 0 && !storage.IsRelative(target.DataPath())) {
 		if err := m.protectOthers(ctx, target, owner); failure.Of(err) == failure.Denied {
 			target.Engine.Notify("The data path cannot be written to, so other catalogs will not know that this one uses it.")
 		} else if err != nil {
@@ -52,7 +53,7 @@ func (m *Move) handOver(ctx context.Context, target *session.Session, run state.
 
 // protectOthers keeps a restored catalog and the lake that it was copied from out of each other's way.
 // Each would take the other's new files for orphans.
-func (m *Move) protectOthers(ctx context.Context, target *session.Session, owner reclaim.Ownership) error {
+func (m *Move) protectOthers(ctx context.Context, target *session.Session, owner ownership.Status) error {
 	c := target.Catalog
 	if m.source.Catalog.Settings.Retired() == catalog.Published {
 		return recordFork(ctx, target)
@@ -82,7 +83,7 @@ func (m *Move) protectOthers(ctx context.Context, target *session.Session, owner
 	if owner.Settled {
 		return nil
 	}
-	return reclaim.PostNotice(ctx, c, target.Storage)
+	return ownership.PostNotice(ctx, c, target.Storage)
 }
 
 // recordFork keeps a later publication from deleting the files of a copy that has become a working lake's data path.
@@ -94,9 +95,9 @@ func recordFork(ctx context.Context, target *session.Session) error {
 	if err != nil {
 		return err
 	}
-	marker, err := reclaim.ReadMarker(ctx, target.Storage, target.DataPath())
+	marker, err := ownership.ReadMarker(ctx, target.Storage, target.DataPath())
 	if err != nil || marker == nil || marker.LakeID != publishedMarker(lakeID).LakeID {
 		return err
 	}
-	return reclaim.WriteMarker(ctx, target.Storage, target.DataPath(), forkedMarker(lakeID), storage.Condition{})
+	return ownership.WriteMarker(ctx, target.Storage, target.DataPath(), forkedMarker(lakeID), storage.Condition{})
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/laketest"
-	"github.com/lakectl/lakectl/internal/reclaim"
+	"github.com/lakectl/lakectl/internal/ownership"
 	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 	"github.com/lakectl/lakectl/pkg/maintenance"
@@ -57,12 +57,12 @@ func TestAReadOnlyRoleCanRead(t *testing.T) {
 
 // forgetInstance makes the data path's marker as the first release wrote it.
 func forgetInstance(t *testing.T, place laketest.Place) {
-	marker := must(reclaim.ReadMarker(t.Context(), storage.New(), place.DataPath))
+	marker := must(ownership.ReadMarker(t.Context(), storage.New(), place.DataPath))
 	if marker.Instance.Tables == "" {
 		t.Fatalf("the marker %+v names no instance", marker)
 	}
 	marker.Instance = catalog.Instance{}
-	must(0, reclaim.WriteMarker(t.Context(), storage.New(), place.DataPath, *marker, storage.Condition{}))
+	must(0, ownership.WriteMarker(t.Context(), storage.New(), place.DataPath, *marker, storage.Condition{}))
 }
 
 func TestARestoredDumpDoesNotPassForTheOwner(t *testing.T) {
@@ -85,7 +85,7 @@ func TestARestoredDumpDoesNotPassForTheOwner(t *testing.T) {
 				must(0, purge(t, owner))
 			}
 			if c.limitedRole {
-				if marker := must(reclaim.ReadMarker(t.Context(), storage.New(), owner.DataPath)); marker.Instance.Cluster != "" {
+				if marker := must(ownership.ReadMarker(t.Context(), storage.New(), owner.DataPath)); marker.Instance.Cluster != "" {
 					t.Fatal("the role may ask for the cluster")
 				}
 				laketest.PostgresExec(t, admin, "REASSIGN OWNED BY "+role+" TO lake")
@@ -109,7 +109,7 @@ func TestALakeThatWasOnceRestoredKeepsItsOldMarker(t *testing.T) {
 	t.Parallel()
 	place := seed(t, laketest.NewPlace(t, laketest.KindPostgres))
 	place.Catalog = laketest.PostgresRestored(t, place.Catalog)
-	must(0, os.Remove(place.DataPath+reclaim.MarkerName))
+	must(0, os.Remove(place.DataPath+ownership.MarkerName))
 	must(0, purge(t, place))
 	forgetInstance(t, place)
 	must(0, purge(t, place))

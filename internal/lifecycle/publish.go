@@ -10,6 +10,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog/excerpt"
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/datafile"
+	"github.com/lakectl/lakectl/internal/ownership"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/session"
@@ -236,7 +237,7 @@ func filesByID(ctx context.Context, tx *catalog.Tx) (map[fileID]catalog.DataFile
 func (p *Publication) Apply(ctx context.Context) error {
 	s, marker := p.session, publishedMarker(p.lakeID)
 	if !p.hasMarker {
-		if err := reclaim.WriteMarker(ctx, s.Storage, p.data, marker, storage.Condition{}); err != nil {
+		if err := ownership.WriteMarker(ctx, s.Storage, p.data, marker, storage.Condition{}); err != nil {
 			return err
 		}
 	}

@@ -7,19 +7,19 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/datapath"
 	"github.com/lakectl/lakectl/internal/datafile"
+	"github.com/lakectl/lakectl/internal/ownership"
 	"github.com/lakectl/lakectl/internal/problem"
-	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
 // publishedMarker names no catalog that could own the files, and nothing of this machine.
-func publishedMarker(lakeID string) reclaim.Marker {
-	return reclaim.Marker{LakeID: "published:" + lakeID, Catalog: "a published copy"}
+func publishedMarker(lakeID string) ownership.Marker {
+	return ownership.Marker{LakeID: "published:" + lakeID, Catalog: "a published copy"}
 }
 
 // forkedMarker is that of a published copy of which a working lake was made. Its files must stay.
-func forkedMarker(lakeID string) reclaim.Marker {
+func forkedMarker(lakeID string) ownership.Marker {
 	marker := publishedMarker(lakeID)
 	marker.Catalog += " that a restored catalog uses"
 	return marker
@@ -33,11 +33,11 @@ func (p *Publication) checkDestination(ctx context.Context) (exists bool, err er
 	if exists, p.condition, err = checkReplaceable(ctx, s, p.Catalog, catalog.Published, p.lakeID); err != nil {
 		return false, err
 	}
-	marker, err := reclaim.ReadMarker(ctx, s.Storage, p.data)
+	marker, err := ownership.ReadMarker(ctx, s.Storage, p.data)
 	if err != nil {
 		return false, err
 	}
-	is := func(want reclaim.Marker) bool {
+	is := func(want ownership.Marker) bool {
 		return marker != nil && marker.LakeID == want.LakeID && marker.Catalog == want.Catalog
 	}
 	switch {
@@ -48,7 +48,7 @@ func (p *Publication) checkDestination(ctx context.Context) (exists bool, err er
 		return false, problem.New("a working lake was made of the copy in %s, and needs its files", p.options.Destination).
 			Hint("choose another folder; or, if that lake is no longer used, remove this one first")
 	}
-	if err := reclaim.CheckVacant(ctx, s.Storage, p.data); err != nil {
+	if err := ownership.CheckVacant(ctx, s.Storage, p.data); err != nil {
 		return false, problem.New("cannot publish there: %v", err).Hint("choose an empty folder").Because(err)
 	}
 	return exists, nil

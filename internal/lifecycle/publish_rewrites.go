@@ -29,7 +29,7 @@ type rewrite struct {
 
 func (r *rewrite) file() catalog.DataFile { return r.source.Files[0] }
 
-// inlinedRows has the inlined deletes as rows of [datafile.MarkColumns].
+// inlinedRows has the inlined deletes as rows of [datafile.DeleteColumns].
 func (r *rewrite) inlinedRows() [][]any {
 	rows := make([][]any, len(r.inlined))
 	for i, deleted := range r.inlined {

@@ -94,7 +94,7 @@ func (w rewriteWriter) write(ctx context.Context, r *placedRewrite) error {
 		return err
 	}
 	conn := w.copied.Conn()
-	if err := conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+deletesTable+" ("+datafile.MarkColumns+")"); err != nil {
+	if err := conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+deletesTable+" ("+datafile.DeleteColumns+")"); err != nil {
 		return err
 	}
 	if err := conn.Insert(ctx, deletesTable, r.inlinedRows()); err != nil {
@@ -109,7 +109,7 @@ func (w rewriteWriter) write(ctx context.Context, r *placedRewrite) error {
 		r.target.KeySeed = secret + r.stem
 	}
 	deleted := fmt.Sprintf("(SELECT %s, min(%s) AS %[2]s FROM %s WHERE %[2]s <= %[4]d GROUP BY ALL)",
-		datafile.Position, datafile.Died, deletesTable, w.SnapshotID)
+		datafile.Position, datafile.Deleted, deletesTable, w.SnapshotID)
 	if r.newData {
 		var err error
 		if deleted, err = w.writeData(ctx, r, deleted); err != nil || !w.options.History {
@@ -136,7 +136,7 @@ func (w rewriteWriter) writeData(ctx context.Context, r *placedRewrite, deleted 
 	if err != nil {
 		return "", err
 	}
-	rows := fmt.Sprintf("(FROM %s WHERE %s <= %d)", scan, datafile.Born, w.SnapshotID)
+	rows := fmt.Sprintf("(FROM %s WHERE %s <= %d)", scan, datafile.Inserted, w.SnapshotID)
 	content := datafile.Content{
 		Columns:   source.Columns,
 		From:      rows,
@@ -147,7 +147,7 @@ func (w rewriteWriter) writeData(ctx context.Context, r *placedRewrite, deleted 
 	if !w.options.History {
 		content.Snapshots = false
 		content.From = fmt.Sprintf("(SELECT * REPLACE (%d::BIGINT AS %s) FROM %s ANTI JOIN %s USING (%s))",
-			w.SnapshotID, datafile.Born, rows, deleted, datafile.Position)
+			w.SnapshotID, datafile.Inserted, rows, deleted, datafile.Position)
 	}
 	content.From += " ORDER BY " + datafile.Position
 	written, _, err := w.files.WriteVerified(ctx, r.target, content, func(file *catalog.DataFile) { file.Begin = r.data.Begin })
@@ -166,7 +166,7 @@ func (w rewriteWriter) writeData(ctx context.Context, r *placedRewrite, deleted 
 	const renumbered = "lakectl_renumbered"
 	return renumbered, w.copied.Conn().Exec(ctx, fmt.Sprintf(`CREATE OR REPLACE TEMP TABLE %s AS SELECT place AS %s, %s
 		FROM (SELECT %[2]s, row_number() OVER (ORDER BY %[2]s) - 1 AS place FROM %[4]s) JOIN %s USING (%[2]s)`,
-		renumbered, datafile.Position, datafile.Died, rows, deleted))
+		renumbered, datafile.Position, datafile.Deleted, rows, deleted))
 }
 
 func (w rewriteWriter) ship(ctx context.Context, file catalog.File, to string) error {

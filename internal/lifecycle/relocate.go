@@ -9,8 +9,8 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog/datapath"
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/failure"
+	"github.com/lakectl/lakectl/internal/ownership"
 	"github.com/lakectl/lakectl/internal/problem"
-	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/pkg/ducklake"
@@ -181,7 +181,7 @@ func (r *Relocation) addHeld(ctx context.Context, there sizes, held []string) er
 
 // checkTarget refuses a place where cleanup would later take someone else's files for orphans.
 func (r *Relocation) checkTarget(ctx context.Context, lakeID string, unknown sizes) error {
-	marker, err := reclaim.ReadMarker(ctx, r.session.Storage, r.To)
+	marker, err := ownership.ReadMarker(ctx, r.session.Storage, r.To)
 	switch {
 	case err != nil:
 		return err
@@ -203,7 +203,7 @@ func (r *Relocation) checkTarget(ctx context.Context, lakeID string, unknown siz
 				Hint("give the lake a folder of its own")
 		}
 	}
-	return reclaim.CheckOutside(ctx, r.session.Storage, r.To)
+	return ownership.CheckOutside(ctx, r.session.Storage, r.To)
 }
 
 // Apply copies what is lacking and switches the catalog over. If it is interrupted, a new plan goes on where it stopped.
@@ -216,7 +216,7 @@ func (r *Relocation) Apply(ctx context.Context) error {
 		return problem.Usage("the lake was opened read-only").Hint("open it with Options.Writable")
 	}
 	if r.claim {
-		if err := reclaim.ClaimEmpty(ctx, s.Catalog, s.Storage, r.To); err != nil {
+		if err := ownership.ClaimEmpty(ctx, s.Catalog, s.Storage, r.To); err != nil {
 			return err
 		}
 	}
@@ -235,7 +235,7 @@ func (r *Relocation) Apply(ctx context.Context) error {
 		return err
 	}
 	// A marker that came along with the files still names their old place.
-	owner, err := reclaim.CheckOwner(ctx, s.Catalog, s.Storage)
+	owner, err := ownership.Check(ctx, s.Catalog, s.Storage)
 	if err != nil || owner.Refusal != nil || owner.Settled {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/ownership"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
@@ -65,7 +66,7 @@ func (c *Collector) Inside(entry string) bool {
 // NoteListed tells the collector of a listed file, and reports whether a catalog row names
 // it. From a listing the collector learns of other lakes inside the data path, and of missing files.
 func (c *Collector) NoteListed(entry string) bool {
-	if path.Base(entry) == MarkerName && storage.Parent(entry) != c.root+"/" {
+	if path.Base(entry) == ownership.MarkerName && storage.Parent(entry) != c.root+"/" {
 		c.nested[storage.Parent(entry)] = true
 	}
 	hash := c.references.hash(entry)
@@ -99,7 +100,7 @@ func (c *Collector) Classify(file Candidate) Status {
 		return Held
 	case file.Since.After(c.rules.Cutoff):
 		return Young
-	case c.inNestedLake(entry), !c.Inside(entry) && !c.rules.External, path.Base(entry) == MarkerName:
+	case c.inNestedLake(entry), !c.Inside(entry) && !c.rules.External, path.Base(entry) == ownership.MarkerName:
 		return External
 	}
 	return Free
@@ -121,7 +122,7 @@ func (c *Collector) Delete(ctx context.Context, batch []Candidate) (gone []Candi
 	if err := c.catalog.Sync(ctx); err != nil {
 		return nil, nil, err
 	}
-	owner, err := CheckOwner(ctx, c.catalog, c.store)
+	owner, err := ownership.Check(ctx, c.catalog, c.store)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -6,17 +6,18 @@ import (
 	"os"
 	"slices"
 
+	"github.com/lakectl/lakectl/internal/ownership"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/internal/units"
 )
 
 // Withdraw deletes files of a published copy that its catalog has ceased to name. The folder must still have the given marker.
-func Withdraw(ctx context.Context, store *storage.Client, dir string, marker Marker, paths []string) error {
+func Withdraw(ctx context.Context, store *storage.Client, dir string, marker ownership.Marker, paths []string) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	found, err := ReadMarker(ctx, store, dir)
+	found, err := ownership.ReadMarker(ctx, store, dir)
 	if err != nil {
 		return err
 	}

@@ -1,26 +1,19 @@
 package reclaim
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
-	"fmt"
-	"path"
-	"strings"
 
 	"github.com/google/uuid"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/datafile"
+	"github.com/lakectl/lakectl/internal/ownership"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
 // UnknownPurpose is that of a hold on files which another catalog may have written.
 const UnknownPurpose = "unknown files"
-
-// noticePrefix starts the name of a file by which a restored or copied catalog tells the owner that it uses the data path too.
-const noticePrefix = ".lakectl-restored-"
 
 // Unknown is the files in a data path that a catalog does not name. To one that was restored or
 // copied they look like orphans, though they may be the only copy of rows that were committed since.
@@ -36,7 +29,7 @@ func FindUnknown(ctx context.Context, c *catalog.Catalog, store *storage.Client)
 		switch {
 		case err != nil:
 			return unknown, err
-		case IsNotice(object.Path):
+		case ownership.IsNotice(object.Path):
 			unknown.notices = append(unknown.notices, object.Path)
 		case datafile.IsLakeName(object.Path):
 			listed.Paths = append(listed.Paths, object.Path)
@@ -82,25 +75,4 @@ func (u Unknown) RemoveNotices(ctx context.Context, store *storage.Client) error
 		return err
 	}
 	return nil
-}
-
-// IsNotice reports whether a file is one that [PostNotice] writes.
-func IsNotice(file string) bool { return strings.HasPrefix(path.Base(file), noticePrefix) }
-
-// NoticePath is where a catalog's own notice would be.
-func NoticePath(ctx context.Context, c *catalog.Catalog) (string, error) {
-	identity, err := c.Identity(ctx)
-	sum := sha256.Sum256([]byte(identity))
-	return storage.Join(c.Settings.DataPath, fmt.Sprintf("%s%x.txt", noticePrefix, sum[:8])), err
-}
-
-// PostNotice tells other catalogs of the same data path that files which they do not know may be this one's.
-func PostNotice(ctx context.Context, c *catalog.Catalog, store *storage.Client) error {
-	file, err := NoticePath(ctx, c)
-	if err != nil {
-		return err
-	}
-	text := fmt.Sprintf("The catalog %s uses this data path. While this file is here, lakectl deletes no orphans.\n", c.Location)
-	_, err = store.Put(ctx, file, bytes.NewReader([]byte(text)), storage.Condition{})
-	return err
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/failure"
+	"github.com/lakectl/lakectl/internal/ownership"
 	"github.com/lakectl/lakectl/internal/problem"
-	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
@@ -72,7 +72,7 @@ func (s *Session) dataBesideCatalog(ctx context.Context) string {
 	names := strings.Split(strings.Trim(own, "/"), "/")
 	for i := range slices.Backward(names) {
 		dir := storage.Canonical(filepath.Join(filepath.Dir(location.Path), filepath.Join(names[i:]...)))
-		marker, _ := reclaim.ReadMarker(ctx, s.Storage, dir) // one that cannot be read shows nothing
+		marker, _ := ownership.ReadMarker(ctx, s.Storage, dir) // one that cannot be read shows nothing
 		if marker != nil && marker.LakeID == lakeID && marker.DataPath == own && dir != own {
 			return dir
 		}
@@ -82,11 +82,11 @@ func (s *Session) dataBesideCatalog(ctx context.Context) string {
 
 // checkSharing comes before a catalog writes into a data path that may be another's, whose cleanup would take the new files for orphans.
 func (s *Session) checkSharing(ctx context.Context) error {
-	owner, err := reclaim.CheckOwner(ctx, s.Catalog, s.Storage)
+	owner, err := ownership.Check(ctx, s.Catalog, s.Storage)
 	if failure.Of(err) == failure.Denied { // A writer needs no right to read the marker.
 		return nil
 	}
-	if err != nil || !errors.Is(owner.Refusal, reclaim.ErrNotOwner) {
+	if err != nil || !errors.Is(owner.Refusal, ownership.ErrNotOwner) {
 		return err
 	}
 	if beside := s.dataBesideCatalog(ctx); beside != "" {
@@ -96,7 +96,7 @@ func (s *Session) checkSharing(ctx context.Context) error {
 	if !s.Config.Writable {
 		return nil
 	}
-	return reclaim.PostNotice(ctx, s.Catalog, s.Storage)
+	return ownership.PostNotice(ctx, s.Catalog, s.Storage)
 }
 
 // checkDirectory finds a working directory from which a relative data path leads elsewhere.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/ownership"
 	"github.com/lakectl/lakectl/internal/problem"
-	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/storage"
@@ -82,7 +82,7 @@ func planCreate(ctx context.Context, location string, options CreateOptions) (*c
 	if err := session.CheckVacant(ctx, config); err != nil {
 		return nil, err
 	}
-	if err := reclaim.CheckVacant(ctx, storage.New(), plan.DataPath); err != nil {
+	if err := ownership.CheckVacant(ctx, storage.New(), plan.DataPath); err != nil {
 		return nil, err
 	}
 	return plan, nil
@@ -113,7 +113,7 @@ func (p *createPlan) Apply(ctx context.Context) (*CreateReport, error) {
 
 func (p *createPlan) create(ctx context.Context) (*Lake, error) {
 	// Writing the marker first finds bad credentials before there is a catalog, and lets only one of two racing runs through.
-	release, err := reclaim.Reserve(ctx, storage.New(), p.DataPath)
+	release, err := ownership.Reserve(ctx, storage.New(), p.DataPath)
 	if err != nil {
 		return nil, err
 	}
@@ -173,7 +173,7 @@ func (p *createPlan) finish(ctx context.Context, s *session.Session) error {
 			return err
 		}
 	}
-	if err := reclaim.ClaimReserved(ctx, s.Catalog, s.Storage); err != nil {
+	if err := ownership.ClaimReserved(ctx, s.Catalog, s.Storage); err != nil {
 		return err
 	}
 	return errors.Join(s.Catalog.Sync(ctx), s.Catalog.Reload(ctx))

@@ -63,11 +63,11 @@ type names struct {
 	history *definition.History
 	// others names schemas, views and macros. Macros take their ids from the same counter.
 	others map[int64][]catalog.Table
-	// byBirth finds a table by its name and the snapshot that gave it.
-	byBirth map[birth]int64
+	// byNaming finds a table by its name and the snapshot that gave it.
+	byNaming map[naming]int64
 }
 
-type birth struct {
+type naming struct {
 	snapshot int64
 	name     string
 }
@@ -77,10 +77,10 @@ func loadNames(ctx context.Context, tx *catalog.Tx) (*names, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &names{history: history, others: map[int64][]catalog.Table{}, byBirth: map[birth]int64{}}
+	n := &names{history: history, others: map[int64][]catalog.Table{}, byNaming: map[naming]int64{}}
 	for id, versions := range history.Versions() {
 		for _, v := range versions {
-			n.byBirth[birth{v.Begin, v.String()}] = id
+			n.byNaming[naming{v.Begin, v.String()}] = id
 		}
 	}
 	others, err := tx.Views().Names(ctx)
@@ -177,7 +177,7 @@ func (n *names) identify(object string, snapshot int64) (string, catalog.Optiona
 		return n.nameAt(id, snapshot), catalog.Some(id)
 	}
 	name := catalog.DisplayName(engine.SplitIdent(object)...)
-	id, found := n.byBirth[birth{snapshot, name}]
+	id, found := n.byNaming[naming{snapshot, name}]
 	return name, catalog.Optional{V: id, Valid: found}
 }
 

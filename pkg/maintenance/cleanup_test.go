@@ -115,9 +115,9 @@ func TestExternalFilesAreDeletedOnlyOnRequest(t *testing.T) {
 	}
 	l.exec("CALL lake.set_option('data_inlining_row_limit', 0)")
 	released, queued, escaped := external("released"), l.plant("../queued.parquet", 0), l.plant("../outside/victim.parquet", 0)
-	must(t, errors.Join(os.MkdirAll(l.place.DataPath, 0o700), os.Symlink(filepath.Dir(escaped), l.place.DataPath+"door")))
+	must(t, errors.Join(os.MkdirAll(l.place.DataPath, 0o700), os.Symlink(filepath.Dir(escaped), l.place.DataPath+"link")))
 	l.enqueue(queued, 100*hour)
-	l.enqueue(l.place.DataPath+"door/victim.parquet", 100*hour)
+	l.enqueue(l.place.DataPath+"link/victim.parquet", 100*hour)
 	report := l.run(checkpoint, everything())
 	equal(t, "released by expiry and by cleanup", fmt.Sprint(report.Expire.FilesReleased, report.Cleanup.FilesReleased), "1 2")
 	equal(t, "all are there", exists(released) && exists(queued) && exists(escaped), true)

@@ -224,14 +224,14 @@ func (j *tableJob) readEarlierDeletes(ctx context.Context) (map[int64][]deleteBa
 	}
 	const table = "temp.main.earlier_deletes"
 	conn := j.session.Conn()
-	if err := conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+table+" ("+datafile.MarkColumns+")"); err != nil {
+	if err := conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+table+" ("+datafile.DeleteColumns+")"); err != nil {
 		return nil, err
 	}
 	if err := datafile.New(conn, j.session.Storage).ReadDeletes(ctx, table, slices.Collect(maps.Values(j.existing.deletes))); err != nil {
 		return nil, err
 	}
 	query := fmt.Sprintf("SELECT %s, %s, list(%s ORDER BY %[3]s) FROM %s GROUP BY ALL ORDER BY 1, 2",
-		datafile.FileID, datafile.Died, datafile.Position, table)
+		datafile.FileID, datafile.Deleted, datafile.Position, table)
 	err := conn.Select(ctx, query, func(row engine.Row) error {
 		var file, snapshot int64
 		var rows positions

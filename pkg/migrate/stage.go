@@ -162,7 +162,7 @@ func (j *tableJob) stageDeletes(ctx context.Context, naming bool) error {
 		selects := make([]string, len(e.deletes))
 		for i, batch := range e.deletes {
 			selects[i] = fmt.Sprintf("SELECT unnest('%s'::BIGINT[]) AS %s, %d AS %s",
-				listOf(batch.rows), datafile.Position, j.snapshotOf(batch), datafile.Died)
+				listOf(batch.rows), datafile.Position, j.snapshotOf(batch), datafile.Deleted)
 		}
 		write := files.WritePositions
 		if naming {

@@ -182,7 +182,7 @@ func (j *tableJob) digestStaged(ctx context.Context) (rowDigest, error) {
 func (j *tableJob) digestEntries(ctx context.Context, conn *engine.Conn, files *datafile.Files, entries []*fileEntry) (rowDigest, error) {
 	defer files.Reset()
 	const deleted = "temp.main.staged_deletes"
-	if err := conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+deleted+" ("+datafile.MarkColumns+")"); err != nil {
+	if err := conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+deleted+" ("+datafile.DeleteColumns+")"); err != nil {
 		return rowDigest{}, err
 	}
 	source := datafile.Source{Columns: j.presentColumns(), Mappings: map[int64]catalog.NameMapping{}}

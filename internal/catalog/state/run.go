@@ -16,7 +16,7 @@ import (
 )
 
 var runs = backend.LazyTable{
-	Name: "lakectl_run",
+	Name: catalog.RunTable,
 	Definition: `run_id VARCHAR NOT NULL, command VARCHAR NOT NULL, host VARCHAR NOT NULL,
 	started_at BIGINT NOT NULL, finished_at BIGINT, outcome VARCHAR NOT NULL, summary VARCHAR NOT NULL`,
 }
@@ -93,12 +93,6 @@ func EndedWell(ctx context.Context, c *catalog.Catalog, command string) (well bo
 		return err
 	})
 	return well, err
-}
-
-// HasRun reports whether the log holds a run.
-func HasRun(ctx context.Context, tx *catalog.Tx, id string) (bool, error) {
-	found, err := runsWhere(ctx, tx, "run_id = "+engine.Literal(id))
-	return len(found) > 0, err
 }
 
 func runsWhere(ctx context.Context, tx *catalog.Tx, condition string) ([]Run, error) {

@@ -180,7 +180,7 @@ func (x *exporter) readInlined(ctx context.Context, tx *catalog.Tx) error {
 func (x *exporter) createDeleted(ctx context.Context) error {
 	x.deleted = "temp.main.export_deletes_" + strings.ReplaceAll(uuid.NewString(), "-", "")
 	statements := fmt.Sprintf("CREATE TEMP TABLE %[1]s (%[2]s); INSERT INTO %[1]s FROM %[3]s; DROP TABLE %[3]s",
-		x.deleted, datafile.MarkColumns, x.inlinedDeletes)
+		x.deleted, datafile.DeleteColumns, x.inlinedDeletes)
 	return problem.During("collect the inlined deletes", x.session.Conn().Exec(ctx, statements))
 }
 
@@ -215,7 +215,7 @@ func (x *exporter) findDeleted(ctx context.Context, deletes []catalog.DeleteFile
 			return err
 		}
 		insertedLater := fmt.Sprintf("INSERT INTO %s SELECT %s, %s, 0 FROM %s WHERE %s > %d",
-			x.deleted, datafile.FileID, datafile.Position, rows, datafile.Born, x.snapshot)
+			x.deleted, datafile.FileID, datafile.Position, rows, datafile.Inserted, x.snapshot)
 		if err := conn.Exec(ctx, insertedLater); err != nil {
 			return err
 		}
@@ -223,7 +223,7 @@ func (x *exporter) findDeleted(ctx context.Context, deletes []catalog.DeleteFile
 	keepEarlier := fmt.Sprintf(`
 		CREATE OR REPLACE TEMP TABLE %[1]s AS
 		SELECT DISTINCT %[2]s, %[3]s FROM %[1]s WHERE %[4]s <= %[5]d ORDER BY ALL`,
-		x.deleted, datafile.FileID, datafile.Position, datafile.Died, x.snapshot)
+		x.deleted, datafile.FileID, datafile.Position, datafile.Deleted, x.snapshot)
 	if err := conn.Exec(ctx, keepEarlier); err != nil {
 		return err
 	}

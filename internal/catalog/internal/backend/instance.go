@@ -30,8 +30,8 @@ func (i Instance) Continues(earlier Instance) bool {
 	return (upgraded || !clustersKnown) && i.Created == earlier.Created
 }
 
-// Landmarks are the tables and rows by whose ids on the server an [Instance] is told.
-type Landmarks struct {
+// Probes are the tables and rows by whose ids on the server an [Instance] is told.
+type Probes struct {
 	// First and Keyed are made with the lake, the second with a primary key. Later is made after them.
 	First, Keyed, Later string
 	// FirstRow is a condition for a row of First that is written once, with the lake.
@@ -39,10 +39,10 @@ type Landmarks struct {
 }
 
 // Instance adds to [DB.Identity].
-func (tx *Tx) Instance(ctx context.Context, landmarks Landmarks) (Instance, error) {
+func (tx *Tx) Instance(ctx context.Context, probes Probes) (Instance, error) {
 	switch server := tx.db.dialect.(type) {
 	case postgres:
-		return tx.postgresInstance(ctx, landmarks)
+		return tx.postgresInstance(ctx, probes)
 	case mySQL:
 		var i Instance
 		err := tx.Get(ctx, "FROM "+server.ownQuery("SHOW VARIABLES LIKE 'server_uuid'"), new(string), &i.Cluster)
@@ -55,13 +55,13 @@ func (tx *Tx) objectID(table string) string {
 	return postgresText(tx.NativeTable(table)) + "::regclass::oid"
 }
 
-func (tx *Tx) postgresInstance(ctx context.Context, landmarks Landmarks) (Instance, error) {
+func (tx *Tx) postgresInstance(ctx context.Context, probes Probes) (Instance, error) {
 	query := fmt.Sprintf(`
 		SELECT current_setting('server_version_num')::int / 10000 AS version,
 			%s || '/' || %s AS tables,
 			(SELECT coalesce(min(xmin::text), '') FROM %s WHERE %s) AS created,
 			EXISTS (SELECT FROM pg_proc WHERE proname = 'pg_control_system' AND has_function_privilege(oid, 'EXECUTE')) AS may_ask`,
-		tx.objectID(landmarks.First), tx.objectID(landmarks.Keyed), tx.NativeTable(landmarks.First), landmarks.FirstRow)
+		tx.objectID(probes.First), tx.objectID(probes.Keyed), tx.NativeTable(probes.First), probes.FirstRow)
 	var i Instance
 	var mayAsk bool
 	if err := tx.Get(ctx, "FROM "+tx.Native(query), &i.Version, &i.Tables, &i.Created, &mayAsk); err != nil || !mayAsk {
@@ -75,12 +75,12 @@ func (tx *Tx) postgresInstance(ctx context.Context, landmarks Landmarks) (Instan
 // that has a value in a column was written. Without a value it reports whether it was restored at all.
 //
 // The extension makes each table with its primary key. A restore makes all tables, then loads the rows, and then adds the keys.
-func (tx *Tx) RestoredSince(ctx context.Context, landmarks Landmarks, table, column, value string) (restored bool, err error) {
+func (tx *Tx) RestoredSince(ctx context.Context, probes Probes, table, column, value string) (restored bool, err error) {
 	if tx.db.Location.kind != Postgres {
 		return false, nil
 	}
 	query := fmt.Sprintf("SELECT FROM pg_constraint c WHERE c.conrelid = %s AND c.contype = 'p' AND c.conindid > %s",
-		tx.objectID(landmarks.Keyed), tx.objectID(landmarks.Later))
+		tx.objectID(probes.Keyed), tx.objectID(probes.Later))
 	if value != "" {
 		query += fmt.Sprintf(" AND NOT EXISTS (SELECT FROM %s r WHERE r.%s = %s AND age(r.xmin) < age(c.xmin))",
 			tx.NativeTable(table), column, postgresText(value))

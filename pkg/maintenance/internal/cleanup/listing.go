@@ -11,6 +11,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
+	"github.com/lakectl/lakectl/internal/ownership"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/session"
@@ -56,7 +57,7 @@ func (p *Plan) list(ctx context.Context, s *session.Session, l *listing, queued 
 	for _, file := range queued {
 		byEntry[p.collector.Entry(file.Path)] = file
 	}
-	marker := storage.Canonical(s.DataPath()) + "/" + reclaim.MarkerName
+	marker := storage.Canonical(s.DataPath()) + "/" + ownership.MarkerName
 	for object, err := range s.Storage.List(ctx, s.DataPath()) {
 		if err != nil {
 			return err
@@ -82,7 +83,7 @@ func (p *Plan) listUnnamed(l *listing, object storage.Object, entry string, last
 		l.unnamed = append(l.unnamed, object.Path)
 	}
 	switch {
-	case reclaim.IsNotice(entry):
+	case ownership.IsNotice(entry):
 		l.notices = append(l.notices, object.Path)
 		l.foreignFiles = true
 	case !inTable || !datafile.IsLakeName(entry):

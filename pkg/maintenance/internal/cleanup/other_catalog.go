@@ -12,6 +12,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/flatfile"
 	"github.com/lakectl/lakectl/internal/footer"
+	"github.com/lakectl/lakectl/internal/ownership"
 	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/storage"
@@ -24,7 +25,7 @@ const footersAtOnce = 16
 // signsOfOtherCatalogs returns the files that are signs of another catalog: the notice of a restored one, and the
 // unnamed files that have DuckLake's names and that none of this lake's tables can have written.
 func (l *listing) signsOfOtherCatalogs(ctx context.Context, s *session.Session, collector *reclaim.Collector) (signs []string, err error) {
-	own, err := reclaim.NoticePath(ctx, s.Catalog)
+	own, err := ownership.NoticePath(ctx, s.Catalog)
 	if err != nil {
 		return nil, err
 	}

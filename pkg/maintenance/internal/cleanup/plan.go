@@ -10,6 +10,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/failpoint"
+	"github.com/lakectl/lakectl/internal/ownership"
 	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/session"
@@ -119,7 +120,7 @@ func readState(ctx context.Context, tx *catalog.Tx, selection read.Selection) (s
 
 // NewPlan holds the queue and the data path against the catalog. It changes nothing.
 func NewPlan(ctx context.Context, s *session.Session, rules Rules) (*Plan, error) {
-	owner, err := reclaim.CheckOwner(ctx, s.Catalog, s.Storage)
+	owner, err := ownership.Check(ctx, s.Catalog, s.Storage)
 	if err != nil {
 		return nil, err
 	}

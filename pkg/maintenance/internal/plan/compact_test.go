@@ -206,7 +206,7 @@ func expectReason(t *testing.T, plan Tasks, phrase string) {
 func TestAPlanIsPlainData(t *testing.T) {
 	table := &Table{Layouts: catalog.Layouts{Columns: catalog.ColumnHistory{column(1, 0, "int32")}, Partitionings: bucketedSince(0)}}
 	files := []catalog.FileState{file(1, 100, inPartition("1"), deleted(3)), file(2, 100, inPartition("1"))}
-	inlined := []catalog.InlinedRows{{Tally: catalog.Tally{Rows: 3}, Staying: []int64{7}}}
+	inlined := []catalog.InlinedRows{{Tally: catalog.Tally{Rows: 3}, Skipped: []int64{7}}}
 	for _, plan := range []Tasks{Compact(table, files, catalog.CompactionPolicy{TargetSize: megabyte}), FlushTable(table, inlined, files)} {
 		text, err := json.Marshal(plan)
 		if err != nil {

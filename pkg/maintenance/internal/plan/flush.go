@@ -17,9 +17,9 @@ const MostVersions = 8
 func FlushTable(t *Table, inlined []catalog.InlinedRows, files []catalog.FileState) Tasks {
 	plan := Tasks{Table: t}
 	var flush Flush
-	var staying int64
+	var skipped int64
 	for _, rows := range inlined {
-		staying += rows.StayingVersions
+		skipped += rows.SkippedVersions
 		if rows.Count() == 0 {
 			continue
 		}
@@ -30,8 +30,8 @@ func FlushTable(t *Table, inlined []catalog.InlinedRows, files []catalog.FileSta
 		}
 		flush.Rows = append(flush.Rows, flushed)
 	}
-	if staying > 0 {
-		plan.Reasons = append(plan.Reasons, fmt.Sprintf("%d old versions of often updated rows stay inlined until they expire", staying))
+	if skipped > 0 {
+		plan.Reasons = append(plan.Reasons, fmt.Sprintf("%d old versions of often updated rows stay inlined until they expire", skipped))
 	}
 	flush.Deletes = slices.DeleteFunc(slices.Clone(files), catalog.FileState.HasUndoneDeletes)
 	if left := len(files) - len(flush.Deletes); left > 0 {

@@ -12,7 +12,7 @@ func TestFlushTable(t *testing.T) {
 		rule    string
 		columns catalog.ColumnHistory
 		history catalog.History
-		staying int64
+		skipped int64
 		files   []catalog.FileState
 		// Ten rows were inlined with the columns of snapshot 2.
 		want      Work
@@ -39,7 +39,7 @@ func TestFlushTable(t *testing.T) {
 		},
 		{
 			rule:      "old versions of an often updated row stay",
-			staying:   9,
+			skipped:   9,
 			want:      Work{Rows: 1, FilesWritten: 1, Snapshots: 1},
 			writtenAs: 2,
 			left:      "9 old versions",
@@ -62,7 +62,7 @@ func TestFlushTable(t *testing.T) {
 				c.columns = catalog.ColumnHistory{column(1, 0, "int32")}
 			}
 			table := &Table{Layouts: catalog.Layouts{Columns: c.columns}, History: c.history}
-			rows := catalog.InlinedRows{Tally: catalog.Tally{Rows: 10}, StayingVersions: c.staying}
+			rows := catalog.InlinedRows{Tally: catalog.Tally{Rows: 10}, SkippedVersions: c.skipped}
 			rows.Version = 2
 			plan := FlushTable(table, []catalog.InlinedRows{rows}, c.files)
 			if got := plan.Estimate(); got != c.want {

@@ -10,6 +10,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/datafile"
+	"github.com/lakectl/lakectl/internal/ownership"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/session"
@@ -28,7 +29,7 @@ type Run struct {
 	Blocker *state.Lease
 
 	settings Settings
-	owner    reclaim.Ownership
+	owner    ownership.Status
 	// entry has no ID until the run is logged.
 	entry         state.Run
 	files         *datafile.Files
@@ -48,7 +49,7 @@ type Settings struct {
 func Begin(ctx context.Context, s *session.Session, settings Settings) (*Run, error) {
 	r := &Run{Session: s, settings: settings}
 	// Expiry needs no store, so one that cannot be reached stops only cleanup here.
-	r.owner, r.Refusal = reclaim.CheckOwner(ctx, s.Catalog, s.Storage)
+	r.owner, r.Refusal = ownership.Check(ctx, s.Catalog, s.Storage)
 	if s.Catalog.Location.URL != "" && s.Config.Writable && r.owner.Settled {
 		if well, err := state.EndedWell(ctx, s.Catalog, settings.Command); err != nil || well {
 			return r, err

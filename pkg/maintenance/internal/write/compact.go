@@ -57,7 +57,7 @@ func (w *Writer) mergeThroughDuckDB(ctx context.Context) (err error) {
 		}
 		join = fmt.Sprintf(" LEFT JOIN %s USING (%s, %s)", deletes, datafile.FileID, datafile.Position)
 	} else {
-		values += ", NULL::BIGINT AS " + datafile.Died
+		values += ", NULL::BIGINT AS " + datafile.Deleted
 	}
 	for files := range slices.Chunk(w.source.Files, datafile.FilesPerScan) {
 		scan, err := w.tools.Files.Scan(ctx, datafile.Source{Columns: w.source.Columns, Files: files, Mappings: w.source.Mappings})

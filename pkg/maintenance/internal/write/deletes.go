@@ -17,7 +17,7 @@ const deletesTable = "temp.main.lakectl_deletes"
 // catalog, and returns them as a FROM item with one row for each deleted position.
 func (w *Writer) readDeletes(ctx context.Context, files []catalog.FileState) (string, error) {
 	conn := w.tools.Conn
-	if err := conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+deletesTable+" ("+datafile.MarkColumns+")"); err != nil {
+	if err := conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+deletesTable+" ("+datafile.DeleteColumns+")"); err != nil {
 		return "", err
 	}
 	var deleteFiles []catalog.DeleteFile
@@ -39,7 +39,7 @@ func (w *Writer) readDeletes(ctx context.Context, files []catalog.FileState) (st
 	}
 	// Racing writers can delete one row twice. The first deletion counts.
 	deletes := fmt.Sprintf("(SELECT %s, %s, min(%s) AS %[3]s FROM %s GROUP BY ALL)",
-		datafile.FileID, datafile.Position, datafile.Died, deletesTable)
+		datafile.FileID, datafile.Position, datafile.Deleted, deletesTable)
 	return deletes, checkNoneUndone(ctx, conn, deletes, files)
 }
 

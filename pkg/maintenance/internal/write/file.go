@@ -33,7 +33,7 @@ func (w *Writer) writePart(ctx context.Context, set rowSet, p part) error {
 	}
 	if p.firstDeleted != p.lastDeleted {
 		earlier := fmt.Sprintf("(SELECT f.%s, p.%s FROM %s f JOIN %s p USING (%s) WHERE p.%[2]s < %[6]d)",
-			datafile.Position, datafile.Died, scan, p.from, datafile.RowID, p.lastDeleted.V)
+			datafile.Position, datafile.Deleted, scan, p.from, datafile.RowID, p.lastDeleted.V)
 		deletes, err := w.writeDeletes(ctx, file.Row(), earlier)
 		if err != nil {
 			return err

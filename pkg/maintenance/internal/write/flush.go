@@ -74,7 +74,7 @@ func (w *Writer) flushRows(ctx context.Context, inlined plan.FlushedRows) error 
 		return err
 	}
 	own := w.Table.Columns.At(inlined.Version)
-	names := []string{datafile.RowID, datafile.Born, datafile.Died}
+	names := []string{datafile.RowID, datafile.Inserted, datafile.Deleted}
 	values := slices.Clone(names)
 	for _, column := range own {
 		names = append(names, datafile.Name(column))

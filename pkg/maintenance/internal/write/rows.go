@@ -97,7 +97,7 @@ func (w *Writer) writeParts(ctx context.Context, set rowSet) error {
 	if err != nil {
 		return err
 	}
-	parts, err := w.parts(ctx, set, rows, "("+datafile.Died+" IS NULL)::INTEGER")
+	parts, err := w.parts(ctx, set, rows, "("+datafile.Deleted+" IS NULL)::INTEGER")
 	if err != nil {
 		return err
 	}
@@ -126,12 +126,12 @@ func (w *Writer) writeParts(ctx context.Context, set rowSet) error {
 // deletedParts has the deleted rows that history needs.
 // The feed looks a deletion up by row id, so two versions of one row cannot share a file.
 func (w *Writer) deletedParts(ctx context.Context, set rowSet, rows string) ([]part, error) {
-	unneeded := w.Table.History.Unneeded(datafile.Born, datafile.Died)
+	unneeded := w.Table.History.Unneeded(datafile.Inserted, datafile.Deleted)
 	err := w.tools.Conn.Exec(ctx, fmt.Sprintf(`
 		CREATE OR REPLACE TEMP TABLE lakectl_deleted_rows AS
 		SELECT *, row_number() OVER (PARTITION BY %s ORDER BY %s, %s) AS %s
 		FROM %s WHERE %[3]s IS NOT NULL AND NOT %[6]s`,
-		datafile.RowID, datafile.Born, datafile.Died, versionColumn, rows, unneeded))
+		datafile.RowID, datafile.Inserted, datafile.Deleted, versionColumn, rows, unneeded))
 	if err != nil {
 		return nil, err
 	}
@@ -148,7 +148,7 @@ func (w *Writer) parts(ctx context.Context, set rowSet, relation, key string) ([
 	query := fmt.Sprintf(`
 		SELECT %s, %s, count(*), min(%s), max(%[3]s), min(%s), max(%[4]s), min(%s), max(%[5]s), %s
 		FROM %s GROUP BY 1, 2 ORDER BY 1, 2`,
-		partitionColumn, key, datafile.RowID, datafile.Born, datafile.Died, datafile.Digest(set.columns), relation)
+		partitionColumn, key, datafile.RowID, datafile.Inserted, datafile.Deleted, datafile.Digest(set.columns), relation)
 	var parts []part
 	err := w.tools.Conn.Select(ctx, query, func(row engine.Row) error {
 		var p part

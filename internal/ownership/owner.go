@@ -1,4 +1,4 @@
-package reclaim
+package ownership
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 	"os"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/storage"
@@ -15,25 +14,25 @@ import (
 // ErrNotOwner means that the data path's marker names another catalog.
 var ErrNotOwner = errors.New("this catalog does not own the data path")
 
-// Ownership is what a catalog may do in its data path.
-type Ownership struct {
+// Status is what a catalog may do in its data path.
+type Status struct {
 	// Refusal is why the catalog may delete nothing there, or nil if it is the owner or the first to ask.
 	Refusal error
-	// Marked means that the data path has a marker, and LastRun is the run that it names.
-	Marked  bool
-	LastRun string
+	// HasMarker means that the data path has a marker, and LastRun is the run that it names.
+	HasMarker bool
+	LastRun   string
 	// Settled means that the marker already says all that a claim would, but for the run.
 	Settled bool
 
 	own Marker
 }
 
-// CheckOwner holds a catalog against the marker in its data path.
-func CheckOwner(ctx context.Context, c *catalog.Catalog, store *storage.Client) (Ownership, error) {
+// Check holds a catalog against the marker in its data path.
+func Check(ctx context.Context, c *catalog.Catalog, store *storage.Client) (Status, error) {
 	dataPath := c.Settings.DataPath
 	// The marker is read before the log, as the log is written before the marker.
 	marker, err := ReadMarker(ctx, store, dataPath)
-	o := Ownership{}
+	o := Status{}
 	if errors.Is(err, errBadMarker) {
 		o.Refusal = err
 	} else if err != nil {
@@ -47,7 +46,7 @@ func CheckOwner(ctx context.Context, c *catalog.Catalog, store *storage.Client) 
 	if err != nil {
 		return o, err
 	}
-	o.Marked, o.LastRun = true, marker.Run
+	o.HasMarker, o.LastRun = true, marker.Run
 	var refusal *problem.Error
 	switch {
 	case marker.LakeID != o.own.LakeID:
@@ -74,7 +73,7 @@ func checkHistory(ctx context.Context, c *catalog.Catalog, marker *Marker, own M
 	logged = true
 	err = c.Read(ctx, func(tx *catalog.Tx) (err error) {
 		if marker.Run != "" {
-			logged, err = state.HasRun(ctx, tx, marker.Run)
+			logged, err = tx.State().HasRun(ctx, marker.Run)
 		}
 		if err != nil || !logged {
 			return err
@@ -107,18 +106,18 @@ func markerOf(ctx context.Context, c *catalog.Catalog, dir string) (marker Marke
 
 // isAnother finds a copy, which has all of the original's log until either runs. A moved
 // catalog file counts as one too: it looks the same as a copy taken to another machine.
-func isAnother(marked, own string) bool {
-	if marked == own {
+func isAnother(owner, own string) bool {
+	if owner == own {
 		return false
 	}
-	there, errThere := os.Stat(marked)
+	there, errThere := os.Stat(owner)
 	here, errHere := os.Stat(own)
 	return errThere != nil || errHere != nil || !os.SameFile(there, here)
 }
 
 // Claim marks the data path with a run that the catalog has already logged.
 // Logging first means that a crash in between cannot lock the owner out.
-func (o Ownership) Claim(ctx context.Context, c *catalog.Catalog, store *storage.Client, run string) error {
+func (o Status) Claim(ctx context.Context, c *catalog.Catalog, store *storage.Client, run string) error {
 	if err := c.Sync(ctx); err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package reclaim
+package ownership
 
 import (
 	"bytes"
@@ -112,7 +112,7 @@ func CheckOutside(ctx context.Context, store *storage.Client, dir string) error 
 }
 
 // Reserve marks a vacant folder for a lake that is about to be created. The
-// returned function takes the mark back, should that fail.
+// returned function removes the marker, should that fail.
 func Reserve(ctx context.Context, store *storage.Client, dir string) (undo func(), err error) {
 	err = WriteMarker(ctx, store, dir, Marker{Reservation: uuid.NewString()}, storage.Condition{IfAbsent: true})
 	if errors.Is(err, storage.ErrConditionFailed) {
