@@ -114,12 +114,12 @@ func (tb table) merge(t *testing.T, rowIDs bool) (catalog.DataFile, error) {
 	fit, err := tb.Inspect(t.Context(), tb.target, flat, tb.source)
 	must(t, err)
 	if fit.Unsupported != "" {
-		return catalog.DataFile{}, errMisfit
+		return catalog.DataFile{}, errUnsupported
 	}
 	return tb.Merge(t.Context(), tb.target, flat, tb.source)
 }
 
-var errMisfit = errors.New("left to DuckDB")
+var errUnsupported = errors.New("left to DuckDB")
 
 // readInlined returns the rows of the table's only inlined table.
 func (tb table) readInlined(t *testing.T) (inlined catalog.InlinedRows, rows Rows) {
@@ -254,7 +254,7 @@ func TestWhatIsUnusualIsLeftToDuckDBBeforehand(t *testing.T) {
 		stock := laketest.Stock(t, place, "DATA_INLINING_ROW_LIMIT 0")
 		stock.Exec("CREATE TABLE t AS SELECT i::INT AS a FROM range(50) r(i);" + change)
 		stock.Close()
-		if file, err := openTable(t, place).merge(t, false); !errors.Is(err, errMisfit) || file.Path != "" {
+		if file, err := openTable(t, place).merge(t, false); !errors.Is(err, errUnsupported) || file.Path != "" {
 			t.Errorf("%s: wrote %q, with the error %v", name, file.Path, err)
 		}
 	}
@@ -288,7 +288,7 @@ func TestADamagedInputIsRefusedOrReadAsDuckDBReadsIt(t *testing.T) {
 		damaged[i] ^= 1 << (i % 8)
 		must(t, os.WriteFile(input.Path, damaged, 0o600))
 		merged, err := tb.merge(t, true)
-		if _, named := errors.AsType[*flatfile.InputError](err); named || errors.Is(err, errMisfit) {
+		if _, named := errors.AsType[*flatfile.InputError](err); named || errors.Is(err, errUnsupported) {
 			refused++
 			continue
 		}

@@ -111,7 +111,7 @@ func (d *decoder) checkPlain(into *vector, f *field, data []byte, count int) err
 	found := 0
 	if f.width > 0 {
 		found = len(data)
-		count = count * f.width
+		count *= f.width
 	} else {
 		for value := range f.values(slices.Clip(data)) {
 			found++
