@@ -179,7 +179,8 @@ func TestDeletesOfEveryFormAreReadAndWritten(t *testing.T) {
 			written, err := tb.WriteDeletes(ctx, tb.target, tb.source.Files[0], "deletes")
 			must(t, err)
 			must(t, tb.ReadDeletes(ctx, "again", []catalog.DeleteFile{written}))
-			if got := tb.text(t, Position+", "+Deleted, "again"); got != "2|2; 4|3; 7|2" || written.Begin != 2 || written.PartialMax.V != 3 {
+			got := tb.text(t, Position+", "+Deleted, "again")
+			if got != "2|2; 4|3; 7|2" || written.Begin != 2 || written.PartialMax.V != 3 {
 				t.Errorf("deletes = %s, from snapshot %d to %d", got, written.Begin, written.PartialMax.V)
 			}
 		})
