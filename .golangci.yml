@@ -2,6 +2,7 @@ version: "2"
 
 run:
   allow-parallel-runners: true
+  build-tags: [failpoints]
 
 issues:
   max-issues-per-linter: 0
@@ -27,6 +28,7 @@ linters:
     - gocognit
     - gocritic
     - intrange
+    - lll
     - misspell
     - modernize
     - nilnesserr
@@ -45,16 +47,19 @@ linters:
       - path: ^(cmd|scripts|internal/(ui|config|laketest))/|_test\.go$
         linters: [forbidigo]
         text: only cmd
-      - path: ^internal/(reclaim|storage)/|_test\.go$
+      - path: ^internal/(reclaim|storage)/|^internal/ownership/marker\.go$|_test\.go$
         linters: [forbidigo]
         text: only internal/reclaim
       - path: _test\.go$
         linters: [gocognit, dupl, unparam]
       # Every exported name of the public library has a comment. Elsewhere a clear name will do.
-      - path-except: ^pkg/
+      - path-except: ^pkg/[a-z]+/[a-z_]+\.go$
         linters: [revive]
         text: should have comment
   settings:
+    lll:
+      line-length: 140
+      tab-width: 4
     misspell:
       ignore-rules: [stichting]
     gocognit:
@@ -70,7 +75,7 @@ linters:
         - pattern: ^storage\.Client\.Delete$
           msg: only internal/reclaim deletes a lake's files
     depguard:
-      # The rows of docs/architecture.md. Imports point down.
+      # internal/rules holds the imports among our own packages against docs/architecture.md.
       rules:
         display:
           files: ["**/pkg/**", "**/internal/**", "!**/internal/ui/**", "!**/internal/config/**"]
@@ -96,83 +101,14 @@ linters:
             - { pkg: github.com/duckdb, desc: commands hold no SQL }
             - { pkg: github.com/lakectl/lakectl/internal/catalog, desc: commands call the library }
             - { pkg: github.com/lakectl/lakectl/internal/session, desc: commands call the library }
-            - { pkg: github.com/lakectl/lakectl/internal/catalog/state, desc: commands call the library }
             - { pkg: github.com/lakectl/lakectl/internal/datafile, desc: commands call the library }
             - { pkg: github.com/lakectl/lakectl/internal/reclaim, desc: commands call the library }
-        maintenance-and-below:
-          files: ["**/pkg/**", "**/internal/session/**", "**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/catalog/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
-          list-mode: lax
-          deny:
-            - { pkg: github.com/lakectl/lakectl/internal/ui, desc: imports point down }
-            - { pkg: github.com/lakectl/lakectl/internal/config, desc: imports point down }
-        migrate-and-below:
-          files: ["**/pkg/migrate/**", "**/internal/history/**", "**/internal/check/**", "**/internal/lifecycle/**", "**/internal/load/**", "**/pkg/ducklake/**", "**/internal/session/**", "**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/catalog/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
-          list-mode: lax
-          deny:
-            - { pkg: github.com/lakectl/lakectl/pkg/maintenance, desc: imports point down }
-        features-and-below:
-          files: ["**/internal/history/**", "**/internal/check/**", "**/internal/lifecycle/**", "**/internal/load/**", "**/pkg/ducklake/**", "**/internal/session/**", "**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/catalog/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
-          list-mode: lax
-          deny:
-            - { pkg: github.com/lakectl/lakectl/pkg/migrate, desc: imports point down }
-        ducklake-and-below:
-          files: ["**/pkg/ducklake/**", "**/internal/session/**", "**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/catalog/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
-          list-mode: lax
-          deny:
-            - { pkg: github.com/lakectl/lakectl/internal/history, desc: imports point down }
-            - { pkg: github.com/lakectl/lakectl/internal/check, desc: imports point down }
-            - { pkg: github.com/lakectl/lakectl/internal/lifecycle, desc: imports point down }
-            - { pkg: github.com/lakectl/lakectl/internal/load, desc: imports point down }
-        session-and-below:
-          files: ["**/internal/session/**", "**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/catalog/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
-          list-mode: lax
-          deny:
-            - { pkg: github.com/lakectl/lakectl/pkg, desc: imports point down }
-        reclaim-and-below:
-          files: ["**/internal/reclaim/**", "**/internal/datafile/**", "**/internal/catalog/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
-          list-mode: lax
-          deny:
-            - { pkg: github.com/lakectl/lakectl/internal/session, desc: imports point down }
-        datafile-and-below:
-          files: ["**/internal/datafile/**", "**/internal/catalog/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
-          list-mode: lax
-          deny:
-            - { pkg: github.com/lakectl/lakectl/internal/reclaim, desc: imports point down }
-        state-and-below:
-          files: ["**/internal/catalog/state/**", "**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
-          list-mode: lax
-          deny:
-            - { pkg: github.com/lakectl/lakectl/internal/datafile, desc: imports point down }
-        catalog-and-below:
-          files: ["**/internal/catalog/**", "**/internal/storage/**", "**/internal/engine/**", "!$test"]
-          list-mode: lax
-          deny:
-            - { pkg: github.com/lakectl/lakectl/internal/catalog/state, desc: imports point down }
-        storage-and-below:
-          files: ["**/internal/storage/**", "**/internal/engine/**", "!$test"]
-          list-mode: lax
-          deny:
-            - { pkg: github.com/lakectl/lakectl/internal/catalog, desc: imports point down }
-        engine-and-below:
-          files: ["**/internal/engine/**", "!$test"]
-          list-mode: lax
-          deny:
-            - { pkg: github.com/lakectl/lakectl/internal/storage, desc: imports point down }
-        failure:
-          files: ["**/internal/failure/**"]
-          list-mode: lax
-          allow: [github.com/lakectl/lakectl/internal/engine, github.com/lakectl/lakectl/internal/problem]
-          deny:
-            - { pkg: github.com/lakectl/lakectl, desc: imports point down }
-        leaves:
-          files: ["**/internal/problem/**", "**/internal/units/**", "**/internal/secret/**", "**/internal/deletevector/**", "**/internal/engine/extension/**", "!$test"]
-          list-mode: lax
-          allow: [github.com/lakectl/lakectl/internal/problem]
-          deny:
-            - { pkg: github.com/lakectl/lakectl, desc: a leaf imports nothing but internal/problem }
         laketest:
           files: ["**/internal/laketest/**"]
           list-mode: lax
-          allow: [github.com/lakectl/lakectl/internal/engine/extension, github.com/lakectl/lakectl/internal/laketest]
+          allow:
+            - github.com/lakectl/lakectl/internal/engine/extension
+            - github.com/lakectl/lakectl/internal/failpoint
+            - github.com/lakectl/lakectl/internal/laketest
           deny:
             - { pkg: github.com/lakectl/lakectl, desc: the judge shares no code with what it judges }

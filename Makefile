@@ -10,6 +10,8 @@ SHARE = $(DESTDIR)$(PREFIX)/share
 
 # Tests reach only the servers that they start, and a package index.
 WITH_SERVERS = AWS_EC2_METADATA_DISABLED=true LAKECTL_EXTENSION_SOURCES=pypi $(GO) run ./scripts/tools test
+# Without the tag, the tests that stop at a failpoint are skipped.
+GO_TEST = $(GO) test -tags failpoints -vet=off
 
 .PHONY: build generate install dist try-dist try-clone demo picture test race fuzz interop soak bench lint clean
 
@@ -59,13 +61,13 @@ picture: build
 
 # `make lint` runs go vet.
 test:
-	$(WITH_SERVERS) $(GO) test -vet=off -timeout 20m $(TESTFLAGS) $(PACKAGES)
+	$(WITH_SERVERS) $(GO_TEST) -timeout 20m $(TESTFLAGS) $(PACKAGES)
 
 # The packages that start goroutines. Of the slow ones, the tests in which work runs side by side.
 SIDE_BY_SIDE = AWriterAgainstACheckpointLoop|OneTablesConflict|OneBadTable|BatchesTooLarge|AChangedByte|ImportWhileOthersCommit|HivePartitionedFolder|TestRelocate
 race:
-	$(WITH_SERVERS) $(GO) test -race -vet=off -timeout 20m $(TESTFLAGS) ./internal/failure ./internal/flatfile ./internal/resultset ./internal/storage ./internal/ui
-	$(WITH_SERVERS) $(GO) test -race -vet=off -timeout 20m $(TESTFLAGS) -run '$(SIDE_BY_SIDE)' ./internal/check ./internal/lifecycle ./pkg/maintenance ./pkg/migrate
+	$(WITH_SERVERS) $(GO_TEST) -race -timeout 20m $(TESTFLAGS) ./internal/failure ./internal/flatfile ./internal/resultset ./internal/storage ./internal/ui
+	$(WITH_SERVERS) $(GO_TEST) -race -timeout 20m $(TESTFLAGS) -run '$(SIDE_BY_SIDE)' ./internal/check ./internal/lifecycle ./pkg/maintenance ./pkg/migrate
 
 # go test takes one fuzz target at a time.
 FUZZTIME ?= 1m
@@ -82,15 +84,15 @@ interop:
 	AWS_EC2_METADATA_DISABLED=true LAKECTL_EXTENSION_SOURCES=pypi LAKECTL_SPARK_JAR=$(CURDIR)/bin/$(SPARK_RUNTIME).jar $(GO) test -run Spark -timeout 30m -v ./pkg/migrate
 
 soak:
-	LAKECTL_SOAK=1 $(WITH_SERVERS) $(GO) test -run Soak -timeout 4h -p 1 -v $(TESTFLAGS) ./pkg/maintenance ./cmd/lakectl
+	LAKECTL_SOAK=1 $(WITH_SERVERS) $(GO_TEST) -run Soak -timeout 4h -p 1 -v $(TESTFLAGS) ./pkg/maintenance ./cmd/lakectl
 
 BENCH ?= .
 bench: build
 	LAKECTL_BINARY=$(CURDIR)/bin/lakectl $(WITH_SERVERS) $(GO) test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h -p 1 -v ./internal/bench ./pkg/migrate
 
-# golangci-lint also checks formatting and the layering. A cache shared among checkouts would give it the others' paths.
+# golangci-lint also checks formatting. A cache shared among checkouts would give it the others' paths.
 lint:
-	$(GO) vet $(PACKAGES)
+	$(GO) vet -tags failpoints $(PACKAGES)
 	linter=$$($(GO) run ./scripts/tools linter) && GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" "$$linter" run $(PACKAGES)
 	$(GO) mod tidy -diff
 

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -87,10 +88,38 @@ func examplesOf(t *testing.T, page, text string) (blocks []string) {
 				t.Errorf("%s: %v", page, err)
 			}
 		default:
-			t.Errorf("%s has a block of %q, which nothing checks", page, language)
+			if language != "go" || page != goPage {
+				t.Errorf("%s has a block of %q, which nothing checks", page, language)
+			}
 		}
 	}
 	return blocks
+}
+
+const goPage = "../../docs/go-api.md"
+
+func TestTheManualsGoProgramPrintsWhatItSays(t *testing.T) {
+	t.Parallel()
+	page, err := os.ReadFile(goPage)
+	must(t, err)
+	var program, want string
+	for _, match := range fenced.FindAllStringSubmatch(string(page), -1) {
+		if match[1] == "go" {
+			program += match[2]
+		}
+		want = match[2] // the last block
+	}
+	dir := t.TempDir()
+	source, binary := filepath.Join(dir, "main.go"), filepath.Join(dir, "shop")
+	must(t, os.WriteFile(source, []byte(program), 0o600))
+	if output, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", binary, source).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	run := exec.CommandContext(t.Context(), binary)
+	run.Dir = dir
+	if got, err := run.CombinedOutput(); err != nil || string(got) != want {
+		t.Errorf("error %v, and the output:\n%s\nwant:\n%s", err, got, want)
+	}
 }
 
 // parseOnly is a program that takes lakectl's command line, and runs nothing.
