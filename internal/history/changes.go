@@ -96,7 +96,8 @@ func (f *Feed) prepare(ctx context.Context, name string) error {
 			}
 		}
 		named := each(table.Columns, func(c catalog.Column) string { return datafile.Name(c) + " AS " + byName(c) })
-		parts = append(parts, fmt.Sprintf("SELECT %s, %d AS %s, %s, %s, %s FROM %s", named, table.ID, owner, rowID, insertedAt, deletedAt, touched))
+		parts = append(parts, fmt.Sprintf("SELECT %s, %d AS %s, %s, %s, %s FROM %s",
+			named, table.ID, owner, rowID, insertedAt, deletedAt, touched))
 	}
 	touched := "(" + strings.Join(parts, " UNION ALL BY NAME ") + ")"
 	if f.Net {

@@ -55,7 +55,8 @@ func (w *workspace) touchedWhile(ctx context.Context, held tenure, during span) 
 		}
 		rows += " UNION ALL " + stored
 	}
-	within := fmt.Sprintf("greatest(%[1]s, %[2]d) AS %[1]s, least(%[3]s, %[4]d) AS %[3]s", insertedAt, window.Begins, deletedAt, window.Ends)
+	within := fmt.Sprintf("greatest(%[1]s, %[2]d) AS %[1]s, least(%[3]s, %[4]d) AS %[3]s",
+		insertedAt, window.Begins, deletedAt, window.Ends)
 	return `(
 		FROM (SELECT * REPLACE (` + within + `) FROM (` + rows + `))
 		WHERE ` + insertedAt + ` < ` + deletedAt + ` AND (` + during.holds(insertedAt) + ` OR ` + during.holds(deletedAt) + `))`, nil
@@ -173,7 +174,8 @@ func (r *rowReader) fileRows(ctx context.Context) (string, error) {
 		       greatest(` + insertedAt + `, file_begins), least(` + deletedAt + `, file_ends)
 		FROM ` + scan + `
 		JOIN ` + spans + ` USING (` + datafile.FileID + `)
-		LEFT JOIN (SELECT ` + place + `, min(` + deletedAt + `) AS ` + deletedAt + ` FROM ` + deletes + ` GROUP BY ALL) USING (` + place + `)`, err
+		LEFT JOIN (SELECT ` + place + `, min(` + deletedAt + `) AS ` + deletedAt + ` FROM ` + deletes + ` GROUP BY ALL)
+		USING (` + place + `)`, err
 }
 
 func (r *rowReader) stageSpans(ctx context.Context) (string, error) {

@@ -110,5 +110,6 @@ func FindAmong(versions []catalog.Table, text string, snapshot int64) (catalog.T
 	if i := slices.IndexFunc(visible, func(t catalog.Table) bool { return t.ID == last.ID }); i >= 0 {
 		return catalog.Table{}, p.Hint("it was renamed to %s", visible[i])
 	}
-	return catalog.Table{}, p.Hint("it went in snapshot %d; `lakectl restore %s %s %d` brings it back", last.End.V, last, remedy.RestoreTo, last.End.V-1)
+	const hint = "it went in snapshot %d; `lakectl restore %s %s %d` brings it back"
+	return catalog.Table{}, p.Hint(hint, last.End.V, last, remedy.RestoreTo, last.End.V-1)
 }

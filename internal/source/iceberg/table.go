@@ -231,7 +231,8 @@ func (t *table) target(index fileIndex, stated string) (string, error) {
 	case t.paths.moved:
 		return "", problem.New("a delete names %s, which is not in the table, "+
 			"although a file below the table's folder has the same name", stated).
-			Hint("if the table was once at %[1]s, pass %[3]s %[1]s=%[2]s; if not, pass %[3]s %[1]s=%[1]s", folder, t.paths.home, remedy.RewritePath)
+			Hint("if the table was once at %[1]s, pass %[3]s %[1]s=%[2]s; if not, pass %[3]s %[1]s=%[1]s",
+				folder, t.paths.home, remedy.RewritePath)
 	default:
 		t.out.Note("deletes that name files in %[1]s delete nothing, as in Iceberg; "+
 			"if the table was moved from there, %[3]s %[1]s=%[2]s applies them", folder, t.paths.home, remedy.RewritePath)

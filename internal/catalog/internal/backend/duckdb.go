@@ -58,7 +58,7 @@ func (duckDB) deleteByID(ctx context.Context, tx *Tx, table string, ids IDs) err
 }
 
 func (duckDB) insert(ctx context.Context, tx *Tx, rows *Rows) error {
-	return tx.Conn.Insert(ctx, rows.table+" "+columnList(rows.columns), rows.values)
+	return tx.Insert(ctx, rows.table+" "+columnList(rows.columns), rows.values)
 }
 
 func (duckDB) insertFrom(ctx context.Context, tx *Tx, table string, columns []string, query string) error {

@@ -26,7 +26,7 @@ var quackSessions atomic.Int64
 // connect makes an attach of its own, since each is one connection to the server, with one transaction.
 func (q quack) connect(ctx context.Context, conn *engine.Conn) (*quackSession, error) {
 	name := fmt.Sprint("lakectl_server_", quackSessions.Add(1))
-	options := append(q.options().always, "HIDDEN true")
+	options := append([]string{"HIDDEN true"}, q.options().always...)
 	if err := conn.ExecWithin(ctx, ConnectTimeout, attachStatement(q.target(), name, options)); err != nil {
 		return nil, err
 	}
