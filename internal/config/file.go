@@ -48,7 +48,7 @@ func load(path string) (*file, error) {
 		return nil, problem.Usage("there is no configuration file %s", path).Hint("check the path given to --config")
 	}
 	if err != nil {
-		return nil, problem.New("cannot read the configuration: %v", err).Hint("name a readable file with --config")
+		return nil, problem.New("cannot read the configuration: %v", err).Hint("name a readable file with --config").Because(err)
 	}
 	f, err := parse(path, text)
 	if err != nil {

@@ -21,7 +21,7 @@ var systemBundles = []string{
 // trust adds a file of certificate authorities to the system's. DuckDB has one list for all servers.
 func (a *Access) trust(ctx context.Context, bundle string) error {
 	certificates, err := os.ReadFile(bundle)
-	if err != nil {
+	if err != nil { // not wrapped, or a file that is missing here would pass for an absent object
 		return problem.New("cannot read the certificate authorities: %v", err).Hint("check AWS_CA_BUNDLE")
 	}
 	for _, path := range append([]string{os.Getenv("SSL_CERT_FILE")}, systemBundles...) {

@@ -18,7 +18,7 @@ func (f *sourceFile) describe(b *binding.Binder, meta *footer.Footer, spelled sp
 	f.binding = b.Bind(meta.Fields, f.overridden(b, meta, spelled)...)
 	f.columns = b.Columns
 	if err := f.binding.Err; err != nil {
-		return problem.New("%s cannot be imported: %v", f.Path, err).Hint("rewrite the file in the source")
+		return problem.New("%s cannot be imported: %v", f.Path, err).Hint("rewrite the file in the source").Because(err)
 	}
 	f.rewrite = f.binding.Rewrite
 	var fromPath catalog.NameMapping

@@ -132,7 +132,7 @@ func (t *table) addFiles(ctx context.Context, s *schema, files []version, out *f
 	}
 	for i, file := range files {
 		if s.Columns, err = s.merge(s.Columns, footers[i].Fields); err != nil {
-			return problem.New("%s does not fit the files before it: %v", file.Path, err).
+			return problem.New("%s does not fit the files before it: %v", file.Path, err).Because(err).
 				Hint("name a glob that leaves it out, or convert the files with `lakectl load`")
 		}
 		out.Files = append(out.Files, file.file(footers[i].Rows))
