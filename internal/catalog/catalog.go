@@ -26,9 +26,10 @@ type Catalog struct {
 
 func backendConfig(location Location, writable bool) backend.Config {
 	return backend.Config{
-		Location:  location,
-		Writable:  writable,
-		Lock:      backend.Column{Table: "ducklake_metadata", Name: "value"},
+		Location: location,
+		Writable: writable,
+		// The first orders lakectl's writers. On MySQL the second makes the extension's commits wait too.
+		Locks:     []backend.Column{{Table: "ducklake_metadata", Name: "value"}, {Table: "ducklake_snapshot", Name: "schema_version"}},
 		MayVanish: format.Newest.Inlined.IsTable,
 	}
 }

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -78,4 +79,27 @@ func TestMySQLsWritersTakeTurns(t *testing.T) {
 	}
 	must(t, writers.Wait())
 	expectNames(t, first, `1E 1e 1é 2it's \ 3 4next 5next 6next 7next 8next 9next`)
+}
+
+func TestAWriteOnMySQLHoldsOffOtherClientsCommits(t *testing.T) {
+	t.Parallel()
+	place, c, _ := mysqlLake(t)
+	other, _ := open(t, place)
+	native := func(statement string) error {
+		return other.db.Local().Exec(t.Context(), "CALL mysql_execute('"+backend.Database+"', ?)", statement)
+	}
+	commit := func() error {
+		return errors.Join(
+			other.db.Local().Exec(t.Context(), "BEGIN"),
+			native("SET SESSION innodb_lock_wait_timeout = 1"),
+			native("INSERT INTO ducklake_snapshot (snapshot_id) VALUES (99)"),
+			other.db.Local().Exec(t.Context(), "ROLLBACK"))
+	}
+	must(t, c.Write(t.Context(), func(*Tx) error {
+		if err := commit(); err == nil || !strings.Contains(err.Error(), "Lock wait timeout") {
+			t.Errorf("a commit during the write gave %v", err)
+		}
+		return nil
+	}))
+	must(t, commit())
 }

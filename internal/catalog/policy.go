@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"context"
 	"time"
 
 	"github.com/lakectl/lakectl/internal/problem"
@@ -48,6 +49,12 @@ type Retention struct {
 	LongestBy *Option
 }
 
+// HasRetention reports whether the caller or the lake as a whole asks for one.
+func (p Policy) HasRetention() bool {
+	text, _ := p.settings.Option(RetentionKey)
+	return p.overrides.Retention != nil || text != ""
+}
+
 // Retention reads expire_older_than.
 func (p Policy) Retention() (Retention, error) {
 	if p.overrides.Retention != nil {
@@ -86,6 +93,28 @@ func (p Policy) Grace() (time.Duration, error) {
 		return DefaultGrace, err
 	}
 	return *stored, nil
+}
+
+// CheckPolicy refuses to go on if the retention or the grace period is no longer the one that was planned with.
+func (l Lake) CheckPolicy(ctx context.Context, planned Policy) error {
+	now, err := l.tx.readSettings(ctx)
+	if err != nil || now.Policy().With(planned.overrides).periods() == planned.periods() {
+		return err
+	}
+	return problem.New("the lake's %s or %s has changed since the plan was made, so nothing was done", RetentionKey, GraceKey).
+		Hint("plan again").Kind(problem.ErrConflict)
+}
+
+// periods has the longest retention and the grace period. One that is absent or unusable is -1.
+func (p Policy) periods() [2]time.Duration {
+	periods := [2]time.Duration{-1, -1}
+	if retention, err := p.Retention(); err == nil && retention.Longest != nil {
+		periods[0] = *retention.Longest
+	}
+	if grace, err := p.Grace(); err == nil {
+		periods[1] = grace
+	}
+	return periods
 }
 
 // RequiresMessage reports whether the extension refuses a commit without one.

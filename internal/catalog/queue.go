@@ -53,11 +53,10 @@ func (q Queue) Add(ctx context.Context, files []File) error {
 	if len(files) == 0 {
 		return nil
 	}
-	now, err := q.sql.Now(ctx)
+	since, err := q.sql.NowText(ctx)
 	if err != nil {
 		return err
 	}
-	since := q.sql.TimeText(now)
 	rows := backend.NewRows(queueTable, queueColumns...)
 	for _, file := range files {
 		path, relative := stored(q.tx.Settings().DataPath, file.Path)
@@ -68,12 +67,12 @@ func (q Queue) Add(ctx context.Context, files []File) error {
 
 // addFrom is [Queue.Add] for a FROM item with the columns id and path, all of whose paths start with the data path.
 func (q Queue) addFrom(ctx context.Context, from string) error {
-	now, err := q.sql.Now(ctx)
+	since, err := q.sql.NowText(ctx)
 	if err != nil {
 		return err
 	}
 	query := fmt.Sprintf("SELECT id, path[length(%s) + 1:], true, %s FROM %s",
-		engine.Literal(q.tx.Settings().DataPath), engine.Literal(q.sql.TimeText(now)), from)
+		engine.Literal(q.tx.Settings().DataPath), engine.Literal(since), from)
 	return q.sql.InsertFrom(ctx, queueTable, queueColumns, query)
 }
 

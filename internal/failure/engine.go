@@ -65,7 +65,7 @@ var rules = []rule{
 	// What DuckDB, the DuckLake extension, SQLite and MySQL say, in this order. They have no translations.
 	when(Locked, ofDatabase, `Cannot CHECKPOINT: there are other`, `database (table )?is locked`, `Lock wait timeout exceeded`),
 	when(LostRace, ofDatabase, `write-write conflict`, `Conflict on (update|tuple deletion)`, `(?i)duplicate key "`, `Transaction conflict`,
-		`UNIQUE constraint failed`, `Deadlock found when trying to get lock`),
+		`UNIQUE constraint failed`, `Duplicate entry '`, `Deadlock found when trying to get lock`),
 	when(NoPermission, ofDatabase, `attempt to write a readonly database`, `command denied to user`),
 	when(BadCredentials, ofDatabase, `Access denied for user`, `(?i)^[^"']*authentication failed`),
 	when(NoDatabase, ofDatabase, `Unknown database '`),

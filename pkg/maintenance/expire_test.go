@@ -178,3 +178,35 @@ func TestPlansChangeNothingAndMatchWhatIsDone(t *testing.T) {
 		equal(t, "expiry", fmt.Sprintf("%+v", plan.Expire), fmt.Sprintf("%+v", done.Expire))
 	})
 }
+
+func TestAPlanDoesNotOutliveItsRetention(t *testing.T) {
+	l := localLake(t)
+	l.fiveCommits()
+	l.age(99*hour, 98*hour, 97*hour, 96*hour, 95*hour, 94*hour)
+	l.setOption("expire_older_than", "1d")
+	l.with(func(opened *ducklake.Lake) {
+		ctx := t.Context()
+		whole, err := maintenance.PlanCheckpoint(ctx, opened, defaults)
+		must(t, err)
+		step, err := maintenance.PlanStep(ctx, opened, maintenance.Expire, defaults)
+		must(t, err)
+		raise, err := opened.PlanSetting(ctx, ducklake.Scope{}, "expire_older_than", new("30d"))
+		must(t, err)
+		_, err = raise.Apply(ctx)
+		must(t, err)
+		for _, plan := range []ducklake.Plan[maintenance.Report]{whole, step} {
+			_, err := plan.Apply(ctx)
+			equal(t, "the kind of error", ducklake.KindOf(err), ducklake.KindConflict)
+		}
+	})
+	l.expectSnapshots("0 1 2 3 4 5")
+}
+
+func TestATablesUnusableRetentionDoesNotMatterWhileTheLakeHasNone(t *testing.T) {
+	l := localLake(t)
+	l.fiveCommits()
+	l.exec("INSERT INTO " + meta + "ducklake_metadata VALUES ('expire_older_than', 'soon', 'table', 1)")
+	says(t, l.run(maintenance.Expire, defaults).Notes, "No retention is set")
+	_, err := l.try(maintenance.Expire, maintenance.Options{KeepLast: 1})
+	says(t, err.Error(), "unusable value")
+}

@@ -122,6 +122,7 @@ func (j *job) logged(ctx context.Context, steps func(*run.Run, *Report) error) (
 		return report, err
 	}
 	settings := j.run
+	settings.Policy = j.policy
 	settings.Note = report.note
 	r, err := run.Begin(ctx, j.session, settings)
 	if err != nil {

@@ -35,6 +35,7 @@ var allSteps = []Step{Flush, Expire, Compact, Cleanup}
 //
 // Apply expires and deletes nothing that the plan did not name, and less if something has come to need it since.
 // Its error is [ducklake.ErrPartial] if some tables failed, and [ducklake.ErrBusy] if other runs held all the work.
+// It is [ducklake.ErrConflict] if the lake's retention or grace period has changed since the plan.
 func PlanStep(ctx context.Context, lake *ducklake.Lake, step Step, options Options) (ducklake.Plan[Report], error) {
 	job, err := newJob(ctx, session.Of(lake), string(step), []Step{step}, options)
 	if err != nil {

@@ -82,8 +82,11 @@ func (j *job) retention() (_ *time.Duration, notes []string, _ error) {
 	if len(settings.requested) > 0 && !settings.retain {
 		return nil, nil, nil
 	}
+	if !j.policy.HasRetention() && settings.keepLast == 0 {
+		return nil, nil, nil
+	}
 	retention, err := j.policy.Retention()
-	if err != nil || (retention.Lake == nil && settings.keepLast == 0) {
+	if err != nil {
 		return nil, nil, err
 	}
 	if retention.Lake != nil && settings.keepLast > 0 && !settings.retain {

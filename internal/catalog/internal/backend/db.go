@@ -21,8 +21,8 @@ const (
 type Config struct {
 	Location Location
 	Writable bool
-	// Lock is a column of a table that every catalog has. SQLite's and MySQL's writers take turns by an update that leaves it as it is.
-	Lock Column
+	// Locks are columns of tables that every catalog has. SQLite's and MySQL's writers take turns by updates that leave them as they are.
+	Locks []Column
 	// MayVanish reports whether other clients drop such a table. All others stay once they have been seen.
 	MayVanish func(table string) bool
 }

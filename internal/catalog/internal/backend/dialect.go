@@ -26,7 +26,7 @@ type connector interface {
 	target() string
 	options() attachOptions
 	// begin returns the statement that comes first in a transaction, or "".
-	begin(writing bool, lock Column) string
+	begin(writing bool, locks []Column) string
 	identity(ctx context.Context, conn *engine.Conn) (string, error)
 	// receipt comes last in a write transaction. It is nil for a database that cannot be asked, or need not be.
 	receipt(ctx context.Context, conn *engine.Conn) (receipt, error)
@@ -67,7 +67,7 @@ type writer interface {
 	delete(ctx context.Context, tx *Tx, table, condition string) (int64, error)
 	createTable(ctx context.Context, tx *Tx, table, columns string) error
 	dropTable(ctx context.Context, tx *Tx, table string) error
-	timeText(t time.Time) string
+	timeText(ctx context.Context, conn *engine.Conn, t time.Time) (string, error)
 	// storeInlined is the reverse of readInlined. It returns no type if the database cannot hold such values.
 	storeInlined(value, sqlType string) (storedType, stored string)
 }

@@ -16,7 +16,7 @@ type duckDB struct{ Location }
 
 func (duckDB) prepare(context.Context, *engine.Engine) error                { return nil }
 func (duckDB) connect(context.Context, *engine.Conn) (*quackSession, error) { return nil, nil }
-func (duckDB) begin(bool, Column) string                                    { return "" }
+func (duckDB) begin(bool, []Column) string                                  { return "" }
 func (duckDB) receipt(context.Context, *engine.Conn) (receipt, error)       { return nil, nil }
 func (duckDB) refresh(context.Context, *engine.Conn) error                  { return nil }
 
@@ -47,7 +47,9 @@ func (duckDB) now(context.Context, *engine.Conn) (time.Time, error) {
 	return time.Now().UTC().Truncate(time.Microsecond), nil
 }
 
-func (duckDB) timeText(t time.Time) string { return engine.TimeText(t) }
+func (duckDB) timeText(_ context.Context, _ *engine.Conn, t time.Time) (string, error) {
+	return engine.TimeText(t), nil
+}
 
 func (duckDB) nativeExec(ctx context.Context, tx *Tx, statements []string) error {
 	return tx.ExecAll(ctx, statements...)

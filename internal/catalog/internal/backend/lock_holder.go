@@ -18,11 +18,10 @@ func (r *fileRegistry) lockHolder(path string) string {
 	}
 	// With a write-ahead log the lock is on the first of these, and with a rollback journal on the second.
 	for _, name := range []string{path + "-shm", path} {
-		file, err := os.Open(name)
+		file, err := database.probe(name)
 		if err != nil {
 			continue
 		}
-		database.probes = append(database.probes, file)
 		// A read lock on the whole file conflicts with any other process's write lock.
 		lock := syscall.Flock_t{Type: syscall.F_RDLCK}
 		if syscall.FcntlFlock(file.Fd(), syscall.F_GETLK, &lock) == nil && lock.Type != syscall.F_UNLCK && lock.Pid > 0 {
@@ -30,6 +29,18 @@ func (r *fileRegistry) lockHolder(path string) string {
 		}
 	}
 	return ""
+}
+
+// probe opens each file once.
+func (f *openFile) probe(name string) (*os.File, error) {
+	if file := f.probes[name]; file != nil {
+		return file, nil
+	}
+	file, err := os.Open(name)
+	if err == nil {
+		f.probes[name] = file
+	}
+	return file, err
 }
 
 func processName(pid int) string {

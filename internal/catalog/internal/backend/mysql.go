@@ -69,12 +69,15 @@ func (mySQL) options() attachOptions {
 }
 
 // MySQL lets a writer overwrite a change that it has not seen. So writers take turns,
-// by a lock that comes before the first read, which fixes what the transaction sees.
-func (m mySQL) begin(writing bool, lock Column) string {
+// by locks that come before the first read, which fixes what the transaction sees.
+func (m mySQL) begin(writing bool, locks []Column) string {
 	// As on PostgreSQL. For a table's lock, MySQL's own limit is a year.
 	settings := fmt.Sprintf("SET SESSION lock_wait_timeout = %[1]d, innodb_lock_wait_timeout = %[1]d", lockTimeout/time.Second)
 	statements := "CALL mysql_execute('" + Database + "', " + engine.Literal(settings) + ")"
-	if writing {
+	if !writing {
+		return statements
+	}
+	for _, lock := range locks {
 		update := fmt.Sprintf("UPDATE %s SET %s = %[2]s", m.ownName(lock.Table), lock.Name)
 		statements += "; CALL mysql_execute('" + Database + "', " + engine.Literal(update) + ")"
 	}
@@ -96,8 +99,11 @@ func (mySQL) refresh(ctx context.Context, conn *engine.Conn) error {
 	return conn.Exec(ctx, "CALL mysql_clear_cache()")
 }
 
-// MySQL keeps the writer's wall clock in whole seconds, and would round.
-func (mySQL) timeText(t time.Time) string { return t.Local().Format(time.DateTime) }
+// MySQL keeps the writer's wall clock in whole seconds, and would round. The zone is DuckDB's, which reads the time back.
+func (mySQL) timeText(ctx context.Context, conn *engine.Conn, t time.Time) (text string, err error) {
+	err = conn.Get(ctx, "SELECT ("+engine.Time(t.Truncate(time.Second))+")::TIMESTAMP::VARCHAR", &text)
+	return text, err
+}
 
 // ownQuery is a FROM item for a query in MySQL's own SQL. It runs outside the transaction.
 func (mySQL) ownQuery(query string) string {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/failure"
-	"github.com/lakectl/lakectl/internal/problem"
 )
 
 // DuckDB can send MySQL no join or subquery in a change. So it works out which rows are affected,
@@ -87,8 +86,7 @@ func (m mySQL) deleteRows(ctx context.Context, tx *Tx, table string, rows spelle
 	if err := tx.Get(ctx, count, &after); err != nil || before-after == len(rows.values) {
 		return err
 	}
-	return problem.New("MySQL did not change just the intended rows of %s, so nothing was changed", table).
-		Hint("move the catalog with `lakectl migrate catalog`")
+	return failure.WithReason(failure.LostRace, errors.New("another client has changed rows of "+table))
 }
 
 func (m mySQL) insertTuples(ctx context.Context, tx *Tx, table string, columns, tuples []string) error {

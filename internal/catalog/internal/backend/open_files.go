@@ -22,7 +22,7 @@ type openFile struct {
 	users     int
 	exclusive bool
 	// probes stay open until the last user has gone: closing a descriptor drops all of the process's locks on its file.
-	probes []*os.File
+	probes map[string]*os.File
 }
 
 // Claim keeps the rest of this process from opening a database file until release is called.
@@ -47,7 +47,7 @@ func (r *fileRegistry) claim(location Location, writable bool) (release func(), 
 	defer r.mu.Unlock()
 	file := r.files[path]
 	if file == nil {
-		file = &openFile{kind: location.kind, exclusive: exclusive}
+		file = &openFile{kind: location.kind, exclusive: exclusive, probes: map[string]*os.File{}}
 		r.files[path] = file
 	} else if exclusive || file.exclusive {
 		const message = "the catalog %s is already open in this process, and a DuckDB file admits one writer or only readers"

@@ -22,7 +22,7 @@ const (
 var IdleWriterTimeout = time.Minute
 
 // These settings hold for one transaction, so they do not reach other clients through a connection pooler.
-func (p postgres) begin(writing bool, _ Column) string {
+func (p postgres) begin(writing bool, _ []Column) string {
 	settings := []string{fmt.Sprint("SET LOCAL lock_timeout = ", lockTimeout.Milliseconds())}
 	if writing {
 		settings = append(settings,

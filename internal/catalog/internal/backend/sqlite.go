@@ -28,11 +28,11 @@ func (sqlite) options() attachOptions {
 }
 
 // SQLite waits for the write lock only if the transaction has read nothing yet.
-func (s sqlite) begin(writing bool, lock Column) string {
+func (s sqlite) begin(writing bool, locks []Column) string {
 	if !writing {
 		return ""
 	}
-	return s.nativeStatement(fmt.Sprintf("UPDATE %s SET %s = %[2]s WHERE 0", lock.Table, lock.Name))
+	return s.nativeStatement(fmt.Sprintf("UPDATE %s SET %s = %[2]s WHERE 0", locks[0].Table, locks[0].Name))
 }
 
 func (sqlite) nativeQuery(query string) string {

@@ -101,7 +101,7 @@ func (db *DB) transact(ctx context.Context, writing bool, work func(*Tx) error) 
 			db.remote.writing = writing
 			defer func() { db.remote.writing = false }()
 		}
-		if first := db.dialect.begin(writing, db.Lock); first != "" {
+		if first := db.dialect.begin(writing, db.Locks); first != "" {
 			if err := tx.Exec(ctx, first); err != nil {
 				return err
 			}

@@ -38,8 +38,14 @@ func (tx *Tx) Location() Location { return tx.db.Location }
 // Now is the time by the clock that stamps this catalog's snapshots.
 func (tx *Tx) Now(ctx context.Context) (time.Time, error) { return tx.db.dialect.now(ctx, tx.Conn) }
 
-// TimeText spells a time for one of the catalog's columns.
-func (tx *Tx) TimeText(t time.Time) string { return tx.db.dialect.timeText(t) }
+// NowText is [Tx.Now], spelled for one of the catalog's columns.
+func (tx *Tx) NowText(ctx context.Context) (string, error) {
+	now, err := tx.Now(ctx)
+	if err != nil {
+		return "", err
+	}
+	return tx.db.dialect.timeText(ctx, tx.Conn, now)
+}
 
 // Table is a table's full name within the transaction.
 func (tx *Tx) Table(name string) string {

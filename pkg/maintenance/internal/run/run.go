@@ -41,6 +41,8 @@ type Settings struct {
 	Command string
 	// TakeOver makes this catalog the owner of the data path, though its marker names another.
 	TakeOver bool
+	// Policy is the one that the work is planned with.
+	Policy catalog.Policy
 	// Note receives remarks for the report.
 	Note func(format string, args ...any)
 }
@@ -71,6 +73,9 @@ func (r *Run) log(ctx context.Context) error {
 	}
 	var entry state.Run
 	err := r.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) (err error) {
+		if err := tx.Lake().CheckPolicy(ctx, r.settings.Policy); err != nil {
+			return err
+		}
 		entry, err = state.StartRun(ctx, tx, r.settings.Command, r.owner.LastRun)
 		return err
 	})

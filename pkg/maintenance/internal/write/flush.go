@@ -80,7 +80,11 @@ func (w *Writer) flushRows(ctx context.Context, inlined plan.FlushedRows) error 
 		names = append(names, datafile.Name(column))
 	}
 	for _, column := range set.columns {
-		values = append(values, datafile.ValueAs(column, own)+" AS "+datafile.Name(column))
+		value := datafile.Name(column)
+		if inlined.WrittenAs != inlined.Version {
+			value = datafile.ValueAs(column, own) + " AS " + value
+		}
+		values = append(values, value)
 	}
 	stored := w.tools.Catalog.InlinedRowsFrom(inlined.InlinedRows, own) + " inlined(" + strings.Join(names, ", ") + ")"
 	set.queries = []string{
