@@ -5,6 +5,8 @@ import "github.com/lakectl/lakectl/internal/remedy"
 // flagNames has the command line's words for what the library's messages advise.
 var flagNames = map[remedy.Name]string{
 	remedy.Catalog:           "--catalog",
+	remedy.Create:            "`lakectl init`",
+	remedy.Exec:              "`lakectl exec`",
 	remedy.MetadataSchema:    "--metadata-schema",
 	remedy.DataPath:          "--data-path",
 	remedy.TempDir:           "--temp-dir",

@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/duckdb/duckdb-go/v2"
 	"github.com/google/uuid"
@@ -35,6 +36,7 @@ type Engine struct {
 	db       *sql.DB
 	spillDir string
 	secrets  masker
+	closed   atomic.Bool
 
 	// checksSignatures means that DuckDB checks extensions' signatures. Until then nothing but [Engine.Load] has run.
 	checksSignatures bool
@@ -92,6 +94,7 @@ func isDir(path string) bool {
 
 // Close ends every connection and the instance, which releases attached files.
 func (e *Engine) Close() error {
+	e.closed.Store(true)
 	e.mu.Lock()
 	conns := e.conns
 	e.conns = map[*Conn]struct{}{}

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/duckdb/duckdb-go/v2"
+
+	"github.com/lakectl/lakectl/internal/problem"
 )
 
 // Error is a failure inside DuckDB, with secrets masked. Its text leaves out
@@ -26,6 +28,9 @@ func (e *Error) Error() string { return e.Message }
 // Unwrap gives the driver's own type of error, with the text that is fit to be shown.
 func (e *Error) Unwrap() error { return &duckdb.Error{Type: e.Type, Msg: e.Message} }
 
+// ErrClosed is the answer to any use of an engine after [Engine.Close].
+var ErrClosed error = problem.Usage("the lake has been closed").Hint("open it again")
+
 // Explain turns a driver error into an [Error], or into the context's error after a cancellation.
 func (e *Engine) Explain(ctx context.Context, err error) error {
 	if err == nil {
@@ -33,6 +38,9 @@ func (e *Engine) Explain(ctx context.Context, err error) error {
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
+	}
+	if e.closed.Load() {
+		return ErrClosed
 	}
 	text := e.secrets.mask(withoutValues(err.Error()))
 	for _, tail := range []string{"\n\nStack Trace:", "\nThis error signals an assertion failure"} {

@@ -26,7 +26,7 @@ func Resolve(ctx context.Context, tx *catalog.Tx, text string) (catalog.Point, e
 		return catalog.Point{}, err
 	}
 	if parsed.ID.Valid {
-		return byID(ctx, tx, parsed.ID.V)
+		return ByID(ctx, tx, parsed.ID.V)
 	}
 	return At(ctx, tx, parsed.Time)
 }
@@ -73,7 +73,8 @@ func byTag(ctx context.Context, tx *catalog.Tx, name string) (Reference, error) 
 	return Reference{}, p.Hint("write it as 42, 2026-03-01, '2026-03-01 14:30' or 7d; `lakectl tag list` shows the tags")
 }
 
-func byID(ctx context.Context, tx *catalog.Tx, id int64) (catalog.Point, error) {
+// ByID returns a snapshot, or says why there is none.
+func ByID(ctx context.Context, tx *catalog.Tx, id int64) (catalog.Point, error) {
 	before, after, err := tx.Snapshots().AroundID(ctx, id)
 	switch {
 	case err != nil:

@@ -9,7 +9,9 @@ type Name string
 
 // What opens, creates and queries a lake.
 const (
-	Catalog           Name = "the lake's location"
+	Catalog           Name = "its location"
+	Create            Name = "Create"
+	Exec              Name = "Lake.Exec, on a lake opened with Options.Writable,"
 	MetadataSchema    Name = "Options.MetadataSchema"
 	DataPath          Name = "CreateOptions.DataPath"
 	TempDir           Name = "Options.TempDir"

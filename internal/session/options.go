@@ -3,6 +3,8 @@ package session
 import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 )
 
 // Options mirrors ducklake.Options, which converts to it.
@@ -17,6 +19,10 @@ type Options struct {
 
 // Config applies the options to a location as the command line takes it.
 func (o Options) Config(location string) (Config, error) {
+	if o.MemoryLimit < 0 || o.Threads < 0 {
+		return Config{}, problem.Usage("%s and %s cannot be negative", remedy.MemoryLimit, remedy.Threads).
+			Hint("leave them out for DuckDB's defaults")
+	}
 	parsed, err := catalog.ParseLocation(location, o.MetadataSchema)
 	return Config{
 		Location: parsed,

@@ -33,6 +33,7 @@ type Session struct {
 	access *Access
 	// object is set if the catalog lives in a bucket or on a web server.
 	object *object
+	closed bool
 }
 
 // Open starts an engine and attaches the catalog, without the ducklake extension.
@@ -110,6 +111,7 @@ func (s *Session) push(ctx context.Context) error {
 func (s *Session) Close() error {
 	err := s.Catalog.Sync(context.Background())
 	s.Catalog.OnSync(nil)
+	s.closed = true
 	defer s.object.discard()
 	return errors.Join(err, s.stop())
 }
@@ -122,6 +124,9 @@ func (s *Session) stop() error {
 
 // Recover reopens the engine and the catalog, after an internal error has invalidated them.
 func (s *Session) Recover(ctx context.Context) error {
+	if s.closed {
+		return engine.ErrClosed
+	}
 	_ = s.stop() // a broken engine has nothing left to save
 	return s.open(ctx)
 }

@@ -20,6 +20,8 @@ type connection struct {
 	// readsPast means that a statement, view or macro may read an earlier snapshot.
 	readsPast bool
 	writable  bool
+	// earlier has the settings that the script may change.
+	earlier []setting
 }
 
 // connect attaches the lake with what the script needs.
@@ -46,11 +48,21 @@ func connect(ctx context.Context, s *session.Session, mode catalog.LakeMode, sc 
 	if err != nil {
 		return nil, err
 	}
-	if err := hideMaintenance(ctx, conn); err != nil {
+	c := &connection{Conn: conn, session: s, readsPast: readsPast, writable: !mode.ReadOnly}
+	err = hideMaintenance(ctx, conn)
+	if err == nil {
+		c.earlier, err = sharedSettings(ctx, conn, sc)
+	}
+	if err != nil {
 		conn.Close()
 		return nil, err
 	}
-	return &connection{Conn: conn, session: s, readsPast: readsPast, writable: !mode.ReadOnly}, nil
+	return c, nil
+}
+
+func (c *connection) Close() {
+	c.Conn.Close()
+	restoreSettings(c.Engine(), c.earlier)
 }
 
 func mayReadPast(ctx context.Context, s *session.Session, mode catalog.LakeMode, sc *script) (may bool, err error) {
@@ -113,10 +125,10 @@ func (c *connection) checkTimeTravel(ctx context.Context, s sqltext.Statement, a
 
 // evaluateTime evaluates a part of a statement whose parameters have the values args.
 func (c *connection) evaluateTime(ctx context.Context, expression string, args []any) (t time.Time, err error) {
-	expression, args, err = bindParameters(sqltext.Parse(expression), args)
+	b, err := bindParameters(sqltext.Parse(expression), args)
 	if err != nil {
 		return t, err
 	}
-	err = c.Select(ctx, "SELECT ("+expression+"\n)::TIMESTAMPTZ", func(row engine.Row) error { return row.Scan(&t) }, args...)
+	err = c.Select(ctx, "SELECT ("+b.text+"\n)::TIMESTAMPTZ", func(row engine.Row) error { return row.Scan(&t) }, b.values...)
 	return t, err
 }

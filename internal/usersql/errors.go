@@ -40,8 +40,9 @@ var commonFailures = []struct {
 		kind:     problem.ErrUsage,
 	},
 	{
-		phrases: []string{"read-only mode"},
-		hint:    "use `lakectl exec` for SQL that writes",
+		phrases:  []string{"read-only mode"},
+		hint:     "use %s for SQL that writes",
+		remedies: []any{remedy.Exec},
 	},
 	{
 		phrases:  []string{"Out of Memory Error"},

@@ -2,7 +2,6 @@ package usersql
 
 import (
 	"database/sql"
-	"database/sql/driver"
 	"fmt"
 	"slices"
 	"strconv"
@@ -58,40 +57,52 @@ func (p parameter) argument(args []any) int {
 	return number - 1
 }
 
-// bindParameters numbers a statement's parameters from $1 without a gap, and returns the value of each. The guards
-// then know which value DuckDB will put where: the driver would fall back on positions for a name that it lacks.
-func bindParameters(s sqltext.Statement, args []any) (text string, values []any, err error) {
+// bound is a statement whose parameters are scalars, numbered from $1 without a gap.
+type bound struct {
+	text   string
+	values []any
+	// used counts the caller's arguments that it has.
+	used int
+}
+
+// bindParameters lets the guards know which value DuckDB will put where: the driver would fall back on positions for a name that it lacks.
+func bindParameters(s sqltext.Statement, args []any) (bound, error) {
+	var b bound
+	bind := func(scalar any) string {
+		b.values = append(b.values, scalar)
+		return fmt.Sprint("$", len(b.values))
+	}
 	var numbered strings.Builder
-	numbers := map[int]int{} // by argument
+	spelled := map[int]string{} // by argument
 	copied := 0
 	for _, p := range findParameters(s) {
 		argument := p.argument(args)
 		if argument < 0 {
-			return "", nil, problem.Usage("there is no argument for the parameter $%s", p.name).
+			return b, problem.Usage("there is no argument for the parameter $%s", p.name).
 				Hint("give one for each ? or $1, and an sql.Named for each $name")
 		}
-		if numbers[argument] == 0 {
-			values = append(values, plainValue(args[argument]))
-			numbers[argument] = len(values)
+		if spelled[argument] == "" {
+			text, err := engine.Argument(unnamed(args[argument]), bind)
+			if err != nil {
+				return b, problem.Usage("the argument for $%s cannot be used: %v", p.name, err).
+					Hint("give a number, text, bytes or a time, or a slice or map of these").Because(err)
+			}
+			spelled[argument] = text
 		}
 		// The spaces keep it apart from a word beside it.
-		fmt.Fprintf(&numbered, "%s $%d ", s.Text[copied:p.start], numbers[argument])
+		fmt.Fprintf(&numbered, "%s %s ", s.Text[copied:p.start], spelled[argument])
 		copied = p.end
 	}
-	return numbered.String() + s.Text[copied:], values, nil
+	b.text = numbered.String() + s.Text[copied:]
+	b.used = len(spelled)
+	return b, nil
 }
 
-// plainValue resolves pointers and [driver.Valuer] once, so that the guards and the statement see one value.
-func plainValue(arg any) any {
-	named, isNamed := arg.(sql.NamedArg)
-	if isNamed {
-		arg = named.Value
+func unnamed(arg any) any {
+	if named, isNamed := arg.(sql.NamedArg); isNamed {
+		return named.Value
 	}
-	value, err := driver.DefaultParameterConverter.ConvertValue(arg)
-	if err != nil {
-		return arg // The driver takes more, such as slices, and reports what it does not take.
-	}
-	return value
+	return arg
 }
 
 // argumentOf returns the position of the value that a token of a bound statement stands for, or -1.
@@ -103,17 +114,12 @@ func argumentOf(token sqltext.Token, args []any) int {
 	return parameter{name: number}.argument(args)
 }
 
-// textsOf returns a token's text, or for a parameter the strings that it stands for.
-func textsOf(token sqltext.Token, args []any) []string {
+// textOf returns a token's text, or for a parameter the string that it stands for, if any.
+func textOf(token sqltext.Token, args []any) string {
 	argument := argumentOf(token, args)
 	if argument < 0 {
-		return []string{token.Text}
+		return token.Text
 	}
-	switch value := args[argument].(type) {
-	case string:
-		return []string{value}
-	case []string:
-		return value
-	}
-	return nil
+	text, _ := args[argument].(string)
+	return text
 }

@@ -25,11 +25,7 @@ func (sc *script) spoolPipes(ctx context.Context, tempDir string) (discard func(
 		text, args := s.Text, sc.argsOf(n)
 		namesFile := fileNamer(s)
 		for i, token := range slices.Backward(s.Tokens) {
-			path := token.Text
-			argument := argumentOf(token, args)
-			if argument >= 0 {
-				path, _ = args[argument].(string)
-			}
+			path := textOf(token, args)
 			if !isPipe(path) || s.At(i-1).Is("TO") || !namesFile(i) {
 				continue
 			}
@@ -39,7 +35,7 @@ func (sc *script) spoolPipes(ctx context.Context, tempDir string) (discard func(
 						Hint("save the input to a file, and read that").Because(err)
 				}
 			}
-			if argument >= 0 {
+			if argument := argumentOf(token, args); argument >= 0 {
 				args[argument] = copies[path]
 			} else {
 				text = text[:token.Start] + engine.Literal(copies[path]) + text[token.End:]

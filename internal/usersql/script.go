@@ -40,15 +40,15 @@ func (sc *script) argsOf(statement int) []any {
 // bind gives the last statement's parameters their values.
 func (sc *script) bind(args []any) error {
 	s := sc.statements[sc.last()]
-	text, values, err := bindParameters(s, args)
+	b, err := bindParameters(s, args)
 	if err != nil {
 		return err
 	}
-	if len(values) < len(args) {
-		return problem.Usage("the statement uses %d of the %d arguments", len(values), len(args)).
+	if b.used < len(args) {
+		return problem.Usage("the statement uses %d of the %d arguments", b.used, len(args)).
 			Hint("give one for each parameter; only the last statement can have parameters")
 	}
-	sc.statements[sc.last()] = s.WithText(text)
-	sc.args = values
+	sc.statements[sc.last()] = s.WithText(b.text)
+	sc.args = b.values
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine/extension"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/sqltext"
 )
 
@@ -32,7 +33,7 @@ func checkReadOnly(statements []sqltext.Statement) error {
 			}
 		}
 		if what != "" {
-			return problem.New("a query is read-only, and cannot run %s", what).Hint("use `lakectl exec` for SQL that writes")
+			return problem.New("a query is read-only, and cannot run %s", what).Hint("use %s for SQL that writes", remedy.Exec)
 		}
 		if i < len(statements)-1 && (s.IsQuery() || s.At(0).Is("EXPLAIN")) {
 			return problem.Usage("the SQL holds more than one query").Hint("run them one at a time")
@@ -78,13 +79,8 @@ func remotePaths(s sqltext.Statement, args []any) []string {
 	var paths []string
 	namesFile := fileNamer(s)
 	for i, token := range s.Tokens {
-		if !namesFile(i) {
-			continue
-		}
-		for _, text := range textsOf(token, args) {
-			if remotePath.MatchString(text) {
-				paths = append(paths, text)
-			}
+		if text := textOf(token, args); namesFile(i) && remotePath.MatchString(text) {
+			paths = append(paths, text)
 		}
 	}
 	return paths

@@ -40,6 +40,7 @@ type CreateReport struct {
 type createPlan struct {
 	CreateReport
 	config session.Config
+	once   problem.Once
 }
 
 // Create makes a new lake, as [PlanCreate] describes, and opens it for writing.
@@ -69,7 +70,7 @@ func planCreate(ctx context.Context, location string, options CreateOptions) (*c
 	if err := config.Location.CheckCommits(); err != nil {
 		return nil, err
 	}
-	plan := &createPlan{CreateReport{Catalog: config.Location.String(), Encrypted: options.Encrypted}, config}
+	plan := &createPlan{CreateReport: CreateReport{Catalog: config.Location.String(), Encrypted: options.Encrypted}, config: config}
 	if options.Retain != nil {
 		if *options.Retain < 0 {
 			return nil, problem.Usage("the retention is negative").Hint("give a duration such as 7d")
@@ -104,6 +105,9 @@ func newDataPath(location catalog.Location, given string) (string, error) {
 func (p *createPlan) Preview(context.Context) (*CreateReport, error) { return new(p.CreateReport), nil }
 
 func (p *createPlan) Apply(ctx context.Context) (*CreateReport, error) {
+	if err := p.once.Use(); err != nil {
+		return new(p.CreateReport), err
+	}
 	lake, err := p.create(ctx)
 	if err != nil {
 		return new(p.CreateReport), err

@@ -35,7 +35,7 @@ type Column struct {
 func (l *Lake) Describe(ctx context.Context, name string, at *Point) (*Description, error) {
 	var d *Description
 	snapshot := snapshotOf(at)
-	err := l.read(ctx, func(tx *catalog.Tx) error {
+	err := l.readAt(ctx, at, func(tx *catalog.Tx) error {
 		table, err := tablename.Find(ctx, tx, name, snapshot)
 		if errors.Is(err, ErrNotFound) {
 			d, err = describeView(ctx, tx, name, snapshot, err)

@@ -65,7 +65,7 @@ func TestWhatIsRefusedChangesNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err = lake.Exec(t.Context(), "DELETE FROM t", ducklake.ExecOptions{Author: "etl"})
-	refused("without a message", "give one with -m", err)
+	refused("without a message", "give one with ExecOptions.Message", err)
 	if err := lake.Close(); err != nil {
 		t.Fatal(err)
 	}

@@ -30,7 +30,7 @@ type File struct {
 // Files lists a table's data files at a snapshot, or for nil at present, by id.
 func (l *Lake) Files(ctx context.Context, name string, at *Point) (files []File, err error) {
 	snapshot := snapshotOf(at)
-	err = l.read(ctx, func(tx *catalog.Tx) error {
+	err = l.readAt(ctx, at, func(tx *catalog.Tx) error {
 		table, err := tablename.Find(ctx, tx, name, snapshot)
 		if err != nil {
 			return err

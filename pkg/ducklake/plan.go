@@ -8,5 +8,6 @@ type Plan[Report any] interface {
 	// Preview changes nothing, and says what Apply would do.
 	Preview(ctx context.Context) (*Report, error)
 	// Apply does the work, and says what it did. It returns its report also with an error, since a part may have been done.
+	// A plan is applied once: a second call gives [ErrUsage].
 	Apply(ctx context.Context) (*Report, error)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/lakectl/lakectl/internal/reference"
 )
 
-// Point is a retained snapshot.
+// Point is a retained snapshot. Once it has expired, to read at it gives [ErrNotFound].
 type Point struct {
 	ID   int64     `json:"snapshot_id"`
 	Time time.Time `json:"time"`
@@ -27,6 +27,18 @@ func (l *Lake) Resolve(ctx context.Context, ref string) (Point, error) {
 		return err
 	})
 	return Point(point), err
+}
+
+// readAt is [Lake.read] for a point that is still retained. The catalog's rows would give some answer for any id.
+func (l *Lake) readAt(ctx context.Context, at *Point, work func(*catalog.Tx) error) error {
+	return l.read(ctx, func(tx *catalog.Tx) error {
+		if at != nil {
+			if _, err := reference.ByID(ctx, tx, at.ID); err != nil {
+				return err
+			}
+		}
+		return work(tx)
+	})
 }
 
 // snapshotOf is the id at which to read: that of a point, or for nil the present.

@@ -4,14 +4,16 @@ import (
 	"context"
 	"database/sql"
 
+	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/usersql"
 )
 
 // Query runs read-only SQL on the lake as it is now. The lake is the default database.
-// The query may follow statements that prepare it, such as SET or CREATE TEMP MACRO.
+// The query may follow statements that prepare it, such as SET or CREATE TEMP MACRO, and last for this call.
 //
 // args are the values of the query's parameters: ?, $1, or $name with [sql.Named].
-// They may be what database/sql takes, and slices for lists.
+// They may be what database/sql takes, a [time.Duration] for an interval, a slice for a list, a map[string]any for
+// a struct, and any other map for a MAP. A nil pointer, slice or map is NULL. A DATE or TIMESTAMP takes a [time.Time] in UTC.
 //
 // Query reads the whole result into memory before it returns, and [Options.MemoryLimit] does not bound that.
 // For a result that may not fit, write a file with [Lake.Exec] and COPY (...) TO, or use `lakectl query`, which streams.
@@ -23,6 +25,9 @@ func (l *Lake) Query(ctx context.Context, query string, args ...any) (*Rows, err
 func (l *Lake) QueryAt(ctx context.Context, at *Point, query string, args ...any) (*Rows, error) {
 	var snapshot *int64
 	if at != nil {
+		if err := l.readAt(ctx, at, func(*catalog.Tx) error { return nil }); err != nil {
+			return nil, err
+		}
 		snapshot = &at.ID
 	}
 	result, err := usersql.Query(ctx, l, query, snapshot, args)

@@ -27,7 +27,9 @@ type settingPlan struct {
 	report SettingReport
 	lake   *Lake
 	key    catalog.OptionKey
+	scope  Scope
 	level  level
+	once   problem.Once
 }
 
 // PlanSetting checks a new value for an option, or with nil its removal. Other clients see the change when they next attach.
@@ -42,7 +44,7 @@ func (l *Lake) PlanSetting(ctx context.Context, scope Scope, key string, value *
 		return nil, problem.Usage("%s applies to the whole lake, and DuckLake ignores it on a table or schema", k.Name).
 			Hint("leave out %s", remedy.Scope)
 	}
-	plan := &settingPlan{report: SettingReport{Key: k.Name}, lake: l, key: k}
+	plan := &settingPlan{report: SettingReport{Key: k.Name}, lake: l, key: k, scope: scope}
 	if value != nil {
 		stored, err := k.Stored(*value)
 		if err != nil {
@@ -86,11 +88,17 @@ func (p *settingPlan) copyOfReport() *SettingReport {
 }
 
 func (p *settingPlan) apply(ctx context.Context) error {
+	if err := p.once.Use(); err != nil {
+		return err
+	}
 	c := session.Of(p.lake).Catalog
 	if err := c.DetachLake(ctx); err != nil {
 		return err
 	}
 	err := c.WriteLocked(ctx, func(tx *catalog.Tx) error {
+		if err := p.checkScope(ctx, tx); err != nil {
+			return err
+		}
 		if reflect.DeepEqual(p.report.Previous, p.report.Value) {
 			return catalog.ErrUnchanged
 		}
@@ -109,6 +117,19 @@ func (p *settingPlan) apply(ctx context.Context) error {
 		return err
 	}
 	return c.Reload(ctx)
+}
+
+// checkScope sees that the name still means the table or schema that was planned on.
+func (p *settingPlan) checkScope(ctx context.Context, tx *catalog.Tx) error {
+	if p.level == lakeLevel {
+		return nil
+	}
+	chain, _, err := levels(ctx, tx, p.scope)
+	if err != nil || chain[0] == p.level {
+		return err
+	}
+	return problem.New("the %s %s has been replaced since the plan was made", p.level.source, p.level.name).
+		Hint("plan again").Kind(ErrConflict)
 }
 
 func (p *settingPlan) write(ctx context.Context, tx *catalog.Tx) error {

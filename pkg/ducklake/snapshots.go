@@ -143,21 +143,22 @@ func (l *Lake) Follow(ctx context.Context, filter SnapshotFilter, interval time.
 			}
 			filter.Limit, filter.After = 0, &seen
 		}
-		err = session.Of(l).Catalog.Released(ctx, func() error {
-			if len(snapshots) > 0 {
-				if err := each(snapshots); err != nil {
-					return err
-				}
+		if len(snapshots) > 0 {
+			if err := session.Of(l).Catalog.Released(ctx, func() error { return each(snapshots) }); err != nil {
+				return err
 			}
-			select {
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			case <-time.After(interval):
-				return nil
-			}
-		})
-		if err != nil {
+		}
+		if err := session.Of(l).Catalog.Released(ctx, func() error { return pause(ctx, interval) }); err != nil {
 			return err
 		}
+	}
+}
+
+func pause(ctx context.Context, interval time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(interval):
+		return nil
 	}
 }

@@ -35,7 +35,7 @@ func (t Table) sql() string { return catalog.Table{Schema: t.Schema, Name: t.Nam
 func (l *Lake) Tables(ctx context.Context, at *Point) ([]Table, error) {
 	var all []Table
 	snapshot := snapshotOf(at)
-	err := l.read(ctx, func(tx *catalog.Tx) error {
+	err := l.readAt(ctx, at, func(tx *catalog.Tx) error {
 		tables, err := tx.Tables().At(ctx, snapshot)
 		if err != nil {
 			return err

@@ -210,3 +210,20 @@ func TestATablesUnusableRetentionDoesNotMatterWhileTheLakeHasNone(t *testing.T) 
 	_, err := l.try(maintenance.Expire, maintenance.Options{KeepLast: 1})
 	says(t, err.Error(), "unusable value")
 }
+
+func TestAPlanKeepsItsOptionsAndIsAppliedOnce(t *testing.T) {
+	l := localLake(t)
+	l.fiveCommits()
+	l.with(func(opened *ducklake.Lake) {
+		retain := 1000 * hour
+		plan, err := maintenance.PlanCheckpoint(t.Context(), opened, maintenance.Options{Retain: &retain, AllowRecent: true})
+		must(t, err)
+		retain = 0
+		report, err := plan.Apply(t.Context())
+		must(t, err)
+		equal(t, "the snapshots expired", report.Expire.SnapshotsExpired, 0)
+		report, err = plan.Apply(t.Context())
+		equal(t, "the kind of a second error", ducklake.KindOf(err), ducklake.KindUsage)
+		equal(t, "its failures", len(report.Failures), 0)
+	})
+}

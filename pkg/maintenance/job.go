@@ -25,10 +25,12 @@ type job struct {
 	expiring  expireSettings
 	cleaning  cleanup.Rules
 	progress  func(Progress)
+	once      problem.Once
 }
 
 // newJob refuses bad options before any step has changed anything.
 func newJob(ctx context.Context, s *session.Session, command string, steps []Step, o Options) (*job, error) {
+	o = o.clone()
 	if err := o.validate(steps); err != nil {
 		return nil, err
 	}
@@ -118,6 +120,9 @@ func (j *job) plan(ctx context.Context, step Step) (work, error) {
 // logged runs steps as one entry in the run log. The report says what was done, also when there is an error.
 func (j *job) logged(ctx context.Context, steps func(*run.Run, *Report) error) (*Report, error) {
 	report := newReport(j.session)
+	if err := j.once.Use(); err != nil {
+		return report, err
+	}
 	if err := j.session.Catalog.DetachLake(ctx); err != nil { // a query since the plan has attached it
 		return report, err
 	}
@@ -126,7 +131,7 @@ func (j *job) logged(ctx context.Context, steps func(*run.Run, *Report) error) (
 	settings.Note = report.note
 	r, err := run.Begin(ctx, j.session, settings)
 	if err != nil {
-		return nil, err
+		return report, err
 	}
 	err = cmp.Or(steps(r, report), report.partial())
 	return report, r.Finish(ctx, report.summary(), err)

@@ -70,6 +70,23 @@ func (o Options) inUseFor() time.Duration {
 	return longestTransaction
 }
 
+// clone keeps a plan from changing with the caller's variables.
+func (o Options) clone() Options {
+	o.Tables = slices.Clone(o.Tables)
+	o.Snapshots = slices.Clone(o.Snapshots)
+	o.Retain = copyOf(o.Retain)
+	o.Grace = copyOf(o.Grace)
+	o.DeleteThreshold = copyOf(o.DeleteThreshold)
+	return o
+}
+
+func copyOf[T any](value *T) *T {
+	if value == nil {
+		return nil
+	}
+	return new(*value)
+}
+
 func (o Options) selection() read.Selection {
 	return read.Selection{Names: o.Tables, Shard: o.Shard, Shards: o.Shards}
 }
@@ -89,7 +106,7 @@ func (o Options) validate(steps []Step) error {
 	}
 	switch {
 	case o.Retain != nil && *o.Retain < 0, o.Grace != nil && *o.Grace < 0, o.MaxDuration < 0:
-		return problem.Usage("a duration is negative").Hint("give one such as 36h or 7d")
+		return problem.Usage("a duration is negative").Hint("give zero or more")
 	case o.KeepLast < 0:
 		return problem.Usage("the number of snapshots to keep is negative").Hint("give 1 or more")
 	case o.TargetSize < 0:
@@ -97,7 +114,7 @@ func (o Options) validate(steps []Step) error {
 	case o.DeleteThreshold != nil && !(*o.DeleteThreshold >= 0 && *o.DeleteThreshold <= 1):
 		return problem.Usage("the delete threshold %v is not between 0 and 1", *o.DeleteThreshold).Hint("for 30%% write 0.3")
 	case o.Shards < 0 || o.Shard < 0 || o.Shard > o.Shards:
-		return problem.Usage("there is no shard %d of %d", o.Shard, o.Shards).Hint("give I/N with I from 0 to N-1")
+		return problem.Usage("there is no shard %d of %d", o.Shard, o.Shards).Hint("of N shards the first is 0, and the last N-1")
 	}
 	return nil
 }

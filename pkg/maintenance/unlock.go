@@ -59,6 +59,7 @@ type unlockPlan struct {
 	session *session.Session
 	runs    []LockedRun
 	ids     []string // of runs
+	once    problem.Once
 }
 
 func (p *unlockPlan) Preview(context.Context) (*UnlockReport, error) {
@@ -71,13 +72,18 @@ func (p *unlockPlan) Preview(context.Context) (*UnlockReport, error) {
 }
 
 func (p *unlockPlan) Apply(ctx context.Context) (*UnlockReport, error) {
+	done := &UnlockReport{Runs: []LockedRun{}}
+	if err := p.once.Use(); err != nil {
+		return done, err
+	}
 	for i, run := range p.runs {
 		if !run.Cleared {
 			continue
 		}
 		if err := p.session.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error { return state.Release(ctx, tx, p.ids[i]) }); err != nil {
-			return nil, err
+			return done, err
 		}
+		done.Runs = append(done.Runs, run)
 	}
 	return p.Preview(ctx)
 }

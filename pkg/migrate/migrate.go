@@ -33,10 +33,10 @@ import (
 //
 // A table that cannot be imported is no error here, and does not stop the others. The plan's reports show it as [Failed],
 // and come with an error: a [ducklake.ErrUnsound] if a verification failed, and else a [ducklake.ErrPartial] if other
-// tables are fine. Apply commits all of those in one transaction, and can be called once.
+// tables are fine. Apply commits all of those in one transaction.
 func PlanImport(ctx context.Context, lake *ducklake.Lake, source Source, options Options) (ducklake.Plan[Report], error) {
-	if source == nil {
-		return nil, problem.Usage("an import needs a source")
+	if source == nil || source.isEmpty() {
+		return nil, problem.Usage("an import needs a source that names a table or a file")
 	}
 	if err := options.check(); err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ type migration struct {
 	objects  []sourceObject
 	outcomes []*outcome
 	notes    []string
-	applied  bool
+	once     problem.Once
 }
 
 func (m *migration) Preview(context.Context) (*Report, error) { return m.result() }
@@ -71,13 +71,12 @@ func (m *migration) Apply(ctx context.Context) (*Report, error) {
 
 // apply returns an error only if it could not go on. That of a single table is in its outcome.
 func (m *migration) apply(ctx context.Context) error {
-	if m.applied {
-		return problem.Usage("the migration has been applied already").Hint("plan a new one")
-	}
 	if !m.session.Config.Writable {
-		return problem.Usage("the lake is open read-only").Hint("open it with Writable set")
+		return problem.Usage("the lake is open read-only").Hint("open it with Options.Writable")
 	}
-	m.applied = true
+	if err := m.once.Use(); err != nil {
+		return err
+	}
 	if err := m.importTables(ctx); err != nil {
 		m.failAll(err)
 		return err

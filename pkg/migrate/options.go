@@ -52,7 +52,7 @@ func (o *Options) check() error {
 	case !slices.Contains([]Verification{VerifyFiles, VerifyRows, VerifyFooters, VerifyNone}, o.Verify):
 		return problem.Usage("there is no verification called %q", o.Verify).Hint("use files, rows, footers or none")
 	case o.History < 0:
-		return problem.Usage("the history cannot be %d snapshots long", o.History).Hint("use all, current or a positive number")
+		return problem.Usage("the history cannot be %d snapshots long", o.History).Hint("give a positive number, or zero for all")
 	case o.As != "":
 		_, _, err := tablename.Split(o.As)
 		return err

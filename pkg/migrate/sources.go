@@ -10,13 +10,14 @@ import (
 
 // Source names the tables to bring in. It is an [Iceberg], a [Delta], a [Parquet] or a [DuckDB].
 type Source interface {
+	isEmpty() bool
 	reader() foreign.Source
 }
 
 // Iceberg names Apache Iceberg tables, of format versions 1 to 3.
 type Iceberg struct {
 	// Tables are metadata files, table folders or warehouse folders. With a
-	// Catalog they are names such as "sales.orders", "sales.*" or "*".
+	// Catalog they are names such as "sales.orders", "sales.*" or "*", and none means all.
 	Tables []string
 	// Catalog is "rest:URL", "glue:" or "sql:URI", or empty.
 	Catalog string
@@ -28,6 +29,8 @@ type Iceberg struct {
 
 // PathRewrite replaces the folder Old with New in every path that an Iceberg table states.
 type PathRewrite struct{ Old, New string }
+
+func (s Iceberg) isEmpty() bool { return len(s.Tables) == 0 && s.Catalog == "" }
 
 func (s Iceberg) reader() foreign.Source {
 	source := iceberg.Source{Tables: s.Tables, Catalog: s.Catalog, Properties: s.Properties}
@@ -43,6 +46,7 @@ type Delta struct {
 	Tables []string
 }
 
+func (s Delta) isEmpty() bool          { return len(s.Tables) == 0 }
 func (s Delta) reader() foreign.Source { return delta.Source(s) }
 
 // Parquet names folders of Parquet files. Folders named key=value become partition columns.
@@ -53,6 +57,7 @@ type Parquet struct {
 	KeepVanished bool
 }
 
+func (s Parquet) isEmpty() bool          { return len(s.Tables) == 0 }
 func (s Parquet) reader() foreign.Source { return parquet.Source(s) }
 
 // DuckDB names DuckDB databases, whose schemas, tables, views and macros are copied.
@@ -61,6 +66,7 @@ type DuckDB struct {
 	Files []string
 }
 
+func (s DuckDB) isEmpty() bool          { return len(s.Files) == 0 }
 func (s DuckDB) reader() foreign.Source { return duckdb.Source(s) }
 
 // env is what a source may use of the lake's session.

@@ -110,7 +110,7 @@ func (db *DB) ensureWritable(ctx context.Context) error {
 	case db.lake != nil && db.lake.readOnly:
 		return db.attachPlain(ctx)
 	}
-	return nil
+	return db.reattach(ctx)
 }
 
 func (db *DB) use(ctx context.Context) error {

@@ -3,8 +3,10 @@ package backend
 import (
 	"cmp"
 
+	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 )
 
 func (db *DB) explainAttach(err error) error {
@@ -16,8 +18,11 @@ func (db *DB) explainAttach(err error) error {
 		return problem.New("the catalog %s has the storage version of a newer DuckDB than this lakectl's", db.Location).
 			Hint("install a newer lakectl").Because(err)
 	}
-	return problem.New("cannot open the catalog %s: %s", db.Location, failure.Brief(err)).
-		Hint("%s", attachHint(db.Location, reason)).Because(err)
+	hint := attachHint(db.Location, reason)
+	if engine.OutOfMemory(err) {
+		hint = "allow more memory with " + remedy.MemoryLimit.String()
+	}
+	return problem.New("cannot open the catalog %s: %s", db.Location, failure.Brief(err)).Hint("%s", hint).Because(err)
 }
 
 func attachHint(location Location, reason failure.Reason) string {

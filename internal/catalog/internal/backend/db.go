@@ -41,6 +41,8 @@ type DB struct {
 	// lake is nil while the database is attached without the extension.
 	lake          *lakeAttach
 	extensionOnly bool
+	// released means that the database is detached until its next use.
+	released bool
 	// known has the tables that DuckDB has definitions of.
 	known map[string]bool
 	// listed has the tables as last listed, unless some have been made or dropped here since.

@@ -43,7 +43,7 @@ func ErrNoLake(location Location) error {
 		where += ", schema " + location.Schema
 	}
 	return problem.New("there is no lake at %s", where).
-		Hint("name an existing lake with %s, or create one with `lakectl init`", remedy.Catalog).Kind(problem.ErrNotFound)
+		Hint("name an existing lake with %s, or create one with %s", remedy.Catalog, remedy.Create).Kind(problem.ErrNotFound)
 }
 
 // Checkpoint moves what has been committed to a DuckDB file from its log into the file.
@@ -71,18 +71,25 @@ func HasLog(path string) bool {
 }
 
 // Released lets go of a DuckDB file while idle runs, since even a reader locks writers out.
-// Afterwards it waits for as long as a writer holds the file.
+// The next use attaches it again.
 func (db *DB) Released(ctx context.Context, idle func() error) error {
 	if !db.Location.IsExclusive() {
 		return idle()
 	}
-	if err := db.detach(ctx); err != nil {
+	if err := db.detach(context.WithoutCancel(ctx)); err != nil {
 		return err
 	}
-	if err := idle(); err != nil {
-		_ = db.attachPlain(context.WithoutCancel(ctx)) // keeps the catalog usable if it can
-		return err
+	db.released = true
+	return idle()
+}
+
+// reattach follows [DB.Released]. It waits for as long as a writer holds the file.
+func (db *DB) reattach(ctx context.Context) error {
+	if !db.released {
+		return nil
 	}
 	const forever = math.MaxInt64
-	return failure.Retry(ctx, failure.For(forever, failure.Locked), func() error { return db.attachPlain(ctx) })
+	err := failure.Retry(ctx, failure.For(forever, failure.Locked), func() error { return db.attachPlain(ctx) })
+	db.released = err != nil
+	return err
 }

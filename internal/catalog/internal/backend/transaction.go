@@ -95,6 +95,9 @@ func (db *DB) transact(ctx context.Context, writing bool, work func(*Tx) error) 
 	if doubt := db.doubt.Load(); doubt != nil {
 		return doubt
 	}
+	if err := db.reattach(ctx); err != nil {
+		return err
+	}
 	tx := &Tx{Conn: db.txConn(), db: db}
 	err := tx.Transaction(ctx, func() error {
 		if db.remote != nil {
