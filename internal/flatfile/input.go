@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"syscall"
 
 	"github.com/parquet-go/parquet-go/format"
 )
@@ -42,7 +43,8 @@ type reader struct {
 
 // open is followed by close, also if it fails.
 func (r *reader) open(path string) (err error) {
-	if r.file, err = os.Open(path); err != nil {
+	// The flag means nothing to a file, and spares the four calls by which Go would set and clear it.
+	if r.file, err = os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0); err != nil {
 		return err
 	}
 	if r.size, err = r.file.Seek(0, io.SeekEnd); err != nil {

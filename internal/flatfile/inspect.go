@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/parquet-go/parquet-go/format"
 	"golang.org/x/sync/errgroup"
@@ -148,6 +149,10 @@ func (in *inspector) inspectChunk(g *format.RowGroup, f *field) (decoded int64, 
 	if f.width == 0 {
 		decoded = meta.TotalUncompressedSize
 	}
+	// No entry of a dictionary is longer than its chunk.
+	if most := meta.NumValues * meta.TotalUncompressedSize; most <= in.negligible() && in.footerSuffices(f, meta) {
+		return max(decoded, most), nil
+	}
 	end := startOf(meta) + meta.TotalCompressedSize
 	for at := startOf(meta); at < end; {
 		const maxHeaderSize = 4096
@@ -175,13 +180,27 @@ func (in *inspector) inspectChunk(g *format.RowGroup, f *field) (decoded int64, 
 	return decoded, nil
 }
 
+// footerSuffices reports whether a chunk's pages can be read, without a look at them.
+// DuckDB writes only the first version of data pages, and lists their encodings.
+func (in *inspector) footerSuffices(f *field, meta *format.ColumnMetaData) bool {
+	if !strings.HasPrefix(in.reader.meta.CreatedBy, "DuckDB ") || len(meta.Encoding) == 0 {
+		return false
+	}
+	return !slices.ContainsFunc(meta.Encoding, func(encoding format.Encoding) bool {
+		return encoding != format.Plain && (!isIndexed(encoding) || f.Type.V == format.Boolean)
+	})
+}
+
+// negligible is a size of one column's values that cannot take a row group over the limit.
+func (in *inspector) negligible() int64 { return int64(in.GroupBytes / (4 * len(in.Columns))) }
+
 var errTooLarge = errors.New("a column's values are too large to hold")
 
 // longestEntry is at least the length of each entry in a dictionary.
 // It opens only one whose own size would be too coarse a bound.
 func (in *inspector) longestEntry(f *field, meta *format.ColumnMetaData, header *format.PageHeader, at int64) (longest int64, _ error) {
 	whole := int64(header.UncompressedPageSize)
-	if negligible := int64(in.GroupBytes / (4 * len(in.Columns))); meta.NumValues*whole <= negligible {
+	if meta.NumValues*whole <= in.negligible() {
 		return whole, nil
 	}
 	body, err := in.reader.read(at, int64(header.CompressedPageSize))
