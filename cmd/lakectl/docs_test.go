@@ -112,7 +112,7 @@ func TestTheManualsGoProgramPrintsWhatItSays(t *testing.T) {
 	dir := t.TempDir()
 	source, binary := filepath.Join(dir, "main.go"), filepath.Join(dir, "shop")
 	must(t, os.WriteFile(source, []byte(program), 0o600))
-	if output, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", binary, source).CombinedOutput(); err != nil {
+	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, source).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
 	run := exec.CommandContext(t.Context(), binary)

@@ -97,7 +97,8 @@ func TestAnArgumentNeedNotHaveTheColumnsExactType(t *testing.T) {
 		table := fmt.Sprint("typed", i)
 		mustExec(t, lake, "CREATE TABLE "+table+" (v "+test.sqlType+")")
 		mustExec(t, lake, "INSERT INTO "+table+" VALUES (?)", test.arg)
-		got := queryText(t, lake, "SELECT coalesce(v::VARCHAR, 'null') FROM "+table+" WHERE v IS NOT DISTINCT FROM ?::"+test.sqlType, test.arg)
+		query := "SELECT coalesce(v::VARCHAR, 'null') FROM " + table + " WHERE v IS NOT DISTINCT FROM ?::" + test.sqlType
+		got := queryText(t, lake, query, test.arg)
 		if got != test.want {
 			t.Errorf("%v as %s reads %s, want %s", test.arg, test.sqlType, got, test.want)
 		}
