@@ -83,7 +83,8 @@ interop:
 	mvn --quiet dependency:copy -Dartifact=org.apache.iceberg:$(SPARK_RUNTIME):1.11.0 -Dmdep.stripVersion -DoutputDirectory=$(CURDIR)/bin
 	AWS_EC2_METADATA_DISABLED=true LAKECTL_EXTENSION_SOURCES=pypi LAKECTL_SPARK_JAR=$(CURDIR)/bin/$(SPARK_RUNTIME).jar $(GO) test -run Spark -timeout 30m -v ./pkg/migrate
 
-soak:
+# The race detector has every dependency compiled again, which is too long for .ci/run.
+soak: race
 	LAKECTL_SOAK=1 $(WITH_SERVERS) $(GO_TEST) -run Soak -timeout 4h -p 1 -v $(TESTFLAGS) ./pkg/maintenance ./cmd/lakectl
 
 BENCH ?= .

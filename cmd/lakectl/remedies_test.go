@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-func TestEveryRemedyIsGivenAsAFlagThatExists(t *testing.T) {
+func TestEveryRemedyIsGivenAsAFlagOrCommandThatExists(t *testing.T) {
 	t.Parallel()
 	source, err := os.ReadFile("../../internal/remedy/remedy.go")
 	if err != nil {
@@ -21,18 +21,19 @@ func TestEveryRemedyIsGivenAsAFlagThatExists(t *testing.T) {
 	if declared := strings.Count(string(source), ` Name = "`); declared != len(flagNames) {
 		t.Errorf("%d remedies are declared, and the command has words for %d", declared, len(flagNames))
 	}
-	flags := map[string]bool{}
+	known := map[string]bool{}
 	var collect func(*cobra.Command)
 	collect = func(cmd *cobra.Command) {
-		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) { flags["--"+flag.Name], flags["-"+flag.Shorthand] = true, true })
+		known[cmd.CommandPath()] = true
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) { known["--"+flag.Name], known["-"+flag.Shorthand] = true, true })
 		for _, below := range cmd.Commands() {
 			collect(below)
 		}
 	}
 	collect(newRootCommand(&app{}))
 	for name, words := range flagNames {
-		named := regexp.MustCompile(`(^| )--?[a-z][a-z0-9-]*`).FindAllString(words, -1)
-		exists := func(flag string) bool { return flags[strings.TrimSpace(flag)] }
+		named := regexp.MustCompile(`(^| )--?[a-z][a-z0-9-]*|lakectl [a-z]+`).FindAllString(words, -1)
+		exists := func(word string) bool { return known[strings.TrimSpace(word)] }
 		if name.String() != words || len(named) == 0 || len(slices.DeleteFunc(named, exists)) > 0 {
 			t.Errorf("%s is given as %s", string(name), name)
 		}
