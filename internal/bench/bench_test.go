@@ -168,8 +168,9 @@ func lineitems(b *testing.B) laketest.Place {
 	place := laketest.NewPlace(b, laketest.KindDuckDB)
 	db := laketest.Stock(b, place)
 	defer db.Close()
-	// dbgen's order varies, and twins need the same row ids.
-	db.Exec("CALL dbgen(sf = 0.05, catalog = 'memory'); CREATE TABLE t0 AS FROM memory.lineitem ORDER BY l_orderkey, l_linenumber")
+	// Twins need the same row ids, and several threads write row groups in any order.
+	db.Exec("SET threads = 1; CALL dbgen(sf = 0.05, catalog = 'memory')")
+	db.Exec("CREATE TABLE t0 AS FROM memory.lineitem ORDER BY l_orderkey, l_linenumber; RESET threads")
 	stream(199).copyCommits(db)
 	copyFiles(b, db, place)
 	b.Log(db.Text("SELECT count(*) || ' files, ' || format_bytes(sum(file_size_bytes)::BIGINT) FROM " + meta + "ducklake_data_file"))
