@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -28,7 +27,7 @@ func (c *Catalog) newTx(sql *backend.Tx) *Tx {
 
 // format is the lake's. One that lakectl cannot work on is only read as far as its settings, or copied.
 func (c *Catalog) format() *format.Format {
-	return cmp.Or(format.Find(c.Settings.Version), format.Newest)
+	return format.Of(c.Settings.Version)
 }
 
 // Read runs work on one consistent state of the catalog. It may run work again.

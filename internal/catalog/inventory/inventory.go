@@ -2,7 +2,6 @@
 package inventory
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -31,7 +30,7 @@ func FindInlined(ctx context.Context, tx *catalog.Tx, tables ...int64) (Inlined,
 		deletes bool
 	}
 	db := backend.Of(tx)
-	names := cmp.Or(format.Find(tx.Settings().Version), format.Newest).Inlined
+	names := format.Of(tx.Settings().Version).Inlined
 	sources, err := engine.Collect(ctx, db.Conn, `
 		SELECT DISTINCT * FROM (
 			SELECT table_id, table_name, false FROM ducklake_inlined_data_tables
