@@ -96,6 +96,7 @@ lint:
 	$(GO) vet -tags failpoints $(PACKAGES)
 	linter=$$($(GO) run ./scripts/tools linter) && GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" "$$linter" run $(PACKAGES)
 	$(GO) mod tidy -diff
+	$(GO) run ./scripts/tools lint-python
 
 clean:
 	rm -rf bin dist man

@@ -2,6 +2,7 @@
 //
 //	tools test COMMAND...  installs the test servers and DuckDB's extensions, and runs the command
 //	tools linter           installs golangci-lint, and prints its path
+//	tools lint-python      installs ruff and mypy, and runs them
 package main
 
 import (
@@ -31,8 +32,10 @@ func run(ctx context.Context, args []string) error {
 		path, err := tool.Linter.Ensure(ctx)
 		fmt.Println(path)
 		return err
+	case len(args) == 1 && args[0] == "lint-python":
+		return lintPython(ctx)
 	}
-	return errors.New("usage: tools test COMMAND... | tools linter")
+	return errors.New("usage: tools test COMMAND... | tools linter | tools lint-python")
 }
 
 func runTests(ctx context.Context, program string, args []string) error {

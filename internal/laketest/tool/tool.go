@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -25,6 +26,8 @@ type Tool struct {
 	elsewhere string
 	// private means that a copy on PATH will not do.
 	private bool
+	// module means that Program is a Python package, whose path is a folder.
+	module bool
 	// Unprivileged programs refuse to run as root.
 	Unprivileged bool
 }
@@ -67,10 +70,17 @@ var (
 	// PyIceberg's Python modules, likewise, lie in the folder above its own.
 	PyIceberg = Tool{Program: "pyiceberg", Package: "pyiceberg==0.12.0 pyarrow==27.0.0", from: pypi.into("bin"), private: true}
 	Spark     = Tool{Program: "spark-sql", Package: "pyspark==4.1.4", from: pypi.into("pyspark/bin"), private: true}
+	// DuckLakePy reads and writes lakes without DuckDB. The modules that it needs lie beside it.
+	DuckLakePy = Tool{
+		Program: "ducklakepy", Package: "ducklakepy[postgres,encryption]==0.1.0.dev0 pyarrow==27.0.0 sqlalchemy==2.1.10",
+		from: pypi.into(""), module: true,
+	}
+	Ruff = Tool{Program: "ruff", Package: "ruff==0.17.8", from: pypi.into("bin"), private: true}
+	Mypy = Tool{Program: "mypy", Package: "mypy==2.5.0", from: pypi.into(""), module: true}
 )
 
 // ForTests lists the tools that tests run.
-var ForTests = []Tool{Postgres, SeaweedFS, Azurite, MySQL, DuckDB, PyIceberg}
+var ForTests = []Tool{Postgres, SeaweedFS, Azurite, MySQL, DuckDB, PyIceberg, DuckLakePy}
 
 // Nobody is the user and group id under which root runs an unprivileged program.
 const Nobody = 65534
@@ -83,13 +93,15 @@ func (t Tool) Credential() *syscall.Credential {
 	return nil
 }
 
+var separators = regexp.MustCompile(`[][=@, ]+`)
+
 // Ensure returns the program's path: from PATH, from the cache, or newly installed there.
 func (t Tool) Ensure(ctx context.Context) (string, error) {
 	cache, err := cacheDir()
 	if err != nil {
 		return "", err
 	}
-	prefix := filepath.Join(cache, strings.NewReplacer("==", "-", "=", "-", "@", "-", " ", "-").Replace(t.Package))
+	prefix := filepath.Join(cache, separators.ReplaceAllString(t.Package, "-"))
 	if path, ok := t.find(ctx, prefix); ok {
 		return path, nil
 	}
@@ -117,12 +129,17 @@ func (t Tool) Ensure(ctx context.Context) (string, error) {
 const installedStamp = ".installed"
 
 func (t Tool) find(ctx context.Context, prefix string) (string, bool) {
+	installed := filepath.Join(prefix, t.from.bin, t.Program)
+	_, unstamped := os.Stat(filepath.Join(prefix, installedStamp))
+	if t.module {
+		return installed, unstamped == nil
+	}
 	var candidates []string
 	if !t.private {
 		candidates = append(candidates, t.Program)
 	}
-	if _, err := os.Stat(filepath.Join(prefix, installedStamp)); err == nil {
-		candidates = append(candidates, filepath.Join(prefix, t.from.bin, t.Program))
+	if unstamped == nil {
+		candidates = append(candidates, installed)
 	}
 	others, _ := filepath.Glob(t.elsewhere)
 	slices.Reverse(others)
