@@ -11,9 +11,6 @@ import (
 	"github.com/lakectl/lakectl/internal/engine"
 )
 
-// FormatVersion is the DuckLake format that lakectl creates.
-var FormatVersion = format.Newest.Version
-
 // Catalog is an attached catalog. It is not safe for concurrent use; see [Catalog.Fork].
 type Catalog struct {
 	Location Location
@@ -30,7 +27,7 @@ func backendConfig(location Location, writable bool) backend.Config {
 		Writable: writable,
 		// The first orders lakectl's writers. On MySQL the second makes the extension's commits wait too.
 		Locks:     []backend.Column{{Table: "ducklake_metadata", Name: "value"}, {Table: "ducklake_snapshot", Name: "schema_version"}},
-		MayVanish: format.Newest.Inlined.IsTable,
+		MayVanish: format.Created.Inlined.IsTable,
 	}
 }
 

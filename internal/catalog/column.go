@@ -33,9 +33,17 @@ var sqlTypes = map[string]string{
 
 var typeName = regexp.MustCompile(`^[a-z_]+(\(\d+, ?\d+\))?$`)
 
-// SQLType is the column's type as DuckDB spells it.
+// TypeForExtension is Type, with a stand-in for that of a column which holds nothing but NULL. Only DuckDB 2.0 has such a type.
+func (c Column) TypeForExtension() string {
+	if strings.EqualFold(c.Type, "null") {
+		return "int32"
+	}
+	return c.Type
+}
+
+// SQLType is the column's type as the embedded DuckDB spells it.
 func (c Column) SQLType() string {
-	kind := strings.ToLower(c.Type)
+	kind := strings.ToLower(c.TypeForExtension())
 	switch {
 	case kind == "list" && len(c.Children) == 1:
 		return c.Children[0].SQLType() + "[]"

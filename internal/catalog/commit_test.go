@@ -109,14 +109,16 @@ func TestRacingCommitsEachGetTheirOwnSnapshot(t *testing.T) {
 }
 
 func TestCommitRefusesALakeUpgradedMeanwhile(t *testing.T) {
-	place := laketest.NewPlace(t, laketest.KindDuckDB)
-	laketest.Stock(t, place).Close()
-	c, _ := open(t, place)
-	must(t, c.Write(t.Context(), func(tx *Tx) error { return tx.Options().Set(t.Context(), Option{Key: "version", Value: "1.1"}) }))
+	for version, want := range map[string]string{"1.1": "upgraded to format 1.1 meanwhile", "1.2": `format "1.2", which is newer`} {
+		place := laketest.NewPlace(t, laketest.KindDuckDB)
+		laketest.Stock(t, place).Close()
+		c, _ := open(t, place)
+		must(t, c.Write(t.Context(), func(tx *Tx) error { return tx.Options().Set(t.Context(), Option{Key: "version", Value: version}) }))
 
-	_, err := c.Commit(t.Context(), func(commit *Commit) error { commit.Begin(SnapshotInfo{}); return nil })
-	if err == nil || !strings.Contains(err.Error(), `format "1.1", which is newer`) {
-		t.Errorf("error = %v", err)
+		_, err := c.Commit(t.Context(), func(commit *Commit) error { commit.Begin(SnapshotInfo{}); return nil })
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("error = %v", err)
+		}
 	}
 }
 

@@ -4,9 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
-
-	"github.com/lakectl/lakectl/internal/catalog/internal/format"
 )
 
 // Definition is all of a table but its name and its rows.
@@ -76,11 +73,6 @@ func (t Tables) Definition(ctx context.Context, table int64) (*Definition, Layou
 		Sort:      orders[table],
 	}
 	return present, Layouts{Partitionings: partitionings[table], Columns: columns[table]}, nil
-}
-
-// IsInternalColumn reports whether the extension keeps a name for the columns that it adds to files.
-func IsInternalColumn(name string) bool {
-	return strings.HasPrefix(name, format.Newest.Inlined.ReservedPrefix)
 }
 
 // ShowsALake reports whether a database that has a table of this name is a lake's catalog.

@@ -50,7 +50,7 @@ type definitionRows struct {
 func newDefinitionRows() definitionRows {
 	return definitionRows{
 		schemas: backend.NewRows("ducklake_schema",
-			"schema_id", "schema_uuid", "begin_snapshot", "schema_name", "path", "path_is_relative"),
+			"schema_id", "schema_uuid", "begin_snapshot", "schema_name", "path", "path_is_relative", "parent_schema_id"),
 		tables: backend.NewRows("ducklake_table",
 			"table_id", "table_uuid", "begin_snapshot", "schema_id", "table_name", "path", "path_is_relative"),
 		versions:      backend.NewRows("ducklake_schema_versions", "begin_snapshot", "schema_version", "table_id"),

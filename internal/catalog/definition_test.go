@@ -83,7 +83,7 @@ func TestEachDefinitionGetsItsSchemaVersionAndItsChange(t *testing.T) {
 			Sort:      []SortKey{{Expression: "renamed", Descending: true}},
 		}
 		db := commitAfter(t, place, "", func(commit *Commit) {
-			schema := commit.Definitions().CreateSchema("s", commit.Settings().DataPath+"s/")
+			schema := commit.Definitions().CreateSchema(nil, "s", commit.Settings().DataPath+"s/")
 			editor, err := commit.Definitions().CreateTable(ctx, schema, "t", schema.Dir+"t/", first)
 			must(t, err)
 			for _, definition := range []*Definition{first, second} {

@@ -36,13 +36,18 @@ func (c *Commit) advanceSchemaVersion() Snapshot {
 }
 
 // CreateSchema makes a schema whose tables' folders go below dir. The caller has checked that the name is free.
-func (d *Definitions) CreateSchema(name, dir string) Schema {
+// parent is nil at the top level, and may be set only if [Format.NestsSchemas].
+func (d *Definitions) CreateSchema(parent *Schema, name, dir string) Schema {
 	c := d.commit
 	snapshot := c.advanceSchemaVersion()
-	schema := Schema{ID: c.NewCatalogID(), Name: name, Dir: dir}
-	c.Record(Change{Kind: CreatedSchema, Object: engine.Ident(name)})
+	schema := Schema{Span: Span{Begin: snapshot.ID}, ID: c.NewCatalogID(), Name: SchemaOf(name), Dir: dir}
+	if parent != nil {
+		schema.Parent = Some(parent.ID)
+		schema.Name = SchemaOf(parent.Name.With(name)...)
+	}
+	c.Record(Change{Kind: CreatedSchema, Object: engine.Ident(schema.Name.Parts()...)})
 	path, relative := stored(c.Settings().DataPath, dir)
-	d.rows.schemas.Add(schema.ID, uuid.NewString(), snapshot.ID, name, path, relative)
+	d.rows.schemas.Add(schema.ID, uuid.NewString(), snapshot.ID, name, path, relative, schema.Parent)
 	return schema
 }
 
@@ -50,7 +55,7 @@ func (d *Definitions) CreateSchema(name, dir string) Schema {
 func (d *Definitions) CreateTable(ctx context.Context, in Schema, name, dir string, definition *Definition) (*TableEditor, error) {
 	c := d.commit
 	table := Table{Span: Span{Begin: c.current().ID}, ID: c.NewCatalogID(), SchemaID: in.ID, Schema: in.Name, Name: name, Dir: dir}
-	c.Record(Change{Kind: CreatedTable, Object: engine.Ident(in.Name, name)})
+	c.Record(Change{Kind: CreatedTable, Object: engine.Ident(in.Name.With(name)...)})
 	path, relative := stored(in.Dir, dir)
 	d.rows.tables.Add(table.ID, uuid.NewString(), table.Begin, in.ID, name, path, relative)
 
@@ -84,5 +89,6 @@ func (d *Definitions) finish(ctx context.Context) error {
 			return problem.During("make the inlined table of "+editor.Table.String(), err)
 		}
 	}
+	fit(d.commit.format, d.rows.schemas)
 	return d.commit.sql.InsertRows(ctx, d.rows.all()...)
 }

@@ -32,7 +32,7 @@ func isCatalogTable(name string) bool {
 	return strings.HasPrefix(name, format.Prefix) || strings.HasPrefix(name, "lakectl_")
 }
 
-func isInlined(table string) bool { return format.Newest.Inlined.IsDataTable(table) }
+func isInlined(table string) bool { return format.Created.Inlined.IsDataTable(table) }
 
 // withDump attaches a dump while work runs. options, if any, are those of ATTACH with their parentheses.
 func (c *Catalog) withDump(ctx context.Context, path, options string, work func([]dumpedTable) error) error {

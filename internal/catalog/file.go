@@ -14,7 +14,8 @@ type File struct {
 	Rows        int64  // of a delete file: the positions that it holds
 	Size        int64
 	FooterSize  Optional
-	Key         string // base64; empty unless the lake is encrypted
+	RowGroups   Optional // of a Parquet file, if the format keeps the count
+	Key         string   // base64; empty unless the lake is encrypted
 	// PartialMax is the highest snapshot in the file's own snapshot column, if it has one.
 	PartialMax Optional
 	// Checksum is that of the file's bytes, if it is known; see [Checksums.Fill].
@@ -103,8 +104,11 @@ type ColumnStats struct {
 	ColumnID            int64
 	Size, Values, Nulls Optional // Values counts those that are not NULL
 	Min, Max            sql.NullString
-	HasNaN              sql.NullBool
-	Extra               sql.NullString
+	// MinExact and MaxExact say whether a bound is a value of the file, or has been cut short. DuckDB 2.0 answers
+	// min and max from exact bounds, and takes those of numbers and times for exact whatever the flags say.
+	MinExact, MaxExact sql.NullBool
+	HasNaN             sql.NullBool
+	Extra              sql.NullString
 }
 
 // ParseValues reads partition values from a JSON array of strings and nulls.

@@ -40,7 +40,8 @@ func (f Files) Deletes(ctx context.Context, filter FileFilter) ([]DeleteFile, er
 func (f Files) dataWhere(ctx context.Context, condition string) ([]DataFile, error) {
 	query := `
 		SELECT f.data_file_id, f.table_id, f.begin_snapshot, f.end_snapshot, ` + fullPath + `, f.record_count, f.file_size_bytes,
-		       f.footer_size, coalesce(f.encryption_key, ''), f.partial_max, f.row_id_start, f.partition_id, f.mapping_id, p.keys
+		       f.footer_size, coalesce(f.encryption_key, ''), f.partial_max, f.row_id_start, f.partition_id, f.mapping_id, p.keys,
+		       ` + f.tx.format.Column("ducklake_data_file", "row_group_count") + `
 		FROM (FROM ducklake_data_file f WHERE ` + condition + `) f
 		JOIN ` + f.tx.tableDirs() + ` d USING (table_id)
 		LEFT JOIN (SELECT data_file_id, to_json(list(partition_value ORDER BY partition_key_index))::VARCHAR AS keys
@@ -51,7 +52,7 @@ func (f Files) dataWhere(ctx context.Context, condition string) ([]DataFile, err
 		var d DataFile
 		var keys sql.NullString
 		err := row.Scan(&d.ID, &d.TableID, &d.Begin, &d.End, &d.Path, &d.Rows, &d.Size,
-			&d.FooterSize, &d.Key, &d.PartialMax, &d.RowIDStart, &d.PartitionID, &d.MappingID, &keys)
+			&d.FooterSize, &d.Key, &d.PartialMax, &d.RowIDStart, &d.PartitionID, &d.MappingID, &keys, &d.RowGroups)
 		if err == nil && keys.Valid {
 			d.PartitionValues, err = ParseValues(keys.String)
 		}
@@ -65,13 +66,14 @@ func (f Files) dataWhere(ctx context.Context, condition string) ([]DataFile, err
 func (f Files) deletesWhere(ctx context.Context, condition string) ([]DeleteFile, error) {
 	query := `
 		SELECT f.delete_file_id, f.table_id, f.begin_snapshot, f.end_snapshot, ` + fullPath + `, f.delete_count, f.file_size_bytes,
-		       f.footer_size, coalesce(f.encryption_key, ''), f.partial_max, f.data_file_id, lower(coalesce(f.format, 'parquet'))
+		       f.footer_size, coalesce(f.encryption_key, ''), f.partial_max, f.data_file_id, lower(coalesce(f.format, 'parquet')),
+		       ` + f.tx.format.Column("ducklake_delete_file", "row_group_count") + `
 		FROM (FROM ducklake_delete_file f WHERE ` + condition + `) f
 		JOIN ` + f.tx.tableDirs() + ` d USING (table_id)
 		ORDER BY f.delete_file_id`
 	files, err := engine.Collect(ctx, f.sql.Conn, query, func(d *DeleteFile) []any {
 		return []any{&d.ID, &d.TableID, &d.Begin, &d.End, &d.Path, &d.Rows, &d.Size,
-			&d.FooterSize, &d.Key, &d.PartialMax, &d.DataFileID, &d.Format}
+			&d.FooterSize, &d.Key, &d.PartialMax, &d.DataFileID, &d.Format, &d.RowGroups}
 	})
 	return files, problem.During("read the delete files' rows", err)
 }

@@ -19,6 +19,10 @@ func (f Files) insert(ctx context.Context, dirs map[int64]string, data []DataFil
 	if err := checkDistinctPaths(all); err != nil {
 		return err
 	}
+	data, err := f.tx.Stats().withoutSkippedBounds(ctx, data)
+	if err != nil {
+		return err
+	}
 	for some := range slices.Chunk(data, filesPerInsert) {
 		if err := f.insertData(ctx, dirs, some); err != nil {
 			return err
@@ -26,13 +30,13 @@ func (f Files) insert(ctx context.Context, dirs map[int64]string, data []DataFil
 	}
 	rows := backend.NewRows("ducklake_delete_file",
 		"delete_file_id", "table_id", "begin_snapshot", "end_snapshot", "data_file_id", "path", "path_is_relative",
-		"format", "delete_count", "file_size_bytes", "footer_size", "encryption_key", "partial_max")
+		"format", "delete_count", "file_size_bytes", "footer_size", "encryption_key", "partial_max", "row_group_count")
 	for _, d := range deletes {
 		path, relative := stored(dirs[d.TableID], d.Path)
 		rows.Add(d.ID, d.TableID, d.Begin, d.End, d.DataFileID, path, relative,
-			d.Format, d.Rows, d.Size, d.FooterSize, NullIfEmpty(d.Key), d.PartialMax)
+			d.Format, d.Rows, d.Size, d.FooterSize, NullIfEmpty(d.Key), d.PartialMax, d.RowGroups)
 	}
-	if err := f.sql.InsertRows(ctx, rows); err != nil {
+	if err := f.sql.InsertRows(ctx, fit(f.tx.format, rows)); err != nil {
 		return err
 	}
 	return f.tx.Checksums().Add(ctx, all)
@@ -54,20 +58,20 @@ func (f Files) insertData(ctx context.Context, dirs map[int64]string, files []Da
 	rows := newDataFileRows()
 	stats := backend.NewRows("ducklake_file_column_stats",
 		"data_file_id", "table_id", "column_id", "column_size_bytes", "value_count", "null_count",
-		"min_value", "max_value", "contains_nan", "extra_stats")
+		"min_value", "max_value", "contains_nan", "extra_stats", "min_is_exact", "max_is_exact")
 	values := backend.NewRows("ducklake_file_partition_value", "data_file_id", "table_id", "partition_key_index", "partition_value")
 	for _, file := range files {
 		path, relative := stored(dirs[file.TableID], file.Path)
 		rows.add(file, path, relative)
 		for _, s := range file.Stats {
-			stats.Add(file.ID, file.TableID, s.ColumnID, s.Size, s.Values, s.Nulls,
-				StorableBound(s.Min), StorableBound(s.Max), s.HasNaN, s.Extra)
+			s = s.Storable()
+			stats.Add(file.ID, file.TableID, s.ColumnID, s.Size, s.Values, s.Nulls, s.Min, s.Max, s.HasNaN, s.Extra, s.MinExact, s.MaxExact)
 		}
 		for i, value := range file.PartitionValues {
 			values.Add(file.ID, file.TableID, i, value)
 		}
 	}
-	return f.sql.InsertRows(ctx, rows.Rows, stats, values)
+	return f.sql.InsertRows(ctx, fit(f.tx.format, rows.Rows), fit(f.tx.format, stats), values)
 }
 
 type dataFileRows struct{ *backend.Rows }
@@ -75,12 +79,20 @@ type dataFileRows struct{ *backend.Rows }
 func newDataFileRows() dataFileRows {
 	return dataFileRows{backend.NewRows("ducklake_data_file",
 		"data_file_id", "table_id", "begin_snapshot", "end_snapshot", "path", "path_is_relative", "file_format", "record_count",
-		"file_size_bytes", "footer_size", "row_id_start", "partition_id", "encryption_key", "mapping_id", "partial_max")}
+		"file_size_bytes", "footer_size", "row_id_start", "partition_id", "encryption_key", "mapping_id", "partial_max", "row_group_count")}
 }
 
 func (r dataFileRows) add(f DataFile, path string, relative bool) {
 	r.Add(f.ID, f.TableID, f.Begin, f.End, path, relative, "parquet", f.Rows,
-		f.Size, f.FooterSize, f.RowIDStart, f.PartitionID, NullIfEmpty(f.Key), f.MappingID, f.PartialMax)
+		f.Size, f.FooterSize, f.RowIDStart, f.PartitionID, NullIfEmpty(f.Key), f.MappingID, f.PartialMax, f.RowGroups)
+}
+
+// Storable has each bound as [StorableBound] leaves it, and an exactness flag only beside a bound.
+func (s ColumnStats) Storable() ColumnStats {
+	s.Min, s.Max = StorableBound(s.Min), StorableBound(s.Max)
+	s.MinExact.Valid = s.MinExact.Valid && s.Min.Valid
+	s.MaxExact.Valid = s.MaxExact.Valid && s.Max.Valid
+	return s
 }
 
 // StorableBound makes a bound unknown if not every backend can hold it as text,

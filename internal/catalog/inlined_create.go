@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
-	"github.com/lakectl/lakectl/internal/catalog/internal/format"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 )
@@ -14,17 +13,13 @@ import (
 // The extension makes an inlined table when it first needs one, but then leaves out its row in ducklake_schema_versions.
 // Without that, it reads the rows by the table's first columns, and caches the whole lake of that day as the later version.
 
-// IsReserved reports whether inlined rows use a column's name for themselves.
-// The extension makes such a column only while it inlines nothing.
-func IsReserved(column string) bool { return format.Newest.Inlined.IsReserved(engine.FoldName(column)) }
-
 // addInlinedTable makes the one for a table's new columns, as the extension does, unless their rows cannot be inlined.
 func (c *Commit) addInlinedTable(ctx context.Context, table, schemaVersion int64, columns []Column) error {
 	names := c.format.Inlined
 	definitions := []string{names.RowID + " BIGINT", names.Begin + " BIGINT", names.End + " BIGINT"}
 	for _, column := range columns {
 		sqlType, _ := backend.StoreInlined(c.sql.Location(), column.Name, strings.ReplaceAll(column.SQLType(), " WITH TIME ZONE", "TZ"))
-		if sqlType == "" || IsReserved(column.Name) || column.Contains("geometry") {
+		if sqlType == "" || c.Settings().Format().IsReserved(column.Name) || column.Contains("geometry") {
 			return nil
 		}
 		definitions = append(definitions, engine.Ident(column.Name)+" "+sqlType)

@@ -2,10 +2,8 @@ package catalog
 
 import (
 	"context"
-	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
-	"github.com/lakectl/lakectl/internal/catalog/internal/format"
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
@@ -50,34 +48,12 @@ func (l Lake) CheckUnchanged(ctx context.Context) error {
 	case now.lakeID != then.lakeID:
 		return problem.New("another lake has taken the place of the one at %s, so nothing more was changed", location).
 			Hint("run the command again, if it is meant for the new one")
+	case now.Version != then.Version:
+		return problem.New("the lake was upgraded to format %s meanwhile, so nothing more was changed", now.Version).
+			Hint("run the command again")
 	case pathNow != pathThen:
 		return problem.New("the lake was relocated to %s meanwhile, so nothing more was changed", now.DataPath).
 			Hint("run the command again")
 	}
 	return nil
-}
-
-// CheckFormat refuses a lake of a format that lakectl cannot work on.
-func (c *Catalog) CheckFormat() error { return checkFormat(c.Settings.Version) }
-
-// CheckFormat is [Catalog.CheckFormat] on what the catalog says now: another client may have upgraded it.
-func (l Lake) CheckFormat(ctx context.Context) error {
-	var version string
-	query := "SELECT value FROM " + l.sql.NativeTable("ducklake_metadata") + " WHERE key = 'version'"
-	if err := l.sql.Get(ctx, "FROM "+l.sql.Native(query), &version); err != nil {
-		return err
-	}
-	return checkFormat(version)
-}
-
-func checkFormat(version string) error {
-	switch {
-	case format.Find(version) != nil:
-		return nil
-	case strings.HasPrefix(version, "0."):
-		return problem.New("the lake has the older format %s, and lakectl works on format %s", version, FormatVersion).
-			Hint("run `lakectl upgrade`, which backs the catalog up first")
-	}
-	return problem.New("the lake has format %q, which is newer than the %s that this lakectl knows", version, FormatVersion).
-		Hint("install a newer lakectl")
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
+	"github.com/lakectl/lakectl/internal/catalog/internal/format"
 	"github.com/lakectl/lakectl/internal/engine"
 )
 
@@ -89,7 +90,7 @@ func (l *ScratchLake) columnRows(columns []Column) *backend.Rows {
 	rows := newColumnRows()
 	for i, c := range Flatten(columns) {
 		rows.add(l.tables, Column{
-			ID: c.ID, Order: int64(i + 1), Parent: c.Parent, Name: c.Name, Type: c.Type,
+			ID: c.ID, Order: int64(i + 1), Parent: c.Parent, Name: c.Name, Type: c.TypeForExtension(),
 			InitialDefault: c.InitialDefault, DefaultType: "literal", Nullable: true,
 		})
 	}
@@ -116,5 +117,5 @@ func (l *ScratchLake) fileRows(files []DataFile, mappings map[int64]NameMapping)
 		file.End, file.PartitionID, file.PartialMax = Optional{}, Optional{}, Optional{}
 		data.add(file, file.Path, false)
 	}
-	return []*backend.Rows{data.Rows, mapped.mappings, mapped.fields}, nil
+	return []*backend.Rows{fit(format.Created, data.Rows), mapped.mappings, mapped.fields}, nil
 }

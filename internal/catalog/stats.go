@@ -22,12 +22,14 @@ func (s Stats) OfFiles(ctx context.Context, files []int64) (map[int64][]ColumnSt
 	}
 	query := `
 		SELECT data_file_id::BIGINT, column_id::BIGINT, column_size_bytes::BIGINT, value_count::BIGINT, null_count::BIGINT,
-		       min_value, max_value, contains_nan::BOOLEAN, extra_stats
+		       min_value, max_value, contains_nan::BOOLEAN, extra_stats,
+		       ` + s.tx.format.Column("ducklake_file_column_stats", "min_is_exact") + `::BOOLEAN,
+		       ` + s.tx.format.Column("ducklake_file_column_stats", "max_is_exact") + `::BOOLEAN
 		FROM ` + s.rowsOf(files)
 	return all, s.sql.Select(ctx, query, func(row engine.Row) error {
 		var file int64
 		var c ColumnStats
-		err := row.Scan(&file, &c.ColumnID, &c.Size, &c.Values, &c.Nulls, &c.Min, &c.Max, &c.HasNaN, &c.Extra)
+		err := row.Scan(&file, &c.ColumnID, &c.Size, &c.Values, &c.Nulls, &c.Min, &c.Max, &c.HasNaN, &c.Extra, &c.MinExact, &c.MaxExact)
 		all[file] = append(all[file], c)
 		return err
 	})

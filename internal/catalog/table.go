@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -14,7 +15,8 @@ import (
 type Table struct {
 	Span
 	ID, SchemaID int64
-	Schema, Name string
+	Schema       SchemaPath
+	Name         string
 	Dir          string // where its files go, with a trailing slash
 }
 
@@ -32,10 +34,10 @@ func DisplayName(parts ...string) string {
 }
 
 // String is schema.table, as users would type it.
-func (t Table) String() string { return DisplayName(t.Schema, t.Name) }
+func (t Table) String() string { return DisplayName(t.Schema.With(t.Name)...) }
 
 // SQL is the table's full name in the attached lake.
-func (t Table) SQL() string { return engine.Ident(LakeName, t.Schema, t.Name) }
+func (t Table) SQL() string { return engine.Ident(LakeName, t.Schema.Flat(), t.Name) }
 
 // TableIDs returns the id of each table.
 func TableIDs(tables []Table) []int64 {
@@ -55,19 +57,27 @@ func (t Tables) At(ctx context.Context, snapshot int64) ([]Table, error) {
 func (t Tables) Versions(ctx context.Context) ([]Table, error) { return t.where(ctx, "true") }
 
 func (t Tables) where(ctx context.Context, condition string) ([]Table, error) {
-	query := `
-		SELECT table_id, begin_snapshot, end_snapshot, schema_id, schema_name, table_name, dir
-		FROM ` + t.tx.tableRows() + ` t WHERE ` + condition + ` ORDER BY schema_name, table_name, begin_snapshot`
+	schemas, err := t.tx.Schemas().paths(ctx)
+	if err != nil {
+		return nil, err
+	}
+	query := "SELECT table_id, begin_snapshot, end_snapshot, schema_id, table_name, dir FROM " + t.tx.tableRows() + " t WHERE " + condition
 	tables, err := engine.Collect(ctx, t.sql.Conn, query, func(t *Table) []any {
-		return []any{&t.ID, &t.Begin, &t.End, &t.SchemaID, &t.Schema, &t.Name, &t.Dir}
+		return []any{&t.ID, &t.Begin, &t.End, &t.SchemaID, &t.Name, &t.Dir}
+	})
+	for i, table := range tables {
+		tables[i].Schema = schemas[table.SchemaID]
+	}
+	slices.SortFunc(tables, func(a, b Table) int {
+		return cmp.Or(a.Schema.Compare(b.Schema), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Begin, b.Begin))
 	})
 	return tables, problem.During("list the tables", err)
 }
 
-// tableRows is ducklake_table with schema_name and dir. A table can outlive its schema's row.
+// tableRows is ducklake_table with dir. A table can outlive its schema's row.
 func (tx *Tx) tableRows() string {
 	data := engine.Literal(tx.Settings().DataPath)
-	return `(SELECT t.*, coalesce(s.schema_name, '') AS schema_name, ` + resolve("t", resolve("s", data)) + ` AS dir
+	return `(SELECT t.*, ` + resolve("t", resolve("s", data)) + ` AS dir
 		FROM ducklake_table t LEFT JOIN ducklake_schema s USING (schema_id))`
 }
 

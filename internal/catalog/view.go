@@ -23,13 +23,19 @@ type View struct {
 
 // Versions returns every version of every view.
 func (v Views) Versions(ctx context.Context) ([]View, error) {
-	return engine.Collect(ctx, v.sql.Conn, `
-		SELECT view_id, v.begin_snapshot, v.end_snapshot, schema_id, coalesce(schema_name, ''), view_name, sql, coalesce(column_aliases, '')
-		FROM ducklake_view v LEFT JOIN ducklake_schema USING (schema_id)
-		ORDER BY view_id, v.begin_snapshot`,
-		func(v *View) []any {
-			return []any{&v.ID, &v.Begin, &v.End, &v.SchemaID, &v.Schema, &v.Name, &v.SQL, &v.Aliases}
-		})
+	schemas, err := v.tx.Schemas().paths(ctx)
+	if err != nil {
+		return nil, err
+	}
+	views, err := engine.Collect(ctx, v.sql.Conn, `
+		SELECT view_id, begin_snapshot, end_snapshot, schema_id, view_name, sql, coalesce(column_aliases, '')
+		FROM ducklake_view
+		ORDER BY view_id, begin_snapshot`,
+		func(v *View) []any { return []any{&v.ID, &v.Begin, &v.End, &v.SchemaID, &v.Name, &v.SQL, &v.Aliases} })
+	for i, view := range views {
+		views[i].Schema = schemas[view.SchemaID]
+	}
+	return views, err
 }
 
 // MayReadPast reports whether any view or macro may read an earlier snapshot.
@@ -42,15 +48,25 @@ func (v Views) MayReadPast(ctx context.Context) (may bool, err error) {
 }
 
 // Names returns every name that a view, a macro or a schema has had. They take their ids from the same counter
-// as tables. A schema's own name is its Name, and its Schema is "".
+// as tables. A schema's own name is its Name, and its Schema is the one that it lies in, if any.
 func (v Views) Names(ctx context.Context) ([]Table, error) {
-	return engine.Collect(ctx, v.sql.Conn, `
-		SELECT id, o.begin_snapshot, o.end_snapshot, coalesce(schema_name, ''), name
-		FROM (SELECT view_id AS id, begin_snapshot, end_snapshot, schema_id, view_name AS name FROM ducklake_view
-		      UNION ALL SELECT macro_id, begin_snapshot, end_snapshot, schema_id, macro_name FROM ducklake_macro
-		      UNION ALL SELECT schema_id, begin_snapshot, end_snapshot, NULL, schema_name FROM ducklake_schema) o
-		LEFT JOIN ducklake_schema USING (schema_id)`,
-		func(t *Table) []any { return []any{&t.ID, &t.Begin, &t.End, &t.Schema, &t.Name} })
+	schemas, err := v.tx.Schemas().Versions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names, err := engine.Collect(ctx, v.sql.Conn, `
+		SELECT view_id, begin_snapshot, end_snapshot, schema_id, view_name FROM ducklake_view
+		UNION ALL SELECT macro_id, begin_snapshot, end_snapshot, schema_id, macro_name FROM ducklake_macro`,
+		func(t *Table) []any { return []any{&t.ID, &t.Begin, &t.End, &t.SchemaID, &t.Name} })
+	paths := pathsOf(schemas)
+	for i, object := range names {
+		names[i].Schema = paths[object.SchemaID]
+	}
+	for _, schema := range schemas {
+		parent, name := schema.Name.Split()
+		names = append(names, Table{Span: schema.Span, ID: schema.ID, Schema: parent, Name: name})
+	}
+	return names, err
 }
 
 // Macro is a macro, which never changes. Its Dir is empty.
@@ -78,18 +94,23 @@ func (v Views) Macros(ctx context.Context) ([]Macro, error) {
 	if err != nil {
 		return nil, err
 	}
+	schemas, err := v.tx.Schemas().paths(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var macros []Macro
 	err = v.sql.Select(ctx, `
-		SELECT macro_id, m.begin_snapshot, m.end_snapshot, schema_name, macro_name, type = 'table', impl_id, sql
+		SELECT macro_id, m.begin_snapshot, m.end_snapshot, schema_id, macro_name, type = 'table', impl_id, sql
 		FROM ducklake_macro m JOIN ducklake_macro_impl USING (macro_id) JOIN ducklake_schema USING (schema_id)
 		ORDER BY macro_id, impl_id`,
 		func(row engine.Row) error {
 			var m Macro
 			var overload int64
 			var sql string
-			if err := row.Scan(&m.ID, &m.Begin, &m.End, &m.Schema, &m.Name, &m.OfRows, &overload, &sql); err != nil {
+			if err := row.Scan(&m.ID, &m.Begin, &m.End, &m.SchemaID, &m.Name, &m.OfRows, &overload, &sql); err != nil {
 				return err
 			}
+			m.Schema = schemas[m.SchemaID]
 			if len(macros) == 0 || macros[len(macros)-1].ID != m.ID {
 				macros = append(macros, m)
 			}

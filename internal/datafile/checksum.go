@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
+	"math"
 
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
@@ -24,17 +25,26 @@ var ErrChanged = errors.New("the file has changed")
 // Checksum reads a file and returns the checksum of its bytes. It guards against
 // damage, not against forgery: whoever can forge a file can mostly change the catalog too.
 func Checksum(ctx context.Context, store *storage.Client, path string) (string, error) {
+	sum, _, err := checksumAndTail(ctx, store, path, math.MaxInt64)
+	return sum, err
+}
+
+// checksumAndTail also returns the bytes from an offset on, which spares a store another request for them.
+func checksumAndTail(ctx context.Context, store *storage.Client, path string, offset int64) (checksum string, tail []byte, err error) {
 	body, _, err := store.Open(ctx, path)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	defer body.Close()
 	sum := xxh3.New()
-	if _, err := io.Copy(sum, body); err != nil {
-		return "", err
+	if _, err := io.Copy(sum, io.LimitReader(body, offset)); err != nil {
+		return "", nil, err
+	}
+	if tail, err = io.ReadAll(io.TeeReader(body, sum)); err != nil {
+		return "", nil, err
 	}
 	bytes := sum.Sum128().Bytes()
-	return "xxh128:" + hex.EncodeToString(bytes[:]), nil
+	return "xxh128:" + hex.EncodeToString(bytes[:]), tail, nil
 }
 
 // Checksums returns the [Checksum] of each of the files.

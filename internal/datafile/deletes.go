@@ -2,6 +2,7 @@ package datafile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/lakectl/lakectl/internal/deletevector"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/flatfile"
+	"github.com/lakectl/lakectl/internal/problem"
 )
 
 // The field ids of a delete file's columns.
@@ -59,15 +61,33 @@ func (f *Files) readVector(ctx context.Context, into string, file catalog.Delete
 	if err != nil {
 		return err
 	}
-	positions, err := deletevector.Decode(blob)
-	if err != nil {
-		return fmt.Errorf("%s: %w", file.Path, err)
+	var earlier deletevector.Vector
+	var inserting error
+	err = deletevector.DecodeFile(blob, func(vector deletevector.Vector) error {
+		added, err := vector.Since(earlier)
+		if err != nil {
+			return err
+		}
+		earlier = vector
+		// A delete counts only once its file is visible.
+		inserting = f.insertDeletes(ctx, into, file.DataFileID, added, max(vector.Snapshot.V, file.Begin))
+		return inserting
+	})
+	switch {
+	case err == nil || inserting != nil:
+		return err
+	case errors.Is(err, deletevector.ErrUnknown):
+		return problem.New("%s: %v", file.Path, err).Hint("install a newer lakectl").Because(err)
 	}
+	return fmt.Errorf("%s: %w", file.Path, err)
+}
+
+func (f *Files) insertDeletes(ctx context.Context, into string, dataFile int64, positions []int64, snapshot int64) error {
 	const perInsert = 100_000
 	for some := range slices.Chunk(positions, perInsert) {
 		rows := make([][]any, len(some))
 		for i, position := range some {
-			rows[i] = []any{file.DataFileID, position, file.Begin}
+			rows[i] = []any{dataFile, position, snapshot}
 		}
 		if err := f.conn.Insert(ctx, into, rows); err != nil {
 			return err

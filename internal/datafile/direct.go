@@ -133,8 +133,13 @@ func (f *Files) writeDirectly(ctx context.Context, to Target, flat Flat, write f
 	}
 	file.Rows, file.Size, file.FooterSize = written.Rows, written.Size, catalog.Some(int64(len(written.Footer)))
 	file.PartialMax = catalog.Optional{V: written.LastSnapshot, Valid: flat.Snapshots}
-	file.Stats, err = statsOf(written, flat.Columns)
-	return file, err
+	described, err := footer.Parse(written.Footer)
+	if err != nil {
+		return file, err
+	}
+	file.RowGroups = catalog.Some(described.RowGroups)
+	file.Stats = statsOf(written, described, flat.Columns)
+	return file, nil
 }
 
 func (f *Files) trace(line string) {
@@ -189,19 +194,19 @@ func (f *Files) ReadLimits(ctx context.Context) error {
 	return err
 }
 
-func statsOf(written flatfile.Written, columns []catalog.Column) ([]catalog.ColumnStats, error) {
-	described, err := footer.Parse(written.Footer)
-	if err != nil {
-		return nil, err
-	}
+func statsOf(written flatfile.Written, described *footer.Footer, columns []catalog.Column) []catalog.ColumnStats {
 	all := make([]catalog.ColumnStats, len(columns))
 	for i, column := range columns {
 		stats := described.Fields[i].Stats
 		hasNaN, isFloat := written.HasNaN[column.ID]
+		isExact := func(bound sql.NullString) sql.NullBool {
+			return sql.NullBool{Bool: !slices.Contains(written.Shortened[column.ID], bound.String), Valid: bound.Valid}
+		}
 		all[i] = catalog.ColumnStats{
 			ColumnID: column.ID, Size: catalog.Some(stats.Size), Values: catalog.Some(written.Rows - stats.Nulls.V), Nulls: stats.Nulls,
 			Min: stats.Min, Max: stats.Max, HasNaN: sql.NullBool{Bool: hasNaN, Valid: isFloat},
+			MinExact: isExact(stats.Min), MaxExact: isExact(stats.Max),
 		}
 	}
-	return all, nil
+	return all
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
 )
 
 // Partitioner places rows in partitions as the extension does.
@@ -38,6 +39,7 @@ func NewPartitionerFor(partitioning catalog.Partitioning, columns, older []catal
 		source := ValueAs(column, older)
 		transform, argument, _ := strings.Cut(strings.TrimSuffix(strings.ToLower(key.Transform), ")"), "(")
 		value, folder := transform+"("+source+")", transform
+		unit, isEpoch := strings.CutPrefix(transform, "epoch_")
 		switch buckets, err := strconv.Atoi(argument); {
 		case transform == "identity" && column.Contains("timestamptz"):
 			value, folder = "(timezone('UTC', "+source+") || '+00')", column.Name
@@ -46,16 +48,49 @@ func NewPartitionerFor(partitioning catalog.Partitioning, columns, older []catal
 		case transform == "bucket" && err == nil && buckets > 0:
 			value = fmt.Sprintf("((murmur3_32(%s) & 2147483647) %% %d)", source, buckets)
 			p.Buckets = true
-		case !slices.Contains([]string{"year", "month", "day", "hour"}, transform):
-			return Partitioner{}, fmt.Errorf("the partition transform %q is unknown", key.Transform)
-		}
-		if slices.ContainsFunc(p.folders, func(used string) bool { return engine.SameName(used, folder) }) {
-			folder += "_" + column.Name
+		case isEpoch && slices.Contains(calendarUnits, unit):
+			value = unitsSince1970(unit, column, source)
+		case !slices.Contains(calendarUnits, transform):
+			return Partitioner{}, problem.New("the partition transform %q is unknown", key.Transform).Hint("install a newer lakectl")
 		}
 		p.values = append(p.values, value+"::VARCHAR")
-		p.folders = append(p.folders, folder)
+		p.folders = append(p.folders, p.unusedFolder(folder, column))
 	}
 	return p, nil
+}
+
+var calendarUnits = []string{"year", "month", "day", "hour"}
+
+// unitsSince1970 is SQL for the whole units up to a date or a timestamp, in UTC and rounded down. It is NULL for an infinite one.
+func unitsSince1970(unit string, column catalog.Column, value string) string {
+	moment := value
+	switch strings.ToLower(column.Type) {
+	case "timestamptz":
+		moment = "make_timestamp(epoch_us(" + value + "))"
+	case "timestamp_ns": // A cast would round the last instant of an hour up.
+		moment = "make_timestamp(" + floorDivide("epoch_ns("+value+")", 1000) + ")"
+	}
+	units := fmt.Sprintf("date_diff('%s', DATE '1970-01-01', %s::DATE)", unit, moment)
+	if unit == "hour" {
+		units = fmt.Sprintf("24 * date_diff('day', DATE '1970-01-01', %s::DATE) + hour(%[1]s)", moment)
+	}
+	return "if(isfinite(" + value + "), " + units + ", NULL)"
+}
+
+func floorDivide(value string, by int) string {
+	return fmt.Sprintf("(%s // %d - (%[1]s %% %[2]d < 0)::INTEGER)", value, by)
+}
+
+// unusedFolder adds the column's name to a key's that is taken, and then a number.
+func (p Partitioner) unusedFolder(name string, column catalog.Column) string {
+	folder := name
+	for n := 1; slices.ContainsFunc(p.folders, func(used string) bool { return engine.SameName(used, folder) }); n++ {
+		folder = name + "_" + column.Name
+		if n > 1 {
+			folder += fmt.Sprint("_", n)
+		}
+	}
+	return folder
 }
 
 // Values is SQL for a row's partition values, in the form that catalog.ParseValues reads.

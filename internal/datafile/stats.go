@@ -12,6 +12,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/footer"
 )
 
 // writtenStats is what COPY reports of each leaf column, by its quoted path.
@@ -33,6 +34,22 @@ func parseStats(reported duckdb.OrderedMap) writtenStats {
 		stats[fmt.Sprint(path)] = leaf
 	}
 	return stats
+}
+
+// addExactness notes, of each top-level column's bounds, whether the footer calls them exact.
+func (w writtenStats) addExactness(fields []footer.Field) {
+	for _, field := range fields {
+		leaf := w[engine.Ident(field.Name)]
+		if leaf == nil || field.Stats == nil {
+			continue
+		}
+		if exact := field.Stats.MinExact; exact.Valid && field.Stats.Min == leaf.text("min") {
+			leaf["min_is_exact"] = strconv.FormatBool(exact.Bool)
+		}
+		if exact := field.Stats.MaxExact; exact.Valid && field.Stats.Max == leaf.text("max") {
+			leaf["max_is_exact"] = strconv.FormatBool(exact.Bool)
+		}
+	}
 }
 
 // ofColumns leaves out VARIANT columns, whose statistics are those of their shredded fields.
@@ -59,10 +76,12 @@ func (l leafStats) of(column catalog.Column) catalog.ColumnStats {
 	if all, nulls := l.number("num_values"), l.number("null_count"); all.V > 0 && nulls.Valid && nulls.V <= all.V {
 		stats.Values, stats.Nulls = catalog.Some(all.V-nulls.V), nulls
 	}
-	if nan := l.text("has_nan"); nan.Valid {
-		stats.HasNaN = sql.NullBool{Bool: nan.String == "true", Valid: true}
-	}
+	stats.HasNaN = l.flag("has_nan")
+	stats.MinExact = sql.NullBool{Bool: true, Valid: stats.Min.Valid}
+	stats.MaxExact = sql.NullBool{Bool: true, Valid: stats.Max.Valid}
 	switch strings.ToLower(column.Type) {
+	case "varchar", "json", "blob": // DuckDB cuts long ones short
+		stats.MinExact, stats.MaxExact = l.flag("min_is_exact"), l.flag("max_is_exact")
 	case "float32":
 		stats.Min, stats.Max = exactFloat(stats.Min), exactFloat(stats.Max)
 	case "geometry":
@@ -95,6 +114,11 @@ func (l leafStats) geometry() sql.NullString {
 func (l leafStats) text(name string) sql.NullString {
 	value, ok := l[name]
 	return sql.NullString{String: value, Valid: ok}
+}
+
+func (l leafStats) flag(name string) sql.NullBool {
+	value, ok := l[name]
+	return sql.NullBool{Bool: value == "true", Valid: ok}
 }
 
 func (l leafStats) number(name string) catalog.Optional {

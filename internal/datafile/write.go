@@ -17,6 +17,7 @@ import (
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/failpoint"
 	"github.com/lakectl/lakectl/internal/flatfile"
+	"github.com/lakectl/lakectl/internal/footer"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/storage"
 )
@@ -189,10 +190,28 @@ func (f *Files) copy(ctx context.Context, to Target, suffix, query, ids string) 
 		return file, nil, err
 	}
 	f.written[file.Path] = true
-	if file.Checksum, err = Checksum(ctx, f.store, file.Path); err != nil {
+	written := parseStats(stats)
+	if err := f.readEnd(ctx, &file, written); err != nil {
 		return file, nil, err
 	}
-	return file, parseStats(stats), Sync(file.Path)
+	return file, written, Sync(file.Path)
+}
+
+// readEnd gives a file its checksum, and takes from its footer what COPY does not report. That of an encrypted file stays unknown.
+func (f *Files) readEnd(ctx context.Context, file *catalog.File, stats writtenStats) (err error) {
+	const trailerSize = 8
+	var tail []byte
+	file.Checksum, tail, err = checksumAndTail(ctx, f.store, file.Path, file.Size-file.FooterSize.V-trailerSize)
+	if err != nil || file.Key != "" {
+		return err
+	}
+	described, err := footer.Parse(tail[:max(len(tail)-trailerSize, 0)])
+	if err != nil {
+		return fmt.Errorf("read the footer of the new file %s: %w", file.Path, err)
+	}
+	file.RowGroups = catalog.Some(described.RowGroups)
+	stats.addExactness(described.Fields)
+	return nil
 }
 
 func (f *Files) newPath(ctx context.Context, to Target, suffix string) (string, error) {

@@ -60,7 +60,7 @@ func (e *encoder) encode(f *field, v *vector) (chunk, error) {
 	c.meta.Statistics.NullCount = int64(nulls)
 	c.hasNaN = f.hasNaN(distinct)
 	if !c.hasNaN {
-		c.meta.Statistics.MinValue, c.meta.Statistics.MaxValue = f.bounds(distinct)
+		f.setBounds(&c, distinct)
 	}
 	header := format.DataPageHeader{
 		NumValues:               int32(len(v.levels)),

@@ -136,6 +136,7 @@ type chunk struct {
 	meta         format.ColumnMetaData
 	pages, bloom []byte
 	hasNaN       bool
+	shortened    []string // those of its bounds that are no value
 }
 
 // group is a row group that is ready to be stored.

@@ -216,12 +216,13 @@ func (m *merger) copyChunk(f *field, v *vector, meta *format.ColumnMetaData, pag
 		DataPageOffset:        meta.DataPageOffset - startOf(meta),
 		Statistics:            format.Statistics{NullCount: int64(v.nulls())},
 	}
-	if stats := &c.meta.Statistics; !c.hasNaN {
-		stats.MinValue = bytes.Clone(meta.Statistics.MinValue)
-		stats.MaxValue = bytes.Clone(meta.Statistics.MaxValue)
-		if !f.areBounds(stats.MinValue, stats.MaxValue) {
-			stats.MinValue, stats.MaxValue = f.bounds(v.data)
-		}
+	switch stated := meta.Statistics; {
+	case c.hasNaN:
+	case f.areBounds(stated.MinValue, stated.MaxValue, v.data):
+		c.meta.Statistics.MinValue = bytes.Clone(stated.MinValue)
+		c.meta.Statistics.MaxValue = bytes.Clone(stated.MaxValue)
+	default:
+		f.setBounds(&c, v.data)
 	}
 	if meta.BloomFilterOffset == 0 || !f.takesBloomFilter() {
 		return c, nil

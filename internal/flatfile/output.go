@@ -32,6 +32,8 @@ type Written struct {
 	LastSnapshot int64
 	// HasNaN has the ids of all floating-point columns.
 	HasNaN map[int64]bool
+	// Shortened has, by column id, the bounds of row groups that stand for longer values.
+	Shortened map[int64][]string
 }
 
 // output stores row groups in a file, which it creates with the first.
@@ -48,7 +50,7 @@ type output struct {
 }
 
 func newOutput(l *layout, path string) *output {
-	o := &output{layout: l, path: path, written: Written{HasNaN: map[int64]bool{}}}
+	o := &output{layout: l, path: path, written: Written{HasNaN: map[int64]bool{}, Shortened: map[int64][]string{}}}
 	o.syncs.SetLimit(1)
 	return o
 }
@@ -80,9 +82,11 @@ func (o *output) add(g group) (err error) {
 		stored.TotalCompressedSize += c.meta.TotalCompressedSize
 		stored.Columns = append(stored.Columns, format.ColumnChunk{MetaData: c.meta})
 		o.sums = append(o.sums, checksum(c.pages, c.bloom))
-		if id := int64(o.fields[i].FieldID); o.fields[i].isFloat() {
+		id := int64(o.fields[i].FieldID)
+		if o.fields[i].isFloat() {
 			o.written.HasNaN[id] = o.written.HasNaN[id] || c.hasNaN
 		}
+		o.written.Shortened[id] = append(o.written.Shortened[id], c.shortened...)
 	}
 	for i, c := range g.chunks {
 		if meta := &stored.Columns[i].MetaData; len(c.bloom) > 0 {

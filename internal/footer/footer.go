@@ -26,10 +26,11 @@ var ErrDamaged = errors.New("not a readable Parquet file")
 
 // Footer describes a Parquet file.
 type Footer struct {
-	Size   int64 // of the file
-	Length int64 // of the footer itself
-	Rows   int64
-	Fields []Field
+	Size      int64 // of the file
+	Length    int64 // of the footer itself
+	Rows      int64
+	RowGroups int64
+	Fields    []Field
 }
 
 // Read fetches a file's footer. The error is fs.ErrNotExist when there is no such file.
@@ -82,7 +83,7 @@ func Parse(encoded []byte) (*Footer, error) {
 	if meta.Encryption != nil {
 		return nil, errors.New("its columns are encrypted")
 	}
-	footer := &Footer{}
+	footer := &Footer{RowGroups: int64(len(meta.RowGroups))}
 	for _, group := range meta.RowGroups {
 		if group.Rows < 0 || footer.Rows+group.Rows < 0 {
 			return nil, errors.New("it has an impossible number of rows")
@@ -185,5 +186,7 @@ type chunk struct {
 		Nulls     *int64 `thrift:"3"`
 		Max       []byte `thrift:"5"`
 		Min       []byte `thrift:"6"`
+		MaxExact  *bool  `thrift:"7"`
+		MinExact  *bool  `thrift:"8"`
 	} `thrift:"12"`
 }

@@ -46,6 +46,8 @@ func Shorten(low, high []byte, text bool) (lower, higher []byte) {
 // floatText spells even a float as a double, so that the bound holds when the column is promoted.
 func floatText(raw []byte) sql.NullString {
 	switch v := Float(raw); {
+	case v == 0: // Parquet has a lower bound of zero take the sign that few values have.
+		return valuetext.Of("0")
 	case math.IsInf(v, 1):
 		return valuetext.Of("inf")
 	case math.IsInf(v, -1):

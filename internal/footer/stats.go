@@ -21,6 +21,8 @@ type Stats struct {
 	Size     int64
 	Nulls    sql.Null[int64]
 	Min, Max sql.NullString
+	// MinExact and MaxExact say whether a bound is a value of the file.
+	MinExact, MaxExact sql.NullBool
 	// Prunes says that some row group states a bound, by which a reader may skip it.
 	Prunes bool
 }
@@ -30,6 +32,7 @@ type ordering struct {
 	valid   func(raw []byte) bool
 	compare func(a, b []byte) int
 	text    func(raw []byte) sql.NullString
+	cut     bool // writers shorten such bounds, and older ones do not say so
 	signed  bool // the deprecated bounds, which always compare as signed numbers, hold too
 }
 
@@ -63,16 +66,33 @@ func summarise(n node, columnType string, groups []rowGroup) *Stats {
 		}
 		if low == nil || order.compare(from, low) < 0 {
 			low = from
+			stats.MinExact = order.exactness(meta.Stats.MinExact)
 		}
 		if high == nil || order.compare(to, high) > 0 {
 			high = to
+			stats.MaxExact = order.exactness(meta.Stats.MaxExact)
 		}
+	}
+	if len(low) > LongestBound {
+		stats.MinExact = sql.NullBool{Valid: true}
+	}
+	if len(high) > LongestBound {
+		stats.MaxExact = sql.NullBool{Valid: true}
 	}
 	low, high = Shorten(low, high, true)
 	if bounded && low != nil {
 		stats.Min, stats.Max = order.text(low), order.text(high)
 	}
+	stats.MinExact.Valid = stats.MinExact.Valid && stats.Min.Valid
+	stats.MaxExact.Valid = stats.MaxExact.Valid && stats.Max.Valid
 	return stats
+}
+
+func (o ordering) exactness(stated *bool) sql.NullBool {
+	if stated == nil {
+		return sql.NullBool{Bool: !o.cut, Valid: !o.cut}
+	}
+	return sql.NullBool{Bool: *stated, Valid: true}
 }
 
 // orderingOf reports false for the types whose bounds DuckLake does not prune on, or that are not reliable.
@@ -134,6 +154,7 @@ func orderingOf(n node, columnType string) (ordering, bool) {
 			valid:   func([]byte) bool { return true },
 			compare: bytes.Compare,
 			text:    func(raw []byte) sql.NullString { return valuetext.Of(string(raw)) },
+			cut:     true,
 		}, true
 	case "uuid":
 		return ordering{

@@ -102,7 +102,7 @@ func (r *restorer) tablesAt(snapshot int64) []definition.Table {
 }
 
 func sameName(a, b catalog.Table) bool {
-	return engine.SameName(a.Schema, b.Schema) && engine.SameName(a.Name, b.Name)
+	return a.Schema.Same(b.Schema) && engine.SameName(a.Name, b.Name)
 }
 
 func (r *restorer) presentNamed(name catalog.Table) *definition.Table {
@@ -172,7 +172,7 @@ func (r *restorer) findSource(text string) (catalog.Table, error) {
 		return now, nil
 	}
 	schema, view, _ := tablename.Split(text) // It has been read above.
-	if r.objects.hasView(catalog.Table{Schema: cmp.Or(schema, "main"), Name: view}, r.Target) {
+	if r.objects.hasView(catalog.Table{Schema: cmp.Or(schema, catalog.MainSchema), Name: view}, r.Target) {
 		return catalog.Table{}, problem.New("%s is a view, not a table", text).
 			Hint("`lakectl describe %s --at %d` shows its query, and --all restores views too", text, r.Target)
 	}
@@ -181,7 +181,7 @@ func (r *restorer) findSource(text string) (catalog.Table, error) {
 
 // copyName reads the name of a new table, which by default lies beside its source.
 func (r *restorer) copyName(text string, source catalog.Table) (catalog.Table, error) {
-	schema, table, err := tablename.Split(text)
+	schema, table, err := tablename.SplitNew(text, catalog.CreatedFormat)
 	if err != nil {
 		return catalog.Table{}, err
 	}

@@ -14,7 +14,7 @@ import (
 
 // objects is every version of what a lake holds besides tables.
 type objects struct {
-	schemas []catalog.SchemaName
+	schemas []catalog.Schema
 	// routines are macros and views, in the order of their making.
 	routines []routine
 }
@@ -95,15 +95,15 @@ func (o objects) find(like routine, snapshot int64) (routine, bool) {
 	return routine{}, false
 }
 
-func (o objects) hasSchema(name string, snapshot int64) bool {
-	return slices.ContainsFunc(o.schemas, func(s catalog.SchemaName) bool { return s.Covers(snapshot) && engine.SameName(s.Name, name) })
+func (o objects) hasSchema(name catalog.SchemaPath, snapshot int64) bool {
+	return slices.ContainsFunc(o.schemas, func(s catalog.Schema) bool { return s.Covers(snapshot) && s.Name.Same(name) })
 }
 
-func (r *restorer) needSchema(name string) {
-	create := "CREATE SCHEMA " + engine.Ident(catalog.LakeName, name)
+func (r *restorer) needSchema(name catalog.SchemaPath) {
+	create := "CREATE SCHEMA " + engine.Ident(catalog.LakeName, name.Flat())
 	if !r.objects.hasSchema(name, r.w.latest) && !slices.Contains(r.first, create) {
 		r.first = append(r.first, create)
-		r.Steps = append(r.Steps, Step{Object: catalog.DisplayName(name), Type: "schema", Action: "create"})
+		r.Steps = append(r.Steps, Step{Object: name.String(), Type: "schema", Action: "create"})
 	}
 }
 
@@ -150,8 +150,8 @@ func (r *restorer) planObjects() {
 		if schema.Covers(then) {
 			r.needSchema(schema.Name)
 		} else if schema.Covers(now) && !r.objects.hasSchema(schema.Name, then) {
-			r.last = append(r.last, "DROP SCHEMA "+engine.Ident(catalog.LakeName, schema.Name))
-			r.Steps = append(r.Steps, Step{Object: catalog.DisplayName(schema.Name), Type: "schema", Action: "drop"})
+			r.last = append(r.last, "DROP SCHEMA "+engine.Ident(catalog.LakeName, schema.Name.Flat()))
+			r.Steps = append(r.Steps, Step{Object: schema.Name.String(), Type: "schema", Action: "drop"})
 		}
 	}
 }
@@ -174,7 +174,7 @@ func createRoutines(ctx context.Context, conn *engine.Conn, routines []newRoutin
 		var waiting []newRoutine
 		for _, r := range routines {
 			// Its SQL may name tables of its own schema without that schema.
-			err := define(ctx, conn, append([]string{"USE " + engine.Ident(catalog.LakeName, r.name.Schema)}, r.statements...))
+			err := define(ctx, conn, append([]string{"USE " + engine.Ident(catalog.LakeName, r.name.Schema.Flat())}, r.statements...))
 			if guard.FailedToBind(err) {
 				r.unbound = err
 				waiting = append(waiting, r)

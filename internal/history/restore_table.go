@@ -91,7 +91,7 @@ func (r *restorer) surelyInlines(table definition.Table, rows int64) bool {
 	const longestName = 63 // PostgreSQL's
 	hasOption := r.w.session.Catalog.Settings.Policy().Writing(table.Table).InliningIsSet
 	doubtful := func(c catalog.Column) bool {
-		badName := catalog.IsReserved(c.Name) || len(c.Name) > longestName
+		badName := catalog.CreatedFormat.IsReserved(c.Name) || len(c.Name) > longestName
 		badType := len(c.Children) > 0 || c.Contains("float32", "float64", "variant", "geometry", "time_ns")
 		return badName || badType
 	}

@@ -49,7 +49,7 @@ func (p *Plan) Apply(ctx context.Context) (Result, error) {
 		if err := w.GuardInlining(ctx, p.target.Name, p.tableTypes()); err != nil {
 			return err
 		}
-		if slices.ContainsFunc(p.Columns, func(c Column) bool { return c.New && catalog.IsReserved(c.Name) }) {
+		if slices.ContainsFunc(p.Columns, func(c Column) bool { return c.New && catalog.CreatedFormat.IsReserved(c.Name) }) {
 			if err := w.Inline(ctx, 0); err != nil {
 				return err
 			}
@@ -177,7 +177,7 @@ func (p *Plan) define(ctx context.Context, conn *engine.Conn) error {
 }
 
 func (p *Plan) createTable(ctx context.Context, conn *engine.Conn) error {
-	createSchema := "CREATE SCHEMA IF NOT EXISTS " + engine.Ident(catalog.LakeName, p.target.Schema)
+	createSchema := "CREATE SCHEMA IF NOT EXISTS " + engine.Ident(catalog.LakeName, p.target.Schema.Flat())
 	createTable := "CREATE TABLE " + p.target.SQL() + " (" + join(p.Columns, ", ", Column.definition) + ")"
 	if err := conn.Exec(ctx, createSchema+"; "+createTable); err != nil {
 		return err

@@ -27,7 +27,7 @@ func (p *Plan) describe(at position) string {
 // checkNames looks at the text that a load puts in the catalog, apart from rows.
 func (p *Plan) checkNames() error {
 	if p.CreatesTable {
-		texts := slices.Concat([]string{p.target.Schema, p.target.Name}, p.request.SortBy)
+		texts := slices.Concat([]string{p.target.Schema.Flat(), p.target.Name}, p.request.SortBy)
 		if err := guard.CheckText("the table's name or sort order", texts...); err != nil {
 			return err
 		}

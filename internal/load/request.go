@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/secret"
 	"github.com/lakectl/lakectl/internal/sqltext"
@@ -51,14 +52,14 @@ func checkFragment(sql string) error {
 	return nil
 }
 
-func (r Request) tableName() (schema, name string, err error) {
+func (r Request) tableName() (schema catalog.SchemaPath, name string, err error) {
 	ext := strings.ToLower(path.Ext(r.Table))
 	if formats[ext] != "" || ext == ".parquet" || ext == ".gz" {
 		return "", "", problem.Usage("%s looks like a file, not a table", secret.Mask(r.Table)).
 			Hint("name the table first: lakectl load TABLE FILE...")
 	}
-	schema, name, err = tablename.Split(r.Table)
-	return cmp.Or(schema, "main"), name, err
+	schema, name, err = tablename.SplitNew(r.Table, catalog.CreatedFormat)
+	return cmp.Or(schema, catalog.MainSchema), name, err
 }
 
 func (o TextOptions) options() (tabular.Options, error) {

@@ -37,7 +37,7 @@ func (p *Plan) findTarget(ctx context.Context) (err error) {
 	err = p.session.Catalog.Read(ctx, func(tx *catalog.Tx) error {
 		tables, err := tx.Tables().At(ctx, catalog.Present)
 		for _, table := range tables {
-			if engine.SameName(table.Schema, p.target.Schema) && engine.SameName(table.Name, p.target.Name) {
+			if table.Schema.Same(p.target.Schema) && engine.SameName(table.Name, p.target.Name) {
 				histories, err := tx.Tables().Columns(ctx, table.ID)
 				p.target = target{table, histories[table.ID].At(catalog.Present)}
 				return err

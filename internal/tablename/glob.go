@@ -1,8 +1,8 @@
 package tablename
 
 import (
-	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
@@ -21,17 +21,17 @@ func Glob(pattern string) func(name string) bool {
 }
 
 // Match returns the candidates that a name or a glob chooses, and whether it was taken as a glob.
-// A table that has just that name comes first. A glob without a schema matches in all.
+// A table that has just that name comes first. A glob without a schema, or with * for it, matches in all.
 func Match(candidates []catalog.Table, text string) (found []catalog.Table, byGlob bool, err error) {
 	found, err = Named(candidates, text)
 	if err == nil || !IsGlob(text) {
 		return found, false, err
 	}
-	schema, name, err := Split(text)
+	schema, name, err := splitAmong(candidates, text)
 	if err != nil {
 		return nil, false, err
 	}
-	inSchema, named := Glob(cmp.Or(schema, "*")), Glob(name)
+	inSchema, named := schemaGlob(schema), Glob(name)
 	for _, table := range candidates {
 		if inSchema(table.Schema) && named(table.Name) {
 			found = append(found, table)
@@ -41,4 +41,16 @@ func Match(candidates []catalog.Table, text string) (found []catalog.Table, byGl
 		return nil, true, problem.New("no table matches %s", text).Hint("`lakectl tables` lists them").Kind(problem.ErrNotFound)
 	}
 	return found, true, nil
+}
+
+// schemaGlob returns a test for a schema, part by part.
+func schemaGlob(pattern catalog.SchemaPath) func(catalog.SchemaPath) bool {
+	var tests []func(string) bool
+	for _, part := range pattern.Parts() {
+		tests = append(tests, Glob(part))
+	}
+	passes := func(test func(string) bool, part string) bool { return test(part) }
+	return func(schema catalog.SchemaPath) bool {
+		return pattern == "" || pattern == `"*"` || slices.EqualFunc(tests, schema.Parts(), passes)
+	}
 }

@@ -14,35 +14,67 @@ import (
 	"github.com/lakectl/lakectl/internal/secret"
 )
 
-// Split reads table, schema.table or lake.schema.table, quoted as in SQL. The schema may be "".
-func Split(text string) (schema, name string, err error) {
+// Split reads table, schema.table or lake.schema.table, quoted as in SQL. The schema may be "", or a path of nested schemas.
+func Split(text string) (schema catalog.SchemaPath, name string, err error) {
 	parts := engine.SplitIdent(text)
-	if len(parts) == 3 && engine.SameName(parts[0], catalog.LakeName) {
+	if len(parts) > 2 && engine.SameName(parts[0], catalog.LakeName) {
 		parts = parts[1:]
 	}
-	if len(parts) > 2 || slices.Contains(parts, "") || strings.Count(text, `"`)%2 != 0 {
-		return "", "", problem.Usage("%q is not a table's name", secret.Mask(text)).
-			Hint(`write it as table or schema.table, with "double quotes" around a part that has a dot`)
+	if slices.Contains(parts, "") || strings.Count(text, `"`)%2 != 0 {
+		return "", "", errNoName(text)
 	}
-	if len(parts) == 2 {
-		schema = parts[0]
+	last := len(parts) - 1
+	return catalog.SchemaOf(parts[:last]...), parts[last], nil
+}
+
+// SplitNew is [Split] for the name of a new table in a lake of a format.
+func SplitNew(text string, format catalog.Format) (schema catalog.SchemaPath, name string, err error) {
+	schema, name, err = Split(text)
+	if schema.IsNested() && !format.NestsSchemas() {
+		return "", "", errNoName(text)
 	}
-	return schema, parts[len(parts)-1], nil
+	return schema, name, err
+}
+
+func errNoName(text string) error {
+	return problem.Usage("%q is not a table's name", secret.Mask(text)).
+		Hint(`write it as table or schema.table, with "double quotes" around a part that has a dot`)
+}
+
+// splitAmong is [Split] for one of the candidates. Their schemas tell whether a path can be meant, and one that starts with lake.
+func splitAmong(candidates []catalog.Table, text string) (schema catalog.SchemaPath, name string, err error) {
+	schema, name, err = Split(text)
+	if err != nil {
+		return "", "", err
+	}
+	parts := engine.SplitIdent(text)
+	whole := catalog.SchemaOf(parts[:len(parts)-1]...)
+	nests := false
+	for _, table := range candidates {
+		if table.Schema.Same(whole) {
+			return whole, name, nil
+		}
+		nests = nests || table.Schema.IsNested()
+	}
+	if schema.IsNested() && !nests {
+		return "", "", errNoName(text)
+	}
+	return schema, name, nil
 }
 
 // Named returns the candidates of a name, in any case. A name without a schema
 // means the table in main, or else the one in the only schema that has it.
 func Named(candidates []catalog.Table, text string) ([]catalog.Table, error) {
-	schema, name, err := Split(text)
+	schema, name, err := splitAmong(candidates, text)
 	if err != nil {
 		return nil, err
 	}
-	in := func(schema string) []catalog.Table {
+	in := func(schema catalog.SchemaPath) []catalog.Table {
 		return slices.DeleteFunc(slices.Clone(candidates), func(t catalog.Table) bool {
-			return !engine.SameName(t.Name, name) || schema != "" && !engine.SameName(t.Schema, schema)
+			return !engine.SameName(t.Name, name) || schema != "" && !t.Schema.Same(schema)
 		})
 	}
-	if inMain := in("main"); schema == "" && len(inMain) > 0 {
+	if inMain := in(catalog.MainSchema); schema == "" && len(inMain) > 0 {
 		return inMain, nil
 	}
 	found := in(schema)
@@ -50,7 +82,7 @@ func Named(candidates []catalog.Table, text string) ([]catalog.Table, error) {
 		return nil, Missing(candidates, text)
 	}
 	for _, other := range found {
-		if !engine.SameName(other.Schema, found[0].Schema) {
+		if !other.Schema.Same(found[0].Schema) {
 			return nil, problem.Usage("several schemas have a table %s", text).Hint("name one, such as %s or %s", found[0], other)
 		}
 	}

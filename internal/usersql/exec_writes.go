@@ -79,8 +79,13 @@ func (w *writes) check(ctx context.Context) error {
 	if len(w.unchecked) == 0 && !w.anyTable {
 		return nil
 	}
-	tables, err := engine.Collect(ctx, w.conn.Conn, "SELECT schema_name, table_name FROM duckdb_tables() WHERE "+ofLake,
-		func(t *catalog.Table) []any { return []any{&t.Schema, &t.Name} })
+	var tables []catalog.Table
+	err := w.conn.Select(ctx, "SELECT schema_name, table_name FROM duckdb_tables() WHERE "+ofLake, func(row engine.Row) error {
+		var schema, name string
+		err := row.Scan(&schema, &name)
+		tables = append(tables, catalog.Table{Schema: catalog.SchemaOf(schema), Name: name})
+		return err
+	})
 	if err != nil {
 		return err
 	}

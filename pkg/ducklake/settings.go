@@ -49,7 +49,7 @@ var lakeLevel = level{source: "lake"}
 
 // levels returns what a scope takes its options from, narrowest first, and all the schemas and tables of the lake.
 func levels(ctx context.Context, tx *catalog.Tx, scope Scope) (chain, all []level, err error) {
-	schemas, err := tx.Schemas().Versions(ctx)
+	schemas, err := tx.Schemas().Live(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -57,7 +57,7 @@ func levels(ctx context.Context, tx *catalog.Tx, scope Scope) (chain, all []leve
 	if err != nil {
 		return nil, nil, err
 	}
-	schemaName := strings.Join(engine.SplitIdent(scope.Schema), ".")
+	schemaName := namedSchema(schemas, scope.Schema)
 	if scope.Table != "" {
 		if scope.Schema != "" {
 			scope.Table = scope.Schema + "." + scope.Table
@@ -71,12 +71,10 @@ func levels(ctx context.Context, tx *catalog.Tx, scope Scope) (chain, all []leve
 	}
 	var names []string
 	for _, schema := range schemas {
-		if schema.Covers(catalog.Present) {
-			all = append(all, level{catalog.SchemaScope, schema.ID, "schema", catalog.DisplayName(schema.Name)})
-			names = append(names, schema.Name)
-		}
+		all = append(all, level{catalog.SchemaScope, schema.ID, "schema", schema.Name.String()})
+		names = append(names, schema.Name.String())
 	}
-	i := slices.IndexFunc(names, func(name string) bool { return engine.SameName(name, schemaName) })
+	i := slices.IndexFunc(schemas, func(schema catalog.Schema) bool { return schema.Name.Same(schemaName) })
 	if i >= 0 {
 		chain = append(chain, all[i])
 	} else if schemaName != "" {
@@ -87,6 +85,19 @@ func levels(ctx context.Context, tx *catalog.Tx, scope Scope) (chain, all []leve
 		all = append(all, level{catalog.TableScope, table.ID, "table", table.String()})
 	}
 	return append(chain, lakeLevel), all, nil
+}
+
+// namedSchema reads dots as those of a path. If no schema has that path, they are part of one name.
+func namedSchema(schemas []catalog.Schema, text string) catalog.SchemaPath {
+	if text == "" {
+		return ""
+	}
+	parts := engine.SplitIdent(text)
+	path := catalog.SchemaOf(parts...)
+	if slices.ContainsFunc(schemas, func(schema catalog.Schema) bool { return schema.Name.Same(path) }) {
+		return path
+	}
+	return catalog.SchemaOf(strings.Join(parts, "."))
 }
 
 func inForce(k catalog.OptionKey, settings catalog.Settings, chain []level) Setting {

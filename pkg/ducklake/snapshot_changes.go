@@ -122,11 +122,8 @@ func (n *names) nameAt(id, snapshot int64) string {
 			best = &v
 		}
 	}
-	switch {
-	case best == nil:
+	if best == nil {
 		return "(name expired)"
-	case best.Schema == "":
-		return catalog.DisplayName(best.Name)
 	}
 	return best.String()
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/inventory"
@@ -14,10 +15,12 @@ import (
 
 // Table is a table or a view, and its size. A view's numbers are zero.
 type Table struct {
-	Schema string `json:"schema"`
-	Name   string `json:"name"`
-	Type   string `json:"type"` // table or view
-	Rows   int64  `json:"rows"`
+	// Schema is the names in SchemaPath, joined by dots. That has one, unless the schema lies in another.
+	Schema     string   `json:"schema"`
+	SchemaPath []string `json:"schema_path"`
+	Name       string   `json:"name"`
+	Type       string   `json:"type"` // table or view
+	Rows       int64    `json:"rows"`
 	// Files counts data files. Bytes also covers their delete files.
 	Files       int64  `json:"files"`
 	Bytes       int64  `json:"size_bytes"`
@@ -27,9 +30,15 @@ type Table struct {
 	needsScan bool
 }
 
-func (t Table) String() string { return catalog.DisplayName(t.Schema, t.Name) }
+func (t Table) String() string { return t.inCatalog().String() }
 
-func (t Table) sql() string { return catalog.Table{Schema: t.Schema, Name: t.Name}.SQL() }
+func (t Table) sql() string { return t.inCatalog().SQL() }
+
+func (t Table) inCatalog() catalog.Table {
+	return catalog.Table{Schema: catalog.SchemaOf(t.SchemaPath...), Name: t.Name}
+}
+
+func dotted(schema catalog.SchemaPath) string { return strings.Join(schema.Parts(), ".") }
 
 // Tables lists the tables and views at a snapshot, or for nil at present, by name.
 func (l *Lake) Tables(ctx context.Context, at *Point) ([]Table, error) {
@@ -58,12 +67,17 @@ func (l *Lake) Tables(ctx context.Context, at *Point) ([]Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(all, func(a, b Table) int { return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(all, func(a, b Table) int {
+		return cmp.Or(slices.Compare(a.SchemaPath, b.SchemaPath), cmp.Compare(a.Name, b.Name))
+	})
 	return all, l.countByScan(ctx, all, snapshot)
 }
 
 func viewEntry(history *definition.History, view catalog.View, snapshot int64) Table {
-	return Table{Schema: view.Schema, Name: view.Name, Type: "view", Comment: history.Comment(view.ID, snapshot)}
+	return Table{
+		Schema: dotted(view.Schema), SchemaPath: view.Schema.Parts(), Name: view.Name,
+		Type: "view", Comment: history.Comment(view.ID, snapshot),
+	}
 }
 
 func measure(ctx context.Context, tx *catalog.Tx, history *definition.History, tables []catalog.Table, snapshot int64) ([]Table, error) {
@@ -76,7 +90,8 @@ func measure(ctx context.Context, tx *catalog.Tx, history *definition.History, t
 	for i, table := range tables {
 		t := totals[table.ID]
 		measured[i] = Table{
-			Schema: table.Schema, Name: table.Name, Type: "table", Comment: history.Comment(table.ID, snapshot),
+			Schema: dotted(table.Schema), SchemaPath: table.Schema.Parts(), Name: table.Name,
+			Type: "table", Comment: history.Comment(table.ID, snapshot),
 			Rows: t.Rows(), Files: t.Files, Bytes: t.Bytes, InlinedRows: t.InlinedRows, needsScan: t.Inexact,
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/storage"
 )
@@ -165,10 +164,10 @@ func (w *tableWriter) define(ctx context.Context, view *lakeView, to *catalog.De
 }
 
 func (w *tableWriter) createTable(ctx context.Context, view *lakeView, definition *catalog.Definition) (err error) {
-	key := engine.FoldName(w.table.Schema)
+	key := w.table.Schema.Key()
 	schema, exists := view.schemas[key]
 	if !exists {
-		schema = w.c.Definitions().CreateSchema(w.table.Schema, storage.Parent(w.table.Dir))
+		schema = w.c.Definitions().CreateSchema(nil, w.table.Schema.Flat(), storage.Parent(w.table.Dir))
 		view.schemas[key] = schema
 	}
 	if w.editor, err = w.c.Definitions().CreateTable(ctx, schema, w.table.Name, w.table.Dir, definition); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/tablename"
 )
@@ -54,7 +55,7 @@ func (o *Options) check() error {
 	case o.History < 0:
 		return problem.Usage("the history cannot be %d snapshots long", o.History).Hint("give a positive number, or zero for all")
 	case o.As != "":
-		_, _, err := tablename.Split(o.As)
+		_, _, err := tablename.SplitNew(o.As, catalog.CreatedFormat)
 		return err
 	}
 	return nil

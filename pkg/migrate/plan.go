@@ -105,10 +105,10 @@ func distinct(found []foreign.Found) []foreign.Found {
 }
 
 func (m *migration) newJob(f foreign.Found) *tableJob {
-	table := catalog.Table{Schema: cmp.Or(m.options.Schema, f.Schema, "main"), Name: f.Name}
+	table := catalog.Table{Schema: catalog.SchemaOf(cmp.Or(m.options.Schema, f.Schema, "main")), Name: f.Name}
 	if m.options.As != "" {
 		schema, name, _ := tablename.Split(m.options.As) // checked already
-		table.Schema, table.Name = cmp.Or(schema, m.options.Schema, "main"), name
+		table.Schema, table.Name = cmp.Or(schema, catalog.SchemaOf(cmp.Or(m.options.Schema, "main"))), name
 	}
 	report := &outcome{Table: Table{Name: table.String(), Kind: "table", Source: secret.Mask(f.Source)}}
 	return &tableJob{migration: m, table: table, report: report}

@@ -58,7 +58,7 @@ func checkColumns(columns []foreign.Column, path []string, parent int64, ids map
 		case names[engine.FoldName(c.Name)]:
 			return problem.New("column %s differs from another only in case, which DuckDB does not tell apart", name).
 				Hint("rename one in the source")
-		case c.Name == "" || strings.ContainsRune(c.Name, 0) || catalog.IsInternalColumn(c.Name):
+		case c.Name == "" || strings.ContainsRune(c.Name, 0) || catalog.CreatedFormat.IsInternalColumn(c.Name):
 			return problem.New("DuckLake does not allow the column name %s", name).Hint("rename it in the source")
 		case ids[c.ID] || c.ID < 0 || c.ID > math.MaxInt32-1000:
 			return problem.New("column %s has the field id %d, which is taken or out of range", name, c.ID).

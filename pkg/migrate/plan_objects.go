@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/foreign"
 )
 
@@ -34,8 +33,8 @@ func (m *migration) planObjects(ctx context.Context, source foreign.Definer, vie
 		report := &outcome{Table: Table{
 			Name: catalog.DisplayName(d.Schema, d.Name), Kind: d.Kind, Source: d.Source, Status: Imported, Verified: VerifyNone,
 		}}
-		_, hasSchema := view.schemas[engine.FoldName(d.Schema)]
-		switch key := nameKey(d.Schema, d.Name); {
+		_, hasSchema := view.schemas[catalog.SchemaOf(d.Schema).Key()]
+		switch key := nameKey(catalog.SchemaOf(d.Schema), d.Name); {
 		case d.Kind == "schema" && hasSchema:
 			continue
 		case d.Kind == "sequence":

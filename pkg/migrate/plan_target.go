@@ -30,7 +30,9 @@ type lakeView struct {
 	folders  storage.Folders
 }
 
-func nameKey(schema, name string) string { return engine.FoldName(engine.Ident(schema, name)) }
+func nameKey(schema catalog.SchemaPath, name string) string {
+	return engine.FoldName(engine.Ident(schema.With(name)...))
+}
 
 func readLake(ctx context.Context, s *session.Session) (*lakeView, error) {
 	v := &lakeView{dataPath: storage.Canonical(s.DataPath()), folders: storage.Folders{}}
@@ -75,7 +77,7 @@ func (v *lakeView) readNames(ctx context.Context, tx *catalog.Tx) (err error) {
 	}
 	v.schemas, v.names = map[string]catalog.Schema{}, map[string]bool{}
 	for _, s := range schemas {
-		v.schemas[engine.FoldName(s.Name)] = s
+		v.schemas[s.Name.Key()] = s
 	}
 	for _, t := range v.tables {
 		v.names[nameKey(t.Schema, t.Name)] = true
@@ -124,13 +126,13 @@ func (j *tableJob) findTarget(ctx context.Context, v *lakeView) error {
 	if v.names[name] {
 		return errNameTaken()
 	}
-	if slices.Contains([]string{"information_schema", "pg_catalog"}, engine.FoldName(j.table.Schema)) || strings.ContainsRune(name, 0) {
+	if slices.Contains([]string{"information_schema", "pg_catalog"}, j.table.Schema.Key()) || strings.ContainsRune(name, 0) {
 		return problem.New("DuckDB does not allow this name").Hint("choose another with %s or %s", remedy.As, remedy.Schema)
 	}
-	schema, exists := v.schemas[engine.FoldName(j.table.Schema)]
+	schema, exists := v.schemas[j.table.Schema.Key()]
 	if !exists {
-		schema = catalog.Schema{Name: j.table.Schema, Dir: j.session.DataPath() + folderFor(j.table.Schema)}
-		v.schemas[engine.FoldName(schema.Name)] = schema
+		schema = catalog.Schema{Name: j.table.Schema, Dir: j.session.DataPath() + folderFor(j.table.Schema.Flat())}
+		v.schemas[schema.Name.Key()] = schema
 	}
 	j.table.Schema, j.table.Dir = schema.Name, schema.Dir+folderFor(j.table.Name)
 	j.report.Name = j.table.String()

@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
@@ -16,28 +17,38 @@ var droppedNames = backend.LazyTable{
 // DroppedNames returns the tables, views, macros and schemas whose catalog rows
 // expiry may have removed while the snapshot that dropped them remains. That snapshot names them only by id.
 func DroppedNames(ctx context.Context, tx *catalog.Tx) ([]catalog.Table, error) {
-	return collect(ctx, tx, droppedNames, "SELECT object_id, schema_name, name, dropped_in FROM lakectl_dropped", droppedFields)
+	type row struct {
+		catalog.Table
+		schema string
+	}
+	rows, err := collect(ctx, tx, droppedNames, "SELECT object_id, schema_name, name, dropped_in FROM lakectl_dropped",
+		func(r *row) []any { return []any{&r.ID, &r.schema, &r.Name, &r.End} })
+	objects := make([]catalog.Table, len(rows))
+	for i, r := range rows {
+		objects[i] = r.Table
+		objects[i].Schema = catalog.SchemaOfFlat(r.schema)
+	}
+	return objects, err
 }
-
-func droppedFields(t *catalog.Table) []any { return []any{&t.ID, &t.Schema, &t.Name, &t.End} }
 
 // saveDroppedNames comes before an expiry removes objects. It saves the names of
 // those that the given snapshots ended, and forgets those ended by the expired.
 func saveDroppedNames(ctx context.Context, tx *catalog.Tx, droppedIn, expired []int64) error {
-	ended, err := engine.Collect(ctx, backend.Of(tx).Conn, `
-		SELECT id, coalesce(schema_name, ''), name, o.end_snapshot FROM (
-			SELECT table_id AS id, schema_id, table_name AS name, end_snapshot FROM ducklake_table
-			UNION ALL SELECT view_id, schema_id, view_name, end_snapshot FROM ducklake_view
-			UNION ALL SELECT macro_id, schema_id, macro_name, end_snapshot FROM ducklake_macro
-			UNION ALL SELECT schema_id, NULL, schema_name, end_snapshot FROM ducklake_schema
-		) o LEFT JOIN ducklake_schema USING (schema_id) WHERE `+engine.Among("o.end_snapshot", droppedIn), droppedFields)
+	tables, err := tx.Tables().Versions(ctx)
 	if err != nil {
 		return err
 	}
-	ids, rows := make([]int64, len(ended)), make([][]any, len(ended))
-	for i, object := range ended {
-		ids[i] = object.ID
-		rows[i] = []any{object.ID, object.Schema, object.Name, object.End}
+	others, err := tx.Views().Names(ctx)
+	if err != nil {
+		return err
+	}
+	var ids []int64
+	var rows [][]any
+	for _, object := range slices.Concat(tables, others) {
+		if object.End.Valid && slices.Contains(droppedIn, object.End.V) {
+			ids = append(ids, object.ID)
+			rows = append(rows, []any{object.ID, object.Schema.Flat(), object.Name, object.End})
+		}
 	}
 	if _, err := remove(ctx, tx, droppedNames, engine.Among("dropped_in", expired)+" OR "+engine.Among("object_id", ids)); err != nil {
 		return err

@@ -91,7 +91,7 @@ func Plan(ctx context.Context, lake *ducklake.Lake, options Options) (ducklake.P
 	}
 	for _, table := range tables {
 		x := &exporter{plan: p, table: table, to: to}
-		x.report = Table{Name: table.String(), Location: locationOf(to, table.Schema, table.Name)}
+		x.report = Table{Name: table.String(), Location: locationOf(to, table.Schema.With(table.Name)...)}
 		p.tables = append(p.tables, x)
 		err := x.prepare(ctx)
 		if ctx.Err() != nil {

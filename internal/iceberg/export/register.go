@@ -26,7 +26,7 @@ func (x *exporter) register(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r := registration{x, c, []string{x.table.Schema}}
+	r := registration{x, c, x.table.Schema.Parts()}
 	location, registered, err := r.load(ctx)
 	switch {
 	case catalogs.StatusOf(err) == http.StatusNotFound:

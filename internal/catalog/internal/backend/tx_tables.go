@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/failure"
@@ -39,6 +40,33 @@ func (tx *Tx) TableNames(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	return slices.Sorted(maps.Keys(tx.tables)), nil
+}
+
+// Columns names, in order and in lower case, the columns of those of the tables that exist.
+func (tx *Tx) Columns(ctx context.Context, tables []string) (map[string][]string, error) {
+	var queries []string
+	for _, table := range tables {
+		has, err := tx.Has(ctx, table)
+		if err != nil {
+			return nil, err
+		}
+		if has {
+			queries = append(queries, "SELECT "+engine.Literal(table)+", column_name FROM (DESCRIBE "+tx.Table(table)+")")
+		}
+	}
+	columns := map[string][]string{}
+	for some := range slices.Chunk(queries, duckDB{}.unionLimit()) {
+		err := tx.Select(ctx, strings.Join(some, " UNION ALL "), func(row engine.Row) error {
+			var table, column string
+			err := row.Scan(&table, &column)
+			columns[table] = append(columns[table], engine.FoldName(column))
+			return err
+		})
+		if err != nil {
+			return nil, problem.During("read the columns of the catalog's tables", err)
+		}
+	}
+	return columns, nil
 }
 
 // SurelyEmpty returns tables that have no rows, as far as the database can tell without looking into each.

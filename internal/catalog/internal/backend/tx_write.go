@@ -2,6 +2,7 @@ package backend
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/engine"
@@ -21,6 +22,21 @@ func NewRows(table string, columns ...string) *Rows { return &Rows{table: table,
 // Add takes one row, with a value for each column.
 func (r *Rows) Add(values ...any) *Rows {
 	r.values = append(r.values, values)
+	return r
+}
+
+// Drop takes some columns out of the rows. No row may be added afterwards.
+func (r *Rows) Drop(columns []string) *Rows {
+	for _, column := range columns {
+		at := slices.Index(r.columns, column)
+		if at < 0 {
+			continue
+		}
+		r.columns = slices.Delete(slices.Clone(r.columns), at, at+1)
+		for i, row := range r.values {
+			r.values[i] = slices.Delete(row, at, at+1)
+		}
+	}
 	return r
 }
 

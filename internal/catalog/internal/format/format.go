@@ -2,7 +2,9 @@
 package format
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -10,12 +12,21 @@ import (
 // Format is one version.
 type Format struct {
 	Version string
+	// Extension means that the embedded DuckDB's extension attaches such a lake.
+	Extension bool
 	// Tables has the columns of each table that every catalog has.
 	Tables map[string][]string
 	// Changes are the kinds of change that the extension knows. Any other in a snapshot would fail other clients' commits.
 	Changes []string
-	Inlined Inlined
+	// Transforms are those of partition keys, without their arguments.
+	Transforms []string
+	Inlined    Inlined
+	// Added is what Tables has beyond those of [Created]. Their order counts, since the extension inserts by position.
+	Added []Column
 }
+
+// Column is one of a table of the format's, with its type in DuckDB.
+type Column struct{ Table, Name, Type string }
 
 // Inlined names the tables that hold small inserts and deletes.
 type Inlined struct {
@@ -25,15 +36,27 @@ type Inlined struct {
 	RowID, Begin, End string
 	// ReservedPrefix starts the names of columns that the extension adds to files.
 	ReservedPrefix string
+	// VariantAsBytes means that a database other than DuckDB holds a VARIANT as a blob: Parquet's metadata, and then its value.
+	VariantAsBytes bool
 }
 
 // Prefix starts the name of each of the format's tables.
 const Prefix = "ducklake_"
 
-// Newest is the format that lakectl creates, and upgrades to.
-var Newest = &v1_0
+// Created is the format that lakectl creates, and upgrades older ones to. Every client reads it.
+var Created = &v1_0
 
-var known = []*Format{&v1_0}
+// known is in order of age.
+var known = []*Format{&v1_0, &v1_1}
+
+// Versions lists those that lakectl works on.
+func Versions() []string {
+	versions := make([]string, len(known))
+	for i, format := range known {
+		versions[i] = format.Version
+	}
+	return versions
+}
 
 // Find returns a version, or nil if lakectl cannot work on it.
 func Find(version string) *Format {
@@ -43,6 +66,34 @@ func Find(version string) *Format {
 		}
 	}
 	return nil
+}
+
+// Of is [Find] with [Created] for an unknown version, of which only the settings are read.
+func Of(version string) *Format { return cmp.Or(Find(version), Created) }
+
+func withAdded(earlier map[string][]string, added []Column) map[string][]string {
+	tables := maps.Clone(earlier)
+	for _, column := range added {
+		tables[column.Table] = append(slices.Clone(tables[column.Table]), column.Name)
+	}
+	return tables
+}
+
+// Has reports whether a table has a column.
+func (f *Format) Has(table, column string) bool { return slices.Contains(f.Tables[table], column) }
+
+// Lacks returns the columns of a table that only later versions have.
+func (f *Format) Lacks(table string) []string {
+	newest := known[len(known)-1]
+	return slices.DeleteFunc(slices.Clone(newest.Tables[table]), func(column string) bool { return f.Has(table, column) })
+}
+
+// Column is SQL for a column that may be one of [Format.Lacks], and is NULL then.
+func (f *Format) Column(table, column string) string {
+	if slices.Contains(f.Lacks(table), column) {
+		return "NULL"
+	}
+	return column
 }
 
 // TablesWith returns the tables that have a column, in order.

@@ -3,7 +3,8 @@ package format
 import "strings"
 
 var v1_0 = Format{
-	Version: "1.0",
+	Version:   "1.0",
+	Extension: true,
 	Inlined: Inlined{
 		DataPrefix:     "ducklake_inlined_data_",
 		DeletePrefix:   "ducklake_inlined_delete_",
@@ -17,6 +18,7 @@ var v1_0 = Format{
 		created_scalar_macro dropped_scalar_macro created_table_macro dropped_table_macro
 		inserted_into_table deleted_from_table inlined_insert inlined_delete
 		inline_flush flushed_inlined merge_adjacent rewrite_delete compacted_table`),
+	Transforms: strings.Fields(`identity year month day hour bucket`),
 	Tables: map[string][]string{
 		"ducklake_metadata": strings.Fields(`key value scope scope_id`),
 

@@ -1,0 +1,107 @@
+package catalog
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
+	"github.com/lakectl/lakectl/internal/catalog/internal/format"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+// FormatVersion is the DuckLake format that lakectl creates.
+var FormatVersion = format.Created.Version
+
+// Format is what a lake's version of the format allows.
+type Format struct{ of *format.Format }
+
+// CreatedFormat is that of [FormatVersion], the one in which the extension writes.
+var CreatedFormat = Format{format.Created}
+
+// Format is the lake's.
+func (s Settings) Format() Format { return Format{format.Of(s.Version)} }
+
+// ExtensionAttaches reports whether the embedded DuckDB's extension can read and write such a lake.
+func (f Format) ExtensionAttaches() bool { return f.of.Extension }
+
+// HasTransform reports whether tables may be partitioned by a transform, named without its argument.
+func (f Format) HasTransform(name string) bool { return slices.Contains(f.of.Transforms, name) }
+
+// NestsSchemas reports whether a schema may lie in another.
+func (f Format) NestsSchemas() bool { return f.of.Has("ducklake_schema", "parent_schema_id") }
+
+// IsReserved reports whether inlined rows or files use a column's name for themselves.
+func (f Format) IsReserved(column string) bool {
+	return f.of.Inlined.IsReserved(engine.FoldName(column))
+}
+
+// IsInternalColumn reports whether a name is of the kind that the extension keeps for its own columns.
+func (f Format) IsInternalColumn(column string) bool {
+	return strings.HasPrefix(engine.FoldName(column), f.of.Inlined.ReservedPrefix)
+}
+
+// fit leaves out of rows the columns that only later formats have.
+func fit(f *format.Format, rows *backend.Rows) *backend.Rows { return rows.Drop(f.Lacks(rows.Table())) }
+
+// CheckFormat refuses a lake of a format that lakectl cannot work on.
+func (c *Catalog) CheckFormat() error { return checkFormat(c.Settings.Version) }
+
+// CheckFormat is [Catalog.CheckFormat] on what the catalog says now: another client may have upgraded it.
+func (l Lake) CheckFormat(ctx context.Context) error {
+	var version string
+	query := "SELECT value FROM " + l.sql.NativeTable("ducklake_metadata") + " WHERE key = 'version'"
+	if err := l.sql.Get(ctx, "FROM "+l.sql.Native(query), &version); err != nil {
+		return err
+	}
+	return checkFormat(version)
+}
+
+func checkFormat(version string) error {
+	known := strings.Join(format.Versions(), " and ")
+	release, _, isDraft := strings.Cut(version, "-")
+	switch {
+	case format.Find(version) != nil:
+		return nil
+	case strings.HasPrefix(version, "0."):
+		return problem.New("the lake has the older format %s, and lakectl works on formats %s", version, known).
+			Hint("run `lakectl upgrade`, which backs the catalog up first")
+	case isDraft && format.Find(release) != nil:
+		return problem.New("the lake has format %q, a draft that may differ from the %s that lakectl knows", version, release).
+			Hint("back the catalog up, and attach it once with AUTOMATIC_MIGRATION true in a DuckDB that has format %s", release)
+	}
+	return problem.New("the lake has format %q, which is newer than the %s that this lakectl knows", version, known).
+		Hint("install a newer lakectl")
+}
+
+// CheckColumns refuses a catalog whose tables have other columns than its format gives them.
+// An unknown one may change what a row means, and would be lost in every row that lakectl replaces.
+func (l Lake) CheckColumns(ctx context.Context) error {
+	f := l.tx.format
+	found, err := l.sql.Columns(ctx, slices.Sorted(maps.Keys(f.Tables)))
+	if err != nil {
+		return err
+	}
+	for _, table := range slices.Sorted(maps.Keys(found)) {
+		if column := firstAbsent(found[table], f.Tables[table]); column != "" {
+			return problem.New("the catalog's table %s has a column %s, which format %s does not have", table, DisplayName(column), f.Version).
+				Hint("install a newer lakectl if a newer DuckDB has added it; if it is your own, move it to a table of your own")
+		}
+		if column := firstAbsent(f.Tables[table], found[table]); column != "" {
+			return problem.New("the catalog's table %s lacks the column %s, which format %s has", table, column, f.Version).
+				Hint("a migration may have stopped halfway; restore the catalog from a backup")
+		}
+	}
+	return nil
+}
+
+func firstAbsent(names, from []string) string {
+	for _, name := range names {
+		if !slices.Contains(from, name) {
+			return name
+		}
+	}
+	return ""
+}
