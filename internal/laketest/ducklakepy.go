@@ -99,11 +99,49 @@ func (p *PyLake) Latest() int64 {
 	return evaluate[int64](p, "lake.current_snapshot().snapshot_id")
 }
 
-// State is what a snapshot shows, under keys such as "schemas", "columns of a.b.t", "rows of a.b.t" and "view main.v".
+// State is what a snapshot shows, under keys such as "schemas", "columns of a.b.t", "rows of a.b.t",
+// "changes to a.b.t" and "view main.v".
 type State map[string][]string
 
 // History is the state at each retained snapshot from the first on.
 func (p *PyLake) History(first int64) map[int64]State {
 	p.t.Helper()
 	return evaluate[map[int64]State](p, fmt.Sprintf("read.history(%d)", first))
+}
+
+// NextFile is the id that the next data or delete file gets.
+func (p *PyLake) NextFile() int64 {
+	p.t.Helper()
+	return evaluate[int64](p, "lake.current_snapshot().next_file_id")
+}
+
+// FileFaults holds the catalog against the footers and rows of the files whose ids start at first. Each must have its row
+// group count, its epoch partition, and a flag for each bound. A bound of a number or a time, or one flagged exact, must be a value.
+func (p *PyLake) FileFaults(first int64) []string {
+	p.t.Helper()
+	return evaluate[[]string](p, fmt.Sprintf("list(audit.faults(%d))", first))
+}
+
+// TableFaults holds the tables' bounds against the live rows. They must cover them, and be exact where DuckDB 2.0 takes them to be.
+func (p *PyLake) TableFaults() []string {
+	p.t.Helper()
+	return evaluate[[]string](p, "list(audit.table_faults())")
+}
+
+// FilterFaults compares filters on every flat column with a full scan of a snapshot.
+func (p *PyLake) FilterFaults(snapshot int64) []string {
+	p.t.Helper()
+	return evaluate[[]string](p, fmt.Sprintf("list(read.filter_faults(lake.snapshot_by_id(%d)))", snapshot))
+}
+
+// Exec runs a statement in the catalog's database.
+func (p *PyLake) Exec(sql string) {
+	p.t.Helper()
+	p.Run("with lake.engine.begin() as c: c.exec_driver_sql(" + strconv.Quote(sql) + ")")
+}
+
+// Query runs a query in the catalog's database, and gives its rows as "1|a; 2|None".
+func (p *PyLake) Query(sql string) string {
+	p.t.Helper()
+	return p.Run(`print("; ".join("|".join(map(str, row.values())) for row in audit.query(` + strconv.Quote(sql) + ")))")
 }

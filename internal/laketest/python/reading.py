@@ -1,11 +1,12 @@
 """What a lake shows, as text that can be compared."""
 
+import operator
 from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
 from ducklakepy import DuckLakeCatalog
-from ducklakepy.expressions import AlwaysTrue
+from ducklakepy.expressions import AlwaysTrue, col
 from ducklakepy.snapshots import Snapshot
 from ducklakepy.table import Table
 from ducklakepy.types import type_text
@@ -30,6 +31,20 @@ def values(column: Any) -> list[Any]:
 
 def lines(rows: Any) -> list[str]:
     return ["|".join("NULL" if value is None else str(value) for value in row) for row in zip(*map(values, rows.columns), strict=True)]
+
+
+def probes(name: str, column: Any) -> Iterator[tuple[Any, list[bool]]]:
+    """Filters made of a column's own values, each with the rows that it matches."""
+    if pa.types.is_nested(column.type):
+        return
+    held = values(column)
+    yield col([name]).is_null(), [value is None for value in held]
+    ordered = sorted(value for value in held if value is not None)
+    if not ordered:
+        return
+    for compare, pivot in ((operator.le, ordered[0]), (operator.eq, ordered[len(ordered) // 2]), (operator.ge, ordered[-1])):
+        literal = pivot if getattr(column.type, "unit", "") == "ns" else column[held.index(pivot)].as_py()
+        yield compare(col([name]), literal), [value is not None and compare(value, pivot) for value in held]
 
 
 class Reader:
@@ -58,6 +73,8 @@ class Reader:
             name = f"{table.namespace}.{table.name}"
             shown["columns of " + name] = [f"{column.name} {type_text(column.field_type)}" for column in table.schema().fields]
             shown["rows of " + name] = self.rows(table)
+            feed = self.changes(table, snapshot.snapshot_id, snapshot.snapshot_id)
+            shown["changes to " + name] = [change.partition("|")[2] for change in feed]
         for schema in shown["schemas"]:
             for identifier in self.lake.list_views(schema, snapshot=snapshot):
                 view = self.lake.load_view(identifier, snapshot=snapshot)
@@ -66,3 +83,15 @@ class Reader:
 
     def history(self, first: int) -> dict[int, dict[str, list[str]]]:
         return {snapshot.snapshot_id: self.state(snapshot) for snapshot in self.lake.snapshots() if snapshot.snapshot_id >= first}
+
+    def filter_faults(self, snapshot: Snapshot) -> Iterator[str]:
+        """Compares filtered scans, which skip files by their bounds and partitions, with a full one."""
+        for table in self.tables(snapshot):
+            rows = table.scan(concurrency=1).to_arrow()
+            every = lines(rows)
+            for name, column in zip(rows.column_names, rows.columns, strict=True):
+                for condition, matches in probes(name, column):
+                    found = sorted(lines(table.scan(row_filter=condition, concurrency=1).to_arrow()))
+                    wanted = sorted(line for line, match in zip(every, matches, strict=True) if match)
+                    if found != wanted:
+                        yield f"{table.namespace}.{table.name} where {condition} has {found}, and a full scan {wanted}"

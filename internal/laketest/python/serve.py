@@ -13,6 +13,7 @@ import sqlalchemy
 from ducklakepy import DuckLakeCatalog, partitioning
 from ducklakepy.expressions import col
 
+from auditing import Auditor
 from reading import Reader
 from writing import Writer, type_of, variant
 
@@ -27,7 +28,7 @@ def run(url: str, data_path: str, settings: dict[str, Any], code: str) -> None:
         lake = DuckLakeCatalog("lake", url=url, data_path=data_path, engine=engines[url], **settings)
         writer = Writer(lake)
         names = {"lake": lake, "table": lake.load_table, "create": writer.create, "append": writer.append, "read": Reader(lake)}
-        names |= {"pa": pa, "col": col, "by": partitioning, "type_of": type_of, "variant": variant, "json": json}
+        names |= {"pa": pa, "col": col, "by": partitioning, "type_of": type_of, "variant": variant, "json": json, "audit": Auditor(lake)}
         exec(textwrap.dedent(code), names)
     finally:
         engines[url].dispose()  # lakectl may want the catalog to itself
