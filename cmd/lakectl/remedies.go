@@ -49,6 +49,7 @@ var flagNames = map[remedy.Name]string{
 	remedy.DeepCheck:   "`lakectl check --deep`",
 	remedy.DeepRepair:  "`lakectl check --deep --repair`",
 	remedy.MoveCatalog: "`lakectl migrate catalog --to LOCATION`",
+	remedy.MoveTo:      "--to",
 	remedy.RestoreTo:   "--to",
 }
 

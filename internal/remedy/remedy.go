@@ -63,6 +63,7 @@ const (
 	DeepCheck   Name = "a deep `lakectl check`"
 	DeepRepair  Name = "A deep check with repair"
 	MoveCatalog Name = "`lakectl migrate catalog`"
+	MoveTo      Name = "to the location"
 	RestoreTo   Name = "to snapshot"
 )
 

@@ -67,6 +67,8 @@ var (
 	Linter    = Tool{Program: "golangci-lint", Package: "golangci-lint=2.12", from: conda}
 	// DuckDB is the shell. The Python module lies in the folder above its own.
 	DuckDB = Tool{Program: "duckdb", Package: "duckdb-cli==" + duckdbVersion + " duckdb==" + duckdbVersion, from: pypi, private: true}
+	// DuckDB2 is the shell of the release whose files lakectl's DuckDB cannot read.
+	DuckDB2 = Tool{Program: "duckdb", Package: "duckdb-cli==2.0.1", from: pypi, private: true}
 	// PyIceberg's Python modules, likewise, lie in the folder above its own.
 	PyIceberg = Tool{Program: "pyiceberg", Package: "pyiceberg==0.12.0 pyarrow==27.0.0", from: pypi.into("bin"), private: true}
 	Spark     = Tool{Program: "spark-sql", Package: "pyspark==4.1.4", from: pypi.into("pyspark/bin"), private: true}
@@ -80,7 +82,7 @@ var (
 )
 
 // ForTests lists the tools that tests run.
-var ForTests = []Tool{Postgres, SeaweedFS, Azurite, MySQL, DuckDB, PyIceberg, DuckLakePy}
+var ForTests = []Tool{Postgres, SeaweedFS, Azurite, MySQL, DuckDB, DuckDB2, PyIceberg, DuckLakePy}
 
 // Nobody is the user and group id under which root runs an unprivileged program.
 const Nobody = 65534

@@ -7,10 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/engine/extension"
+	"github.com/lakectl/lakectl/internal/engine/newerfile"
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
@@ -41,8 +44,17 @@ func attach(ctx context.Context, env foreign.Env, file string) (database, error)
 		return database{}, err
 	}
 	db := database{env, path, fmt.Sprintf("source_%.6x", sha256.Sum256([]byte(storage.Canonical(path))))}
-	err = env.DuckDB.Conn().Engine().Exec(ctx, "ATTACH IF NOT EXISTS "+engine.Literal(path)+" AS "+db.name+" (TYPE duckdb, READ_ONLY)")
+	e := env.DuckDB.Conn().Engine()
+	err = newerfile.CheckLog(ctx, e, path)
+	if err == nil {
+		err = e.Exec(ctx, "ATTACH IF NOT EXISTS "+engine.Literal(path)+" AS "+db.name+" (TYPE duckdb, READ_ONLY)")
+	}
 	switch {
+	case failure.Why(err) == failure.NewerStorage:
+		return db, errNewerStorage(path).Because(err)
+	case failure.Why(err) == failure.NewerType:
+		return db, problem.New("%s has a column of a type that lakectl's DuckDB %s does not know", path, extension.DuckDBVersion).
+			Hint("export its tables to Parquet with the DuckDB that wrote it, and import those").Because(err)
 	case failure.Why(err) == failure.Locked:
 		return db, problem.New("another process is writing to %s", path).
 			Hint("close it there, and run again").Kind(problem.ErrBusy).Because(err)
@@ -52,6 +64,18 @@ func attach(ctx context.Context, env foreign.Env, file string) (database, error)
 	default:
 		return db, err
 	}
+}
+
+func errNewerStorage(path string) *problem.Error {
+	refusal := problem.New("%s was written by DuckDB 2.0 or later, in a storage version that lakectl's DuckDB %s cannot read",
+		path, extension.DuckDBVersion)
+	first := ""
+	if !storage.IsLocal(path) {
+		path = "./" + filepath.Base(path)
+		first = "download it to " + path + ", "
+	}
+	readable := path + ".copy"
+	return refusal.Hint("%scopy it with that DuckDB's shell, and import %s:\n%s", first, readable, newerfile.CopyCommand(path, readable))
 }
 
 // Find lists the tables, and reads none of them.

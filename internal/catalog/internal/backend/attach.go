@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/engine/newerfile"
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/problem"
 )
@@ -140,6 +141,11 @@ func (db *DB) attach(ctx context.Context, prefix, name string, options []string)
 	attempt := func() error {
 		if err := db.detach(ctx); err != nil {
 			return err
+		}
+		if db.Location.IsExclusive() {
+			if err := newerfile.CheckLog(ctx, db.engine, db.Location.Path); err != nil {
+				return err
+			}
 		}
 		statement := attachStatement(prefix+db.dialect.target(), name, options)
 		if name == Database && !db.Location.IsFile() { // the extension's attach may migrate, which takes its time

@@ -15,8 +15,9 @@ func (db *DB) explainAttach(err error) error {
 	case failure.Locked:
 		return db.errLocked(err)
 	case failure.NewerStorage:
-		return problem.New("the catalog %s has the storage version of a newer DuckDB than this lakectl's", db.Location).
-			Hint("install a newer lakectl").Because(err)
+		return errNewerStorage(db.Location).Because(err)
+	case failure.NewerType:
+		return errNewerType(db.Location).Because(err)
 	}
 	hint := attachHint(db.Location, reason)
 	if engine.OutOfMemory(err) {
