@@ -123,6 +123,7 @@ func TestCommitRefusesALakeUpgradedMeanwhile(t *testing.T) {
 }
 
 func TestATransactionSeesItsOwnNativeWritesInEitherAttachMode(t *testing.T) {
+	laketest.NeedsExtensions(t)
 	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
 		laketest.Stock(t, place).Close()
 		c, _ := open(t, place)

@@ -131,6 +131,7 @@ func TestAFrozenWriterLosesItsLocks(t *testing.T) {
 }
 
 func TestASilentServerIsGivenUp(t *testing.T) {
+	laketest.NeedsExtensions(t)
 	shorten(t, &backend.ConnectTimeout, 200*time.Millisecond)
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	must(t, err)

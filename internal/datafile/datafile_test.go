@@ -101,6 +101,9 @@ func TestScanReadsWhatTheExtensionReadsAndWriteKeepsIt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			if name != "flat" {
+				laketest.NeedsExtensions(t)
+			}
 			place := laketest.NewPlace(t, laketest.KindDuckDB)
 			place.DataPath = filepath.Join(place.Dir, "da[t]a*") + "/"
 			stock := laketest.Stock(t, place, test.option, "DATA_INLINING_ROW_LIMIT 0")
@@ -138,6 +141,7 @@ func TestScanReadsWhatTheExtensionReadsAndWriteKeepsIt(t *testing.T) {
 }
 
 func TestStatisticsEqualTheExtensions(t *testing.T) {
+	laketest.NeedsExtensions(t)
 	t.Parallel()
 	place := laketest.NewPlace(t, laketest.KindDuckDB)
 	stock := laketest.Stock(t, place)
@@ -166,6 +170,9 @@ func TestDeletesOfEveryFormAreReadAndWritten(t *testing.T) {
 	for _, option := range []string{"ENCRYPTED", "WRITE_DELETION_VECTORS true"} {
 		t.Run(option, func(t *testing.T) {
 			t.Parallel()
+			if option == "ENCRYPTED" {
+				laketest.NeedsExtensions(t)
+			}
 			place := laketest.NewPlace(t, laketest.KindDuckDB)
 			stock := laketest.Stock(t, place, option, "DATA_INLINING_ROW_LIMIT 0")
 			stock.Load("httpfs")

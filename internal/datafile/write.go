@@ -177,9 +177,9 @@ func (f *Files) copy(ctx context.Context, to Target, suffix, query, ids string) 
 	options := append([]string{always, "FIELD_IDS " + ids}, to.options...)
 	var stats duckdb.OrderedMap
 	write := func() error {
-		return f.conn.Get(ctx, fmt.Sprintf("COPY (%s) TO %s (%s%s)",
+		return f.conn.CopyStats(ctx, fmt.Sprintf("COPY (%s) TO %s (%s%s)",
 			query, engine.Literal(file.Path), strings.Join(options, ", "), keyOption(", ENCRYPTION_CONFIG ", file.Key)),
-			new(any), &file.Rows, &file.Size, &file.FooterSize, &stats, new(any))
+			&file.Rows, &file.Size, &file.FooterSize, &stats)
 	}
 	if to.unordered {
 		err = f.conn.Unordered(ctx, write)

@@ -38,6 +38,8 @@ type Engine struct {
 	secrets  masker
 	closed   atomic.Bool
 
+	selectsFromCopy func() bool
+
 	// checksSignatures means that DuckDB checks extensions' signatures. Until then nothing but [Engine.Load] has run.
 	checksSignatures bool
 	signatureMu      sync.Mutex
@@ -84,7 +86,9 @@ func Open(config Config) (*Engine, error) {
 	if _, err := db.ExecContext(context.Background(), "SET disabled_compression_methods = 'rle'"); err != nil {
 		return nil, errors.Join(fmt.Errorf("start DuckDB: %w", err), db.Close())
 	}
-	return &Engine{config: config, db: db, spillDir: spillDir, loaded: map[string]bool{}, conns: map[*Conn]struct{}{}}, nil
+	e := &Engine{config: config, db: db, spillDir: spillDir, loaded: map[string]bool{}, conns: map[*Conn]struct{}{}}
+	e.selectsFromCopy = sync.OnceValue(e.probeSelectFromCopy)
+	return e, nil
 }
 
 func isDir(path string) bool {

@@ -8,7 +8,7 @@ import "strings"
 func Exact(value, sqlType string) string {
 	kind := strings.ToUpper(sqlType)
 	nested := strings.HasSuffix(kind, "]") || strings.HasPrefix(kind, "STRUCT(") ||
-		strings.HasPrefix(kind, "MAP(") || strings.HasPrefix(kind, "UNION(")
+		strings.HasPrefix(kind, "MAP(") || strings.HasPrefix(kind, "UNION(") || strings.HasPrefix(kind, "TUPLE(")
 	switch {
 	case kind == "FLOAT" || kind == "DOUBLE":
 		return "row(" + value + ", " + value + " = 0 AND signbit(" + value + "))"

@@ -6,9 +6,11 @@ import (
 	"testing"
 
 	"github.com/lakectl/lakectl/internal/engine/extension"
+	"github.com/lakectl/lakectl/internal/laketest"
 )
 
 func TestAnExtensionWithAWrongSignatureNeverLoads(t *testing.T) {
+	laketest.NeedsExtensions(t)
 	sound, err := extension.Ensure(t.Context(), "sqlite_scanner", nil)
 	if err != nil {
 		t.Fatal(err)

@@ -5,10 +5,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/lakectl/lakectl/internal/laketest"
 )
 
 // Without extension.Loaded, this ends in a segmentation fault.
 func TestParallelScansOfSQLiteShareAConnectionSafely(t *testing.T) {
+	laketest.NeedsExtensions(t)
 	const columns, scans = 30, 16
 	ctx, conn := t.Context(), connect(t, Config{})
 	if err := conn.Engine().Load(ctx, "sqlite_scanner"); err != nil {

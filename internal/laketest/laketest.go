@@ -54,6 +54,9 @@ func isolate() {
 		"PGPASSFILE":                  absent,
 		"LAKECTL_EXTENSION_SOURCES":   "pypi",
 	})
+	if lacksExtensions() {
+		setenv(map[string]string{"LAKECTL_EXTENSION_SOURCES": "none"})
+	}
 }
 
 var exported sync.Map

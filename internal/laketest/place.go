@@ -33,6 +33,9 @@ type Place struct {
 // NewPlace returns a place with a catalog of the given kind and data on local disk.
 func NewPlace(t testing.TB, kind string) Place {
 	t.Helper()
+	if kind != KindDuckDB {
+		NeedsExtensions(t)
+	}
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	check(t, err)
 	place := Place{Kind: kind, Dir: dir, DataPath: filepath.Join(dir, "data") + "/"}

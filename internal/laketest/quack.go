@@ -22,6 +22,7 @@ func Quack(t testing.TB, extensions ...string) string {
 // QuackOn is [Quack] for a file that may exist.
 func QuackOn(t testing.TB, file string, extensions ...string) string {
 	t.Helper()
+	NeedsExtensions(t)
 	server := plainOn(t, file, append(extensions, "httpfs", "quack"))
 	location := fmt.Sprintf("quack:%s:%d", loopback, FreePort())
 	server.Exec("CALL quack_serve(" + Quote(location) + ", token => '" + QuackToken + "')")

@@ -37,6 +37,7 @@ type service struct {
 
 func (v *service) get(t testing.TB) *server {
 	t.Helper()
+	NeedsExtensions(t) // DuckDB reaches no server without one
 	v.ensure()
 	if v.missing != nil {
 		Unavailable(t, "%v", v.missing)

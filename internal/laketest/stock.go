@@ -1,24 +1,25 @@
 package laketest
 
 import (
-	"context"
-	"database/sql"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
-
-	_ "github.com/duckdb/duckdb-go/v2" // the driver
-
-	"github.com/lakectl/lakectl/internal/engine/extension"
 )
 
 // DuckDB is one connection to a plain DuckDB, in UTC. It shares no code with
 // lakectl's engine, so that it can judge it. It is closed when the test ends.
 type DuckDB struct {
 	t    testing.TB
-	db   *sql.DB
-	conn *sql.Conn
+	conn connection
+}
+
+// connection is a [localDuckDB], or a [judge].
+type connection interface {
+	exec(statements string) error
+	load(extension string) error
+	rows(query string) ([][]string, error)
+	close()
 }
 
 // Plain returns a DuckDB with the named extensions and no lake. With httpfs it can reach [S3].
@@ -29,12 +30,14 @@ func Plain(t testing.TB, extensions ...string) *DuckDB {
 
 func plainOn(t testing.TB, file string, extensions []string) *DuckDB {
 	t.Helper()
-	// Signatures were checked on download. Checking them again takes each instance 0.1 to 0.3 s.
-	db, err := sql.Open("duckdb", file+"?allow_unsigned_extensions=true&autoinstall_known_extensions=false&secret_directory="+absent)
+	d := &DuckDB{t: t}
+	var err error
+	if lacksExtensions() && len(extensions) > 0 {
+		d.conn, err = startJudge()
+	} else {
+		d.conn, err = openLocal(file)
+	}
 	check(t, err)
-	conn, err := db.Conn(context.Background())
-	check(t, err)
-	d := &DuckDB{t: t, db: db, conn: conn}
 	t.Cleanup(d.Close)
 	d.Exec("SET TimeZone = 'UTC'")
 	// Tests run side by side, where idle threads only spin. A benchmark's peer keeps them.
@@ -101,10 +104,10 @@ func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''"
 // Load loads an extension, fetching it if need be.
 func (d *DuckDB) Load(name string) {
 	d.t.Helper()
-	path, err := extension.Ensure(context.Background(), name, nil)
-	check(d.t, err)
-	d.Exec("LOAD " + Quote(path))
-	extension.Loaded(name, path)
+	if _, isLocal := d.conn.(*localDuckDB); isLocal {
+		NeedsExtensions(d.t)
+	}
+	check(d.t, d.conn.load(name))
 	for kind, variable := range map[string]string{"s3": "AWS_ENDPOINT_URL", "gcs": gcsVariable} {
 		if endpoint, ok := strings.CutPrefix(os.Getenv(variable), "http://"); ok && name == "httpfs" {
 			d.Exec(fmt.Sprintf("CREATE OR REPLACE SECRET (TYPE %s, KEY_ID '%s', SECRET '%s', REGION '%s', "+
@@ -119,12 +122,9 @@ func (d *DuckDB) Load(name string) {
 
 // Try runs one or more statements and returns their error. A transaction that the error aborted is rolled back.
 func (d *DuckDB) Try(statements string) error {
-	ctx := context.Background()
-	_, err := d.conn.ExecContext(ctx, statements)
-	if err != nil {
-		if _, aborted := d.conn.ExecContext(ctx, "SELECT 1"); aborted != nil {
-			_, _ = d.conn.ExecContext(ctx, "ROLLBACK")
-		}
+	err := d.conn.exec(statements)
+	if err != nil && d.conn.exec("SELECT 1") != nil {
+		_ = d.conn.exec("ROLLBACK")
 	}
 	return err
 }
@@ -150,28 +150,7 @@ func (d *DuckDB) Rows(query string) [][]string {
 // TryRows is [DuckDB.Rows] for a query that may fail.
 func (d *DuckDB) TryRows(query string) ([][]string, error) {
 	query = strings.TrimRight(query, "; \t\n")
-	rows, err := d.conn.QueryContext(context.Background(), "SELECT coalesce(COLUMNS(*)::VARCHAR, 'NULL') FROM (\n"+query+"\n)")
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	names, err := rows.Columns()
-	if err != nil {
-		return nil, err
-	}
-	var result [][]string
-	for rows.Next() {
-		row := make([]string, len(names))
-		targets := make([]any, len(names))
-		for i := range row {
-			targets[i] = &row[i]
-		}
-		if err := rows.Scan(targets...); err != nil {
-			return nil, err
-		}
-		result = append(result, row)
-	}
-	return result, rows.Err()
+	return d.conn.rows("SELECT coalesce(COLUMNS(*)::VARCHAR, 'NULL') FROM (\n" + query + "\n)")
 }
 
 // Text is [DuckDB.Rows] in a form to compare with a literal: "1|a; 2|b".
@@ -193,7 +172,4 @@ func (d *DuckDB) Expect(query, want string) {
 }
 
 // Close detaches the lake. Closing twice does no harm.
-func (d *DuckDB) Close() {
-	_ = d.conn.Close()
-	_ = d.db.Close()
-}
+func (d *DuckDB) Close() { d.conn.close() }

@@ -50,6 +50,10 @@ func jsonOf(value string, t sqltext.Type, depth int) string {
 		}
 		text += " END"
 	case "STRUCT":
+		if len(t.Children) == 0 {
+			text = "'{}'"
+			break
+		}
 		fields := make([]string, len(t.Children))
 		for i, field := range t.Children {
 			fields[i] = key(field) + inner(fmt.Sprintf("struct_extract_at(%s, %d)", value, i+1), field)

@@ -34,10 +34,13 @@ func parseType(text string, depth int) Type {
 		return Type{Name: text, Text: text}
 	case s.At(last).Is("]") && strings.Contains(text, "["):
 		return Type{Name: "LIST", Text: text, Children: []Type{parseType(text[:strings.LastIndexByte(text, '[')], depth+1)}}
-	case !s.At(0).Is("STRUCT", "MAP", "UNION") || !s.At(1).Is("("):
+	case !s.At(0).Is("STRUCT", "TUPLE", "MAP", "UNION") || !s.At(1).Is("("):
 		return Type{Name: text, Text: text}
 	}
 	t := Type{Name: s.At(0).Text, Text: text}
+	if t.Name == "TUPLE" { // DuckDB 2.0's name for a ROW
+		t.Name = "STRUCT"
+	}
 	for _, tokens := range Arguments(s.Tokens) {
 		// The fields of a ROW have no names, and some types are of several words.
 		field := ""

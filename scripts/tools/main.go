@@ -3,6 +3,7 @@
 //	tools test COMMAND...  installs the test servers and DuckDB's extensions, and runs the command
 //	tools linter           installs golangci-lint, and prints its path
 //	tools lint-python      installs ruff and mypy, and runs them
+//	tools judge            is a plain DuckDB for a test that links one without extensions
 package main
 
 import (
@@ -34,8 +35,10 @@ func run(ctx context.Context, args []string) error {
 		return err
 	case len(args) == 1 && args[0] == "lint-python":
 		return lintPython(ctx)
+	case len(args) == 1 && args[0] == "judge":
+		return laketest.ServeJudge()
 	}
-	return errors.New("usage: tools test COMMAND... | tools linter | tools lint-python")
+	return errors.New("usage: tools test COMMAND... | tools linter | tools lint-python | tools judge")
 }
 
 func runTests(ctx context.Context, program string, args []string) error {

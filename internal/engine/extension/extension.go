@@ -1,5 +1,5 @@
 // Package extension finds the files of DuckDB's extensions, and fetches a
-// missing one once. It does not link DuckDB.
+// missing one once.
 package extension
 
 import (
@@ -11,11 +11,13 @@ import (
 	"regexp"
 	"runtime"
 
+	"github.com/duckdb/duckdb-go/v2/mapping"
+
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
 // DuckDBVersion is the version of the embedded DuckDB. An extension loads only into the version it was built for.
-const DuckDBVersion = "v1.5.5"
+var DuckDBVersion = mapping.LibraryVersion()
 
 const (
 	dirVariable     = "LAKECTL_EXTENSION_DIR"
