@@ -79,7 +79,7 @@ func runInit(cmd *cobra.Command, a *app, o initOptions) error {
 	}
 	return a.report(cmd, result, nil, func(t *ui.Text) {
 		t.Good("%s a lake.", tense(o.dryRun, "Would create", "Created"))
-		t.Fields("catalog", lake.Catalog, "data path", lake.DataPath, "encrypted", ui.Optional(lake.Encrypted),
+		t.Fields("catalog", lake.Catalog, "data path", lake.DataPath, "format", lake.Format, "encrypted", ui.Optional(lake.Encrypted),
 			"retention", lake.Retain, "configuration", result.Config)
 	})
 }

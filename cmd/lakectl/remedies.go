@@ -14,6 +14,7 @@ var flagNames = map[remedy.Name]string{
 	remedy.Threads:           "--threads",
 	remedy.SingleTransaction: "--single-transaction",
 	remedy.Message:           "-m",
+	remedy.ScopeTable:        "--table",
 	remedy.Scope:             "--table and --schema",
 	remedy.LaterSnapshots:    "`lakectl snapshots --since ID`",
 

@@ -59,7 +59,29 @@ func Create(ctx context.Context, e *engine.Engine, location Location, dataPath s
 	if encrypted {
 		options = append(options, "ENCRYPTED")
 	}
-	return backend.CreateLake(ctx, e, backendConfig(location, true), options)
+	if err := e.Load(ctx, "ducklake"); err != nil {
+		return err
+	}
+	stated, err := versionOption(ctx, e)
+	if err != nil {
+		return err
+	}
+	return backend.CreateLake(ctx, e, backendConfig(location, true), append(options, stated...))
+}
+
+// versionOption asks for [FormatVersion], so that no default of the extension's decides. One that makes only that has no such option.
+func versionOption(ctx context.Context, e *engine.Engine) ([]string, error) {
+	conn, err := e.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	var hasDefault bool
+	err = conn.Get(ctx, "SELECT count(*) > 0 FROM duckdb_settings() WHERE name = 'ducklake_default_version'", &hasDefault)
+	if err != nil || !hasDefault {
+		return nil, err
+	}
+	return []string{"DUCKLAKE_VERSION " + engine.Literal(FormatVersion)}, nil
 }
 
 // Close detaches the catalog.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/problem"
 )
 
 // Column is one version of a column or of a nested field. Its id is its Parquet field id.
@@ -42,17 +43,24 @@ func (c Column) TypeForExtension() string {
 }
 
 // SQLType is the column's type as the embedded DuckDB spells it.
-func (c Column) SQLType() string {
-	kind := strings.ToLower(c.TypeForExtension())
+func (c Column) SQLType() string { return c.spell(Column.TypeForExtension) }
+
+// DeclaredType is [Column.SQLType] for users to read, without stand-ins.
+func (c Column) DeclaredType() string { return c.spell(func(c Column) string { return c.Type }) }
+
+func (c Column) spell(typeOf func(Column) string) string {
+	kind := strings.ToLower(typeOf(c))
 	switch {
+	case kind == "null":
+		return `"NULL"`
 	case kind == "list" && len(c.Children) == 1:
-		return c.Children[0].SQLType() + "[]"
+		return c.Children[0].spell(typeOf) + "[]"
 	case kind == "map" && len(c.Children) == 2:
-		return "MAP(" + c.Children[0].SQLType() + ", " + c.Children[1].SQLType() + ")"
+		return "MAP(" + c.Children[0].spell(typeOf) + ", " + c.Children[1].spell(typeOf) + ")"
 	case kind == "struct":
 		fields := make([]string, len(c.Children))
 		for i, child := range c.Children {
-			fields[i] = engine.Ident(child.Name) + " " + child.SQLType()
+			fields[i] = engine.Ident(child.Name) + " " + child.spell(typeOf)
 		}
 		return "STRUCT(" + strings.Join(fields, ", ") + ")"
 	case sqlTypes[kind] != "":
@@ -73,6 +81,22 @@ func (c Column) Contains(types ...string) bool {
 		}
 	}
 	return false
+}
+
+// newerType is one that DuckDB 2.0 writes, and that the embedded DuckDB would cut to microseconds.
+const newerType = "timestamptz_ns"
+
+// NeedsNewerDuckDB reports whether the column holds a type that the embedded DuckDB lacks.
+func (c Column) NeedsNewerDuckDB() bool { return c.Contains(newerType) }
+
+// CheckTypes refuses columns whose values the embedded DuckDB cannot hold.
+func CheckTypes(columns []Column) error {
+	at := slices.IndexFunc(columns, Column.NeedsNewerDuckDB)
+	if at < 0 {
+		return nil
+	}
+	return problem.New("the column %s holds a %s, which lakectl's DuckDB lacks", DisplayName(columns[at].Name), strings.ToUpper(newerType)).
+		Hint("use DuckDB 2.0 for this table")
 }
 
 // Flatten lists columns and all their fields, each before its children and with Parent set.
@@ -180,7 +204,7 @@ func RoundsFilters(stored, declared string) bool {
 		}
 		return kind
 	}
-	return grain(stored) != grain(declared)
+	return grain(stored) != grain(declared) && grain(stored) != "null"
 }
 
 // Promoted returns the fields at a snapshot whose filters go wrong on a file that has the columns of an earlier one.

@@ -25,6 +25,22 @@ type dumpedTable struct {
 
 type dumpedColumn struct{ name, sqlType string }
 
+// additions are the statements that give the new lake in a dump the tables of a format.
+func additions(f *format.Format) []string {
+	var statements []string
+	made := map[string]bool{}
+	for _, column := range f.Added {
+		table, definition := inDump(column.Table), engine.Ident(column.Name)+" "+column.Type
+		if format.Created.Tables[column.Table] == nil && !made[column.Table] {
+			made[column.Table] = true
+			statements = append(statements, "CREATE TABLE "+table+" ("+definition+")")
+		} else {
+			statements = append(statements, "ALTER TABLE "+table+" ADD COLUMN "+definition)
+		}
+	}
+	return statements
+}
+
 // inDump is the full name of a table of the attached dump.
 func inDump(table string) string { return engine.Ident(dumpName, "main", table) }
 
@@ -82,9 +98,20 @@ func (c *Catalog) Dump(ctx context.Context, path string, also func(*Tx) error) e
 		return err
 	}
 	var floats map[string]floatDigest
-	err := c.withDump(ctx, path, "", func(standard []dumpedTable) error {
+	err := c.withDump(ctx, path, "", func([]dumpedTable) error {
+		for _, statement := range additions(c.format()) {
+			if err := c.db.Local().Exec(ctx, statement); err != nil {
+				return err
+			}
+		}
 		return c.Read(ctx, func(tx *Tx) (err error) {
-			if floats, err = tx.dump(ctx, standard); err != nil {
+			if err := tx.Lake().CheckFormat(ctx); err != nil {
+				return err
+			}
+			if err := tx.Lake().CheckColumns(ctx); err != nil {
+				return err
+			}
+			if floats, err = tx.dump(ctx); err != nil {
 				return err
 			}
 			return also(tx)
@@ -97,7 +124,7 @@ func (c *Catalog) Dump(ctx context.Context, path string, also func(*Tx) error) e
 }
 
 // dump fills the tables that every lake has, and makes the others.
-func (tx *Tx) dump(ctx context.Context, standard []dumpedTable) (map[string]floatDigest, error) {
+func (tx *Tx) dump(ctx context.Context) (map[string]floatDigest, error) {
 	queries, err := tx.portableQueries(ctx)
 	if err != nil {
 		return nil, err
@@ -106,7 +133,7 @@ func (tx *Tx) dump(ctx context.Context, standard []dumpedTable) (map[string]floa
 	for _, name := range slices.Sorted(maps.Keys(queries)) {
 		table, query := inDump(name), tx.sql.Localize(queries[name])
 		statement := "CREATE TABLE " + table + " AS " + query
-		if slices.ContainsFunc(standard, func(t dumpedTable) bool { return t.name == name }) {
+		if tx.format.Tables[name] != nil {
 			statement = "DELETE FROM " + table + "; INSERT INTO " + table + " BY NAME " + query
 		}
 		if err := tx.sql.Local().Exec(ctx, statement); err != nil {

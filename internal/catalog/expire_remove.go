@@ -100,14 +100,36 @@ func (s Snapshots) removeTables(ctx context.Context, tables []int64) error {
 func (s Snapshots) removeObjects(ctx context.Context, history History) error {
 	invisible := history.invisible("t.begin_snapshot", "t.end_snapshot")
 	const ofNoMacro = "macro_id NOT IN (SELECT macro_id FROM ducklake_macro)"
-	return s.sql.DeleteAll(ctx, []backend.Deletion{
-		{Table: "ducklake_view", Where: invisible},
+	deletions := []backend.Deletion{
 		{Table: "ducklake_tag", Where: invisible},
 		{Table: "ducklake_macro", Where: invisible},
 		{Table: "ducklake_macro_impl", Where: ofNoMacro},
 		{Table: "ducklake_macro_parameters", Where: ofNoMacro},
-		// The first schema's UUID is the lake's identity.
-		{Table: "ducklake_schema", Where: "schema_id > 0 AND schema_id NOT IN (SELECT schema_id FROM ducklake_table) AND " + invisible},
-		{Table: "ducklake_metadata", Where: "scope = 'schema' AND scope_id NOT IN (SELECT schema_id FROM ducklake_schema)"},
-	}...)
+	}
+	for _, table := range s.tx.format.TablesWith("view_id") {
+		deletions = append(deletions, backend.Deletion{Table: table, Where: invisible})
+	}
+	if err := s.sql.DeleteAll(ctx, deletions...); err != nil {
+		return err
+	}
+	return s.removeSchemas(ctx, invisible)
+}
+
+// removeSchemas goes from the innermost outwards, so that each one which stays keeps its path.
+func (s Snapshots) removeSchemas(ctx context.Context, invisible string) error {
+	// The first schema's UUID is the lake's identity.
+	unused := `schema_id > 0 AND schema_id NOT IN (
+		SELECT schema_id FROM ducklake_table
+		UNION ALL SELECT coalesce(` + s.tx.format.Column("ducklake_schema", "parent_schema_id") + `, 0) FROM ducklake_schema)`
+	for {
+		removed, err := s.sql.Delete(ctx, "ducklake_schema", unused+" AND "+invisible)
+		if err != nil {
+			return err
+		}
+		if removed == 0 {
+			break
+		}
+	}
+	_, err := s.sql.Delete(ctx, "ducklake_metadata", "scope = 'schema' AND scope_id NOT IN (SELECT schema_id FROM ducklake_schema)")
+	return err
 }

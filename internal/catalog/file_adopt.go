@@ -30,21 +30,23 @@ func (c *Commit) AdoptFiles(ctx context.Context, table Table, copies []DataFile)
 	if err := checkDistinctPaths(files); err != nil {
 		return err
 	}
-	rows := backend.NewRows("adopted_files", "id", "new_path", "new_relative", "new_size", "new_footer", "new_mapping")
+	rows := backend.NewRows("adopted_files", "id", "new_path", "new_relative", "new_size", "new_footer", "new_mapping", "new_groups")
 	for _, file := range copies {
 		path, relative := stored(table.Dir, file.Path)
-		rows.Add(file.ID, path, relative, file.Size, file.FooterSize, file.MappingID)
+		rows.Add(file.ID, path, relative, file.Size, file.FooterSize, file.MappingID, file.RowGroups)
 	}
-	const columns = "id BIGINT, new_path VARCHAR, new_relative BOOLEAN, new_size BIGINT, new_footer BIGINT, new_mapping BIGINT"
+	const columns = `id BIGINT, new_path VARCHAR, new_relative BOOLEAN,
+		new_size BIGINT, new_footer BIGINT, new_mapping BIGINT, new_groups BIGINT`
 	if err := c.sql.Stage(ctx, columns, rows); err != nil {
 		return problem.During("list the copies of "+table.String(), err)
 	}
+	set := map[string]string{
+		"path": "new_path", "path_is_relative": "new_relative",
+		"file_size_bytes": "new_size", "footer_size": "new_footer", "mapping_id": "new_mapping", "row_group_count": "new_groups",
+	}
 	err := c.sql.Update(ctx, backend.Update{
 		Table: "ducklake_data_file",
-		Set: map[string]string{
-			"path": "new_path", "path_is_relative": "new_relative",
-			"file_size_bytes": "new_size", "footer_size": "new_footer", "mapping_id": "new_mapping",
-		},
+		Set:   c.format.Fit("ducklake_data_file", set),
 		From:  "temp.main.adopted_files",
 		Where: "t.data_file_id = id",
 	})

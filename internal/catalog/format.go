@@ -33,6 +33,12 @@ func (f Format) HasTransform(name string) bool { return slices.Contains(f.of.Tra
 // NestsSchemas reports whether a schema may lie in another.
 func (f Format) NestsSchemas() bool { return f.of.Has("ducklake_schema", "parent_schema_id") }
 
+// HasExactBounds reports whether statistics say which of their bounds are real values.
+func (f Format) HasExactBounds() bool { return f.of.Has("ducklake_file_column_stats", "min_is_exact") }
+
+// DatesDeletionVectors reports whether a Puffin file can say which snapshot deleted each row.
+func (f Format) DatesDeletionVectors() bool { return f.of.PuffinContainers }
+
 // IsReserved reports whether inlined rows or files use a column's name for themselves.
 func (f Format) IsReserved(column string) bool {
 	return f.of.Inlined.IsReserved(engine.FoldName(column))
@@ -47,16 +53,37 @@ func (f Format) IsInternalColumn(column string) bool {
 func fit(f *format.Format, rows *backend.Rows) *backend.Rows { return rows.Drop(f.Lacks(rows.Table())) }
 
 // CheckFormat refuses a lake of a format that lakectl cannot work on.
-func (c *Catalog) CheckFormat() error { return checkFormat(c.Settings.Version) }
-
-// CheckFormat is [Catalog.CheckFormat] on what the catalog says now: another client may have upgraded it.
-func (l Lake) CheckFormat(ctx context.Context) error {
-	var version string
-	query := "SELECT value FROM " + l.sql.NativeTable("ducklake_metadata") + " WHERE key = 'version'"
-	if err := l.sql.Get(ctx, "FROM "+l.sql.Native(query), &version); err != nil {
+// It leaves the columns to the extension if that will do all the reading, and nothing is written.
+func (c *Catalog) CheckFormat(ctx context.Context) error {
+	if err := checkFormat(c.Settings.Version); err != nil {
 		return err
 	}
-	return checkFormat(version)
+	if c.ExtensionOnly() || c.format().Extension && !c.db.Writable {
+		return nil
+	}
+	return c.Read(ctx, func(tx *Tx) error { return tx.Lake().CheckColumns(ctx) })
+}
+
+// CheckFormat refuses to go on if another client has upgraded the lake since the last [Catalog.Reload].
+func (l Lake) CheckFormat(ctx context.Context) error {
+	version, err := l.version(ctx)
+	if err != nil {
+		return err
+	}
+	return l.checkVersion(version)
+}
+
+func (l Lake) version(ctx context.Context) (version string, err error) {
+	query := "SELECT value FROM " + l.sql.NativeTable("ducklake_metadata") + " WHERE key = 'version'"
+	err = l.sql.Get(ctx, "FROM "+l.sql.Native(query), &version)
+	return version, err
+}
+
+func (l Lake) checkVersion(now string) error {
+	if err := checkFormat(now); err != nil || now == l.tx.Settings().Version {
+		return err
+	}
+	return problem.New("the lake was upgraded to format %s meanwhile, so nothing more was changed", now).Hint("run the command again")
 }
 
 func checkFormat(version string) error {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
 	"github.com/lakectl/lakectl/internal/catalog/internal/format"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
@@ -42,11 +41,6 @@ func (i Inlined) Tables(ctx context.Context, tables ...int64) ([]InlinedTable, e
 		}
 	}
 	return existing, nil
-}
-
-// inlinedValue is SQL that reads a column of an inlined table as the lake's type. Each backend stores it in its own way.
-func (c *Catalog) inlinedValue(column Column) string {
-	return backend.ReadInlined(c.Location, engine.Ident(column.Name), column.SQLType())
 }
 
 // InlinedRows is the rows of one inlined table that were inserted up to a snapshot, deleted or not.

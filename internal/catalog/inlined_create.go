@@ -18,8 +18,8 @@ func (c *Commit) addInlinedTable(ctx context.Context, table, schemaVersion int64
 	names := c.format.Inlined
 	definitions := []string{names.RowID + " BIGINT", names.Begin + " BIGINT", names.End + " BIGINT"}
 	for _, column := range columns {
-		sqlType, _ := backend.StoreInlined(c.sql.Location(), column.Name, strings.ReplaceAll(column.SQLType(), " WITH TIME ZONE", "TZ"))
-		if sqlType == "" || c.Settings().Format().IsReserved(column.Name) || column.Contains("geometry") {
+		sqlType, _ := c.storeInlined(c.sql.Location(), column.Name, strings.ReplaceAll(column.SQLType(), " WITH TIME ZONE", "TZ"))
+		if sqlType == "" || c.Settings().Format().IsReserved(column.Name) || column.Contains("geometry") || column.NeedsNewerDuckDB() {
 			return nil
 		}
 		definitions = append(definitions, engine.Ident(column.Name)+" "+sqlType)

@@ -20,7 +20,10 @@ func (i Inlined) UnfitFor(ctx context.Context, location Location) ([]Table, erro
 	if err != nil {
 		return nil, err
 	}
-	unfit := func(c Column) bool { return c.Contains("variant") || !location.TakesColumn(c.Name) }
+	unfit := func(c Column) bool {
+		storedType, _ := i.tx.storeInlined(location, c.Name, c.SQLType())
+		return storedType == ""
+	}
 	var ids []int64
 	for _, table := range inlined {
 		if !slices.ContainsFunc(histories[table.TableID].At(table.Version), unfit) {

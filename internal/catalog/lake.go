@@ -36,7 +36,7 @@ func (l Lake) CheckUnchanged(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := checkFormat(now.Version); err != nil {
+	if err := l.checkVersion(now.Version); err != nil {
 		return err
 	}
 	then, location := l.tx.Settings(), l.sql.Location()
@@ -48,9 +48,6 @@ func (l Lake) CheckUnchanged(ctx context.Context) error {
 	case now.lakeID != then.lakeID:
 		return problem.New("another lake has taken the place of the one at %s, so nothing more was changed", location).
 			Hint("run the command again, if it is meant for the new one")
-	case now.Version != then.Version:
-		return problem.New("the lake was upgraded to format %s meanwhile, so nothing more was changed", now.Version).
-			Hint("run the command again")
 	case pathNow != pathThen:
 		return problem.New("the lake was relocated to %s meanwhile, so nothing more was changed", now.DataPath).
 			Hint("run the command again")

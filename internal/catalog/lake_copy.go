@@ -51,9 +51,11 @@ func (f Files) CountLaterThan(ctx context.Context, snapshot int64) (files int, e
 
 // ForgetBoundsWithNUL makes unknown the files' bounds that have a zero byte; see [Location.HoldsNUL].
 func (s Stats) ForgetBoundsWithNUL(ctx context.Context) error {
+	const table = "ducklake_file_column_stats"
+	set := map[string]string{"min_value": "NULL", "max_value": "NULL", "min_is_exact": "NULL", "max_is_exact": "NULL"}
 	return s.sql.Update(ctx, backend.Update{
-		Table: "ducklake_file_column_stats",
-		Set:   map[string]string{"min_value": "NULL", "max_value": "NULL"},
+		Table: table,
+		Set:   s.tx.format.Fit(table, set),
 		Where: "contains(concat(min_value, max_value), chr(0))",
 	})
 }

@@ -31,6 +31,7 @@ const (
 	parquetVersionKey   = "parquet_version"
 	requireMessageKey   = "require_commit_message"
 	deleteThresholdKey  = "rewrite_delete_threshold"
+	skipStatsKey        = "skip_stats_columns"
 	targetSizeKey       = "target_file_size"
 )
 
@@ -53,10 +54,11 @@ var optionKeys = []OptionKey{
 	{"per_thread_output", "false", "Whether each thread of an insert writes its own file", false, storeBool},
 	{requireMessageKey, "false", "Whether every commit needs a message", true, storeBool},
 	{deleteThresholdKey, fmt.Sprint(DefaultDeleteThreshold), "The deleted share at which a file is rewritten", false, storeShare},
+	{skipStatsKey, "", "A table's columns whose files get no least and greatest value", false, storeText},
 	{"sort_on_insert", "true", "Whether inserts follow the table's sort order", false, storeBool},
 	{targetSizeKey, strconv.Itoa(DefaultTargetSize), "The bytes that inserts and compaction aim for in a file", false, storeSize},
 	{"version", "", "The lake's format", true, nil},
-	{deletionVectorsKey, "false", "Experimental: loses the history of deletes", false, storeBool},
+	{deletionVectorsKey, "false", "Experimental: in format 1.0, loses the history of deletes", false, storeBool},
 }
 
 // OptionKeys lists all options, by name.
@@ -80,12 +82,15 @@ func (k OptionKey) IsFixed() bool { return k.store == nil }
 // CanBeSuspended reports whether its real value may stand elsewhere; see [Options.Suspend].
 func (k OptionKey) CanBeSuspended() bool { return k.Name == RetentionKey || k.Name == GraceKey }
 
+// OfColumns reports whether its value is the ids of some of a table's columns; see [ParseColumnIDs].
+func (k OptionKey) OfColumns() bool { return k.Name == skipStatsKey }
+
 // Stored checks a user's value for an option that is not fixed, and spells it as the extension and [Policy] read it.
 func (k OptionKey) Stored(text string) (string, error) { return k.store(strings.TrimSpace(text)) }
 
-// Warning is the harm that a stored value can do, or "".
-func (k OptionKey) Warning(stored string) string {
-	if k.Name == deletionVectorsKey && stored == "true" {
+// Warning is the harm that a stored value can do in a lake of a format, or "".
+func (k OptionKey) Warning(stored string, format Format) string {
+	if k.Name == deletionVectorsKey && stored == "true" && !format.DatesDeletionVectors() {
 		return "with deletion vectors, a second DELETE on a file changes what earlier snapshots show"
 	}
 	return ""
@@ -98,6 +103,8 @@ func parseShare(text string) (float64, error) { return strconv.ParseFloat(text, 
 func errValue(text, want string) error {
 	return problem.Usage("%q is not a value of this option", text).Hint("give %s", want)
 }
+
+func storeText(text string) (string, error) { return text, nil }
 
 func storeBool(text string) (string, error) {
 	value, err := strconv.ParseBool(text)

@@ -13,16 +13,20 @@ import (
 // Restore makes a catalog at location from a dump, in one transaction. It reads
 // every row back and compares it with the dump, and then calls finish before it commits.
 func Restore(ctx context.Context, e *engine.Engine, location Location, dump string, finish func(*Tx) error) error {
+	version, asText, err := inspectDump(ctx, e, dump)
+	if err != nil {
+		return err
+	}
 	db, err := backend.Create(ctx, e, backendConfig(location, true))
 	if err != nil {
 		return err
 	}
-	c := &Catalog{Location: location, db: db}
+	c := &Catalog{Location: location, Settings: Settings{Version: version}, db: db}
 	defer c.Close()
 	return c.withDump(ctx, dump, "(READ_ONLY)", func(tables []dumpedTable) error {
 		return db.Fill(ctx, func(sql *backend.Tx) error {
 			tx := c.newTx(sql)
-			if err := tx.restoreTables(ctx, tables); err != nil {
+			if err := tx.restoreTables(ctx, tables, asText); err != nil {
 				return err
 			}
 			return finish(tx)
@@ -30,13 +34,40 @@ func Restore(ctx context.Context, e *engine.Engine, location Location, dump stri
 	})
 }
 
+// textColumns has the columns of inlined tables whose values a dump holds as the text that was stored, by table and name.
+type textColumns map[[2]string]bool
+
+// inspectDump reads what a restore needs to know beyond the types of the dump's tables.
+func inspectDump(ctx context.Context, e *engine.Engine, path string) (version string, asText textColumns, err error) {
+	dump, err := Open(ctx, e, LocalDuckDB(path), false)
+	if err != nil {
+		return "", nil, err
+	}
+	defer dump.Close()
+	asText = textColumns{}
+	err = dump.Read(ctx, func(tx *Tx) error {
+		inlined, err := tx.Inlined().Tables(ctx)
+		if err != nil {
+			return err
+		}
+		histories, err := tx.Tables().Columns(ctx)
+		for _, table := range inlined {
+			for _, column := range histories[table.TableID].At(table.Version) {
+				asText[[2]string{table.Name, column.Name}] = column.NeedsNewerDuckDB()
+			}
+		}
+		return err
+	})
+	return dump.Settings.Version, asText, err
+}
+
 // restoreTables leaves out an inlined table that the backend cannot have, if that is empty.
-func (tx *Tx) restoreTables(ctx context.Context, tables []dumpedTable) error {
+func (tx *Tx) restoreTables(ctx context.Context, tables []dumpedTable, asText textColumns) error {
 	var copies []backend.TableCopy
 	var restored []dumpedTable
 	var leftOut []string
 	for _, table := range tables {
-		tableCopy, unfit := copyOf(table, tx.sql.Location())
+		tableCopy, unfit := tx.tableCopy(table, asText)
 		if unfit == nil {
 			copies = append(copies, tableCopy)
 			restored = append(restored, table)
@@ -62,15 +93,19 @@ func (tx *Tx) restoreTables(ctx context.Context, tables []dumpedTable) error {
 	return err
 }
 
-// copyOf stores inlined rows as the extension would at the location, or says why it cannot.
-func copyOf(table dumpedTable, location Location) (tableCopy backend.TableCopy, unfit error) {
+// tableCopy stores inlined rows as the extension would in this catalog, or says why it cannot.
+func (tx *Tx) tableCopy(table dumpedTable, asText textColumns) (tableCopy backend.TableCopy, unfit error) {
+	location := tx.sql.Location()
 	tableCopy = backend.TableCopy{Name: table.name, Definition: table.definition, Query: "FROM " + inDump(table.name)}
 	if !isInlined(table.name) {
 		return tableCopy, nil
 	}
 	var definitions, values []string
 	for _, column := range table.columns {
-		sqlType, value := backend.StoreInlined(location, column.name, column.sqlType)
+		sqlType, value := tx.storeInlined(location, column.name, column.sqlType)
+		if sqlType != "" && asText[[2]string{table.name, column.name}] {
+			sqlType, value = "VARCHAR", engine.Ident(column.name)
+		}
 		if sqlType == "" {
 			const message = "a %s catalog cannot hold the column %s of type %s"
 			return tableCopy, problem.New(message, location.KindName(), DisplayName(column.name), column.sqlType)

@@ -35,7 +35,7 @@ func (s Stats) withoutSkippedBounds(ctx context.Context, files []DataFile) ([]Da
 
 // skippedFields has the columns that the table's option names, and every field below them.
 func (s Stats) skippedFields(ctx context.Context, table int64) (map[int64]bool, error) {
-	stored, _ := s.tx.Settings().find(SkipStatsKey, TableScope, table)
+	stored, _ := s.tx.Settings().find(skipStatsKey, TableScope, table)
 	ids := ParseColumnIDs(stored)
 	if len(ids) == 0 {
 		return nil, nil
@@ -60,10 +60,7 @@ func (s Stats) skippedFields(ctx context.Context, table int64) (map[int64]bool, 
 	return fields, nil
 }
 
-// SkipStatsKey is a table's option for the columns whose statistics get no bounds. It is stored as their ids.
-const SkipStatsKey = "skip_stats_columns"
-
-// ParseColumnIDs reads the option [SkipStatsKey]. As the extension does, it passes over what is no id.
+// ParseColumnIDs reads an option that is [OptionKey.OfColumns]. As the extension does, it passes over what is no id.
 func ParseColumnIDs(stored string) (ids []int64) {
 	for entry := range strings.SplitSeq(stored, ",") {
 		if id, err := strconv.ParseInt(strings.TrimSpace(entry), 10, 64); err == nil {

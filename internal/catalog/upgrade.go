@@ -22,7 +22,7 @@ func (c *Catalog) Upgrade(ctx context.Context) error {
 	if err := c.Reload(ctx); err != nil {
 		return err
 	}
-	return c.CheckFormat()
+	return c.CheckFormat(ctx)
 }
 
 // CopySchema copies a catalog on a server as it is, of whatever format, to a new schema of its database.

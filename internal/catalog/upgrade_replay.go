@@ -58,5 +58,9 @@ func (l Lake) Migrate(ctx context.Context, migration Migration) error {
 			return err
 		}
 	}
-	return l.CheckFormat(ctx)
+	version, err := l.version(ctx)
+	if err != nil {
+		return err
+	}
+	return checkFormat(version)
 }

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/lakectl/lakectl/internal/engine"
 )
@@ -36,6 +37,23 @@ func (v Views) Versions(ctx context.Context) ([]View, error) {
 		views[i].Schema = schemas[view.SchemaID]
 	}
 	return views, err
+}
+
+// ColumnComments returns those on a view's columns at a snapshot, by the column's name as [engine.FoldName] has it.
+func (v Views) ColumnComments(ctx context.Context, view, snapshot int64) (map[string]string, error) {
+	const table = "ducklake_view_column_tag"
+	comments := map[string]string{}
+	if v.tx.format.Tables[table] == nil {
+		return comments, nil
+	}
+	query := fmt.Sprintf("SELECT column_name, value FROM %s t WHERE view_id = %d AND key = 'comment' AND value IS NOT NULL AND %s",
+		table, view, VisibleAt("t", snapshot))
+	return comments, v.sql.Select(ctx, query, func(row engine.Row) error {
+		var column, comment string
+		err := row.Scan(&column, &comment)
+		comments[engine.FoldName(column)] = comment
+		return err
+	})
 }
 
 // MayReadPast reports whether any view or macro may read an earlier snapshot.

@@ -19,8 +19,10 @@ type tableBounds struct {
 	// hasNulls is what the catalog says, and needed what it would have to say.
 	hasNulls sql.NullBool
 	needed   catalog.ColumnStats
-	// narrow means that a retained file has values outside, and live that the present table does.
-	narrow, live bool
+	// present has the least and the greatest value that a deep check has found in live files and inlined rows.
+	present catalog.ColumnStats
+	// narrow means that a retained file has values outside: live that the present table does, and past that an earlier one did.
+	narrow, live, past bool
 }
 
 // readBounds reads the tables' bounds, and holds them against those that the catalog states of their files.
@@ -44,10 +46,13 @@ func (c *checker) readBounds(ctx context.Context, tx *catalog.Tx) error {
 		bounds := &tableBounds{column: columns[at], stated: b.Stats, hasNulls: b.HasNulls, needed: b.Stats}
 		c.bounds[b.TableID] = append(c.bounds[b.TableID], bounds)
 	}
-	if c.options.Deep { // which goes by the values themselves
-		return nil
+	if !c.options.Deep { // which goes by the values themselves
+		return c.coverStated(ctx, tx)
 	}
-	return c.coverStated(ctx, tx)
+	if tx.Settings().Format().HasExactBounds() && len(c.misnamed) == 0 {
+		c.neverDeletedFrom, err = audit.Of(tx).NeverDeletedFrom(ctx)
+	}
+	return err
 }
 
 func (c *checker) coverStated(ctx context.Context, tx *catalog.Tx) error {
@@ -85,6 +90,9 @@ func (c *checker) coverStated(ctx context.Context, tx *catalog.Tx) error {
 
 // cover widens what the catalog would have to say, so that it takes in a file's values.
 func (b *tableBounds) cover(held catalog.ColumnStats, live bool) {
+	if live {
+		b.present = datafile.Extend(b.column.Type, b.present, held)
+	}
 	hidesNulls := b.hasNulls.Valid && !b.hasNulls.Bool && held.Nulls.V > 0
 	hidesNaN := b.stated.HasNaN.Valid && !b.stated.HasNaN.Bool && held.HasNaN.Bool
 	if !hidesNulls && !hidesNaN && !datafile.Exceeds(b.column.Type, b.stated, held) {
@@ -92,6 +100,7 @@ func (b *tableBounds) cover(held catalog.ColumnStats, live bool) {
 	}
 	b.narrow = true
 	b.live = b.live || live
+	b.past = b.past || !live
 	b.needed = datafile.Widen(b.column.Type, b.needed, held)
 	b.needed.ColumnID = b.column.ID
 	b.needed.Nulls.V += held.Nulls.V
@@ -112,6 +121,10 @@ func (c *checker) reportBounds(context.Context) error {
 				Affects: "a plain DuckDB that filters or groups by it gets wrong answers about the past; " +
 					"lakectl's own reads of the past are right",
 				fix: inCatalog(repair.WidenBounds{TableID: table, Bounds: b.needed}),
+			}
+			// DuckDB would answer min and max with the values of the past.
+			if b.past && c.session.Catalog.Settings.Format().HasExactBounds() {
+				f.fix = inCatalog(repair.ForgetBounds{TableID: table, ColumnID: b.column.ID})
 			}
 			if b.live {
 				f.Affects = "a query that filters or groups by it may miss rows"

@@ -109,6 +109,10 @@ type checker struct {
 	dataPathFound bool
 	// misfit names an inlined table whose columns are not its table's.
 	misfit string
+	// misnamed are the inlined tables that cannot be read, since their first columns are not named as the format has them.
+	misnamed []catalog.InlinedTable
+	// neverDeletedFrom is the result of [audit.Audit.NeverDeletedFrom], in a deep check of a format that has exact bounds.
+	neverDeletedFrom map[int64]bool
 	// inlinedRows are copies that a deep check has yet to measure.
 	inlinedRows []inlinedCopy
 	// inlinedRowIDs names the result of [audit.Audit.ExportInlinedRowIDs], in a deep check.
@@ -133,7 +137,8 @@ func Run(ctx context.Context, lake *ducklake.Lake, options Options) (*Report, er
 	steps := []func(context.Context) error{c.checkStorage, c.checkDeletes, c.reportBounds}
 	if options.Deep {
 		steps = []func(context.Context) error{
-			c.coverInlined, c.checkStorage, c.takeChecksums, c.checkDeletes, c.checkRows, c.reportChanged, c.reportBounds,
+			c.coverInlined, c.checkStorage, c.takeChecksums, c.checkDeletes, c.checkRows, c.checkRowGroupCounts,
+			c.reportChanged, c.reportBounds, c.reportInexactBounds,
 		}
 	}
 	for _, step := range steps {
@@ -157,6 +162,9 @@ func (c *checker) checkCatalog(ctx context.Context, tx *catalog.Tx) (err error) 
 	c.findings = nil
 	c.inlinedRows = nil
 	c.promoted = map[[2]int64]bool{}
+	if err := tx.Lake().CheckColumns(ctx); err != nil {
+		return err
+	}
 	if c.survey, err = readSurvey(ctx, tx); err != nil {
 		return err
 	}
@@ -167,7 +175,8 @@ func (c *checker) checkCatalog(ctx context.Context, tx *catalog.Tx) (err error) 
 	c.checkPaths()
 	c.checkPromotions()
 	for _, step := range []func(context.Context, *catalog.Tx) error{
-		c.checkTables, c.checkQueue, c.readBounds, c.checkInlined, c.checkBuckets, c.checkTags, c.checkProtection, c.readChecksums,
+		c.checkSchemas, c.checkTables, c.checkQueue, c.checkInlined, c.readBounds,
+		c.checkBuckets, c.checkTags, c.checkProtection, c.readChecksums,
 	} {
 		if err := step(ctx, tx); err != nil {
 			return err

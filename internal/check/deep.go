@@ -73,6 +73,9 @@ func (c *checker) checkRows(ctx context.Context) error {
 		if err := c.conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+rowIDsTable+" (file BIGINT, pos BIGINT, id BIGINT)"); err != nil {
 			return err
 		}
+		if !c.checkTypes(table) {
+			continue
+		}
 		c.bloomMisses = map[string]int{}
 		// A file is read with the columns of the last snapshot that has it.
 		byColumns := map[int64][]*storedFile{}
@@ -98,6 +101,22 @@ func (c *checker) checkRows(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// checkTypes reports a table whose values cannot be read here. Its files are still held against their sizes and checksums.
+func (c *checker) checkTypes(table int64) (readable bool) {
+	err := catalog.CheckTypes(c.columns[table])
+	if err != nil {
+		c.report(Finding{
+			Code:     "unread_table",
+			Severity: Warning,
+			Table:    c.name(table),
+			Problem:  err.Error(),
+			Affects:  "the table's values were not checked, and lakectl neither flushes nor compacts it",
+			Advice:   "read and maintain the table with DuckDB 2.0",
+		})
+	}
+	return err == nil
 }
 
 // scan is a batch of files, with the statistics that the catalog states of them and those that were measured.
@@ -197,6 +216,7 @@ func (c *checker) checkMeasured(ctx context.Context, s scan) error {
 		if measured.Rows != file.Rows || (file.changed() && !c.options.AcceptChangedFiles) {
 			continue
 		}
+		file.measured = true
 		c.checkStatistics(file, s.source.Columns, s.stated[file.ID], measured)
 		for _, b := range c.bounds[file.TableID] {
 			b.cover(measured.Stats[b.column.ID], !file.End.Valid)
@@ -256,7 +276,8 @@ func (c *checker) checkScanned(ctx context.Context, table int64, files []*stored
 			c.reportFooter(file, footer)
 		}
 	}
-	if slices.ContainsFunc(c.stored, func(f *storedFile) bool { return f.TableID == table && f.isDelete && f.broken }) {
+	lacksDeletes := slices.ContainsFunc(c.stored, func(f *storedFile) bool { return f.TableID == table && f.isDelete && f.broken })
+	if lacksDeletes || len(c.misnamed) > 0 {
 		return nil
 	}
 	return c.checkRowIDs(ctx, table, live)

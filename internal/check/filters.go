@@ -193,6 +193,7 @@ func (c *checker) checkBucketValues(ctx context.Context, source datafile.Source,
 func (c *checker) checkStatistics(file *storedFile, columns []catalog.Column, stated []catalog.ColumnStats, held datafile.Measured) {
 	worst, column := held.Worst(columns, stated)
 	if worst == datafile.NoDiscrepancy {
+		c.checkExactness(file, columns, stated, held)
 		return
 	}
 	f := Finding{

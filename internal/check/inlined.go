@@ -33,8 +33,11 @@ func (c *checker) checkInlined(ctx context.Context, tx *catalog.Tx) error {
 			Advice:  "copy it from a backup of the catalog, or give it up by " + audit.UnlistInlinedTable,
 		})
 	}
+	if err := c.checkInlinedNames(ctx, tx, existing); err != nil {
+		return err
+	}
 	for _, table := range existing {
-		if table.Name == c.misfit {
+		if table.Name == c.misfit || slices.Contains(c.misnamed, table) {
 			continue
 		}
 		for _, column := range c.columns[table.TableID].At(table.Version) {
@@ -49,12 +52,26 @@ func (c *checker) checkInlined(ctx context.Context, tx *catalog.Tx) error {
 			return err
 		}
 	}
-	if c.options.Deep {
+	if c.options.Deep && len(c.misnamed) == 0 {
 		if c.inlinedRowIDs, err = audit.Of(tx).ExportInlinedRowIDs(ctx); err != nil {
 			return err
 		}
 	}
 	return c.checkSchemaVersions(ctx, tx)
+}
+
+func (c *checker) checkInlinedNames(ctx context.Context, tx *catalog.Tx, tables []catalog.InlinedTable) (err error) {
+	c.misnamed, err = audit.Of(tx).MisnamedInlinedTables(ctx, tables)
+	for _, table := range c.misnamed {
+		c.report(Finding{
+			Code:    "misnamed_inlined_columns",
+			Table:   c.name(table.TableID),
+			Problem: "the first columns of " + table.Name + " are not named as format " + tx.Settings().Version + " has them",
+			Affects: "the table cannot be read; a client of another format may have been attached while the lake was upgraded",
+			Advice:  "rename them, in the catalog's database, to " + strings.Join(audit.Of(tx).InlinedColumnNames(), ", "),
+		})
+	}
+	return err
 }
 
 func (c *checker) checkSchemaVersions(ctx context.Context, tx *catalog.Tx) error {
@@ -83,7 +100,7 @@ type inlinedCopy struct {
 // flatColumns leaves out nested values. They may be garbled, which is a finding of its own.
 func flatColumns(columns []catalog.Column) []catalog.Column {
 	return slices.DeleteFunc(slices.Clone(columns), func(column catalog.Column) bool {
-		return len(column.Children) > 0 || column.Contains("variant", "geometry")
+		return len(column.Children) > 0 || column.Contains("variant", "geometry") || column.NeedsNewerDuckDB()
 	})
 }
 

@@ -39,7 +39,7 @@ func (c *checker) checkSettings(settings catalog.Settings) {
 			f.Problem = fmt.Sprintf("%s is set on a %s, where DuckLake ignores it", option.Key, option.Scope)
 			f.Affects = "history is kept by the lake's setting alone"
 			f.Advice = "remove it with `lakectl options unset`, and use tags to keep more"
-		case audit.EnablesDeletionVectors(option):
+		case audit.EnablesDeletionVectors(option) && !settings.Format().DatesDeletionVectors():
 			f.Code = "deletion_vectors"
 			f.Problem = option.Key + " is on"
 			f.Affects = "a second DELETE on a file makes earlier snapshots show rows that were already deleted"

@@ -32,6 +32,8 @@ type storedFile struct {
 	isDelete bool
 	// broken is set once the file is known to be missing or unreadable.
 	broken bool
+	// measured is set once a deep check has read its values.
+	measured bool
 	// found is the checksum that this check took, where Checksum is the recorded one.
 	found string
 	// misbucketed means that the catalog itself shows that lookups skip the file.

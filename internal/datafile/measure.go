@@ -56,6 +56,8 @@ func MeasureRows(ctx context.Context, conn *engine.Conn, columns []catalog.Colum
 		}
 		for i, leaf := range leaves {
 			stats[i].ColumnID = leaf.ID
+			stats[i].MinExact = sql.NullBool{Bool: true, Valid: stats[i].Min.Valid}
+			stats[i].MaxExact = stats[i].MinExact
 			if !leaf.Parent.Valid {
 				stats[i].Nulls = catalog.Some(measured.Rows - stats[i].Values.V)
 			}
@@ -167,9 +169,11 @@ func outside(columnType string, value, bound sql.NullString, side int) bool {
 func Widen(columnType string, stated, held catalog.ColumnStats) catalog.ColumnStats {
 	if outside(columnType, held.Min, stated.Min, -1) {
 		stated.Min = held.Min
+		stated.MinExact = held.MinExact
 	}
 	if outside(columnType, held.Max, stated.Max, 1) {
 		stated.Max = held.Max
+		stated.MaxExact = held.MaxExact
 	}
 	stated.HasNaN.Bool = stated.HasNaN.Bool || held.HasNaN.Bool
 	return stated

@@ -93,6 +93,9 @@ func (f *Files) Scan(ctx context.Context, source Source) (string, error) {
 	if len(source.Files) == 0 {
 		return "", errors.New("a scan needs at least one file")
 	}
+	if err := catalog.CheckTypes(source.Columns); err != nil {
+		return "", err
+	}
 	if source.isPlain() {
 		identified, err := f.haveFieldIDs(ctx, source.Files)
 		if err != nil || identified {

@@ -79,9 +79,10 @@ func (l leafStats) of(column catalog.Column) catalog.ColumnStats {
 	stats.HasNaN = l.flag("has_nan")
 	stats.MinExact = sql.NullBool{Bool: true, Valid: stats.Min.Valid}
 	stats.MaxExact = sql.NullBool{Bool: true, Valid: stats.Max.Valid}
-	switch strings.ToLower(column.Type) {
-	case "varchar", "json", "blob": // DuckDB cuts long ones short
+	if mayBeCutShort(column.Type) {
 		stats.MinExact, stats.MaxExact = l.flag("min_is_exact"), l.flag("max_is_exact")
+	}
+	switch strings.ToLower(column.Type) {
 	case "float32":
 		stats.Min, stats.Max = exactFloat(stats.Min), exactFloat(stats.Max)
 	case "geometry":

@@ -89,7 +89,7 @@ type Content struct {
 // been left, and on success its sizes, key, statistics and PartialMax.
 func (f *Files) Write(ctx context.Context, to Target, content Content) (catalog.DataFile, error) {
 	var values, ids []string
-	for _, column := range content.Columns {
+	for _, column := range stored(content.Columns) {
 		values = append(values, Name(column)+" AS "+engine.Ident(column.Name))
 		ids = append(ids, engine.Literal(column.Name)+": "+fieldIDs(column))
 	}
@@ -114,6 +114,16 @@ func (f *Files) Write(ctx context.Context, to Target, content Content) (catalog.
 		err = problem.New("some of the rows have no row id or snapshot").Hint("`lakectl check` says which files are affected")
 	}
 	return catalog.DataFile{File: file, Stats: stats.ofColumns(content.Columns)}, err
+}
+
+// stored leaves out the columns of the type null, if there are others. DuckDB
+// would write them as integers, which not every reader can take for the type that they get later.
+func stored(columns []catalog.Column) []catalog.Column {
+	typed := slices.DeleteFunc(slices.Clone(columns), func(c catalog.Column) bool { return c.Type != c.TypeForExtension() })
+	if len(typed) == 0 {
+		return columns
+	}
+	return typed
 }
 
 // optionsFor returns the options of COPY that these rows call for.

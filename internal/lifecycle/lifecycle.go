@@ -56,7 +56,7 @@ func (d *dump) fill(ctx context.Context, from *catalog.Catalog, inspect func(*ca
 		return err
 	}
 	return from.Dump(ctx, d.path(), func(tx *catalog.Tx) error {
-		if err := errors.Join(tx.Lake().CheckFormat(ctx), tx.State().CheckVersion(ctx)); err != nil || inspect == nil {
+		if err := tx.State().CheckVersion(ctx); err != nil || inspect == nil {
 			return err
 		}
 		return inspect(tx)

@@ -16,7 +16,7 @@ import (
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
-// Upgrade takes a catalog from an older format to the one that lakectl works on. Older clients cannot open it afterwards.
+// Upgrade takes a catalog from an older format to the one that lakectl creates. Older clients cannot open it afterwards.
 type Upgrade struct {
 	Catalog string `json:"catalog"`
 	From    string `json:"from_format"`
@@ -41,8 +41,11 @@ func PlanUpgrade(ctx context.Context, location string, options ducklake.Options)
 	u := &Upgrade{Catalog: config.Location.String(), To: catalog.FormatVersion, config: config}
 	err = withSession(ctx, config, func(s *session.Session) error {
 		u.From = s.Catalog.Settings.Version
-		if u.From != u.To && !strings.HasPrefix(u.From, "0.") {
-			return s.Catalog.CheckFormat()
+		if !strings.HasPrefix(u.From, "0.") {
+			u.To = u.From
+			if err := s.Catalog.CheckFormat(ctx); err != nil {
+				return err
+			}
 		}
 		return s.Catalog.Read(ctx, func(tx *catalog.Tx) error { return u.read(ctx, tx) })
 	})

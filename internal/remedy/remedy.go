@@ -20,6 +20,7 @@ const (
 	SingleTransaction Name = "ExecOptions.SingleTransaction"
 	Message           Name = "ExecOptions.Message"
 	Scope             Name = "the scope"
+	ScopeTable        Name = "Scope.Table"
 	LaterSnapshots    Name = "Lake.Snapshots with SnapshotFilter.After"
 )
 

@@ -82,7 +82,7 @@ func (s *Session) openCatalog(ctx context.Context, e *engine.Engine) (*catalog.C
 	if err != nil || s.Config.AnyFormat {
 		return c, err
 	}
-	err = c.CheckFormat()
+	err = c.CheckFormat(ctx)
 	if err == nil && s.Config.Writable {
 		err = c.CheckLive()
 	}

@@ -33,6 +33,7 @@ type CreateOptions struct {
 type CreateReport struct {
 	Catalog   string `json:"catalog"`   // without any password
 	DataPath  string `json:"data_path"` // absolute
+	Format    string `json:"format"`
 	Encrypted bool   `json:"encrypted"`
 	Retain    string `json:"retain,omitempty"`
 }
@@ -70,7 +71,8 @@ func planCreate(ctx context.Context, location string, options CreateOptions) (*c
 	if err := config.Location.CheckCommits(); err != nil {
 		return nil, err
 	}
-	plan := &createPlan{CreateReport: CreateReport{Catalog: config.Location.String(), Encrypted: options.Encrypted}, config: config}
+	report := CreateReport{Catalog: config.Location.String(), Format: catalog.FormatVersion, Encrypted: options.Encrypted}
+	plan := &createPlan{CreateReport: report, config: config}
 	if options.Retain != nil {
 		if *options.Retain < 0 {
 			return nil, problem.Usage("the retention is negative").Hint("give a duration such as 7d")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/definition"
+	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/tablename"
 )
 
@@ -20,6 +21,9 @@ type Description struct {
 	Options map[string]string `json:"options"`
 	// SQL is a view's query.
 	SQL string `json:"sql,omitempty"`
+
+	// viewComments are those on a view's columns.
+	viewComments map[string]string
 }
 
 // Column is a column of a table or view.
@@ -71,7 +75,7 @@ func describeTable(ctx context.Context, tx *catalog.Tx, table catalog.Table, sna
 	d := &Description{Table: measured[0], Options: map[string]string{}}
 	def, _ := history.At(table.ID, snapshot)
 	for _, c := range def.Columns {
-		column := Column{Name: c.Name, Type: definition.Plain(c.SQLType()), Nullable: c.Nullable, Comment: def.ColumnComments[c.ID]}
+		column := Column{Name: c.Name, Type: definition.Plain(c.DeclaredType()), Nullable: c.Nullable, Comment: def.ColumnComments[c.ID]}
 		value := definition.Default(c)
 		if value != "" {
 			column.Default = &value
@@ -85,8 +89,12 @@ func describeTable(ctx context.Context, tx *catalog.Tx, table catalog.Table, sna
 		d.SortBy = append(d.SortBy, definition.Plain(key))
 	}
 	for _, option := range tx.Settings().Options {
-		if option.Scope == catalog.TableScope && option.ScopeID == table.ID {
-			d.Options[option.Key] = option.Value
+		if option.Scope != catalog.TableScope || option.ScopeID != table.ID {
+			continue
+		}
+		own := level{scope: option.Scope, id: table.ID}
+		if d.Options[option.Key], err = shown(ctx, tx, catalog.OptionKey{Name: option.Key}, own, option.Value); err != nil {
+			return nil, err
 		}
 	}
 	return d, nil
@@ -110,8 +118,9 @@ func describeView(ctx context.Context, tx *catalog.Tx, name string, snapshot int
 	if err != nil {
 		return nil, err
 	}
-	sql := definition.InLake(view.SQL)
-	return &Description{Table: viewEntry(history, view, snapshot), Options: map[string]string{}, SQL: sql}, nil
+	d := &Description{Table: viewEntry(history, view, snapshot), Options: map[string]string{}, SQL: definition.InLake(view.SQL)}
+	d.viewComments, err = tx.Views().ColumnComments(ctx, view.ID, snapshot)
+	return d, err
 }
 
 // addViewColumns asks DuckDB, since nothing else can work out a view's columns.
@@ -121,7 +130,8 @@ func (l *Lake) addViewColumns(ctx context.Context, d *Description, at *Point) er
 		return err
 	}
 	for _, column := range rows.Columns() {
-		d.Columns = append(d.Columns, Column{Name: column.Name, Type: column.Type, Nullable: true})
+		comment := d.viewComments[engine.FoldName(column.Name)]
+		d.Columns = append(d.Columns, Column{Name: column.Name, Type: column.Type, Nullable: true, Comment: comment})
 	}
 	return rows.Close()
 }

@@ -100,16 +100,17 @@ func namedSchema(schemas []catalog.Schema, text string) catalog.SchemaPath {
 	return catalog.SchemaOf(strings.Join(parts, "."))
 }
 
-func inForce(k catalog.OptionKey, settings catalog.Settings, chain []level) Setting {
-	s := Setting{Key: k.Name, Value: k.Default, Source: "default", Default: k.Default, Description: k.Description}
+func inForce(ctx context.Context, tx *catalog.Tx, k catalog.OptionKey, chain []level) (s Setting, err error) {
+	s = Setting{Key: k.Name, Value: k.Default, Source: "default", Default: k.Default, Description: k.Description}
 	for _, v := range chain {
-		value, isSet := v.value(settings, k.Name)
+		value, isSet := v.value(tx.Settings(), k.Name)
 		if isSet && (!k.LakeWide || v == lakeLevel) {
-			s.Value, s.Source, s.Object = value, v.source, v.name
+			s.Source, s.Object = v.source, v.name
+			s.Value, err = shown(ctx, tx, k, v, value)
 			break
 		}
 	}
-	return s
+	return s, err
 }
 
 // Settings returns the options in force in a scope, or with a key only that one. For the
@@ -133,9 +134,16 @@ func (l *Lake) Settings(ctx context.Context, scope Scope, key string) (settings 
 		}
 		settings = nil
 		for _, k := range keys {
-			settings = append(settings, inForce(k, tx.Settings(), chain))
+			setting, err := inForce(ctx, tx, k, chain)
+			if err != nil {
+				return err
+			}
+			settings = append(settings, setting)
 			for _, v := range all {
-				own := inForce(k, tx.Settings(), []level{v})
+				own, err := inForce(ctx, tx, k, []level{v})
+				if err != nil {
+					return err
+				}
 				if own.Source != "default" {
 					settings = append(settings, own)
 				}

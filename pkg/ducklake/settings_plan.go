@@ -29,7 +29,9 @@ type settingPlan struct {
 	key    catalog.OptionKey
 	scope  Scope
 	level  level
-	once   problem.Once
+	// previous and stored are the report's two values as the catalog spells them.
+	previous, stored *string
+	once             problem.Once
 }
 
 // PlanSetting checks a new value for an option, or with nil its removal. Other clients see the change when they next attach.
@@ -43,6 +45,8 @@ func (l *Lake) PlanSetting(ctx context.Context, scope Scope, key string, value *
 	case k.LakeWide && scope != Scope{} && value != nil:
 		return nil, problem.Usage("%s applies to the whole lake, and DuckLake ignores it on a table or schema", k.Name).
 			Hint("leave out %s", remedy.Scope)
+	case k.OfColumns() && scope.Table == "" && value != nil:
+		return nil, problem.Usage("%s names the columns of one table", k.Name).Hint("name that with %s", remedy.ScopeTable)
 	}
 	plan := &settingPlan{report: SettingReport{Key: k.Name}, lake: l, key: k, scope: scope}
 	if value != nil {
@@ -50,41 +54,47 @@ func (l *Lake) PlanSetting(ctx context.Context, scope Scope, key string, value *
 		if err != nil {
 			return nil, err
 		}
-		plan.report.Value = &stored
-		plan.report.Warning = k.Warning(stored)
+		plan.stored = &stored
+		plan.report.Warning = k.Warning(stored, session.Of(l).Catalog.Settings.Format())
 	}
-	err = l.read(ctx, func(tx *catalog.Tx) error {
-		chain, _, err := levels(ctx, tx, scope)
-		if err != nil {
-			return err
-		}
-		plan.level = chain[0]
-		previous, isSet := plan.level.value(tx.Settings(), k.Name)
-		if isSet {
-			plan.report.Previous = &previous
-		}
-		return nil
-	})
-	if err != nil {
+	if err := l.read(ctx, func(tx *catalog.Tx) error { return plan.resolve(ctx, tx, value) }); err != nil {
 		return nil, err
 	}
 	plan.report.Scope, plan.report.Object = plan.level.source, plan.level.name
 	return plan, nil
 }
 
-func (p *settingPlan) Preview(context.Context) (*SettingReport, error) { return p.copyOfReport(), nil }
-
-func (p *settingPlan) Apply(ctx context.Context) (*SettingReport, error) {
-	return p.copyOfReport(), p.apply(ctx)
+// resolve finds the scope, what it holds, and any columns that the new value names.
+func (p *settingPlan) resolve(ctx context.Context, tx *catalog.Tx, value *string) error {
+	chain, _, err := levels(ctx, tx, p.scope)
+	if err != nil {
+		return err
+	}
+	p.level = chain[0]
+	if previous, isSet := p.level.value(tx.Settings(), p.key.Name); isSet {
+		p.previous = &previous
+		p.report.Previous = new(string)
+		if *p.report.Previous, err = shown(ctx, tx, p.key, p.level, previous); err != nil {
+			return err
+		}
+	}
+	if value == nil {
+		return nil
+	}
+	if p.key.OfColumns() {
+		if *p.stored, err = storeColumns(ctx, tx, p.level, *value); err != nil {
+			return err
+		}
+	}
+	p.report.Value = new(string)
+	*p.report.Value, err = shown(ctx, tx, p.key, p.level, *p.stored)
+	return err
 }
 
-// copyOfReport keeps a caller from changing the value after it has been checked.
-func (p *settingPlan) copyOfReport() *SettingReport {
-	report := p.report
-	if report.Value != nil {
-		report.Value = new(*report.Value)
-	}
-	return &report
+func (p *settingPlan) Preview(context.Context) (*SettingReport, error) { return new(p.report), nil }
+
+func (p *settingPlan) Apply(ctx context.Context) (*SettingReport, error) {
+	return new(p.report), p.apply(ctx)
 }
 
 func (p *settingPlan) apply(ctx context.Context) error {
@@ -99,7 +109,7 @@ func (p *settingPlan) apply(ctx context.Context) error {
 		if err := p.checkScope(ctx, tx); err != nil {
 			return err
 		}
-		if reflect.DeepEqual(p.report.Previous, p.report.Value) {
+		if reflect.DeepEqual(p.previous, p.stored) {
 			return catalog.ErrUnchanged
 		}
 		if !p.key.CanBeSuspended() {
@@ -133,10 +143,10 @@ func (p *settingPlan) checkScope(ctx context.Context, tx *catalog.Tx) error {
 }
 
 func (p *settingPlan) write(ctx context.Context, tx *catalog.Tx) error {
-	option := p.level.option(p.report.Key)
-	if p.report.Value == nil {
+	option := p.level.option(p.key.Name)
+	if p.stored == nil {
 		return tx.Options().Unset(ctx, option)
 	}
-	option.Value = *p.report.Value
+	option.Value = *p.stored
 	return tx.Options().Set(ctx, option)
 }

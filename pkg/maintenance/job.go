@@ -79,7 +79,7 @@ func prepare(ctx context.Context, s *session.Session, writesFiles bool) error {
 	if err := s.Catalog.Reload(ctx); err != nil {
 		return err
 	}
-	if err := s.Catalog.CheckFormat(); err != nil {
+	if err := s.Catalog.CheckFormat(ctx); err != nil {
 		return err
 	}
 	return s.CheckDataPath(ctx, writesFiles)

@@ -7,6 +7,8 @@ const (
 	CorrectRowCount    = "correct its record_count in ducklake_data_file"
 	RemoveTableRow     = "remove one of the two rows from ducklake_table"
 	RenameTableRow     = "give one of them another table_name in ducklake_table"
+	RenameSchemaRow    = "give one of them another schema_name in ducklake_schema"
+	CorrectParent      = "correct its parent_schema_id in ducklake_schema"
 	UnlistInlinedTable = "deleting its row from ducklake_inlined_data_tables"
 )
 

@@ -14,14 +14,16 @@ import (
 
 // Audit reads in one transaction.
 type Audit struct {
-	tx    *catalog.Tx
-	sql   *backend.Tx
-	names format.Inlined
+	tx     *catalog.Tx
+	sql    *backend.Tx
+	format *format.Format
+	names  format.Inlined
 }
 
 // Of takes a read transaction.
 func Of(tx *catalog.Tx) Audit {
-	return Audit{tx: tx, sql: backend.Of(tx), names: format.Of(tx.Settings().Version).Inlined}
+	f := format.Of(tx.Settings().Version)
+	return Audit{tx: tx, sql: backend.Of(tx), format: f, names: f.Inlined}
 }
 
 // SnapshotIDs returns those of the retained snapshots, in order.
@@ -40,12 +42,15 @@ type Bounds struct {
 
 // Bounds returns those of all tables, by table and column.
 func (a Audit) Bounds(ctx context.Context) ([]Bounds, error) {
-	const query = `
-		SELECT table_id, column_id, contains_null::BOOLEAN, contains_nan::BOOLEAN, min_value, max_value
-		FROM ducklake_table_column_stats
+	const table = "ducklake_table_column_stats"
+	query := `
+		SELECT table_id, column_id, contains_null::BOOLEAN, contains_nan::BOOLEAN, min_value, max_value,
+		       ` + a.format.Column(table, "min_is_exact") + `::BOOLEAN, ` + a.format.Column(table, "max_is_exact") + `::BOOLEAN
+		FROM ` + table + `
 		ORDER BY table_id, column_id`
 	bounds, err := engine.Collect(ctx, a.sql.Conn, query, func(b *Bounds) []any {
-		return []any{&b.TableID, &b.Stats.ColumnID, &b.HasNulls, &b.Stats.HasNaN, &b.Stats.Min, &b.Stats.Max}
+		s := &b.Stats
+		return []any{&b.TableID, &s.ColumnID, &b.HasNulls, &s.HasNaN, &s.Min, &s.Max, &s.MinExact, &s.MaxExact}
 	})
 	return bounds, problem.During("read the tables' bounds", err)
 }

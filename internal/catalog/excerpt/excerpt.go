@@ -59,24 +59,25 @@ func (d Dump) dropTables(ctx context.Context, chosen func(name string) bool) err
 // sweep is a statement for every table that has a column.
 type sweep struct {
 	column string
-	// statement has %s for the table.
+	// statement has %[1]s for the table, and %[2]s for the column.
 	statement string
 }
 
 // sweepAll also covers the inlined tables and the tags. The columns of users' inlined rows do not count.
 func (d Dump) sweepAll(ctx context.Context, sweeps ...sweep) error {
+	inInlinedRows := map[string]string{"begin_snapshot": d.names.Begin, "end_snapshot": d.names.End}
 	for _, s := range sweeps {
 		query := `
-			SELECT table_name FROM duckdb_columns()
-			WHERE database_name = current_database() AND column_name = ` + engine.Literal(s.column) + `
-			  AND (column_index <= 3 OR NOT regexp_matches(table_name, '^` + d.names.DataPrefix + `[0-9]'))`
-		tables, err := engine.Column[string](ctx, d.sql.Conn, query)
+			SELECT table_name, column_name FROM duckdb_columns()
+			WHERE database_name = current_database() AND column_name = if(
+				regexp_matches(table_name, '^` + d.names.DataPrefix + `[0-9]'), '` + inInlinedRows[s.column] + `', '` + s.column + `')`
+		found, err := engine.Collect(ctx, d.sql.Conn, query, func(c *backend.Column) []any { return []any{&c.Table, &c.Name} })
 		if err != nil {
 			return problem.During("list the tables with "+s.column, err)
 		}
-		for _, table := range tables {
-			if err := d.sql.Exec(ctx, fmt.Sprintf(s.statement, engine.Ident(table))); err != nil {
-				return problem.During("prune "+table, err)
+		for _, column := range found {
+			if err := d.sql.Exec(ctx, fmt.Sprintf(s.statement, engine.Ident(column.Table), column.Name)); err != nil {
+				return problem.During("prune "+column.Table, err)
 			}
 		}
 	}
@@ -89,6 +90,7 @@ var owners = []struct{ id, table string }{
 	{"data_file_id", "ducklake_data_file"},
 	{"partition_id", "ducklake_partition_info"},
 	{"sort_id", "ducklake_sort_info"},
+	{"view_id", "ducklake_view"},
 	{"macro_id", "ducklake_macro"},
 	{"mapping_id", "ducklake_data_file"},
 }
@@ -106,7 +108,7 @@ func (d Dump) RemoveDangling(ctx context.Context) error {
 	}
 	for _, owner := range owners {
 		unused := fmt.Sprintf("%[1]s IS NOT NULL AND %[1]s NOT IN (SELECT %[1]s FROM %s WHERE %[1]s IS NOT NULL)", owner.id, owner.table)
-		if err := d.sweepAll(ctx, sweep{owner.id, "DELETE FROM %s WHERE " + unused}); err != nil {
+		if err := d.sweepAll(ctx, sweep{owner.id, "DELETE FROM %[1]s WHERE " + unused}); err != nil {
 			return err
 		}
 	}

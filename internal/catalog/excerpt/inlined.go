@@ -49,6 +49,9 @@ func (d Dump) gatherInlined(ctx context.Context, latest catalog.Snapshot, conver
 			continue
 		}
 		columns := histories[table.ID].At(catalog.Present)
+		if err := catalog.CheckTypes(histories[table.ID]); err != nil {
+			return problem.During("read "+table.String(), err)
+		}
 		if err := d.storeInlined(ctx, table, columns, latest.SchemaVersion, strings.Join(queries, " UNION ALL ")); err != nil {
 			return err
 		}

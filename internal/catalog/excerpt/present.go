@@ -32,10 +32,10 @@ func (d Dump) DropHistory(ctx context.Context, conversion Conversion) error {
 	}
 	id := fmt.Sprint(latest.ID)
 	err = d.sweepAll(ctx,
-		sweep{"snapshot_id", "DELETE FROM %s WHERE snapshot_id < " + id},
-		sweep{"end_snapshot", "DELETE FROM %s WHERE end_snapshot <= " + id},
-		sweep{"begin_snapshot", "UPDATE %s SET begin_snapshot = " + id},
-		sweep{"partial_max", "UPDATE %s SET partial_max = " + id + " WHERE partial_max IS NOT NULL"},
+		sweep{"snapshot_id", "DELETE FROM %[1]s WHERE %[2]s < " + id},
+		sweep{"end_snapshot", "DELETE FROM %[1]s WHERE %[2]s <= " + id},
+		sweep{"begin_snapshot", "UPDATE %[1]s SET %[2]s = " + id},
+		sweep{"partial_max", "UPDATE %[1]s SET %[2]s = " + id + " WHERE %[2]s IS NOT NULL"},
 	)
 	if err != nil {
 		return err
@@ -60,13 +60,20 @@ func (d Dump) forgetInitialDefaults(ctx context.Context) error {
 
 // restateSnapshot replaces the one snapshot's entry, which may speak of what it removed.
 func (d Dump) restateSnapshot(ctx context.Context, latest catalog.Snapshot) error {
+	schemas, err := d.tx.Schemas().Live(ctx)
+	if err != nil {
+		return err
+	}
+	created := make([]string, len(schemas))
+	for i, schema := range schemas {
+		created[i] = catalog.CreatedSchema + ":" + engine.Ident(schema.Name.Parts()...)
+	}
 	statements := fmt.Sprintf(`
 		DELETE FROM ducklake_schema_versions;
 		INSERT INTO ducklake_schema_versions (begin_snapshot, schema_version, table_id)
 		SELECT %d, %d, table_id FROM ducklake_table;
-		UPDATE ducklake_snapshot_changes SET author = NULL, commit_message = NULL, commit_extra_info = NULL, changes_made =
-			(SELECT string_agg('created_schema:"' || replace(schema_name, '"', '""') || '"', ',' ORDER BY schema_id) FROM ducklake_schema)`,
-		latest.ID, latest.SchemaVersion)
+		UPDATE ducklake_snapshot_changes SET author = NULL, commit_message = NULL, commit_extra_info = NULL, changes_made = %s`,
+		latest.ID, latest.SchemaVersion, engine.Literal(strings.Join(created, ",")))
 	return problem.During("remove the audit log", d.sql.Exec(ctx, statements))
 }
 

@@ -11,9 +11,9 @@ import (
 func (d Dump) Rewind(ctx context.Context, snapshot int64) error {
 	id := fmt.Sprint(snapshot)
 	err := d.sweepAll(ctx,
-		sweep{"snapshot_id", "DELETE FROM %s WHERE snapshot_id > " + id},
-		sweep{"begin_snapshot", "DELETE FROM %s WHERE begin_snapshot > " + id},
-		sweep{"end_snapshot", "UPDATE %s SET end_snapshot = NULL WHERE end_snapshot > " + id},
+		sweep{"snapshot_id", "DELETE FROM %[1]s WHERE %[2]s > " + id},
+		sweep{"begin_snapshot", "DELETE FROM %[1]s WHERE %[2]s > " + id},
+		sweep{"end_snapshot", "UPDATE %[1]s SET %[2]s = NULL WHERE %[2]s > " + id},
 	)
 	if err != nil {
 		return err

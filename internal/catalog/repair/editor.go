@@ -48,7 +48,7 @@ func (e *editor) update(ctx context.Context, table, where string, set map[string
 	if _, err := e.save(ctx, table, where); err != nil {
 		return err
 	}
-	return e.sql.Update(ctx, backend.Update{Table: table, Set: set, Where: where})
+	return e.sql.Update(ctx, backend.Update{Table: table, Set: e.format.Fit(table, set), Where: where})
 }
 
 func (e *editor) delete(ctx context.Context, table, where string) error {

@@ -38,6 +38,10 @@ func (f ForgetFile) apply(ctx context.Context, e *editor) error {
 	if err := e.tx.Files().Remove(ctx, state); err != nil {
 		return err
 	}
+	// DuckDB would go on answering min and max with the values of the lost rows.
+	if err := e.delete(ctx, "ducklake_table_column_stats", fmt.Sprint("table_id = ", file.TableID)); err != nil {
+		return err
+	}
 	counted := fmt.Sprintf("table_id = %d AND record_count >= %d AND file_size_bytes >= %d", file.TableID, file.Rows, file.Size)
 	return e.update(ctx, "ducklake_table_stats", counted, map[string]string{
 		"record_count":    fmt.Sprint("record_count - ", file.Rows),
@@ -94,11 +98,11 @@ func (f RemoveInlinedDeletes) apply(ctx context.Context, e *editor) error {
 	return e.delete(ctx, e.format.Inlined.DeleteTable(f.TableID), where)
 }
 
-// CorrectSizes stores those of the two that are set.
+// CorrectSizes stores those that are set.
 type CorrectSizes struct {
-	File             catalog.File
-	IsDeleteFile     bool
-	Size, FooterSize catalog.Optional
+	File                        catalog.File
+	IsDeleteFile                bool
+	Size, FooterSize, RowGroups catalog.Optional
 }
 
 func (f CorrectSizes) changes() []catalog.Change { return catalog.FilesMoved(f.File.TableID) }
@@ -110,6 +114,9 @@ func (f CorrectSizes) apply(ctx context.Context, e *editor) error {
 	}
 	if f.FooterSize.Valid {
 		set["footer_size"] = fmt.Sprint(f.FooterSize.V)
+	}
+	if f.RowGroups.Valid {
+		set["row_group_count"] = fmt.Sprint(f.RowGroups.V)
 	}
 	if f.IsDeleteFile {
 		return e.update(ctx, "ducklake_delete_file", fmt.Sprint("delete_file_id = ", f.File.ID), set)

@@ -23,13 +23,22 @@ func (f WidenBounds) apply(ctx context.Context, e *editor) error {
 	where := fmt.Sprintf("table_id = %d AND column_id = %d", f.TableID, bounds.ColumnID)
 	// The next insert would take a row with an unknown bound for that of an empty table, so that row goes.
 	if catalog.StorableBound(bounds.Min) != bounds.Min || catalog.StorableBound(bounds.Max) != bounds.Max {
-		return e.delete(ctx, table, where)
+		return ForgetBounds{f.TableID, bounds.ColumnID}.apply(ctx, e)
 	}
 	set := setBounds(bounds)
 	if bounds.Nulls.V > 0 {
 		set["contains_null"] = "true"
 	}
 	return e.update(ctx, table, where, set)
+}
+
+// ForgetBounds makes those of a table's column unknown.
+type ForgetBounds struct{ TableID, ColumnID int64 }
+
+func (f ForgetBounds) changes() []catalog.Change { return catalog.FilesMoved(f.TableID) }
+
+func (f ForgetBounds) apply(ctx context.Context, e *editor) error {
+	return e.delete(ctx, "ducklake_table_column_stats", fmt.Sprintf("table_id = %d AND column_id = %d", f.TableID, f.ColumnID))
 }
 
 // CorrectStatistics gives some of a data file's columns these bounds and counts.
@@ -54,7 +63,11 @@ func (f CorrectStatistics) apply(ctx context.Context, e *editor) error {
 }
 
 func setBounds(stats catalog.ColumnStats) map[string]string {
-	set := map[string]string{"min_value": boundLiteral(stats.Min), "max_value": boundLiteral(stats.Max)}
+	stats = stats.Storable()
+	set := map[string]string{
+		"min_value": boundLiteral(stats.Min), "min_is_exact": flagLiteral(stats.MinExact),
+		"max_value": boundLiteral(stats.Max), "max_is_exact": flagLiteral(stats.MaxExact),
+	}
 	if stats.HasNaN.Bool {
 		set["contains_nan"] = "true"
 	}
@@ -62,10 +75,17 @@ func setBounds(stats catalog.ColumnStats) map[string]string {
 }
 
 func boundLiteral(bound sql.NullString) string {
-	if !catalog.StorableBound(bound).Valid {
+	if !bound.Valid {
 		return "NULL"
 	}
 	return engine.Literal(bound.String)
+}
+
+func flagLiteral(flag sql.NullBool) string {
+	if !flag.Valid {
+		return "NULL"
+	}
+	return fmt.Sprint(flag.Bool)
 }
 
 func countLiteral(count catalog.Optional) string {

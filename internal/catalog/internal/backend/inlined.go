@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -22,6 +23,16 @@ func StoreInlined(l Location, column, sqlType string) (storedType, stored string
 	return dialectOf(l).storeInlined(engine.Ident(column), sqlType)
 }
 
+// StoreVariant is [StoreInlined] for a format in which databases other than DuckDB hold a VARIANT as Parquet encodes it.
+func StoreVariant(l Location, column string) (storedType, stored string) {
+	if l.InlinesAsDuckDB() || !l.TakesColumn(column) {
+		return StoreInlined(l, column, "VARIANT")
+	}
+	value := engine.Ident(column)
+	encoded := "CAST(variant_to_parquet_variant(" + value + ") AS STRUCT(metadata BLOB, value BLOB))"
+	return "BLOB", fmt.Sprintf("if(%s IS NULL, NULL, (%s).metadata || (%[2]s).value)", value, encoded)
+}
+
 func (duckDB) readInlined(value, _ string) string { return value }
 
 func (sqlite) readInlined(value, sqlType string) string { return castInlined(value, sqlType) }
@@ -37,6 +48,9 @@ func (postgres) readInlined(value, sqlType string) string {
 }
 
 func castInlined(value, sqlType string) string {
+	if sqlType == "VARIANT" { // see [StoreVariant]
+		return "variant_bytes_to_variant(" + value + ")"
+	}
 	if strings.HasPrefix(sqlType, "STRUCT(") && !strings.HasSuffix(sqlType, "]") {
 		// The extension stores a struct's times and UUIDs as the SQL that would make them, and cannot read that back.
 		value = "regexp_replace(" + value + `, 'CAST\((''[^'']+'') AS [A-Z_ ]+\)', '\1', 'g')`

@@ -21,6 +21,8 @@ type Format struct {
 	// Transforms are those of partition keys, without their arguments.
 	Transforms []string
 	Inlined    Inlined
+	// PuffinContainers means that a delete file may hold a deletion vector for each of several snapshots.
+	PuffinContainers bool
 	// Added is what Tables has beyond those of [Created]. Their order counts, since the extension inserts by position.
 	Added []Column
 }
@@ -86,6 +88,14 @@ func (f *Format) Has(table, column string) bool { return slices.Contains(f.Table
 func (f *Format) Lacks(table string) []string {
 	newest := known[len(known)-1]
 	return slices.DeleteFunc(slices.Clone(newest.Tables[table]), func(column string) bool { return f.Has(table, column) })
+}
+
+// Fit removes [Format.Lacks] from the assignments of an update.
+func (f *Format) Fit(table string, set map[string]string) map[string]string {
+	for _, column := range f.Lacks(table) {
+		delete(set, column)
+	}
+	return set
 }
 
 // Column is SQL for a column that may be one of [Format.Lacks], and is NULL then.

@@ -16,10 +16,11 @@ var v1_1 = Format{
 		ReservedPrefix: "_ducklake_",
 		VariantAsBytes: true,
 	},
-	Changes:    v1_0.Changes,
-	Transforms: slices.Concat(v1_0.Transforms, strings.Fields(`epoch_year epoch_month epoch_day epoch_hour`)),
-	Added:      addedIn1_1,
-	Tables:     withAdded(v1_0.Tables, addedIn1_1),
+	Changes:          v1_0.Changes,
+	Transforms:       slices.Concat(v1_0.Transforms, strings.Fields(`epoch_year epoch_month epoch_day epoch_hour`)),
+	PuffinContainers: true,
+	Added:            addedIn1_1,
+	Tables:           withAdded(v1_0.Tables, addedIn1_1),
 }
 
 var addedIn1_1 = []Column{

@@ -24,6 +24,9 @@ const UndoneDeletes = "had deletes that were taken back"
 
 // Compact plans the compaction of a table's present files. It may be given only those that can be candidates.
 func Compact(t *Table, files []catalog.FileState, policy catalog.CompactionPolicy) Tasks {
+	if err := catalog.CheckTypes(t.Columns); err != nil {
+		return Tasks{Table: t, Reasons: []string{err.Error()}}
+	}
 	p := newCompactPlanner(t, policy)
 	p.group(files)
 	plan := Tasks{Table: t}

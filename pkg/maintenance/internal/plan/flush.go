@@ -16,6 +16,9 @@ const MostVersions = 8
 // FlushTable plans the flush of a table's inlined rows, and of the deletes of some of its files.
 func FlushTable(t *Table, inlined []catalog.InlinedRows, files []catalog.FileState) Tasks {
 	plan := Tasks{Table: t}
+	if err := catalog.CheckTypes(t.Columns); err != nil {
+		return Tasks{Table: t, Reasons: []string{err.Error()}}
+	}
 	var flush Flush
 	var skipped int64
 	for _, rows := range inlined {
