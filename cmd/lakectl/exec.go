@@ -5,7 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/ui"
+	"github.com/lakectl/lakectl/internal/usersql"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
@@ -23,11 +25,7 @@ COMMIT. The script stops at the first failure.`,
   lakectl exec -f nightly.sql --single-transaction --author nightly-job`,
 		Args: argsBetween(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			sql, err := a.readSQL(cmd, args, file)
-			if err != nil {
-				return err
-			}
-			lake, err := a.open(cmd, true)
+			lake, sql, err := a.openForSQL(cmd, args, file)
 			if err != nil {
 				return err
 			}
@@ -50,6 +48,38 @@ COMMIT. The script stops at the first failure.`,
 	a.addCommitFlags(cmd, &options.Message)
 	cmd.Flags().BoolVarP(&options.SingleTransaction, "single-transaction", "1", false, "commit all statements as one snapshot, or none")
 	return cmd
+}
+
+// openForSQL refuses a lake that takes no SQL before it waits for any. A catalog that only
+// one process can open is the exception, since the command that gives the SQL may be using it.
+func (a *app) openForSQL(cmd *cobra.Command, args []string, file string) (lake *ducklake.Lake, sql string, err error) {
+	read, err := a.sqlReader(cmd, args, file)
+	if err != nil {
+		return nil, "", err
+	}
+	if a.catalogIsShared() {
+		if lake, err = a.open(cmd, true); err != nil {
+			return nil, "", err
+		}
+		if err := usersql.CheckExec(lake); err != nil {
+			return nil, "", err
+		}
+	}
+	if sql, err = read(); err != nil || lake != nil {
+		return lake, sql, err
+	}
+	lake, err = a.open(cmd, true)
+	return lake, sql, err
+}
+
+// catalogIsShared leaves it to opening the lake to say what is wrong with the settings.
+func (a *app) catalogIsShared() bool {
+	text, options, err := a.lakeOptions()
+	if err != nil {
+		return false
+	}
+	location, err := catalog.ParseLocation(text, options.MetadataSchema)
+	return err == nil && location.MayHaveOtherWriters()
 }
 
 func writeExec(t *ui.Text, result *ducklake.ExecResult, failure error) {

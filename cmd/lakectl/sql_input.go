@@ -20,26 +20,37 @@ func addSQLFile(cmd *cobra.Command, file *string) {
 	cmd.Flags().StringVarP(file, "file", "f", "", "read the SQL from `FILE`, or with - from standard input")
 }
 
-// readSQL takes the SQL from the argument, the file, or standard input when that is asked for or is not a terminal.
-func (a *app) readSQL(cmd *cobra.Command, args []string, file string) (string, error) {
-	input := a.stdin
+// sqlReader returns what takes the SQL from the argument, the file, or standard input when that is asked for or is not a terminal.
+func (a *app) sqlReader(cmd *cobra.Command, args []string, file string) (func() (string, error), error) {
 	stdin, _ := a.stdin.(*os.File)
 	switch {
 	case len(args) > 0 && file != "":
-		return "", problem.Usage("the SQL is given both as an argument and with --file").Hint("give only one")
+		return nil, problem.Usage("the SQL is given both as an argument and with --file").Hint("give only one")
 	case len(args) > 0 && args[0] != "-":
-		return args[0], nil
+		return func() (string, error) { return args[0], nil }, nil
 	case file != "" && file != "-":
-		opened, err := os.Open(file)
-		if err != nil {
-			return "", problem.New("cannot read the SQL: %v", err).Hint("check the path given to --file").Because(err)
-		}
-		defer opened.Close()
-		input = opened
+		return func() (string, error) { return readScriptFile(cmd.Context(), file) }, nil
 	case len(args) == 0 && file == "" && stdin != nil && term.IsTerminal(int(stdin.Fd())):
-		return "", problem.Usage("there is no SQL to run").Hint("usage: %s", cmd.UseLine())
+		return nil, problem.Usage("there is no SQL to run").Hint("usage: %s", cmd.UseLine())
 	}
-	return readScript(cmd.Context(), input)
+	return func() (string, error) { return readScript(cmd.Context(), a.stdin) }, nil
+}
+
+func (a *app) readSQL(cmd *cobra.Command, args []string, file string) (string, error) {
+	read, err := a.sqlReader(cmd, args, file)
+	if err != nil {
+		return "", err
+	}
+	return read()
+}
+
+func readScriptFile(ctx context.Context, path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", problem.New("cannot read the SQL: %v", err).Hint("check the path given to --file").Because(err)
+	}
+	defer file.Close()
+	return readScript(ctx, file)
 }
 
 func readScript(ctx context.Context, input io.Reader) (string, error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/remedy"
+	"github.com/lakectl/lakectl/internal/sqltext"
 )
 
 // What the DuckLake extension calls its own things. The connections here are those to the attached lake.
@@ -78,4 +79,18 @@ func LastCommitted(ctx context.Context, lake *engine.Conn) (id Optional, err err
 // PinSnapshot makes the open transaction choose now the snapshot that it reads, and not at its first use of a table.
 func PinSnapshot(ctx context.Context, lake *engine.Conn) error {
 	return lake.Exec(ctx, "FROM ducklake_current_snapshot('"+LakeName+"')")
+}
+
+// InLake fills in the placeholder by which a view's SQL names its own lake.
+func InLake(sql string) string {
+	var b strings.Builder
+	s := sqltext.Parse(sql)
+	end := 0
+	for i, token := range s.Tokens {
+		if s.Matches(i, "{", OwnLakePlaceholder, "}", ".") {
+			b.WriteString(sql[end:token.Start] + LakeName)
+			end = s.At(i + 2).End
+		}
+	}
+	return b.String() + sql[end:]
 }

@@ -7,22 +7,8 @@ import (
 	"github.com/lakectl/lakectl/internal/sqltext"
 )
 
-// InLake fills in the placeholder by which a view's SQL names its own lake.
-func InLake(sql string) string {
-	var b strings.Builder
-	s := sqltext.Parse(sql)
-	end := 0
-	for i, token := range s.Tokens {
-		if s.Matches(i, "{", catalog.OwnLakePlaceholder, "}", ".") {
-			b.WriteString(sql[end:token.Start] + catalog.LakeName)
-			end = s.At(i + 2).End
-		}
-	}
-	return b.String() + sql[end:]
-}
-
 // StoredView is SQL that the extension stores with the same meaning as a view's stored SQL.
-func StoredView(sql string) string { return InLake(capitalise(sql, true)) }
+func StoredView(sql string) string { return catalog.InLake(capitalise(sql, true)) }
 
 // PortableView is a user's view in a form that works under whatever name the lake is attached.
 func PortableView(sql string) string {

@@ -12,6 +12,7 @@ import (
 	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/tablename"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
@@ -35,6 +36,9 @@ func PlanRestore(ctx context.Context, lake *ducklake.Lake, r Restore) (*Plan, er
 		return nil, problem.Usage("a restore needs either tables or --all").Hint("for example: lakectl restore orders --to 42")
 	case r.As != "" && len(r.Tables) != 1:
 		return nil, problem.Usage("--as takes exactly one table").Hint("restore the others by themselves")
+	}
+	if err := session.Of(lake).Catalog.CheckExtension("a restore", ""); err != nil {
+		return nil, err
 	}
 	if _, err := lake.Resolve(ctx, fmt.Sprint(r.To)); err != nil {
 		return nil, err

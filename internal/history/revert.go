@@ -12,6 +12,7 @@ import (
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/tablename"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
@@ -35,6 +36,9 @@ type Conflict struct {
 // PlanRevert works out how to undo the row changes of one snapshot while keeping later work. If that
 // touched the same rows, it returns [ducklake.ErrConflict] together with the plan, whose Conflicts say which.
 func PlanRevert(ctx context.Context, lake *ducklake.Lake, id int64) (*Plan, error) {
+	if err := session.Of(lake).Catalog.CheckExtension("a revert", ""); err != nil {
+		return nil, err
+	}
 	commit, err := lake.Snapshot(ctx, fmt.Sprint(id))
 	if err != nil {
 		return nil, err

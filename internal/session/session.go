@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/twin"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/storage"
 )
@@ -33,6 +34,8 @@ type Session struct {
 	access *Access
 	// object is set if the catalog lives in a bucket or on a web server.
 	object *object
+	// twin is set if the lake was last attached as one.
+	twin   *twin.Twin
 	closed bool
 }
 
@@ -147,6 +150,7 @@ func (s *Session) Reach(ctx context.Context, paths ...string) error {
 
 // AttachLake returns a new connection for users' SQL, whose default database is
 // the lake. The caller closes it, and does so before asking for another mode.
+// A lake of a format that the extension cannot attach is read through a [twin.Twin], and refuses a mode that writes.
 func (s *Session) AttachLake(ctx context.Context, mode catalog.LakeMode) (*engine.Conn, error) {
 	// Imported files may lie in another store than the data path.
 	var stores []string
@@ -160,7 +164,7 @@ func (s *Session) AttachLake(ctx context.Context, mode catalog.LakeMode) (*engin
 	if err := s.Reach(ctx, stores...); err != nil {
 		return nil, err
 	}
-	if err := s.Catalog.AttachLake(ctx, mode); err != nil {
+	if err := s.attach(ctx, mode); err != nil {
 		return nil, err
 	}
 	conn, err := s.Engine.Connect(ctx)

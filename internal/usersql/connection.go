@@ -29,6 +29,9 @@ func connect(ctx context.Context, s *session.Session, mode catalog.LakeMode, sc 
 	if err := s.CheckDataPath(ctx, !mode.ReadOnly); err != nil {
 		return nil, err
 	}
+	if !mode.Writes() {
+		mode.Reads = &catalog.Reads{SQL: sc.texts()}
+	}
 	for i, statement := range sc.statements {
 		if err := s.Reach(ctx, remotePaths(statement, sc.argsOf(i))...); err != nil {
 			return nil, err

@@ -74,6 +74,9 @@ func (c *connection) explain(ctx context.Context, s sqltext.Statement, snapshot 
 	if !fromEngine || problem.HintOf(err) != "" {
 		return err
 	}
+	if refusal := c.session.Twin().Explain(err); refusal != nil {
+		return refusal
+	}
 	function := hiddenCall(err)
 	if function != "" {
 		return refuseMaintenance(function)

@@ -36,9 +36,17 @@ type Executed struct {
 	Snapshot *int64
 }
 
+// CheckExec refuses a lake on which [Exec] can run nothing.
+func CheckExec(lake session.Lake) error {
+	return session.Of(lake).Catalog.CheckExtension("SQL that changes the lake", "")
+}
+
 // Exec runs SQL that writes. It stops at the first failure, and then too returns what was committed, unless nothing has run.
 func Exec(ctx context.Context, lake session.Lake, sql string, options ExecOptions, args []any) (*ExecResult, error) {
 	s := session.Of(lake)
+	if err := CheckExec(lake); err != nil {
+		return nil, err
+	}
 	sc, err := parseScript(sql)
 	if err != nil {
 		return nil, err

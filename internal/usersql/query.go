@@ -72,6 +72,7 @@ func query(ctx context.Context, s *session.Session, sc *script, at *int64, read 
 	}
 	defer conn.Close()
 	for i, statement := range sc.statements {
+		statement = s.Twin().Translate(statement)
 		err := conn.runGuarded(ctx, statement, sc.argsOf(i), nil, func() error {
 			if i < sc.last() {
 				return conn.Exec(ctx, statement.Text)

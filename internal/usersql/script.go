@@ -29,6 +29,14 @@ func parseScript(sql string) (*script, error) {
 
 func (sc *script) last() int { return len(sc.statements) - 1 }
 
+func (sc *script) texts() []string {
+	texts := make([]string, len(sc.statements))
+	for i, statement := range sc.statements {
+		texts[i] = statement.Text
+	}
+	return texts
+}
+
 // argsOf returns the values for the statement at a position.
 func (sc *script) argsOf(statement int) []any {
 	if statement != sc.last() {

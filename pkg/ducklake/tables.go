@@ -27,6 +27,7 @@ type Table struct {
 	InlinedRows int64  `json:"inlined_rows"`
 	Comment     string `json:"comment"`
 
+	id        int64
 	needsScan bool
 }
 
@@ -92,7 +93,7 @@ func measure(ctx context.Context, tx *catalog.Tx, history *definition.History, t
 		measured[i] = Table{
 			Schema: dotted(table.Schema), SchemaPath: table.Schema.Parts(), Name: table.Name,
 			Type: "table", Comment: history.Comment(table.ID, snapshot),
-			Rows: t.Rows(), Files: t.Files, Bytes: t.Bytes, InlinedRows: t.InlinedRows, needsScan: t.Inexact,
+			Rows: t.Rows(), Files: t.Files, Bytes: t.Bytes, InlinedRows: t.InlinedRows, id: table.ID, needsScan: t.Inexact,
 		}
 	}
 	return measured, err
@@ -100,7 +101,13 @@ func measure(ctx context.Context, tx *catalog.Tx, history *definition.History, t
 
 // countByScan counts the rows that the catalog cannot: those of a past snapshot in files that also hold later ones.
 func (l *Lake) countByScan(ctx context.Context, tables []Table, snapshot int64) error {
-	if !slices.ContainsFunc(tables, func(t Table) bool { return t.needsScan }) {
+	reads := &catalog.Reads{Counts: true}
+	for _, t := range tables {
+		if t.needsScan {
+			reads.Tables = append(reads.Tables, t.id)
+		}
+	}
+	if len(reads.Tables) == 0 {
 		return nil
 	}
 	s := session.Of(l)
@@ -110,7 +117,7 @@ func (l *Lake) countByScan(ctx context.Context, tables []Table, snapshot int64) 
 	if err := s.CheckDataPath(ctx, false); err != nil {
 		return err
 	}
-	conn, err := s.AttachLake(ctx, catalog.LakeMode{At: catalog.Some(snapshot)})
+	conn, err := s.AttachLake(ctx, catalog.LakeMode{At: catalog.Some(snapshot), Reads: reads})
 	if err != nil {
 		return err
 	}

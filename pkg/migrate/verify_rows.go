@@ -138,7 +138,7 @@ func (j *tableJob) digestSource(ctx context.Context) (rowDigest, error) {
 }
 
 func (j *tableJob) digestTable(ctx context.Context) (rowDigest, error) {
-	conn, err := j.session.AttachLake(ctx, catalog.LakeMode{})
+	conn, err := j.session.AttachLake(ctx, catalog.LakeMode{Reads: &catalog.Reads{Tables: []int64{j.table.ID}}})
 	if err != nil {
 		return rowDigest{}, err
 	}

@@ -68,7 +68,8 @@ func (x *exporter) deletedFrom(f *exportFile) string {
 func (x *exporter) copy(ctx context.Context, f *exportFile) (path string, err error) {
 	conn, inlined := x.session.Conn(), f.source.Path == ""
 	if inlined {
-		if conn, err = x.session.AttachLake(ctx, catalog.LakeMode{}); err != nil {
+		mode := catalog.LakeMode{Reads: &catalog.Reads{Tables: []int64{x.table.ID}}}
+		if conn, err = x.session.AttachLake(ctx, mode); err != nil {
 			return "", err
 		}
 		defer conn.Close()

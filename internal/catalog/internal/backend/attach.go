@@ -22,6 +22,7 @@ var ConnectTimeout = 30 * time.Second
 type lakeAttach struct {
 	readOnly bool
 	options  string
+	twin     bool
 }
 
 // AttachLake attaches the lake as [LakeName] through the extension, with these options of ATTACH.
@@ -121,12 +122,14 @@ func (db *DB) use(ctx context.Context) error {
 	return db.conn.Exec(ctx, "USE "+engine.Ident(Database, db.Location.Schema))
 }
 
+const detachLake = "DETACH DATABASE IF EXISTS " + LakeName + "; DETACH DATABASE IF EXISTS " + TwinDatabase
+
 // detach comes before every attach, since one process cannot attach a DuckDB file twice.
 func (db *DB) detach(ctx context.Context) error {
 	db.lake = nil
 	db.known = map[string]bool{}
 	db.listed = nil
-	return db.conn.Exec(ctx, "USE memory; DETACH DATABASE IF EXISTS "+LakeName+"; DETACH DATABASE IF EXISTS "+Database)
+	return db.conn.Exec(ctx, "USE memory; "+detachLake+"; DETACH DATABASE IF EXISTS "+Database)
 }
 
 func attachStatement(target, name string, options []string) string {
