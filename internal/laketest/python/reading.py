@@ -26,7 +26,8 @@ def countable(kind: Any) -> Any:
 
 
 def values(column: Any) -> list[Any]:
-    return list(column.cast(countable(column.type)).to_pylist())
+    kind = countable(column.type)
+    return list((column if kind == column.type else column.cast(kind)).to_pylist())  # pyarrow's cast garbles a list of nulls
 
 
 def lines(rows: Any) -> list[str]:

@@ -1,6 +1,7 @@
 """Runs the tests' code against lakes. Each line of input is a request, and each line of output its answer."""
 
 import contextlib
+import gc
 import io
 import json
 import sys
@@ -35,6 +36,7 @@ def run(url: str, data_path: str, settings: dict[str, Any], code: str) -> None:
 
 
 def main() -> None:
+    gc.freeze()  # or each full collection walks all that was imported
     for line in sys.stdin:
         output, error = io.StringIO(), ""
         try:
