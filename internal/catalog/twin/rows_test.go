@@ -205,3 +205,12 @@ func TestAMigratedLakeReadsAsBefore(t *testing.T) {
 		}
 	})
 }
+
+func TestInlinedVariants(t *testing.T) {
+	t.Parallel()
+	py := newPyLake(t, laketest.KindSQLite)
+	py.Run(`
+		create("main.t", id="int64", v="variant")
+		append("main.t", id=[1, 2, 3], v=[variant(7), variant("seven"), None], inline=True)`)
+	open(t, py.Place).expect("SELECT id, v::VARCHAR FROM t ORDER BY id", "1|7; 2|seven; 3|NULL")
+}

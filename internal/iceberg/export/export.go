@@ -91,7 +91,7 @@ func Plan(ctx context.Context, lake *ducklake.Lake, options Options) (ducklake.P
 	}
 	for _, table := range tables {
 		x := &exporter{plan: p, table: table, to: to}
-		x.report = Table{Name: table.String(), Location: locationOf(to, table.Schema.With(table.Name)...)}
+		x.report = Table{Name: table.String(), Location: locationOf(to, table.Schema, table.Name)}
 		p.tables = append(p.tables, x)
 		err := x.prepare(ctx)
 		if ctx.Err() != nil {
@@ -128,8 +128,9 @@ func (p *plan) findTables(ctx context.Context, tx *catalog.Tx) ([]catalog.Table,
 }
 
 // locationOf escapes only what could lead out of the folder or be misread in a URL.
-func locationOf(to string, names ...string) string {
-	for _, name := range names {
+// A nested schema gets one folder, a__b, since a/b may be that of a table.
+func locationOf(to string, schema catalog.SchemaPath, table string) string {
+	for _, name := range []string{strings.Join(schema.Parts(), "__"), table} {
 		if strings.ContainsAny(name, `/\?#%:*[`) || strings.HasPrefix(name, ".") {
 			name = strings.NewReplacer(".", "_2E", "%", "_").Replace(url.QueryEscape(name))
 		}

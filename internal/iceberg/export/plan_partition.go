@@ -25,17 +25,40 @@ func (x *exporter) convertPartitioning() {
 			continue
 		}
 		column, transform := x.stored[at], strings.NewReplacer("(", "[", ")", "]").Replace(key.Transform)
-		run := calendarRun(keys, column.ID)
-		switch part := slices.Index(metadata.CalendarParts, transform); {
-		case part >= 0 && part < run-1:
-		case part >= 0 && part == run-1 && (transform != "hour" || column.Type != "date"),
-			transform == "identity" && keepsIdentity(column),
+		unit, finest := timeUnit(keys, key), finestTimeUnit(keys, column)
+		switch {
+		case unit >= 0 && unit < finest: // Iceberg takes one unit for a column, and the finest tells the others
+		case unit >= 0 && unit == finest:
+			x.addField(column, metadata.CalendarParts[unit])
+		case transform == "identity" && keepsIdentity(column),
 			strings.HasPrefix(transform, "bucket") && slices.Contains(metadata.SameBuckets, x.columns[at].Type):
 			x.addField(column, transform)
 		default:
 			x.note("partitioning by %s(%s) is dropped; statistics still prune", key.Transform, column.Name)
 		}
 	}
+}
+
+// timeUnit returns the position in [metadata.CalendarParts] of the Iceberg transform that a key amounts to, or -1.
+func timeUnit(keys []catalog.PartitionKey, key catalog.PartitionKey) int {
+	name, sinceEpoch := strings.CutPrefix(key.Transform, "epoch_")
+	unit := slices.Index(metadata.CalendarParts, name)
+	if !sinceEpoch && unit >= calendarRun(keys, key.ColumnID) {
+		return -1
+	}
+	return unit
+}
+
+// finestTimeUnit is the highest [timeUnit] of a column's keys. A date has no hours.
+func finestTimeUnit(keys []catalog.PartitionKey, column catalog.Column) int {
+	finest := -1
+	for _, key := range keys {
+		hourOfDate := column.Type == "date" && strings.HasSuffix(key.Transform, "hour")
+		if key.ColumnID == column.ID && !hourOfDate {
+			finest = max(finest, timeUnit(keys, key))
+		}
+	}
+	return finest
 }
 
 // calendarRun returns how many of the calendar's parts, from the year on, a column is partitioned by.

@@ -20,7 +20,7 @@ var (
 	// widerTypes hold every value of the types that Iceberg lacks.
 	widerTypes = map[string]string{
 		"int8": "int32", "int16": "int32", "uint8": "int32", "uint16": "int32", "uint32": "int64", "uint64": "decimal(20,0)",
-		"timestamp_s": "timestamp", "timestamp_ms": "timestamp", "timestamp_us": "timestamp", "json": "varchar",
+		"timestamp_s": "timestamp", "timestamp_ms": "timestamp", "timestamp_us": "timestamp", "json": "varchar", "null": "int32",
 	}
 	icebergTypes = map[string]ice.Type{
 		"boolean": ice.PrimitiveTypes.Bool, "int32": ice.PrimitiveTypes.Int32, "int64": ice.PrimitiveTypes.Int64,

@@ -148,7 +148,7 @@ func (x *exporter) findNamesakes(ctx context.Context, tx *catalog.Tx) error {
 	tables, err := tx.Tables().At(ctx, x.snapshot)
 	x.namesakes = nil
 	for _, t := range tables {
-		if t.ID != x.table.ID && locationOf(x.to, t.Schema.With(t.Name)...) == x.report.Location {
+		if t.ID != x.table.ID && locationOf(x.to, t.Schema, t.Name) == x.report.Location {
 			x.namesakes = append(x.namesakes, t.ID)
 		}
 	}

@@ -72,10 +72,12 @@ func (r registration) isOurs(location string, registered *metadata.Table) bool {
 }
 
 func (r registration) create(ctx context.Context) error {
-	err := r.catalog.CreateNamespace(ctx, r.namespace)
-	// A client that may not create namespaces may still register a table in one that exists.
-	if status := catalogs.StatusOf(err); err != nil && status != http.StatusConflict && status != http.StatusForbidden {
-		return err
+	for depth := range r.namespace { // some catalogs want a namespace's parent to exist
+		err := r.catalog.CreateNamespace(ctx, r.namespace[:depth+1])
+		// A client that may not create namespaces may still register a table in one that exists.
+		if status := catalogs.StatusOf(err); err != nil && status != http.StatusConflict && status != http.StatusForbidden {
+			return err
+		}
 	}
 	return r.catalog.Register(ctx, r.namespace, r.table.Name, r.report.Metadata, false)
 }

@@ -34,7 +34,7 @@ func PlanRelease(ctx context.Context, lake *ducklake.Lake, tables []string, to s
 		if err != nil {
 			return nil, err
 		}
-		endings = append(endings, engine.FoldName(locationOf("/", schema.With(name)...)))
+		endings = append(endings, engine.FoldName(locationOf("/", schema, name)))
 	}
 	wanted := func(location string) bool {
 		inFolder := to == "" || storage.Within(storage.Canonical(to), storage.Canonical(location))
