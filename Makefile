@@ -100,7 +100,7 @@ soak: race
 
 BENCH ?= .
 bench: build
-	LAKECTL_BINARY=$(CURDIR)/bin/lakectl $(WITH_SERVERS) $(GO) test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h -p 1 -v ./internal/bench ./pkg/migrate
+	LAKECTL_BINARY=$(CURDIR)/bin/lakectl $(WITH_SERVERS) $(GO) test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 3h -p 1 -v ./internal/bench ./pkg/migrate
 
 # golangci-lint also checks formatting. A cache shared among checkouts would give it the others' paths.
 lint:

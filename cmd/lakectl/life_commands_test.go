@@ -59,8 +59,9 @@ func (l *life) maintain(args ...string) bool {
 	if strings.Contains(r.out, "has other values in") && !doubted {
 		l.Fatalf("it doubts a file that check finds sound: %s", r)
 	}
+	l.check(byMaintenance) // before the plain DuckDB's turn drops what format 1.1 says of the new files
 	l.catchUp(unchanged)
-	l.verify(byMaintenance)
+	l.verifyHistory()
 	return true
 }
 

@@ -145,7 +145,7 @@ func (l *life) deltaSource(dir string) (string, []string) {
 
 // expectCopy attaches another catalog, and holds the tables of its newest snapshot against a state of the lake.
 func (l *life) expectCopy(catalog string, want state, first string) {
-	l.plain().Exec("ATTACH " + laketest.Quote("ducklake:"+catalog) + " AS copy" + first)
+	l.plain().Exec("ATTACH " + laketest.Quote("ducklake:"+l.attachable(catalog)) + " AS copy" + first)
 	for _, name := range want.names() {
 		got, err := l.readRows("copy.main." + ident(name))
 		l.must(err)

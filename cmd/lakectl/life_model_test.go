@@ -43,6 +43,9 @@ type life struct {
 	encrypted bool
 	judge     *laketest.DuckDB
 	attached  bool
+	format    string
+	// spell is set while the lake has format 1.1.
+	spell *laketest.Spell
 
 	snapshots map[int64]state
 	nextID    int
@@ -62,7 +65,8 @@ func newLife(h trial, done *tally, faults bool) *life {
 		l.place = l.place.OnS3(h)
 	}
 	l.encrypted = l.oneIn(8)
-	l.Logf("a %s catalog, data in %s, encrypted: %v", l.place.Kind, l.place.DataPath, l.encrypted)
+	l.format = l.drawFormat()
+	l.Logf("format %s in a %s catalog, data in %s, encrypted: %v", l.format, l.place.Kind, l.place.DataPath, l.encrypted)
 	create := []string{"init", "--no-config", "--data-path", l.place.DataPath}
 	if l.encrypted {
 		create = append(create, "--encrypted")
@@ -94,6 +98,7 @@ func (l *life) plain() *laketest.DuckDB {
 	if l.attached {
 		return l.judge
 	}
+	l.toFormat10()
 	target, options := l.place.Catalog, ""
 	switch l.place.Kind {
 	case laketest.KindSQLite:

@@ -31,6 +31,7 @@ type result struct {
 func (r result) String() string { return fmt.Sprintf("exit %d\n%s\n%s", r.code, r.out, r.err) }
 
 func (l *life) arguments(args []string) []string {
+	l.formatFor(args[0])
 	if l.place.Kind == laketest.KindDuckDB {
 		l.detach()
 	}

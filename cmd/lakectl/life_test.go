@@ -171,5 +171,5 @@ func (l *life) play() {
 		}
 	}
 	l.verifyCopies()
-	l.done.add("histories")
+	l.done.add("histories on format " + l.format)
 }

@@ -31,6 +31,10 @@ const distrustBounds = "SET disabled_optimizers = 'statistics_propagation'"
 // verify holds the lake against the model: every retained snapshot's rows, row ids and filters, the feed, and a deep check.
 func (l *life) verify(mayFind []string) {
 	l.check(mayFind)
+	l.verifyHistory()
+}
+
+func (l *life) verifyHistory() {
 	l.verifyTags()
 	asked := false
 	for _, snapshot := range slices.Backward(l.retained()) {

@@ -140,9 +140,13 @@ func stockAt(b *testing.B, endpoint string, place laketest.Place, statements ...
 
 // report gives a benchmark its figures, in place of the time that building its lakes took.
 func report(b *testing.B, ours, theirs cost) {
+	reportCosts(b, theirs.Wall.Seconds()/ours.Wall.Seconds(), map[string]cost{"lakectl": ours, "extension": theirs})
+}
+
+func reportCosts(b *testing.B, ratio float64, costs map[string]cost) {
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(theirs.Wall.Seconds()/ours.Wall.Seconds(), "ratio")
-	for name, spent := range map[string]cost{"lakectl": ours, "extension": theirs} {
+	b.ReportMetric(ratio, "ratio")
+	for name, spent := range costs {
 		b.ReportMetric(spent.Wall.Seconds(), name+"-s")
 		b.ReportMetric(spent.CPU.Seconds(), name+"-cpu-s")
 		b.ReportMetric(spent.PeakMB, name+"-MB")
@@ -156,9 +160,10 @@ func reportMedians(b *testing.B, pair func() (ours, theirs cost)) {
 	for i := range runs {
 		ours[i], theirs[i] = pair()
 	}
-	median := func(costs []cost) cost {
-		slices.SortFunc(costs, func(a, b cost) int { return cmp.Compare(a.Wall, b.Wall) })
-		return costs[runs/2]
-	}
 	report(b, median(ours[:]), median(theirs[:]))
+}
+
+func median(costs []cost) cost {
+	slices.SortFunc(costs, func(a, b cost) int { return cmp.Compare(a.Wall, b.Wall) })
+	return costs[len(costs)/2]
 }

@@ -47,6 +47,8 @@ type lake struct {
 	client *laketest.DuckDB
 	// ctx, if set, is the one that lakectl runs under.
 	ctx context.Context
+	// format11 gives the lake that format whenever lakectl has it open.
+	format11 bool
 }
 
 func newLake(t *testing.T, place laketest.Place, attach ...string) *lake {
@@ -107,8 +109,11 @@ func (l *lake) expectSnapshots(want string) {
 // with opens the lake in lakectl for the length of a call.
 func (l *lake) with(work func(*ducklake.Lake)) {
 	l.t.Helper()
-	if l.place.Kind == laketest.KindDuckDB {
+	if l.place.Kind == laketest.KindDuckDB || l.format11 {
 		l.detach()
+	}
+	if l.format11 {
+		defer laketest.BeginFormat11(l.t, l.place).End(l.place)
 	}
 	opened, err := ducklake.Open(l.t.Context(), l.place.Catalog, ducklake.Options{Writable: true})
 	must(l.t, err)

@@ -15,14 +15,15 @@ import (
 
 // TestTwins applies a random history to two lakes, maintains one at random
 // moments, and compares it with the other at every retained snapshot.
-// LAKECTL_SEED repeats one history.
+// LAKECTL_SEED repeats one history, on both formats.
 func TestTwins(t *testing.T) {
 	t.Parallel()
 	for i, kind := range laketest.Kinds {
 		if seed, err := strconv.ParseUint(os.Getenv("LAKECTL_SEED"), 10, 64); err == nil {
-			runTwins(t, kind, seed, soakCommits)
+			runTwins(t, kind, "1.0", seed, soakCommits)
+			runTwins(t, kind, "1.1", seed, soakCommits)
 		} else {
-			runTwins(t, kind, uint64(10+i), 20)
+			runTwins(t, kind, []string{"1.0", "1.1"}[i%2], uint64(10+i), 20)
 		}
 	}
 }
@@ -32,12 +33,13 @@ const soakCommits = 36
 func TestSoakTwins(t *testing.T) {
 	laketest.Soak(t)
 	for seed := range uint64(24) {
-		runTwins(t, laketest.Kinds[seed%3], 100+seed, soakCommits)
+		runTwins(t, laketest.Kinds[seed%3], "1.0", 100+seed, soakCommits)
+		runTwins(t, laketest.Kinds[seed%3], "1.1", 100+seed, soakCommits)
 	}
 }
 
-func runTwins(t *testing.T, kind string, seed uint64, commits int) {
-	t.Run(fmt.Sprint(kind, "/", seed), func(t *testing.T) {
+func runTwins(t *testing.T, kind, format string, seed uint64, commits int) {
+	t.Run(fmt.Sprint(kind, "/", format, "/", seed), func(t *testing.T) {
 		t.Parallel()
 		random := rand.New(rand.NewPCG(seed, 0))
 		var attach []string
@@ -48,6 +50,7 @@ func runTwins(t *testing.T, kind string, seed uint64, commits int) {
 			t: t, random: random, story: newStory(random),
 			kept: newLake(t, laketest.NewPlace(t, kind), attach...), untouched: newLake(t, laketest.NewPlace(t, laketest.KindDuckDB)),
 		}
+		w.kept.format11 = format == "1.1"
 		t.Cleanup(func() {
 			if t.Failed() {
 				t.Log("\n" + strings.Join(w.log, "\n"))
