@@ -11,6 +11,8 @@ type feature struct {
 	migrated bool
 	// wholeTour adds expiry, copies and moves to the default run.
 	wholeTour bool
+	// leftAlone is the reason that lakectl gives for neither rewriting nor publishing the table.
+	leftAlone string
 	// beyondItsMaintenance means that ducklakepy cannot write such a file.
 	beyondItsMaintenance bool
 	// The catalog's answers to queries after two rounds, after a flush and a compaction, and after an expiry.
@@ -144,7 +146,7 @@ var features = []feature{
 			table("main.t").delete(col("id") == ids[0])`,
 	},
 	{
-		name: "timestamptz_ns",
+		name: "timestamptz_ns", leftAlone: "timestamptz_ns",
 		setUp: `
 			create("main.t", id="int64", at="timestamptz_ns")`,
 		round: `

@@ -48,6 +48,9 @@ func playInPython(t *testing.T, version string, seed uint64, turns int) {
 		}
 		j := newJudged(t, laketest.PyKinds[(seed+1)%2], version, options...)
 		j.untouched = laketest.NewPyLake(t, laketest.NewPlace(t, laketest.KindSQLite), version)
+		if version == "1.0" {
+			j.findings = []string{"deletion_vectors"}
+		}
 		s := &pyStory{Rand: rand.New(rand.NewPCG(seed, 0)), old: version == "1.0"}
 		j.write(s.begin())
 		for range turns {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/lakectl/lakectl/internal/laketest"
@@ -38,7 +39,11 @@ func (f feature) tour(t *testing.T, kind string, whole bool) {
 		t.Parallel()
 		l := &toured{feature: f}
 		l.start(t, kind)
-		l.rewrite()
+		if f.leftAlone == "" {
+			l.rewrite()
+		} else {
+			l.leaveAlone()
+		}
 		l.goOn()
 		if whole {
 			l.prune()
@@ -97,6 +102,20 @@ func (l *toured) rewrite() {
 	l.expectAll(l.rewritten)
 }
 
+func (l *toured) leaveAlone() {
+	before := l.latest()
+	for _, command := range []string{"flush", "compact"} {
+		if said := l.lakectl(command); !strings.Contains(said, l.leftAlone) {
+			l.Fatalf("%s does not say why it leaves the table: %s", command, said)
+		}
+	}
+	l.findings = []string{"unread_table"}
+	l.verify()
+	if l.latest() != before {
+		l.Fatal("there is a new snapshot")
+	}
+}
+
 // goOn has ducklakepy write to and maintain what lakectl has left.
 func (l *toured) goOn() {
 	l.writeRound()
@@ -127,6 +146,12 @@ func (l *toured) prune() {
 func (l *toured) copyOut() {
 	l.writeRound()
 	site, place := l.py.Place.Dir+"/site", laketest.NewPlace(l.T, laketest.KindSQLite)
+	if l.leftAlone != "" {
+		if r := l.try("publish", site); r.code == 0 || !strings.Contains(r.err, l.leftAlone) {
+			l.Fatalf("publish does not refuse: %s", r)
+		}
+		return
+	}
 	l.lakectl("publish", site, "--include-keys")
 	l.lakectl("migrate", "catalog", "-c", site+"/lake.ducklake", "--to", place.Catalog)
 	place.DataPath = site + "/data/"
