@@ -17,12 +17,12 @@ import (
 
 // DuckDB 2.0 answers min and max from the bounds that a lake calls exact, and makes a table's bounds of its files'.
 
-// checkRowGroups holds the count that the catalog has against the file's footer, which an encrypted file hides.
+// checkRowGroups holds the count that the catalog has against the file's footer.
 func (c *checker) checkRowGroups(ctx context.Context, file *storedFile) error {
-	if !file.RowGroups.Valid || file.Key != "" || file.broken || file.changed() {
+	if !file.RowGroups.Valid || file.broken || file.changed() {
 		return nil
 	}
-	described, err := footer.Read(ctx, c.session.Storage, file.Path)
+	described, err := footer.ReadWithKey(ctx, c.session.Storage, file.Path, file.Key)
 	if errors.Is(err, footer.ErrDamaged) { // DuckDB has read the file, so it is Puffin, or beyond this reader's limits.
 		return nil
 	}

@@ -115,7 +115,7 @@ func (f *Files) WriteDeletes(ctx context.Context, to Target, data catalog.DataFi
 	file, stats, err := f.copy(ctx, to.withoutOptions(), "-delete.parquet", query, ids)
 	file.TableID, file.End = data.TableID, data.End
 	if err == nil && file.Rows > 0 {
-		snapshots := stats[engine.Ident(flatfile.SnapshotColumn)]
+		snapshots := stats.leaves[engine.Ident(flatfile.SnapshotColumn)]
 		file.Begin, file.PartialMax = snapshots.number("min").V, snapshots.number("max")
 	}
 	return catalog.DeleteFile{File: file, DataFileID: data.ID, Format: "parquet"}, err

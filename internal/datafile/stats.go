@@ -15,13 +15,18 @@ import (
 	"github.com/lakectl/lakectl/internal/footer"
 )
 
-// writtenStats is what COPY reports of each leaf column, by its quoted path.
-type writtenStats map[string]leafStats
+// writtenStats describes the columns of a file that DuckDB has written.
+type writtenStats struct {
+	// leaves is what COPY reports of each, by its quoted path.
+	leaves map[string]leafStats
+	// exactness is from the footer.
+	exactness map[int64]footer.Exactness
+}
 
 type leafStats map[string]string
 
-func parseStats(reported duckdb.OrderedMap) writtenStats {
-	stats := writtenStats{}
+func parseStats(reported duckdb.OrderedMap) map[string]leafStats {
+	stats := map[string]leafStats{}
 	leaves := reported.Values()
 	for i, path := range reported.Keys() {
 		figures, _ := leaves[i].(duckdb.OrderedMap)
@@ -36,22 +41,6 @@ func parseStats(reported duckdb.OrderedMap) writtenStats {
 	return stats
 }
 
-// addExactness notes, of each top-level column's bounds, whether the footer calls them exact.
-func (w writtenStats) addExactness(fields []footer.Field) {
-	for _, field := range fields {
-		leaf := w[engine.Ident(field.Name)]
-		if leaf == nil || field.Stats == nil {
-			continue
-		}
-		if exact := field.Stats.MinExact; exact.Valid && field.Stats.Min == leaf.text("min") {
-			leaf["min_is_exact"] = strconv.FormatBool(exact.Bool)
-		}
-		if exact := field.Stats.MaxExact; exact.Valid && field.Stats.Max == leaf.text("max") {
-			leaf["max_is_exact"] = strconv.FormatBool(exact.Bool)
-		}
-	}
-}
-
 // ofColumns leaves out VARIANT columns, whose statistics are those of their shredded fields.
 func (w writtenStats) ofColumns(columns []catalog.Column) []catalog.ColumnStats {
 	var all []catalog.ColumnStats
@@ -60,8 +49,8 @@ func (w writtenStats) ofColumns(columns []catalog.Column) []catalog.ColumnStats 
 		for i, child := range column.Children {
 			walk(child, path+"."+engine.Ident(fieldName(column, i)))
 		}
-		if leaf, ok := w[path]; ok {
-			all = append(all, leaf.of(column))
+		if leaf, ok := w.leaves[path]; ok {
+			all = append(all, leaf.of(column, w.exactness[column.ID]))
 		}
 	}
 	for _, column := range columns {
@@ -70,17 +59,18 @@ func (w writtenStats) ofColumns(columns []catalog.Column) []catalog.ColumnStats 
 	return all
 }
 
-func (l leafStats) of(column catalog.Column) catalog.ColumnStats {
+func (l leafStats) of(column catalog.Column, exact footer.Exactness) catalog.ColumnStats {
 	stats := catalog.ColumnStats{ColumnID: column.ID, Size: l.number("column_size_bytes"), Min: l.text("min"), Max: l.text("max")}
 	// Of an INTERVAL or a TIMETZ, DuckDB counts nothing.
 	if all, nulls := l.number("num_values"), l.number("null_count"); all.V > 0 && nulls.Valid && nulls.V <= all.V {
 		stats.Values, stats.Nulls = catalog.Some(all.V-nulls.V), nulls
 	}
-	stats.HasNaN = l.flag("has_nan")
+	nan := l.text("has_nan")
+	stats.HasNaN = sql.NullBool{Bool: nan.String == "true", Valid: nan.Valid}
 	stats.MinExact = sql.NullBool{Bool: true, Valid: stats.Min.Valid}
 	stats.MaxExact = sql.NullBool{Bool: true, Valid: stats.Max.Valid}
 	if mayBeCutShort(column.Type) {
-		stats.MinExact, stats.MaxExact = l.flag("min_is_exact"), l.flag("max_is_exact")
+		stats.MinExact, stats.MaxExact = exact.Min, exact.Max
 	}
 	switch strings.ToLower(column.Type) {
 	case "float32":
@@ -115,11 +105,6 @@ func (l leafStats) geometry() sql.NullString {
 func (l leafStats) text(name string) sql.NullString {
 	value, ok := l[name]
 	return sql.NullString{String: value, Valid: ok}
-}
-
-func (l leafStats) flag(name string) sql.NullBool {
-	value, ok := l[name]
-	return sql.NullBool{Bool: value == "true", Valid: ok}
 }
 
 func (l leafStats) number(name string) catalog.Optional {

@@ -108,7 +108,7 @@ func (f *Files) Write(ctx context.Context, to Target, content Content) (catalog.
 	to.unordered = to.unordered || content.Unordered
 	to.options = slices.Concat(to.options, f.optionsFor(to, content))
 	file, stats, err := f.copy(ctx, to, ".parquet", query, "{"+strings.Join(ids, ", ")+"}")
-	rowIDs, snapshots := stats[engine.Ident(flatfile.RowIDColumn)], stats[engine.Ident(flatfile.SnapshotColumn)]
+	rowIDs, snapshots := stats.leaves[engine.Ident(flatfile.RowIDColumn)], stats.leaves[engine.Ident(flatfile.SnapshotColumn)]
 	file.PartialMax = snapshots.number("max")
 	if err == nil && rowIDs.number("null_count").V+snapshots.number("null_count").V > 0 {
 		err = problem.New("some of the rows have no row id or snapshot").Hint("`lakectl check` says which files are affected")
@@ -177,7 +177,7 @@ func (f *Files) copy(ctx context.Context, to Target, suffix, query, ids string) 
 	var file catalog.File
 	var err error
 	if file.Path, err = f.newPath(ctx, to, suffix); err != nil {
-		return file, nil, err
+		return file, writtenStats{}, err
 	}
 	if to.Encrypted {
 		key := sha256.Sum256([]byte(cmp.Or(to.KeySeed, rand.Text()) + suffix))
@@ -197,31 +197,30 @@ func (f *Files) copy(ctx context.Context, to Target, suffix, query, ids string) 
 		err = write()
 	}
 	if err != nil {
-		return file, nil, err
+		return file, writtenStats{}, err
 	}
 	f.written[file.Path] = true
-	written := parseStats(stats)
-	if err := f.readEnd(ctx, &file, written); err != nil {
-		return file, nil, err
+	exactness, err := f.readEnd(ctx, &file)
+	if err != nil {
+		return file, writtenStats{}, err
 	}
-	return file, written, Sync(file.Path)
+	return file, writtenStats{parseStats(stats), exactness}, Sync(file.Path)
 }
 
-// readEnd gives a file its checksum, and takes from its footer what COPY does not report. That of an encrypted file stays unknown.
-func (f *Files) readEnd(ctx context.Context, file *catalog.File, stats writtenStats) (err error) {
+// readEnd gives a file its checksum, and takes from its footer what COPY does not report.
+func (f *Files) readEnd(ctx context.Context, file *catalog.File) (_ map[int64]footer.Exactness, err error) {
 	const trailerSize = 8
 	var tail []byte
 	file.Checksum, tail, err = checksumAndTail(ctx, f.store, file.Path, file.Size-file.FooterSize.V-trailerSize)
-	if err != nil || file.Key != "" {
-		return err
-	}
-	described, err := footer.Parse(tail[:max(len(tail)-trailerSize, 0)])
 	if err != nil {
-		return fmt.Errorf("read the footer of the new file %s: %w", file.Path, err)
+		return nil, err
+	}
+	described, err := footer.ParseWithKey(tail[:max(len(tail)-trailerSize, 0)], file.Key)
+	if err != nil {
+		return nil, fmt.Errorf("read the footer of the new file %s: %w", file.Path, err)
 	}
 	file.RowGroups = catalog.Some(described.RowGroups)
-	stats.addExactness(described.Fields)
-	return nil
+	return described.Exactness, nil
 }
 
 func (f *Files) newPath(ctx context.Context, to Target, suffix string) (string, error) {

@@ -32,7 +32,7 @@ type Field struct {
 // The values of parquet.thrift's Type, ConvertedType and FieldRepetitionType.
 const (
 	physicalBoolean, physicalInt32, physicalInt64, physicalInt96 = 0, 1, 2, 3
-	physicalFloat, physicalDouble                                = 4, 5
+	physicalFloat, physicalDouble, physicalBytes                 = 4, 5, 6
 
 	convertedMap, convertedKeyValue, convertedList, convertedDecimal = 1, 2, 3, 5
 	convertedTimeMillis, convertedTimestampMillis                    = 7, 9

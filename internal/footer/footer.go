@@ -31,10 +31,17 @@ type Footer struct {
 	Rows      int64
 	RowGroups int64
 	Fields    []Field
+	// Exactness is by field id, for the leaves of text or bytes at any depth.
+	Exactness map[int64]Exactness
 }
 
 // Read fetches a file's footer. The error is fs.ErrNotExist when there is no such file.
 func Read(ctx context.Context, store *storage.Client, path string) (*Footer, error) {
+	return ReadWithKey(ctx, store, path, "")
+}
+
+// ReadWithKey is [Read] for a lake's file; see [ParseWithKey].
+func ReadWithKey(ctx context.Context, store *storage.Client, path, key string) (*Footer, error) {
 	object, err := store.Stat(ctx, path)
 	if err != nil {
 		return nil, err
@@ -52,9 +59,9 @@ func Read(ctx context.Context, store *storage.Client, path string) (*Footer, err
 	trailer := tail[len(tail)-trailerSize:]
 	length := int64(binary.LittleEndian.Uint32(trailer))
 	switch {
-	case string(trailer[4:]) == "PARE":
+	case string(trailer[4:]) == "PARE" && key == "":
 		return nil, damaged("it is encrypted")
-	case string(trailer[4:]) != "PAR1":
+	case string(trailer[4:]) != "PAR1" && string(trailer[4:]) != "PARE":
 		return nil, damaged("it is cut short or of another format")
 	case length > min(object.Size-trailerSize, maxLength):
 		return nil, damaged(fmt.Sprintf("its footer claims %d bytes, more than the file or the limit of %d MiB", length, maxLength>>20))
@@ -63,7 +70,7 @@ func Read(ctx context.Context, store *storage.Client, path string) (*Footer, err
 			return nil, err
 		}
 	}
-	footer, err := Parse(tail[int64(len(tail))-trailerSize-length : len(tail)-trailerSize])
+	footer, err := ParseWithKey(tail[int64(len(tail))-trailerSize-length:len(tail)-trailerSize], key)
 	if err != nil {
 		return nil, damaged(err)
 	}
@@ -96,6 +103,8 @@ func Parse(encoded []byte) (*Footer, error) {
 		return nil, err
 	}
 	footer.Fields = tree.fields(root.children)
+	footer.Exactness = map[int64]Exactness{}
+	tree.exactness(root, footer.Exactness)
 	for _, property := range meta.Properties {
 		if property.Key == "geo" {
 			retypeGeometries(footer.Fields, property.Value)

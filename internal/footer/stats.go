@@ -89,10 +89,10 @@ func summarise(n node, columnType string, groups []rowGroup) *Stats {
 }
 
 func (o ordering) exactness(stated *bool) sql.NullBool {
-	if stated == nil {
-		return sql.NullBool{Bool: !o.cut, Valid: !o.cut}
+	if stated == nil && !o.cut {
+		return sql.NullBool{Bool: true, Valid: true}
 	}
-	return sql.NullBool{Bool: *stated, Valid: true}
+	return flag(stated)
 }
 
 // orderingOf reports false for the types whose bounds DuckLake does not prune on, or that are not reliable.
