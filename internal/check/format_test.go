@@ -2,6 +2,8 @@ package check_test
 
 import (
 	"bytes"
+	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -115,18 +117,21 @@ func TestAnUnknownPuffinBlobIsNotTakenForDamage(t *testing.T) {
 		must(t, err)
 		must(t, os.WriteFile(file, bytes.ReplaceAll(content, []byte("vector-v1"), []byte("vector-v2")), 0o600))
 	}
-	before := py.Query("SELECT path FROM ducklake_data_file")
+	const paths = "SELECT f.path, d.path FROM ducklake_data_file f JOIN ducklake_delete_file d USING (data_file_id)"
+	before := py.Query(paths)
 
 	lake := open(t, py.Place)
 	_, checking := check.Run(t.Context(), lake, check.Options{Deep: true, DropLostRows: true})
-	_, compacting := maintenance.Compact(t.Context(), lake, maintenance.Options{})
+	report, compacting := maintenance.Checkpoint(t.Context(), lake, maintenance.Options{})
 	must(t, lake.Close())
-	for _, err := range []error{checking, compacting} {
-		if err == nil || !strings.Contains(err.Error(), `does not know Puffin blobs of the type "deletion-vector-v2"`) {
-			t.Errorf("error = %v", err)
+	reported, err := json.Marshal(report)
+	must(t, err)
+	for _, said := range []string{fmt.Sprint(checking), string(reported)} {
+		if compacting == nil || !strings.Contains(said, "does not know Puffin blobs of the type") {
+			t.Errorf("error = %v, and it says %s", compacting, said)
 		}
 	}
-	if after := py.Query("SELECT path FROM ducklake_data_file"); after != before {
+	if after := py.Query(paths); after != before {
 		t.Errorf("the files were %s, and are %s", before, after)
 	}
 }

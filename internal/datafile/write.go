@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -34,6 +35,8 @@ type Target struct {
 	compression string
 	// unordered is set for an option that DuckDB refuses while it preserves insertion order.
 	unordered bool
+	// nulls are the fields of the type null.
+	nulls []int64
 	// sized means that an option sets the size of row groups.
 	sized bool
 }
@@ -89,7 +92,7 @@ type Content struct {
 // been left, and on success its sizes, key, statistics and PartialMax.
 func (f *Files) Write(ctx context.Context, to Target, content Content) (catalog.DataFile, error) {
 	var values, ids []string
-	for _, column := range stored(content.Columns) {
+	for _, column := range content.Columns {
 		values = append(values, Name(column)+" AS "+engine.Ident(column.Name))
 		ids = append(ids, engine.Literal(column.Name)+": "+fieldIDs(column))
 	}
@@ -106,6 +109,7 @@ func (f *Files) Write(ctx context.Context, to Target, content Content) (catalog.
 		return catalog.DataFile{}, err
 	}
 	to.unordered = to.unordered || content.Unordered
+	to.nulls = nullLeaves(content.Columns)
 	to.options = slices.Concat(to.options, f.optionsFor(to, content))
 	file, stats, err := f.copy(ctx, to, ".parquet", query, "{"+strings.Join(ids, ", ")+"}")
 	rowIDs, snapshots := stats.leaves[engine.Ident(flatfile.RowIDColumn)], stats.leaves[engine.Ident(flatfile.SnapshotColumn)]
@@ -114,16 +118,6 @@ func (f *Files) Write(ctx context.Context, to Target, content Content) (catalog.
 		err = problem.New("some of the rows have no row id or snapshot").Hint("`lakectl check` says which files are affected")
 	}
 	return catalog.DataFile{File: file, Stats: stats.ofColumns(content.Columns)}, err
-}
-
-// stored leaves out the columns of the type null, if there are others. DuckDB
-// would write them as integers, which not every reader can take for the type that they get later.
-func stored(columns []catalog.Column) []catalog.Column {
-	typed := slices.DeleteFunc(slices.Clone(columns), func(c catalog.Column) bool { return c.Type != c.TypeForExtension() })
-	if len(typed) == 0 {
-		return columns
-	}
-	return typed
 }
 
 // optionsFor returns the options of COPY that these rows call for.
@@ -185,16 +179,28 @@ func (f *Files) copy(ctx context.Context, to Target, suffix, query, ids string) 
 	}
 	const always = "FORMAT parquet, USE_TMP_FILE false, RETURN_STATS, GEOPARQUET_VERSION 'NONE'"
 	options := append([]string{always, "FIELD_IDS " + ids}, to.options...)
+	path := file.Path
+	if len(to.nulls) > 0 {
+		if path, err = f.localPath(file.Path); err != nil {
+			return file, writtenStats{}, err
+		}
+		if !storage.IsLocal(file.Path) {
+			defer os.Remove(path)
+		}
+	}
 	var stats duckdb.OrderedMap
 	write := func() error {
 		return f.conn.CopyStats(ctx, fmt.Sprintf("COPY (%s) TO %s (%s%s)",
-			query, engine.Literal(file.Path), strings.Join(options, ", "), keyOption(", ENCRYPTION_CONFIG ", file.Key)),
+			query, engine.Literal(path), strings.Join(options, ", "), keyOption(", ENCRYPTION_CONFIG ", file.Key)),
 			&file.Rows, &file.Size, &file.FooterSize, &stats)
 	}
 	if to.unordered {
 		err = f.conn.Unordered(ctx, write)
 	} else {
 		err = write()
+	}
+	if err == nil && len(to.nulls) > 0 {
+		err = f.retypeNulls(ctx, &file, path, to.nulls)
 	}
 	if err != nil {
 		return file, writtenStats{}, err
@@ -207,9 +213,11 @@ func (f *Files) copy(ctx context.Context, to Target, suffix, query, ids string) 
 	return file, writtenStats{parseStats(stats), exactness}, Sync(file.Path)
 }
 
+// trailerSize is that of what follows a Parquet file's footer: its length, and the magic.
+const trailerSize = 8
+
 // readEnd gives a file its checksum, and takes from its footer what COPY does not report.
 func (f *Files) readEnd(ctx context.Context, file *catalog.File) (_ map[int64]footer.Exactness, err error) {
-	const trailerSize = 8
 	var tail []byte
 	file.Checksum, tail, err = checksumAndTail(ctx, f.store, file.Path, file.Size-file.FooterSize.V-trailerSize)
 	if err != nil {

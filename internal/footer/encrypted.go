@@ -6,38 +6,57 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
+	"slices"
 )
 
 // ParseWithKey is [Parse] for the footer of a lake's file. The key is in base64, or "" if the file is not encrypted.
-// DuckLake encrypts with AES-GCM and, unlike Parquet's specification, authenticates nothing beside the footer itself.
 func ParseWithKey(encoded []byte, key string) (*Footer, error) {
+	_, plain, err := unseal(encoded, key)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(plain)
+}
+
+// envelope is what encrypts a footer, or the zero value. DuckLake uses AES-GCM and,
+// unlike Parquet's specification, authenticates nothing beside the footer itself.
+type envelope struct {
+	gcm cipher.AEAD
+	// names says which algorithm and key. It comes before the length of the rest.
+	names []byte
+}
+
+func unseal(encoded []byte, key string) (e envelope, plain []byte, err error) {
 	if key == "" {
-		return Parse(encoded)
+		return e, encoded, nil
 	}
 	secret, err := base64.StdEncoding.DecodeString(key)
 	if err != nil {
-		return nil, errors.New("its key is not base64")
+		return e, nil, errors.New("its key is not base64")
 	}
 	block, err := aes.NewCipher(secret)
 	if err != nil {
-		return nil, err
+		return e, nil, err
 	}
-	gcm, err := cipher.NewGCMWithRandomNonce(block)
-	if err != nil {
-		return nil, err
+	if e.gcm, err = cipher.NewGCMWithRandomNonce(block); err != nil {
+		return e, nil, err
 	}
-	// The names of the algorithm and the key come first, and then the length of the rest.
 	const lengthSize, longestNames = 4, 1024
 	for at := 0; at+lengthSize <= min(len(encoded), longestNames); at++ {
 		sealed := encoded[at+lengthSize:]
-		if int(binary.LittleEndian.Uint32(encoded[at:])) != len(sealed) {
-			continue
+		if int(binary.LittleEndian.Uint32(encoded[at:])) == len(sealed) {
+			e.names = encoded[:at]
+			plain, err = e.gcm.Open(nil, nil, sealed, nil)
+			return e, plain, err
 		}
-		plain, err := gcm.Open(nil, nil, sealed, nil)
-		if err != nil {
-			return nil, err
-		}
-		return Parse(plain)
 	}
-	return nil, errors.New("its footer is not encrypted as DuckLake does")
+	return e, nil, errors.New("its footer is not encrypted as DuckLake does")
+}
+
+func (e envelope) seal(plain []byte) []byte {
+	if e.gcm == nil {
+		return plain
+	}
+	sealed := e.gcm.Seal(nil, nil, plain, nil)
+	return slices.Concat(e.names, binary.LittleEndian.AppendUint32(nil, uint32(len(sealed))), sealed)
 }
