@@ -93,13 +93,12 @@ const (
 func TestTheStepsOfTheErrorMoveACatalogThatDuckDB2HasWritten(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		file, to                        string
+		file, format, to                string
 		isNew, leavesLog, liesInABucket bool
 	}{
-		"a new file":      {file: "lake.ducklake", to: laketest.KindPostgres, isNew: true},
-		"an old file":     {file: `it's a "$lake"!.ducklake`, to: laketest.KindSQLite},
-		"only the log":    {file: "my lake.ducklake", to: laketest.KindSQLite, leavesLog: true},
-		"one in a bucket": {file: "lake.ducklake", to: laketest.KindPostgres, liesInABucket: true},
+		"an old file":           {file: `it's a "$lake"!.ducklake`, format: "1.0", to: laketest.KindSQLite},
+		"only the log":          {file: "my lake.ducklake", format: "1.1", to: laketest.KindSQLite, leavesLog: true},
+		"a new one in a bucket": {file: "lake.ducklake", format: "1.1", to: laketest.KindPostgres, isNew: true, liesInABucket: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -119,6 +118,9 @@ func TestTheStepsOfTheErrorMoveACatalogThatDuckDB2HasWritten(t *testing.T) {
 			stock.Close()
 			if !c.liesInABucket {
 				shell.run(`lakectl cleanup -c "$1"`, file) // so that the catalog owns its data path
+			}
+			if c.format == "1.1" {
+				laketest.ToFormat11(t, place)
 			}
 			switch {
 			case c.isNew:
@@ -148,6 +150,10 @@ func TestTheStepsOfTheErrorMoveACatalogThatDuckDB2HasWritten(t *testing.T) {
 
 			if output, err := shell.try(`lakectl checkpoint -c "$1"`, file); err == nil || !strings.Contains(output, "superseded") {
 				t.Errorf("at the old location, a checkpoint ended with %v:\n%s", err, output)
+			}
+			if c.format == "1.1" {
+				shell.run(`lakectl flush -c "$1"`, moved.Catalog) // Format 1.0 has no inlined VARIANT there.
+				laketest.ToFormat10(t, moved)
 			}
 			stock = laketest.Stock(t, moved)
 			stock.Expect("SELECT commit_message FROM lake.snapshots() WHERE snapshot_id = 1", "by 2.0")
