@@ -15,7 +15,7 @@ import (
 
 // ScratchLake is a lake in memory, in which each table holds just some chosen files. The extension cannot be told to
 // scan only some of a real table's files, and this way its own reader still applies field ids, name
-// mappings, nested defaults and keys. Nothing is ever written through it.
+// mappings, nested defaults and keys. No file is ever written through it.
 type ScratchLake struct {
 	conn          *engine.Conn
 	name, catalog string

@@ -49,7 +49,7 @@ func NewPartitionerFor(partitioning catalog.Partitioning, columns, older []catal
 			value = fmt.Sprintf("((murmur3_32(%s) & 2147483647) %% %d)", source, buckets)
 			p.Buckets = true
 		case isEpoch && slices.Contains(calendarUnits, unit):
-			value = unitsSince1970(unit, column, source)
+			value = UnitsSince1970(unit, column, source)
 		case !slices.Contains(calendarUnits, transform):
 			return Partitioner{}, problem.New("the partition transform %q is unknown", key.Transform).Hint("install a newer lakectl")
 		}
@@ -61,8 +61,8 @@ func NewPartitionerFor(partitioning catalog.Partitioning, columns, older []catal
 
 var calendarUnits = []string{"year", "month", "day", "hour"}
 
-// unitsSince1970 is SQL for the whole units up to a date or a timestamp, in UTC and rounded down. It is NULL for an infinite one.
-func unitsSince1970(unit string, column catalog.Column, value string) string {
+// UnitsSince1970 is SQL for the whole units up to a date or a timestamp, in UTC and rounded down. It is NULL for an infinite one.
+func UnitsSince1970(unit string, column catalog.Column, value string) string {
 	moment := value
 	switch strings.ToLower(column.Type) {
 	case "timestamptz":

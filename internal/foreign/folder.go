@@ -12,9 +12,10 @@ import (
 
 // Folder is a table's folder, and the files in the subfolder that holds its metadata.
 type Folder struct {
-	Root         string // with a trailing slash
-	Schema, Name string
-	Files        []storage.Object
+	Root      string   // with a trailing slash
+	Namespace []string // the folders between the one that was searched and this
+	Name      string
+	Files     []storage.Object
 }
 
 // RootOf returns the table's folder, given a file in its subfolder sub.
@@ -50,10 +51,7 @@ func FindFolders(ctx context.Context, store *storage.Client, dir, sub string, ac
 				namespace = append(namespace, strings.TrimSuffix(level, ".db"))
 			}
 		}
-		folders = append(folders, Folder{Root: root, Schema: SchemaName(namespace), Name: path.Base(root), Files: files[root]})
+		folders = append(folders, Folder{Root: root, Namespace: namespace, Name: path.Base(root), Files: files[root]})
 	}
 	return folders, nil
 }
-
-// SchemaName flattens a namespace, since schemas do not nest.
-func SchemaName(namespace []string) string { return strings.Join(namespace, "_") }

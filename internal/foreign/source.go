@@ -14,9 +14,11 @@ import (
 
 // Found is a table that a source has found and not yet read.
 type Found struct {
-	Schema, Name string // what the lake calls it unless told otherwise; no Schema means the default one
-	Source       string // what the source calls it
-	Open         func(ctx context.Context) (Reader, error)
+	// Namespace, outermost first, and Name are what the lake calls it unless told otherwise. No Namespace means the default schema.
+	Namespace []string
+	Name      string
+	Source    string // what the source calls it
+	Open      func(ctx context.Context) (Reader, error)
 }
 
 // Env is what a source may use. It has no way to the lake's catalog.
@@ -80,6 +82,8 @@ type Request struct {
 	After *Position
 	// Resync accepts a history that no longer leads through After.
 	Resync bool
+	// Epochs says that a partition by time is to count units since 1970, and not be told by the parts of a date.
+	Epochs bool
 }
 
 // Position is the last version imported.

@@ -11,7 +11,7 @@ import (
 
 // recheck fails the tables that others have taken or changed since the plan.
 func (m *migration) recheck(ctx context.Context, tx *catalog.Tx) (*lakeView, error) {
-	view := &lakeView{folders: m.folders}
+	view := &lakeView{folders: m.planned.folders}
 	if err := view.readNames(ctx, tx); err != nil {
 		return nil, err
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/foreign"
-	"github.com/lakectl/lakectl/internal/storage"
 )
 
 // tableWriter adds one table's snapshots during one attempt to commit.
@@ -164,12 +163,7 @@ func (w *tableWriter) define(ctx context.Context, view *lakeView, to *catalog.De
 }
 
 func (w *tableWriter) createTable(ctx context.Context, view *lakeView, definition *catalog.Definition) (err error) {
-	key := w.table.Schema.Key()
-	schema, exists := view.schemas[key]
-	if !exists {
-		schema = w.c.Definitions().CreateSchema(nil, w.table.Schema.Flat(), storage.Parent(w.table.Dir))
-		view.schemas[key] = schema
-	}
+	schema := w.ensureSchema(w.c, view, w.table.Schema)
 	if w.editor, err = w.c.Definitions().CreateTable(ctx, schema, w.table.Name, w.table.Dir, definition); err != nil {
 		return err
 	}

@@ -17,7 +17,6 @@ import (
 
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
-	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
@@ -52,13 +51,15 @@ func PlanImport(ctx context.Context, lake *ducklake.Lake, source Source, options
 type migration struct {
 	session *session.Session
 	options Options
-	folders storage.Folders // as the plan resolved them
+	planned *lakeView // with the folders that the plan resolved, and the schemas that it is to make
 
-	jobs     []*tableJob // of the tables that have not failed
-	objects  []sourceObject
-	outcomes []*outcome
-	notes    []string
-	once     problem.Once
+	jobs    []*tableJob // of the tables that have not failed
+	objects []sourceObject
+	// keptObjects are those whose names the lake has already.
+	keptObjects []sourceObject
+	outcomes    []*outcome
+	notes       []string
+	once        problem.Once
 }
 
 func (m *migration) Preview(context.Context) (*Report, error) { return m.result() }
@@ -137,10 +138,14 @@ func (m *migration) failAll(err error) {
 	for _, j := range m.jobs {
 		j.report.fail(err)
 	}
+	m.failObjects(err)
+	m.notes = nil
+}
+
+func (m *migration) failObjects(err error) {
 	for _, d := range m.objects {
 		d.report.fail(err)
 	}
-	m.notes = nil
 }
 
 // recover lets the other tables go on after a damaged file has brought the engine down.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/tablename"
 )
@@ -26,9 +25,10 @@ const (
 
 // Options say how to migrate. The zero value brings all history and leaves data files where they are.
 type Options struct {
-	// As names the one table found, as TABLE or SCHEMA.TABLE with SQL's quoting.
+	// As names the one table found, as TABLE or SCHEMA.TABLE with SQL's quoting. From format 1.1 on, SCHEMA may be a path such as a.b.
 	As string
 	// Schema receives every table, in place of the schemas that the source suggests.
+	// From format 1.1 on it is a path with SQL's quoting, whose missing schemas are made. Before, it is one name as it stands.
 	Schema string
 	// History limits each table to so many of its newest snapshots. Zero means all.
 	History int
@@ -55,7 +55,7 @@ func (o *Options) check() error {
 	case o.History < 0:
 		return problem.Usage("the history cannot be %d snapshots long", o.History).Hint("give a positive number, or zero for all")
 	case o.As != "":
-		_, _, err := tablename.SplitNew(o.As, catalog.CreatedFormat)
+		_, _, err := tablename.Split(o.As)
 		return err
 	}
 	return nil

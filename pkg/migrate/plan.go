@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/secret"
-	"github.com/lakectl/lakectl/internal/tablename"
 )
 
 // tableJob is the work for one table.
@@ -19,6 +17,7 @@ type tableJob struct {
 	*migration
 	report   *outcome
 	table    catalog.Table // its ids are known only for a table that exists, or once committed
+	flatName catalog.Table // what an earlier run called it, if the lake's schemas did not nest then
 	origin   foreign.Origin
 	source   *foreign.Table
 	existing *existingTable // nil for a new table
@@ -44,6 +43,9 @@ func (j *tableJob) note(format string, args ...any) { j.source.Note(format, args
 
 // plan leaves out the tables that cannot be imported. Their outcomes say why.
 func (m *migration) plan(ctx context.Context, source foreign.Source) error {
+	if err := m.checkNames(); err != nil {
+		return err
+	}
 	if err := m.session.Catalog.Location.CheckCommits(); err != nil {
 		return err
 	}
@@ -64,7 +66,7 @@ func (m *migration) plan(ctx context.Context, source foreign.Source) error {
 	if err != nil {
 		return err
 	}
-	m.folders = view.folders
+	m.planned = view
 	for _, f := range found {
 		if err := m.planTable(ctx, f, view); err != nil {
 			return err
@@ -105,13 +107,9 @@ func distinct(found []foreign.Found) []foreign.Found {
 }
 
 func (m *migration) newJob(f foreign.Found) *tableJob {
-	table := catalog.Table{Schema: catalog.SchemaOf(cmp.Or(m.options.Schema, f.Schema, "main")), Name: f.Name}
-	if m.options.As != "" {
-		schema, name, _ := tablename.Split(m.options.As) // checked already
-		table.Schema, table.Name = cmp.Or(schema, catalog.SchemaOf(cmp.Or(m.options.Schema, "main"))), name
-	}
+	table := m.options.nameFor(f, m.format().NestsSchemas())
 	report := &outcome{Table: Table{Name: table.String(), Kind: "table", Source: secret.Mask(f.Source)}}
-	return &tableJob{migration: m, table: table, report: report}
+	return &tableJob{migration: m, table: table, flatName: m.options.nameFor(f, false), report: report}
 }
 
 func (j *tableJob) plan(ctx context.Context, found foreign.Found, view *lakeView) error {
@@ -125,7 +123,7 @@ func (j *tableJob) plan(ctx context.Context, found foreign.Found, view *lakeView
 		return err
 	}
 	j.copies = j.options.Copy || j.origin.Copied || j.existing != nil && j.existing.Copied
-	request := foreign.Request{Newest: j.options.History, Resync: j.options.Resync}
+	request := foreign.Request{Newest: j.options.History, Resync: j.options.Resync, Epochs: j.takesEpochs()}
 	if j.existing != nil {
 		request.After = j.existing.position(view)
 	}

@@ -17,7 +17,7 @@ import (
 
 // checkShape refuses columns that the extension could not load, which would make the whole lake unreadable.
 func (j *tableJob) checkShape(ctx context.Context, shape *foreign.Shape) error {
-	if err := checkColumns(shape.Columns, nil, -1, map[int64]bool{}); err != nil {
+	if err := j.checkColumns(shape.Columns, nil, -1, map[int64]bool{}); err != nil {
 		return err
 	}
 	for _, c := range catalog.Flatten(foreign.ToCatalog(shape.Columns)) {
@@ -38,7 +38,7 @@ func (j *tableJob) checkShape(ctx context.Context, shape *foreign.Shape) error {
 	return nil
 }
 
-func checkColumns(columns []foreign.Column, path []string, parent int64, ids map[int64]bool) error {
+func (j *tableJob) checkColumns(columns []foreign.Column, path []string, parent int64, ids map[int64]bool) error {
 	if len(columns) == 0 {
 		return problem.New("%s has no fields, which DuckLake does not allow", cmp.Or(catalog.DisplayName(path...), "the table")).
 			Hint("add a column in the source")
@@ -58,7 +58,7 @@ func checkColumns(columns []foreign.Column, path []string, parent int64, ids map
 		case names[engine.FoldName(c.Name)]:
 			return problem.New("column %s differs from another only in case, which DuckDB does not tell apart", name).
 				Hint("rename one in the source")
-		case c.Name == "" || strings.ContainsRune(c.Name, 0) || catalog.CreatedFormat.IsInternalColumn(c.Name):
+		case c.Name == "" || strings.ContainsRune(c.Name, 0) || j.format().IsInternalColumn(c.Name):
 			return problem.New("DuckLake does not allow the column name %s", name).Hint("rename it in the source")
 		case ids[c.ID] || c.ID < 0 || c.ID > math.MaxInt32-1000:
 			return problem.New("column %s has the field id %d, which is taken or out of range", name, c.ID).
@@ -69,7 +69,7 @@ func checkColumns(columns []foreign.Column, path []string, parent int64, ids map
 		}
 		names[engine.FoldName(c.Name)], ids[c.ID] = true, true
 		if len(c.Children) > 0 || c.Type == "struct" {
-			if err := checkColumns(c.Children, below, c.ID, ids); err != nil {
+			if err := j.checkColumns(c.Children, below, c.ID, ids); err != nil {
 				return err
 			}
 		}
@@ -86,6 +86,17 @@ func orderByID(columns []catalog.Column) {
 		}
 		orderByID(columns[i].Children)
 	}
+}
+
+// takesEpochs reports whether times are partitioned by units since 1970. A table that has had calendar keys
+// keeps them after its lake's upgrade: fewer keys would move a bucket to another index, where its files have none.
+func (j *tableJob) takesEpochs() bool {
+	// Each of the source's transforms becomes calendar keys from the year down.
+	hasCalendarKey := func(p catalog.Partitioning) bool {
+		return slices.ContainsFunc(p.Keys, func(key catalog.PartitionKey) bool { return key.Transform == "year" })
+	}
+	keepsCalendar := j.existing != nil && slices.ContainsFunc(j.existing.history.Partitionings, hasCalendarKey)
+	return j.format().HasTransform("epoch_day") && !keepsCalendar
 }
 
 // fileCounts counts the live files by what decides whether a definition is safe for them.

@@ -76,13 +76,26 @@ func (j *tableJob) planEntries(ctx context.Context, view *lakeView, files []*sou
 	if err := j.checkContents(ctx, files, j.options.readsFiles()); err != nil {
 		return err
 	}
+	if j.format().HasExactBounds() {
+		for _, f := range files {
+			f.dropLooseBounds()
+		}
+	}
 	for _, e := range j.entries {
 		if !e.registered && e.file.misplaced {
-			j.note("files whose rows are not in the bucket that the source states get no partition")
+			j.note("files whose rows are not in the %s that the source states get no partition", checkedKind(e.partition))
 			e.partition, e.data.PartitionValues = nil, nil
 		}
 	}
 	return nil
+}
+
+// checkedKind is what a note calls the part of a partition that is held against a file's rows.
+func checkedKind(keys []catalog.PartitionKey) string {
+	if slices.ContainsFunc(keys, isEpoch) {
+		return "partition"
+	}
+	return "bucket"
 }
 
 // chooseSteps keeps the versions that can be read, and returns how a life in versions becomes one in steps.

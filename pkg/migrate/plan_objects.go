@@ -19,23 +19,15 @@ func (m *migration) planObjects(ctx context.Context, source foreign.Definer, vie
 	if err != nil {
 		return err
 	}
-	macros, err := catalog.Get(ctx, m.session.Catalog, func(tx *catalog.Tx) ([]catalog.Macro, error) { return tx.Views().Macros(ctx) })
-	if err != nil {
+	if err := m.session.Catalog.Read(ctx, func(tx *catalog.Tx) error { return view.readMacros(ctx, tx) }); err != nil {
 		return err
-	}
-	liveMacros := map[string]bool{}
-	for _, macro := range macros {
-		if macro.Covers(catalog.Present) {
-			liveMacros[nameKey(macro.Schema, macro.Name)] = true
-		}
 	}
 	for _, d := range all {
 		report := &outcome{Table: Table{
 			Name: catalog.DisplayName(d.Schema, d.Name), Kind: d.Kind, Source: d.Source, Status: Imported, Verified: VerifyNone,
 		}}
-		_, hasSchema := view.schemas[catalog.SchemaOf(d.Schema).Key()]
-		switch key := nameKey(catalog.SchemaOf(d.Schema), d.Name); {
-		case d.Kind == "schema" && hasSchema:
+		switch {
+		case d.Kind == "schema" && view.has(d):
 			continue
 		case d.Kind == "sequence":
 			m.notes = append(m.notes, "The sequence "+report.Name+" is left out, since DuckLake has none.")
@@ -43,8 +35,9 @@ func (m *migration) planObjects(ctx context.Context, source foreign.Definer, vie
 		case m.options.As != "" || m.options.Schema != "":
 			m.notes = append(m.notes, "The "+d.Kind+" "+report.Name+" is left out, since the tables get other names.")
 			continue
-		case d.Kind == "view" && view.names[key], d.Kind == "macro" && liveMacros[key]:
+		case view.has(d):
 			report.Status = UpToDate
+			m.keptObjects = append(m.keptObjects, sourceObject{d, report})
 		case d.Kind == "schema":
 			report.Name = catalog.DisplayName(d.Schema)
 			fallthrough
@@ -54,4 +47,28 @@ func (m *migration) planObjects(ctx context.Context, source foreign.Definer, vie
 		m.outcomes = append(m.outcomes, report)
 	}
 	return nil
+}
+
+func (v *lakeView) readMacros(ctx context.Context, tx *catalog.Tx) error {
+	macros, err := tx.Views().Macros(ctx)
+	v.macros = map[string]bool{}
+	for _, macro := range macros {
+		if macro.Covers(catalog.Present) {
+			v.macros[nameKey(macro.Schema, macro.Name)] = true
+		}
+	}
+	return err
+}
+
+// has reports whether the name of a schema, a view or a macro is taken.
+func (v *lakeView) has(d foreign.Definition) bool {
+	schema := catalog.SchemaOf(d.Schema)
+	switch d.Kind {
+	case "schema":
+		_, exists := v.schemas[schema.Key()]
+		return exists
+	case "macro":
+		return v.macros[nameKey(schema, d.Name)]
+	}
+	return v.names[nameKey(schema, d.Name)]
 }

@@ -24,6 +24,7 @@ type lakeView struct {
 	schemas  map[string]catalog.Schema
 	tables   []catalog.Table
 	names    map[string]bool // of tables and views
+	macros   map[string]bool // once [lakeView.readMacros] has run
 	imports  []state.Import
 	tags     map[string]bool
 	paths    map[string]bool // canonical, of files outside the data path that the catalog names
@@ -126,14 +127,11 @@ func (j *tableJob) findTarget(ctx context.Context, v *lakeView) error {
 	if v.names[name] {
 		return errNameTaken()
 	}
-	if slices.Contains([]string{"information_schema", "pg_catalog"}, j.table.Schema.Key()) || strings.ContainsRune(name, 0) {
+	outermost := engine.FoldName(j.table.Schema.Parts()[0])
+	if slices.Contains([]string{"information_schema", "pg_catalog"}, outermost) || strings.ContainsRune(name, 0) {
 		return problem.New("DuckDB does not allow this name").Hint("choose another with %s or %s", remedy.As, remedy.Schema)
 	}
-	schema, exists := v.schemas[j.table.Schema.Key()]
-	if !exists {
-		schema = catalog.Schema{Name: j.table.Schema, Dir: j.session.DataPath() + folderFor(j.table.Schema.Flat())}
-		v.schemas[schema.Name.Key()] = schema
-	}
+	schema := v.planSchema(j.table.Schema, j.session.DataPath())
 	j.table.Schema, j.table.Dir = schema.Name, schema.Dir+folderFor(j.table.Name)
 	j.report.Name = j.table.String()
 	return nil
@@ -141,7 +139,7 @@ func (j *tableJob) findTarget(ctx context.Context, v *lakeView) error {
 
 // findEarlier returns the ledger's entry for this source, if it has one, and makes its table the job's.
 func (j *tableJob) findEarlier(ctx context.Context, v *lakeView) (*state.Import, error) {
-	name := nameKey(j.table.Schema, j.table.Name)
+	name, flatName := nameKey(j.table.Schema, j.table.Name), nameKey(j.flatName.Schema, j.flatName.Name)
 	var earlier *state.Import
 	for _, entry := range v.imports {
 		at := slices.IndexFunc(v.tables, func(t catalog.Table) bool { return t.ID == entry.TableID })
@@ -149,16 +147,20 @@ func (j *tableJob) findEarlier(ctx context.Context, v *lakeView) (*state.Import,
 			continue
 		}
 		table := v.tables[at]
-		same, err := j.isSource(ctx, entry, nameKey(table.Schema, table.Name) == name)
+		key := nameKey(table.Schema, table.Name)
+		same, err := j.isSource(ctx, entry, key == name || key == flatName)
 		if err != nil {
 			return nil, err
 		}
 		if !same {
 			continue
 		}
-		if nameKey(table.Schema, table.Name) == name {
+		if key == name {
 			j.table = table
 			return &entry, nil
+		}
+		if key == flatName {
+			earlier, j.table = &entry, table
 		}
 		if j.options.As != "" || j.options.Schema != "" || earlier != nil {
 			continue

@@ -166,7 +166,7 @@ func (f *sourceFile) deletedAt(step int) *roaring64.Bitmap {
 func (f *sourceFile) entries(gains map[int][]int64) []*fileEntry {
 	start := func(step int) *fileEntry {
 		e := &fileEntry{Life: foreign.Life{Begin: step, End: f.End}, file: f, key: f.Key, partition: f.Partition}
-		e.data.File = catalog.File{Path: f.Path, Rows: f.rows, Size: f.size, FooterSize: catalog.Some(f.footerSize)}
+		e.data.File = f.inCatalog()
 		e.data.Stats, e.data.PartitionValues = f.stats, f.PartitionValues
 		return e
 	}

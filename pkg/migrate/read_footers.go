@@ -22,6 +22,7 @@ import (
 type sourceFile struct {
 	*foreign.File
 	rows, size, footerSize int64
+	rowGroups              catalog.Optional
 	columns                []foreign.Column // that it was bound to
 	binding                *binding.Binding
 	mapping                catalog.NameMapping // nil if field ids will do
@@ -29,9 +30,14 @@ type sourceFile struct {
 	rewrite                string              // why the extension cannot read it in place
 	stats                  []catalog.ColumnStats
 	unbounded              []int64 // the float columns that no row group states bounds of
-	misplaced              bool    // some of its rows are not in the stated bucket
+	misplaced              bool    // some of its rows are not in the stated partition
 	checked                bool    // all of it has been read
 	deleted                []deletedRows
+}
+
+// inCatalog is the file's row, if the lake uses it in place.
+func (f *sourceFile) inCatalog() catalog.File {
+	return catalog.File{Path: f.Path, Rows: f.rows, Size: f.size, FooterSize: catalog.Some(f.footerSize), RowGroups: f.rowGroups}
 }
 
 type deleteFile struct {
@@ -78,6 +84,7 @@ func (j *tableJob) inspect(ctx context.Context) ([]*sourceFile, []*deleteFile, e
 			}
 		}
 		f.rows, f.size, f.footerSize = meta.Rows, meta.Size, meta.Length
+		f.rowGroups = catalog.Some(meta.RowGroups)
 		f.Unusable = cmp.Or(f.Unusable, f.describe(binder.Of(f.File), meta, spelled))
 		return nil
 	})

@@ -118,6 +118,7 @@ func (f *sourceFile) addStats(c foreign.Column, field footer.Field) {
 	}
 	if footer.Family(field.Type) == footer.Family(c.Type) {
 		stats.Min, stats.Max = field.Stats.Min, field.Stats.Max
+		stats.MinExact, stats.MaxExact = field.Stats.MinExact, field.Stats.MaxExact
 	}
 	hasNaN, nanKnown := f.HasNaN[c.ID]
 	isFloat := footer.Family(c.Type) == "float"
@@ -140,8 +141,26 @@ func (f *sourceFile) addConstantStats(c foreign.Column, value sql.NullString) {
 	}
 	if slices.Contains([]string{"integer", "decimal", "varchar", "date", "timestamp", "boolean"}, footer.Family(c.Type)) {
 		stats.Min, stats.Max = value, value
+		stats.MinExact = sql.NullBool{Bool: true, Valid: value.Valid}
+		stats.MaxExact = stats.MinExact
 	}
 	f.stats = append(f.stats, stats)
+}
+
+// dropLooseBounds keeps a bound that is no value of the file only for text. Any other counts as exact, whatever its flag says.
+func (f *sourceFile) dropLooseBounds() {
+	for _, c := range f.columns {
+		stats := f.statsOf(c.ID)
+		if stats == nil || c.Type == "varchar" || c.Type == "json" {
+			continue
+		}
+		if !stats.MinExact.Bool {
+			stats.Min = sql.NullString{}
+		}
+		if !stats.MaxExact.Bool {
+			stats.Max = sql.NullString{}
+		}
+	}
 }
 
 // storesAny reports whether the file holds values of any of the columns or fields.

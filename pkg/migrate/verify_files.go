@@ -1,19 +1,14 @@
 package migrate
 
 import (
-	"cmp"
 	"context"
-	"database/sql"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/failure"
-	"github.com/lakectl/lakectl/internal/footer"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/remedy"
@@ -92,31 +87,6 @@ func (j *tableJob) findFailingFile(ctx context.Context, files []*sourceFile, who
 	return refusal.Hint("rewrite the file in the source, or leave it out; `lakectl load` converts Parquet files to types of your choice")
 }
 
-// probe is a question to each file's rows, and what follows from a yes.
-type probe struct {
-	// aggregate is SQL for a BOOLEAN over a file's rows. It may use what [probes.stated] gives.
-	aggregate string
-	found     func(f *sourceFile, yes bool)
-}
-
-// probes are those of one scan.
-type probes struct {
-	files []*sourceFile
-	all   []probe
-}
-
-// stated returns SQL for what is claimed of the file at hand, as a value of a type.
-func (p *probes) stated(sqlType string, claim func(*sourceFile) sql.NullString) string {
-	texts := make([]*string, len(p.files))
-	for i, f := range p.files {
-		if text := catalog.StorableBound(claim(f)); text.Valid {
-			texts[i] = &text.String
-		}
-	}
-	list, _ := json.Marshal(texts) // strings cannot fail
-	return fmt.Sprintf(`TRY_CAST(from_json(%s, '["VARCHAR"]')[file + 1] AS %s)`, engine.Literal(string(list)), sqlType)
-}
-
 // scan reads files of one binding and one partitioning.
 func (j *tableJob) scan(ctx context.Context, files []*sourceFile, whole bool) error {
 	first, p := files[0], &probes{files: files}
@@ -136,8 +106,12 @@ func (j *tableJob) scan(ctx context.Context, files []*sourceFile, whole bool) er
 			p.addNaN(c, name, true)
 			p.addBounds(c, name)
 		}
+		if inPlace && j.format().HasExactBounds() {
+			p.addExactness(c, name)
+		}
 		if whole {
 			p.addBuckets(c, name)
+			p.addEpochs(c, name)
 		}
 	}
 	if slices.ContainsFunc(first.Partition, catalog.PartitionKey.IsBucket) && whole {
@@ -150,91 +124,6 @@ func (j *tableJob) scan(ctx context.Context, files []*sourceFile, whole bool) er
 		f.checked = whole && err == nil
 	}
 	return err
-}
-
-func (p *probes) run(ctx context.Context, conn *engine.Conn, from string) error {
-	if len(p.all) == 0 {
-		return nil
-	}
-	answers := make([]string, len(p.all))
-	for i, probe := range p.all {
-		answers[i] = probe.aggregate
-	}
-	return conn.Select(ctx, "SELECT file, ["+strings.Join(answers, ", ")+"] FROM "+from+" GROUP BY file", func(row engine.Row) error {
-		var file int
-		var answers []any
-		if err := row.Scan(&file, &answers); err != nil {
-			return err
-		}
-		for i, answer := range answers {
-			p.all[i].found(p.files[file], answer == true)
-		}
-		return nil
-	})
-}
-
-// addNaN looks for NaN wherever DuckDB pushes filters down: in a column, and in a struct's fields.
-func (p *probes) addNaN(c foreign.Column, value string, topLevel bool) {
-	if c.Type == "struct" {
-		for i, field := range c.Children {
-			p.addNaN(field, fmt.Sprintf("struct_extract_at(%s, %d)", value, i+1), false)
-		}
-	}
-	if footer.Family(c.Type) != "float" {
-		return
-	}
-	p.all = append(p.all, probe{"bool_or(isnan(" + value + "))", func(f *sourceFile, yes bool) {
-		if topLevel {
-			f.setNaN(c, yes)
-		} else if yes {
-			f.rewrite = cmp.Or(f.rewrite, fmt.Sprintf(hiddenNaN, c.Name))
-		}
-	}})
-}
-
-func (p *probes) addBounds(c foreign.Column, value string) {
-	if p.files[0].statsOf(c.ID) == nil {
-		return
-	}
-	claim := func(sqlType string, of func(*catalog.ColumnStats) sql.NullString) string {
-		return p.stated(sqlType, func(f *sourceFile) sql.NullString {
-			if stats := f.statsOf(c.ID); stats != nil {
-				return of(stats)
-			}
-			return sql.NullString{}
-		})
-	}
-	wrong := "count(" + value + ") <> " + claim("BIGINT", func(s *catalog.ColumnStats) sql.NullString {
-		return sql.NullString{String: fmt.Sprint(s.Values.V), Valid: s.Values.Valid}
-	})
-	if slices.ContainsFunc(p.files, func(f *sourceFile) bool { return f.statsOf(c.ID) != nil && f.statsOf(c.ID).Min.Valid }) {
-		if footer.Family(c.Type) == "float" {
-			value = "if(isnan(" + value + "), NULL, " + value + ")"
-		}
-		wrong += " OR min(" + value + ") < " + claim(binding.SQLType(c), func(s *catalog.ColumnStats) sql.NullString { return s.Min }) +
-			" OR max(" + value + ") > " + claim(binding.SQLType(c), func(s *catalog.ColumnStats) sql.NullString { return s.Max })
-	}
-	p.all = append(p.all, probe{wrong, func(f *sourceFile, yes bool) {
-		if yes {
-			f.rewrite = cmp.Or(f.rewrite, fmt.Sprintf("their statistics of %q do not agree with their rows", c.Name))
-		}
-	}})
-}
-
-// addBuckets finds the files whose rows are not all in the stated bucket, which equality filters would skip.
-func (p *probes) addBuckets(c foreign.Column, value string) {
-	for i, key := range p.files[0].Partition {
-		if key.ColumnID != c.ID || !key.IsBucket() {
-			continue
-		}
-		bucket := key.BucketOf(value)
-		found := "list(DISTINCT " + bucket + ") FILTER (" + value + " IS NOT NULL)"
-		stated := p.stated("INTEGER", func(f *sourceFile) sql.NullString { return f.PartitionValues[i] })
-		elsewhere := fmt.Sprintf("%[1]s IS NOT NULL AND %[1]s IS DISTINCT FROM [%[2]s]", found, stated)
-		p.all = append(p.all, probe{elsewhere, func(f *sourceFile, yes bool) {
-			f.misplaced = f.misplaced || yes
-		}})
-	}
 }
 
 // trialRows is how much of a file is read twice. How the extension maps columns does not depend on the row.
@@ -250,7 +139,7 @@ func (j *tableJob) tryExtension(ctx context.Context, files []*sourceFile) error 
 	files = slices.DeleteFunc(slices.Clone(files), j.willRewrite)
 	for _, alike := range groupBy(files, func(f *sourceFile) kind { return kind{f.binding, fmt.Sprint(f.mapping)} }) {
 		f := alike[0]
-		data := catalog.DataFile{File: catalog.File{Path: f.Path, Rows: f.rows, Size: f.size, FooterSize: catalog.Some(f.footerSize)}}
+		data := catalog.DataFile{File: f.inCatalog()}
 		agrees, err := j.readsAlike(ctx, f, f.columns, data, f.mapping, trialRows)
 		outOfReach := slices.Contains([]failure.Class{failure.Transient, failure.Denied, failure.NotFound}, failure.Of(err))
 		if ctx.Err() != nil || outOfReach {

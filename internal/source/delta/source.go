@@ -36,7 +36,7 @@ func (s Source) Find(ctx context.Context, env foreign.Env) ([]foreign.Found, err
 		}
 		for _, folder := range folders {
 			found = append(found, foreign.Found{
-				Schema: folder.Schema, Name: folder.Name, Source: strings.TrimSuffix(folder.Root, "/"),
+				Namespace: folder.Namespace, Name: folder.Name, Source: strings.TrimSuffix(folder.Root, "/"),
 				Open: func(ctx context.Context) (foreign.Reader, error) { return open(ctx, env, folder) },
 			})
 		}

@@ -101,7 +101,7 @@ func (s Source) Find(ctx context.Context, env foreign.Env) ([]foreign.Found, err
 		}
 		for _, t := range tables {
 			found = append(found, foreign.Found{
-				Schema: t.schema, Name: t.name, Source: db.path + ":" + catalog.DisplayName(t.schema, t.name),
+				Namespace: []string{t.schema}, Name: t.name, Source: db.path + ":" + catalog.DisplayName(t.schema, t.name),
 				Open: func(ctx context.Context) (_ foreign.Reader, err error) {
 					t.db, err = attach(ctx, env, file) // the engine may have been reopened
 					return &t, err

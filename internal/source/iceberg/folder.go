@@ -40,7 +40,7 @@ func (s Source) findAt(ctx context.Context, store *storage.Client, location stri
 		if !ok {
 			root = storage.Parent(location)
 		}
-		return []foreign.Found{s.foundAt(store, root, "", []string{location})}, nil
+		return []foreign.Found{s.foundAt(store, root, nil, []string{location})}, nil
 	}
 	dir := storage.Join(location, "")
 	if !storage.Listable(dir) {
@@ -49,7 +49,7 @@ func (s Source) findAt(ctx context.Context, store *storage.Client, location stri
 			return nil, problem.New("a web server cannot be searched for tables").
 				Hint("give the URL of a *.metadata.json file").Because(err)
 		}
-		return []foreign.Found{s.foundAt(store, dir, "", []string{dir + "metadata/v" + hint + ".metadata.json"})}, nil
+		return []foreign.Found{s.foundAt(store, dir, nil, []string{dir + "metadata/v" + hint + ".metadata.json"})}, nil
 	}
 	folders, err := foreign.FindFolders(ctx, store, dir, "metadata", metadata.FileName.MatchString)
 	if err != nil {
@@ -65,14 +65,14 @@ func (s Source) findAt(ctx context.Context, store *storage.Client, location stri
 		for j, object := range folder.Files {
 			files[j] = object.Path
 		}
-		found[i] = s.foundAt(store, folder.Root, folder.Schema, files)
+		found[i] = s.foundAt(store, folder.Root, folder.Namespace, files)
 	}
 	return found, nil
 }
 
-func (s Source) foundAt(store *storage.Client, root, schema string, candidates []string) foreign.Found {
+func (s Source) foundAt(store *storage.Client, root string, namespace, candidates []string) foreign.Found {
 	return foreign.Found{
-		Schema: schema, Name: uniqueSuffix.ReplaceAllString(path.Base(root), ""), Source: strings.TrimSuffix(root, "/"),
+		Namespace: namespace, Name: uniqueSuffix.ReplaceAllString(path.Base(root), ""), Source: strings.TrimSuffix(root, "/"),
 		Open: func(ctx context.Context) (foreign.Reader, error) {
 			file, err := currentMetadata(ctx, store, root, candidates)
 			if err != nil {

@@ -25,7 +25,7 @@ func FuzzMetadata(f *testing.F) {
 			t.Fatalf("%d ancestors among %d snapshots", len(ancestry), len(meta.Snapshots))
 		}
 		meta.SetTimes(ancestry)
-		if table := (&table{meta: meta, out: &foreign.Table{}}); err == nil && table.readSchemas() == nil {
+		if table := (&table{meta: meta, out: &foreign.Table{}}); err == nil && table.readSchemas(false) == nil {
 			table.shape(*meta.SchemaID, meta.SpecID)
 		}
 	})

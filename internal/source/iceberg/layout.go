@@ -26,7 +26,7 @@ type partitioning struct {
 	lost    []string
 }
 
-func newPartitioning(s metadata.Spec, columns []foreign.Column) *partitioning {
+func newPartitioning(s metadata.Spec, columns []foreign.Column, epochs bool) *partitioning {
 	p := &partitioning{Spec: s, sources: make([]foreign.Column, len(s.Fields))}
 	for i, f := range s.Fields {
 		if len(f.SourceIDs) == 1 {
@@ -37,7 +37,7 @@ func newPartitioning(s metadata.Spec, columns []foreign.Column) *partitioning {
 			continue
 		}
 		p.sources[i] = path[len(path)-1]
-		transforms := lakeTransforms(f.Transform, p.sources[i].Type)
+		transforms := lakeTransforms(f.Transform, p.sources[i].Type, epochs)
 		if transforms == nil || len(path) > 1 {
 			p.lost = append(p.lost, fmt.Sprintf("%s(%s)", f.Transform, p.sources[i].Name))
 			continue
@@ -52,11 +52,14 @@ func newPartitioning(s metadata.Spec, columns []foreign.Column) *partitioning {
 	return p
 }
 
-func lakeTransforms(transform, columnType string) []string {
+func lakeTransforms(transform, columnType string, epochs bool) []string {
 	if bucket := bucketTransform.FindStringSubmatch(transform); bucket != nil && slices.Contains(metadata.SameBuckets, columnType) {
 		return []string{"bucket(" + bucket[1] + ")"}
 	}
 	if i := slices.Index(metadata.CalendarParts, transform); i >= 0 {
+		if epochs {
+			return []string{"epoch_" + transform}
+		}
 		return metadata.CalendarParts[:i+1]
 	}
 	if transform == "identity" {
@@ -99,12 +102,14 @@ func (p *partitioning) place(file *foreign.File, tuple []any) error {
 	file.Partition = p.keys
 	for k, key := range p.keys {
 		value := values[p.from[k]]
-		if part := slices.Index(metadata.CalendarParts, key.Transform); part >= 0 && value.Valid {
+		if unit := p.Fields[p.from[k]].Transform; slices.Contains(metadata.CalendarParts, unit) && value.Valid {
 			count, err := strconv.Atoi(value.String)
 			if err != nil {
 				return fmt.Errorf("a %s partition has the value %q", key.Transform, value.String)
 			}
-			value.String = strconv.Itoa(calendar(p.Fields[p.from[k]].Transform, count)[part])
+			if part := slices.Index(metadata.CalendarParts, key.Transform); part >= 0 {
+				value.String = strconv.Itoa(calendar(unit, count)[part])
+			}
 		}
 		file.PartitionValues = append(file.PartitionValues, value)
 	}

@@ -50,7 +50,7 @@ func (s Source) findInCatalog(ctx context.Context, env foreign.Env) ([]foreign.F
 	found := make([]foreign.Found, len(tables))
 	for i, t := range tables {
 		found[i] = foreign.Found{
-			Schema: foreign.SchemaName(t.Namespace), Name: t.Name, Source: t.String(),
+			Namespace: t.Namespace, Name: t.Name, Source: t.String(),
 			Open: func(ctx context.Context) (foreign.Reader, error) { return s.openListed(ctx, env.Storage, t) },
 		}
 	}

@@ -53,7 +53,7 @@ func (t *table) Origin() foreign.Origin {
 
 func (t *table) Read(ctx context.Context, request foreign.Request) (*foreign.Table, error) {
 	t.out = &foreign.Table{LastColumnID: t.meta.LastColumnID, Tags: map[string]string{}}
-	if err := t.readSchemas(); err != nil {
+	if err := t.readSchemas(request.Epochs); err != nil {
 		return nil, metadata.Corrupt(t.path, "%v", err)
 	}
 	ancestry, err := t.wanted(request)
@@ -118,7 +118,7 @@ func (t *table) readContents(
 
 const nameMappingProperty = "schema.name-mapping.default"
 
-func (t *table) readSchemas() error {
+func (t *table) readSchemas(epochs bool) error {
 	var mapping []mappedField
 	if text := t.meta.Properties.Get(nameMappingProperty); text != "" {
 		if err := json.Unmarshal([]byte(text), &mapping); err != nil {
@@ -137,7 +137,7 @@ func (t *table) readSchemas() error {
 	}
 	t.specs, t.shapes = map[int]*partitioning{}, map[[2]int]*foreign.Shape{}
 	for _, s := range t.meta.Specs {
-		t.specs[s.ID] = newPartitioning(s, t.out.Columns)
+		t.specs[s.ID] = newPartitioning(s, t.out.Columns, epochs)
 	}
 	if t.schemas[*t.meta.SchemaID] == nil || t.specs[t.meta.SpecID] == nil {
 		return fmt.Errorf("it lacks its current schema %d or its partition spec %d", *t.meta.SchemaID, t.meta.SpecID)
