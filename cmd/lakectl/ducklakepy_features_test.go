@@ -29,7 +29,7 @@ const encryptedInPython = `encrypted=True, options={"parquet_compression": "zstd
 
 var features = []feature{
 	{
-		name: "nested schemas", wholeTour: true,
+		name: "nested schemas",
 		setUp: `
 			for schema in ("a", "a.b", '"a.b"', "a.b.a"):
 				lake.create_namespace(schema)
@@ -86,7 +86,7 @@ var features = []feature{
 			table("main.t").delete(col("id").isin([ids[0], few[0]]))`,
 	},
 	{
-		name: "both shapes of Puffin file", wholeTour: true,
+		name: "both shapes of Puffin file",
 		setUp: `
 			lake.set_option("write_deletion_vectors", True)
 			create("main.t", id="int64")`,
@@ -125,17 +125,20 @@ var features = []feature{
 		},
 	},
 	{
-		name: "comments on a view's columns", wholeTour: true,
+		name: "comments on a view's columns, and others at once", wholeTour: true,
 		setUp: `
-			create("main.t", id="int64")
-			lake.create_view("main.v", "SELECT id FROM t", column_aliases=["key"])`,
+			lake.set_option("write_deletion_vectors", True)
+			lake.create_namespace("main.main")
+			create("main.main.t", row_id="int64", day="date").set_partitioning(by.epoch_year("day"))
+			lake.create_view("main.main.v", "SELECT row_id FROM t", column_aliases=["key"])`,
 		round: `
-			append("main.t", n % 2, id=ids)
-			lake.load_view("main.v").set_comment(f"round {n}", column="key")
+			append("main.main.t", n % 2, row_id=ids, day=[-1] * 6)
+			lake.load_view("main.main.v").set_comment(f"round {n}", column="key")
+			lake.delete_from_table(table("main.main.t"), col("row_id") == n, inline_threshold=0)
 			if n == 0:
 				lake.create_view("main.gone", "SELECT 1", column_aliases=["one"]).set_comment("dropped", column="one")
 				lake.drop_view("main.gone")`,
-		pruned: map[string]string{"SELECT count(*) FROM ducklake_view_column_tag WHERE value IN ('round 0', 'dropped')": "0"},
+		pruned: map[string]string{"SELECT value FROM ducklake_view_column_tag ORDER BY 1": "round 1; round 3"},
 	},
 	{
 		name: "inlined VARIANT", beyondItsMaintenance: true,
@@ -146,7 +149,7 @@ var features = []feature{
 			table("main.t").delete(col("id") == ids[0])`,
 	},
 	{
-		name: "timestamptz_ns", leftAlone: "timestamptz_ns",
+		name: "timestamptz_ns", leftAlone: "TIMESTAMPTZ_NS",
 		setUp: `
 			create("main.t", id="int64", at="timestamptz_ns")`,
 		round: `

@@ -10,7 +10,7 @@ import (
 	"github.com/lakectl/lakectl/internal/laketest"
 )
 
-// TestDuckLakePy shares the features out between the catalogs, and takes only a few on the whole tour.
+// TestDuckLakePy shares the features out between the catalogs, and takes only one on the whole tour.
 func TestDuckLakePy(t *testing.T) {
 	t.Parallel()
 	for i, f := range features {
@@ -31,7 +31,8 @@ func TestSoakDuckLakePy(t *testing.T) {
 type toured struct {
 	*judged
 	feature
-	rounds int
+	// rounds has the last snapshot of each.
+	rounds []int64
 }
 
 func (f feature) tour(t *testing.T, kind string, whole bool) {
@@ -79,8 +80,8 @@ func (l *toured) expectAll(answers map[string]string) {
 
 func (l *toured) writeRound() {
 	l.Helper()
-	l.write(fmt.Sprintf("\n\t\t\tn = %d; ids = range(10 * n, 10 * n + 6); few = range(10 * n + 6, 10 * n + 9)%s", l.rounds, l.round))
-	l.rounds++
+	l.write(fmt.Sprintf("\n\t\t\tn = %d; ids = range(10 * n, 10 * n + 6); few = range(10 * n + 6, 10 * n + 9)%s", len(l.rounds), l.round))
+	l.rounds = append(l.rounds, l.latest())
 }
 
 var noGrace = []string{"--grace", "0s", "--allow-recent"}
@@ -127,7 +128,7 @@ func (l *toured) goOn() {
 // prune keeps a tagged snapshot and the last two, and no file but theirs.
 func (l *toured) prune() {
 	l.writeRound()
-	tagged := l.retained()[len(l.want)/2]
+	tagged := l.rounds[1]
 	l.lakectl("options", "set", "parquet_row_group_size", "2048")
 	l.lakectl("tag", "add", "kept", strconv.FormatInt(tagged, 10))
 	l.lakectl("expire", "--snapshot", strconv.FormatInt(tagged-1, 10), "--allow-recent")
