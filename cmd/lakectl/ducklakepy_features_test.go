@@ -141,11 +141,13 @@ var features = []feature{
 		pruned: map[string]string{"SELECT value FROM ducklake_view_column_tag ORDER BY 1": "round 1; round 3"},
 	},
 	{
-		name: "inlined VARIANT", beyondItsMaintenance: true,
+		name: "inlined VARIANT", leftAlone: "VARIANT", beyondItsMaintenance: true,
 		setUp: `
 			create("main.t", id="int64", v="variant")`,
 		round: `
-			append("main.t", True, id=ids, v=[[variant(i), variant(f"é{i}"), None][i % 3] for i in ids])
+			says_null = {"metadata": b"\x01\x00\x00", "value": b"\x00"}
+			for some, inline in ((ids, True), (few, False)):
+				append("main.t", inline, id=some, v=[[variant(i), variant(f"é{i}"), None, says_null][i % 4] for i in some])
 			table("main.t").delete(col("id") == ids[0])`,
 	},
 	{

@@ -104,17 +104,18 @@ func (l *toured) rewrite() {
 }
 
 func (l *toured) leaveAlone() {
-	before := l.latest()
+	const files = "SELECT path FROM ducklake_data_file ORDER BY 1"
+	before := l.py.Query(files)
 	for _, command := range []string{"flush", "compact"} {
 		if said := l.lakectl(command); !strings.Contains(said, l.leftAlone) {
 			l.Fatalf("%s does not say why it leaves the table: %s", command, said)
 		}
 	}
-	l.findings = []string{"unread_table"}
-	l.verify()
-	if l.latest() != before {
-		l.Fatal("there is a new snapshot")
+	if l.leftAlone == "TIMESTAMPTZ_NS" {
+		l.findings = []string{"unread_table"}
 	}
+	l.verify()
+	l.expect(files, before)
 }
 
 // goOn has ducklakepy write to and maintain what lakectl has left.

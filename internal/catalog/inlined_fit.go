@@ -12,6 +12,19 @@ func (i Inlined) UnfitFor(ctx context.Context, location Location) ([]Table, erro
 	if location.InlinesAsDuckDB() {
 		return nil, nil
 	}
+	return i.withRowsOf(ctx, func(c Column) bool {
+		storedType, _ := i.tx.storeInlined(location, c.Name, c.SQLType())
+		return storedType == ""
+	})
+}
+
+// HeldAsStored returns the newest version of each table with inlined rows that the embedded DuckDB might alter. A dump keeps their bytes.
+func (i Inlined) HeldAsStored(ctx context.Context) ([]Table, error) {
+	return i.withRowsOf(ctx, i.tx.heldAsStored)
+}
+
+// withRowsOf returns the newest version of each table with inlined rows that have one of some columns.
+func (i Inlined) withRowsOf(ctx context.Context, chosen func(Column) bool) ([]Table, error) {
 	inlined, err := i.Tables(ctx)
 	if err != nil {
 		return nil, err
@@ -20,13 +33,9 @@ func (i Inlined) UnfitFor(ctx context.Context, location Location) ([]Table, erro
 	if err != nil {
 		return nil, err
 	}
-	unfit := func(c Column) bool {
-		storedType, _ := i.tx.storeInlined(location, c.Name, c.SQLType())
-		return storedType == ""
-	}
 	var ids []int64
 	for _, table := range inlined {
-		if !slices.ContainsFunc(histories[table.TableID].At(table.Version), unfit) {
+		if !slices.ContainsFunc(histories[table.TableID].At(table.Version), chosen) {
 			continue
 		}
 		var rows int64

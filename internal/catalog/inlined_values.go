@@ -6,12 +6,14 @@ import (
 )
 
 // inlinedValue is SQL that reads a column of an inlined table as the lake's type. Each backend stores it in its own way.
-// A column that [Column.NeedsNewerDuckDB] comes as the text that is stored.
 func (c *Catalog) inlinedValue(column Column) string {
-	if column.NeedsNewerDuckDB() {
-		return engine.Ident(column.Name) + "::VARCHAR"
-	}
 	return backend.ReadInlined(c.Location, engine.Ident(column.Name), column.SQLType())
+}
+
+// heldAsStored reports whether a dump has a column's inlined values as the text or the bytes that SQLite and PostgreSQL hold.
+// As the lake's type, the embedded DuckDB would cut some of them short.
+func (tx *Tx) heldAsStored(column Column) bool {
+	return column.NeedsNewerDuckDB() || tx.format.Inlined.VariantAsBytes && column.SQLType() == "VARIANT"
 }
 
 // storeInlined is the reverse of [Catalog.inlinedValue]. It returns no type if the catalog cannot hold such a column.

@@ -13,7 +13,7 @@ import (
 // Restore makes a catalog at location from a dump, in one transaction. It reads
 // every row back and compares it with the dump, and then calls finish before it commits.
 func Restore(ctx context.Context, e *engine.Engine, location Location, dump string, finish func(*Tx) error) error {
-	version, asText, err := inspectDump(ctx, e, dump)
+	version, asStored, err := inspectDump(ctx, e, dump)
 	if err != nil {
 		return err
 	}
@@ -26,7 +26,7 @@ func Restore(ctx context.Context, e *engine.Engine, location Location, dump stri
 	return c.withDump(ctx, dump, "(READ_ONLY)", func(tables []dumpedTable) error {
 		return db.Fill(ctx, func(sql *backend.Tx) error {
 			tx := c.newTx(sql)
-			if err := tx.restoreTables(ctx, tables, asText); err != nil {
+			if err := tx.restoreTables(ctx, tables, asStored); err != nil {
 				return err
 			}
 			return finish(tx)
@@ -34,17 +34,17 @@ func Restore(ctx context.Context, e *engine.Engine, location Location, dump stri
 	})
 }
 
-// textColumns has the columns of inlined tables whose values a dump holds as the text that was stored, by table and name.
-type textColumns map[[2]string]bool
+// storedColumns has the columns of inlined tables that are [Tx.heldAsStored], by table and name.
+type storedColumns map[[2]string]bool
 
 // inspectDump reads what a restore needs to know beyond the types of the dump's tables.
-func inspectDump(ctx context.Context, e *engine.Engine, path string) (version string, asText textColumns, err error) {
+func inspectDump(ctx context.Context, e *engine.Engine, path string) (version string, asStored storedColumns, err error) {
 	dump, err := Open(ctx, e, LocalDuckDB(path), false)
 	if err != nil {
 		return "", nil, err
 	}
 	defer dump.Close()
-	asText = textColumns{}
+	asStored = storedColumns{}
 	err = dump.Read(ctx, func(tx *Tx) error {
 		inlined, err := tx.Inlined().Tables(ctx)
 		if err != nil {
@@ -53,21 +53,21 @@ func inspectDump(ctx context.Context, e *engine.Engine, path string) (version st
 		histories, err := tx.Tables().Columns(ctx)
 		for _, table := range inlined {
 			for _, column := range histories[table.TableID].At(table.Version) {
-				asText[[2]string{table.Name, column.Name}] = column.NeedsNewerDuckDB()
+				asStored[[2]string{table.Name, column.Name}] = tx.heldAsStored(column)
 			}
 		}
 		return err
 	})
-	return dump.Settings.Version, asText, err
+	return dump.Settings.Version, asStored, err
 }
 
 // restoreTables leaves out an inlined table that the backend cannot have, if that is empty.
-func (tx *Tx) restoreTables(ctx context.Context, tables []dumpedTable, asText textColumns) error {
+func (tx *Tx) restoreTables(ctx context.Context, tables []dumpedTable, asStored storedColumns) error {
 	var copies []backend.TableCopy
 	var restored []dumpedTable
 	var leftOut []string
 	for _, table := range tables {
-		tableCopy, unfit := tx.tableCopy(table, asText)
+		tableCopy, unfit := tx.tableCopy(table, asStored)
 		if unfit == nil {
 			copies = append(copies, tableCopy)
 			restored = append(restored, table)
@@ -78,7 +78,7 @@ func (tx *Tx) restoreTables(ctx context.Context, tables []dumpedTable, asText te
 			return err
 		}
 		if rows > 0 {
-			return explainCopy(ctx, table.name, unfit)
+			return unfit
 		}
 		leftOut = append(leftOut, table.name)
 	}
@@ -94,7 +94,7 @@ func (tx *Tx) restoreTables(ctx context.Context, tables []dumpedTable, asText te
 }
 
 // tableCopy stores inlined rows as the extension would in this catalog, or says why it cannot.
-func (tx *Tx) tableCopy(table dumpedTable, asText textColumns) (tableCopy backend.TableCopy, unfit error) {
+func (tx *Tx) tableCopy(table dumpedTable, asStored storedColumns) (tableCopy backend.TableCopy, unfit error) {
 	location := tx.sql.Location()
 	tableCopy = backend.TableCopy{Name: table.name, Definition: table.definition, Query: "FROM " + inDump(table.name)}
 	if !isInlined(table.name) {
@@ -103,12 +103,16 @@ func (tx *Tx) tableCopy(table dumpedTable, asText textColumns) (tableCopy backen
 	var definitions, values []string
 	for _, column := range table.columns {
 		sqlType, value := tx.storeInlined(location, column.name, column.sqlType)
-		if sqlType != "" && asText[[2]string{table.name, column.name}] {
-			sqlType, value = "VARCHAR", engine.Ident(column.name)
-		}
-		if sqlType == "" {
-			const message = "a %s catalog cannot hold the column %s of type %s"
-			return tableCopy, problem.New(message, location.KindName(), DisplayName(column.name), column.sqlType)
+		const message = "cannot copy the inlined rows in %s: a %s catalog cannot hold the column %s"
+		refusal := problem.New(message, table.name, location.KindName(), DisplayName(column.name))
+		switch {
+		case sqlType == "":
+			return tableCopy, refusal.Hint("run `lakectl flush` first")
+		case !asStored[[2]string{table.name, column.name}] || column.sqlType == "VARIANT":
+		case location.InlinesAsDuckDB():
+			return tableCopy, refusal.Hint("flush it with DuckDB 2.0 first, or choose SQLite or PostgreSQL")
+		default:
+			sqlType, value = column.sqlType, engine.Ident(column.name)
 		}
 		definitions = append(definitions, engine.Ident(column.name)+" "+sqlType)
 		values = append(values, value+" AS "+engine.Ident(column.name))
@@ -130,7 +134,11 @@ func (tx *Tx) verifyRestored(ctx context.Context, tables []dumpedTable) error {
 		// As text, which every type has and which tells -0.0 from 0.0.
 		values := make([]string, len(table.columns))
 		for i, column := range table.columns {
-			values[i] = "CAST(" + engine.Ident(column.name) + " AS " + column.sqlType + ")::VARCHAR"
+			value := engine.Ident(column.name)
+			if column.sqlType == "VARIANT" { // which either side may hold as bytes
+				value = backend.ReadInlined(LocalDuckDB(""), value, column.sqlType)
+			}
+			values[i] = "CAST(" + value + " AS " + column.sqlType + ")::VARCHAR"
 		}
 		query := fmt.Sprintf(`
 			SELECT count(*) FROM (

@@ -149,6 +149,9 @@ func (p *Publication) narrow(ctx context.Context, tx *catalog.Tx, checksums cata
 		imported[entry.TableID] = entry.Snapshot
 	}
 	copied := excerpt.Of(tx)
+	if err := copied.CheckInlined(ctx); err != nil {
+		return nil, err
+	}
 	if err := copied.StripPrivate(ctx, p.options.History); err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/excerpt"
 	"github.com/lakectl/lakectl/internal/datafile"
+	"github.com/lakectl/lakectl/internal/problem"
 )
 
 // rewrite is what is published of a data file that, or whose delete file, holds more than readers may see.
@@ -77,11 +78,18 @@ func planRewrites(
 			continue
 		}
 		file.Checksum = checksums.Of(file.File)
-		if r := p.rewriteOf(file); r != nil {
-			r.target = datafile.TargetOf(tx.Settings(), p.tables[file.TableID])
-			rewrites = append(rewrites, r)
-			mappingIDs = append(mappingIDs, file.MappingID.V)
+		r := p.rewriteOf(file)
+		if r == nil {
+			continue
 		}
+		table := p.tables[file.TableID]
+		if err := tx.Settings().Policy().Writing(table).CheckRewrite(r.source.Columns); err != nil && r.newData {
+			return nil, problem.New("a file of %s would have to be written again, and %v", table, err).
+				Hint("publish with --history and without --at, which copies every file as it is")
+		}
+		r.target = datafile.TargetOf(tx.Settings(), table)
+		rewrites = append(rewrites, r)
+		mappingIDs = append(mappingIDs, file.MappingID.V)
 	}
 	mappings, err := tx.Files().NameMappings(ctx, mappingIDs)
 	for _, r := range rewrites {

@@ -19,6 +19,16 @@ type Conversion struct {
 	Value func(column catalog.Column, stored []catalog.Column) string
 }
 
+// CheckInlined refuses inlined rows that the dump does not hold in the lake's own types, which its readers expect.
+func (d Dump) CheckInlined(ctx context.Context) error {
+	tables, err := d.tx.Inlined().HeldAsStored(ctx)
+	if err != nil || len(tables) == 0 {
+		return err
+	}
+	return problem.New("%s has inlined rows with a VARIANT or a TIMESTAMPTZ_NS, which lakectl cannot put in a DuckDB file", tables[0]).
+		Hint("flush it with DuckDB 2.0 first")
+}
+
 // gatherInlined leaves each table one inlined table, with its live rows in today's columns.
 func (d Dump) gatherInlined(ctx context.Context, latest catalog.Snapshot, conversion Conversion) error {
 	inlined, err := d.tx.Inlined().Tables(ctx)
@@ -43,15 +53,16 @@ func (d Dump) gatherInlined(ctx context.Context, latest catalog.Snapshot, conver
 	for _, table := range tables {
 		var queries []string
 		for _, old := range byTable[table.ID] {
+			// [Dump.CheckInlined] has seen that such a one is empty.
+			if d.tx.Settings().Policy().Writing(table).CheckRewrite(histories[table.ID].At(old.Version)) != nil {
+				continue
+			}
 			queries = append(queries, d.liveRows(old, histories[table.ID], conversion))
 		}
 		if len(queries) == 0 {
 			continue
 		}
 		columns := histories[table.ID].At(catalog.Present)
-		if err := catalog.CheckTypes(histories[table.ID]); err != nil {
-			return problem.During("read "+table.String(), err)
-		}
 		if err := d.storeInlined(ctx, table, columns, latest.SchemaVersion, strings.Join(queries, " UNION ALL ")); err != nil {
 			return err
 		}

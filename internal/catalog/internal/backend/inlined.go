@@ -33,7 +33,13 @@ func StoreVariant(l Location, column string) (storedType, stored string) {
 	return "BLOB", fmt.Sprintf("if(%s IS NULL, NULL, (%s).metadata || (%[2]s).value)", value, encoded)
 }
 
-func (duckDB) readInlined(value, _ string) string { return value }
+// A backup keeps the bytes of another database's VARIANT.
+func (duckDB) readInlined(value, sqlType string) string {
+	if sqlType != "VARIANT" {
+		return value
+	}
+	return fmt.Sprintf("CASE WHEN typeof(%s) = 'BLOB' THEN %s ELSE %[1]s::VARIANT END", value, castInlined(value+"::BLOB", sqlType))
+}
 
 func (sqlite) readInlined(value, sqlType string) string { return castInlined(value, sqlType) }
 

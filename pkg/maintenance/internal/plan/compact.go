@@ -24,9 +24,6 @@ const UndoneDeletes = "had deletes that were taken back"
 
 // Compact plans the compaction of a table's present files. It may be given only those that can be candidates.
 func Compact(t *Table, files []catalog.FileState, policy catalog.CompactionPolicy) Tasks {
-	if err := catalog.CheckTypes(t.Columns); err != nil {
-		return Tasks{Table: t, Reasons: []string{err.Error()}}
-	}
 	p := newCompactPlanner(t, policy)
 	p.group(files)
 	plan := Tasks{Table: t}
@@ -62,6 +59,8 @@ type compactPlanner struct {
 	versions map[string]int
 	// left counts the other files by why they are.
 	left map[string]int64
+	// refusals remembers the answers of refusal.
+	refusals map[int64]error
 }
 
 func newCompactPlanner(t *Table, policy catalog.CompactionPolicy) *compactPlanner {
@@ -71,6 +70,7 @@ func newCompactPlanner(t *Table, policy catalog.CompactionPolicy) *compactPlanne
 		buckets:  newBucketCheck(t),
 		groups:   map[groupKey][]catalog.FileState{},
 		versions: map[string]int{},
+		refusals: map[int64]error{},
 		left:     map[string]int64{},
 	}
 }
@@ -98,6 +98,8 @@ func (p *compactPlanner) group(files []catalog.FileState) {
 		switch {
 		case !p.packer.isCandidate(file) && !key.rebucket:
 			p.leaveDeletes(file)
+		case p.refusal(key.version) != nil:
+			p.left["because "+p.refusal(key.version).Error()]++
 		case file.HasUndoneDeletes():
 			p.left[leftUndone]++
 		case staysMisbucketed && p.buckets.wouldMislead(file, key.version):
@@ -109,6 +111,14 @@ func (p *compactPlanner) group(files []catalog.FileState) {
 			p.add(key, file)
 		}
 	}
+}
+
+// refusal says why no file is written with the columns of a snapshot, or is nil.
+func (p *compactPlanner) refusal(version int64) error {
+	if _, known := p.refusals[version]; !known {
+		p.refusals[version] = p.table.Writing.CheckRewrite(p.table.Columns.At(version))
+	}
+	return p.refusals[version]
 }
 
 func (p *compactPlanner) add(key groupKey, file catalog.FileState) {

@@ -16,9 +16,6 @@ const MostVersions = 8
 // FlushTable plans the flush of a table's inlined rows, and of the deletes of some of its files.
 func FlushTable(t *Table, inlined []catalog.InlinedRows, files []catalog.FileState) Tasks {
 	plan := Tasks{Table: t}
-	if err := catalog.CheckTypes(t.Columns); err != nil {
-		return Tasks{Table: t, Reasons: []string{err.Error()}}
-	}
 	var flush Flush
 	var skipped int64
 	for _, rows := range inlined {
@@ -59,6 +56,9 @@ var errPromoted = errors.New("a column has got a finer type within the retained 
 	"and filters on a file of the old type would miss rows")
 
 func (t *Table) flushedAs(rows catalog.InlinedRows, version int64) (FlushedRows, error) {
+	if err := t.Writing.CheckRewrite(slices.Concat(t.Columns.At(rows.Version), t.Columns.At(version))); err != nil {
+		return FlushedRows{}, err
+	}
 	partitioner, err := t.Partitioner(version)
 	if err != nil {
 		return FlushedRows{}, err
