@@ -152,7 +152,13 @@ func TestTheStepsOfTheErrorMoveACatalogThatDuckDB2HasWritten(t *testing.T) {
 				t.Errorf("at the old location, a checkpoint ended with %v:\n%s", err, output)
 			}
 			if c.format == "1.1" {
-				shell.run(`lakectl flush -c "$1"`, moved.Catalog) // Format 1.0 has no inlined VARIANT there.
+				// Format 1.0 has no inlined VARIANT there, so DuckDB's decoder judges the bytes.
+				plain := laketest.Catalog(t, moved)
+				inlined := plain.Text("SELECT i.table_name FROM ducklake_inlined_data_tables i JOIN ducklake_table t USING (table_id) " +
+					"WHERE t.table_name = 'notes'")
+				plain.Expect("SELECT id, variant_bytes_to_variant(v) FROM "+inlined+" ORDER BY id", want[3])
+				plain.Close()
+				queries = queries[:3]
 				laketest.ToFormat10(t, moved)
 			}
 			stock = laketest.Stock(t, moved)
@@ -162,6 +168,22 @@ func TestTheStepsOfTheErrorMoveACatalogThatDuckDB2HasWritten(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCompactionRefusesAVariantThatItWouldCutShort(t *testing.T) {
+	t.Parallel()
+	place := laketest.NewPlace(t, laketest.KindSQLite)
+	shell, file := newDuckDB2Shell(t, place.Dir), place.Dir+"/nanos.parquet"
+	const value = "2020-01-01 00:00:00.123456789+00"
+	shell.run(`duckdb -c "$1"`, "COPY (SELECT TIMESTAMPTZ_NS '"+value+"'::VARIANT AS v) TO "+laketest.Quote(file))
+	stock := laketest.Stock(t, place)
+	stock.Exec("CREATE TABLE t AS SELECT 1::VARIANT AS v; CALL ducklake_add_data_files('lake', 't', " + laketest.Quote(file) + ")")
+
+	output, err := shell.try(`lakectl compact -c "$1"`, place.Catalog)
+	if err == nil || !strings.Contains(output, "zoned nanoseconds in a VARIANT") {
+		t.Errorf("compaction ended with %v:\n%s", err, output)
+	}
+	stock.Expect("SELECT DISTINCT filename FROM t WHERE rowid = 1", file)
 }
 
 func TestADatabaseOfDuckDB2IsImportedByTheStepOfTheError(t *testing.T) {

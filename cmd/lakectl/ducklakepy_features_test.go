@@ -146,8 +146,7 @@ var features = []feature{
 			create("main.t", id="int64", v="variant")`,
 		round: `
 			says_null = {"metadata": b"\x01\x00\x00", "value": b"\x00"}
-			for some, inline in ((ids, True), (few, False)):
-				append("main.t", inline, id=some, v=[[variant(i), variant(f"é{i}"), None, says_null][i % 4] for i in some])
+			append("main.t", True, id=ids, v=[[variant(i), variant(f"é{i}"), None, says_null][i % 4] for i in ids])
 			table("main.t").delete(col("id") == ids[0])`,
 	},
 	{

@@ -3,9 +3,11 @@ package main
 import (
 	"runtime"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine/extension"
 	"github.com/lakectl/lakectl/internal/ui"
 )
@@ -30,15 +32,18 @@ func newVersionCommand(a *app) *cobra.Command {
 		Example: "  lakectl version\n  lakectl version --json",
 		Args:    argsBetween(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			platform := runtime.GOOS + "/" + runtime.GOARCH
 			v := struct {
-				Lakectl  string `json:"lakectl"`
-				DuckDB   string `json:"duckdb"`
-				Format   string `json:"ducklake_format"`
-				Go       string `json:"go"`
-				Platform string `json:"platform"`
-			}{buildVersion(), extension.DuckDBVersion, "1.0", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+				Lakectl  string   `json:"lakectl"`
+				DuckDB   string   `json:"duckdb"`
+				Format   string   `json:"ducklake_format"`
+				Formats  []string `json:"ducklake_formats"`
+				Go       string   `json:"go"`
+				Platform string   `json:"platform"`
+			}{buildVersion(), extension.DuckDBVersion, catalog.FormatVersion, catalog.Formats(), runtime.Version(), platform}
 			return a.report(cmd, v, nil, func(t *ui.Text) {
-				t.Fields("lakectl", v.Lakectl, "DuckDB", v.DuckDB, "DuckLake format", v.Format, "built with", v.Go+" "+v.Platform)
+				formats := v.Format + " in new lakes; works on " + strings.Join(v.Formats, " and ")
+				t.Fields("lakectl", v.Lakectl, "DuckDB", v.DuckDB, "DuckLake format", formats, "built with", v.Go+" "+v.Platform)
 			})
 		},
 	}

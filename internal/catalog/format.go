@@ -15,6 +15,9 @@ import (
 // FormatVersion is the DuckLake format that lakectl creates.
 var FormatVersion = format.Created.Version
 
+// Formats lists the versions that lakectl works on.
+func Formats() []string { return format.Versions() }
+
 // Format is what a lake's version of the format allows.
 type Format struct{ of *format.Format }
 
@@ -87,7 +90,7 @@ func (l Lake) checkVersion(now string) error {
 }
 
 func checkFormat(version string) error {
-	known := strings.Join(format.Versions(), " and ")
+	known := strings.Join(Formats(), " and ")
 	release, _, isDraft := strings.Cut(version, "-")
 	switch {
 	case format.Find(version) != nil:

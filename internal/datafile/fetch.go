@@ -13,6 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/footer"
+	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
@@ -24,7 +26,7 @@ const (
 // Fetch copies the source's remote files to the engine's temporary folder, many
 // at a time and with one request each, where DuckDB would make several and wait
 // for each. It returns a source of the copies, and a function that removes them.
-// It verifies the checksums that the files have, be they remote or not.
+// Be they remote or not, it verifies their checksums, and refuses a file whose values would not be read as they are.
 func (f *Files) Fetch(ctx context.Context, source Source) (Source, func(), error) {
 	fetched, remove, err := f.fetch(ctx, source)
 	if err != nil {
@@ -34,11 +36,30 @@ func (f *Files) Fetch(ctx context.Context, source Source) (Source, func(), error
 	for i, file := range source.Files {
 		files[i], copies[i] = file.File, fetched.Files[i].Path
 	}
-	if err := VerifyChecksums(ctx, f.store, files, copies); err != nil {
+	err = VerifyChecksums(ctx, f.store, files, copies)
+	if err == nil && anyContains(source.Columns, "variant") {
+		err = f.checkVariants(ctx, files, copies)
+	}
+	if err != nil {
 		remove()
 		return source, nil, err
 	}
 	return fetched, remove, nil
+}
+
+// checkVariants finds what DuckDB 2.0 can write, also in a lake of format 1.0, and no column's type shows.
+func (f *Files) checkVariants(ctx context.Context, files []catalog.File, copies []string) error {
+	for i, file := range files {
+		described, err := footer.ReadWithKey(ctx, f.store, copies[i], file.Key)
+		if err != nil {
+			return err
+		}
+		if described.ZonedNanosInVariant {
+			return problem.New("the file %s has zoned nanoseconds in a VARIANT, which lakectl's DuckDB would cut to microseconds", file.Path).
+				Hint("compact the table with DuckDB 2.0, and set its option auto_compact to false")
+		}
+	}
+	return nil
 }
 
 func (f *Files) fetch(ctx context.Context, source Source) (Source, func(), error) {

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -59,6 +60,15 @@ type node struct {
 }
 
 func (n node) is(converted int32) bool { return n.Converted != nil && *n.Converted == converted }
+
+// hasZonedNanos reports whether a VARIANT at or below the node has a field of zoned timestamps in nanoseconds.
+func (n node) hasZonedNanos(inVariant bool) bool {
+	if timestamp := n.Logical.Timestamp; timestamp != nil {
+		return inVariant && timestamp.UTC && timestamp.Unit.Nanos != nil
+	}
+	inVariant = inVariant || n.Logical.Variant != nil
+	return slices.ContainsFunc(n.children, func(child node) bool { return child.hasZonedNanos(inVariant) })
+}
 
 // schemaReader turns the footer's depth-first list into a tree.
 type schemaReader struct {

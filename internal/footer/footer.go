@@ -31,6 +31,8 @@ type Footer struct {
 	Rows      int64
 	RowGroups int64
 	Fields    []Field
+	// ZonedNanosInVariant means that a VARIANT has timestamps which DuckDB would cut to microseconds.
+	ZonedNanosInVariant bool
 	// Exactness is by field id, for the leaves of text or bytes at any depth.
 	Exactness map[int64]Exactness
 }
@@ -103,6 +105,7 @@ func Parse(encoded []byte) (*Footer, error) {
 		return nil, err
 	}
 	footer.Fields = tree.fields(root.children)
+	footer.ZonedNanosInVariant = root.hasZonedNanos(false)
 	footer.Exactness = map[int64]Exactness{}
 	tree.exactness(root, footer.Exactness)
 	for _, property := range meta.Properties {
