@@ -173,11 +173,13 @@ func TestTheStepsOfTheErrorMoveACatalogThatDuckDB2HasWritten(t *testing.T) {
 func TestCompactionRefusesAVariantThatItWouldCutShort(t *testing.T) {
 	t.Parallel()
 	place := laketest.NewPlace(t, laketest.KindSQLite)
-	shell, file := newDuckDB2Shell(t, place.Dir), place.Dir+"/nanos.parquet"
-	const value = "2020-01-01 00:00:00.123456789+00"
-	shell.run(`duckdb -c "$1"`, "COPY (SELECT TIMESTAMPTZ_NS '"+value+"'::VARIANT AS v) TO "+laketest.Quote(file))
 	stock := laketest.Stock(t, place)
-	stock.Exec("CREATE TABLE t AS SELECT 1::VARIANT AS v; CALL ducklake_add_data_files('lake', 't', " + laketest.Quote(file) + ")")
+	stock.Exec("CREATE TABLE t AS SELECT 1::VARIANT AS v; INSERT INTO t VALUES (2::VARIANT)")
+	shell, file := newDuckDB2Shell(t, place.Dir), stock.Text("SELECT filename FROM t WHERE rowid = 1")
+	const value = "TIMESTAMPTZ_NS '2020-01-01 00:00:00.123456789+00'::VARIANT"
+	shell.run(`duckdb -c "$1"`, "COPY (SELECT "+value+" AS v) TO "+laketest.Quote(file)+" (FIELD_IDS {v: 1})")
+	stock.Exec(`UPDATE __ducklake_metadata_lake.ducklake_data_file SET footer_size = NULL,
+		file_size_bytes = (SELECT size FROM read_blob(` + laketest.Quote(file) + ")) WHERE row_id_start = 1")
 
 	output, err := shell.try(`lakectl compact -c "$1"`, place.Catalog)
 	if err == nil || !strings.Contains(output, "zoned nanoseconds in a VARIANT") {

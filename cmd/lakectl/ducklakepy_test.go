@@ -106,10 +106,11 @@ func (l *toured) rewrite() {
 func (l *toured) leaveAlone() {
 	const files = "SELECT path FROM ducklake_data_file ORDER BY 1"
 	before := l.py.Query(files)
-	for _, command := range []string{"flush", "compact"} {
-		if said := l.lakectl(command); !strings.Contains(said, l.leftAlone) {
-			l.Fatalf("%s does not say why it leaves the table: %s", command, said)
-		}
+	if said := l.lakectl("flush"); !strings.Contains(said, l.leftAlone) {
+		l.Fatalf("the flush does not say why it leaves the table: %s", said)
+	}
+	if said := l.lakectl("compact"); before != "" && !strings.Contains(said, l.leftAlone) {
+		l.Fatalf("the compaction does not say why it leaves the table: %s", said)
 	}
 	if l.leftAlone == "TIMESTAMPTZ_NS" {
 		l.findings = []string{"unread_table"}

@@ -10,7 +10,7 @@ import (
 func TestVariantsOfANewerFormatAreLeftAndOtherTablesAreNot(t *testing.T) {
 	t.Parallel()
 	l := newLake(t, laketest.NewPlace(t, laketest.KindSQLite))
-	l.exec(`CREATE TABLE v AS SELECT range AS id, {a: range::VARIANT} AS s FROM range(20); INSERT INTO v FROM v;
+	l.exec(`CREATE TABLE v AS SELECT range AS id, range::VARIANT AS s FROM range(20); INSERT INTO v FROM v;
 		CREATE TABLE t AS FROM range(20); INSERT INTO t FROM t`)
 	const files = "SELECT filename, * FROM v ORDER BY rowid"
 	want := l.stock().Text(files)
