@@ -71,8 +71,8 @@ func query(ctx context.Context, s *session.Session, sc *script, at *int64, read 
 		return err
 	}
 	defer conn.Close()
-	for i, statement := range sc.statements {
-		statement = s.Twin().Translate(statement)
+	for i, given := range sc.statements {
+		statement := s.Twin().Translate(given)
 		err := conn.runGuarded(ctx, statement, sc.argsOf(i), nil, func() error {
 			if i < sc.last() {
 				return conn.Exec(ctx, statement.Text)
@@ -80,7 +80,7 @@ func query(ctx context.Context, s *session.Session, sc *script, at *int64, read 
 			return readResult(ctx, conn.Conn, statement, read)
 		})
 		if err != nil {
-			return conn.explain(ctx, statement, snapshot, err)
+			return conn.explain(ctx, given, snapshot, err)
 		}
 	}
 	return nil

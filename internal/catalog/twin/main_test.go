@@ -33,9 +33,9 @@ func open(t testing.TB, place laketest.Place) lake {
 	return lake{opened, t}
 }
 
-func newPyLake(t testing.TB, kind string, options ...string) *laketest.PyLake {
+func newPyLake(t testing.TB, kind string) *laketest.PyLake {
 	t.Helper()
-	return laketest.NewPyLake(t, laketest.NewPlace(t, kind), "1.1", options...)
+	return laketest.NewPyLake(t, laketest.NewPlace(t, kind), "1.1")
 }
 
 // try returns a result as "1|a; 2|NULL".

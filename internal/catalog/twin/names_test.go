@@ -9,7 +9,7 @@ import (
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
-// addMacro writes a macro's rows, for which ducklakepy has no function. Each parameter is SQL for its name, type, default and that's type.
+// addMacro writes a macro's rows, for which ducklakepy has no function. Each parameter is SQL for the last four values of its row.
 func addMacro(db *laketest.DuckDB, id, schema, name, kind, sql string, parameters ...string) {
 	db.Exec("INSERT INTO ducklake_macro SELECT schema_id, " + id + ", '" + name + "', 0, NULL FROM ducklake_schema " +
 		"WHERE schema_name = '" + schema + "'")

@@ -52,6 +52,8 @@ func TestWhatHasNoTwinIsRefusedOnlyWhenItIsUsed(t *testing.T) {
 	l.expectRefusal("FROM unparsed()", "the macro main.unparsed", "syntax error")
 	l.expectRefusal("SELECT with_default()", "the macro main.with_default", `default of "l"`)
 	l.expectRefusal("FROM torn", "the deletes of main.torn")
+	_, err = history.Changes(t.Context(), l.Lake, history.Range{Table: "nanos", To: 3})
+	expectError(t, "changes", err, "main.nanos", "TIMESTAMPTZ_NS")
 	tables, err := l.Tables(t.Context(), &ducklake.Point{ID: 2})
 	if err != nil || len(tables) != 1 || tables[0].Rows != 1 {
 		t.Errorf("the tables at snapshot 2 are %+v, %v", tables, err)

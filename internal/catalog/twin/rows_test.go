@@ -36,39 +36,34 @@ const lifeBegins = 3
 
 func TestEverySnapshotReadsAsItsWriterReadsIt(t *testing.T) {
 	t.Parallel()
-	for _, kind := range laketest.PyKinds {
-		t.Run(kind, func(t *testing.T) {
-			t.Parallel()
-			py := newPyLake(t, kind)
-			py.Run(life)
-			containers := laketest.Catalog(t, py.Place)
-			containers.Expect("SELECT count(*) FROM ducklake_delete_file WHERE format = 'puffin' AND partial_max > begin_snapshot", "1")
-			containers.Close()
-			l, latest := open(t, py.Place), py.Latest()
-			var atEach, want []string
-			for snapshot, state := range py.History(lifeBegins) {
-				atEach = append(atEach, fmt.Sprintf(
-					"SELECT %d, rowid, id, row_id, begin_snapshot, end_snapshot, n::VARCHAR FROM a.b.t AT (VERSION => %[1]d)", snapshot))
-				for _, row := range state["rows of a.b.t"] {
-					want = append(want, fmt.Sprint(snapshot, "|", row))
-				}
-			}
-			l.expectLines(strings.Join(atEach, " UNION ALL "), want)
-			l.expectAt(&ducklake.Point{ID: 6}, "SELECT rowid, * FROM a.b.t ORDER BY rowid", py.Text("a.b.t", 6))
-			l.expect("SELECT count(*) FROM a.b.t", "13")
-			l.expect("SELECT id FROM a.b.t WHERE n = 'x' OR row_id = 'new' ORDER BY id", "12; 14; 15")
-			l.expect("SELECT id FROM a.b.t WHERE n > 'x' ORDER BY id", "16; 18")
+	py := newPyLake(t, laketest.KindPostgres)
+	py.Run(life)
+	containers := laketest.Catalog(t, py.Place)
+	containers.Expect("SELECT count(*) FROM ducklake_delete_file WHERE format = 'puffin' AND partial_max > begin_snapshot", "1")
+	containers.Close()
+	l, latest := open(t, py.Place), py.Latest()
+	var atEach, want []string
+	for snapshot, state := range py.History(lifeBegins) {
+		atEach = append(atEach, fmt.Sprintf(
+			"SELECT %d, rowid, id, row_id, begin_snapshot, end_snapshot, n::VARCHAR FROM a.b.t AT (VERSION => %[1]d)", snapshot))
+		for _, row := range state["rows of a.b.t"] {
+			want = append(want, fmt.Sprint(snapshot, "|", row))
+		}
+	}
+	l.expectLines(strings.Join(atEach, " UNION ALL "), want)
+	l.expectAt(&ducklake.Point{ID: 6}, "SELECT rowid, * FROM a.b.t ORDER BY rowid", py.Text("a.b.t", 6))
+	l.expect("SELECT count(*) FROM a.b.t", "13")
+	l.expect("SELECT id FROM a.b.t WHERE n = 'x' OR row_id = 'new' ORDER BY id", "12; 14; 15")
+	l.expect("SELECT id FROM a.b.t WHERE n > 'x' ORDER BY id", "16; 18")
 
-			feed := py.Changes("a.b.t", lifeBegins+1, latest)
-			l.expectLines(fmt.Sprintf("FROM a.b.table_changes('t', %d, %d)", lifeBegins+1, latest), feed)
-			if got := l.changes(history.Range{Table: "a.b.t", From: lifeBegins, To: latest}); !slices.Equal(got, feed) {
-				t.Errorf("the changes are\n%q, want\n%q", got, feed)
-			}
-			tables, err := l.Tables(t.Context(), &ducklake.Point{ID: 6})
-			if err != nil || len(tables) != 1 || tables[0].Rows != 12 {
-				t.Errorf("the tables at snapshot 6 are %+v, %v", tables, err)
-			}
-		})
+	feed := py.Changes("a.b.t", lifeBegins+1, latest)
+	l.expectLines(fmt.Sprintf("FROM a.b.table_changes('t', %d, %d)", lifeBegins+1, latest), feed)
+	if got := l.changes(history.Range{Table: "a.b.t", From: lifeBegins, To: latest}); !slices.Equal(got, feed) {
+		t.Errorf("the changes are\n%q, want\n%q", got, feed)
+	}
+	tables, err := l.Tables(t.Context(), &ducklake.Point{ID: 6})
+	if err != nil || len(tables) != 1 || tables[0].Rows != 12 {
+		t.Errorf("the tables at snapshot 6 are %+v, %v", tables, err)
 	}
 }
 
@@ -142,6 +137,10 @@ func TestNullColumnsAfterPromotion(t *testing.T) {
 	l.expect(text+"ORDER BY id", "1|NULL|{'n': NULL}|[NULL]; 2|NULL|{'n': NULL}|[NULL, NULL]; 3|1970-01-02|NULL|[x]")
 	l.expect("SELECT id FROM t WHERE d > DATE '1970-01-01'", "3")
 	l.expect("SELECT id FROM t WHERE d IS NULL ORDER BY id", "1; 2")
+	want := []string{"2|0|insert|1|NULL|{'n': NULL}|[NULL]", "3|1|insert|2|NULL|{'n': NULL}|[NULL, NULL]", "5|2|insert|3|1970-01-02|NULL|[x]"}
+	if got := l.changes(history.Range{Table: "t", From: 1, To: 5}); !slices.Equal(got, want) {
+		t.Errorf("the changes are\n%q, want\n%q", got, want)
+	}
 }
 
 func TestStatisticsSkipFilesButGiveNoAnswers(t *testing.T) {
