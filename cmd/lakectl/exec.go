@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/ui"
 	"github.com/lakectl/lakectl/internal/usersql"
 	"github.com/lakectl/lakectl/pkg/ducklake"
@@ -57,7 +56,8 @@ func (a *app) openForSQL(cmd *cobra.Command, args []string, file string) (lake *
 	if err != nil {
 		return nil, "", err
 	}
-	if a.catalogIsShared() {
+	location, options, err := a.lakeOptions()
+	if err == nil && usersql.IsShared(location, options.MetadataSchema) {
 		if lake, err = a.open(cmd, true); err != nil {
 			return nil, "", err
 		}
@@ -70,16 +70,6 @@ func (a *app) openForSQL(cmd *cobra.Command, args []string, file string) (lake *
 	}
 	lake, err = a.open(cmd, true)
 	return lake, sql, err
-}
-
-// catalogIsShared leaves it to opening the lake to say what is wrong with the settings.
-func (a *app) catalogIsShared() bool {
-	text, options, err := a.lakeOptions()
-	if err != nil {
-		return false
-	}
-	location, err := catalog.ParseLocation(text, options.MetadataSchema)
-	return err == nil && location.MayHaveOtherWriters()
 }
 
 func writeExec(t *ui.Text, result *ducklake.ExecResult, failure error) {

@@ -36,6 +36,12 @@ type Executed struct {
 	Snapshot *int64
 }
 
+// IsShared reports whether a location is that of a catalog which other processes can use while this one has it open for writing.
+func IsShared(location, schema string) bool {
+	parsed, err := catalog.ParseLocation(location, schema)
+	return err == nil && parsed.MayHaveOtherWriters()
+}
+
 // CheckExec refuses a lake on which [Exec] can run nothing.
 func CheckExec(lake session.Lake) error {
 	return session.Of(lake).Catalog.CheckExtension("SQL that changes the lake", "")

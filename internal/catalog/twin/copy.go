@@ -65,7 +65,7 @@ func (b *builder) readDefinitions(ctx context.Context, tx *catalog.Tx) (err erro
 	}
 	b.tables = lastVersions(versions)
 	others, err := tx.Views().Names(ctx)
-	b.names = append(versions, others...)
+	b.names = slices.Concat(versions, others)
 	b.nested = newNestedSchemas(b.schemas, b.names)
 	return err
 }

@@ -127,9 +127,10 @@ func (b *builder) describeInlined(ctx context.Context) error {
 }
 
 func (b *builder) endHistory(ctx context.Context) error {
+	const end = "UPDATE ducklake_%s SET end_snapshot = %d WHERE end_snapshot IS NULL"
 	var statements []string
 	for _, table := range []string{"schema", "table", "column", "view", "macro", "partition_info"} {
-		statements = append(statements, fmt.Sprintf("UPDATE ducklake_%s SET end_snapshot = %d WHERE end_snapshot IS NULL", table, endOfHistory))
+		statements = append(statements, fmt.Sprintf(end, table, endOfHistory))
 	}
 	return b.conn.Exec(ctx, strings.Join(statements, "; "))
 }

@@ -42,7 +42,8 @@ func TestNestedSchemas(t *testing.T) {
 	l.expect("SHOW TABLES FROM lake.a.b", "own; t")
 	l.expect("SELECT table_schema FROM information_schema.tables WHERE table_name = 't' ORDER BY 1",
 		`"a"."b"; "a"."b"."c"; "a"."it's"; a; a.b`)
-	l.expect("SELECT len(changes.schemas_created), len(changes.tables_created) FROM snapshots() WHERE snapshot_id IN (4, 5)", "1|NULL; NULL|1")
+	l.expect("SELECT len(changes.schemas_created), len(changes.tables_created) FROM snapshots() WHERE snapshot_id IN (4, 5)",
+		"1|NULL; NULL|1")
 	l.expectRefusal("FROM a.b.nope", "nope")
 }
 

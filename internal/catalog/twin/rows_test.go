@@ -137,7 +137,9 @@ func TestNullColumnsAfterPromotion(t *testing.T) {
 	l.expect(text+"ORDER BY id", "1|NULL|{'n': NULL}|[NULL]; 2|NULL|{'n': NULL}|[NULL, NULL]; 3|1970-01-02|NULL|[x]")
 	l.expect("SELECT id FROM t WHERE d > DATE '1970-01-01'", "3")
 	l.expect("SELECT id FROM t WHERE d IS NULL ORDER BY id", "1; 2")
-	want := []string{"2|0|insert|1|NULL|{'n': NULL}|[NULL]", "3|1|insert|2|NULL|{'n': NULL}|[NULL, NULL]", "5|2|insert|3|1970-01-02|NULL|[x]"}
+	want := []string{
+		"2|0|insert|1|NULL|{'n': NULL}|[NULL]", "3|1|insert|2|NULL|{'n': NULL}|[NULL, NULL]", "5|2|insert|3|1970-01-02|NULL|[x]",
+	}
 	if got := l.changes(history.Range{Table: "t", From: 1, To: 5}); !slices.Equal(got, want) {
 		t.Errorf("the changes are\n%q, want\n%q", got, want)
 	}
@@ -189,11 +191,11 @@ func TestAMigratedLakeReadsAsBefore(t *testing.T) {
 			CALL ducklake_add_data_files('lake', 'u', ` + foreign + `);
 			CALL ducklake_expire_snapshots('lake', versions => [1]);`)
 		queries := map[string]string{}
-		for _, from := range []string{
-			"(SELECT rowid, snapshot_id, * FROM t)", "t AT (VERSION => 4)", "u", "table_changes('t', 2, 8)",
-			"(SELECT snapshot_id, epoch_us(snapshot_time), changes FROM snapshots())", "table_info()", "(SHOW ALL TABLES)",
+		for _, sources := range [][]string{
+			{"SELECT rowid, snapshot_id, * FROM t", "FROM t AT (VERSION => 4)", "FROM u", "FROM table_changes('t', 2, 8)"},
+			{"SELECT snapshot_id, epoch_us(snapshot_time), changes FROM snapshots()", "FROM table_info()", "SHOW ALL TABLES"},
 		} {
-			query := "SELECT COLUMNS(*)::VARCHAR FROM " + from + " ORDER BY ALL"
+			query := "SELECT r::VARCHAR FROM (" + strings.Join(sources, ") r UNION ALL SELECT r::VARCHAR FROM (") + ") r ORDER BY 1"
 			queries[query] = db.Text(query)
 		}
 		db.Close()
