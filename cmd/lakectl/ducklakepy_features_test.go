@@ -9,7 +9,7 @@ type feature struct {
 	round string
 	// migrated means that the lake has format 1.0 until its first round is over.
 	migrated bool
-	// wholeTour adds expiry, copies and moves to the default run.
+	// wholeTour adds ducklakepy's later work, expiry, copies and moves to the default run.
 	wholeTour bool
 	// leftAlone is the reason that lakectl gives for neither rewriting nor publishing the table.
 	leftAlone string

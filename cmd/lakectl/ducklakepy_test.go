@@ -45,8 +45,8 @@ func (f feature) tour(t *testing.T, kind string, whole bool) {
 		} else {
 			l.leaveAlone()
 		}
-		l.goOn()
 		if whole {
+			l.goOn()
 			l.prune()
 			l.copyOut()
 			l.move()

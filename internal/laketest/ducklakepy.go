@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 )
 
@@ -13,7 +14,11 @@ import (
 type PyLake struct {
 	t     testing.TB
 	Place Place
+	// handle names the client, which reads the format once.
+	handle int64
 }
+
+var handles atomic.Int64
 
 // PyKinds lists the catalogs that ducklakepy opens.
 var PyKinds = []string{KindSQLite, KindPostgres}
@@ -22,7 +27,7 @@ var PyKinds = []string{KindSQLite, KindPostgres}
 func Py(t testing.TB, place Place) *PyLake {
 	t.Helper()
 	pythonService.get(t)
-	return &PyLake{t: t, Place: place}
+	return &PyLake{t: t, Place: place, handle: handles.Add(1)}
 }
 
 // NewPyLake creates a lake of a version of the format, such as "1.1". Each option, such as "encrypted=True", goes to initialize.
@@ -39,6 +44,7 @@ func (p *PyLake) Migrate() {
 	p.t.Helper()
 	_, err := p.run(map[string]any{"automatic_migration": true}, "lake.spec_version()")
 	check(p.t, err)
+	p.handle = handles.Add(1)
 }
 
 func (p *PyLake) run(settings map[string]any, code string) (string, error) {
@@ -49,7 +55,7 @@ func (p *PyLake) run(settings map[string]any, code string) (string, error) {
 	if p.Place.MetadataSchema != "" {
 		settings["metadata_schema"] = p.Place.MetadataSchema
 	}
-	output, err := python.run(pythonRequest{URL: url, DataPath: p.Place.DataPath, Settings: settings, Code: code})
+	output, err := python.run(pythonRequest{Handle: p.handle, URL: url, DataPath: p.Place.DataPath, Settings: settings, Code: code})
 	return strings.TrimSuffix(output, "\n"), err
 }
 

@@ -55,6 +55,7 @@ func (p *interpreter) start(s *server) error {
 }
 
 type pythonRequest struct {
+	Handle   int64          `json:"handle"`
 	URL      string         `json:"url"`
 	DataPath string         `json:"data_path"`
 	Settings map[string]any `json:"settings"`

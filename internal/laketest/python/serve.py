@@ -1,6 +1,7 @@
 """Runs the tests' code against lakes. Each line of input is a request, and each line of output its answer."""
 
 import contextlib
+import functools
 import gc
 import io
 import json
@@ -10,7 +11,6 @@ import traceback
 from typing import Any
 
 import pyarrow as pa
-import sqlalchemy
 from ducklakepy import DuckLakeCatalog, partitioning
 from ducklakepy.expressions import col
 
@@ -18,21 +18,22 @@ from auditing import Auditor
 from reading import Reader
 from writing import Writer, type_of, variant
 
-# An engine remembers the statements that it has compiled, which is most of a small read's cost.
-engines: dict[str, Any] = {}
+
+@functools.lru_cache(maxsize=16)
+def attach(handle: int, url: str, data_path: str, **settings: Any) -> DuckLakeCatalog:
+    """A handle keeps its client, whose compiled statements are much of a small read's cost."""
+    return DuckLakeCatalog("lake", url=url, data_path=data_path, **settings)
 
 
-def run(url: str, data_path: str, settings: dict[str, Any], code: str) -> None:
-    if url not in engines:
-        engines[url] = sqlalchemy.create_engine(url)
+def run(handle: int, url: str, data_path: str, settings: dict[str, Any], code: str) -> None:
+    lake = attach(handle, url, data_path, **settings)
+    writer = Writer(lake)
+    names = {"lake": lake, "table": lake.load_table, "create": writer.create, "append": writer.append, "read": Reader(lake)}
+    names |= {"pa": pa, "col": col, "by": partitioning, "type_of": type_of, "variant": variant, "json": json, "audit": Auditor(lake)}
     try:
-        lake = DuckLakeCatalog("lake", url=url, data_path=data_path, engine=engines[url], **settings)
-        writer = Writer(lake)
-        names = {"lake": lake, "table": lake.load_table, "create": writer.create, "append": writer.append, "read": Reader(lake)}
-        names |= {"pa": pa, "col": col, "by": partitioning, "type_of": type_of, "variant": variant, "json": json, "audit": Auditor(lake)}
         exec(textwrap.dedent(code), names)
     finally:
-        engines[url].dispose()  # lakectl may want the catalog to itself
+        lake.engine.dispose()  # lakectl may want the catalog to itself
 
 
 def main() -> None:
