@@ -53,10 +53,10 @@ func (l pyLake) expectSound(first int64) {
 	}
 }
 
-// momentFile is a file of one row, in the partition of a moment that is stated so many hours later.
-func momentFile(tb *icebergtest.Table, id int64, moment string, hoursOff time.Duration, others ...ice.Literal) *icebergtest.File {
+// momentFile is a file of one row, in the partition of a moment that is off by so much.
+func momentFile(tb *icebergtest.Table, id int64, moment string, off time.Duration, others ...ice.Literal) *icebergtest.File {
 	at, _ := time.Parse(time.DateTime, moment)
-	stated := ice.NewLiteral(ice.Timestamp(at.Add(hoursOff * time.Hour).UnixMicro()))
+	stated := ice.NewLiteral(ice.Timestamp(at.Add(off).UnixMicro()))
 	query := fmt.Sprintf("SELECT %d::BIGINT AS id, TIMESTAMPTZ '%s+00' AS ts", id, moment)
 	return tb.Data(query, append([]ice.Literal{stated}, others...)...)
 }
@@ -70,7 +70,7 @@ func TestIcebergsTimeTransformsBecomeEpochsThatPrune(t *testing.T) {
 		tb := icebergtest.New(t, filepath.Join(t.TempDir(), unit), "1 id long", "2 ts timestamptz")
 		tb.SetSpec("2 " + unit)
 		tb.Commit(momentFile(tb, 1, "1969-12-31 23:59:59", 0), momentFile(tb, 2, "2020-01-02 03:00:00", 0),
-			momentFile(tb, 3, "2021-06-01 00:00:00", -1)) // in the wrong month, day and hour
+			momentFile(tb, 3, "2021-06-01 00:00:00", -time.Hour)) // in the wrong month, day and hour
 		tables = append(tables, tb)
 	}
 	report, err := l.try(saved(tables...), migrate.Options{})
@@ -99,7 +99,9 @@ func TestATableIsFollowedAcrossItsLakesUpgrade(t *testing.T) {
 	l, warehouse := newPyLake(t, laketest.KindPostgres, "1.0"), t.TempDir()
 	tb := icebergtest.New(t, warehouse+"/a/b/t", "1 id long", "2 ts timestamptz")
 	tb.SetSpec("2 month", "1 bucket[4]")
-	file := func(id int64, moment string) *icebergtest.File { return momentFile(tb, id, moment, 0, ice.NewLiteral(id)) }
+	file := func(id int64, moment string) *icebergtest.File {
+		return momentFile(tb, id, moment, 0, ice.NewLiteral(id))
+	}
 	first := file(1, "2020-01-02 03:00:00")
 	tb.Commit(first, file(2, "2020-02-02 03:00:00"))
 	source := migrate.Iceberg{Tables: []string{warehouse}}
