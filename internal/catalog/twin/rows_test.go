@@ -178,6 +178,7 @@ func TestStatisticsSkipFilesButGiveNoAnswers(t *testing.T) {
 
 // A plain DuckDB is the judge here: it reads the lake before that gets the new format.
 func TestAMigratedLakeReadsAsBefore(t *testing.T) {
+	laketest.NeedsExtensions(t)
 	t.Parallel()
 	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
 		foreign := laketest.Quote(filepath.Join(t.TempDir(), "foreign.parquet"))
