@@ -24,9 +24,6 @@ const (
 	liveFileBounds = "FROM ducklake_file_column_stats JOIN ducklake_data_file USING (data_file_id) WHERE end_snapshot IS NULL"
 )
 
-// DuckDB 1.5.5 cannot decrypt the plain pages that ducklakepy has compressed with Snappy, its default.
-const encryptedInPython = `encrypted=True, options={"parquet_compression": "zstd"}`
-
 var features = []feature{
 	{
 		name: "nested schemas",
@@ -170,7 +167,7 @@ var features = []feature{
 		rewritten: map[string]string{liveFiles: "2"},
 	},
 	{
-		name: "encryption", options: []string{encryptedInPython},
+		name: "encryption", options: []string{"encrypted=True"},
 		setUp: `
 			create("main.t", id="int64", day="date", never="null").set_partitioning(by.epoch_year("day"))`,
 		round: `

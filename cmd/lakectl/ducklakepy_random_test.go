@@ -41,14 +41,12 @@ func playOnBothFormats(t *testing.T, seed uint64, turns int) {
 func playInPython(t *testing.T, version string, seed uint64, turns int) {
 	t.Run(fmt.Sprint(version, "/", seed), func(t *testing.T) {
 		t.Parallel()
-		var options []string
-		if seed%5 == 0 {
-			options = append(options, encryptedInPython)
-		}
-		j := newJudged(t, laketest.PyKinds[(seed+1)%2], version, options...)
+		j := newJudged(t, laketest.PyKinds[(seed+1)%2], version, "encrypted="+pythonBool(seed%5 == 0))
 		j.untouched = laketest.NewPyLake(t, laketest.NewPlace(t, laketest.KindSQLite), version)
+		// These warn of a plain DuckDB's faults: with files older than a table's buckets, and with bare deletion vectors.
+		j.findings = []string{"wrong_buckets"}
 		if version == "1.0" {
-			j.findings = []string{"deletion_vectors"}
+			j.findings = append(j.findings, "deletion_vectors")
 		}
 		s := &pyStory{Rand: rand.New(rand.NewPCG(seed, 0)), old: version == "1.0"}
 		j.write(s.begin())
