@@ -206,6 +206,13 @@ func TestWrongStatisticsOfADroppedColumnAreMendedForCompaction(t *testing.T) {
 	laketest.Stock(t, place).Expect("SELECT id FROM t AT (VERSION => 2) WHERE gone = 40", "40; 40")
 }
 
+func TestANestedNullBesideADroppedColumnIsNoFinding(t *testing.T) {
+	t.Parallel()
+	place := laketest.NewPlace(t, laketest.KindDuckDB)
+	stock(t, place, "CREATE TABLE t AS SELECT range AS gone, {a: nullif(range, 1)} AS s FROM range(100); ALTER TABLE t DROP gone")
+	expect(t, open(t, place), check.Options{Deep: true}, "")
+}
+
 func TestDamageInADroppedColumnIsAFinding(t *testing.T) {
 	t.Parallel()
 	place := laketest.NewPlace(t, laketest.KindDuckDB)

@@ -179,19 +179,20 @@ func Widen(columnType string, stated, held catalog.ColumnStats) catalog.ColumnSt
 	return stated
 }
 
-// Worst returns the greatest discrepancy among a file's leaves, and the leaf that has it.
+// Worst returns the greatest discrepancy among the leaves of some of a file's columns, and the leaf that has it.
 func (m Measured) Worst(columns []catalog.Column, stated []catalog.ColumnStats) (worst Discrepancy, at catalog.Column) {
 	leaves := map[int64]catalog.Column{}
 	for _, field := range catalog.Flatten(columns) {
 		leaves[field.ID] = field
 	}
 	for _, stats := range stated {
+		leaf, asked := leaves[stats.ColumnID]
 		held, measured := m.Stats[stats.ColumnID]
-		if !measured {
+		if !asked || !measured {
 			continue
 		}
-		if found := Compare(leaves[stats.ColumnID], stats, held); found > worst {
-			worst, at = found, leaves[stats.ColumnID]
+		if found := Compare(leaf, stats, held); found > worst {
+			worst, at = found, leaf
 		}
 	}
 	return worst, at
