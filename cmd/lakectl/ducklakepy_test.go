@@ -2,10 +2,13 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/google/uuid"
 
 	"github.com/lakectl/lakectl/internal/laketest"
 )
@@ -185,4 +188,42 @@ func (j *judged) moveCatalog(from, kind string) {
 	to := laketest.NewPlace(j.T, kind)
 	j.lakectl("migrate", "catalog", "-c", from, "--to", to.Catalog)
 	j.py.Place.Kind, j.py.Place.Catalog = to.Kind, to.Catalog
+}
+
+// In SQLite, ducklakepy stores UUIDs without hyphens, and a copy in a DuckDB file has them.
+func TestALakeKnowsItsCopiesHoweverItsIDIsSpelled(t *testing.T) {
+	t.Parallel()
+	j := newJudged(t, laketest.KindSQLite, "1.1")
+	j.write(`create("main.t", id="int64"); append("main.t", id=[1, 2])`)
+	for range 2 {
+		j.lakectl("backup", j.py.Place.Dir+"/backup.ducklake")
+		j.lakectl("publish", j.py.Place.Dir+"/site")
+	}
+
+	// The first release copied the id into the marker as it was stored.
+	j.lakectl("cleanup")
+	stored, path := j.py.Query("SELECT schema_uuid FROM ducklake_schema"), j.py.Place.DataPath+".lakectl-lake.json"
+	marker, err := os.ReadFile(path)
+	failOn(t, err)
+	old := strings.Replace(string(marker), uuid.MustParse(stored).String(), stored, 1)
+	if old == string(marker) {
+		t.Fatalf("the id is %s, and the marker %s", stored, marker)
+	}
+	failOn(t, os.WriteFile(path, []byte(old), 0o600))
+	j.verify()
+}
+
+func TestFilesThatCannotBeDecryptedAreLeftWithAReason(t *testing.T) {
+	t.Parallel()
+	j := newJudged(t, laketest.KindSQLite, "1.1", "encrypted=True")
+	j.write(`
+		import pyarrow.parquet as pq
+		pq.ParquetWriter.__init__ = vars(pq.ParquetWriter)["__init__"].func  # with its own default for data pages
+		create("main.t", id="int64"); append("main.t", id=range(500)); append("main.t", id=range(500))`)
+	for _, command := range [][]string{{"compact"}, {"query", "FROM t"}, {"check", "--deep", "--repair", "--drop-lost-rows"}} {
+		if r := j.try(command...); r.code == 0 || !strings.Contains(r.String(), "data pages of version 2") {
+			t.Errorf("%s gave %s", command, r)
+		}
+	}
+	j.verifyHistory(true)
 }

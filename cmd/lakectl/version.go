@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine/extension"
 	"github.com/lakectl/lakectl/internal/ui"
+	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
 // version is set by release builds, with -ldflags "-X main.version=...".
@@ -40,7 +40,7 @@ func newVersionCommand(a *app) *cobra.Command {
 				Formats  []string `json:"ducklake_formats"`
 				Go       string   `json:"go"`
 				Platform string   `json:"platform"`
-			}{buildVersion(), extension.DuckDBVersion, catalog.FormatVersion, catalog.Formats(), runtime.Version(), platform}
+			}{buildVersion(), extension.DuckDBVersion, ducklake.CreatedFormat(), ducklake.Formats(), runtime.Version(), platform}
 			return a.report(cmd, v, nil, func(t *ui.Text) {
 				formats := v.Format + " in new lakes; works on " + strings.Join(v.Formats, " and ")
 				t.Fields("lakectl", v.Lakectl, "DuckDB", v.DuckDB, "DuckLake format", formats, "built with", v.Go+" "+v.Platform)

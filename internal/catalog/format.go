@@ -116,7 +116,8 @@ func (l Lake) CheckColumns(ctx context.Context) error {
 	}
 	for _, table := range slices.Sorted(maps.Keys(found)) {
 		if column := firstAbsent(found[table], f.Tables[table]); column != "" {
-			return problem.New("the catalog's table %s has a column %s, which format %s does not have", table, DisplayName(column), f.Version).
+			const message = "the catalog's table %s has a column %s, which format %s does not have"
+			return problem.New(message, table, DisplayName(column), f.Version).
 				Hint("install a newer lakectl if a newer DuckDB has added it; if it is your own, move it to a table of your own")
 		}
 		if column := firstAbsent(f.Tables[table], found[table]); column != "" {

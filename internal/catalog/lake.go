@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"regexp"
 
 	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
 	"github.com/lakectl/lakectl/internal/problem"
@@ -10,8 +11,13 @@ import (
 // ID identifies the lake, and every copy of it, by the UUID of its first schema.
 func (l Lake) ID(ctx context.Context) (id string, err error) {
 	err = l.sql.Get(ctx, "SELECT schema_uuid::VARCHAR FROM ducklake_schema ORDER BY schema_id LIMIT 1", &id)
-	return id, err
+	return CanonicalID(id), err
 }
+
+var withoutHyphens = regexp.MustCompile(`\b([0-9a-f]{8})([0-9a-f]{4})([0-9a-f]{4})([0-9a-f]{4})([0-9a-f]{12})\b`)
+
+// CanonicalID spells a lake's id, wherever it stands in a text, as DuckDB does. Other writers leave the hyphens out in SQLite.
+func CanonicalID(text string) string { return withoutHyphens.ReplaceAllString(text, "$1-$2-$3-$4-$5") }
 
 var probes = backend.Probes{
 	First:    "ducklake_metadata",

@@ -184,7 +184,8 @@ func (p WritePolicy) CheckRewrite(columns []Column) error {
 	if at < 0 || !p.newerWriters {
 		return nil
 	}
-	return problem.New("the column %s holds a VARIANT, which lakectl's DuckDB would not write back as it is", DisplayName(columns[at].Name)).
+	name := DisplayName(columns[at].Name)
+	return problem.New("the column %s holds a VARIANT, which lakectl's DuckDB would not write back as it is", name).
 		Hint("use DuckDB 2.0 for this table")
 }
 

@@ -29,14 +29,15 @@ func (c *checker) checkRowGroups(ctx context.Context, file *storedFile) error {
 	if err != nil || described.RowGroups == file.RowGroups.V {
 		return err
 	}
+	found := catalog.Some(described.RowGroups)
 	c.report(Finding{
 		Code:     "wrong_row_group_count",
 		Severity: Warning,
 		Table:    c.name(file.TableID),
 		Path:     file.Path,
-		Problem:  fmt.Sprintf("the file has %s, where the catalog says %d", units.Plural(described.RowGroups, "row group"), file.RowGroups.V),
+		Problem:  fmt.Sprintf("the file has %s, where the catalog says %d", units.Plural(found.V, "row group"), file.RowGroups.V),
 		Affects:  "readers that go by the count plan their scans badly",
-		fix:      inCatalog(repair.CorrectSizes{File: file.File, IsDeleteFile: file.isDelete, RowGroups: catalog.Some(described.RowGroups)}),
+		fix:      inCatalog(repair.CorrectSizes{File: file.File, IsDeleteFile: file.isDelete, RowGroups: found}),
 	})
 	return nil
 }

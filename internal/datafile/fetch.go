@@ -55,7 +55,7 @@ func (f *Files) checkVariants(ctx context.Context, files []catalog.File, copies 
 			return err
 		}
 		if described.ZonedNanosInVariant {
-			return problem.New("the file %s has zoned nanoseconds in a VARIANT, which lakectl's DuckDB would cut to microseconds", file.Path).
+			return problem.New("%s has zoned nanoseconds in a VARIANT, which lakectl's DuckDB would cut to microseconds", file.Path).
 				Hint("compact the table with DuckDB 2.0, and set its option auto_compact to false")
 		}
 	}

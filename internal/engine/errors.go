@@ -55,6 +55,10 @@ func (e *Engine) Explain(ctx context.Context, err error) error {
 		explained.Excerpt = strings.TrimRight(text[at+1:], "\n")
 	}
 	explained.Message = strings.TrimSpace(explained.Message)
+	if strings.Contains(explained.Message, "DecryptionTransport::Finalize") {
+		return problem.New("lakectl's DuckDB cannot decrypt a file; it is known to fail on the data pages of version 2 that pyarrow writes").
+			Hint("have DuckDB 2.0 write the table's files again").Because(explained)
+	}
 	return explained
 }
 

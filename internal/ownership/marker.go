@@ -64,6 +64,7 @@ func ReadMarker(ctx context.Context, store *storage.Client, dir string) (*Marker
 	if marker.Version > markerVersion {
 		return nil, problem.New("the marker %s was written by a newer lakectl", path).Hint("install a newer lakectl")
 	}
+	marker.LakeID = catalog.CanonicalID(marker.LakeID)
 	return &marker, nil
 }
 

@@ -18,6 +18,12 @@ import (
 	"github.com/lakectl/lakectl/internal/units"
 )
 
+// CreatedFormat is the version of DuckLake's format that a new lake gets.
+func CreatedFormat() string { return catalog.FormatVersion }
+
+// Formats lists the versions of the lakes that can be opened.
+func Formats() []string { return catalog.Formats() }
+
 // CreateOptions describe a new lake.
 type CreateOptions struct {
 	Options

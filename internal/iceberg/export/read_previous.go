@@ -26,9 +26,13 @@ func exportVersion(file string) (version int, ok bool) {
 
 // wroteAll reports whether a table and all its snapshots are exports from this lake.
 func (x *exporter) wroteAll(meta *metadata.Table) bool {
-	lake, _, _ := strings.Cut(meta.Properties.Get(ownerProperty), "/")
+	lake, _, _ := strings.Cut(ownerOf(meta), "/")
 	ofOthers := func(s metadata.Snapshot) bool { return s.Summary.Get(snapshotSummary) == "" }
 	return lake == x.lake && !slices.ContainsFunc(meta.Snapshots, ofOthers)
+}
+
+func ownerOf(meta *metadata.Table) string {
+	return catalog.CanonicalID(meta.Properties.Get(ownerProperty))
 }
 
 // owner names the lake and one of its tables in an export's properties.
@@ -81,7 +85,7 @@ func (x *exporter) readPrevious(ctx context.Context) (*previousExport, error) {
 	if err != nil {
 		return nil, err
 	}
-	owner := meta.Properties.Get(ownerProperty)
+	owner := ownerOf(meta)
 	ofNamesake := slices.ContainsFunc(x.namesakes, func(table int64) bool { return x.owner(table) == owner })
 	if !x.wroteAll(meta) || ofNamesake {
 		return nil, x.errTaken()
