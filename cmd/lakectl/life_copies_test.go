@@ -158,7 +158,7 @@ func (l *life) expectCopy(catalog string, want state, first string) {
 
 const readOnly = " (READ_ONLY)"
 
-var copyRefusals = regexp.MustCompile(`both 0.0 and -0.0`)
+var copyRefusals = regexp.MustCompile(`both 0.0 and -0.0|has inlined rows with a VARIANT`)
 
 // copied runs a command that copies the catalog, and reports false if it refuses to.
 func (l *life) copied(args ...string) bool {
