@@ -30,13 +30,8 @@ def values(column: Any) -> list[Any]:
     return list((column if kind == column.type else column.cast(kind)).to_pylist())  # pyarrow's cast garbles a list of nulls
 
 
-def text(value: Any) -> str:
-    """To DuckDB, NULL and a variant's own null are one value, and 1.5.5 writes the second for both."""
-    return "NULL" if value in (None, {"metadata": b"\x01\x00\x00", "value": b"\x00"}) else str(value)
-
-
 def lines(rows: Any) -> list[str]:
-    return ["|".join(map(text, row)) for row in zip(*map(values, rows.columns), strict=True)]
+    return ["|".join("NULL" if value is None else str(value) for value in row) for row in zip(*map(values, rows.columns), strict=True)]
 
 
 def probes(name: str, column: Any) -> Iterator[tuple[Any, list[bool]]]:
