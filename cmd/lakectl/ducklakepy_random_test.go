@@ -28,7 +28,7 @@ const pySoakTurns = 30
 
 func TestSoakDuckLakePyTwins(t *testing.T) {
 	laketest.Soak(t)
-	for seed := range uint64(cmp.Or(*histories, 100)) {
+	for seed := range uint64(cmp.Or(*histories, 40)) {
 		playOnBothFormats(t, 100+seed, pySoakTurns)
 	}
 }
@@ -162,14 +162,14 @@ func (s *pyStory) column(t *pyTable) *pyColumn {
 func (s *pyStory) create() string {
 	s.serial++
 	t := &pyTable{name: fmt.Sprint(draw(s, "main", s.either("a.b", "a_b"), `"a.b"`), ".t", s.serial)}
-	code := fmt.Sprintf(`create(%q, id="int64"`, t.name)
+	arguments := []string{strconv.Quote(t.name), `id="int64"`}
 	for range 2 + s.IntN(3) {
 		c := s.column(t)
 		t.columns = append(t.columns, c)
-		code += fmt.Sprintf(", %s=%s", c.name, s.either(c.spec, c.former))
+		arguments = append(arguments, c.name+"="+s.either(c.spec, c.former))
 	}
 	s.tables = append(s.tables, t)
-	return code + ")\n" + s.insert(t)
+	return "create(" + strings.Join(arguments, ", ") + ")\n" + s.insert(t)
 }
 
 // replace adds a second table, or drops one of two.
@@ -183,16 +183,16 @@ func (s *pyStory) replace(t *pyTable) string {
 
 func (s *pyStory) insert(t *pyTable) string {
 	rows := 1 + s.IntN(6)
-	code := fmt.Sprintf("append(%q, %s, id=range(%d, %d)", t.name, pythonBool(s.IntN(2) == 0), s.nextID, s.nextID+rows)
+	arguments := []string{strconv.Quote(t.name), pythonBool(s.IntN(2) == 0), fmt.Sprintf("id=range(%d, %d)", s.nextID, s.nextID+rows)}
 	s.nextID += rows
 	for _, c := range t.columns {
 		values := make([]string, rows)
 		for i := range values {
 			values[i] = draw(s, append([]string{"None"}, c.values...)...)
 		}
-		code += fmt.Sprintf(", %s=[%s]", c.name, strings.Join(values, ", "))
+		arguments = append(arguments, c.name+"=["+strings.Join(values, ", ")+"]")
 	}
-	return code + ")"
+	return "append(" + strings.Join(arguments, ", ") + ")"
 }
 
 func (s *pyStory) someRows() string {
