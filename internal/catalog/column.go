@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakectl/lakectl/internal/catalog/internal/format"
 	"github.com/lakectl/lakectl/internal/engine"
-	"github.com/lakectl/lakectl/internal/problem"
 )
 
 // Column is one version of a column or of a nested field. Its id is its Parquet field id.
@@ -83,21 +83,8 @@ func (c Column) Contains(types ...string) bool {
 	return false
 }
 
-// newerType is one that DuckDB 2.0 writes, and that the embedded DuckDB would cut to microseconds.
-const newerType = "timestamptz_ns"
-
-// NeedsNewerDuckDB reports whether the column holds a type that the embedded DuckDB lacks.
-func (c Column) NeedsNewerDuckDB() bool { return c.Contains(newerType) }
-
-// CheckTypes refuses columns whose values the embedded DuckDB cannot hold.
-func CheckTypes(columns []Column) error {
-	at := slices.IndexFunc(columns, Column.NeedsNewerDuckDB)
-	if at < 0 {
-		return nil
-	}
-	return problem.New("the column %s holds a %s, which lakectl's DuckDB lacks", DisplayName(columns[at].Name), strings.ToUpper(newerType)).
-		Hint("use DuckDB 2.0 for this table")
-}
+// NeedsNewerDuckDB reports whether the column holds a type that the embedded DuckDB lacks, and would cut to microseconds.
+func (c Column) NeedsNewerDuckDB() bool { return c.Contains(format.Created.Unreadable...) }
 
 // Flatten lists columns and all their fields, each before its children and with Parent set.
 func Flatten(columns []Column) []Column {

@@ -156,7 +156,7 @@ func explainCopy(ctx context.Context, table string, err error) error {
 	return problem.New("cannot copy the inlined rows in %s: %v", table, err).Hint("run `lakectl flush` first").Because(err)
 }
 
-// portableQueries returns a query for each of the catalog's tables. Inlined rows come as the lake's types, but for [Tx.heldAsStored].
+// portableQueries returns a query for each of the catalog's tables. Inlined rows come as the lake's types, but for [Inlined.IsHeldAsStored].
 func (tx *Tx) portableQueries(ctx context.Context) (map[string]string, error) {
 	names, err := tx.catalogTables(ctx)
 	if err != nil {
@@ -183,7 +183,7 @@ func (tx *Tx) portableQueries(ctx context.Context) (map[string]string, error) {
 		values := []string{own.RowID, own.Begin, own.End}
 		for _, column := range histories[table.TableID].At(table.Version) {
 			value := tx.catalog.inlinedValue(column)
-			if tx.heldAsStored(column) {
+			if tx.Inlined().IsHeldAsStored(column) {
 				value = engine.Ident(column.Name)
 			}
 			values = append(values, value+" AS "+engine.Ident(column.Name))

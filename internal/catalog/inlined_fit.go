@@ -20,7 +20,7 @@ func (i Inlined) UnfitFor(ctx context.Context, location Location) ([]Table, erro
 
 // HeldAsStored returns the newest version of each table with inlined rows that the embedded DuckDB might alter. A dump keeps their bytes.
 func (i Inlined) HeldAsStored(ctx context.Context) ([]Table, error) {
-	return i.withRowsOf(ctx, i.tx.heldAsStored)
+	return i.withRowsOf(ctx, i.IsHeldAsStored)
 }
 
 // withRowsOf returns the newest version of each table with inlined rows that have one of some columns.

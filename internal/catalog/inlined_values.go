@@ -10,10 +10,10 @@ func (c *Catalog) inlinedValue(column Column) string {
 	return backend.ReadInlined(c.Location, engine.Ident(column.Name), column.SQLType())
 }
 
-// heldAsStored reports whether a dump has a column's inlined values as the text or the bytes that SQLite and PostgreSQL hold.
+// IsHeldAsStored reports whether a dump has a column's inlined values as the text or the bytes that SQLite and PostgreSQL hold.
 // As the lake's type, the embedded DuckDB would cut some of them short.
-func (tx *Tx) heldAsStored(column Column) bool {
-	return column.NeedsNewerDuckDB() || tx.format.Inlined.VariantAsBytes && column.SQLType() == "VARIANT"
+func (i Inlined) IsHeldAsStored(column Column) bool {
+	return column.NeedsNewerDuckDB() || i.tx.format.Inlined.VariantAsBytes && column.SQLType() == "VARIANT"
 }
 
 // storeInlined is the reverse of [Catalog.inlinedValue]. It returns no type if the catalog cannot hold such a column.

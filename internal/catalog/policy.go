@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/lakectl/lakectl/internal/problem"
@@ -170,23 +169,7 @@ type WritePolicy struct {
 	InliningIsSet, AlwaysInlines bool
 	Parquet                      ParquetOptions
 
-	// newerWriters means that the embedded DuckDB is not among those that write the lake.
-	newerWriters bool
-}
-
-// CheckRewrite refuses columns whose values the embedded DuckDB would not write again as they are.
-// In a VARIANT of a newer writer's it cuts zoned times to microseconds, and stores a NULL as a value that says null.
-func (p WritePolicy) CheckRewrite(columns []Column) error {
-	if err := CheckTypes(columns); err != nil {
-		return err
-	}
-	at := slices.IndexFunc(columns, func(c Column) bool { return c.Contains("variant") })
-	if at < 0 || !p.newerWriters {
-		return nil
-	}
-	name := DisplayName(columns[at].Name)
-	return problem.New("the column %s holds a VARIANT, which lakectl's DuckDB would not write back as it is", name).
-		Hint("use DuckDB 2.0 for this table")
+	Format Format
 }
 
 // ParquetOptions are as they are stored, for DuckDB to judge. Those that are not set are "".
@@ -207,7 +190,7 @@ func (p Policy) Writing(table Table) WritePolicy {
 		// Folder names would give away the values of an encrypted lake.
 		HiveFolders:   hive == "true" || (!hiveIsSet && !p.settings.Encrypted),
 		InliningIsSet: inliningIsSet,
-		newerWriters:  !p.settings.Format().ExtensionAttaches(),
+		Format:        p.settings.Format(),
 		AlwaysInlines: inliningIsSet && inliningLimit != "0",
 		Parquet: ParquetOptions{
 			Compression:      option(compressionKey),

@@ -34,7 +34,7 @@ func Restore(ctx context.Context, e *engine.Engine, location Location, dump stri
 	})
 }
 
-// storedColumns has the columns of inlined tables that are [Tx.heldAsStored], by table and name.
+// storedColumns has the columns of inlined tables that are [Inlined.IsHeldAsStored], by table and name.
 type storedColumns map[[2]string]bool
 
 // inspectDump reads what a restore needs to know beyond the types of the dump's tables.
@@ -53,7 +53,7 @@ func inspectDump(ctx context.Context, e *engine.Engine, path string) (version st
 		histories, err := tx.Tables().Columns(ctx)
 		for _, table := range inlined {
 			for _, column := range histories[table.TableID].At(table.Version) {
-				asStored[[2]string{table.Name, column.Name}] = tx.heldAsStored(column)
+				asStored[[2]string{table.Name, column.Name}] = tx.Inlined().IsHeldAsStored(column)
 			}
 		}
 		return err

@@ -105,7 +105,7 @@ func (c *checker) checkRows(ctx context.Context) error {
 
 // checkTypes reports a table whose values cannot be read here. Its files are still held against their sizes and checksums.
 func (c *checker) checkTypes(table int64) (readable bool) {
-	err := catalog.CheckTypes(c.columns[table])
+	err := c.session.Catalog.Settings.Format().CheckTypes(c.columns[table])
 	if err != nil {
 		c.report(Finding{
 			Code:     "unread_table",

@@ -25,7 +25,8 @@ func TestAForgottenFileTakesItsDeletesAlongAndAllItsRowsAreSaved(t *testing.T) {
 		db.Expect("FROM t", "7")
 		db.Expect("SELECT count(*) FROM __ducklake_metadata_lake.ducklake_delete_file", "0")
 		db.Expect(savedRows, "ducklake_data_file|1; ducklake_delete_file|1; ducklake_file_column_stats|1; "+
-			"ducklake_inlined_delete_1|2; ducklake_table_stats|1")
+			"ducklake_inlined_delete_1|2; ducklake_table_column_stats|1; ducklake_table_stats|1")
+		db.Expect("SELECT min(COLUMNS(*)), max(COLUMNS(*)) FROM t", "7|7")
 	})
 }
 

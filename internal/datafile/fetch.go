@@ -55,11 +55,15 @@ func (f *Files) checkVariants(ctx context.Context, files []catalog.File, copies 
 			return err
 		}
 		if described.ZonedNanosInVariant {
-			return problem.New("%s has zoned nanoseconds in a VARIANT, which lakectl's DuckDB would cut to microseconds", file.Path).
-				Hint("compact the table with DuckDB 2.0, and set its option auto_compact to false")
+			return ErrZonedNanos(file.Path).Hint("compact the table with DuckDB 2.0, and set its option auto_compact to false")
 		}
 	}
 	return nil
+}
+
+// ErrZonedNanos refuses to write a file again of which [footer.Footer.ZonedNanosInVariant] is true.
+func ErrZonedNanos(path string) *problem.Error {
+	return problem.New("%s has zoned nanoseconds in a VARIANT, which lakectl's DuckDB would cut to microseconds", path)
 }
 
 func (f *Files) fetch(ctx context.Context, source Source) (Source, func(), error) {

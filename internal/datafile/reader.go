@@ -93,7 +93,7 @@ func (f *Files) Scan(ctx context.Context, source Source) (string, error) {
 	if len(source.Files) == 0 {
 		return "", errors.New("a scan needs at least one file")
 	}
-	if err := catalog.CheckTypes(source.Columns); err != nil {
+	if err := catalog.CreatedFormat.CheckTypes(source.Columns); err != nil {
 		return "", err
 	}
 	if source.isPlain() {

@@ -59,6 +59,7 @@ var rules = []rule{
 	when(Locked, ofIO, `^Could not set lock on file`),
 	when(NewerStorage, slices.Concat(ofIO, ofContent), `Trying to read a database file with version number`,
 		`file was written with a storage version greater than the latest version supported`),
+	when(NewerType, []duckdb.ErrorType{duckdb.ErrorTypeSerialization}, `expected end of object, but found field id`),
 	when(NewerType, []duckdb.ErrorType{duckdb.ErrorTypeNotImplemented}, `unrecognized enum value "\d+" for enum "LogicalTypeId"`),
 	when(NoTable, ofDatabase, `^(Catalog Error: )?(Table|Schema) with name .* does not exist`, `No catalog \+ schema named`),
 	when(Exists, ofDatabase, `(?i)^(Catalog Error: )?Table with name .* already exists`,

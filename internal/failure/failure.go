@@ -46,7 +46,7 @@ const (
 	BadBytes              // a file is not valid
 	NoTLS                 // no encrypted connection came about
 	NewerStorage          // a newer DuckDB wrote the database file
-	NewerType             // the database file has a type that only a newer DuckDB knows
+	NewerType             // the database file has a type, or a nested schema, that only a newer DuckDB knows
 	Unsupported           // the store does not have this operation
 )
 

@@ -86,7 +86,7 @@ func (f *Feed) prepare(ctx context.Context, name string) error {
 	f.Table, f.SchemaChanges = tables[0].String(), f.w.schemaChanges(tables, during)
 	var parts []string
 	for _, table := range tables {
-		if err := catalog.CheckTypes(table.Columns); err != nil {
+		if err := f.w.session.Catalog.Settings.Format().CheckTypes(table.Columns); err != nil {
 			return fmt.Errorf("%s: %w", table.String(), err)
 		}
 		touched, err := f.w.touchedWhile(ctx, table, during)

@@ -83,7 +83,7 @@ func planRewrites(
 			continue
 		}
 		table := p.tables[file.TableID]
-		if err := tx.Settings().Policy().Writing(table).CheckRewrite(r.source.Columns); err != nil && r.newData {
+		if err := tx.Settings().Format().CheckRewrite(r.source.Columns); err != nil && r.newData {
 			return nil, problem.New("a file of %s would have to be written again, and %v", table, err).
 				Hint("publish with --history and without --at, which copies every file as it is")
 		}

@@ -142,7 +142,7 @@ func (p *Plan) prepare(ctx context.Context) error {
 	if err := p.session.Catalog.Location.CheckCommits(); err != nil {
 		return err
 	}
-	if err := p.session.Catalog.CheckExtension("a load", "bring Parquet files in with `lakectl migrate parquet`"); err != nil {
+	if err := p.session.Catalog.CheckExtension("a load", "make a new table of Parquet files with `lakectl migrate parquet`"); err != nil {
 		return err
 	}
 	if err := p.session.CheckDataPath(ctx, true); err != nil {

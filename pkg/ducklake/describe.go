@@ -118,7 +118,7 @@ func describeView(ctx context.Context, tx *catalog.Tx, name string, snapshot int
 	if err != nil {
 		return nil, err
 	}
-	d := &Description{Table: viewEntry(history, view, snapshot), Options: map[string]string{}, SQL: catalog.InLake(view.SQL)}
+	d := &Description{Table: viewEntry(tx, history, view, snapshot), Options: map[string]string{}, SQL: catalog.InLake(view.SQL)}
 	d.viewComments, err = tx.Views().ColumnComments(ctx, view.ID, snapshot)
 	return d, err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/inventory"
 	"github.com/lakectl/lakectl/internal/definition"
+	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/session"
 )
@@ -39,7 +40,16 @@ func (t Table) inCatalog() catalog.Table {
 	return catalog.Table{Schema: catalog.SchemaOf(t.SchemaPath...), Name: t.Name}
 }
 
-func dotted(schema catalog.SchemaPath) string { return strings.Join(schema.Parts(), ".") }
+// dotted quotes a name that has a dot only where it could pass for a path.
+func dotted(schema catalog.SchemaPath, format catalog.Format) string {
+	parts := schema.Parts()
+	for i, part := range parts {
+		if strings.Contains(part, ".") && format.NestsSchemas() {
+			parts[i] = engine.Ident(part)
+		}
+	}
+	return strings.Join(parts, ".")
+}
 
 // Tables lists the tables and views at a snapshot, or for nil at present, by name.
 func (l *Lake) Tables(ctx context.Context, at *Point) ([]Table, error) {
@@ -60,7 +70,7 @@ func (l *Lake) Tables(ctx context.Context, at *Point) ([]Table, error) {
 		views, err := tx.Views().Versions(ctx)
 		for _, view := range views {
 			if view.Covers(snapshot) {
-				all = append(all, viewEntry(history, view, snapshot))
+				all = append(all, viewEntry(tx, history, view, snapshot))
 			}
 		}
 		return err
@@ -74,9 +84,9 @@ func (l *Lake) Tables(ctx context.Context, at *Point) ([]Table, error) {
 	return all, l.countByScan(ctx, all, snapshot)
 }
 
-func viewEntry(history *definition.History, view catalog.View, snapshot int64) Table {
+func viewEntry(tx *catalog.Tx, history *definition.History, view catalog.View, snapshot int64) Table {
 	return Table{
-		Schema: dotted(view.Schema), SchemaPath: view.Schema.Parts(), Name: view.Name,
+		Schema: dotted(view.Schema, tx.Settings().Format()), SchemaPath: view.Schema.Parts(), Name: view.Name,
 		Type: "view", Comment: history.Comment(view.ID, snapshot),
 	}
 }
@@ -91,7 +101,7 @@ func measure(ctx context.Context, tx *catalog.Tx, history *definition.History, t
 	for i, table := range tables {
 		t := totals[table.ID]
 		measured[i] = Table{
-			Schema: dotted(table.Schema), SchemaPath: table.Schema.Parts(), Name: table.Name,
+			Schema: dotted(table.Schema, tx.Settings().Format()), SchemaPath: table.Schema.Parts(), Name: table.Name,
 			Type: "table", Comment: history.Comment(table.ID, snapshot),
 			Rows: t.Rows(), Files: t.Files, Bytes: t.Bytes, InlinedRows: t.InlinedRows, id: table.ID, needsScan: t.Inexact,
 		}

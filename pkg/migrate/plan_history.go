@@ -6,8 +6,11 @@ import (
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/foreign"
+	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/units"
+	"github.com/lakectl/lakectl/pkg/migrate/internal/binding"
 )
 
 // hasDiverged reports whether the source has nothing new for a table that no longer mirrors it, so that the lake's own changes stand.
@@ -40,6 +43,9 @@ func (j *tableJob) planHistory(ctx context.Context, view *lakeView) error {
 		return err
 	}
 	j.chooseTransfers(view)
+	if err := j.checkRewrites(); err != nil {
+		return err
+	}
 	j.planTableDefinitions()
 	j.dropIdleStep()
 	return nil
@@ -195,4 +201,30 @@ func (j *tableJob) chooseTransfers(view *lakeView) {
 	for _, reason := range reasons {
 		j.note("%s cannot be used in place and will be copied into the lake: %s", units.Plural(counts[reason], "file"), reason)
 	}
+}
+
+// checkRewrites refuses to write a file again whose values DuckDB would change.
+func (j *tableJob) checkRewrites() error {
+	checked := map[*binding.Binding]bool{}
+	for _, e := range j.entries {
+		f := e.file
+		if e.registered || e.transfer != rewritten {
+			continue
+		}
+		if f.zonedNanosInVariant {
+			return datafile.ErrZonedNanos(f.Path).Hint("store them in a column of their own in the source, or leave the file out")
+		}
+		if checked[f.binding] {
+			continue
+		}
+		checked[f.binding] = f.binding != nil
+		check := j.format().CheckRewrite
+		if f.Query != "" { // a DuckDB database, whose values are the embedded DuckDB's own
+			check = j.format().CheckTypes
+		}
+		if err := check(foreign.ToCatalog(f.columns)); err != nil {
+			return problem.During("write "+cmp.Or(f.Path, "its rows")+" into the lake", err)
+		}
+	}
+	return nil
 }

@@ -31,7 +31,8 @@ type sourceFile struct {
 	stats                  []catalog.ColumnStats
 	unbounded              []int64 // the float columns that no row group states bounds of
 	misplaced              bool    // some of its rows are not in the stated partition
-	checked                bool    // all of it has been read
+	zonedNanosInVariant    bool
+	checked                bool // all of it has been read
 	deleted                []deletedRows
 }
 
@@ -84,6 +85,7 @@ func (j *tableJob) inspect(ctx context.Context) ([]*sourceFile, []*deleteFile, e
 			}
 		}
 		f.rows, f.size, f.footerSize = meta.Rows, meta.Size, meta.Length
+		f.zonedNanosInVariant = meta.ZonedNanosInVariant
 		f.rowGroups = catalog.Some(meta.RowGroups)
 		f.Unusable = cmp.Or(f.Unusable, f.describe(binder.Of(f.File), meta, spelled))
 		return nil

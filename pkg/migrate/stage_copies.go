@@ -100,7 +100,16 @@ func (j *tableJob) storeFolderValues(ctx context.Context) error {
 		defer files.Reset()
 		a := pending[i]
 		columns := j.existing.columnsDuring(a.file.Span)
-		rows, err := files.Scan(ctx, datafile.Source{Columns: columns, Files: []catalog.DataFile{a.file}, Mappings: j.existing.mappings})
+		if err := j.format().CheckRewrite(columns); err != nil {
+			return fmt.Errorf("rewrite %s: %w", a.file.Path, err)
+		}
+		source := datafile.Source{Columns: columns, Files: []catalog.DataFile{a.file}, Mappings: j.existing.mappings}
+		source, remove, err := files.Fetch(ctx, source)
+		if err != nil {
+			return err
+		}
+		defer remove()
+		rows, err := files.Scan(ctx, source)
 		if err != nil {
 			return err
 		}

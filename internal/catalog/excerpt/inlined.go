@@ -54,7 +54,7 @@ func (d Dump) gatherInlined(ctx context.Context, latest catalog.Snapshot, conver
 		var queries []string
 		for _, old := range byTable[table.ID] {
 			// [Dump.CheckInlined] has seen that such a one is empty.
-			if d.tx.Settings().Policy().Writing(table).CheckRewrite(histories[table.ID].At(old.Version)) != nil {
+			if slices.ContainsFunc(histories[table.ID].At(old.Version), d.tx.Inlined().IsHeldAsStored) {
 				continue
 			}
 			queries = append(queries, d.liveRows(old, histories[table.ID], conversion))

@@ -43,7 +43,7 @@ func (b *builder) copyCatalog(ctx context.Context, tx *catalog.Tx) error {
 	if err := b.findNeeds(ctx, tx); err != nil {
 		return err
 	}
-	b.refuseUnknownTypes()
+	b.refuseUnknownTypes(tx.Settings().Format())
 	sql := backend.Of(tx)
 	var statements []string
 	for _, table := range slices.Sorted(maps.Keys(older.Tables)) {

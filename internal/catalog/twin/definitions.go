@@ -26,12 +26,14 @@ const nullType = "null"
 
 var hasTwin = regexp.MustCompile(`(?i)^(` + columnTypes + `|` + nullType + `)$`).MatchString
 
-func (b *builder) refuseUnknownTypes() {
+func (b *builder) refuseUnknownTypes(format catalog.Format) {
 	if b.onlyCounts() {
 		return
 	}
 	for table, history := range b.columns {
-		at := slices.IndexFunc(history, func(c catalog.Column) bool { return !hasTwin(c.Type) })
+		at := slices.IndexFunc(history, func(c catalog.Column) bool {
+			return !hasTwin(c.Type) || format.CheckTypes([]catalog.Column{c}) != nil
+		})
 		if at >= 0 {
 			b.refuse("table", b.tables[table], fmt.Sprintf("it does not know the type %s of %q", history[at].Type, history[at].Name))
 		}

@@ -53,7 +53,7 @@ func attach(ctx context.Context, env foreign.Env, file string) (database, error)
 	case failure.Why(err) == failure.NewerStorage:
 		return db, errNewerStorage(path).Because(err)
 	case failure.Why(err) == failure.NewerType:
-		return db, problem.New("%s has a column of a type that lakectl's DuckDB %s does not know", path, extension.DuckDBVersion).
+		return db, problem.New("%s has a type or a nested schema that lakectl's DuckDB %s does not know", path, extension.DuckDBVersion).
 			Hint("export its tables to Parquet with the DuckDB that wrote it, and import those").Because(err)
 	case failure.Why(err) == failure.Locked:
 		return db, problem.New("another process is writing to %s", path).

@@ -23,6 +23,9 @@ type Format struct {
 	Inlined    Inlined
 	// PuffinContainers means that a delete file may hold a deletion vector for each of several snapshots.
 	PuffinContainers bool
+	// Unreadable are the column types that the embedded DuckDB cannot read as the lake's writers store them.
+	// Altered are those that it reads, and would not write back as they were.
+	Unreadable, Altered []string
 	// Added is what Tables has beyond those of [Created]. Their order counts, since the extension inserts by position.
 	Added []Column
 }

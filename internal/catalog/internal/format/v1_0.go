@@ -18,6 +18,8 @@ var v1_0 = Format{
 		created_scalar_macro dropped_scalar_macro created_table_macro dropped_table_macro
 		inserted_into_table deleted_from_table inlined_insert inlined_delete
 		inline_flush flushed_inlined merge_adjacent rewrite_delete compacted_table`),
+	// DuckDB 2.0 writes lakes of this format too.
+	Unreadable: []string{"timestamptz_ns"},
 	Transforms: strings.Fields(`identity year month day hour bucket`),
 	Tables: map[string][]string{
 		"ducklake_metadata": strings.Fields(`key value scope scope_id`),

@@ -19,8 +19,12 @@ var v1_1 = Format{
 	Changes:          v1_0.Changes,
 	Transforms:       slices.Concat(v1_0.Transforms, strings.Fields(`epoch_year epoch_month epoch_day epoch_hour`)),
 	PuffinContainers: true,
-	Added:            addedIn1_1,
-	Tables:           withAdded(v1_0.Tables, addedIn1_1),
+	// DuckDB 1.5 stores a time_ns as text, and fails on Parquet's own type for it.
+	Unreadable: []string{"timestamptz_ns", "time_ns"},
+	// It stores a NULL as a value that says null, and cuts zoned nanoseconds to microseconds.
+	Altered: []string{"variant"},
+	Added:   addedIn1_1,
+	Tables:  withAdded(v1_0.Tables, addedIn1_1),
 }
 
 var addedIn1_1 = []Column{

@@ -116,7 +116,7 @@ func (p *compactPlanner) group(files []catalog.FileState) {
 // refusal says why no file is written with the columns of a snapshot, or is nil.
 func (p *compactPlanner) refusal(version int64) error {
 	if _, known := p.refusals[version]; !known {
-		p.refusals[version] = p.table.Writing.CheckRewrite(p.table.Columns.At(version))
+		p.refusals[version] = p.table.Writing.Format.CheckRewrite(p.table.Columns.At(version))
 	}
 	return p.refusals[version]
 }

@@ -56,7 +56,7 @@ var errPromoted = errors.New("a column has got a finer type within the retained 
 	"and filters on a file of the old type would miss rows")
 
 func (t *Table) flushedAs(rows catalog.InlinedRows, version int64) (FlushedRows, error) {
-	if err := t.Writing.CheckRewrite(slices.Concat(t.Columns.At(rows.Version), t.Columns.At(version))); err != nil {
+	if err := t.Writing.Format.CheckRewrite(slices.Concat(t.Columns.At(rows.Version), t.Columns.At(version))); err != nil {
 		return FlushedRows{}, err
 	}
 	partitioner, err := t.Partitioner(version)
