@@ -170,7 +170,7 @@ func TestTheStepsOfTheErrorMoveACatalogThatDuckDB2HasWritten(t *testing.T) {
 	}
 }
 
-func TestCompactionRefusesAVariantThatItWouldCutShort(t *testing.T) {
+func TestAVariantThatWouldBeCutShortIsNotWrittenAgain(t *testing.T) {
 	t.Parallel()
 	place := laketest.NewPlace(t, laketest.KindSQLite)
 	stock := laketest.Stock(t, place)
@@ -186,6 +186,19 @@ func TestCompactionRefusesAVariantThatItWouldCutShort(t *testing.T) {
 		t.Errorf("compaction ended with %v:\n%s", err, output)
 	}
 	stock.Expect("SELECT DISTINCT filename FROM t WHERE rowid = 1", file)
+
+	// An import into an encrypted lake writes every file again.
+	encrypted := laketest.NewPlace(t, laketest.KindSQLite)
+	shell.run(`lakectl init --encrypted --no-config -c "$1"`, encrypted.Catalog)
+	const importing = `lakectl migrate parquet "$1" --as t -c "$2"`
+	if output, err := shell.try(importing, file, encrypted.Catalog); err == nil || !strings.Contains(output, "zoned nanoseconds") {
+		t.Errorf("the import ended with %v:\n%s", err, output)
+	}
+	laketest.ToFormat11(t, encrypted)
+	plain := stock.Text("SELECT filename FROM t WHERE rowid = 0")
+	if output, err := shell.try(importing, plain, encrypted.Catalog); err == nil || !strings.Contains(output, "holds a VARIANT") {
+		t.Errorf("the import into format 1.1 ended with %v:\n%s", err, output)
+	}
 }
 
 func TestADatabaseOfDuckDB2IsImportedByTheStepOfTheError(t *testing.T) {

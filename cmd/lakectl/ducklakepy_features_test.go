@@ -156,6 +156,15 @@ var features = []feature{
 			table("main.t").delete(col("id") == ids[0])`,
 	},
 	{
+		name: "time_ns", leftAlone: "TIME_NS",
+		setUp: `
+			create("main.t", id="int64", at="time_ns")`,
+		round: `
+			for some, inline in ((ids, False), (few, True)):
+				append("main.t", inline, id=some, at=[[123456789 + i, None][i % 2] for i in some])
+			table("main.t").delete(col("id") == ids[0])`,
+	},
+	{
 		name: "long strings",
 		setUp: `
 			create("main.flat", id="int64", text="varchar", bytes="blob")

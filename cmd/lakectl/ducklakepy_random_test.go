@@ -153,7 +153,8 @@ func (s *pyStory) next() string {
 func (s *pyStory) column(t *pyTable) *pyColumn {
 	s.serial++
 	name := draw(s, "row_id", "begin_snapshot", "end_snapshot", "c")
-	if name = s.either(name, "my_"+name); slices.ContainsFunc(t.columns, func(c *pyColumn) bool { return c.name == name }) {
+	name = s.either(name, "my_"+name)
+	if slices.ContainsFunc(t.columns, func(c *pyColumn) bool { return c.name == name }) {
 		name += strconv.Itoa(s.serial)
 	}
 	return &pyColumn{name: name, pyType: draw(s, pyTypes...)}

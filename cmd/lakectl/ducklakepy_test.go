@@ -115,7 +115,7 @@ func (l *toured) leaveAlone() {
 	if said := l.lakectl("compact"); before != "" && !strings.Contains(said, l.leftAlone) {
 		l.Fatalf("the compaction does not say why it leaves the table: %s", said)
 	}
-	if l.leftAlone == "TIMESTAMPTZ_NS" {
+	if l.leftAlone != "VARIANT" {
 		l.findings = []string{"unread_table"}
 	}
 	l.verify()

@@ -77,7 +77,11 @@ func (l *life) drawType() valueType {
 	for _, kind := range valueTypes {
 		weighted = append(weighted, slices.Repeat([]valueType{kind}, kind.weight)...)
 	}
-	return oneOf(l, weighted...)
+	kind := oneOf(l, weighted...)
+	if kind.sql == "TIME_NS" && l.format == "1.1" { // where lakectl reads no such table; see TestDuckLakePy
+		return typeOf("TIME")
+	}
+	return kind
 }
 
 // typeOf finds a type as DESCRIBE spells it. A struct that has been altered has only NULLs.

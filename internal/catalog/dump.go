@@ -156,7 +156,8 @@ func explainCopy(ctx context.Context, table string, err error) error {
 	return problem.New("cannot copy the inlined rows in %s: %v", table, err).Hint("run `lakectl flush` first").Because(err)
 }
 
-// portableQueries returns a query for each of the catalog's tables. Inlined rows come as the lake's types, but for [Inlined.IsHeldAsStored].
+// portableQueries returns a query for each of the catalog's tables.
+// Inlined rows come as the lake's types, but for [Inlined.IsHeldAsStored].
 func (tx *Tx) portableQueries(ctx context.Context) (map[string]string, error) {
 	names, err := tx.catalogTables(ctx)
 	if err != nil {

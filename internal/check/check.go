@@ -4,7 +4,9 @@
 package check
 
 import (
+	"cmp"
 	"context"
+	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
@@ -86,7 +88,7 @@ func (r *Report) Err() error {
 	}
 	p := problem.New("the lake is not sound: %s", units.Plural(left, "problem")).Kind(problem.ErrUnsound)
 	if repairable > 0 {
-		return p.Hint("`lakectl check --repair` mends %d; the report says what to do about each", repairable)
+		return p.Hint("`%s` mends %d; the report says what to do about each", repairCommandFor(r.Deep), repairable)
 	}
 	return p.Hint("the report says what to do about each")
 }
@@ -185,15 +187,24 @@ func (c *checker) checkCatalog(ctx context.Context, tx *catalog.Tx) (err error) 
 	return nil
 }
 
-const adviceRepair = "run `lakectl check --repair`"
+const (
+	repairCommand = "lakectl check --repair"
+	adviceRepair  = "run `" + repairCommand + "`"
+)
+
+// repairCommandFor goes as deep as the check did, since a repair mends only what it finds itself.
+func repairCommandFor(deep bool) string {
+	if deep {
+		return "lakectl check --deep --repair"
+	}
+	return repairCommand
+}
 
 func (c *checker) report(f Finding) {
 	if f.Severity == "" {
 		f.Severity = Error
 	}
 	f.Repairable = f.fix != nil
-	if f.Advice == "" {
-		f.Advice = adviceRepair
-	}
+	f.Advice = strings.ReplaceAll(cmp.Or(f.Advice, adviceRepair), repairCommand, repairCommandFor(c.options.Deep))
 	c.findings = append(c.findings, f)
 }

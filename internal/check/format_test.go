@@ -76,6 +76,9 @@ func TestFalseCountsAndExactBoundsAreFoundAndMended(t *testing.T) {
 			lake := open(t, py.Place)
 			options := check.Options{Deep: true, AcceptChangedFiles: true}
 			report := expect(t, lake, options, "inexact_statistics* inexact_statistics* wrong_row_group_count*")
+			if advice := report.Findings[0].Advice; advice != "run `lakectl check --deep --repair`" {
+				t.Errorf("the advice is: %s", advice)
+			}
 			must(t, report.Repair(t.Context(), "", ""))
 			expect(t, lake, options, "")
 			must(t, lake.Close())

@@ -56,7 +56,7 @@ func (e *Engine) Explain(ctx context.Context, err error) error {
 	}
 	explained.Message = strings.TrimSpace(explained.Message)
 	if strings.Contains(explained.Message, "DecryptionTransport::Finalize") {
-		return problem.New("lakectl's DuckDB cannot decrypt a file; it is known to fail on the data pages of version 2 that pyarrow writes").
+		return problem.New("lakectl's DuckDB cannot decrypt a file; it fails on the data pages of version 2 that pyarrow writes").
 			Hint("have DuckDB 2.0 write the table's files again").Because(explained)
 	}
 	return explained

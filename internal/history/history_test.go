@@ -1,9 +1,10 @@
 package history_test
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -38,8 +39,12 @@ func TestADroppedTableReturnsWholeAndSurvivesTheExtensionsCleanup(t *testing.T) 
 		after, err := f.Describe(t.Context(), name, nil)
 		must(t, err)
 		after.Bytes, after.Files, after.InlinedRows = before.Bytes, before.Files, before.InlinedRows // Rows return in Parquet.
-		if !reflect.DeepEqual(before, after) || len(after.Options) != 1 {
-			t.Errorf("\n got: %+v\nwant: %+v", after, before)
+		want, err := json.Marshal(before)
+		must(t, err)
+		got, err := json.Marshal(after)
+		must(t, err)
+		if !bytes.Equal(got, want) || len(after.Options) != 1 {
+			t.Errorf("\n got: %s\nwant: %s", got, want)
 		}
 		expect(t, f.latest()-good, "2")
 		db := f.stock()

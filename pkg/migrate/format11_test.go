@@ -308,3 +308,17 @@ func TestADeltaTableWithPartitionsAndVectorsOnFormat11(t *testing.T) {
 		print(want.num_rows > 0 and sorted(lines(rows)) == sorted(lines(want)))`)
 	l.expect("whether the rows are those of Delta's own reader", got, "True")
 }
+
+func TestADatabasesValuesThatOtherReadersWouldSeeChangedAreRefused(t *testing.T) {
+	t.Parallel()
+	l := newPyLake(t, laketest.KindSQLite, "1.1")
+	database := func(values string) migrate.DuckDB {
+		path := t.TempDir() + "/shop.duckdb"
+		laketest.Plain(t).Exec("ATTACH " + laketest.Quote(path) + " AS shop (STORAGE_VERSION 'latest'); DETACH shop")
+		return writeDatabase(t, path, "CREATE TABLE t AS SELECT 1 AS id, unnest("+values+") AS v")
+	}
+	l.refuses(database("[5::VARIANT, NULL]"), migrate.Options{}, "holds a VARIANT")
+	l.refuses(database("['10:00:00.123456789'::TIME_NS]"), migrate.Options{}, "holds a TIME_NS")
+	l.bring(database("[5::VARIANT]"), migrate.Options{})
+	l.expectColumn(`"main.t"`, "v", `{'metadata': b'\x01\x00\x00', 'value': b'\x14\x05\x00\x00\x00'}`)
+}

@@ -10,7 +10,6 @@ import (
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/units"
-	"github.com/lakectl/lakectl/pkg/migrate/internal/binding"
 )
 
 // hasDiverged reports whether the source has nothing new for a table that no longer mirrors it, so that the lake's own changes stand.
@@ -43,7 +42,7 @@ func (j *tableJob) planHistory(ctx context.Context, view *lakeView) error {
 		return err
 	}
 	j.chooseTransfers(view)
-	if err := j.checkRewrites(); err != nil {
+	if err := j.checkRewrites(ctx); err != nil {
 		return err
 	}
 	j.planTableDefinitions()
@@ -204,27 +203,35 @@ func (j *tableJob) chooseTransfers(view *lakeView) {
 }
 
 // checkRewrites refuses to write a file again whose values DuckDB would change.
-func (j *tableJob) checkRewrites() error {
-	checked := map[*binding.Binding]bool{}
+func (j *tableJob) checkRewrites(ctx context.Context) error {
 	for _, e := range j.entries {
-		f := e.file
 		if e.registered || e.transfer != rewritten {
 			continue
 		}
+		f := e.file
 		if f.zonedNanosInVariant {
 			return datafile.ErrZonedNanos(f.Path).Hint("store them in a column of their own in the source, or leave the file out")
 		}
-		if checked[f.binding] {
-			continue
-		}
-		checked[f.binding] = f.binding != nil
-		check := j.format().CheckRewrite
-		if f.Query != "" { // a DuckDB database, whose values are the embedded DuckDB's own
-			check = j.format().CheckTypes
-		}
-		if err := check(foreign.ToCatalog(f.columns)); err != nil {
-			return problem.During("write "+cmp.Or(f.Path, "its rows")+" into the lake", err)
+		for _, column := range foreign.ToCatalog(f.columns) {
+			if err := j.checkRewrite(ctx, f, column); err != nil {
+				return problem.During("write "+cmp.Or(f.Path, "its rows")+" into the lake", err)
+			}
 		}
 	}
 	return nil
+}
+
+func (j *tableJob) checkRewrite(ctx context.Context, f *sourceFile, column catalog.Column) error {
+	columns := []catalog.Column{column}
+	refusal := j.format().CheckRewrite(columns)
+	if refusal == nil || f.Query == "" || j.format().CheckTypes(columns) != nil {
+		return refusal
+	}
+	// The values of a DuckDB database are the embedded DuckDB's own, so only a NULL would change.
+	var hasNull bool
+	query := "SELECT count(*) > count(" + datafile.Name(column) + ") FROM (" + f.Query + ")"
+	if err := j.session.Conn().Get(ctx, query, &hasNull); err != nil || !hasNull {
+		return err
+	}
+	return refusal
 }

@@ -12,7 +12,6 @@ from ducklakepy.plan import CatalogLocator, FileScanTask, ReadPlan, arrow_schema
 from ducklakepy.schema import Schema, every_column
 from ducklakepy.stats import ColumnStats, compute_arrow_stats, decode_bound
 from ducklakepy.table import Table
-from ducklakepy.types import type_text
 
 from reading import Reader, values
 
@@ -89,8 +88,6 @@ class Auditor:
     def content_faults(self, file: Any, path: str) -> Iterator[str]:
         with self.lake.engine.connect() as connection:
             schema = self.lake.load_schema_at(connection, table_id=file["table_id"], snapshot_id=file["begin_snapshot"])
-        # DuckDB 1.5.5 writes a time_ns as text, which ducklakepy does not read.
-        schema = Schema(*(column for column in schema.fields if "time_ns" not in type_text(column.field_type)))
         rows = self.every_row(file, path, schema)
         if rows.num_rows != file["record_count"]:
             yield f"record_count is {file['record_count']}, and there are {rows.num_rows} rows"
