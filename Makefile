@@ -66,7 +66,7 @@ test:
 # The packages that start goroutines. Of the slow ones, the tests in which work runs side by side.
 SIDE_BY_SIDE = AWriterAgainstACheckpointLoop|OneTablesConflict|OneBadTable|BatchesTooLarge|AChangedByte|ImportWhileOthersCommit|HivePartitionedFolder|TestRelocate
 race:
-	$(WITH_SERVERS) $(GO_TEST) -race -timeout 20m $(TESTFLAGS) ./internal/failure ./internal/flatfile ./internal/resultset ./internal/storage ./internal/ui
+	$(WITH_SERVERS) $(GO_TEST) -race -timeout 20m $(TESTFLAGS) ./internal/failure ./internal/native ./internal/resultset ./internal/storage ./internal/ui
 	$(WITH_SERVERS) $(GO_TEST) -race -timeout 20m $(TESTFLAGS) -run '$(SIDE_BY_SIDE)' ./internal/check ./internal/lifecycle ./pkg/maintenance ./pkg/migrate
 
 # go test takes one fuzz target at a time.
@@ -81,7 +81,7 @@ fuzz:
 # The source against the driver of DuckDB 2.0, which has no extensions here: the tests that would load one are skipped.
 # The plain DuckDB that makes and judges their lakes is the one of go.mod, in a process of its own.
 DUCKDB2_DRIVER = github.com/duckdb/duckdb-go/v2@v2.20000.0
-DUCKDB2_PACKAGES ?= $(addprefix ./internal/,catalog/... datafile engine/... failure flatfile footer resultset sqltext tabular)
+DUCKDB2_PACKAGES ?= $(addprefix ./internal/,catalog/... datafile engine/... failure native footer resultset sqltext tabular)
 # DuckDB 2.0 interleaves the branches of a UNION ALL without an ORDER BY, which this test expects in turn.
 DUCKDB2_DIFFERS = TestRowsKeepTheirOrderAcrossThreads
 duckdb2:

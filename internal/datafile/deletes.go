@@ -10,7 +10,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/deletevector"
 	"github.com/lakectl/lakectl/internal/engine"
-	"github.com/lakectl/lakectl/internal/flatfile"
+	"github.com/lakectl/lakectl/internal/native"
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
@@ -45,7 +45,7 @@ func (f *Files) ReadDeletes(ctx context.Context, into string, files []catalog.De
 		selects = append(selects, fmt.Sprintf(`
 			SELECT %d, #2, greatest(%s, %d)
 			FROM (FROM %s UNION ALL BY NAME SELECT NULL::BIGINT AS %[2]s WHERE false)`,
-			file.DataFileID, flatfile.SnapshotColumn, file.Begin, positions))
+			file.DataFileID, native.SnapshotColumn, file.Begin, positions))
 	}
 	const perStatement = 64
 	for some := range slices.Chunk(selects, perStatement) {
@@ -110,12 +110,12 @@ func (f *Files) WritePositions(ctx context.Context, to Target, data catalog.Data
 // The result has its Path whenever a file may have been left, and no Rows if there were none.
 func (f *Files) WriteDeletes(ctx context.Context, to Target, data catalog.DataFile, deletes string) (catalog.DeleteFile, error) {
 	query := fmt.Sprintf("SELECT %s AS file_path, %s::BIGINT AS pos, min(%s)::BIGINT AS %s FROM %s GROUP BY pos ORDER BY pos",
-		engine.Literal(data.Path), Position, Deleted, flatfile.SnapshotColumn, deletes)
-	ids := fmt.Sprintf("{file_path: %d, pos: %d, %s: %d}", deletePathField, deletePosField, flatfile.SnapshotColumn, flatfile.SnapshotField)
+		engine.Literal(data.Path), Position, Deleted, native.SnapshotColumn, deletes)
+	ids := fmt.Sprintf("{file_path: %d, pos: %d, %s: %d}", deletePathField, deletePosField, native.SnapshotColumn, native.SnapshotField)
 	file, stats, err := f.copy(ctx, to.withoutOptions(), "-delete.parquet", query, ids)
 	file.TableID, file.End = data.TableID, data.End
 	if err == nil && file.Rows > 0 {
-		snapshots := stats.leaves[engine.Ident(flatfile.SnapshotColumn)]
+		snapshots := stats.leaves[engine.Ident(native.SnapshotColumn)]
 		file.Begin, file.PartialMax = snapshots.number("min").V, snapshots.number("max")
 	}
 	return catalog.DeleteFile{File: file, DataFileID: data.ID, Format: "parquet"}, err

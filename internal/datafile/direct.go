@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/flatfile"
 	"github.com/lakectl/lakectl/internal/footer"
+	"github.com/lakectl/lakectl/internal/native"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/storage"
@@ -22,7 +22,7 @@ import (
 )
 
 // ErrAltered means that a file did not read back as it was written.
-var ErrAltered = flatfile.ErrAltered
+var ErrAltered = native.ErrAltered
 
 // Flat is the content of a file that is written without DuckDB. From is not used.
 type Flat struct {
@@ -40,24 +40,24 @@ func (s Source) IsFlat() bool { return s.isPlain() && AreFlat(s.Columns) }
 // Direct reports whether such files can be written without DuckDB.
 func (t Target) Direct() bool {
 	onlyCompression := len(t.options) <= min(len(t.compression), 1)
-	return !t.Encrypted && onlyCompression && flatfile.Spec{Compression: strings.ToLower(t.compression)}.Writable()
+	return !t.Encrypted && onlyCompression && native.Spec{Compression: strings.ToLower(t.compression)}.Writable()
 }
 
 // Inspect decides whether [Files.Merge] can take a source that has been fetched. Otherwise that takes [Files.Write].
-func (f *Files) Inspect(ctx context.Context, to Target, flat Flat, source Source) (flatfile.Inspection, error) {
+func (f *Files) Inspect(ctx context.Context, to Target, flat Flat, source Source) (native.Inspection, error) {
 	remote := slices.ContainsFunc(source.Files, func(file catalog.DataFile) bool { return !storage.IsLocal(file.Path) })
 	if remote || !source.IsFlat() || !to.Direct() {
-		return flatfile.Inspection{Unsupported: "the files or the table's options are not of the plainest kind"}, nil
+		return native.Inspection{Unsupported: "the files or the table's options are not of the plainest kind"}, nil
 	}
 	spec, err := f.spec(ctx, to, flat)
 	if err != nil {
-		return flatfile.Inspection{}, err
+		return native.Inspection{}, err
 	}
 	inputs, err := flatInputs(source)
 	if err != nil {
-		return flatfile.Inspection{}, err
+		return native.Inspection{}, err
 	}
-	fit, err := flatfile.Inspect(ctx, spec, inputs)
+	fit, err := native.Inspect(ctx, spec, inputs)
 	if fit.Unsupported != "" {
 		f.trace("-- left to DuckDB: " + fit.Unsupported)
 	}
@@ -71,10 +71,10 @@ func (f *Files) Merge(ctx context.Context, to Target, flat Flat, source Source) 
 	if err != nil {
 		return catalog.DataFile{}, err
 	}
-	file, err := f.writeDirectly(ctx, to, flat, func(path string, spec flatfile.Spec) (flatfile.Written, error) {
-		return flatfile.Merge(ctx, path, spec, inputs)
+	file, err := f.writeDirectly(ctx, to, flat, func(path string, spec native.Spec) (native.Written, error) {
+		return native.Merge(ctx, path, spec, inputs)
 	})
-	if input, ok := errors.AsType[*flatfile.InputError](err); ok && ctx.Err() == nil {
+	if input, ok := errors.AsType[*native.InputError](err); ok && ctx.Err() == nil {
 		// The input may be a copy, which has kept the file's name.
 		return file, problem.New("the file %s cannot be merged: %v", filepath.Base(input.Path), input.Err).
 			Hint("%s says whether it is damaged; if it is not, please report this", remedy.DeepCheck).Because(err)
@@ -82,19 +82,19 @@ func (f *Files) Merge(ctx context.Context, to Target, flat Flat, source Source) 
 	return file, err
 }
 
-func flatInputs(source Source) ([]flatfile.Input, error) {
-	inputs := make([]flatfile.Input, len(source.Files))
+func flatInputs(source Source) ([]native.Input, error) {
+	inputs := make([]native.Input, len(source.Files))
 	for i, file := range source.Files {
 		local, err := storage.Absolute(file.Path)
 		if err != nil {
 			return nil, err
 		}
-		inputs[i] = flatfile.Input{Path: local, Rows: file.Rows, Size: file.Size, FirstRow: file.RowIDStart, Snapshot: sharedSnapshot(file)}
+		inputs[i] = native.Input{Path: local, Rows: file.Rows, Size: file.Size, FirstRow: file.RowIDStart, Snapshot: sharedSnapshot(file)}
 	}
 	return inputs, nil
 }
 
-type flatWriter func(path string, spec flatfile.Spec) (flatfile.Written, error)
+type flatWriter func(path string, spec native.Spec) (native.Written, error)
 
 func (f *Files) writeDirectly(ctx context.Context, to Target, flat Flat, write flatWriter) (file catalog.DataFile, err error) {
 	spec, err := f.spec(ctx, to, flat)
@@ -157,13 +157,13 @@ func (f *Files) localPath(file string) (string, error) {
 	return filepath.Join(dir, path.Base(file)), os.MkdirAll(dir, 0o700)
 }
 
-func (f *Files) spec(ctx context.Context, to Target, flat Flat) (flatfile.Spec, error) {
+func (f *Files) spec(ctx context.Context, to Target, flat Flat) (native.Spec, error) {
 	if err := f.ReadLimits(ctx); err != nil {
-		return flatfile.Spec{}, err
+		return native.Spec{}, err
 	}
-	return flatfile.Spec{
+	return native.Spec{
 		Columns:     flatColumns(flat.Columns),
-		Limits:      flatfile.LimitsFor(f.memory/int64(max(flat.Sharers, 1)), f.threads),
+		Limits:      native.LimitsFor(f.memory/int64(max(flat.Sharers, 1)), f.threads),
 		Compression: strings.ToLower(to.compression),
 		RowIDs:      flat.RowIDs,
 		FirstRow:    flat.FirstRow,
@@ -172,10 +172,10 @@ func (f *Files) spec(ctx context.Context, to Target, flat Flat) (flatfile.Spec, 
 	}, nil
 }
 
-func flatColumns(columns []catalog.Column) []flatfile.Column {
-	flat := make([]flatfile.Column, len(columns))
+func flatColumns(columns []catalog.Column) []native.Column {
+	flat := make([]native.Column, len(columns))
 	for i, column := range columns {
-		flat[i] = flatfile.Column{ID: column.ID, Name: column.Name, Type: column.Type, HasDefault: column.InitialDefault.Valid}
+		flat[i] = native.Column{ID: column.ID, Name: column.Name, Type: column.Type, HasDefault: column.InitialDefault.Valid}
 	}
 	return flat
 }
@@ -194,7 +194,7 @@ func (f *Files) ReadLimits(ctx context.Context) error {
 	return err
 }
 
-func statsOf(written flatfile.Written, described *footer.Footer, columns []catalog.Column) []catalog.ColumnStats {
+func statsOf(written native.Written, described *footer.Footer, columns []catalog.Column) []catalog.ColumnStats {
 	all := make([]catalog.ColumnStats, len(columns))
 	for i, column := range columns {
 		stats := described.Fields[i].Stats

@@ -10,8 +10,8 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
-	"github.com/lakectl/lakectl/internal/flatfile"
 	"github.com/lakectl/lakectl/internal/laketest"
+	"github.com/lakectl/lakectl/internal/native"
 )
 
 // flatTypes has, for each type that is written without DuckDB, SQL for a value by n, and then values at its edges.
@@ -288,7 +288,7 @@ func TestADamagedInputIsRefusedOrReadAsDuckDBReadsIt(t *testing.T) {
 		damaged[i] ^= 1 << (i % 8)
 		must(t, os.WriteFile(input.Path, damaged, 0o600))
 		merged, err := tb.merge(t, true)
-		if _, named := errors.AsType[*flatfile.InputError](err); named || errors.Is(err, errUnsupported) {
+		if _, named := errors.AsType[*native.InputError](err); named || errors.Is(err, errUnsupported) {
 			refused++
 			continue
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
-	"github.com/lakectl/lakectl/internal/flatfile"
+	"github.com/lakectl/lakectl/internal/native"
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
@@ -16,22 +16,22 @@ import (
 const mostBytesInlined = 1 << 20
 
 // Rows are held in memory, in the order of their ids.
-type Rows []flatfile.Row
+type Rows []native.Row
 
 // AreFlat reports whether such columns can be written without DuckDB.
 func AreFlat(columns []catalog.Column) bool {
-	return flatfile.Spec{Columns: flatColumns(columns)}.Writable()
+	return native.Spec{Columns: flatColumns(columns)}.Writable()
 }
 
 var errTooLong = errors.New("the values are too long to hold")
 
 // ReadInlined returns inlined rows whose columns [AreFlat]. It returns none if their values are long.
 func ReadInlined(ctx context.Context, tx *catalog.Tx, inlined catalog.InlinedRows, columns []catalog.Column) (Rows, error) {
-	selector := func(column catalog.Column, value string) string { return flatfile.Selector(column.Type, value) }
+	selector := func(column catalog.Column, value string) string { return native.Selector(column.Type, value) }
 	var rows Rows
 	var size int
 	err := tx.Inlined().Scan(ctx, inlined, columns, selector, func(result engine.Row) error {
-		row := flatfile.Row{Values: make([]any, len(columns))}
+		row := native.Row{Values: make([]any, len(columns))}
 		targets := []any{&row.ID, &row.Snapshot}
 		for i := range row.Values {
 			targets = append(targets, &row.Values[i])
@@ -49,7 +49,7 @@ func ReadInlined(ctx context.Context, tx *catalog.Tx, inlined catalog.InlinedRow
 	if errors.Is(err, errTooLong) {
 		return nil, nil
 	}
-	slices.SortFunc(rows, func(a, b flatfile.Row) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(rows, func(a, b native.Row) int { return cmp.Compare(a.ID, b.ID) })
 	return rows, problem.During("read the inlined rows", err)
 }
 
@@ -67,7 +67,7 @@ func lengthOf(values []any) (length int) {
 
 // WriteRows is [Files.Merge] for rows in memory.
 func (f *Files) WriteRows(ctx context.Context, to Target, flat Flat, rows Rows) (catalog.DataFile, error) {
-	return f.writeDirectly(ctx, to, flat, func(path string, spec flatfile.Spec) (flatfile.Written, error) {
-		return flatfile.Write(path, spec, rows)
+	return f.writeDirectly(ctx, to, flat, func(path string, spec native.Spec) (native.Written, error) {
+		return native.Write(path, spec, rows)
 	})
 }

@@ -19,7 +19,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
-	"github.com/lakectl/lakectl/internal/flatfile"
+	"github.com/lakectl/lakectl/internal/native"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
@@ -143,8 +143,8 @@ func (s Source) plainScan() string {
 		field(column.ID, Name(column), column.SQLType(), defaultText(column))
 		names = append(names, Name(column))
 	}
-	field(flatfile.RowIDField, "own_row_id", "BIGINT", "'-1'")
-	field(flatfile.SnapshotField, "own_snapshot", "BIGINT", "NULL")
+	field(native.RowIDField, "own_row_id", "BIGINT", "'-1'")
+	field(native.SnapshotField, "own_snapshot", "BIGINT", "NULL")
 	paths := make([]string, len(s.Files))
 	for i, file := range s.Files {
 		paths[i] = noGlob(file.Path)

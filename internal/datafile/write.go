@@ -17,8 +17,8 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/failpoint"
-	"github.com/lakectl/lakectl/internal/flatfile"
 	"github.com/lakectl/lakectl/internal/footer"
+	"github.com/lakectl/lakectl/internal/native"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/storage"
 )
@@ -97,12 +97,12 @@ func (f *Files) Write(ctx context.Context, to Target, content Content) (catalog.
 		ids = append(ids, engine.Literal(column.Name)+": "+fieldIDs(column))
 	}
 	if content.RowIDs {
-		values = append(values, RowID+" AS "+flatfile.RowIDColumn)
-		ids = append(ids, fmt.Sprint(flatfile.RowIDColumn, ": ", flatfile.RowIDField))
+		values = append(values, RowID+" AS "+native.RowIDColumn)
+		ids = append(ids, fmt.Sprint(native.RowIDColumn, ": ", native.RowIDField))
 	}
 	if content.Snapshots {
-		values = append(values, Inserted+" AS "+flatfile.SnapshotColumn)
-		ids = append(ids, fmt.Sprint(flatfile.SnapshotColumn, ": ", flatfile.SnapshotField))
+		values = append(values, Inserted+" AS "+native.SnapshotColumn)
+		ids = append(ids, fmt.Sprint(native.SnapshotColumn, ": ", native.SnapshotField))
 	}
 	query := "SELECT " + strings.Join(values, ", ") + " FROM " + content.From
 	if err := f.ReadLimits(ctx); err != nil {
@@ -112,7 +112,7 @@ func (f *Files) Write(ctx context.Context, to Target, content Content) (catalog.
 	to.nulls = nullLeaves(content.Columns)
 	to.options = slices.Concat(to.options, f.optionsFor(to, content))
 	file, stats, err := f.copy(ctx, to, ".parquet", query, "{"+strings.Join(ids, ", ")+"}")
-	rowIDs, snapshots := stats.leaves[engine.Ident(flatfile.RowIDColumn)], stats.leaves[engine.Ident(flatfile.SnapshotColumn)]
+	rowIDs, snapshots := stats.leaves[engine.Ident(native.RowIDColumn)], stats.leaves[engine.Ident(native.SnapshotColumn)]
 	file.PartialMax = snapshots.number("max")
 	if err == nil && rowIDs.number("null_count").V+snapshots.number("null_count").V > 0 {
 		err = problem.New("some of the rows have no row id or snapshot").Hint("`lakectl check` says which files are affected")

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/flatfile"
 	"github.com/lakectl/lakectl/internal/footer"
+	"github.com/lakectl/lakectl/internal/native"
 	"github.com/lakectl/lakectl/internal/ownership"
 	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/session"
@@ -101,7 +101,7 @@ func endsEncrypted(ctx context.Context, store *storage.Client, file string) (boo
 // fits reports whether a file has just the columns that the table had at some time, by id, name and kind of type.
 func fits(fields []footer.Field, history catalog.ColumnHistory) bool {
 	fields = slices.DeleteFunc(slices.Clone(fields), func(f footer.Field) bool {
-		return f.Name == flatfile.RowIDColumn || f.Name == flatfile.SnapshotColumn
+		return f.Name == native.RowIDColumn || f.Name == native.SnapshotColumn
 	})
 	same := func(f footer.Field, c catalog.Column) bool {
 		return f.ID == catalog.Some(c.ID) && f.Name == c.Name && sameKind(f.Type, c.Type)

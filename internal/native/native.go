@@ -1,10 +1,10 @@
-// Package flatfile writes and merges Parquet files of flat columns without
+// Package native writes and merges Parquet files of flat columns without
 // DuckDB, which spends milliseconds on each statement and re-encodes all that it merges.
 //
 // Values keep the bytes that Parquet stores them as, so none is ever converted.
 // Files come out as DuckDB's own do: version 1 pages, dictionaries, bounds and
 // Bloom filters. [Inspect] says beforehand which inputs are too unusual.
-package flatfile
+package native
 
 import (
 	"fmt"
