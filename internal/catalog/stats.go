@@ -106,6 +106,14 @@ func parseExact(text string) (*big.Rat, bool) {
 var momentText = regexp.MustCompile(
 	`^(\d{4,7})-(\d\d)-(\d\d)( \(BC\))?(?:[ T](\d\d):(\d\d):(\d\d)(?:\.(\d{1,9}))?)?(?:([+-])(\d\d)(?::(\d\d))?(?::(\d\d))?)?$`)
 
+// MomentOfBound reads the bound of a date, a timestamp or a time. One with a zone comes in UTC.
+func MomentOfBound(columnType, bound string) (time.Time, bool) {
+	if strings.EqualFold(columnType, "time") {
+		bound = "1970-01-01 " + bound
+	}
+	return parseMoment(strings.EqualFold(columnType, "timestamptz"))(bound)
+}
+
 // parseMoment reads DuckDB's text for a date or a timestamp, whose years go far beyond what time.Parse takes.
 func parseMoment(needsZone bool) func(string) (time.Time, bool) {
 	const beyondAllYears = 10_000_000
