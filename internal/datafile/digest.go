@@ -13,11 +13,15 @@ import (
 
 // Digest is a SQL aggregate over a relation's rows that ignores their order and
 // changes with any value, row id or inserting snapshot. It gives text.
-func Digest(columns []catalog.Column) string {
-	return "count(*) || ':' || (coalesce(sum(" + rowHash(columns) + "), 0) & 18446744073709551615::HUGEINT)"
+func Digest(columns []catalog.Column) string { return DigestOfHashes(RowHash(columns)) }
+
+// DigestOfHashes is [Digest] for rows that bring their [RowHash].
+func DigestOfHashes(hash string) string {
+	return "count(*) || ':' || (coalesce(sum(" + hash + "), 0) & 18446744073709551615::HUGEINT)"
 }
 
-func rowHash(columns []catalog.Column) string {
+// RowHash is SQL for what one row adds to a [Digest].
+func RowHash(columns []catalog.Column) string {
 	values := []string{RowID, Inserted}
 	for _, column := range columns {
 		values = append(values, engine.Exact(Name(column), column.SQLType()))
@@ -35,7 +39,7 @@ func (f *Files) Digesting(columns []catalog.Column, from string) (item string, d
 		}
 	}
 	f.tally.take()
-	return fmt.Sprintf("(FROM %s WHERE %s(%s))", from, f.tally.name, rowHash(columns)), f.tally.take, nil
+	return fmt.Sprintf("(FROM %s WHERE %s(%s))", from, f.tally.name, RowHash(columns)), f.tally.take, nil
 }
 
 // tally is a SQL function that adds up its arguments and returns true.

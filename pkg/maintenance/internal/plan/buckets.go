@@ -20,12 +20,24 @@ func (t *Table) bucketedSince(snapshot int64) []int64 {
 // unless it has had buckets since. An equality filter skips every file without the right bucket.
 func (t *Table) Partitioner(version int64) (datafile.Partitioner, error) {
 	chosen := catalog.PartitioningAt(t.Partitionings, version)
-	bucketed := t.bucketedSince(version)
-	if len(bucketed) > 0 {
+	if bucketed := t.bucketedSince(version); len(bucketed) > 0 {
 		chosen = catalog.PartitioningAt(t.Partitionings, bucketed[len(bucketed)-1])
 	}
-	buckets := t.BucketsOfFile(catalog.Some(chosen.ID), version)
-	for _, snapshot := range bucketed {
+	return t.partitionerFor(chosen, version)
+}
+
+// PresentPartitioner partitions rows that have the columns of a snapshot as the table is partitioned now.
+// Readers go by a file's partition values only for buckets, so old snapshots can read any partitioning that keeps theirs.
+func (t *Table) PresentPartitioner(version int64) (datafile.Partitioner, error) {
+	return t.partitionerFor(catalog.PartitioningAt(t.Partitionings, catalog.Present), version)
+}
+
+func (t *Table) partitionerFor(chosen catalog.Partitioning, version int64) (datafile.Partitioner, error) {
+	var buckets catalog.Buckets
+	if len(chosen.Keys) > 0 {
+		buckets = t.BucketsOfFile(catalog.Some(chosen.ID), version)
+	}
+	for _, snapshot := range t.bucketedSince(version) {
 		if !buckets.Serve(t.BucketsAt(snapshot)) {
 			return datafile.Partitioner{}, errBucketsChanged
 		}
@@ -56,7 +68,7 @@ func (b bucketCheck) lacksBuckets(file catalog.FileState) bool {
 // canRebucket reports whether one partitioning is right at every retained snapshot.
 func (b bucketCheck) canRebucket(version int64) bool {
 	if _, known := b.possible[version]; !known {
-		_, err := b.table.Partitioner(version)
+		_, err := b.table.PresentPartitioner(version)
 		b.possible[version] = err == nil
 	}
 	return b.possible[version]

@@ -29,7 +29,7 @@ func Compact(t *Table, files []catalog.FileState, policy catalog.CompactionPolic
 	plan := Tasks{Table: t}
 	for _, key := range p.order {
 		for _, inputs := range p.pack(key) {
-			plan.Tasks = append(plan.Tasks, Task{Compaction: &Compaction{Files: inputs, Version: key.version, Rebucket: key.rebucket}})
+			plan.Tasks = append(plan.Tasks, Task{Compaction: &Compaction{Files: inputs, Version: key.version, Repartition: key.rebucket}})
 		}
 	}
 	slices.SortStableFunc(plan.Tasks, func(a, b Task) int { return WorstFirst(a.Estimate(), b.Estimate()) })

@@ -182,7 +182,7 @@ func TestCompact(t *testing.T) {
 			plan := Compact(table, c.files, catalog.CompactionPolicy{TargetSize: 100 * megabyte, DeleteThreshold: 0.5})
 			var tasks []string
 			for _, task := range plan.Tasks {
-				kind := map[bool]string{true: "rebucket"}[task.Compaction.Rebucket]
+				kind := map[bool]string{true: "rebucket"}[task.Compaction.Repartition]
 				tasks = append(tasks, fmt.Sprint(kind, catalog.FileIDs(task.Compaction.Files)))
 			}
 			if got := strings.Join(tasks, " "); got != c.tasks {

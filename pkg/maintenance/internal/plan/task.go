@@ -31,13 +31,40 @@ type Task struct {
 	Flush      *Flush
 }
 
-// Compaction is files of one partition that become one, or files without the right buckets that become one for each bucket.
+// Compaction is files that are written again. As a rule they are of one partition, and become one.
 type Compaction struct {
 	Files []catalog.FileState
 	// Version is the snapshot whose columns are written.
 	Version int64
-	// Rebucket means that the rows are partitioned anew, by [Table.Partitioner].
-	Rebucket bool
+	// Repartition means that the rows are partitioned anew, by [Table.PresentPartitioner].
+	Repartition bool
+	// FileSize, unless it is 0, cuts each partition's live rows into files of about that many bytes, with disjoint
+	// ranges of the sort order. Every value is then encoded anew, by the table's Parquet options.
+	FileSize int64
+}
+
+// RowsPerFile is how many rows take FileSize bytes, going by the inputs.
+func (c *Compaction) RowsPerFile() int64 {
+	var rows, size int64
+	for _, file := range c.Files {
+		rows += file.Rows
+		size += file.Size - file.FooterSize.V
+	}
+	const slack = 1.25 // the halves of a file just over the size would be merged again
+	if c.FileSize == 0 || float64(size) <= slack*float64(c.FileSize) {
+		return max(rows, 1)
+	}
+	return max(int64(float64(rows)*float64(c.FileSize)/float64(size)), 1)
+}
+
+// Pieces is how many files the live rows need, if they are all of one partition.
+func (c *Compaction) Pieces() int64 {
+	var live int64
+	for _, file := range c.Files {
+		live += file.Rows - file.DeletedRows()
+	}
+	rows := c.RowsPerFile()
+	return (live + rows - 1) / rows
 }
 
 // Flush is all of one table's flush.
@@ -64,7 +91,7 @@ func (task Task) Inputs(t *Table) catalog.Inputs {
 	inputs := catalog.Inputs{TableID: t.ID}
 	if c := task.Compaction; c != nil {
 		inputs.Files = c.Files
-		if c.Rebucket {
+		if c.Repartition {
 			inputs.Layouts = &t.Layouts
 		}
 		return inputs
@@ -82,11 +109,9 @@ func (task Task) Estimate() Work {
 	work := Work{Snapshots: 1}
 	if c := task.Compaction; c != nil {
 		work.FilesReplaced = int64(len(c.Files))
+		work.FilesWritten = c.Pieces()
 		for _, file := range c.Files {
 			work.BytesReplaced += file.Size
-			if file.DeletedRows() < file.Rows {
-				work.FilesWritten = 1
-			}
 		}
 		return work
 	}

@@ -43,12 +43,21 @@ func (w *Writer) mergeDirectly(ctx context.Context, sharers int) (done bool, err
 func (w *Writer) mergeThroughDuckDB(ctx context.Context) (err error) {
 	c := w.Task.Compaction
 	set, partition := w.mergedSet(), "''"
-	if c.Rebucket {
-		if partition, err = w.partitionBy(ctx, &set, c.Version); err != nil {
+	if c.Repartition {
+		partitioner, err := w.Table.PresentPartitioner(c.Version)
+		if err != nil {
+			return err
+		}
+		if partition, err = w.partitionBy(ctx, &set, partitioner); err != nil {
 			return err
 		}
 	}
-	values := fmt.Sprintf("* EXCLUDE (%s, %s), %s AS %s", datafile.FileID, datafile.Position, partition, partitionColumn)
+	// Unless they are held, the inputs would be read again for each partition.
+	cut := c.Pieces() > 1 || (c.Repartition && !w.Footprint().Small())
+	values := fmt.Sprintf("*, %s AS %s", partition, partitionColumn)
+	if !cut {
+		values = fmt.Sprintf("* EXCLUDE (%s, %s), %s AS %s", datafile.FileID, datafile.Position, partition, partitionColumn)
+	}
 	var join string
 	if hasDeletes(c.Files) {
 		deletes, err := w.readDeletes(ctx, c.Files)
@@ -66,9 +75,12 @@ func (w *Writer) mergeThroughDuckDB(ctx context.Context) (err error) {
 		}
 		set.queries = append(set.queries, "SELECT "+values+" FROM "+scan+join)
 	}
-	if hasDeletes(c.Files) || c.Rebucket {
+	switch {
+	case cut:
+		return w.writeCut(ctx, set, c.RowsPerFile())
+	case hasDeletes(c.Files) || c.Repartition:
 		set.held = w.Footprint().Small()
-		return w.writeParts(ctx, set)
+		return w.writeParts(ctx, set, wholePartitions)
 	}
 	return w.writeWhole(ctx, set, wholeOf(c.Files))
 }

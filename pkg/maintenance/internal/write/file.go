@@ -25,11 +25,8 @@ func (w *Writer) writePart(ctx context.Context, set rowSet, p part) error {
 	switch {
 	case errors.Is(err, datafile.ErrAltered):
 		return explainAltered(set.columns)
-	case engine.OutOfMemory(err):
-		return problem.New("writing the rows needs more memory than the limit allows, so they were left as they are").
-			Hint("raise %s, or give %s more room", remedy.MemoryLimit, remedy.TempDir).Because(err)
 	case err != nil:
-		return err
+		return explainMemory(err)
 	}
 	if p.firstDeleted != p.lastDeleted {
 		earlier := fmt.Sprintf("(SELECT f.%s, p.%s FROM %s f JOIN %s p USING (%s) WHERE p.%[2]s < %[6]d)",
@@ -175,6 +172,14 @@ func (w *Writer) store(
 	origin := set.origin(p)
 	origin.StoresRowIDs = content.RowIDs
 	return catalog.NewFile{Written: written, Origin: origin}, err
+}
+
+func explainMemory(err error) error {
+	if !engine.OutOfMemory(err) {
+		return err
+	}
+	return problem.New("writing the rows needs more memory than the limit allows, so they were left as they are").
+		Hint("raise %s, or give %s more room", remedy.MemoryLimit, remedy.TempDir).Because(err)
 }
 
 func explainAltered(columns []catalog.Column) error {

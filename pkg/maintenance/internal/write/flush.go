@@ -69,7 +69,11 @@ func wholeOfInlined(inlined plan.FlushedRows) part {
 
 func (w *Writer) flushRows(ctx context.Context, inlined plan.FlushedRows) error {
 	set := w.flushedSet(inlined)
-	partition, err := w.partitionBy(ctx, &set, inlined.WrittenAs)
+	partitioner, err := w.Table.Partitioner(inlined.WrittenAs)
+	if err != nil {
+		return err
+	}
+	partition, err := w.partitionBy(ctx, &set, partitioner)
 	if err != nil {
 		return err
 	}
@@ -94,7 +98,7 @@ func (w *Writer) flushRows(ctx context.Context, inlined plan.FlushedRows) error 
 		return w.writeWhole(ctx, set, wholeOfInlined(inlined))
 	}
 	set.held = true
-	return w.writeParts(ctx, set)
+	return w.writeParts(ctx, set, wholePartitions)
 }
 
 // flushDeletes gives each file one delete file, which holds all its deletes.

@@ -32,6 +32,8 @@ type rowSet struct {
 	rowBytes int64
 	// held rows are read once into a temporary table. Otherwise their files are read for each statement.
 	held bool
+	// hashed rows have hashColumn.
+	hashed bool
 	// inlined rows come in whatever order the catalog keeps them.
 	inlined     bool
 	partitionID catalog.Optional
@@ -45,18 +47,23 @@ type place struct {
 	dir    string
 }
 
+const heldTable = "lakectl_rows"
+
+// union is a FROM item that reads the rows afresh.
+func (s rowSet) union() string { return "(" + strings.Join(s.queries, " UNION ALL ") + ")" }
+
 // relation returns the rows as a FROM item.
 func (s rowSet) relation(ctx context.Context, conn *engine.Conn) (string, error) {
 	if !s.held {
-		return "(" + strings.Join(s.queries, " UNION ALL ") + ")", nil
+		return s.union(), nil
 	}
-	return "lakectl_rows", conn.Unordered(ctx, func() error {
-		into := "CREATE OR REPLACE TEMP TABLE lakectl_rows AS "
+	return heldTable, conn.Unordered(ctx, func() error {
+		into := "CREATE OR REPLACE TEMP TABLE " + heldTable + " AS "
 		for _, query := range s.queries {
 			if err := conn.Exec(ctx, into+query); err != nil {
 				return err
 			}
-			into = "INSERT INTO lakectl_rows "
+			into = "INSERT INTO " + heldTable + " "
 		}
 		return nil
 	})
@@ -86,18 +93,21 @@ func (w *Writer) writeWhole(ctx context.Context, set rowSet, whole part) (err er
 	return w.writePart(ctx, set, whole)
 }
 
+// wholePartitions is a key for [Writer.writeParts] that gives each partition one file of live rows.
+const wholePartitions = "(" + datafile.Deleted + " IS NULL)::INTEGER"
+
 // writeParts writes rows so that every retained snapshot and change feed stays as it was.
 //
-// Live rows go to one file for each partition. Deleted rows that history still
-// needs go to files of their own, which are registered as having ended with
+// Live rows go to one file for each partition and value of key, which is 0 only for deleted rows.
+// Those that history still needs go to files of their own, which are registered as having ended with
 // their last deletion, just as if a user had emptied them. So the present table
 // is rid of them at once, expiry later frees them, and no false change appears.
-func (w *Writer) writeParts(ctx context.Context, set rowSet) error {
+func (w *Writer) writeParts(ctx context.Context, set rowSet, key string) error {
 	rows, err := set.relation(ctx, w.tools.Conn)
 	if err != nil {
-		return err
+		return explainMemory(err)
 	}
-	parts, err := w.parts(ctx, set, rows, "("+datafile.Deleted+" IS NULL)::INTEGER")
+	parts, err := w.parts(ctx, set, rows, key)
 	if err != nil {
 		return err
 	}
@@ -145,10 +155,14 @@ func errMiscounted(read, stated int64) error {
 
 // parts sums up a relation by partition and by one more integer key.
 func (w *Writer) parts(ctx context.Context, set rowSet, relation, key string) ([]part, error) {
+	digest := datafile.Digest(set.columns)
+	if set.hashed {
+		digest = datafile.DigestOfHashes(hashColumn)
+	}
 	query := fmt.Sprintf(`
 		SELECT %s, %s, count(*), min(%s), max(%[3]s), min(%s), max(%[4]s), min(%s), max(%[5]s), %s
 		FROM %s GROUP BY 1, 2 ORDER BY 1, 2`,
-		partitionColumn, key, datafile.RowID, datafile.Inserted, datafile.Deleted, datafile.Digest(set.columns), relation)
+		partitionColumn, key, datafile.RowID, datafile.Inserted, datafile.Deleted, digest, relation)
 	var parts []part
 	err := w.tools.Conn.Select(ctx, query, func(row engine.Row) error {
 		var p part

@@ -74,7 +74,7 @@ func (w *Writer) Footprint() (f Footprint) {
 // MayBeDirect reports whether the catalog shows nothing in the task that needs DuckDB.
 func (w *Writer) MayBeDirect() bool {
 	if c := w.Task.Compaction; c != nil {
-		return w.Table.Direct() && !c.Rebucket && !hasDeletes(c.Files) && Source(w.Table, c).IsFlat()
+		return w.Table.Direct() && !c.Repartition && c.FileSize == 0 && !hasDeletes(c.Files) && Source(w.Table, c).IsFlat()
 	}
 	return len(w.Held) == len(w.Task.Flush.Rows) && len(w.Task.Flush.Deletes) == 0
 }
@@ -109,12 +109,8 @@ func (w *Writer) Close() {
 	w.Held = nil
 }
 
-// partitionBy has a set's rows placed by the table's partitioning for the columns of a snapshot. It returns SQL for each row's partition.
-func (w *Writer) partitionBy(ctx context.Context, set *rowSet, version int64) (string, error) {
-	partitioner, err := w.Table.Partitioner(version)
-	if err != nil {
-		return "", err
-	}
+// partitionBy has a set's rows placed by a partitioner. It returns SQL for each row's partition.
+func (w *Writer) partitionBy(ctx context.Context, set *rowSet, partitioner datafile.Partitioner) (_ string, err error) {
 	set.partitionID = partitioner.ID
 	set.place = func(partition string) (place, error) {
 		values, err := catalog.ParseValues(partition)
