@@ -57,21 +57,20 @@ func (p packer) pack(files []catalog.FileState) (bins [][]catalog.FileState, res
 // stay together, which keeps bounds narrow and row ids consecutive.
 func (p packer) split(files []catalog.FileState) (bins [][]catalog.FileState) {
 	slices.SortFunc(files, byAge)
-	var bin []catalog.FileState
+	var first int
 	var written, read int64
-	for _, file := range files {
+	for i, file := range files {
 		writesTooMuch := written+p.weight(file) > p.TargetSize
 		readsTooMuch := read+file.Size > leastGrowth*p.TargetSize
-		if len(bin) > 0 && (len(bin) == filesPerTask || writesTooMuch || readsTooMuch) {
-			bins = append(bins, bin)
-			bin, written, read = nil, 0, 0
+		if i > first && (i-first == filesPerTask || writesTooMuch || readsTooMuch) {
+			bins = append(bins, slices.Clip(files[first:i]))
+			first, written, read = i, 0, 0
 		}
-		bin = append(bin, file)
 		written += p.weight(file)
 		read += file.Size
 	}
-	if len(bin) > 0 {
-		bins = append(bins, bin)
+	if first < len(files) {
+		bins = append(bins, slices.Clip(files[first:]))
 	}
 	return bins
 }
@@ -81,26 +80,24 @@ func byAge(a, b catalog.FileState) int {
 }
 
 // worthMerging leaves out the files that are too large for what the others would add, and a file that has no other.
+// It reorders the files and returns parts of them, since each copy of 100,000 takes 30 MB.
 func (p packer) worthMerging(files []catalog.FileState) (merged, left []catalog.FileState) {
-	var small []catalog.FileState
-	var added int64
-	for _, file := range files {
-		if p.mostlyDeleted(file) {
-			merged = append(merged, file)
-			added += p.weight(file)
-		} else {
-			small = append(small, file)
+	rank := func(f catalog.FileState) int64 {
+		if p.mostlyDeleted(f) {
+			return -1
 		}
+		return f.Size
 	}
-	slices.SortStableFunc(small, func(a, b catalog.FileState) int { return cmp.Compare(a.Size, b.Size) })
+	slices.SortStableFunc(files, func(a, b catalog.FileState) int { return cmp.Compare(rank(a), rank(b)) })
 	negligible := min(NegligibleSize, p.TargetSize/16)
+	var added int64
 	taken := 0
-	for i, file := range small {
-		hasOthers := len(merged)+i > 0
-		if hasOthers && file.Size <= max(leastGrowth*added, negligible) {
+	for i, file := range files {
+		hasOthers := i > 0
+		if p.mostlyDeleted(file) || hasOthers && file.Size <= max(leastGrowth*added, negligible) {
 			taken = i + 1
 		}
-		added += file.Size
+		added += p.weight(file)
 	}
-	return append(merged, small[:taken]...), small[taken:]
+	return slices.Clip(files[:taken]), slices.Clip(files[taken:])
 }
