@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -16,7 +17,7 @@ func newDescribeCommand(a *app) *cobra.Command {
 	var ref refFlag
 	cmd := &cobra.Command{
 		Use:               "describe TABLE",
-		Short:             "Show a table's columns, partitioning, sort order and options",
+		Short:             "Show a table's columns, partitioning, sort order, options and file sizes",
 		Example:           "  lakectl describe orders\n  lakectl describe sales.invoices --at 12 --json",
 		Args:              argsBetween(1, 1),
 		ValidArgsFunction: a.completeTables(1),
@@ -38,6 +39,9 @@ func newDescribeCommand(a *app) *cobra.Command {
 						list.Add(c.Name, c.Type, c.Nullable, c.Default, ui.Optional(c.Comment))
 					}
 				})
+				if a.console.Format == ui.Table {
+					writeFileSizes(t, d.FileSizes, d.Files)
+				}
 			})
 		},
 	}
@@ -49,11 +53,22 @@ func writeTableSummary(t *ui.Text, d *ducklake.Description) {
 	fields := []any{d.Type, d.String(), "comment", d.Comment, "query", d.SQL}
 	if d.Type == "table" {
 		fields = append(fields, "rows", ui.Count(d.Rows), "inlined rows", ui.Optional(ui.Count(d.InlinedRows)),
-			"files", ui.Count(d.Files), "size", ui.Bytes(d.Bytes), "partitioned by", d.PartitionBy, "sorted by", d.SortBy)
+			"files", ui.Count(d.Files), "size", ui.Bytes(d.Bytes), "partitioned by", d.PartitionBy, "sorted by", d.SortBy,
+			"overlap", overlapText(d))
 	}
 	for _, key := range slices.Sorted(maps.Keys(d.Options)) {
 		fields = append(fields, key, d.Options[key])
 	}
 	t.Fields(fields...)
 	t.Line("")
+}
+
+func overlapText(d *ducklake.Description) string {
+	switch {
+	case d.Overlap != nil:
+		return fmt.Sprintf("%.1f files for a value of the first sort key; 1 is best", *d.Overlap)
+	case d.NoOverlap != "":
+		return "unknown, since " + d.NoOverlap
+	}
+	return ""
 }

@@ -40,6 +40,8 @@ in that order, or else ./lake.ducklake.`,
 		newTablesCommand(a),
 		newDescribeCommand(a),
 		newFilesCommand(a),
+		newDuCommand(a),
+		newExplainCommand(a),
 		newOptionsCommand(a),
 	)
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/lakectl/lakectl/internal/check"
@@ -16,7 +15,6 @@ import (
 const (
 	prometheusFormat = "prometheus"
 	tablesOnScreen   = 15
-	histogramWidth   = 24
 )
 
 func newStatusCommand(a *app) *cobra.Command {
@@ -50,7 +48,7 @@ func newStatusCommand(a *app) *cobra.Command {
 	}
 }
 
-func writeStatus(t *ui.Text, s *check.Status, oneScreen bool) {
+func writeStatus(t *ui.Text, s *check.Status, forPerson bool) {
 	retention := "for ever"
 	if s.Retention != nil {
 		retention = *s.Retention
@@ -73,7 +71,7 @@ func writeStatus(t *ui.Text, s *check.Status, oneScreen bool) {
 	}
 	t.Fields(fields...)
 	if tables := s.Tables; len(tables) > 0 {
-		if oneScreen && len(tables) > tablesOnScreen {
+		if forPerson && len(tables) > tablesOnScreen {
 			mostFilesFirst := func(a, b check.TableStatus) int { return cmp.Compare(b.Files, a.Files) }
 			tables = slices.SortedStableFunc(slices.Values(tables), mostFilesFirst)[:tablesOnScreen]
 			t.Heading("The %d tables with the most files, of %d", tablesOnScreen, len(s.Tables))
@@ -82,15 +80,17 @@ func writeStatus(t *ui.Text, s *check.Status, oneScreen bool) {
 		}
 		writeTableStatus(t, tables, "table", "rows", "size", "files", "small", "deleted", "inlined", "reclaimable")
 	}
-	if s.Files > 0 {
-		t.Heading("File sizes")
-		writeHistogram(t, s)
-	}
+	writeFileSizes(t, s.FileSizes, s.Files)
 	if len(s.Advice) > 0 {
 		t.Heading("What would help")
 	}
 	for _, advice := range s.Advice {
-		t.Fields(advice.Command, "# "+advice.Reason)
+		if forPerson {
+			t.Line("- %s:", advice.Reason)
+			t.Command(advice.Command)
+		} else {
+			t.Fields(advice.Command, "# "+advice.Reason)
+		}
 	}
 }
 
@@ -108,15 +108,4 @@ func writeTableStatus(t *ui.Text, tables []check.TableStatus, columns ...string)
 				ui.Count(s.InlinedRows), ui.Bytes(s.ReclaimableBytes))
 		}
 	})
-}
-
-func writeHistogram(t *ui.Text, s *check.Status) {
-	for _, band := range s.FileSizes {
-		label := "larger"
-		if band.Below != nil {
-			label = "< " + humanize.Bytes(uint64(*band.Below))
-		}
-		bar := strings.Repeat("█", int((band.Files*histogramWidth+s.Files-1)/s.Files))
-		t.Line("%8s %s", label, strings.TrimSpace(bar+" "+humanize.Comma(band.Files)))
-	}
 }

@@ -69,13 +69,10 @@ func (s Snapshots) Expire(ctx context.Context, expiry Expiry) (Freed, error) {
 
 func (s Snapshots) findUnreachable(ctx context.Context, expiry Expiry) (found unreachable, err error) {
 	defer func() { err = problem.During("find what no retained snapshot needs", err) }()
-	// A table goes whole or not at all: column ids are max + 1, so a removed row would hand its data to the next column.
-	invisible := expiry.History.invisible("begin_snapshot", "end_snapshot")
-	query := "SELECT table_id FROM ducklake_table GROUP BY table_id HAVING bool_and(" + invisible + ")"
-	if found.tables, err = engine.Column[int64](ctx, s.sql.Conn, query); err != nil {
+	if found.tables, err = s.unreachableTables(ctx, expiry.History); err != nil {
 		return found, err
 	}
-	query = "CREATE OR REPLACE TEMP TABLE lakectl_unreachable AS " + s.unreachableFiles(expiry.History, found.tables)
+	query := "CREATE OR REPLACE TEMP TABLE lakectl_unreachable AS " + s.unreachableFiles(expiry.History, found.tables)
 	if err := s.sql.Exec(ctx, query); err != nil {
 		return found, err
 	}
@@ -96,6 +93,18 @@ func (s Snapshots) findUnreachable(ctx context.Context, expiry Expiry) (found un
 		found.freed.BytesQueued += file.Size
 	}
 	return found, nil
+}
+
+// unreachableTables go whole or not at all: column ids are max + 1, so a removed row would hand its data to the next column.
+func (s Snapshots) unreachableTables(ctx context.Context, history History) ([]int64, error) {
+	invisible := history.invisible("begin_snapshot", "end_snapshot")
+	return engine.Column[int64](ctx, s.sql.Conn, "SELECT table_id FROM ducklake_table GROUP BY table_id HAVING bool_and("+invisible+")")
+}
+
+// UnneededFiles is a query for id and is_data of the files that an expiry which leaves a history would let go of.
+func (s Snapshots) UnneededFiles(ctx context.Context, history History) (string, error) {
+	tables, err := s.unreachableTables(ctx, history)
+	return "SELECT id, is_data FROM (" + s.unreachableFiles(history, tables) + ")", err
 }
 
 // unreachableFiles is a query for id, is_data, table_id, path, size and inside.

@@ -23,19 +23,20 @@ func resolve(alias, base string) string {
 // stored splits a full path as the catalog keeps it: relative to dir if it lies there.
 func stored(dir, path string) (string, bool) { return strings.CutPrefix(path, dir) }
 
-// paths is a FROM item with the full path of every data and delete file, as path, beside its id, table_id and size.
-func (f Files) paths() string {
+// Rows is a FROM item with every data and delete file: its full path, id, is_data, data_file_id, table_id, size and end_snapshot.
+func (f Files) Rows() string {
+	const shared = "data_file_id, table_id, path, path_is_relative, file_size_bytes, end_snapshot"
 	return `(
-		SELECT ` + fullPath + ` AS path, id, table_id, file_size_bytes AS size
-		FROM (SELECT data_file_id AS id, table_id, path, path_is_relative, file_size_bytes FROM ducklake_data_file
-		      UNION ALL SELECT delete_file_id, table_id, path, path_is_relative, file_size_bytes FROM ducklake_delete_file) f
+		SELECT ` + fullPath + ` AS path, id, is_data, data_file_id, table_id, file_size_bytes AS size, end_snapshot
+		FROM (SELECT data_file_id AS id, true AS is_data, ` + shared + ` FROM ducklake_data_file
+		      UNION ALL SELECT delete_file_id, false, ` + shared + ` FROM ducklake_delete_file) f
 		LEFT JOIN ` + f.tx.tableDirs() + ` d USING (table_id)
 		WHERE ` + fullPath + ` IS NOT NULL)`
 }
 
 // Each gives the id, path and size of every data and delete file to a function, in the order of ids.
 func (f Files) Each(ctx context.Context, each func(File)) error {
-	return f.sql.Select(ctx, "SELECT id, path, size FROM "+f.paths()+" ORDER BY id", func(row engine.Row) error {
+	return f.sql.Select(ctx, "SELECT id, path, size FROM "+f.Rows()+" ORDER BY id", func(row engine.Row) error {
 		var file File
 		var size Optional
 		if err := row.Scan(&file.ID, &file.Path, &size); err != nil {
@@ -55,7 +56,7 @@ type PathList struct {
 
 // PathsFrom lists the data and delete files whose ids are at least the given one. The list lasts until the next is made.
 func (f Files) PathsFrom(ctx context.Context, firstID int64) (PathList, error) {
-	table, err := f.sql.Export(ctx, "lakectl_paths", fmt.Sprintf("SELECT path FROM %s WHERE id >= %d", f.paths(), firstID))
+	table, err := f.sql.Export(ctx, "lakectl_paths", fmt.Sprintf("SELECT path FROM %s WHERE id >= %d", f.Rows(), firstID))
 	return PathList{f.sql.Local(), table}, problem.During("read the files' paths", err)
 }
 
@@ -73,12 +74,12 @@ func (l PathList) Each(ctx context.Context, each func(path string)) error {
 
 // Unnamed returns those of the paths that no data or delete file has.
 func (f Files) Unnamed(ctx context.Context, paths []string) ([]string, error) {
-	return engine.Column[string](ctx, f.sql.Conn, "SELECT unnest(["+engine.Literals(paths)+"]) EXCEPT SELECT path FROM "+f.paths())
+	return engine.Column[string](ctx, f.sql.Conn, "SELECT unnest(["+engine.Literals(paths)+"]) EXCEPT SELECT path FROM "+f.Rows())
 }
 
 // NewestBelow returns the paths of up to so many of the newest files in a folder.
 func (f Files) NewestBelow(ctx context.Context, dir string, limit int) ([]string, error) {
-	query := fmt.Sprintf("SELECT path FROM %s WHERE starts_with(path, %s) ORDER BY id DESC LIMIT %d", f.paths(), engine.Literal(dir), limit)
+	query := fmt.Sprintf("SELECT path FROM %s WHERE starts_with(path, %s) ORDER BY id DESC LIMIT %d", f.Rows(), engine.Literal(dir), limit)
 	return engine.Column[string](ctx, f.sql.Conn, query)
 }
 

@@ -159,6 +159,15 @@ func (p Policy) Compaction(table Table) (policy CompactionPolicy, err error) {
 	return policy, nil
 }
 
+// CompactionOrDefault is for reports, which a table's unusable option must not keep from view.
+func (p Policy) CompactionOrDefault(table Table) CompactionPolicy {
+	policy, err := p.Compaction(table)
+	if err != nil {
+		return CompactionPolicy{TargetSize: DefaultTargetSize, DeleteThreshold: DefaultDeleteThreshold}
+	}
+	return policy
+}
+
 // WritePolicy says how a table's new rows and files are stored.
 type WritePolicy struct {
 	Encrypted bool

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/audit"
+	"github.com/lakectl/lakectl/internal/catalog/inventory"
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/pkg/ducklake"
@@ -36,10 +37,10 @@ type Status struct {
 	LastRun        *MaintenanceRun `json:"last_run"`
 	LastCheckpoint *MaintenanceRun `json:"last_checkpoint"`
 	// LastSuccess is when a checkpoint last ended well.
-	LastSuccess *time.Time    `json:"last_successful_checkpoint"`
-	Tables      []TableStatus `json:"tables"`
-	FileSizes   []SizeBand    `json:"file_sizes"`
-	Advice      []Advice      `json:"advice"`
+	LastSuccess *time.Time          `json:"last_successful_checkpoint"`
+	Tables      []TableStatus       `json:"tables"`
+	FileSizes   []ducklake.SizeBand `json:"file_sizes"`
+	Advice      []Advice            `json:"advice"`
 }
 
 // MaintenanceRun is an entry of the maintenance log.
@@ -69,12 +70,9 @@ type TableStatus struct {
 
 	// surplus is how many files merging within partitions would save, and mostlyDeleted how many it would rewrite.
 	surplus, mostlyDeleted int64
-}
-
-// SizeBand counts the present data files that are smaller than Below, and in no earlier band. The last band has no limit.
-type SizeBand struct {
-	Below *int64 `json:"below_bytes"`
-	Files int64  `json:"files"`
+	table                  catalog.Table
+	// automatic means that maintenance covers it without being told to.
+	automatic bool
 }
 
 // Advice is a command that would help, and why.
@@ -82,8 +80,6 @@ type Advice struct {
 	Reason  string `json:"reason"`
 	Command string `json:"command"`
 }
-
-var bandLimits = []int64{100e3, 1e6, 10e6, 100e6}
 
 // ReadStatus sums up a lake.
 func ReadStatus(ctx context.Context, lake *ducklake.Lake) (*Status, error) {
@@ -159,7 +155,7 @@ func (s *Status) readTables(ctx context.Context, tx *catalog.Tx) error {
 	if err != nil {
 		return err
 	}
-	totals, bands, err := audit.Of(tx).Present(ctx, compactionPolicies(tx.Settings().Policy(), tables), bandLimits)
+	totals, bands, err := audit.Of(tx).Present(ctx, compactionPolicies(tx.Settings().Policy(), tables))
 	if err != nil {
 		return err
 	}
@@ -182,13 +178,15 @@ func (s *Status) readTables(ctx context.Context, tx *catalog.Tx) error {
 			InlinedRows:      t.InlinedRows,
 			DeletedShare:     float64(t.DeletedRows) / float64(max(t.FileRows, 1)),
 			ReclaimableBytes: historyBytes[table.ID],
+			table:            table,
+			automatic:        tx.Settings().Policy().AutoCompacts(table),
 		}
 		byID[table.ID] = &s.Tables[i]
 		s.Bytes += t.Bytes
 		s.Files += t.Files
 	}
-	s.FileSizes = make([]SizeBand, len(bandLimits)+1)
-	for i, limit := range bandLimits {
+	s.FileSizes = make([]ducklake.SizeBand, len(inventory.BandLimits)+1)
+	for i, limit := range inventory.BandLimits {
 		s.FileSizes[i].Below = &limit
 	}
 	for _, band := range bands {
@@ -202,15 +200,10 @@ func (s *Status) readTables(ctx context.Context, tx *catalog.Tx) error {
 	return nil
 }
 
-// compactionPolicies has the defaults for a table with an unusable option, which must not keep a lake's status from view.
 func compactionPolicies(policy catalog.Policy, tables []catalog.Table) map[int64]catalog.CompactionPolicy {
 	policies := make(map[int64]catalog.CompactionPolicy, len(tables))
 	for _, table := range tables {
-		own, err := policy.Compaction(table)
-		if err != nil {
-			own = catalog.CompactionPolicy{TargetSize: catalog.DefaultTargetSize, DeleteThreshold: catalog.DefaultDeleteThreshold}
-		}
-		policies[table.ID] = own
+		policies[table.ID] = policy.CompactionOrDefault(table)
 	}
 	return policies
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/audit"
 	"github.com/lakectl/lakectl/internal/catalog/state"
+	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/internal/units"
 )
@@ -36,6 +37,9 @@ func (s *Status) advise(ctx context.Context, tx *catalog.Tx) error {
 	s.suggestFor("compact", "small or mostly deleted files slow queries", func(t TableStatus) bool {
 		return t.surplus >= surplusWorthMerging || t.mostlyDeleted > 0
 	})
+	if err := s.adviseLayout(ctx, tx); err != nil {
+		return err
+	}
 	now, err := tx.Now(ctx)
 	if err != nil {
 		return err
@@ -62,11 +66,21 @@ func (s *Status) adviseCleanup(ctx context.Context, tx *catalog.Tx, now time.Tim
 func (s *Status) suggestFor(command, reason string, needs func(TableStatus) bool) {
 	tables := slices.DeleteFunc(slices.Clone(s.Tables), func(t TableStatus) bool { return !needs(t) })
 	switch {
-	case len(tables) == 1 && !strings.Contains(tables[0].Table, `"`):
-		s.suggest(command+" --table "+tables[0].Table, "%s in %s", reason, tables[0].Table)
+	case len(tables) == 1:
+		s.suggest(command+tableFlags(tables...), "%s in %s", reason, tables[0].Table)
+	case slices.ContainsFunc(tables, func(t TableStatus) bool { return !t.automatic }):
+		s.suggest(command+tableFlags(tables...), "%s in %s", reason, units.Plural(len(tables), "table"))
 	case len(tables) > 0:
 		s.suggest(command, "%s in %s", reason, units.Plural(len(tables), "table"))
 	}
+}
+
+func tableFlags(tables ...TableStatus) string {
+	var flags strings.Builder
+	for _, t := range tables {
+		flags.WriteString(" --table " + engine.ShellWord(t.Table))
+	}
+	return flags.String()
 }
 
 func (s *Status) adviseExpiry(ctx context.Context, tx *catalog.Tx, now time.Time) error {

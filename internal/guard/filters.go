@@ -77,6 +77,13 @@ func Filters(ctx context.Context, s *session.Session, conn *engine.Conn, read Re
 	return run()
 }
 
+// FiltersAreOff reports, within the function that [Filters] runs, whether scans get no filter.
+func FiltersAreOff(ctx context.Context, conn *engine.Conn) (bool, error) {
+	var disabled string
+	err := conn.Get(ctx, "SELECT current_setting('disabled_optimizers')", &disabled)
+	return slices.Contains(strings.Split(disabled, ","), filterPushdown), err
+}
+
 // chooseOptimizers returns those to turn off for the statement, and one to turn on.
 func chooseOptimizers(ctx context.Context, s *session.Session, conn *engine.Conn, read Read) (off []string, on string, err error) {
 	all := []string{filterPushdown, joinPushdown, topN}

@@ -41,14 +41,10 @@ func Read(ctx context.Context, tx *catalog.Tx, tables []catalog.Table, policy ca
 		return nil, err
 	}
 	for _, t := range tables {
-		compaction, err := policy.Compaction(t)
-		if err != nil {
-			return nil, err
-		}
 		all[t.ID] = &Table{
 			Layouts:    catalog.Layouts{Partitionings: partitionings[t.ID], Columns: columns[t.ID]},
 			SortOrder:  sortOrders[t.ID],
-			TargetSize: compaction.TargetSize,
+			TargetSize: policy.CompactionOrDefault(t).TargetSize,
 		}
 	}
 	return all, readFiles(ctx, tx, all)

@@ -103,6 +103,11 @@ func (t *Text) styled(style lipgloss.Style, format string, args []any) {
 	}
 }
 
+// Command writes a command line, indented. It is never folded, so that it can be copied.
+func (t *Text) Command(line string) {
+	t.buffer.WriteString("  " + t.console.out.paint(bold, escape(line)) + "\n")
+}
+
 // Verbatim writes text of several lines, such as a script or a query plan.
 func (t *Text) Verbatim(text string) {
 	for line := range strings.Lines(text) {

@@ -29,6 +29,8 @@ type tableRows struct {
 	widths  []int
 	numeric []bool
 	started bool
+	// bars has the page's, which take no cell until it is known how much room the others leave.
+	bars []Bar
 }
 
 func (t *tableRows) row(values []any) error {
@@ -39,7 +41,9 @@ func (t *tableRows) row(values []any) error {
 	cells := make([]string, len(values))
 	for i, value := range values {
 		cells[i] = l.Null
-		if value != nil {
+		if bar, isBar := value.(Bar); isBar {
+			t.bars = append(t.bars, bar)
+		} else if value != nil {
 			cells[i] = escape(l.console.text(value, l.console.out.terminal()))
 		}
 		t.numeric[i] = t.numeric[i] || isNumber(value)
@@ -58,6 +62,7 @@ func (t *tableRows) flush(last bool) error {
 	}
 	defer func() {
 		t.page = t.page[:0]
+		t.bars = nil
 		t.bytes = 0
 		t.started = true
 	}()
@@ -80,7 +85,14 @@ func (t *tableRows) flush(last bool) error {
 		}
 		return nil
 	}
-	if widths, ok := t.fit(out.width); ok {
+	if len(t.bars) > 0 {
+		return t.drawWithBars(header)
+	}
+	return t.drawOrList(header)
+}
+
+func (t *tableRows) drawOrList(header []string) error {
+	if widths, ok := t.fit(t.listing.console.out.width); ok {
 		return t.draw(header, widths)
 	}
 	t.writeRecords(header)

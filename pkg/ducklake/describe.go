@@ -19,6 +19,12 @@ type Description struct {
 	SortBy      []string `json:"sort_by"`
 	// Options are those set on the table itself. They have no history, so these are always today's.
 	Options map[string]string `json:"options"`
+	// FileSizes is empty for a view.
+	FileSizes []SizeBand `json:"file_sizes"`
+	// Overlap is the mean number of a partition's files that a value of the first sort key falls in, which at best is 1.
+	// It is nil for a table without a sort order or files, and for the past. NoOverlap has any other reason.
+	Overlap   *float64 `json:"overlap"`
+	NoOverlap string   `json:"overlap_unknown,omitempty"`
 	// SQL is a view's query.
 	SQL string `json:"sql,omitempty"`
 
@@ -48,8 +54,10 @@ func (l *Lake) Describe(ctx context.Context, name string, at *Point) (*Descripti
 		if err != nil {
 			return err
 		}
-		d, err = describeTable(ctx, tx, table, snapshot)
-		return err
+		if d, err = describeTable(ctx, tx, table, snapshot); err != nil {
+			return err
+		}
+		return d.addLayout(ctx, tx, table, snapshot)
 	})
 	if err != nil {
 		return nil, err
@@ -119,6 +127,7 @@ func describeView(ctx context.Context, tx *catalog.Tx, name string, snapshot int
 		return nil, err
 	}
 	d := &Description{Table: viewEntry(tx, history, view, snapshot), Options: map[string]string{}, SQL: catalog.InLake(view.SQL)}
+	d.FileSizes = []SizeBand{}
 	d.viewComments, err = tx.Views().ColumnComments(ctx, view.ID, snapshot)
 	return d, err
 }

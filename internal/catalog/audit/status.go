@@ -57,7 +57,7 @@ func (a Audit) HistoryBytes(ctx context.Context) (map[int64]int64, error) {
 // FileBand sums up the present data files of one table that lie in one band of sizes.
 type FileBand struct {
 	TableID int64
-	// Band is the number of limits that the files' sizes reach.
+	// Band is as [inventory.Band] gives it.
 	Band  int
 	Files int64
 	// Small are no larger than half the target size. Surplus is how many files merging within partitions would save.
@@ -68,10 +68,8 @@ type FileBand struct {
 	WastedBytes int64
 }
 
-// Present sums up the tables that have a policy, as they are now. limits divide the bands.
-func (a Audit) Present(
-	ctx context.Context, policies map[int64]catalog.CompactionPolicy, limits []int64,
-) (map[int64]inventory.Totals, []FileBand, error) {
+// Present sums up the tables that have a policy, as they are now.
+func (a Audit) Present(ctx context.Context, policies map[int64]catalog.CompactionPolicy) (map[int64]inventory.Totals, []FileBand, error) {
 	inlined, err := inventory.FindInlined(ctx, a.tx)
 	if err != nil {
 		return nil, nil, err
@@ -86,7 +84,7 @@ func (a Audit) Present(
 	}
 	query := `
 		SELECT table_id,
-		       len(list_filter([` + engine.Integers(limits) + `], lambda bound: file_size_bytes >= bound)),
+		       ` + inventory.Band + `,
 		       count(*),
 		       count(*) FILTER (small),
 		       count(*) FILTER (small AND rank > 1),

@@ -2,8 +2,6 @@ package newerfile
 
 import (
 	"fmt"
-	"regexp"
-	"strings"
 
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/engine/extension"
@@ -12,20 +10,7 @@ import (
 // CopyCommand is a shell command with which a newer DuckDB copies its database into a file that this one reads.
 // It needs the database to itself, and leaves it without a write-ahead log.
 func CopyCommand(database, target string) string {
-	return "duckdb -c " + ShellWord(fmt.Sprintf(
+	return "duckdb -c " + engine.ShellWord(fmt.Sprintf(
 		"ATTACH %s AS a (TYPE duckdb); CHECKPOINT a; ATTACH %s AS b (TYPE duckdb, STORAGE_VERSION %s); COPY FROM DATABASE a TO b",
 		engine.Literal(database), engine.Literal(target), engine.Literal(extension.DuckDBVersion)))
-}
-
-var plainWord = regexp.MustCompile(`^[\w/.:@+-]+$`)
-
-// ShellWord quotes text for a POSIX shell, as lightly as it can.
-func ShellWord(text string) string {
-	switch {
-	case plainWord.MatchString(text):
-		return text
-	case !strings.ContainsAny(text, "\"$`\\!"):
-		return `"` + text + `"`
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

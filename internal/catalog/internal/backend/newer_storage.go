@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/engine/extension"
 	"github.com/lakectl/lakectl/internal/engine/newerfile"
 	"github.com/lakectl/lakectl/internal/problem"
@@ -35,7 +36,7 @@ const backupSuffix = ".duckdb2"
 // moveSteps put the readable copy in the catalog's place before it is moved. The copy so owns the data path, and a client that
 // still uses the old location finds a superseded catalog there: not a live one, nor a gap in which it would create a lake.
 func moveSteps(file, schema string) []string {
-	word := newerfile.ShellWord
+	word := engine.ShellWord
 	readable := file + ".copy"
 	move := fmt.Sprintf("lakectl migrate catalog %s %s", remedy.Catalog, word(file))
 	if schema != "main" {
