@@ -15,7 +15,7 @@ import (
 // commands are lakectl's turns. Each ends with [life.verify], or changes nothing that it would look at.
 var commands = []action{
 	{"flush", 8, maintaining("flush")},
-	{"compact", 12, maintaining("compact", "--delete-threshold", "0.2")},
+	{"compact", 12, (*life).compact},
 	{"checkpoint", 10, maintaining("checkpoint", "--grace", "0s", "--allow-recent")},
 	{"checkpoint with expiry", 7, func(l *life) bool {
 		return l.maintain("checkpoint", "--keep-last", fmt.Sprint(1+l.below(4)),
@@ -63,6 +63,14 @@ func (l *life) maintain(args ...string) bool {
 	l.catchUp(unchanged)
 	l.verifyHistory()
 	return true
+}
+
+// compact asks for a change of layout in most turns. The smaller sizes cut the few rows that a history has into several files.
+func (l *life) compact() bool {
+	args := []string{"compact", "--delete-threshold", "0.2"}
+	args = append(args, oneOf(l, nil, []string{"--rewrite"}, []string{"--cluster"}, []string{"--rewrite", "--cluster"})...)
+	args = append(args, oneOf(l, nil, []string{"--target-size", "4KB"}, []string{"--target-size", "1KB"})...)
+	return l.maintain(append(args, oneOf(l, nil, nil, nil, nil, []string{"--where", "id > 20"}, []string{"--quiet-for", "1h"})...)...)
 }
 
 // compactDamaged changes the id of a column in a file that has no checksum yet. Putting the file back must mend the table.

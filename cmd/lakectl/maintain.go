@@ -17,6 +17,7 @@ type maintenanceFlags struct {
 	maintenance.Options
 	dryRun                     bool
 	retain, grace, maxDuration durationFlag
+	quietFor                   durationFlag
 	targetSize                 sizeFlag
 	deleteThreshold            float64
 	shard                      string
@@ -74,7 +75,13 @@ func (f *maintenanceFlags) options(a *app, cmd *cobra.Command) (maintenance.Opti
 	if f.maxDuration.value != nil {
 		options.MaxDuration = max(*f.maxDuration.value, 1) // the library takes 0 for no limit
 	}
+	if f.quietFor.value != nil {
+		options.QuietFor = *f.quietFor.value
+	}
 	given := cmd.Flags().Changed
+	if given("where") && options.Where == "" {
+		return options, problem.Usage("--where is empty").Hint("give a condition, or leave the flag out to compact every file")
+	}
 	if given("delete-threshold") {
 		options.DeleteThreshold = &f.deleteThreshold
 	}

@@ -27,6 +27,10 @@ func (i Inlined) withDeletes(ctx context.Context, tables []int64) ([]int64, erro
 
 // DeleteCounts returns the number of inlined deletes on each data file of the tables.
 func (i Inlined) DeleteCounts(ctx context.Context, tables []int64) (map[int64]int64, error) {
+	return i.deleteCountsSince(ctx, tables, 0)
+}
+
+func (i Inlined) deleteCountsSince(ctx context.Context, tables []int64, snapshot int64) (map[int64]int64, error) {
 	tables, err := i.withDeletes(ctx, tables)
 	if err != nil {
 		return nil, err
@@ -34,7 +38,7 @@ func (i Inlined) DeleteCounts(ctx context.Context, tables []int64) (map[int64]in
 	queries := make([]string, len(tables))
 	for n, table := range tables {
 		deletes := i.sql.NativeTable(i.tx.format.Inlined.DeleteTable(table))
-		queries[n] = "SELECT file_id, count(*) AS deletes FROM " + deletes + " GROUP BY file_id"
+		queries[n] = fmt.Sprintf("SELECT file_id, count(*) AS deletes FROM %s WHERE begin_snapshot >= %d GROUP BY file_id", deletes, snapshot)
 	}
 	counts := map[int64]int64{}
 	err = i.sql.SelectUnion(ctx, queries, func(row engine.Row) error {

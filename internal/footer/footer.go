@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 
@@ -30,7 +31,13 @@ type Footer struct {
 	Length    int64 // of the footer itself
 	Rows      int64
 	RowGroups int64
-	Fields    []Field
+	// LargestRowGroup is in rows.
+	LargestRowGroup int64
+	// Version is the format's, 1 or 2.
+	Version int32
+	// Codecs has each that a column is compressed with, named as DuckDB's option COMPRESSION does.
+	Codecs []string
+	Fields []Field
 	// ZonedNanosInVariant means that a VARIANT has timestamps which DuckDB would cut to microseconds.
 	ZonedNanosInVariant bool
 	// Exactness is by field id, for the leaves of text or bytes at any depth.
@@ -92,12 +99,18 @@ func Parse(encoded []byte) (*Footer, error) {
 	if meta.Encryption != nil {
 		return nil, errors.New("its columns are encrypted")
 	}
-	footer := &Footer{RowGroups: int64(len(meta.RowGroups))}
+	footer := &Footer{RowGroups: int64(len(meta.RowGroups)), Version: meta.Version}
 	for _, group := range meta.RowGroups {
 		if group.Rows < 0 || footer.Rows+group.Rows < 0 {
 			return nil, errors.New("it has an impossible number of rows")
 		}
 		footer.Rows += group.Rows
+		footer.LargestRowGroup = max(footer.LargestRowGroup, group.Rows)
+		for _, column := range group.Columns {
+			if codec := codecs[column.Meta.Codec]; !slices.Contains(footer.Codecs, codec) {
+				footer.Codecs = append(footer.Codecs, codec)
+			}
+		}
 	}
 	tree := schemaReader{elements: meta.Schema, groups: meta.RowGroups}
 	root, err := tree.next(0)
@@ -133,7 +146,11 @@ func retypeGeometries(fields []Field, metadata []byte) {
 
 // What follows is the part of parquet.thrift that is needed.
 
+// codecs leaves out those that DuckDB does not write.
+var codecs = map[int32]string{0: "uncompressed", 1: "snappy", 2: "gzip", 4: "brotli", 6: "zstd", 7: "lz4"}
+
 type fileMetaData struct {
+	Version    int32           `thrift:"1"`
 	Schema     []schemaElement `thrift:"2"`
 	RowGroups  []rowGroup      `thrift:"4"`
 	Properties []struct {
@@ -191,6 +208,7 @@ type rowGroup struct {
 }
 
 type chunk struct {
+	Codec int32 `thrift:"4"`
 	Size  int64 `thrift:"7"`
 	Stats struct {
 		SignedMax []byte `thrift:"1"`

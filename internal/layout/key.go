@@ -34,7 +34,7 @@ func (t *Table) Key() (Key, error) {
 	}
 	expression := t.SortOrder[0].Expression
 	name, unit := unwrap(sqltext.Parse(expression))
-	column, found := columnNamed(name, t.Columns.At(catalog.Present))
+	column, found := ColumnNamed(dottedName(name), t.Columns.At(catalog.Present))
 	switch {
 	case !found || (unit != "" && kindOf(column) != moment):
 		return Key{}, fmt.Errorf("the bounds of files do not show the range of the first sort key, %s", expression)
@@ -67,24 +67,33 @@ func unwrap(s sqltext.Statement) (inner []sqltext.Token, unit string) {
 	return s.Tokens, ""
 }
 
-// columnNamed finds a column, or a field of a struct, by a dotted name.
-func columnNamed(name []sqltext.Token, columns []catalog.Column) (column catalog.Column, found bool) {
-	name = slices.DeleteFunc(slices.Clone(name), func(t sqltext.Token) bool { return t.Is("(", ")") })
-	for i, token := range name {
-		if i%2 == 1 {
-			if !token.Is(".") || !strings.EqualFold(column.Type, "struct") {
-				return column, false
-			}
-			continue
+// dottedName returns the parts of a name, or nil for any other expression.
+func dottedName(tokens []sqltext.Token) (name []string) {
+	tokens = slices.DeleteFunc(slices.Clone(tokens), func(t sqltext.Token) bool { return t.Is("(", ")") })
+	for i, token := range tokens {
+		switch isLast := i == len(tokens)-1; {
+		case i%2 == 0 && token.IsName():
+			name = append(name, token.Text)
+		case i%2 == 0 || !token.Is(".") || isLast:
+			return nil
 		}
-		at := slices.IndexFunc(columns, func(c catalog.Column) bool { return engine.SameName(c.Name, token.Text) })
-		if at < 0 || !token.IsName() {
+	}
+	return name
+}
+
+// ColumnNamed finds a column, or a field of a struct, by the parts of its dotted name.
+func ColumnNamed(name []string, columns []catalog.Column) (column catalog.Column, found bool) {
+	for _, part := range name {
+		at := slices.IndexFunc(columns, func(c catalog.Column) bool { return engine.SameName(c.Name, part) })
+		if at < 0 {
 			return column, false
 		}
-		column = columns[at]
-		columns = column.Children
+		column, columns = columns[at], nil
+		if strings.EqualFold(column.Type, "struct") {
+			columns = column.Children
+		}
 	}
-	return column, len(name)%2 == 1
+	return column, len(name) > 0
 }
 
 // kind is how the bounds of a type are read.

@@ -85,11 +85,26 @@ func readFiles(ctx context.Context, tx *catalog.Tx, tables map[int64]*Table) err
 	return err
 }
 
+// Partitions returns the files that have rows, by [Table.Partition].
+func (t *Table) Partitions() map[string][]catalog.DataFile {
+	partitions := map[string][]catalog.DataFile{}
+	for _, file := range t.Files {
+		if file.Rows > 0 {
+			partition := t.Partition(file)
+			partitions[partition] = append(partitions[partition], file)
+		}
+	}
+	return partitions
+}
+
 // Partition is the same for the files of one partition, be their partitionings twins.
 func (t *Table) Partition(file catalog.DataFile) string {
 	keys, known := t.partitionKeys(file)
-	if !known {
+	switch {
+	case !known:
 		return fmt.Sprintf("%d %#v", file.PartitionID.V, file.PartitionValues)
+	case len(keys) == 0:
+		return ""
 	}
 	return fmt.Sprintf("%v %#v", keys, file.PartitionValues)
 }

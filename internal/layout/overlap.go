@@ -1,10 +1,6 @@
 package layout
 
-import (
-	"errors"
-
-	"github.com/lakectl/lakectl/internal/catalog"
-)
+import "errors"
 
 // highOverlap is the least that is worth advice.
 const highOverlap = 2
@@ -30,16 +26,9 @@ func (t *Table) Overlap() (Overlap, error) {
 		return Overlap{}, err
 	}
 	var o Overlap
-	partitions := map[string][]catalog.DataFile{}
-	for _, file := range t.Files {
-		if file.Rows > 0 {
-			partition := t.Partition(file)
-			partitions[partition] = append(partitions[partition], file)
-		}
-	}
 	var rows, total float64
 	var all []Ranges
-	for _, files := range partitions {
+	for _, files := range t.Partitions() {
 		ranges := key.Ranges(files)
 		all = append(all, ranges)
 		o.Files += int64(len(ranges.Files))

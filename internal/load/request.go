@@ -43,10 +43,7 @@ func (r Request) Validate() error {
 
 // checkFragment makes sure that SQL from a flag stays within the parentheses it is put in.
 func checkFragment(sql string) error {
-	tokens := sqltext.Scan("(" + sql + ")")
-	last := len(tokens) - 1
-	escapes := func(t sqltext.Token) bool { return t.Depth < 1 || t.Is(";") }
-	if last < 2 || !tokens[last].Is(")") || tokens[last].Depth != 0 || slices.ContainsFunc(tokens[1:last], escapes) {
+	if !sqltext.IsFragment(sql) {
 		return problem.Usage("%q is not a SQL expression or type", sql).Hint("check its quotes and parentheses")
 	}
 	return nil

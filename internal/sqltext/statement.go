@@ -15,6 +15,14 @@ type Statement struct {
 // Parse scans one statement, or a part of one.
 func Parse(text string) Statement { return Statement{Text: text, Tokens: Scan(text)} }
 
+// IsFragment reports whether some SQL is not empty, and stays within the parentheses that it is put in.
+func IsFragment(sql string) bool {
+	tokens := Scan("(" + sql + ")")
+	last := len(tokens) - 1
+	escapes := func(t Token) bool { return t.Depth < 1 || t.Is(";") }
+	return last >= 2 && tokens[last].Is(")") && tokens[last].Depth == 0 && !slices.ContainsFunc(tokens[1:last], escapes)
+}
+
 // WithText returns another statement on the same line.
 func (s Statement) WithText(text string) Statement {
 	return Statement{Text: text, Line: s.Line, Tokens: Scan(text)}

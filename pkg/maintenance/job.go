@@ -13,6 +13,7 @@ import (
 	"github.com/lakectl/lakectl/pkg/maintenance/internal/read"
 	"github.com/lakectl/lakectl/pkg/maintenance/internal/rewrite"
 	"github.com/lakectl/lakectl/pkg/maintenance/internal/run"
+	"github.com/lakectl/lakectl/pkg/maintenance/internal/survey"
 )
 
 // job is a caller's [Options], turned once into what each step goes by.
@@ -22,6 +23,7 @@ type job struct {
 	policy    catalog.Policy
 	selection read.Selection
 	rewriting rewrite.Settings
+	surveyor  *survey.Surveyor
 	expiring  expireSettings
 	cleaning  cleanup.Rules
 	progress  func(Progress)
@@ -64,7 +66,10 @@ func newJob(ctx context.Context, s *session.Session, command string, steps []Ste
 	if j.progress == nil {
 		j.progress = func(Progress) {}
 	}
-	return j, nil
+	var err error
+	request := survey.Request{Where: o.Where, QuietFor: o.QuietFor, Rewrite: o.Rewrite, Cluster: o.Cluster}
+	j.surveyor, err = survey.New(ctx, s, j.selection, request)
+	return j, err
 }
 
 // prepare sees that the lake can be maintained, as it is now.
@@ -109,7 +114,7 @@ func (j *job) plan(ctx context.Context, step Step) (work, error) {
 	case Flush:
 		return j.planRewrite(ctx, Flush, rewrite.Flush())
 	case Compact:
-		return j.planRewrite(ctx, Compact, rewrite.Compaction(j.policy))
+		return j.planRewrite(ctx, Compact, rewrite.Compaction(j.policy, j.surveyor))
 	case Expire:
 		return j.planExpire(ctx)
 	default:

@@ -33,6 +33,16 @@ type Options struct {
 	DeleteThreshold *float64
 	// MaxDuration is the time after which compaction starts no further batch.
 	MaxDuration time.Duration
+	// Where is a SQL condition on rows. Compaction takes only files that may hold such a row, by partition values and statistics.
+	// It must apply to every table that is named outright, and to one at least. Other tables are left.
+	Where string
+	// QuietFor makes compaction leave the partitions in which a user has inserted or deleted rows within this time.
+	QuietFor time.Duration
+	// Rewrite also takes files of any size that do not have the table's partitioning, sort order or
+	// Parquet options, and splits those of more than twice the target size.
+	Rewrite bool
+	// Cluster also writes files that overlap on the table's sort order again, with disjoint ranges.
+	Cluster bool
 
 	// Grace is how long a file waits before it is deleted. It defaults to delete_older_than, or two days.
 	Grace *time.Duration
@@ -105,7 +115,7 @@ func (o Options) validate(steps []Step) error {
 		}
 	}
 	switch {
-	case o.Retain != nil && *o.Retain < 0, o.Grace != nil && *o.Grace < 0, o.MaxDuration < 0:
+	case o.Retain != nil && *o.Retain < 0, o.Grace != nil && *o.Grace < 0, o.MaxDuration < 0, o.QuietFor < 0:
 		return problem.Usage("a duration is negative").Hint("give zero or more")
 	case o.KeepLast < 0:
 		return problem.Usage("the number of snapshots to keep is negative").Hint("give 1 or more")

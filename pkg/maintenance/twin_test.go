@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/pkg/maintenance"
@@ -47,7 +48,7 @@ func runTwins(t *testing.T, kind, format string, seed uint64, commits int) {
 			attach = []string{"ENCRYPTED"}
 		}
 		w := &twins{
-			t: t, random: random, story: newStory(random),
+			t: t, random: random, layout: rand.New(rand.NewPCG(seed, 1)), story: newStory(random),
 			kept: newLake(t, laketest.NewPlace(t, kind), attach...), untouched: newLake(t, laketest.NewPlace(t, laketest.KindDuckDB)),
 		}
 		w.kept.format11 = format == "1.1"
@@ -78,8 +79,9 @@ type commit struct {
 }
 
 type twins struct {
-	t               *testing.T
-	random          *rand.Rand
+	t *testing.T
+	// layout draws apart from random, so that a seed gives the same writes whatever is asked of compaction.
+	random, layout  *rand.Rand
 	story           *story
 	kept, untouched *lake
 	commits         []*commit
@@ -143,9 +145,14 @@ func (w *twins) maintain() {
 	if w.random.IntN(4) == 0 {
 		options.Skip = []maintenance.Step{maintenance.Flush}
 	}
+	options.Rewrite, options.Cluster = w.layout.IntN(2) == 0, w.layout.IntN(2) == 0
+	options.Where = []string{"", "", "", "id % 2 = 0 AND id > 40"}[w.layout.IntN(4)]
+	options.QuietFor = []time.Duration{0, 0, 0, 0, 0, 0, 0, time.Hour}[w.layout.IntN(8)]
 	last := w.commits[len(w.commits)-1]
 	w.log = append(w.log, fmt.Sprintf("-- checkpoint: skip %v, keep %d, expire %v, target %d, threshold %v",
 		options.Skip, options.KeepLast, options.Snapshots, options.TargetSize, *options.DeleteThreshold))
+	w.log = append(w.log, fmt.Sprintf("-- rewrite %v, cluster %v, where %q, quiet for %v",
+		options.Rewrite, options.Cluster, options.Where, options.QuietFor))
 	w.checkpoint(options)
 	id, _ := strconv.Atoi(last.snapshot)
 	last.feedLost = last.feedLost || !slices.Contains(strings.Fields(w.kept.snapshots()), strconv.Itoa(id-1))
@@ -208,10 +215,13 @@ func (w *twins) comparePresent() {
 }
 
 func (w *twins) finish() {
-	w.log = append(w.log, "-- checkpoint")
-	w.checkpoint(atOnce())
+	options := atOnce()
+	options.Rewrite, options.Cluster = w.layout.IntN(2) == 0, w.layout.IntN(2) == 0
+	options.TargetSize = []int64{0, 1000}[w.layout.IntN(2)]
+	w.log = append(w.log, fmt.Sprintf("-- checkpoint: rewrite %v, cluster %v, target %d", options.Rewrite, options.Cluster, options.TargetSize))
+	w.checkpoint(options)
 	w.compare(true)
-	if again := w.kept.run(checkpoint, atOnce()); again.Flush.Snapshots+again.Compact.Snapshots+again.Cleanup.FilesDeleted > 0 {
+	if again := w.kept.run(checkpoint, options); again.Flush.Snapshots+again.Compact.Snapshots+again.Cleanup.FilesDeleted > 0 {
 		w.t.Errorf("a second run had work: %+v, %+v, %+v", again.Flush, again.Compact, again.Cleanup)
 	}
 
@@ -230,7 +240,7 @@ func (w *twins) finish() {
 	w.compare(false)
 
 	// With no history left, the files in storage are just those of the present.
-	options := everything()
+	options = everything()
 	options.DeleteThreshold = new(0.0)
 	w.kept.run(checkpoint, options)
 	w.kept.run(checkpoint, options)

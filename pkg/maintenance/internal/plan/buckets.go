@@ -49,12 +49,12 @@ func (t *Table) partitionerFor(chosen catalog.Partitioning, version int64) (data
 type bucketCheck struct {
 	table  *Table
 	wanted catalog.Buckets
-	// possible remembers the answers of canRebucket.
-	possible map[int64]bool
+	// obstacles remembers the answers of obstacle.
+	obstacles map[int64]error
 }
 
 func newBucketCheck(t *Table) bucketCheck {
-	b := bucketCheck{table: t, possible: map[int64]bool{}}
+	b := bucketCheck{table: t, obstacles: map[int64]error{}}
 	if catalog.PartitioningAt(t.Partitionings, catalog.Present).HasBuckets() {
 		b.wanted = t.BucketsAt(catalog.Present)
 	}
@@ -65,13 +65,12 @@ func (b bucketCheck) lacksBuckets(file catalog.FileState) bool {
 	return b.wanted != nil && file.Rows > 0 && !b.table.BucketsOfFile(file.PartitionID, file.Begin).Serve(b.wanted)
 }
 
-// canRebucket reports whether one partitioning is right at every retained snapshot.
-func (b bucketCheck) canRebucket(version int64) bool {
-	if _, known := b.possible[version]; !known {
-		_, err := b.table.PresentPartitioner(version)
-		b.possible[version] = err == nil
+// obstacle says why the present partitioning is not right at every retained snapshot, or is nil.
+func (b bucketCheck) obstacle(version int64) error {
+	if _, known := b.obstacles[version]; !known {
+		_, b.obstacles[version] = b.table.PresentPartitioner(version)
 	}
-	return b.possible[version]
+	return b.obstacles[version]
 }
 
 // wouldMislead reports whether a merge into a file of newer columns would pass the file's buckets off as hashes of the newer type.

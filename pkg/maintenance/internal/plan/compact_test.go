@@ -179,7 +179,7 @@ func TestCompact(t *testing.T) {
 			}
 			table := &Table{Layouts: catalog.Layouts{Columns: c.columns, Partitionings: c.partitionings}, History: c.history}
 			before := slices.Clone(c.files)
-			plan := Compact(table, c.files, catalog.CompactionPolicy{TargetSize: 100 * megabyte, DeleteThreshold: 0.5})
+			plan := Compact(table, c.files, catalog.CompactionPolicy{TargetSize: 100 * megabyte, DeleteThreshold: 0.5}, Goal{})
 			var tasks []string
 			for _, task := range plan.Tasks {
 				kind := map[bool]string{true: "rebucket"}[task.Compaction.Repartition]
@@ -207,7 +207,8 @@ func TestAPlanIsPlainData(t *testing.T) {
 	table := &Table{Layouts: catalog.Layouts{Columns: catalog.ColumnHistory{column(1, 0, "int32")}, Partitionings: bucketedSince(0)}}
 	files := []catalog.FileState{file(1, 100, inPartition("1"), deleted(3)), file(2, 100, inPartition("1"))}
 	inlined := []catalog.InlinedRows{{Tally: catalog.Tally{Rows: 3}, Skipped: []int64{7}}}
-	for _, plan := range []Tasks{Compact(table, files, catalog.CompactionPolicy{TargetSize: megabyte}), FlushTable(table, inlined, files)} {
+	compaction := Compact(table, files, catalog.CompactionPolicy{TargetSize: megabyte}, Goal{})
+	for _, plan := range []Tasks{compaction, FlushTable(table, inlined, files)} {
 		text, err := json.Marshal(plan)
 		if err != nil {
 			t.Fatal(err)

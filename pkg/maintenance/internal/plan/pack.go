@@ -13,6 +13,8 @@ const (
 	// A file is merged only if the smaller ones beside it add at least one part in
 	// leastGrowth, so each row is rewritten a logarithmic number of times.
 	leastGrowth = 4
+	// A file is tiny up to one part in tinyShare of the target size.
+	tinyShare = 16
 	// NegligibleSize is that of a file which costs no more to rewrite than to open.
 	NegligibleSize = 256 << 10
 )
@@ -21,14 +23,23 @@ const (
 func LargestSmall(policy catalog.CompactionPolicy) int64 { return policy.TargetSize / 2 }
 
 // packer decides which files are rewritten together.
-type packer catalog.CompactionPolicy
+type packer struct {
+	catalog.CompactionPolicy
+	// outdated has the ids of files that are written again whatever their size.
+	outdated map[int64]bool
+}
+
+func (p packer) isOutdated(f catalog.FileState) bool { return p.outdated[f.ID] }
+
+// mustMove reports whether a file is written again even if it has no other to merge with.
+func (p packer) mustMove(f catalog.FileState) bool { return p.mostlyDeleted(f) || p.isOutdated(f) }
 
 func (p packer) mostlyDeleted(f catalog.FileState) bool {
 	return f.DeletedRows() > 0 && float64(f.DeletedRows()) >= p.DeleteThreshold*float64(f.Rows)
 }
 
 func (p packer) isCandidate(f catalog.FileState) bool {
-	return f.Size <= LargestSmall(catalog.CompactionPolicy(p)) || p.mostlyDeleted(f)
+	return f.Size <= LargestSmall(p.CompactionPolicy) || p.mustMove(f)
 }
 
 // weight is about how many bytes a file adds to a merged one.
@@ -46,7 +57,6 @@ func (p packer) pack(files []catalog.FileState) (bins [][]catalog.FileState, res
 		merged, left := p.worthMerging(bin)
 		rest = append(rest, left...)
 		if len(merged) > 0 {
-			slices.SortFunc(merged, byAge)
 			bins = append(bins, merged)
 		}
 	}
@@ -55,8 +65,13 @@ func (p packer) pack(files []catalog.FileState) (bins [][]catalog.FileState, res
 
 // split puts files in bins of about the target size. Neighbours in time
 // stay together, which keeps bounds narrow and row ids consecutive.
-func (p packer) split(files []catalog.FileState) (bins [][]catalog.FileState) {
+func (p packer) split(files []catalog.FileState) [][]catalog.FileState {
 	slices.SortFunc(files, byAge)
+	return p.fill(files)
+}
+
+// fill puts files in bins of about the target size, in the order given.
+func (p packer) fill(files []catalog.FileState) (bins [][]catalog.FileState) {
 	var first int
 	var written, read int64
 	for i, file := range files {
@@ -83,18 +98,18 @@ func byAge(a, b catalog.FileState) int {
 // It reorders the files and returns parts of them, since each copy of 100,000 takes 30 MB.
 func (p packer) worthMerging(files []catalog.FileState) (merged, left []catalog.FileState) {
 	rank := func(f catalog.FileState) int64 {
-		if p.mostlyDeleted(f) {
+		if p.mustMove(f) {
 			return -1
 		}
 		return f.Size
 	}
 	slices.SortStableFunc(files, func(a, b catalog.FileState) int { return cmp.Compare(rank(a), rank(b)) })
-	negligible := min(NegligibleSize, p.TargetSize/16)
+	negligible := min(NegligibleSize, p.TargetSize/tinyShare)
 	var added int64
 	taken := 0
 	for i, file := range files {
 		hasOthers := i > 0
-		if p.mostlyDeleted(file) || hasOthers && file.Size <= max(leastGrowth*added, negligible) {
+		if p.mustMove(file) || hasOthers && file.Size <= max(leastGrowth*added, negligible) {
 			taken = i + 1
 		}
 		added += p.weight(file)

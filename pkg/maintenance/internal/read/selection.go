@@ -24,15 +24,21 @@ func (s Selection) InShard(table int64) bool {
 
 // Tables returns the selected tables. One that is named outright is covered whatever its auto_compact says.
 func (s Selection) Tables(ctx context.Context, tx *catalog.Tx) ([]catalog.Table, error) {
+	tables, _, err := s.Named(ctx, tx)
+	return tables, err
+}
+
+// Named is [Selection.Tables], and says which of them are named outright.
+func (s Selection) Named(ctx context.Context, tx *catalog.Tx) (_ []catalog.Table, named map[int64]bool, _ error) {
 	all, err := tx.Tables().At(ctx, catalog.Present)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	named, matched := map[int64]bool{}, map[int64]bool{}
 	for _, name := range s.Names {
 		found, byGlob, err := tablename.Match(all, name)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		for _, table := range found {
 			matched[table.ID] = true
@@ -44,7 +50,7 @@ func (s Selection) Tables(ctx context.Context, tx *catalog.Tx) ([]catalog.Table,
 		automatic := (len(s.Names) == 0 || matched[t.ID]) && policy.AutoCompacts(t)
 		covered := named[t.ID] || automatic
 		return !covered || !s.InShard(t.ID)
-	}), nil
+	}), named, nil
 }
 
 // Part returns the selected tables of all shards, if the lake has any other in any snapshot. For the whole lake, whole is true.

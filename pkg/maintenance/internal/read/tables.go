@@ -3,10 +3,12 @@ package read
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
+	"github.com/lakectl/lakectl/internal/layout"
 	"github.com/lakectl/lakectl/pkg/maintenance/internal/plan"
 )
 
@@ -15,8 +17,9 @@ type TableState struct {
 	Table   *plan.Table
 	Files   []catalog.FileState
 	Inlined []catalog.InlinedRows
-	// Policy and Followed are for a compaction. Followed means that the table still catches up with the source of its import.
+	// The rest is for a compaction. Followed means that the table still catches up with the source of its import.
 	Policy   catalog.CompactionPolicy
+	Goal     plan.Goal
 	Followed bool
 }
 
@@ -41,7 +44,10 @@ func ForFlush(ctx context.Context, tx *catalog.Tx, tables []catalog.Table, upTo 
 }
 
 // ForCompaction returns the tables that have, from up to a snapshot, several small files, or one with deletes or the wrong buckets.
-func ForCompaction(ctx context.Context, tx *catalog.Tx, tables []catalog.Table, upTo int64, policy catalog.Policy) ([]TableState, error) {
+// For a goal that changes the layout it returns them all, with all their files.
+func ForCompaction(
+	ctx context.Context, tx *catalog.Tx, tables []catalog.Table, upTo int64, policy catalog.Policy, goal plan.Goal,
+) ([]TableState, error) {
 	policies := map[int64]catalog.CompactionPolicy{}
 	var largest int64
 	for _, t := range tables {
@@ -51,6 +57,9 @@ func ForCompaction(ctx context.Context, tx *catalog.Tx, tables []catalog.Table, 
 		}
 		policies[t.ID] = own
 		largest = max(largest, plan.LargestSmall(own))
+	}
+	if goal.ChangesLayout() {
+		largest = math.MaxInt64
 	}
 	ids := catalog.TableIDs(tables)
 	misbucketed, err := tx.Files().Misbucketed(ctx, catalog.Present, ids...)
@@ -64,8 +73,8 @@ func ForCompaction(ctx context.Context, tx *catalog.Tx, tables []catalog.Table, 
 	var states []TableState
 	for _, t := range tables {
 		hasDeletes := slices.ContainsFunc(files[t.ID], func(f catalog.FileState) bool { return f.DeletedRows() > 0 })
-		if len(files[t.ID]) > 1 || hasDeletes || len(misbucketed[t.ID]) > 0 {
-			states = append(states, TableState{Table: &plan.Table{Table: t}, Files: files[t.ID], Policy: policies[t.ID]})
+		if len(files[t.ID]) > 1 || hasDeletes || len(misbucketed[t.ID]) > 0 || goal.ChangesLayout() {
+			states = append(states, TableState{Table: &plan.Table{Table: t}, Files: files[t.ID], Policy: policies[t.ID], Goal: goal})
 		}
 	}
 	if len(states) == 0 {
@@ -78,7 +87,25 @@ func ForCompaction(ctx context.Context, tx *catalog.Tx, tables []catalog.Table, 
 	for i := range states {
 		states[i].Followed = followed[states[i].Table.ID]
 	}
-	return states, describe(ctx, tx, states)
+	if err := describe(ctx, tx, states); err != nil {
+		return nil, err
+	}
+	return states, addLayouts(ctx, tx, states, policy)
+}
+
+// addLayouts gives their layout to the tables that are sorted, or whose layout is to change.
+func addLayouts(ctx context.Context, tx *catalog.Tx, states []TableState, policy catalog.Policy) error {
+	var tables []catalog.Table
+	for _, s := range states {
+		if s.Goal.ChangesLayout() || len(s.Table.SortOrder) > 0 {
+			tables = append(tables, s.Table.Table)
+		}
+	}
+	layouts, err := layout.Read(ctx, tx, tables, policy)
+	for i := range states {
+		states[i].Goal.Layout = layouts[states[i].Table.ID]
+	}
+	return err
 }
 
 // describe fills in all that writing the tables' files takes, and gives their inputs their checksums.

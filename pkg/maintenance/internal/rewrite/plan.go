@@ -11,14 +11,17 @@ import (
 	"github.com/lakectl/lakectl/internal/units"
 	"github.com/lakectl/lakectl/pkg/maintenance/internal/plan"
 	"github.com/lakectl/lakectl/pkg/maintenance/internal/read"
+	"github.com/lakectl/lakectl/pkg/maintenance/internal/survey"
 )
 
 // Step is a flush or a compaction.
 type Step struct {
 	// Name stands in its snapshots' extra info.
 	Name string
-	// plan takes in nothing that was committed after the snapshot upTo.
-	plan func(ctx context.Context, tx *catalog.Tx, tables []catalog.Table, upTo int64) ([]plan.Tasks, error)
+	// read takes in nothing that was committed after the snapshot upTo.
+	read func(ctx context.Context, tx *catalog.Tx, tables []catalog.Table, upTo int64) ([]read.TableState, error)
+	// plan runs when that transaction has ended, and so may look into files.
+	plan func(ctx context.Context, states []read.TableState) ([]plan.Tasks, error)
 	// repeats means that a table is planned again when it is done, since what was merged may be merged further.
 	repeats bool
 	message func(plan.Work) string
@@ -26,16 +29,12 @@ type Step struct {
 
 // Flush moves inlined rows and deletes to files.
 func Flush() Step {
-	return Step{Name: "flush", plan: planFlush, message: func(work plan.Work) string {
+	return Step{Name: "flush", read: read.ForFlush, plan: planFlush, message: func(work plan.Work) string {
 		return fmt.Sprintf("Flush %s and %s", units.Plural(work.Rows, "inlined row"), units.Plural(work.Deletes, "delete"))
 	}}
 }
 
-func planFlush(ctx context.Context, tx *catalog.Tx, tables []catalog.Table, upTo int64) ([]plan.Tasks, error) {
-	states, err := read.ForFlush(ctx, tx, tables, upTo)
-	if err != nil {
-		return nil, err
-	}
+func planFlush(_ context.Context, states []read.TableState) ([]plan.Tasks, error) {
 	plans := make([]plan.Tasks, len(states))
 	for i, s := range states {
 		plans[i] = plan.FlushTable(s.Table, s.Inlined, s.Files)
@@ -43,14 +42,16 @@ func planFlush(ctx context.Context, tx *catalog.Tx, tables []catalog.Table, upTo
 	return plans, nil
 }
 
-// Compaction merges small files, and rewrites those with many deletes.
-func Compaction(policy catalog.Policy) Step {
+// Compaction merges small files, and rewrites those with many deletes, or changes the layout.
+func Compaction(policy catalog.Policy, surveyor *survey.Surveyor) Step {
 	return Step{
 		Name:    "compact",
 		repeats: true,
-		plan: func(ctx context.Context, tx *catalog.Tx, tables []catalog.Table, upTo int64) ([]plan.Tasks, error) {
-			states, err := read.ForCompaction(ctx, tx, tables, upTo, policy)
-			if err != nil {
+		read: func(ctx context.Context, tx *catalog.Tx, tables []catalog.Table, upTo int64) ([]read.TableState, error) {
+			return read.ForCompaction(ctx, tx, tables, upTo, policy, plan.Goal{Rewrite: surveyor.Rewrite, Cluster: surveyor.Cluster})
+		},
+		plan: func(ctx context.Context, states []read.TableState) ([]plan.Tasks, error) {
+			if err := surveyor.Fill(ctx, states); err != nil {
 				return nil, err
 			}
 			return planCompaction(states), nil
@@ -66,7 +67,7 @@ func planCompaction(states []read.TableState) (plans []plan.Tasks) {
 			plans = append(plans, plan.Tasks{Table: s.Table, Reasons: []string{reason}})
 			continue
 		}
-		if tasks := plan.Compact(s.Table, s.Files, s.Policy); len(tasks.Tasks)+len(tasks.Reasons) > 0 {
+		if tasks := plan.Compact(s.Table, s.Files, s.Policy, s.Goal); len(tasks.Tasks)+len(tasks.Reasons) > 0 {
 			plans = append(plans, tasks)
 		}
 	}
@@ -83,24 +84,29 @@ type Plan struct {
 
 // Plan reads the selected tables and plans them. It changes nothing.
 func (s Step) Plan(ctx context.Context, c *catalog.Catalog, selection read.Selection) (*Plan, error) {
-	return catalog.Get(ctx, c, func(tx *catalog.Tx) (*Plan, error) {
+	p := &Plan{step: s}
+	states, err := catalog.Get(ctx, c, func(tx *catalog.Tx) ([]read.TableState, error) {
 		latest, err := tx.Snapshots().Latest(ctx)
 		if err != nil {
 			return nil, err
 		}
-		p := &Plan{step: s, upTo: latest.ID}
+		p.upTo = latest.ID
 		tables, err := selection.Tables(ctx, tx)
 		if err != nil || len(tables) == 0 {
-			return p, err
+			return nil, err
 		}
-		p.Tables, err = s.plan(ctx, tx, tables, p.upTo)
-		return p, err
+		return s.read(ctx, tx, tables, p.upTo)
 	})
+	if err != nil {
+		return nil, err
+	}
+	p.Tables, err = s.plan(ctx, states)
+	return p, err
 }
 
 // replan plans some of the tables again, as they are now.
 func (p *Plan) replan(ctx context.Context, c *catalog.Catalog, chosen func(table int64) bool) ([]plan.Tasks, error) {
-	return catalog.Get(ctx, c, func(tx *catalog.Tx) ([]plan.Tasks, error) {
+	states, err := catalog.Get(ctx, c, func(tx *catalog.Tx) ([]read.TableState, error) {
 		tables, err := tx.Tables().At(ctx, catalog.Present)
 		if err != nil {
 			return nil, err
@@ -109,6 +115,10 @@ func (p *Plan) replan(ctx context.Context, c *catalog.Catalog, chosen func(table
 		if len(tables) == 0 {
 			return nil, nil
 		}
-		return p.step.plan(ctx, tx, tables, p.upTo)
+		return p.step.read(ctx, tx, tables, p.upTo)
 	})
+	if err != nil {
+		return nil, err
+	}
+	return p.step.plan(ctx, states)
 }

@@ -12,6 +12,9 @@ import (
 // mostConflicts is how often a table is planned again before it is left for the next run.
 const mostConflicts = 4
 
+// mostRounds ends a run on a table whose every plan leads to another. Clustering a very large one may take more.
+const mostRounds = 256
+
 // Status is what became of a table's work. maintenance.Status says what each means.
 type Status string
 
@@ -37,8 +40,8 @@ type Outcome struct {
 // table is one's progress through a step.
 type table struct {
 	Outcome
-	plan      plan.Tasks
-	conflicts int
+	plan              plan.Tasks
+	conflicts, rounds int
 	// conflicted is about the present round. stopped is for good.
 	conflicted, stopped bool
 }
@@ -77,6 +80,7 @@ func (t *table) fail(err error) {
 func (t *table) endRound() (conflicted bool) {
 	conflicted = t.conflicted
 	t.conflicted = false
+	t.rounds++
 	if conflicted {
 		t.conflicts++
 	}
@@ -84,6 +88,8 @@ func (t *table) endRound() (conflicted bool) {
 	case t.stopped:
 	case t.conflicts >= mostConflicts:
 		t.stop(Deferred, "writers kept changing its rows")
+	case t.rounds >= mostRounds:
+		t.stop(Deferred, "the rest is left for the next run, after %d passes", t.rounds)
 	case !conflicted:
 		t.Status = Done
 	}

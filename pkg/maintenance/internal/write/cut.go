@@ -76,4 +76,3 @@ func (w *Writer) placeRows(ctx context.Context, set rowSet, rowsPerFile int64) e
 		keyed.From, keyed.Order[0], strings.Join(keyed.Order, ", "), datafile.RowID, rowsPerFile)
 	return w.tools.Conn.Unordered(ctx, func() error { return w.tools.Conn.Exec(ctx, query) })
 }
-
