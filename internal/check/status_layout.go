@@ -25,7 +25,7 @@ const (
 	// Files that predate the layout are worth a rewrite from one part in outdatedWorthRewriting of the table's bytes.
 	outdatedWorthRewriting = 10
 	// mostFilesMeasured bounds the files of sorted tables that are read one by one.
-	mostFilesMeasured = 100_000
+	mostFilesMeasured = 20_000
 )
 
 // layoutFacts is what the advice on a table's layout goes by.

@@ -225,3 +225,25 @@ func TestProgressMakesWayForAPipesReader(t *testing.T) {
 		t.Errorf("%q, %v", out, err)
 	}
 }
+
+func TestBarsTakeTheRoomThatIsLeft(t *testing.T) {
+	t.Setenv("NO_COLOR", "1")
+	for columns, want := range map[string][]string{
+		"20": {"large  █████▒▒▒▒▒▒", "tiny   ▓··········"},
+		"12": {"large", "tiny"},
+	} {
+		t.Setenv("LAKECTL_FORCE_TTY", columns)
+		var out bytes.Buffer
+		list := New(&out, &out).List("name", "")
+		list.Add("large", Bar{Parts: []int64{450, 0, 550}, Of: 1000})
+		list.Add("tiny", Bar{Parts: []int64{1, 2}, Of: 1000, Track: true})
+		if err := list.Close(); err != nil {
+			t.Fatal(err)
+		}
+		for i, line := range strings.Split(out.String(), "\n")[2:4] {
+			if strings.TrimSpace(line) != want[i] {
+				t.Errorf("at %s columns: got %q, want %q", columns, line, want[i])
+			}
+		}
+	}
+}

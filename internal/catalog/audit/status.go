@@ -94,8 +94,7 @@ func (a Audit) Present(ctx context.Context, policies map[int64]catalog.Compactio
 		             row_number() OVER (PARTITION BY table_id, partition_id, keys ORDER BY file_size_bytes) AS rank
 		      FROM ` + inlined.Files(catalog.Present) + `
 		      JOIN (VALUES ` + strings.Join(values, ", ") + `) policy(table_id, target, threshold) USING (table_id)
-		      LEFT JOIN (SELECT data_file_id, list(partition_value ORDER BY partition_key_index) AS keys
-		                 FROM ducklake_file_partition_value GROUP BY ALL) USING (data_file_id))
+		      LEFT JOIN ` + inventory.PartitionHashes + ` USING (data_file_id))
 		GROUP BY 1, 2`
 	bands, err := engine.Collect(ctx, a.sql.Conn, query, func(b *FileBand) []any {
 		return []any{&b.TableID, &b.Band, &b.Files, &b.Small, &b.Surplus, &b.MostlyDeleted, &b.WastedBytes}

@@ -29,6 +29,12 @@ func CountBands(ctx context.Context, tx *catalog.Tx, table, snapshot int64) ([]i
 	return counts, problem.During("count the files by size", err)
 }
 
+// PartitionHashes is a FROM item with data_file_id, and as keys a number that stands for the file's partition values.
+// It is for reports, and takes a fraction of the time that lists of the values do.
+const PartitionHashes = `(
+	SELECT data_file_id, sum(hash(concat(partition_key_index, ':' || partition_value))) AS keys
+	FROM ducklake_file_partition_value GROUP BY ALL)`
+
 // Partitions sums up a table's present files that have rows and were written under one partitioning, or under none.
 type Partitions struct {
 	TableID     int64
@@ -40,13 +46,11 @@ type Partitions struct {
 
 // CountPartitions covers all tables.
 func CountPartitions(ctx context.Context, tx *catalog.Tx, tinyBelow int64) ([]Partitions, error) {
-	// A sum of hashes tells partitions apart in a fraction of the time that lists of their values take.
 	query := `
 		SELECT table_id, partition_id, sum(bytes)::BIGINT, count(*), count(*) FILTER (bytes < ` + engine.Integers([]int64{tinyBelow}) + `)
 		FROM (SELECT table_id, partition_id, keys, coalesce(sum(file_size_bytes), 0) AS bytes
 		      FROM ducklake_data_file
-		      LEFT JOIN (SELECT data_file_id, sum(hash(partition_value, partition_key_index)) AS keys
-		                 FROM ducklake_file_partition_value GROUP BY ALL) USING (data_file_id)
+		      LEFT JOIN ` + PartitionHashes + ` USING (data_file_id)
 		      WHERE end_snapshot IS NULL AND record_count > 0 GROUP BY ALL)
 		GROUP BY ALL`
 	all, err := engine.Collect(ctx, backend.Of(tx).Conn, query, func(p *Partitions) []any {

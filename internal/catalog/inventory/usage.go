@@ -47,28 +47,7 @@ func SumUsage(ctx context.Context, tx *catalog.Tx, q UsageQuery) (all []Usage, e
 	if err := stageUsage(ctx, tx, q); err != nil {
 		return nil, err
 	}
-	partition, partitions := "NULL, NULL", ""
-	if len(q.Tables) > 0 {
-		partition = "partition_id, keys"
-		partitions = `
-			LEFT JOIN (SELECT data_file_id, partition_id FROM ducklake_data_file) USING (data_file_id)
-			LEFT JOIN (SELECT data_file_id, to_json(list(partition_value ORDER BY partition_key_index))::VARCHAR AS keys
-			           FROM ducklake_file_partition_value v WHERE ` + catalog.OfTables("v", q.Tables) + ` GROUP BY ALL) USING (data_file_id)`
-	}
-	sums := []string{
-		"sum(size - deleted) FILTER (present)",
-		"sum(deleted)",
-		"sum(size) FILTER (history)",
-		"sum(size) FILTER (NOT present AND NOT history)",
-		"sum(size) FILTER (NOT inside)",
-		"sum(size) FILTER (history AND inside)",
-		"sum(size) FILTER (history AND inside AND due)",
-		"sum(deleted) FILTER (compactable)",
-		"sum(deleted) FILTER (compactable AND past_threshold)",
-	}
-	query := "SELECT table_id, " + partition + ", count(*), coalesce(" + strings.Join(sums, ", 0)::BIGINT, coalesce(") + ", 0)::BIGINT" +
-		" FROM " + classified(tx, q) + partitions + " GROUP BY 1, 2, 3"
-	err = backend.Of(tx).Select(ctx, query, func(row engine.Row) error {
+	err = backend.Of(tx).Select(ctx, usageSQL(tx, q), func(row engine.Row) error {
 		var u Usage
 		var keys sql.NullString
 		err := row.Scan(&u.TableID, &u.PartitionID, &keys, &u.Files, &u.Present, &u.Deleted, &u.History, &u.Held,
@@ -80,6 +59,39 @@ func SumUsage(ctx context.Context, tx *catalog.Tx, q UsageQuery) (all []Usage, e
 		return err
 	})
 	return all, err
+}
+
+func usageSQL(tx *catalog.Tx, q UsageQuery) string {
+	sums := []string{
+		"count(*)",
+		"sum(size - deleted) FILTER (present)",
+		"sum(deleted)",
+		"sum(size) FILTER (history)",
+		"sum(size) FILTER (NOT present AND NOT history)",
+		"sum(size) FILTER (NOT inside)",
+		"sum(size) FILTER (history AND inside)",
+		"sum(size) FILTER (history AND inside AND due)",
+		"sum(deleted) FILTER (compactable)",
+		"sum(deleted) FILTER (compactable AND past_threshold)",
+	}
+	for i, sum := range sums {
+		sums[i] = fmt.Sprintf("coalesce(%s, 0)::BIGINT AS sum%d", sum, i)
+	}
+	summed := strings.Join(sums, ", ") + " FROM " + classified(tx, q)
+	if len(q.Tables) == 0 {
+		return "SELECT table_id, NULL, NULL, " + summed + " GROUP BY table_id"
+	}
+	// One file of each partition gives its values.
+	return `
+		WITH partitions AS MATERIALIZED (
+			SELECT table_id, partition_id, min(data_file_id) AS data_file_id, ` + summed + `
+			LEFT JOIN (SELECT data_file_id, partition_id FROM ducklake_data_file) USING (data_file_id)
+			LEFT JOIN ` + PartitionHashes + ` USING (data_file_id)
+			GROUP BY table_id, partition_id, keys)
+		SELECT table_id, partition_id, keys, COLUMNS('^sum')
+		FROM partitions
+		LEFT JOIN (SELECT data_file_id, to_json(list(partition_value ORDER BY partition_key_index))::VARCHAR AS keys
+		           FROM ducklake_file_partition_value SEMI JOIN partitions USING (data_file_id) GROUP BY ALL) USING (data_file_id)`
 }
 
 // stageUsage fills the temporary tables that [classified] reads.
