@@ -127,7 +127,7 @@ func OfTables(alias string, tables []int64) string {
 	if len(tables) == 0 {
 		return "true"
 	}
-	return alias + ".table_id IN (" + engine.Integers(tables) + ")"
+	return engine.Among(alias+".table_id", tables)
 }
 
 // At returns the table's columns at a snapshot, with their Children.

@@ -26,7 +26,7 @@ type Freed struct {
 	Tables                   int64
 }
 
-// unreachable is what no retained snapshot needs. Its files are in the temporary table lakectl_unreachable.
+// unreachable is what no retained snapshot needs. Its files, if saved, are in the temporary table lakectl_unreachable.
 type unreachable struct {
 	tables []int64
 	// outside are the files to queue whose paths do not plainly lie in the data path.
@@ -36,13 +36,13 @@ type unreachable struct {
 
 // CountFreed says what [Snapshots.Expire] would return, and changes nothing.
 func (s Snapshots) CountFreed(ctx context.Context, expiry Expiry) (Freed, error) {
-	found, err := s.findUnreachable(ctx, expiry)
+	found, err := s.findUnreachable(ctx, expiry, false)
 	return found.freed, err
 }
 
 // Expire leaves a valid lake. The caller has seen, under [State.Lock], that nothing pins the snapshots.
 func (s Snapshots) Expire(ctx context.Context, expiry Expiry) (Freed, error) {
-	found, err := s.findUnreachable(ctx, expiry)
+	found, err := s.findUnreachable(ctx, expiry, true)
 	if err != nil {
 		return Freed{}, err
 	}
@@ -67,21 +67,37 @@ func (s Snapshots) Expire(ctx context.Context, expiry Expiry) (Freed, error) {
 	return found.freed, nil
 }
 
-func (s Snapshots) findUnreachable(ctx context.Context, expiry Expiry) (found unreachable, err error) {
+// findUnreachable saves the files only on request, since a million take much memory.
+func (s Snapshots) findUnreachable(ctx context.Context, expiry Expiry, save bool) (found unreachable, err error) {
 	defer func() { err = problem.During("find what no retained snapshot needs", err) }()
 	if found.tables, err = s.unreachableTables(ctx, expiry.History); err != nil {
 		return found, err
 	}
-	query := "CREATE OR REPLACE TEMP TABLE lakectl_unreachable AS " + s.unreachableFiles(expiry.History, found.tables)
-	if err := s.sql.Exec(ctx, query); err != nil {
-		return found, err
+	files := s.unreachableFiles(expiry.History, found.tables)
+	if save {
+		if err := s.sql.Exec(ctx, "CREATE OR REPLACE TEMP TABLE lakectl_unreachable AS "+files); err != nil {
+			return found, err
+		}
+		files = "FROM lakectl_unreachable"
 	}
-	query = "SELECT count(*), coalesce(sum(size), 0)::BIGINT FROM lakectl_unreachable WHERE inside"
-	if err := s.sql.Get(ctx, query, &found.freed.FilesQueued, &found.freed.BytesQueued); err != nil {
-		return found, err
-	}
-	query = "SELECT id, path, size FROM lakectl_unreachable WHERE NOT inside"
-	others, err := engine.Collect(ctx, s.sql.Conn, query, func(f *File) []any { return []any{&f.ID, &f.Path, &f.Size} })
+	// The files inside are summed up in one row, and each of the others has its own.
+	query := `
+		SELECT inside, if(inside, 0, id), if(inside, '', path), count(*), sum(size)::BIGINT
+		FROM (` + files + `) WHERE inside IS NOT NULL GROUP BY 1, 2, 3, inside OR is_data`
+	var others []File
+	err = s.sql.Select(ctx, query, func(row engine.Row) error {
+		var inside bool
+		var count int64
+		var file File
+		err := row.Scan(&inside, &file.ID, &file.Path, &count, &file.Size)
+		if inside {
+			found.freed.FilesQueued = count
+			found.freed.BytesQueued = file.Size
+		} else {
+			others = append(others, file)
+		}
+		return err
+	})
 	if err != nil {
 		return found, err
 	}
@@ -113,15 +129,17 @@ func (s Snapshots) unreachableFiles(history History, tables []int64) string {
 	mayBeDead := fmt.Sprintf("(end_snapshot <= %d OR %s)", history.horizon(), s.sql.AmongIDs("table_id", tables))
 	dataMayBeDead := "data_file_id IN (SELECT data_file_id FROM " + s.sql.NativeTable("ducklake_data_file") + " WHERE " + mayBeDead + ")"
 	data := s.fileRows("ducklake_data_file", "data_file_id", mayBeDead)
+	hasDeletes := "data_file_id IN (SELECT data_file_id FROM " + s.sql.NativeTable("ducklake_delete_file") + ")"
+	dataWithDeletes := s.fileRows("ducklake_data_file", "data_file_id", mayBeDead+" AND "+hasDeletes)
 	deletes := s.fileRows("ducklake_delete_file", "delete_file_id", mayBeDead+" OR "+dataMayBeDead)
 	dead := "(" + history.Unneeded("f.begin_snapshot", "f.end_snapshot") + " OR " + engine.Among("f.table_id", tables) + ")"
 	inside := "starts_with(path, " + engine.Literal(s.tx.Settings().DataPath) + ") AND NOT contains(path, '/../')"
 	// The feed of the commit that ended a data file is its rows less those of its last delete file, so that goes only with it.
 	return `
-		WITH data AS MATERIALIZED (SELECT *, ` + dead + ` AS dead FROM ` + data + ` f)
+		WITH data AS (SELECT data_file_id, end_snapshot, ` + dead + ` AS dead FROM ` + dataWithDeletes + ` f)
 		SELECT *, ` + inside + ` AS inside FROM (
 			SELECT id, is_data, table_id, ` + fullPath + ` AS path, size
-			FROM (SELECT id, true AS is_data, table_id, path, path_is_relative, size FROM data WHERE dead
+			FROM (SELECT id, true AS is_data, table_id, path, path_is_relative, size FROM ` + data + ` f WHERE ` + dead + `
 			      UNION ALL
 			      SELECT f.id, false, f.table_id, f.path, f.path_is_relative, f.size
 			      FROM ` + deletes + ` f LEFT JOIN data USING (data_file_id)

@@ -23,13 +23,18 @@ func resolve(alias, base string) string {
 // stored splits a full path as the catalog keeps it: relative to dir if it lies there.
 func stored(dir, path string) (string, bool) { return strings.CutPrefix(path, dir) }
 
+// fileRows is a FROM item with the data and delete files, whose paths are as stored.
+const fileRows = `(
+	SELECT data_file_id AS id, true AS is_data, data_file_id, table_id, path, path_is_relative, file_size_bytes, end_snapshot
+	FROM ducklake_data_file
+	UNION ALL SELECT delete_file_id, false, data_file_id, table_id, path, path_is_relative, file_size_bytes, end_snapshot
+	FROM ducklake_delete_file)`
+
 // Rows is a FROM item with every data and delete file: its full path, id, is_data, data_file_id, table_id, size and end_snapshot.
 func (f Files) Rows() string {
-	const shared = "data_file_id, table_id, path, path_is_relative, file_size_bytes, end_snapshot"
 	return `(
 		SELECT ` + fullPath + ` AS path, id, is_data, data_file_id, table_id, file_size_bytes AS size, end_snapshot
-		FROM (SELECT data_file_id AS id, true AS is_data, ` + shared + ` FROM ducklake_data_file
-		      UNION ALL SELECT delete_file_id, false, ` + shared + ` FROM ducklake_delete_file) f
+		FROM ` + fileRows + ` f
 		LEFT JOIN ` + f.tx.tableDirs() + ` d USING (table_id)
 		WHERE ` + fullPath + ` IS NOT NULL)`
 }
@@ -48,28 +53,47 @@ func (f Files) Each(ctx context.Context, each func(File)) error {
 	})
 }
 
-// PathList is the paths of files, which are kept in the engine so that a million take little memory.
+// PathList is the paths of files. They are kept in the engine, apart from their folders, so that a million take little memory.
 type PathList struct {
-	conn  *engine.Conn
-	table string
+	conn        *engine.Conn
+	files, dirs string
 }
 
 // PathsFrom lists the data and delete files whose ids are at least the given one. The list lasts until the next is made.
-func (f Files) PathsFrom(ctx context.Context, firstID int64) (PathList, error) {
-	table, err := f.sql.Export(ctx, "lakectl_paths", fmt.Sprintf("SELECT path FROM %s WHERE id >= %d", f.Rows(), firstID))
-	return PathList{f.sql.Local(), table}, problem.During("read the files' paths", err)
+func (f Files) PathsFrom(ctx context.Context, firstID int64) (list PathList, err error) {
+	list.conn = f.sql.Local()
+	if list.dirs, err = f.sql.Export(ctx, "lakectl_path_dirs", "FROM "+f.tx.tableDirs()); err != nil {
+		return list, problem.During("read the tables' folders", err)
+	}
+	query := fmt.Sprintf("SELECT table_id, path, path_is_relative::BOOLEAN AS path_is_relative FROM %s WHERE id >= %d", fileRows, firstID)
+	list.files, err = f.sql.Export(ctx, "lakectl_paths", query)
+	return list, problem.During("read the files' paths", err)
 }
 
 // Each gives every path to a function. Call it after the transaction, if that function looks at files.
 func (l PathList) Each(ctx context.Context, each func(path string)) error {
-	return l.conn.Select(ctx, "FROM "+l.table, func(row engine.Row) error {
-		var path string
+	const pathsPerQuery = 50_000
+	var last int64
+	if err := l.conn.Get(ctx, "SELECT coalesce(max(rowid), -1) FROM "+l.files, &last); err != nil {
+		return err
+	}
+	var path string
+	scan := func(row engine.Row) error {
 		if err := row.Scan(&path); err != nil {
 			return err
 		}
 		each(path)
 		return nil
-	})
+	}
+	for first := int64(0); first <= last; first += pathsPerQuery {
+		query := fmt.Sprintf(`
+			SELECT %s FROM %s f LEFT JOIN %s d USING (table_id)
+			WHERE f.rowid >= %d AND f.rowid < %d AND %[1]s IS NOT NULL`, fullPath, l.files, l.dirs, first, first+pathsPerQuery)
+		if err := l.conn.Select(ctx, query, scan); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Unnamed returns those of the paths that no data or delete file has.

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -37,7 +38,17 @@ func (f Files) Deletes(ctx context.Context, filter FileFilter) ([]DeleteFile, er
 }
 
 // dataWhere takes a condition on the alias f.
-func (f Files) dataWhere(ctx context.Context, condition string) ([]DataFile, error) {
+func (f Files) dataWhere(ctx context.Context, condition string) (files []DataFile, _ error) {
+	found, err := f.readData(ctx, condition)
+	files = slices.Grow(files, len(found))
+	for _, file := range found {
+		files = append(files, *file)
+	}
+	return files, err
+}
+
+// readData returns pointers, since a growing slice of whole files leaves several times its size as garbage.
+func (f Files) readData(ctx context.Context, condition string) ([]*DataFile, error) {
 	query := `
 		SELECT f.data_file_id, f.table_id, f.begin_snapshot, f.end_snapshot, ` + fullPath + `, f.record_count, f.file_size_bytes,
 		       f.footer_size, coalesce(f.encryption_key, ''), f.partial_max, f.row_id_start, f.partition_id, f.mapping_id, p.keys,
@@ -45,9 +56,8 @@ func (f Files) dataWhere(ctx context.Context, condition string) ([]DataFile, err
 		FROM (FROM ducklake_data_file f WHERE ` + condition + `) f
 		JOIN ` + f.tx.tableDirs() + ` d USING (table_id)
 		LEFT JOIN (SELECT data_file_id, to_json(list(partition_value ORDER BY partition_key_index))::VARCHAR AS keys
-		           FROM ducklake_file_partition_value GROUP BY data_file_id) p USING (data_file_id)
-		ORDER BY f.data_file_id`
-	var files []DataFile
+		           FROM ducklake_file_partition_value GROUP BY data_file_id) p USING (data_file_id)`
+	var files []*DataFile
 	err := f.sql.Select(ctx, query, func(row engine.Row) error {
 		var d DataFile
 		var keys sql.NullString
@@ -56,9 +66,10 @@ func (f Files) dataWhere(ctx context.Context, condition string) ([]DataFile, err
 		if err == nil && keys.Valid {
 			d.PartitionValues, err = ParseValues(keys.String)
 		}
-		files = append(files, d)
+		files = append(files, &d)
 		return err
 	})
+	slices.SortFunc(files, func(a, b *DataFile) int { return cmp.Compare(a.ID, b.ID) }) // the engine would take two more copies
 	return files, problem.During("read the data files' rows", err)
 }
 
@@ -98,18 +109,24 @@ func (f Files) ToFlush(ctx context.Context, tables []int64) (map[int64][]FileSta
 	if err != nil {
 		return nil, err
 	}
-	hasInlined := engine.Among("f.data_file_id", slices.Collect(maps.Keys(inlined)))
-	const misdated = `f.partial_max IS NOT NULL
-		AND f.data_file_id IN (SELECT data_file_id FROM ducklake_delete_file WHERE partial_max IS NULL)`
-	return f.statesWhere(ctx, OfTables("f", tables)+" AND ("+hasInlined+" OR "+misdated+")", inlined)
+	query := fmt.Sprintf(`
+		SELECT data_file_id FROM %s
+		WHERE partial_max IS NOT NULL AND data_file_id IN (SELECT data_file_id FROM %s WHERE partial_max IS NULL)`,
+		f.sql.NativeTable("ducklake_data_file"), f.sql.NativeTable("ducklake_delete_file"))
+	misdated, err := engine.Column[int64](ctx, f.sql.Conn, "FROM "+f.sql.Native(query))
+	if err != nil || len(misdated)+len(inlined) == 0 {
+		return nil, problem.During("find the files with deletes to flush", err)
+	}
+	chosen := engine.Among("f.data_file_id", slices.AppendSeq(misdated, maps.Keys(inlined)))
+	return f.statesWhere(ctx, OfTables("f", tables)+" AND "+chosen, inlined)
 }
 
 func (f Files) statesWhere(ctx context.Context, condition string, inlined map[int64]int64) (map[int64][]FileState, error) {
-	files, err := f.dataWhere(ctx, condition)
+	files, err := f.readData(ctx, condition)
 	if err != nil || len(files) == 0 {
 		return nil, err
 	}
-	deleteFiles, err := f.deletesWhere(ctx, "f.data_file_id IN (SELECT data_file_id FROM ducklake_data_file f WHERE "+condition+")")
+	deleteFiles, err := f.deletesWhere(ctx, engine.Among("f.data_file_id", FileIDs(files)))
 	if err != nil {
 		return nil, err
 	}
@@ -117,9 +134,16 @@ func (f Files) statesWhere(ctx context.Context, condition string, inlined map[in
 	for _, d := range deleteFiles {
 		deletes[d.DataFileID] = append(deletes[d.DataFileID], d)
 	}
-	states := map[int64][]FileState{}
+	counts := map[int64]int{}
 	for _, file := range files {
-		state := FileState{DataFile: file, Deletes: deletes[file.ID], InlinedDeletes: inlined[file.ID]}
+		counts[file.TableID]++
+	}
+	states := make(map[int64][]FileState, len(counts))
+	for table, count := range counts {
+		states[table] = make([]FileState, 0, count)
+	}
+	for _, file := range files {
+		state := FileState{DataFile: *file, Deletes: deletes[file.ID], InlinedDeletes: inlined[file.ID]}
 		states[file.TableID] = append(states[file.TableID], state)
 	}
 	return states, nil

@@ -1,10 +1,12 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/lakectl/lakectl/internal/engine"
@@ -79,8 +81,20 @@ type SnapshotTime struct{ ID, Micros int64 }
 
 // Times returns every retained snapshot, in order.
 func (s Snapshots) Times(ctx context.Context) ([]SnapshotTime, error) {
-	const query = "SELECT snapshot_id, epoch_us(snapshot_time::TIMESTAMPTZ) FROM ducklake_snapshot ORDER BY snapshot_id"
-	times, err := engine.Collect(ctx, s.sql.Conn, query, func(t *SnapshotTime) []any { return []any{&t.ID, &t.Micros} })
+	count, err := s.Count(ctx)
+	if err != nil {
+		return nil, err
+	}
+	times := make([]SnapshotTime, 0, count)
+	var next SnapshotTime
+	const query = "SELECT snapshot_id, epoch_us(snapshot_time::TIMESTAMPTZ) FROM ducklake_snapshot"
+	err = s.sql.Select(ctx, query, func(row engine.Row) error {
+		err := row.Scan(&next.ID, &next.Micros)
+		times = append(times, next)
+		return err
+	})
+	// Here it takes no memory, and they mostly come in order.
+	slices.SortFunc(times, func(a, b SnapshotTime) int { return cmp.Compare(a.ID, b.ID) })
 	return times, problem.During("read the snapshots", err)
 }
 

@@ -24,19 +24,32 @@ type History struct {
 
 // History finds the gaps in the lake as it is.
 func (s Snapshots) History(ctx context.Context) (History, error) {
-	latest, err := s.Latest(ctx)
-	if err != nil {
-		return History{}, err
-	}
-	const query = `
-		SELECT before + 1, snapshot_id - 1
-		FROM (SELECT snapshot_id, lag(snapshot_id, 1, -1) OVER (ORDER BY snapshot_id) AS before FROM ducklake_snapshot)
-		WHERE before + 1 < snapshot_id ORDER BY snapshot_id`
-	gaps, err := engine.Collect(ctx, s.sql.Conn, query, func(g *Gap) []any { return []any{&g.First, &g.Last} })
+	gaps, newest, err := s.gaps(ctx)
 	if err != nil {
 		return History{}, problem.During("find the expired snapshots", err)
 	}
-	return s.historyWith(ctx, gaps, latest.ID)
+	return s.historyWith(ctx, gaps, newest)
+}
+
+func (s Snapshots) gaps(ctx context.Context) (_ []Gap, newest int64, _ error) {
+	table := s.sql.NativeTable("ducklake_snapshot")
+	var oldest, count int64
+	extent := s.sql.Native("SELECT min(snapshot_id) AS a, max(snapshot_id) AS b, count(*) AS c FROM " + table)
+	if err := s.sql.Get(ctx, "FROM "+extent, &oldest, &newest, &count); err != nil {
+		return nil, 0, err
+	}
+	switch unbroken := count == newest-oldest+1; {
+	case unbroken && oldest == 0:
+		return nil, newest, nil
+	case unbroken:
+		return []Gap{{First: 0, Last: oldest - 1}}, newest, nil
+	}
+	query := "FROM " + s.sql.Native(`
+		SELECT earlier + 1 AS a, snapshot_id - 1 AS b
+		FROM (SELECT snapshot_id, coalesce(lag(snapshot_id) OVER (ORDER BY snapshot_id), -1) AS earlier FROM `+table+`) s
+		WHERE earlier + 1 < snapshot_id`) + " ORDER BY a::BIGINT"
+	gaps, err := engine.Collect(ctx, s.sql.Conn, query, func(g *Gap) []any { return []any{&g.First, &g.Last} })
+	return gaps, newest, err
 }
 
 // HistoryOf is the history in which just the given snapshots, in order, are retained.
