@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -44,6 +45,31 @@ func TestAnIdleCheckpointTakesAsManyRoundTripsForMoreTables(t *testing.T) {
 	if few, many := trips(2), trips(2+2*slack); many > few+slack {
 		t.Errorf("round trips grew from %d to %d", few, many)
 	}
+}
+
+func TestABusyCheckpointTakesTwoStatementsForEachInlinedTable(t *testing.T) {
+	t.Parallel()
+	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
+		const tables, inlinedTables = 18, 3 * 18 // enough to take the paths for many
+		wide(tables).build(t, place)
+		const contents = "SELECT count(*), sum(hash(t)) FROM (SELECT 0, rowid, * FROM t0 UNION ALL SELECT 17, rowid, * FROM t17) t"
+		before, options := ask(t, place, contents), atOnce()
+		options.KeepLast = 1
+		report, statements := checkpoint(t, place.Catalog, options)
+		single, onInlined := 0, regexp.MustCompile(`ducklake_inlined_data_\d`).MatchString
+		for statement := range statements {
+			if onInlined(statement) && !strings.Contains(statement, "UNION ALL") {
+				single++
+			}
+		}
+		if single > 2*inlinedTables {
+			t.Errorf("%d statements were on one of %d inlined tables", single, inlinedTables)
+		}
+		got := fmt.Sprint(report.Flush.FilesWritten, report.Compact.FilesWritten, " ", ask(t, place, contents))
+		if want := fmt.Sprint(inlinedTables, tables, " ", before); got != want {
+			t.Errorf("files flushed and merged, and contents = %s, want %s", got, want)
+		}
+	})
 }
 
 func TestExpiryAndCleanupTakeAsManyStatementsForMoreFiles(t *testing.T) {

@@ -45,15 +45,20 @@ func (s Snapshots) removeInlined(ctx context.Context, history History, removedTa
 	if err != nil {
 		return err
 	}
+	empty, err := s.sql.SurelyEmpty(ctx)
+	if err != nil {
+		return err
+	}
 	names := s.tx.format.Inlined
 	var dropped, probes []string
 	for _, table := range removedTables {
 		dropped = append(dropped, names.DeleteTable(table))
 	}
 	for n, table := range inlined {
-		if slices.Contains(removedTables, table.TableID) {
+		switch {
+		case slices.Contains(removedTables, table.TableID):
 			dropped = append(dropped, table.Name)
-		} else {
+		case !empty[table.Name]:
 			probes = append(probes, fmt.Sprintf("SELECT %d AS n, %s AS ended FROM %s", n, names.End, s.sql.NativeTable(table.Name)))
 		}
 	}

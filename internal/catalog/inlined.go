@@ -168,11 +168,26 @@ func (i Inlined) Scan(ctx context.Context, rows InlinedRows, columns []Column, e
 	return i.sql.Select(ctx, query, each)
 }
 
+// ScanMany runs work, which calls [Inlined.Scan] for about so many tables, and runs no other query.
+func (i Inlined) ScanMany(ctx context.Context, tables int, work func() error) error {
+	return i.sql.VisitTables(ctx, tables, func() error { return i.sql.Local().Unoptimized(ctx, work) })
+}
+
 // removeRows empties and never drops: a client that is attached would fail for good.
 func (i Inlined) removeRows(ctx context.Context, all []InlinedRows) error {
+	// DuckDB keeps 256 KiB in memory for each table with deletes. No client can be attached to an exclusive catalog, so
+	// there a table is made again of the rows that stay. A newer format may have types that such a copy would change.
+	remake := i.sql.Location().IsExclusive() && i.tx.format.Extension
 	statements := make([]string, len(all))
 	for n, rows := range all {
-		statements[n] = "DELETE FROM " + i.sql.NativeTable(rows.Name) + " WHERE " + rows.condition(i.tx.format.Inlined)
+		statement := "DELETE FROM %s WHERE %s"
+		if remake {
+			statement = "CREATE OR REPLACE TABLE %s AS FROM %[1]s WHERE (%s) IS NOT TRUE"
+		}
+		statements[n] = fmt.Sprintf(statement, i.sql.NativeTable(rows.Name), rows.condition(i.tx.format.Inlined))
 	}
-	return problem.During("remove inlined rows", i.sql.NativeExec(ctx, statements...))
+	err := i.sql.VisitTables(ctx, len(all), func() error {
+		return i.sql.Local().Unoptimized(ctx, func() error { return i.sql.NativeExec(ctx, statements...) })
+	})
+	return problem.During("remove inlined rows", err)
 }

@@ -19,6 +19,8 @@ type Conn struct {
 	stuck bool
 	// abandoned is why a statement was left running. The connection is of no use after that.
 	abandoned error
+	// resets undo settings that were changed for some work. An aborted transaction holds them up until its end.
+	resets []string
 }
 
 // Row is the current row of a result.
@@ -149,6 +151,7 @@ func (c *Conn) Transaction(ctx context.Context, work func() error) error {
 		// A failed COMMIT may have ended the transaction already.
 		rollbackErr := c.Exec(uninterrupted, "ROLLBACK")
 		c.stuck = rollbackErr != nil && c.engine.Broken(ctx)
+		c.resetSettings(ctx)
 	}
 	return err
 }
@@ -165,29 +168,6 @@ func (c *Conn) runAndCommit(ctx context.Context, work func() error) error {
 		engineErr.AtCommit = true
 	}
 	return err
-}
-
-// Unordered lets the statements of work give rows in any order that their SQL
-// leaves open. Keeping the order of thousands of small files takes three times as long.
-func (c *Conn) Unordered(ctx context.Context, work func() error) error {
-	if err := c.Exec(ctx, "SET preserve_insertion_order = false"); err != nil {
-		return err
-	}
-	defer func() { _ = c.Exec(context.WithoutCancel(ctx), "RESET preserve_insertion_order") }() // only a broken engine cannot
-	return work()
-}
-
-// OnOneThread runs work in the least memory: each thread of a sort holds buffers that it cannot spill.
-func (c *Conn) OnOneThread(ctx context.Context, work func() error) error {
-	var threads int
-	if err := c.Get(ctx, "SELECT current_setting('threads')", &threads); err != nil {
-		return err
-	}
-	if err := c.Exec(ctx, "SET threads = 1"); err != nil {
-		return err
-	}
-	defer func() { _ = c.Exec(context.WithoutCancel(ctx), fmt.Sprint("SET threads = ", threads)) }() // only a broken engine cannot
-	return work()
 }
 
 // Insert adds rows to a table in bulk. table is SQL and may end in a column

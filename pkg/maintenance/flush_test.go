@@ -59,6 +59,20 @@ func TestFlushKeepsVariantsAndGeometry(t *testing.T) {
 		"FROM "+meta+"ducklake_file_column_stats WHERE extra_stats IS NOT NULL", `-4|["point"]`)
 }
 
+func TestAnEmptiedInlinedTableKeepsItsTypes(t *testing.T) {
+	l := localLake(t)
+	const row = `SELECT '{}'::JSON AS j, 1::VARIANT AS v, {x: [1.5]} AS s, -0.0::DOUBLE AS z`
+	l.exec("CREATE TABLE t AS " + row)
+	const definition = "SELECT column_name, column_type FROM (DESCRIBE " + meta + "ducklake_inlined_data_1_1)"
+	before := l.stock().Text(definition)
+	equal(t, "rows flushed", l.run(maintenance.Flush, defaults).Flush.Rows, 1)
+	l.expect(definition, before)
+	l.exec("INSERT INTO t " + row)
+	equal(t, "rows inlined", l.inlinedRows(), "1")
+	want := l.stock().Text(row)
+	l.expect("FROM t", want+"; "+want)
+}
+
 func TestFlushRefusesToRoundAValue(t *testing.T) {
 	l := localLake(t)
 	l.exec(`CREATE TABLE huge AS SELECT 12345678901234567890123::HUGEINT AS n; CREATE TABLE fine AS SELECT 1 AS n;

@@ -49,6 +49,8 @@ type reader interface {
 	idList(ids string) string
 	// unionLimit is how many queries one native UNION ALL may join.
 	unionLimit() int
+	// union joins native queries with UNION ALL.
+	union(queries []string) string
 	// listTables is a query for the names of the tables in the catalog's schema.
 	listTables() string
 	// refresh makes tables that others have created known to DuckDB.

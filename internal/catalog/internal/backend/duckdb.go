@@ -39,6 +39,8 @@ func (duckDB) idList(ids string) string { return "SELECT unnest('[" + ids + "]':
 // SQLite allows 500 terms, and DuckDB an expression depth of 1,000.
 func (duckDB) unionLimit() int { return 400 }
 
+func (duckDB) union(queries []string) string { return strings.Join(queries, " UNION ALL ") }
+
 func (d duckDB) listTables() string {
 	return "SELECT table_name FROM duckdb_tables() WHERE database_name = '" + Database + "' AND schema_name = " + engine.Literal(d.Schema)
 }

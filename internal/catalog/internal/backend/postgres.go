@@ -68,6 +68,19 @@ func (p postgres) nativeTable(name string) string { return engine.Ident(p.Schema
 // Each table takes a lock, and the default lock table has room for 6,400 in all.
 func (postgres) unionLimit() int { return 1000 }
 
+// The time to plan a union grows with the square of its length. OFFSET has each part planned on its own.
+func (p postgres) union(queries []string) string {
+	const queriesPerPart = 20
+	if len(queries) <= queriesPerPart {
+		return p.duckDB.union(queries)
+	}
+	var parts []string
+	for some := range slices.Chunk(queries, queriesPerPart) {
+		parts = append(parts, "SELECT * FROM ("+p.duckDB.union(some)+" OFFSET 0) part")
+	}
+	return p.duckDB.union(parts)
+}
+
 func (postgres) idList(ids string) string { return "SELECT unnest('{" + ids + "}'::bigint[])" }
 
 func (p postgres) listTables() string {

@@ -3,7 +3,6 @@ package backend
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/lakectl/lakectl/internal/engine"
@@ -83,35 +82,48 @@ func (tx *Tx) NativeExec(ctx context.Context, statements ...string) error {
 }
 
 // NativeUnions returns FROM items that together have the rows of many native queries of one shape.
-func (tx *Tx) NativeUnions(queries []string) []string { return tx.nativeUnions("", queries, "") }
-
-func (tx *Tx) nativeUnions(before string, queries []string, after string) (unions []string) {
+func (tx *Tx) NativeUnions(queries []string) (unions []string) {
 	for some := range slices.Chunk(queries, tx.db.dialect.unionLimit()) {
-		unions = append(unions, tx.Native(before+strings.Join(some, " UNION ALL ")+after))
+		unions = append(unions, tx.Native(tx.db.dialect.union(some)))
 	}
 	return unions
 }
 
 // SelectUnion calls each for every row of many native queries of one shape, in few round trips.
 func (tx *Tx) SelectUnion(ctx context.Context, queries []string, each func(engine.Row) error) error {
-	return tx.selectEach(ctx, tx.NativeUnions(queries), each)
+	return tx.selectUnions(ctx, "", queries, "", each)
 }
 
 // SumUnion is [Tx.SelectUnion] for queries that each give their own number as n. It calls each with that and
 // the aggregates over the query's rows that meet a condition, if there are any. One grouping and
 // one condition take DuckDB and PostgreSQL a third of the time that they would in each query.
 func (tx *Tx) SumUnion(ctx context.Context, aggregates, condition string, queries []string, each func(engine.Row) error) error {
-	unions := tx.nativeUnions("SELECT n, "+aggregates+" FROM (", queries, ") u WHERE "+condition+" GROUP BY n")
-	return tx.selectEach(ctx, unions, each)
+	return tx.selectUnions(ctx, "SELECT n, "+aggregates+" FROM (", queries, ") u WHERE "+condition+" GROUP BY n", each)
 }
 
-func (tx *Tx) selectEach(ctx context.Context, items []string, each func(engine.Row) error) error {
-	for _, item := range items {
-		if err := tx.Select(ctx, "FROM "+item, each); err != nil {
+func (tx *Tx) selectUnions(ctx context.Context, before string, queries []string, after string, each func(engine.Row) error) error {
+	for some := range slices.Chunk(queries, tx.db.dialect.unionLimit()) {
+		union := tx.Native(before + tx.db.dialect.union(some) + after)
+		if err := tx.VisitTables(ctx, len(some), func() error { return tx.Select(ctx, "FROM "+union, each) }); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// VisitTables runs work that has a small query for each of so many tables.
+func (tx *Tx) VisitTables(ctx context.Context, tables int, work func() error) error {
+	const few = 16
+	if tables <= few {
+		return work()
+	}
+	// Handing such queries from thread to thread costs more than they do.
+	if err := tx.Local().OnOneThread(ctx, work); err != nil || tx.db.Location.kind != DuckDB {
+		return err
+	}
+	// Each table has a block of 256 KiB, however few its rows.
+	const mostCached = 288 << 20
+	return tx.Engine().TrimCache(ctx, mostCached)
 }
 
 // Local is the connection in this process. Unless the catalog is served, it is the transaction's own.

@@ -3,8 +3,10 @@ package backend
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/engine"
@@ -44,29 +46,35 @@ func (tx *Tx) TableNames(ctx context.Context) ([]string, error) {
 
 // Columns names, in order and in lower case, the columns of those of the tables that exist.
 func (tx *Tx) Columns(ctx context.Context, tables []string) (map[string][]string, error) {
-	var queries []string
+	var existing, from, stars []string
 	for _, table := range tables {
 		has, err := tx.Has(ctx, table)
 		if err != nil {
 			return nil, err
 		}
 		if has {
-			queries = append(queries, "SELECT "+engine.Literal(table)+", column_name FROM (DESCRIBE "+tx.Table(table)+")")
+			stars = append(stars, fmt.Sprintf(`COLUMNS(t%d.*) AS "%[1]d \0"`, len(existing)))
+			from = append(from, fmt.Sprintf("%s t%d", tx.Table(table), len(existing)))
+			existing = append(existing, table)
 		}
 	}
 	columns := map[string][]string{}
-	for some := range slices.Chunk(queries, duckDB{}.unionLimit()) {
-		err := tx.Select(ctx, strings.Join(some, " UNION ALL "), func(row engine.Row) error {
-			var table, column string
-			err := row.Scan(&table, &column)
-			columns[table] = append(columns[table], engine.FoldName(column))
-			return err
-		})
-		if err != nil {
-			return nil, problem.During("read the columns of the catalog's tables", err)
-		}
+	if len(existing) == 0 {
+		return columns, nil
 	}
-	return columns, nil
+	// One DESCRIBE of all tables takes a fraction of the time of one for each. A column's name follows its table's number.
+	query := fmt.Sprintf("SELECT column_name FROM (DESCRIBE SELECT %s FROM %s)", strings.Join(stars, ", "), strings.Join(from, ", "))
+	err := tx.Select(ctx, query, func(row engine.Row) error {
+		var name string
+		if err := row.Scan(&name); err != nil {
+			return err
+		}
+		number, column, _ := strings.Cut(name, " ")
+		n, err := strconv.Atoi(number)
+		columns[existing[n]] = append(columns[existing[n]], engine.FoldName(column))
+		return err
+	})
+	return columns, problem.During("read the columns of the catalog's tables", err)
 }
 
 // SurelyEmpty returns tables that have no rows, as far as the database can tell without looking into each.
@@ -129,6 +137,9 @@ func (tx *Tx) CreateTable(ctx context.Context, table, columns string) error {
 	}
 	if err == nil && tx.tables != nil {
 		tx.tables[table] = true
+	}
+	if err == nil { // which spares reading all definitions again
+		tx.afterCommit = append(tx.afterCommit, func() { tx.db.known[table] = true })
 	}
 	return problem.During("create "+table, err)
 }

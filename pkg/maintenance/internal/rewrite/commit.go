@@ -17,10 +17,17 @@ import (
 
 // A commit costs more than writing a small task, so such tasks wait for each
 // other: but not so long that writers are likely to change their inputs.
-const (
-	tasksPerCommit = 64
-	maxCommitDelay = 500 * time.Millisecond
-)
+const commitDelayPerTask = 8 * time.Millisecond
+
+// tasksPerCommit grows with the lake, as the cost of a transaction does: it lists the catalog's tables, and scans those of files.
+func (w *rewriter) tasksPerCommit() int {
+	const least, commits = 64, 4
+	most := 512
+	if w.run.Catalog.Location.IsExclusive() {
+		most = 128 // or its inlined tables would leave the cache between being read and being emptied
+	}
+	return min(max(len(w.Tables)/commits, least), most)
+}
 
 // queue has a written task committed, now or with the next few.
 func (w *rewriter) queue(ctx context.Context, t *task) error {
@@ -28,8 +35,8 @@ func (w *rewriter) queue(ctx context.Context, t *task) error {
 		w.writtenSince = time.Now()
 	}
 	w.written = append(w.written, t)
-	full := len(w.written) >= tasksPerCommit
-	overdue := time.Since(w.writtenSince) >= maxCommitDelay
+	full := len(w.written) >= w.tasksPerCommit()
+	overdue := time.Since(w.writtenSince) >= time.Duration(w.tasksPerCommit())*commitDelayPerTask
 	if !full && !overdue {
 		return nil
 	}

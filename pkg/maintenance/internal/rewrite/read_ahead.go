@@ -22,9 +22,10 @@ func (w *rewriter) readInlined(ctx context.Context, next []*table) {
 	if _, done := w.inlined[current]; done || current == nil {
 		return
 	}
-	err := w.run.Catalog.Read(ctx, func(tx *catalog.Tx) error {
+	next = next[:min(len(next), w.tasksPerCommit())]
+	readAll := func(tx *catalog.Tx) error {
 		var values int64
-		for _, t := range next[:min(len(next), tasksPerCommit)] {
+		for _, t := range next {
 			current = t.plan.Tasks[0].Flush
 			rows, err := read.InlinedRows(ctx, tx, t.plan.Table, current)
 			if err != nil {
@@ -37,6 +38,9 @@ func (w *rewriter) readInlined(ctx context.Context, next []*table) {
 			}
 		}
 		return nil
+	}
+	err := w.run.Catalog.Read(ctx, func(tx *catalog.Tx) error {
+		return tx.Inlined().ScanMany(ctx, len(next), func() error { return readAll(tx) })
 	})
 	if err != nil { // it fails the table that was being read, and those after it get a transaction of their own
 		w.inlined[current] = inlinedRead{err: err}

@@ -40,6 +40,8 @@ type rewriter struct {
 	writing      []concurrentTask
 	written      []*task
 	writtenSince time.Time
+	// turns has an element for each of writing that is at work.
+	turns chan struct{}
 
 	// own has the files that were committed so far.
 	own     map[string]bool
@@ -54,6 +56,7 @@ func (p *Plan) Apply(ctx context.Context, r *run.Run, settings Settings) (Result
 		tables[i].start(tasks)
 	}
 	w := &rewriter{Plan: p, Settings: settings, run: r, inlined: map[*plan.Flush]inlinedRead{}, own: map[string]bool{}}
+	w.turns = make(chan struct{}, mostAtOnce)
 	err := w.rewrite(ctx, tables)
 	result := Result{Commits: w.commits}
 	for _, t := range tables {

@@ -91,7 +91,7 @@ func (w *rewriter) writeThroughDuckDB(ctx context.Context, t *task) error {
 
 // startConcurrent begins to write a task, once there is room for it.
 func (w *rewriter) startConcurrent(ctx context.Context, t *task, footprint write.Footprint) error {
-	for !w.hasRoom(footprint) {
+	for !w.hasRoom(footprint) || w.oldestIsWritten() {
 		if err := w.finishOldest(ctx); err != nil {
 			return err
 		}
@@ -103,6 +103,8 @@ func (w *rewriter) startConcurrent(ctx context.Context, t *task, footprint write
 	result := make(chan directResult, 1)
 	w.writing = append(w.writing, concurrentTask{t, footprint, result})
 	go func() {
+		w.turns <- struct{}{}
+		defer func() { <-w.turns }()
 		done, err := t.Directly(ctx, tools, mostAtOnce)
 		result <- directResult{done, err}
 	}()
@@ -113,8 +115,15 @@ func (w *rewriter) hasRoom(footprint write.Footprint) bool {
 	for _, other := range w.writing {
 		footprint = footprint.Plus(other.footprint)
 	}
-	return len(w.writing) < mostAtOnce && footprint.Small()
+	// Tasks that wait for their turn keep the writers busy during a commit. Under a deadline they could start too late.
+	most := mostAtOnce
+	if w.deadline.IsZero() {
+		most = w.tasksPerCommit()
+	}
+	return len(w.writing) < most && footprint.Small()
 }
+
+func (w *rewriter) oldestIsWritten() bool { return len(w.writing) > 0 && len(w.writing[0].result) > 0 }
 
 func (w *rewriter) finishOldest(ctx context.Context) error {
 	oldest := w.writing[0]
