@@ -72,7 +72,7 @@ func (f Files) PathsFrom(ctx context.Context, firstID int64) (list PathList, err
 
 // Each gives every path to a function. Call it after the transaction, if that function looks at files.
 func (l PathList) Each(ctx context.Context, each func(path string)) error {
-	const pathsPerQuery = 50_000
+	const pathsPerQuery = 30_000
 	var last int64
 	if err := l.conn.Get(ctx, "SELECT coalesce(max(rowid), -1) FROM "+l.files, &last); err != nil {
 		return err

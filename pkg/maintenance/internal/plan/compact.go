@@ -100,7 +100,8 @@ func (p *compactPlanner) group(files []catalog.FileState) {
 	for _, file := range files {
 		uses[file.Path]++
 	}
-	for _, file := range files {
+	members := map[groupKey][]int{}
+	for i, file := range files {
 		key, staysMisbucketed := p.keyOf(file, versionOf(file.DataFile))
 		if p.goal.Rewrite && (p.goal.Outdated[file.ID] || p.goal.OutdatedByCatalog(file.DataFile, key.version)) {
 			p.packer.outdated[file.ID] = true
@@ -122,8 +123,19 @@ func (p *compactPlanner) group(files []catalog.FileState) {
 		case imported && key.version != current:
 			p.left[leftImported]++
 		default:
-			p.add(key, file)
+			if members[key] == nil {
+				p.addGroup(key)
+			}
+			members[key] = append(members[key], i)
 		}
+	}
+	// Each is made at its full size, since growing one of 100,000 files takes 100 MB more.
+	for key, places := range members {
+		group := make([]catalog.FileState, len(places))
+		for i, place := range places {
+			group[i] = files[place]
+		}
+		p.groups[key] = group
 	}
 }
 
@@ -167,14 +179,11 @@ func (p *compactPlanner) refusal(version int64) error {
 	return p.refusals[version]
 }
 
-func (p *compactPlanner) add(key groupKey, file catalog.FileState) {
-	if p.groups[key] == nil {
-		p.order = append(p.order, key)
-		if !key.repartition {
-			p.versions[key.partition]++
-		}
+func (p *compactPlanner) addGroup(key groupKey) {
+	p.order = append(p.order, key)
+	if !key.repartition {
+		p.versions[key.partition]++
 	}
-	p.groups[key] = append(p.groups[key], file)
 }
 
 // task has files of a group written again, and if cut is set then as files of the target size.
@@ -199,7 +208,8 @@ func (p *compactPlanner) pack(key groupKey) [][]catalog.FileState {
 		}
 		return bins.split(p.groups[key])
 	}
-	var files []catalog.FileState
+	ranges, known := p.rangesOf(key)
+	files := p.groups[key][:0] // the group is not needed again
 	for _, file := range p.groups[key] {
 		if p.packer.isCandidate(file) {
 			files = append(files, file)
@@ -208,7 +218,7 @@ func (p *compactPlanner) pack(key groupKey) [][]catalog.FileState {
 		}
 	}
 	var packed packing
-	if ranges, known := p.rangesOf(key); known {
+	if known {
 		p.packer.packNeighbours(files, neighbourhoodOf(ranges), &packed)
 	} else {
 		packed.bins, packed.unprofitable = p.packer.pack(files)
