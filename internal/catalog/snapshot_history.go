@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/engine"
@@ -115,12 +116,20 @@ func (h History) invisible(begin, end string) string {
 
 // Unneeded is SQL for whether rows that lived in [begin, end) are invisible, and in no retained commit's change feed either.
 func (h History) Unneeded(begin, end string) string {
-	return h.withinGap(begin, end, func(g Gap) int64 {
-		if g.FeedKept {
-			return g.Last
-		}
-		return g.Last + 1
-	})
+	return h.withinGap(begin, end, Gap.lastUnneededEnd)
+}
+
+// IsUnneeded is [History.Unneeded] for one row.
+func (h History) IsUnneeded(begin, end int64) bool {
+	after := sort.Search(len(h.Gaps), func(i int) bool { return h.Gaps[i].First > begin })
+	return after > 0 && end <= h.Gaps[after-1].lastUnneededEnd()
+}
+
+func (g Gap) lastUnneededEnd() int64 {
+	if g.FeedKept {
+		return g.Last
+	}
+	return g.Last + 1
 }
 
 func (h History) withinGap(begin, end string, limit func(Gap) int64) string {

@@ -96,6 +96,31 @@ func (f *Files) insertDeletes(ctx context.Context, into string, dataFile int64, 
 	return nil
 }
 
+// WriteEarlier writes without DuckDB a delete file for a data file of the given rows. It leaves out those that end with that file.
+// The result is as for [Files.WriteDeletes], but the caller must [Sync] it.
+func (f *Files) WriteEarlier(ctx context.Context, to Target, data catalog.DataFile, rows []DeletedRow) (catalog.DeleteFile, error) {
+	columns := []catalog.Column{{ID: deletePathField, Name: "file_path", Type: "varchar"}, {ID: deletePosField, Name: "pos", Type: "int64"}}
+	output := Output{To: to.withoutOptions(), Output: native.Output{Snapshots: true}, suffix: "-delete.parquet"}
+	earlier := func(yield func(native.Row) bool) {
+		row := native.Row{Values: []any{data.Path, nil}}
+		for position, deleted := range rows {
+			if deleted.Deleted < data.End.V {
+				row.Snapshot, row.Values[1] = deleted.Deleted, int64(position)
+				if !yield(row) {
+					return
+				}
+				row.ID++
+			}
+		}
+	}
+	for range earlier {
+		output.Count++
+	}
+	written, err := f.WriteRows(ctx, columns, output, earlier)
+	written.TableID, written.Begin, written.End = data.TableID, written.FirstInserted, data.End
+	return catalog.DeleteFile{File: written.File, DataFileID: data.ID, Format: "parquet"}, err
+}
+
 // WritePositions is [Files.WriteDeletes] for deletes of one snapshot that is not yet known. The caller sets Begin.
 func (f *Files) WritePositions(ctx context.Context, to Target, data catalog.DataFile, deletes string) (catalog.DeleteFile, error) {
 	query := fmt.Sprintf("SELECT DISTINCT %s AS file_path, %s::BIGINT AS pos FROM %s ORDER BY pos",

@@ -68,9 +68,7 @@ func ErrZonedNanos(path string) *problem.Error {
 
 func (f *Files) fetch(ctx context.Context, source Source) (Source, func(), error) {
 	wanted := func(file catalog.DataFile) bool {
-		readsPath := file.MappingID.Valid &&
-			slices.ContainsFunc(source.Mappings[file.MappingID.V], func(field catalog.MappedField) bool { return field.FromPath })
-		return !storage.IsLocal(file.Path) && file.Size <= largestFetched && !readsPath
+		return !storage.IsLocal(file.Path) && file.Size <= largestFetched && !source.readsPath(file)
 	}
 	if !slices.ContainsFunc(source.Files, wanted) {
 		return source, func() {}, nil

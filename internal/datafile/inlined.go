@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
@@ -18,9 +19,9 @@ const mostBytesInlined = 1 << 20
 // Rows are held in memory, in the order of their ids.
 type Rows []native.Row
 
-// AreFlat reports whether such columns can be written without DuckDB.
+// AreFlat reports whether rows of such columns can be written from memory, without DuckDB.
 func AreFlat(columns []catalog.Column) bool {
-	return native.Spec{Columns: flatColumns(columns)}.Writable()
+	return areNative(columns) && !slices.ContainsFunc(columns, func(c catalog.Column) bool { return len(c.Children) > 0 })
 }
 
 var errTooLong = errors.New("the values are too long to hold")
@@ -65,9 +66,15 @@ func lengthOf(values []any) (length int) {
 	return length
 }
 
-// WriteRows is [Files.Merge] for rows in memory.
-func (f *Files) WriteRows(ctx context.Context, to Target, flat Flat, rows Rows) (catalog.DataFile, error) {
-	return f.writeDirectly(ctx, to, flat, func(path string, spec native.Spec) (native.Written, error) {
-		return native.Write(path, spec, rows)
+// WriteRows is [Merge.Write] for rows in memory.
+func (f *Files) WriteRows(ctx context.Context, columns []catalog.Column, output Output, rows iter.Seq[native.Row]) (Written, error) {
+	spec, err := f.spec(ctx, output.To, columns, 1)
+	if err != nil {
+		return Written{}, err
+	}
+	files, err := f.writeNatively(ctx, columns, []Output{output}, func(outputs []native.Output) ([]native.Written, error) {
+		written, err := native.Write(spec, outputs[0], rows)
+		return []native.Written{written}, err
 	})
+	return files[0], err
 }

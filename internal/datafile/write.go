@@ -173,10 +173,7 @@ func (f *Files) copy(ctx context.Context, to Target, suffix, query, ids string) 
 	if file.Path, err = f.newPath(ctx, to, suffix); err != nil {
 		return file, writtenStats{}, err
 	}
-	if to.Encrypted {
-		key := sha256.Sum256([]byte(cmp.Or(to.KeySeed, rand.Text()) + suffix))
-		file.Key = base64.StdEncoding.EncodeToString(key[:16])
-	}
+	file.Key = to.newKey(suffix)
 	const always = "FORMAT parquet, USE_TMP_FILE false, RETURN_STATS, GEOPARQUET_VERSION 'NONE'"
 	options := append([]string{always, "FIELD_IDS " + ids}, to.options...)
 	path := file.Path
@@ -211,6 +208,15 @@ func (f *Files) copy(ctx context.Context, to Target, suffix, query, ids string) 
 		return file, writtenStats{}, err
 	}
 	return file, writtenStats{parseStats(stats), exactness}, Sync(file.Path)
+}
+
+// newKey is "" unless files are encrypted.
+func (t Target) newKey(suffix string) string {
+	if !t.Encrypted {
+		return ""
+	}
+	key := sha256.Sum256([]byte(cmp.Or(t.KeySeed, rand.Text()) + suffix))
+	return base64.StdEncoding.EncodeToString(key[:16])
 }
 
 // trailerSize is that of what follows a Parquet file's footer: its length, and the magic.

@@ -26,20 +26,31 @@ type envelope struct {
 	names []byte
 }
 
-func unseal(encoded []byte, key string) (e envelope, plain []byte, err error) {
+// Cipher returns what encrypts the parts of a file under a key in base64, or nil if the key is "".
+func Cipher(key string) (cipher.AEAD, error) {
 	if key == "" {
-		return e, encoded, nil
+		return nil, nil
 	}
 	secret, err := base64.StdEncoding.DecodeString(key)
 	if err != nil {
-		return e, nil, errors.New("its key is not base64")
+		return nil, errors.New("its key is not base64")
 	}
 	block, err := aes.NewCipher(secret)
 	if err != nil {
-		return e, nil, err
+		return nil, err
 	}
-	if e.gcm, err = cipher.NewGCMWithRandomNonce(block); err != nil {
-		return e, nil, err
+	return cipher.NewGCMWithRandomNonce(block)
+}
+
+// Decrypt returns a file's [Cipher], and its footer in the clear.
+func Decrypt(encoded []byte, key string) (_ cipher.AEAD, plain []byte, err error) {
+	e, plain, err := unseal(encoded, key)
+	return e.gcm, plain, err
+}
+
+func unseal(encoded []byte, key string) (e envelope, plain []byte, err error) {
+	if e.gcm, err = Cipher(key); e.gcm == nil {
+		return e, encoded, err
 	}
 	const lengthSize, longestNames = 4, 1024
 	for at := 0; at+lengthSize <= min(len(encoded), longestNames); at++ {

@@ -89,15 +89,9 @@ func ReadWithKey(ctx context.Context, store *storage.Client, path, key string) (
 
 // Parse reads a footer's metadata, and leaves the sizes to the caller.
 func Parse(encoded []byte) (*Footer, error) {
-	if err := checkLimits(encoded); err != nil {
+	meta, err := decode(encoded)
+	if err != nil {
 		return nil, err
-	}
-	var meta fileMetaData
-	if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReaderFromBytes(encoded)).Decode(&meta); err != nil {
-		return nil, err
-	}
-	if meta.Encryption != nil {
-		return nil, errors.New("its columns are encrypted")
 	}
 	footer := &Footer{RowGroups: int64(len(meta.RowGroups)), Version: meta.Version}
 	for _, group := range meta.RowGroups {
@@ -127,6 +121,19 @@ func Parse(encoded []byte) (*Footer, error) {
 		}
 	}
 	return footer, nil
+}
+
+func decode(encoded []byte) (meta fileMetaData, _ error) {
+	if err := checkLimits(encoded); err != nil {
+		return meta, err
+	}
+	if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReaderFromBytes(encoded)).Decode(&meta); err != nil {
+		return meta, err
+	}
+	if meta.Encryption != nil {
+		return meta, errors.New("its columns are encrypted")
+	}
+	return meta, nil
 }
 
 // retypeGeometries retypes the columns of bytes that GeoParquet's metadata declares.
@@ -208,9 +215,10 @@ type rowGroup struct {
 }
 
 type chunk struct {
-	Codec int32 `thrift:"4"`
-	Size  int64 `thrift:"7"`
-	Stats struct {
+	Codec   int32 `thrift:"4"`
+	Entries int64 `thrift:"5"`
+	Size    int64 `thrift:"7"`
+	Stats   struct {
 		SignedMax []byte `thrift:"1"`
 		SignedMin []byte `thrift:"2"`
 		Nulls     *int64 `thrift:"3"`

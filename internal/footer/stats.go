@@ -18,13 +18,41 @@ import (
 
 // Stats is a column's statistics over all row groups. What is not certain is NULL.
 type Stats struct {
-	Size     int64
+	Size int64
+	// Entries counts the values and the NULLs.
+	Entries  int64
 	Nulls    sql.Null[int64]
 	Min, Max sql.NullString
 	// MinExact and MaxExact say whether a bound is a value of the file.
 	MinExact, MaxExact sql.NullBool
 	// Prunes says that some row group states a bound, by which a reader may skip it.
 	Prunes bool
+}
+
+// OfLeaves returns, by field id, the statistics of a file's leaves at any depth. The key is as for [ParseWithKey].
+// Writers differ in what they count as a nested NULL, so it is only for files that lakectl has written.
+func OfLeaves(encoded []byte, key string) (map[int64]*Stats, error) {
+	_, plain, err := unseal(encoded, key)
+	if err != nil {
+		return nil, err
+	}
+	meta, err := decode(plain)
+	if err != nil {
+		return nil, err
+	}
+	leaves := map[int64]*Stats{}
+	var walk func(n node)
+	walk = func(n node) {
+		if n.children == nil && n.FieldID != nil {
+			leaves[int64(*n.FieldID)] = summarise(n, n.leafType(), meta.RowGroups)
+		}
+		for _, child := range n.children {
+			walk(child)
+		}
+	}
+	root, err := (&schemaReader{elements: meta.Schema}).next(0)
+	walk(root)
+	return leaves, err
 }
 
 // ordering compares and spells one type's encoded bounds.
@@ -48,8 +76,11 @@ func summarise(n node, columnType string, groups []rowGroup) *Stats {
 		stats.Size += meta.Size
 		nulls, from, to := meta.Stats.Nulls, meta.Stats.Min, meta.Stats.Max
 		stats.Prunes = stats.Prunes || from != nil || to != nil || meta.Stats.SignedMin != nil || meta.Stats.SignedMax != nil
+		// A leaf in a list has an entry for each element, and one for each list that has none.
+		entries := max(meta.Entries, group.Rows)
+		stats.Entries += entries
 		switch {
-		case nulls != nil && *nulls >= 0 && *nulls <= group.Rows:
+		case nulls != nil && *nulls >= 0 && *nulls <= entries:
 			stats.Nulls.V += *nulls
 		case n.Repetition != 0:
 			stats.Nulls.Valid = false
@@ -57,7 +88,7 @@ func summarise(n node, columnType string, groups []rowGroup) *Stats {
 		if from == nil && order.signed {
 			from, to = meta.Stats.SignedMin, meta.Stats.SignedMax
 		}
-		if !bounded || group.Rows == 0 || nulls != nil && *nulls == group.Rows {
+		if !bounded || group.Rows == 0 || nulls != nil && *nulls == entries {
 			continue
 		}
 		bounded = from != nil && to != nil && order.valid(from) && order.valid(to) && order.compare(from, to) <= 0

@@ -2,25 +2,24 @@ package native
 
 import (
 	"bytes"
-	"unicode/utf8"
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/lakectl/lakectl/internal/footer"
 )
 
-// setBounds gives a chunk its least and greatest value, or neither if there are none that can be stated.
-func (f *field) setBounds(c *chunk, data []byte) {
-	var low, high []byte
-	for value := range f.values(data) {
-		value = f.withoutLength(value)
-		switch {
-		case low == nil:
-			low, high = value, value
-		case f.compare(value, high) > 0:
-			high = value
-		case f.compare(value, low) < 0:
-			low = value
-		}
+// setStatistics counts a chunk's NULLs, and takes its bounds from a vector that has each of its values.
+func (f *field) setStatistics(c *chunk, v, distinct *vector) {
+	c.meta.Statistics = format.Statistics{NullCount: int64(len(v.definitions) - f.count(v))}
+	c.hasNaN = f.hasNaN(distinct.data)
+	if c.hasNaN || len(distinct.data) == 0 {
+		return
 	}
+	lowest, highest := f.extremes(distinct)
+	low, high := f.value(distinct, lowest), f.value(distinct, highest)
 	lowIsLong, highIsLong := len(low) > footer.LongestBound, len(high) > footer.LongestBound
 	low, high = footer.Shorten(low, high, f.text)
 	if lowIsLong {
@@ -32,7 +31,7 @@ func (f *field) setBounds(c *chunk, data []byte) {
 	low = bytes.Clone(low)
 	high = bytes.Clone(high)
 	// Parquet wants a bound of zero to take in both of its signs.
-	if f.isFloat() && low != nil {
+	if f.order == floats {
 		if footer.Float(low) == 0 {
 			low[f.width-1] = 0x80
 		}
@@ -43,32 +42,69 @@ func (f *field) setBounds(c *chunk, data []byte) {
 	c.meta.Statistics.MinValue, c.meta.Statistics.MaxValue = low, high
 }
 
-// areBounds reports whether another writer's bounds are of the kind that [field.setBounds] gives, and are among the values.
-func (f *field) areBounds(low, high, data []byte) bool {
-	usable := func(bound []byte) bool {
-		if f.width > 0 {
-			return len(bound) == f.width && !f.hasNaN(bound)
-		}
-		return len(bound) > 0 && len(bound) <= footer.LongestBound && (!f.text || utf8.Valid(bound))
+func (f *field) hasNaN(data []byte) bool {
+	switch {
+	case f.order != floats:
+		return false
+	case f.width == 4:
+		return slices.ContainsFunc(as[float32](data), func(n float32) bool { return math.IsNaN(float64(n)) })
 	}
-	return usable(low) && usable(high) && f.compare(low, high) <= 0 && f.isAmong(low, data) && f.isAmong(high, data)
+	return slices.ContainsFunc(as[float64](data), math.IsNaN)
 }
 
-func (f *field) isAmong(wanted, data []byte) bool {
-	if f.width == 0 {
-		for value := range f.values(data) {
-			if bytes.Equal(f.withoutLength(value), wanted) {
-				return true
-			}
-		}
-		return false
+// extremes returns the indexes of the least and the greatest value.
+func (f *field) extremes(v *vector) (lowest, highest int) {
+	switch narrow := f.width == 4; {
+	case f.order == signed && narrow:
+		return extremesOf(as[int32](v.data))
+	case f.order == signed:
+		return extremesOf(as[int64](v.data))
+	case f.order == unsigned && narrow:
+		return extremesOf(as[uint32](v.data))
+	case f.order == unsigned:
+		return extremesOf(as[uint64](v.data))
+	case f.order == floats && narrow:
+		return extremesOf(as[float32](v.data))
+	case f.order == floats:
+		return extremesOf(as[float64](v.data))
 	}
-	// A search of the bytes is several times as fast as a loop over the values.
-	for from := 0; ; {
-		at := bytes.Index(data[from:], wanted)
-		if at < 0 || at%f.width == 0 {
-			return at >= 0
+	low, high := f.value(v, 0), f.value(v, 0)
+	for i := range f.count(v) {
+		switch value := f.value(v, i); {
+		case f.precedes(value, low):
+			lowest, low = i, value
+		case f.precedes(high, value):
+			highest, high = i, value
 		}
-		from += at - at%f.width + f.width
 	}
+	return lowest, highest
+}
+
+func extremesOf[T cmp.Ordered](values []T) (lowest, highest int) {
+	low, high := values[0], values[0]
+	for i, value := range values {
+		if value < low {
+			lowest, low = i, value
+		}
+		if value > high {
+			highest, high = i, value
+		}
+	}
+	return lowest, highest
+}
+
+// precedes compares values of a field that is ordered by its bytes.
+func (f *field) precedes(a, b []byte) bool {
+	if len(a) > 0 && len(b) > 0 && a[0] != b[0] {
+		return a[0]^f.signBit() < b[0]^f.signBit()
+	}
+	return bytes.Compare(a, b) < 0
+}
+
+// signBit is what makes the first bytes of values compare as the values do.
+func (f *field) signBit() byte {
+	if f.order == signedBytes {
+		return 0x80
+	}
+	return 0
 }

@@ -1,206 +1,204 @@
 package native
 
 import (
-	"bytes"
 	"errors"
+	"math"
 	"math/bits"
+	"slices"
 
-	"github.com/parquet-go/parquet-go/bloom"
 	"github.com/parquet-go/parquet-go/compress"
+	"github.com/parquet-go/parquet-go/encoding/delta"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 )
 
-const (
-	// maxDictionaryEntries is DuckDB's limit on a dictionary.
-	maxDictionaryEntries = groupRows / 5
-	// bloomBits for each value make about one lookup in a hundred a false hit.
-	bloomBits = 11
-)
+// chunk is one leaf of a row group, with offsets that count from its own start.
+type chunk struct {
+	meta         format.ColumnMetaData
+	pages, bloom []byte
+	hasNaN       bool
+	shortened    []string // those of its bounds that are no value
+}
 
-// encoder writes column chunks, and keeps its buffers from one to the next.
+// encoder writes column chunks, and keeps its buffers from one to the next. So a chunk's pages last only until then.
 type encoder struct {
-	codec   compress.Codec
-	checker decoder
-	checked vector
+	codec compress.Codec
+	// maxPlainBytes is the size past which repeated text gets a dictionary, however many entries that takes.
+	maxPlainBytes int
 
-	numbers                      map[uint64]int32
-	texts                        map[string]int32
-	indexes                      []int32
-	dictionary, runs, page, body []byte
+	dictionary              dictionary
+	checker                 decoder
+	checked                 vector
+	runs, page, body, pages []byte
+}
+
+func newEncoder(l *layout) encoder {
+	return encoder{codec: l.codec, maxPlainBytes: l.GroupBytes, checker: decoder{maxBytes: maxVectorBytes}}
 }
 
 // encode makes a chunk of one data page, and decodes it again to see that it holds the same.
-func (e *encoder) encode(f *field, v *vector) (chunk, error) {
-	c := chunk{meta: format.ColumnMetaData{
-		Type:      f.Type.V,
-		Codec:     e.codec.CompressionCodec(),
-		NumValues: int64(len(v.levels)),
-		Encoding:  []format.Encoding{format.Plain, format.RLE},
-	}}
-	var err error
-	if e.runs, err = levelEncoding.EncodeLevels(e.runs, v.levels); err != nil {
-		return c, err
-	}
-	e.page = littleEndian.AppendUint32(e.page[:0], uint32(len(e.runs)))
-	e.page = append(e.page, e.runs...)
-	distinct := v.data
-	nulls := v.nulls()
-	entries := e.buildDictionary(f, v.data, min(maxDictionaryEntries, (len(v.levels)-nulls)/2))
-	if entries > 0 {
-		distinct = e.dictionary
-		if err := e.addDictionary(&c, f, entries); err != nil {
+func (e *encoder) encode(f *field, v *vector, rows int) (c chunk, err error) {
+	c.meta = format.ColumnMetaData{Type: f.Type.V, Codec: e.codec.CompressionCodec(), NumValues: int64(len(v.definitions))}
+	e.pages = e.pages[:0]
+	encoding, distinct := e.chooseEncoding(f, v), &e.checked
+	c.meta.Encoding = []format.Encoding{encoding, format.RLE}
+	if isIndexed(encoding) {
+		distinct = &e.dictionary.entries
+		if err := e.addDictionary(&c, f); err != nil {
 			return c, err
 		}
-	} else {
-		e.page = appendPlain(e.page, f, v.data)
 	}
-	c.meta.DataPageOffset = int64(len(c.pages))
-	c.meta.Statistics.NullCount = int64(nulls)
-	c.hasNaN = f.hasNaN(distinct)
-	if !c.hasNaN {
-		f.setBounds(&c, distinct)
+	if err := e.fillPage(f, v, encoding); err != nil {
+		return c, err
 	}
 	header := format.DataPageHeader{
-		NumValues:               int32(len(v.levels)),
-		Encoding:                c.meta.Encoding[0],
+		NumValues:               int32(len(v.definitions)),
+		Encoding:                encoding,
 		DefinitionLevelEncoding: format.RLE,
 		RepetitionLevelEncoding: format.RLE,
 	}
-	if err := e.addPage(&c, e.page, format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)}); err != nil {
+	if err := e.addPage(&c, format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)}); err != nil {
 		return c, err
 	}
-	return c, e.verify(&c, f, v)
-}
-
-func (e *encoder) verify(c *chunk, f *field, v *vector) error {
 	e.checked.reset()
-	if err := e.checker.decode(&e.checked, f, &c.meta, c.pages); err != nil {
-		return err
+	if err := e.checker.decode(&e.checked, f, f.ownStorage(), &c.meta, c.pages, rows); err != nil {
+		return c, err
 	}
-	if !bytes.Equal(e.checked.levels, v.levels) || !bytes.Equal(e.checked.data, v.data) {
-		return errors.New("a column did not decode to what was encoded")
+	if !f.equal(&e.checked, v) {
+		return c, errors.New("a column did not decode to what was encoded")
 	}
-	return nil
+	f.setStatistics(&c, v, distinct)
+	return c, nil
 }
 
-// buildDictionary fills in dictionary and indexes, and returns the number of entries: 0 if there would be more than limit.
-func (e *encoder) buildDictionary(f *field, data []byte, limit int) int {
-	if f.Type.V == format.Boolean || f.Type.V == format.FixedLenByteArray {
-		return 0
+// chooseEncoding builds the dictionary, if there is to be one.
+func (e *encoder) chooseEncoding(f *field, v *vector) format.Encoding {
+	switch {
+	// Only DuckLake's readers read row ids, so those can have an encoding that older readers of Parquet lack.
+	case f.FieldID == RowIDField:
+		return format.DeltaBinaryPacked
+	case e.dictionary.build(f, v, min(maxDictionaryEntries, f.count(v)/2)):
+		return format.RLEDictionary
+	case f.width == 0 && plainSize(v) > e.maxPlainBytes && plainSize(v) > len(v.heap) && e.dictionary.build(f, v, math.MaxInt):
+		return format.RLEDictionary
 	}
-	if e.numbers == nil {
-		e.numbers = map[uint64]int32{}
-		e.texts = map[string]int32{}
-	}
-	clear(e.numbers)
-	clear(e.texts)
-	e.dictionary, e.indexes = e.dictionary[:0], e.indexes[:0]
-	var count, index int32
-	var previous []byte
-	for value := range f.values(data) {
-		if !bytes.Equal(value, previous) {
-			index = e.indexOf(value, f.width, count)
-			previous = value
-			if index == count {
-				count++
-				if int(count) > limit {
-					return 0
-				}
-				e.dictionary = append(e.dictionary, value...)
-			}
-		}
-		e.indexes = append(e.indexes, index)
-	}
-	return int(count)
+	return format.Plain
 }
 
-// indexOf gives a value that it has not seen the index next.
-func (e *encoder) indexOf(value []byte, width int, next int32) int32 {
-	if width == 0 {
-		if index, seen := e.texts[string(value)]; seen {
-			return index
-		}
-		e.texts[string(value)] = next
-		return next
+func plainSize(v *vector) (size int) {
+	for _, offset := range as[uint32](v.data) {
+		size += len(v.entry(offset))
 	}
-	number := uint64(littleEndian.Uint32(value))
-	if width == 8 {
-		number = littleEndian.Uint64(value)
-	}
-	if index, seen := e.numbers[number]; seen {
-		return index
-	}
-	e.numbers[number] = next
-	return next
+	return size
 }
 
-// addDictionary adds the dictionary to the chunk, and the indexes to the page.
-func (e *encoder) addDictionary(c *chunk, f *field, count int) (err error) {
-	width := max(bits.Len(uint(count-1)), 1)
-	if e.runs, err = (&rle.Encoding{BitWidth: width}).EncodeInt32(e.runs, e.indexes); err != nil {
-		return err
-	}
-	e.page = append(append(e.page, byte(width)), e.runs...)
-	c.meta.Encoding = []format.Encoding{format.RLEDictionary, format.Plain, format.RLE}
+func (e *encoder) addDictionary(c *chunk, f *field) (err error) {
+	c.meta.Encoding = append(c.meta.Encoding, format.Plain)
 	if f.takesBloomFilter() {
-		if c.bloom, err = bloomFilter(f, e.dictionary, count); err != nil {
+		if c.bloom, err = e.dictionary.bloomFilter(f); err != nil {
 			return err
 		}
 	}
-	header := format.DictionaryPageHeader{NumValues: int32(count), Encoding: format.Plain}
-	return e.addPage(c, e.dictionary, format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(header)})
+	e.page = f.appendValues(e.page[:0], &e.dictionary.entries)
+	header := format.DictionaryPageHeader{NumValues: int32(f.count(&e.dictionary.entries)), Encoding: format.Plain}
+	err = e.addPage(c, format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(header)})
+	c.meta.DataPageOffset = int64(len(c.pages))
+	return err
 }
 
-func (e *encoder) addPage(c *chunk, page []byte, header format.PageHeader) (err error) {
-	if e.body, err = e.codec.Encode(e.body[:0], page); err != nil {
+// fillPage puts a data page's levels and values in e.page.
+func (e *encoder) fillPage(f *field, v *vector, encoding format.Encoding) (err error) {
+	e.page = e.page[:0]
+	if err := errors.Join(e.addLevels(v.repetitions, f.maxRepetition), e.addLevels(v.definitions, f.maxDefinition)); err != nil {
 		return err
 	}
-	header.UncompressedPageSize = int32(len(page))
+	switch encoding {
+	case format.DeltaBinaryPacked:
+		e.runs, err = new(delta.BinaryPackedEncoding).EncodeInt64(e.runs, as[int64](v.data))
+		e.page = append(e.page, e.runs...)
+	case format.RLEDictionary:
+		width := max(bits.Len(uint(f.count(&e.dictionary.entries)-1)), 1)
+		e.runs, err = (&rle.Encoding{BitWidth: width}).EncodeInt32(e.runs, e.dictionary.indexes)
+		e.page = append(append(e.page, byte(width)), e.runs...)
+	default:
+		e.page = f.appendValues(e.page, v)
+	}
+	return err
+}
+
+func (e *encoder) addLevels(levels []byte, highest byte) (err error) {
+	if highest > 0 {
+		e.runs, err = levelEncoding(highest).EncodeLevels(e.runs, levels)
+		e.page = append(littleEndian.AppendUint32(e.page, uint32(len(e.runs))), e.runs...)
+	}
+	return err
+}
+
+// appendValues appends them in the plain encoding.
+func (f *field) appendValues(page []byte, v *vector) []byte {
+	switch {
+	case f.width == 0:
+		for _, offset := range as[uint32](v.data) {
+			page = append(page, v.entry(offset)...)
+		}
+	case f.Type.V == format.Boolean:
+		for i, value := range v.data {
+			if i%8 == 0 {
+				page = append(page, 0)
+			}
+			page[len(page)-1] |= value << (i % 8)
+		}
+	default:
+		page = append(page, v.data...)
+	}
+	return page
+}
+
+// addPage adds e.page to a chunk.
+func (e *encoder) addPage(c *chunk, header format.PageHeader) (err error) {
+	if len(e.page) > maxVectorBytes/2 {
+		return errTooLarge
+	}
+	if e.body, err = e.codec.Encode(e.body[:0], e.page); err != nil {
+		return err
+	}
+	header.UncompressedPageSize = int32(len(e.page))
 	header.CompressedPageSize = int32(len(e.body))
 	encoded, err := thrift.Marshal(&protocol, &header)
 	if err != nil {
 		return err
 	}
-	c.pages = append(c.pages, encoded...)
-	c.pages = append(c.pages, e.body...)
-	c.meta.TotalUncompressedSize += int64(len(encoded) + len(page))
+	e.pages = append(append(e.pages, encoded...), e.body...)
+	c.pages = e.pages
+	c.meta.TotalUncompressedSize += int64(len(encoded) + len(e.page))
 	c.meta.TotalCompressedSize = int64(len(c.pages))
 	return nil
 }
 
-func appendPlain(page []byte, f *field, data []byte) []byte {
-	if f.Type.V != format.Boolean {
-		return append(page, data...)
+// copy makes a chunk of an input's pages, with the statistics of the values that they have been decoded to.
+func (e *encoder) copy(f *field, v *vector, meta *format.ColumnMetaData, pages []byte) (c chunk, _ error) {
+	first, err := readHeader(pages)
+	if err != nil {
+		return c, err
 	}
-	for i, value := range data {
-		if i%8 == 0 {
-			page = append(page, 0)
+	e.pages = append(e.pages[:0], pages...)
+	c.pages = e.pages
+	c.meta = format.ColumnMetaData{
+		Type:                  f.Type.V,
+		Codec:                 meta.Codec,
+		NumValues:             meta.NumValues,
+		Encoding:              slices.Clone(meta.Encoding),
+		TotalUncompressedSize: meta.TotalUncompressedSize,
+		TotalCompressedSize:   int64(len(pages)),
+	}
+	distinct := v
+	if first.isDictionary() {
+		c.meta.DataPageOffset = int64(len(first.header)) + int64(first.CompressedPageSize)
+		if f.width == 0 && e.dictionary.build(f, v, maxDictionaryEntries) {
+			distinct = &e.dictionary.entries
 		}
-		page[len(page)-1] |= value << (i % 8)
 	}
-	return page
-}
-
-// takesBloomFilter is false where DuckDB's lookups would miss rows: 0.0 equals -0.0
-// and hashes differently, and it hashes a blob's escaped text in place of its bytes.
-func (f *field) takesBloomFilter() bool {
-	isBlob := f.Type.V == format.ByteArray && !f.text
-	return !f.isFloat() && !isBlob
-}
-
-func bloomFilter(f *field, dictionary []byte, count int) ([]byte, error) {
-	blocks := bloom.NumSplitBlocksOf(int64(count), bloomBits)
-	filter := make(bloom.SplitBlockFilter, 1<<bits.Len(uint(blocks-1))) // DuckDB expects a power of two.
-	for entry := range f.values(dictionary) {
-		filter.Insert(bloom.XXH64{}.Sum64(f.withoutLength(entry)))
-	}
-	header, err := thrift.Marshal(&protocol, &format.BloomFilterHeader{
-		NumBytes:    int32(len(filter.Bytes())),
-		Algorithm:   format.BloomFilterAlgorithm{Value: &format.SplitBlockAlgorithm{}},
-		Hash:        format.BloomFilterHash{Value: &format.XxHash{}},
-		Compression: format.BloomFilterCompression{Value: &format.BloomFilterUncompressed{}},
-	})
-	return append(header, filter.Bytes()...), err
+	f.setStatistics(&c, v, distinct)
+	return c, nil
 }

@@ -1,20 +1,24 @@
 package native
 
 import (
+	"crypto/cipher"
 	"database/sql"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/lakectl/lakectl/internal/footer"
 )
 
 const (
-	magic       = "PAR1"
-	trailerSize = 8 // the footer's length and the magic
+	plainMagic, encryptedMagic = "PAR1", "PARE"
+	trailerSize                = 8 // the footer's length and the magic
 	// tailSize is how much of a file's end is read at once: all of a small file.
 	tailSize = 256 << 10
 )
@@ -23,103 +27,92 @@ const (
 type Input struct {
 	Path       string
 	Rows, Size int64
+	// Key is in base64, or empty if the file is not encrypted.
+	Key string
 	// FirstRow is the id of its first row, which counts unless the file stores ids.
 	FirstRow sql.Null[int64]
 	// Snapshot inserted all of its rows. If it is NULL, the file stores each row's.
 	Snapshot sql.Null[int64]
+	// Imported means that it was not written for the lake. Such a file may have a Mapping.
+	Imported bool
+	Mapping  Mapping
 }
 
-// reader reads one file after another, and keeps its buffers from one to the next.
-type reader struct {
+// parquetFile reads one file after another, and keeps its buffers from one to the next.
+type parquetFile struct {
 	maxBytes int
 
-	file          *os.File
-	size          int64
-	tail          []byte
-	footers       format.FooterDecoder
-	meta          *format.FileMetaData
-	columnIndexes map[int32]int // of columns, by field id
+	file       *os.File
+	size       int64
+	tail, part []byte
+	footers    format.FooterDecoder
+	meta       *format.FileMetaData
+	cipher     cipher.AEAD
 }
 
 // open is followed by close, also if it fails.
-func (r *reader) open(path string) (err error) {
+func (p *parquetFile) open(path, key string) (err error) {
 	// The flag means nothing to a file, and spares the four calls by which Go would set and clear it.
-	if r.file, err = os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0); err != nil {
+	if p.file, err = os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0); err != nil {
 		return err
 	}
-	if r.size, err = r.file.Seek(0, io.SeekEnd); err != nil {
+	if p.size, err = p.file.Seek(0, io.SeekEnd); err != nil {
 		return err
 	}
-	length := int(min(r.size, tailSize))
-	r.tail = slices.Grow(r.tail[:0], length)[:length]
-	if _, err := r.file.ReadAt(r.tail, r.size-int64(length)); err != nil {
+	length := int(min(p.size, tailSize))
+	p.tail = slices.Grow(p.tail[:0], length)[:length]
+	if _, err := p.file.ReadAt(p.tail, p.size-int64(length)); err != nil {
 		return err
 	}
-	if length < trailerSize || string(r.tail[length-len(magic):]) != magic {
-		return errors.New("a file is not plain Parquet")
+	if magic := magicFor(key); length < trailerSize || string(p.tail[length-len(magic):]) != magic {
+		return errors.New("a file is not Parquet, or not encrypted as the catalog says")
 	}
-	footerSize := int64(littleEndian.Uint32(r.tail[length-trailerSize:]))
-	footer, err := r.read(r.size-trailerSize-footerSize, footerSize)
+	footerSize := int64(littleEndian.Uint32(p.tail[length-trailerSize:]))
+	encoded, err := p.read(p.size-trailerSize-footerSize, footerSize)
 	if err != nil {
 		return err
 	}
-	if r.meta, _, err = r.footers.Decode(footer); err != nil {
+	if p.cipher, encoded, err = footer.Decrypt(encoded, key); err != nil {
 		return err
 	}
-	return r.indexColumns()
+	p.meta, _, err = p.footers.Decode(encoded)
+	return err
 }
 
-func (r *reader) close() { _ = r.file.Close() } // it was only read
-
-func (r *reader) indexColumns() error {
-	if r.columnIndexes == nil {
-		r.columnIndexes = map[int32]int{}
+func magicFor(key string) string {
+	if key == "" {
+		return plainMagic
 	}
-	clear(r.columnIndexes)
-	for i := range r.meta.Schema[1:] {
-		element := &r.meta.Schema[i+1]
-		if _, repeated := r.columnIndexes[element.FieldID]; repeated || element.FieldID == 0 || element.NumChildren.V > 0 {
-			return errors.New("a file has a nested column, or one without an id of its own")
-		}
-		r.columnIndexes[element.FieldID] = i
-	}
-	return nil
+	return encryptedMagic
 }
 
-// read returns bytes that last until the next file is opened.
-func (r *reader) read(offset, length int64) ([]byte, error) {
-	if offset < 0 || length < 0 || length > int64(r.maxBytes) || offset > r.size-length {
+func (p *parquetFile) close() { _ = p.file.Close() } // it was only read
+
+// read returns bytes that last until the next are read.
+func (p *parquetFile) read(offset, length int64) ([]byte, error) {
+	if offset < 0 || length < 0 || length > int64(p.maxBytes) || offset > p.size-length {
 		return nil, errors.New("a part of a file is too large")
 	}
-	if start := offset - (r.size - int64(len(r.tail))); start >= 0 {
-		return r.tail[start : start+length : start+length], nil
+	if start := offset - (p.size - int64(len(p.tail))); start >= 0 {
+		return p.tail[start : start+length : start+length], nil
 	}
-	part := make([]byte, length)
-	_, err := r.file.ReadAt(part, offset)
-	return part, err
+	p.part = slices.Grow(p.part[:0], int(length))[:length]
+	_, err := p.file.ReadAt(p.part, offset)
+	return slices.Clip(p.part), err
 }
 
-// chunkOf describes a field's chunk in a row group. It returns nil if the file lacks the field.
-func (r *reader) chunkOf(g *format.RowGroup, f *field) (*format.ColumnMetaData, error) {
-	index, ok := r.columnIndexes[f.FieldID]
-	if !ok {
-		return nil, nil
+// pages reads a chunk, and decrypts it.
+func (p *parquetFile) pages(meta *format.ColumnMetaData) ([]byte, error) {
+	pages, err := p.read(startOf(meta), meta.TotalCompressedSize)
+	if err != nil || p.cipher == nil {
+		return pages, err
 	}
-	meta := &g.Columns[index].MetaData
-	if !f.matches(&r.meta.Schema[index+1]) || meta.NumValues != g.NumRows || g.Columns[index].FilePath != "" {
-		return nil, fmt.Errorf("a file stores the column %s in another way", f.Name)
-	}
-	return meta, nil
+	return decryptPages(p.cipher, pages)
 }
 
-// column is [reader.chunkOf], with the chunk's pages.
-func (r *reader) column(g *format.RowGroup, f *field) (*format.ColumnMetaData, []byte, error) {
-	meta, err := r.chunkOf(g, f)
-	if meta == nil || err != nil {
-		return nil, nil, err
-	}
-	pages, err := r.read(startOf(meta), meta.TotalCompressedSize)
-	return meta, pages, err
+// hasKnownWriter reports whether the footer lists all of the pages' encodings, and whether chunks and Bloom filters may be copied.
+func (p *parquetFile) hasKnownWriter() bool {
+	return strings.HasPrefix(p.meta.CreatedBy, "DuckDB ") || p.meta.CreatedBy == createdBy
 }
 
 func startOf(meta *format.ColumnMetaData) int64 {
@@ -127,4 +120,96 @@ func startOf(meta *format.ColumnMetaData) int64 {
 		return min(meta.DictionaryPageOffset, meta.DataPageOffset)
 	}
 	return meta.DataPageOffset
+}
+
+// reader reads the fields of a layout from one input after another.
+type reader struct {
+	parquetFile
+	binding
+	fields  []field
+	decoder decoder
+	input   Input
+}
+
+func newReader(l *layout, maxBytes int) *reader {
+	return &reader{parquetFile: parquetFile{maxBytes: maxBytes}, fields: l.fields, decoder: decoder{maxBytes: maxBytes}}
+}
+
+var errRowCount = errors.New("a file has another number of rows than the catalog says")
+
+// eachGroup opens an input, and passes each of its row groups to visit, with the position of its first row.
+func (r *reader) eachGroup(input Input, visit func(g *format.RowGroup, position int64) error) error {
+	r.input = input
+	err := recovering(func() error {
+		defer r.close()
+		if err := r.open(input.Path, input.Key); err != nil {
+			return err
+		}
+		if err := r.bind(r.meta.Schema, input, r.fields); err != nil {
+			return err
+		}
+		if (!r.has(RowIDField) && !input.FirstRow.Valid) || (!r.has(SnapshotField) && !input.Snapshot.Valid) {
+			return errors.New("a file's rows have no id or no snapshot")
+		}
+		var position int64
+		for i := range r.meta.RowGroups {
+			g := &r.meta.RowGroups[i]
+			if g.NumRows < 0 || g.NumRows > input.Rows-position {
+				return errRowCount
+			}
+			if len(g.Columns) != r.chunks {
+				return errSchema
+			}
+			if g.NumRows > 0 {
+				if err := visit(g, position); err != nil {
+					return err
+				}
+			}
+			position += g.NumRows
+		}
+		if position != input.Rows {
+			return errRowCount
+		}
+		return nil
+	})
+	if err != nil {
+		return &InputError{Path: input.Path, Err: err}
+	}
+	return nil
+}
+
+// chunkOf describes a field's chunk in a row group. It returns nil if the values do not come from the file.
+func (r *reader) chunkOf(g *format.RowGroup, field int) (*format.ColumnMetaData, error) {
+	f, index := &r.fields[field], r.storages[field].chunk
+	if index < 0 || (f.FieldID == SnapshotField && r.input.Snapshot.Valid) {
+		return nil, nil
+	}
+	meta := &g.Columns[index].MetaData
+	miscounted := meta.NumValues < g.NumRows || (f.maxRepetition == 0 && meta.NumValues > g.NumRows)
+	if miscounted || g.Columns[index].FilePath != "" {
+		return nil, fmt.Errorf("a file stores the column %s in another way", f.names[0])
+	}
+	return meta, nil
+}
+
+// add adds a field's values in a row group to a vector, as the extension reads them. It returns the chunk that they came from, if any.
+func (r *reader) add(into *vector, field int, g *format.RowGroup, position int64) (meta *format.ColumnMetaData, pages []byte, err error) {
+	f, rows := &r.fields[field], int(g.NumRows)
+	switch meta, err = r.chunkOf(g, field); {
+	case err != nil:
+	case meta != nil:
+		if pages, err = r.pages(meta); err == nil {
+			err = r.decoder.decode(into, f, &r.storages[field], meta, pages, rows)
+		}
+	case f.FieldID == RowIDField:
+		into.addSeries(r.input.FirstRow.V+position, 1, rows)
+	case f.FieldID == SnapshotField:
+		into.addSeries(r.input.Snapshot.V, 0, rows)
+	default:
+		into.addNulls(f, rows)
+	}
+	if err == nil && isHidden(f.FieldID) && f.count(into) != len(into.definitions) {
+		err = fmt.Errorf("a row has no %s", f.Name)
+	}
+	return meta, pages, err
 }

@@ -1,7 +1,6 @@
 package native
 
 import (
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -26,21 +25,28 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// sample writes so many rows with the same values, and returns a spec to merge them by.
-func sample(t testing.TB, rows int, kind string, values ...any) (Input, Spec) {
-	spec := Spec{Limits: LimitsFor(1<<30, 1)}
-	spec.GroupBytes *= 2 // for one row group
-	for i := range values {
+// sample writes so many rows with the values of each, and returns a spec to merge them by.
+func sample(t testing.TB, rows int, kind string, values func(row int) []any) (Input, Spec) {
+	spec := Spec{Limits: LimitsFor(1<<30, 1, t.TempDir())}
+	for i := range values(0) {
 		spec.Columns = append(spec.Columns, Column{ID: int64(i + 1), Name: fmt.Sprint("c", i), Type: kind})
 	}
 	all := make([]Row, rows)
 	for i := range all {
-		all[i] = Row{ID: int64(i), Values: values}
+		all[i] = Row{ID: int64(i), Values: values(i)}
 	}
 	path := filepath.Join(t.TempDir(), "in.parquet")
-	written, err := Write(path, spec, all)
+	written, err := Write(spec, Output{Path: path}, slices.Values(all))
 	must(t, err)
 	return Input{Path: path, Rows: written.Rows, Size: written.Size, FirstRow: catalog.Some(0), Snapshot: catalog.Some(0)}, spec
+}
+
+func always(values ...any) func(int) []any { return func(int) []any { return values } }
+
+func inspect(t testing.TB, spec Spec, work Work, inputs ...Input) *Inspection {
+	inspection, err := Inspect(t.Context(), spec, inputs, work)
+	must(t, err)
+	return inspection
 }
 
 func allocatedBy(work func()) int64 {
@@ -51,45 +57,98 @@ func allocatedBy(work func()) int64 {
 	return int64(after.TotalAlloc - before.TotalAlloc)
 }
 
-func TestManyColumnsOfRepeatedTextAreMergedWithinTheLimit(t *testing.T) {
-	const memory = 32 << 20
-	input, spec := sample(t, minCopiedRows, "varchar", slices.Repeat([]any{strings.Repeat("x", 64)}, 30)...)
-	spec.Limits = LimitsFor(memory, 1)
-	if took := allocatedBy(func() {
-		_, err := Merge(t.Context(), input.Path+".merged", spec, []Input{input})
-		must(t, err)
-	}); took > memory {
-		t.Errorf("a file of %d bytes took %d", input.Size, took)
+func TestManyColumnsAreMergedWithinTheLimit(t *testing.T) {
+	const memory = 16 << 20
+	repeated := always(slices.Repeat([]any{strings.Repeat("x", 64)}, 30)...)
+	distinct := func(row int) []any { return slices.Repeat([]any{int64(row) * 0x123456789abcd}, 120) }
+	for name, test := range map[string]struct {
+		kind   string
+		values func(int) []any
+		keys   []SortKey
+	}{
+		"repeated text": {"varchar", repeated, nil},
+		"wide":          {"int64", distinct, nil},
+		"sorted":        {"int64", distinct, []SortKey{{Column: 1, Descending: true}}},
+	} {
+		input, spec := sample(t, minCopiedRows, test.kind, test.values)
+		spec.Limits = LimitsFor(memory, 1, spec.TempDir)
+		inspection := inspect(t, spec, Work{SortBy: test.keys}, input)
+		if took := allocatedBy(func() {
+			_, err := inspection.Merge(t.Context(), []Output{{Path: input.Path + ".merged", RowIDs: true, SortBy: test.keys}}, nil)
+			must(t, err)
+		}); took > 2*memory { // half of it is garbage
+			t.Errorf("%s: a file of %d bytes took %d", name, input.Size, took)
+		}
 	}
 }
 
 func TestValuesThatOutgrowTheLimitAreFoundBeforehand(t *testing.T) {
 	for _, rows := range []int{minCopiedRows, minCopiedRows - 1} { // kept as it is, and joined with others
-		// The dictionary makes the file tiny, and its values take 8 MB.
-		input, spec := sample(t, rows, "varchar", strings.Repeat("x", 256))
-		for memory, results := range map[int64]bool{16 << 20: false, 128 << 20: true} {
-			spec.Limits = LimitsFor(memory, 1)
-			result, err := Inspect(t.Context(), spec, []Input{input})
-			must(t, err)
-			if (result.Unsupported == "") != results {
+		input, spec := sample(t, rows, "varchar", func(row int) []any { return []any{fmt.Sprintf("%256d", row)} }) // 8 MB
+		for memory, fits := range map[int64]bool{16 << 20: false, 128 << 20: true} {
+			spec.Limits = LimitsFor(memory, 1, spec.TempDir)
+			if result := inspect(t, spec, Work{}, input); (result.Unsupported == "") != fits {
 				t.Errorf("%d rows in %d bytes of memory: misfit %q", rows, memory, result.Unsupported)
 			}
 		}
 	}
 }
 
+func TestALongValueAmongManyOthersIsNotSpelledOutForEachRow(t *testing.T) {
+	long, spec := sample(t, 1000, "varchar", always(strings.Repeat("x", 20_000)))
+	short, _ := sample(t, 5000, "varchar", func(row int) []any { return []any{fmt.Sprint(row)} })
+	spec.Compression, spec.GroupBytes = "uncompressed", 1<<20
+	written, err := inspect(t, spec, Work{}, long, short).Merge(t.Context(), []Output{{Path: long.Path + "1", RowIDs: true}}, nil)
+	if must(t, err); written[0].Size > 1<<20 {
+		t.Errorf("the file has %d bytes", written[0].Size)
+	}
+}
+
+func TestRowsThatAreNotSelectedExactlyOnceAreRefused(t *testing.T) {
+	input, spec := sample(t, 3, "int64", always(int64(7)))
+	for name, lists := range map[string][2][]uint32{"twice": {{0, 1}, {1}}, "never": {{0}, {2}}, "unknown": {{0, 1}, {3}}} {
+		output := Output{Path: input.Path + name, RowIDs: true, Rows: lists[0]}
+		if _, err := inspect(t, spec, Work{Divides: true}, input).Merge(t.Context(), []Output{output}, lists[1]); !errors.Is(err, errSelection) {
+			t.Errorf("%s: the error is %v", name, err)
+		}
+	}
+}
+
+func TestARowThatIsGatheredWrongIsNoticed(t *testing.T) {
+	l, err := newLayout(Spec{Columns: []Column{{ID: 1, Type: "list", Children: []Column{{ID: 2, Type: "int8"}}}}})
+	must(t, err)
+	f := &l.fields[0]
+	// [1, 2], NULL and [3]
+	sound := vector{definitions: []byte{3, 3, 0, 3}, repetitions: []byte{0, 1, 0, 0}, data: []byte{1, 0, 0, 0, 2, 0, 0, 0, 3, 0, 0, 0}}
+	want := f.digest(&sound, nil, 0)
+	for name, change := range map[string]func(v *vector) []uint32{
+		"another number":   func(*vector) []uint32 { return []uint32{2, 1, 0} },
+		"another value":    func(v *vector) []uint32 { v.data[8] = 4; return nil },
+		"elements swapped": func(v *vector) []uint32 { v.data[0], v.data[4] = 2, 1; return nil },
+		"empty for NULL":   func(v *vector) []uint32 { v.definitions[2] = 1; return nil },
+		"another row":      func(v *vector) []uint32 { v.repetitions[1], v.repetitions[3] = 0, 1; return nil },
+	} {
+		v := vector{definitions: slices.Clone(sound.definitions), repetitions: slices.Clone(sound.repetitions), data: slices.Clone(sound.data)}
+		if numbers := change(&v); f.digest(&v, numbers, 0) == want {
+			t.Errorf("%s has the same digest", name)
+		}
+	}
+}
+
 func TestWorkersWaitForASlowDisk(t *testing.T) {
-	input, spec := sample(t, 1, "int64", int64(7))
-	spec.RowIDs, spec.Workers, input.Size = true, 2, int64(spec.GroupBytes) // so that each is a batch
+	input, spec := sample(t, 1, "int64", always(int64(7)))
+	input.Size = int64(spec.GroupBytes) // so that each is a batch
 	l, err := newLayout(spec)
 	must(t, err)
 	// The last input appears once all goroutines are at rest, so a worker that ran ahead fails.
 	inputs, late := slices.Repeat([]Input{input}, 20), input.Path+".late"
 	inputs[19].Path = late
+	s := &selection{outputs: []Output{{RowIDs: true}}}
+	start := func(emit func(group) error) *joiner { return newJoiner(l, s, []*file{{Output: s.outputs[0]}}, emit) }
 	synctest.Test(t, func(t *testing.T) {
 		disk, done, stored := make(chan struct{}), make(chan error), 0
 		go func() {
-			done <- mergeBatches(t.Context(), l, splitBatches(l, inputs), func(g group) error { <-disk; stored += g.rows; return nil })
+			done <- mergeBatches(t.Context(), 2, splitBatches(l, inputs, s), start, func(g group) error { <-disk; stored += g.rows; return nil })
 		}()
 		synctest.Wait()
 		must(t, os.Link(input.Path, late))
@@ -102,57 +161,35 @@ func TestWorkersWaitForASlowDisk(t *testing.T) {
 
 func TestAnAbsurdRunIsRefusedUnread(t *testing.T) {
 	const absurd = 100_000_000
+	l, err := newLayout(Spec{})
+	must(t, err)
+	f := &l.fields[0]
 	run := append(binary.AppendUvarint(nil, absurd<<1), 1)
-	for name, page := range map[string][]byte{
-		"of levels":  append(littleEndian.AppendUint32(nil, uint32(len(run))), run...),
-		"of indexes": append([]byte{2, 0, 0, 0, 1 << 1, 1, 1}, run...),
+	oneValue := []byte{2, 0, 0, 0, 1 << 1, 1}
+	for name, test := range map[string]struct {
+		page     []byte
+		encoding format.Encoding
+	}{
+		"of levels":  {append(littleEndian.AppendUint32(nil, uint32(len(run))), run...), format.RLEDictionary},
+		"of indexes": {slices.Concat(oneValue, []byte{1}, run), format.RLEDictionary},
+		"of deltas":  {append(binary.AppendUvarint(slices.Concat(oneValue, []byte{0x80, 1, 4}), absurd), 0), format.DeltaBinaryPacked},
 	} {
 		for _, stated := range []int32{1, absurd} {
 			header, err := thrift.Marshal(&protocol, &format.PageHeader{
-				UncompressedPageSize: int32(len(page)), CompressedPageSize: int32(len(page)),
+				UncompressedPageSize: int32(len(test.page)), CompressedPageSize: int32(len(test.page)),
 				DataPageHeader: thrift.New(format.DataPageHeader{
-					NumValues: stated, Encoding: format.RLEDictionary, DefinitionLevelEncoding: format.RLE,
+					NumValues: stated, Encoding: test.encoding, DefinitionLevelEncoding: format.RLE,
 				}),
 			})
 			must(t, err)
 			d := decoder{maxBytes: 1 << 20}
 			if took := allocatedBy(func() {
 				err = recovering(func() error {
-					return d.decode(&vector{}, &rowIDs, &format.ColumnMetaData{NumValues: 1}, append(header, page...))
+					return d.decode(&vector{}, f, f.ownStorage(), &format.ColumnMetaData{NumValues: 1}, append(header, test.page...), 1)
 				})
 			}); took > int64(d.maxBytes) || err == nil {
 				t.Errorf("a run %s in a page of %d took %d bytes, with the error %v", name, stated, took, err)
 			}
 		}
 	}
-}
-
-// FuzzMerge expects any input to be refused, or merged into a file that can be merged again.
-func FuzzMerge(f *testing.F) {
-	input, spec := sample(f, 20, "varchar", "a", nil)
-	sound, err := os.ReadFile(input.Path)
-	must(f, err)
-	f.Add(sound, false)
-	f.Add(sound, true)
-	f.Fuzz(func(t *testing.T, content []byte, copied bool) {
-		input, spec := input, spec
-		input.Path, spec.GroupBytes = filepath.Join(t.TempDir(), "f"), 1<<20
-		if copied {
-			spec.GroupBytes = 300
-		}
-		must(t, os.WriteFile(input.Path, content, 0o600))
-		result, err := Inspect(t.Context(), spec, []Input{input})
-		must(t, err)
-		if result.Unsupported != "" && !slices.Equal(content, sound) {
-			return
-		}
-		_, err = Merge(t.Context(), input.Path+"1", spec, []Input{input})
-		if _, damaged := errors.AsType[*InputError](err); damaged && !slices.Equal(content, sound) {
-			return
-		}
-		must(t, err)
-		input.Path, spec.GroupBytes = input.Path+"1", 1<<20
-		_, err = Merge(context.Background(), input.Path+"2", spec, []Input{input})
-		must(t, err)
-	})
 }

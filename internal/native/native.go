@@ -1,20 +1,12 @@
-// Package native writes and merges Parquet files of flat columns without
-// DuckDB, which spends milliseconds on each statement and re-encodes all that it merges.
+// Package native writes and merges Parquet files without DuckDB, which spends
+// milliseconds on each statement and converts and re-encodes all that it merges.
 //
-// Values keep the bytes that Parquet stores them as, so none is ever converted.
+// Parquet stores a nested column as flat leaves with levels, so every leaf is moved on its own, as the bytes that it is stored as.
 // Files come out as DuckDB's own do: version 1 pages, dictionaries, bounds and
 // Bloom filters. [Inspect] says beforehand which inputs are too unusual.
 package native
 
-import (
-	"fmt"
-
-	"github.com/parquet-go/parquet-go/compress"
-	"github.com/parquet-go/parquet-go/compress/snappy"
-	"github.com/parquet-go/parquet-go/compress/uncompressed"
-	"github.com/parquet-go/parquet-go/compress/zstd"
-	"github.com/parquet-go/parquet-go/format"
-)
+import "errors"
 
 // The hidden columns of DuckLake's files, and their field ids.
 const (
@@ -24,12 +16,11 @@ const (
 	SnapshotField  = 2147483539
 )
 
-const (
-	// groupRows is DuckDB's size of a row group.
-	groupRows = 122_880
-	// A row group of minCopiedRows rows is worth keeping as it is.
-	minCopiedRows = groupRows / 4
-)
+// groupRows is DuckDB's size of a row group.
+const groupRows = 122_880
+
+// ErrAltered means that a file did not read back as it was written.
+var ErrAltered = errors.New("the rows written differ from the rows read")
 
 // InputError is a failure to merge one of the inputs.
 type InputError struct {
@@ -41,26 +32,21 @@ func (e *InputError) Error() string { return e.Path + ": " + e.Err.Error() }
 
 func (e *InputError) Unwrap() error { return e.Err }
 
-// Column is a column of the file to write.
+// Column is a column of the files to write, or a field of one.
 type Column struct {
 	ID   int64
 	Name string
 	Type string // DuckLake's name
 	// HasDefault means that a file without the column does not read as NULL.
 	HasDefault bool
+	Children   []Column
 }
 
-// Spec describes the file to write.
+// Spec is what the files to write have in common.
 type Spec struct {
 	Columns []Column
 	// Compression is DuckDB's name for it, or empty for its default.
 	Compression string
-	// RowIDs stores each row's id. Otherwise they must count up from FirstRow.
-	RowIDs   bool
-	FirstRow int64
-	// Snapshots stores the snapshot that inserted each row. Otherwise all must be Snapshot.
-	Snapshots bool
-	Snapshot  int64
 	Limits
 }
 
@@ -70,11 +56,36 @@ func (s Spec) Writable() bool {
 	return err == nil
 }
 
-// Limits bound a merge's memory: each worker holds a few row groups of up to GroupBytes.
-type Limits struct{ Workers, GroupBytes int }
+// Output is a file to write.
+type Output struct {
+	Path string
+	// Key encrypts the file, unless it is empty. It is in base64.
+	Key string
+	// RowIDs stores each row's id. Otherwise they must count up from FirstRow.
+	RowIDs   bool
+	FirstRow int64
+	// Snapshots stores the snapshot that inserted each row. Otherwise all must be Snapshot.
+	Snapshots bool
+	Snapshot  int64
+	// Rows numbers the file's rows among those of all inputs. One output may leave it nil, and gets the rows that no list has.
+	Rows []uint32
+	// SortBy puts the rows in order. Those that are equal stay as they were.
+	SortBy []SortKey
+}
+
+// Limits bound a merge's memory.
+type Limits struct {
+	Workers int
+	// GroupBytes bounds a row group, of which each worker holds a few.
+	GroupBytes int
+	// ColumnBytes bounds all that is held when whole columns are.
+	ColumnBytes int64
+	// TempDir takes the encoded columns, until their files can be put together.
+	TempDir string
+}
 
 // LimitsFor returns limits that keep a merge within so much memory.
-func LimitsFor(memory int64, threads int) Limits {
+func LimitsFor(memory int64, threads int, tempDir string) Limits {
 	const (
 		usualGroupBytes = 32 << 20
 		maxGroupBytes   = 64 << 20
@@ -84,64 +95,5 @@ func LimitsFor(memory int64, threads int) Limits {
 	affordable := memory / (groupsPerWorker * usualGroupBytes)
 	workers := max(min(int64(threads), maxWorkers, affordable), 1)
 	groupBytes := max(min(maxGroupBytes, memory/(groupsPerWorker*workers)), 1)
-	return Limits{Workers: int(workers), GroupBytes: int(groupBytes)}
-}
-
-var (
-	compressions = map[string]format.CompressionCodec{
-		"": format.Snappy, "snappy": format.Snappy, "zstd": format.Zstd, "uncompressed": format.Uncompressed,
-	}
-	codecs = map[format.CompressionCodec]compress.Codec{
-		format.Snappy: &snappy.Codec{}, format.Zstd: &zstd.Codec{}, format.Uncompressed: &uncompressed.Codec{},
-	}
-)
-
-// layout is a [Spec] that can be written.
-type layout struct {
-	Spec
-	codec compress.Codec
-	// fields are the columns, and then the hidden ones that are stored.
-	fields []field
-}
-
-func newLayout(spec Spec) (*layout, error) {
-	compression, known := compressions[spec.Compression]
-	if !known {
-		return nil, fmt.Errorf("the compression is %s", spec.Compression)
-	}
-	l := &layout{Spec: spec, codec: codecs[compression]}
-	for _, column := range spec.Columns {
-		f, ok := fieldOf(column)
-		if !ok {
-			return nil, fmt.Errorf("a column has the type %s", column.Type)
-		}
-		l.fields = append(l.fields, f)
-	}
-	if spec.RowIDs {
-		l.fields = append(l.fields, rowIDs)
-	}
-	if spec.Snapshots {
-		l.fields = append(l.fields, snapshots)
-	}
-	return l, nil
-}
-
-// isKeptWhole reports whether a row group is large enough to be kept as it is, and not joined with others.
-func (l *layout) isKeptWhole(g *format.RowGroup) bool {
-	return g.NumRows >= minCopiedRows || (g.NumRows > 0 && g.TotalByteSize >= int64(l.GroupBytes/4))
-}
-
-// chunk is one column of a row group, with offsets that count from its own start.
-type chunk struct {
-	meta         format.ColumnMetaData
-	pages, bloom []byte
-	hasNaN       bool
-	shortened    []string // those of its bounds that are no value
-}
-
-// group is a row group that is ready to be stored.
-type group struct {
-	rows         int
-	lastSnapshot int64
-	chunks       []chunk
+	return Limits{Workers: int(workers), GroupBytes: int(groupBytes), ColumnBytes: memory / 2, TempDir: tempDir}
 }

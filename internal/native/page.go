@@ -3,6 +3,7 @@ package native
 import (
 	"errors"
 	"fmt"
+	"iter"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -10,35 +11,79 @@ import (
 
 const plainDictionary = format.PlainDictionary //nolint:staticcheck // DuckDB still writes it
 
-var protocol thrift.CompactProtocol
+var (
+	protocol thrift.CompactProtocol
 
-// readHeader returns the header with which a page starts, and its size.
-func readHeader(page []byte) (header format.PageHeader, size int, err error) {
-	reader := protocol.NewReaderFromBytes(page)
-	err = thrift.NewDecoder(reader).Decode(&header)
-	return header, reader.BytesRead(), err
+	errPageTooLong = errors.New("a page is longer than its column")
+)
+
+// page is a part of a chunk, as it is stored.
+type page struct {
+	format.PageHeader
+	header, body []byte
 }
 
-// checkHeader refuses the kinds of page that [decoder] cannot read.
-func checkHeader(f *field, header *format.PageHeader) error {
-	if header.CompressedPageSize < 0 {
-		return errors.New("a page has a negative size")
+func (p *page) isDictionary() bool { return p.Type == format.DictionaryPage }
+
+// readHeader returns a page without its body.
+func readHeader(start []byte) (p page, _ error) {
+	reader := protocol.NewReaderFromBytes(start)
+	if err := thrift.NewDecoder(reader).Decode(&p.PageHeader); err != nil {
+		return p, err
 	}
-	switch header.Type {
+	if p.CompressedPageSize < 0 {
+		return p, errors.New("a page has a negative size")
+	}
+	p.header = start[:reader.BytesRead()]
+	return p, nil
+}
+
+func eachPage(pages []byte) iter.Seq2[page, error] {
+	return func(yield func(page, error) bool) {
+		for len(pages) > 0 {
+			p, err := readHeader(pages)
+			end := len(p.header) + int(p.CompressedPageSize)
+			if err == nil && end > len(pages) {
+				err = errPageTooLong
+			}
+			if err != nil {
+				yield(p, err)
+				return
+			}
+			p.body, pages = pages[len(p.header):end], pages[end:]
+			if !yield(p, nil) {
+				return
+			}
+		}
+	}
+}
+
+// check refuses the kinds of page that [decoder] cannot read.
+func (p *page) check(f *field, s *storage) error {
+	switch p.Type {
 	case format.DictionaryPage:
-		encoding := header.DictionaryPageHeader.V.Encoding
+		encoding := p.DictionaryPageHeader.V.Encoding
 		if f.Type.V != format.Boolean && (encoding == format.Plain || encoding == plainDictionary) {
 			return nil
 		}
 		return fmt.Errorf("a dictionary of %s has the encoding %s", f.Type.V, encoding)
 	case format.DataPage:
-		data := &header.DataPageHeader.V
-		if data.DefinitionLevelEncoding == format.RLE && (data.Encoding == format.Plain || isIndexed(data.Encoding)) {
+		data := &p.DataPageHeader.V
+		definitions := len(s.definitions) == 1 || data.DefinitionLevelEncoding == format.RLE
+		repetitions := f.maxRepetition == 0 || data.RepetitionLevelEncoding == format.RLE
+		if definitions && repetitions && f.decodes(s, data.Encoding) {
 			return nil
 		}
 		return fmt.Errorf("a page has the encoding %s", data.Encoding)
 	}
-	return fmt.Errorf("a page is of the kind %s", header.Type)
+	return fmt.Errorf("a page is of the kind %s", p.Type)
+}
+
+func (f *field) decodes(s *storage, encoding format.Encoding) bool {
+	if encoding == format.DeltaBinaryPacked {
+		return f.FieldID == RowIDField && s.widen == nil
+	}
+	return encoding == format.Plain || (isIndexed(encoding) && f.Type.V != format.Boolean)
 }
 
 func isIndexed(encoding format.Encoding) bool {

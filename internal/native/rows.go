@@ -2,6 +2,7 @@ package native
 
 import (
 	"fmt"
+	"iter"
 	"math"
 	"math/big"
 	"reflect"
@@ -32,55 +33,51 @@ func Selector(columnType, value string) string {
 	return value
 }
 
-// Write writes rows to a new file. If it fails, the file may be left.
-func Write(path string, spec Spec, rows []Row) (Written, error) {
+// Write writes rows of columns that have no fields to a new file. If it fails, the file may be left.
+func Write(spec Spec, output Output, rows iter.Seq[Row]) (Written, error) {
 	l, err := newLayout(spec)
 	if err != nil {
 		return Written{}, err
 	}
-	var groups []group
-	b := newBuilder(l)
-	b.emit = func(g group) error {
-		groups = append(groups, g)
-		return nil
-	}
-	if err := recovering(func() error { return b.addRows(rows) }); err != nil {
+	to, err := newFile(l, output)
+	if err != nil {
 		return Written{}, err
 	}
-	out := newOutput(l, path)
-	defer out.abandon()
-	for _, g := range groups {
-		if err := out.add(g); err != nil {
-			return Written{}, err
-		}
+	defer to.abandon()
+	j := newJoiner(l, &selection{outputs: []Output{output}}, []*file{to}, to.add)
+	if err := recovering(func() error { return j.addRows(rows) }); err != nil {
+		return Written{}, err
 	}
-	return out.finish()
+	return to.finish()
 }
 
-func (b *builder) addRows(rows []Row) error {
-	for _, row := range rows {
-		if err := b.addRow(row.ID, row.Snapshot); err != nil {
-			return err
-		}
-		for i := range b.Columns {
-			if !b.vectors[i].addValue(&b.fields[i], row.Values[i]) {
-				return fmt.Errorf("the column %s has a value of the type %T", b.Columns[i].Name, row.Values[i])
+func (j *joiner) addRows(rows iter.Seq[Row]) error {
+	for row := range rows {
+		for i, value := range row.Values {
+			if f := &j.fields[i]; len(f.path) > 1 || !j.vectors[i].addValue(f, value) {
+				return fmt.Errorf("the column %s has a value of the type %T", f.names[0], value)
 			}
 		}
-		if err := b.flushIfFull(); err != nil {
-			return err
+		hidden := j.vectors[len(j.Columns):]
+		hidden[0].addSeries(row.ID, 0, 1)
+		hidden[1].addSeries(row.Snapshot, 0, 1)
+		j.pending.end++
+		if j.pending.rows() == groupRows {
+			if err := j.flush(); err != nil {
+				return err
+			}
 		}
 	}
-	return b.flush()
+	return j.flush()
 }
 
 // addValue reports false for a value that is not of the field's kind.
 func (v *vector) addValue(f *field, value any) (ok bool) {
 	if value == nil {
-		v.addNulls(1)
+		v.addNulls(f, 1)
 		return true
 	}
-	v.levels = append(v.levels, 1)
+	v.definitions = append(v.definitions, 1)
 	switch f.Type.V {
 	case format.Boolean:
 		var set bool
@@ -110,9 +107,10 @@ func (v *vector) addValue(f *field, value any) (ok bool) {
 		var raw []byte
 		raw, ok = bytesOf(f, value)
 		if f.width == 0 {
-			v.data = littleEndian.AppendUint32(v.data, uint32(len(raw)))
+			v.addBytes(raw)
+		} else {
+			v.data = append(v.data, raw...)
 		}
-		v.data = append(v.data, raw...)
 	}
 	return ok
 }

@@ -2,65 +2,137 @@ package native
 
 import (
 	"bytes"
-	"iter"
-	"math"
+	"cmp"
+	"slices"
 
-	"github.com/lakectl/lakectl/internal/footer"
+	"github.com/parquet-go/bitpack/unsafecast"
 )
 
-// vector is the values of one column.
+// offsetSize is that of an offset into a vector's heap, and of the length with which each value there starts.
+const offsetSize = 4
+
+// vector is the values of one leaf. Numbers are read in place, since every machine that has DuckDB is little-endian.
 type vector struct {
-	// levels are Parquet's definition levels: a 1 for each row with a value, and a 0 for each NULL.
-	levels []byte
-	// data is the values in Parquet's plain encoding, but with a byte for each boolean.
+	// definitions and repetitions are Parquet's levels. A leaf outside any list has no repetitions.
+	definitions, repetitions []byte
+	// data has each value that is not NULL in Parquet's plain encoding, but a byte for a boolean, and an offset into heap for text or bytes.
 	data []byte
+	// heap has those in the plain encoding. Equal values that came from one dictionary are there once.
+	heap []byte
+	// interned, unless it is nil, has the offsets of dictionary entries. Those of all inputs then stay within the processor's cache.
+	interned map[string]uint32
 }
 
 func (v *vector) reset() {
-	v.levels = v.levels[:0]
-	v.data = v.data[:0]
+	*v = vector{definitions: v.definitions[:0], repetitions: v.repetitions[:0], data: v.data[:0], heap: v.heap[:0]}
 }
 
-func (v *vector) nulls() int { return bytes.Count(v.levels, []byte{0}) }
-
-func (v *vector) addNulls(n int) { v.levels = append(v.levels, make([]byte, n)...) }
-
-func (v *vector) addInteger(n int64) {
-	v.levels = append(v.levels, 1)
-	v.data = littleEndian.AppendUint64(v.data, uint64(n))
-}
-
-// values yields each value in plain-encoded data, whose lengths must be sound, with its length if it has one.
-func (f *field) values(data []byte) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		for len(data) > 0 {
-			size := f.width
-			if size == 0 {
-				size = 4 + int(littleEndian.Uint32(data))
-			}
-			if !yield(data[:size]) {
-				return
-			}
-			data = data[size:]
+// intern replaces offsets with those of equal values that it was given before.
+func (v *vector) intern(offsets []uint32) {
+	const mostEntries, longest = 4 * maxDictionaryEntries, 64
+	for i, offset := range offsets {
+		entry := v.entry(offset)
+		if first, seen := v.interned[string(entry)]; seen {
+			offsets[i] = first
+		} else if len(v.interned) < mostEntries && len(entry) <= longest {
+			v.interned[string(entry)] = offset
 		}
 	}
 }
 
-// withoutLength is a value without its length.
-func (f *field) withoutLength(value []byte) []byte {
+func (v *vector) size() int {
+	return len(v.definitions) + len(v.repetitions) + len(v.data) + len(v.heap)
+}
+
+// addNulls adds rows in which the leaf's whole column is NULL.
+func (v *vector) addNulls(f *field, rows int) {
+	v.definitions = appendRepeated(v.definitions, 0, rows)
+	if f.maxRepetition > 0 {
+		v.repetitions = appendRepeated(v.repetitions, 0, rows)
+	}
+}
+
+// addSeries adds values of a hidden column.
+func (v *vector) addSeries(first, step int64, rows int) {
+	v.definitions = appendRepeated(v.definitions, 1, rows)
+	added := extend[int64](&v.data, rows)
+	for i := range added {
+		added[i] = first + step*int64(i)
+	}
+}
+
+func (v *vector) addBytes(value []byte) {
+	v.data = littleEndian.AppendUint32(v.data, uint32(len(v.heap)))
+	v.heap = append(littleEndian.AppendUint32(v.heap, uint32(len(value))), value...)
+}
+
+// entry is the value at an offset of the heap, with its length.
+func (v *vector) entry(offset uint32) []byte {
+	from := v.heap[offset:]
+	return from[:offsetSize+int(littleEndian.Uint32(from))]
+}
+
+// stride is the bytes that a value takes in a vector's data.
+func (f *field) stride() int { return cmp.Or(f.width, offsetSize) }
+
+// count is the number of values that are not NULL.
+func (f *field) count(v *vector) int { return len(v.data) / f.stride() }
+
+// value is the one at an index among those that are not NULL, without its length.
+func (f *field) value(v *vector, i int) []byte {
 	if f.width == 0 {
-		return value[4:]
+		return v.entry(littleEndian.Uint32(v.data[offsetSize*i:]))[offsetSize:]
 	}
-	return value
+	return v.data[i*f.width:][:f.width]
 }
 
-func (f *field) hasNaN(data []byte) bool {
-	if f.isFloat() {
-		for value := range f.values(data) {
-			if math.IsNaN(footer.Float(value)) {
-				return true
-			}
+func (f *field) equal(a, b *vector) bool {
+	if !bytes.Equal(a.definitions, b.definitions) || !bytes.Equal(a.repetitions, b.repetitions) {
+		return false
+	}
+	if f.width > 0 {
+		return bytes.Equal(a.data, b.data)
+	}
+	return slices.EqualFunc(as[uint32](a.data), as[uint32](b.data), func(i, j uint32) bool { return bytes.Equal(a.entry(i), b.entry(j)) })
+}
+
+func as[T any](data []byte) []T { return unsafecast.Slice[T](data) }
+
+// extend makes room for more values at the end of data, and returns that room.
+func extend[T any](data *[]byte, values int) []T {
+	var one [1]T
+	start, size := len(*data), values*len(unsafecast.Slice[byte](one[:]))
+	*data = slices.Grow(*data, size)[:start+size]
+	return as[T]((*data)[start:])
+}
+
+func appendRepeated(levels []byte, level byte, count int) []byte {
+	if added := extend[byte](&levels, count); count > 0 {
+		added[0] = level
+		for filled := 1; filled < count; filled *= 2 {
+			copy(added[filled:], added[:filled])
 		}
 	}
-	return false
+	return levels
+}
+
+// appendAt appends to data the values of from at the indexes, less base.
+func appendAt(data, from []byte, stride int, indexes []uint32, base uint32) []byte {
+	switch stride {
+	case 1:
+		return appendTypedAt[byte](data, from, indexes, base)
+	case 4:
+		return appendTypedAt[uint32](data, from, indexes, base)
+	case 8:
+		return appendTypedAt[uint64](data, from, indexes, base)
+	}
+	return appendTypedAt[[16]byte](data, from, indexes, base)
+}
+
+func appendTypedAt[T any](data, from []byte, indexes []uint32, base uint32) []byte {
+	added, values := extend[T](&data, len(indexes)), as[T](from)
+	for i, index := range indexes {
+		added[i] = values[index-base]
+	}
+	return data
 }

@@ -192,7 +192,8 @@ func TestCompactTakesTheWorstTableFirstAndStopsInTime(t *testing.T) {
 func TestOneBadTableDoesNotStopTheOthers(t *testing.T) {
 	l := localLake(t, noInlining)
 	for _, table := range []string{"a_missing", "b_miscounted", "c_breaks_engine", "d_sound"} {
-		l.exec(fmt.Sprintf("CREATE TABLE %s AS SELECT [1] AS n; INSERT INTO %[1]s VALUES ([2])", table))
+		// DuckDB writes such a column.
+		l.exec(fmt.Sprintf("CREATE TABLE %s AS SELECT [1::HUGEINT] AS n; INSERT INTO %[1]s VALUES ([2])", table))
 	}
 	l.exec(`UPDATE ` + meta + `ducklake_data_file SET path = 'ducklake-lost.parquet' WHERE data_file_id = 0;
 		UPDATE ` + meta + `ducklake_data_file SET record_count = 5 WHERE data_file_id = 2`)

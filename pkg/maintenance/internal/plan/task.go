@@ -23,7 +23,7 @@ type Table struct {
 func (t *Table) Target() datafile.Target { return datafile.NewTarget(t.Dir, t.Writing) }
 
 // Direct reports whether neither its options nor a sort order need DuckDB to write its files.
-func (t *Table) Direct() bool { return len(t.SortOrder) == 0 && t.Target().Direct() }
+func (t *Table) Direct() bool { return len(t.SortOrder) == 0 && t.Target().IsNative() }
 
 // Task is work on one table that is committed whole or not at all. It is either a compaction or a flush.
 type Task struct {

@@ -21,25 +21,6 @@ func hasDeletes(files []catalog.FileState) bool {
 	return slices.ContainsFunc(files, catalog.FileState.HasDeletes)
 }
 
-func (w *Writer) mergeDirectly(ctx context.Context, sharers int) (done bool, err error) {
-	c := w.Task.Compaction
-	w.Result.Replaced = c.Files
-	if w.source, w.removeCopies, err = w.tools.Files.Fetch(ctx, Source(w.Table, c)); err != nil || !w.MayBeDirect() {
-		return false, err
-	}
-	set, whole := w.mergedSet(), wholeOf(c.Files)
-	fit, err := w.tools.Files.Inspect(ctx, w.Table.Target(), set.flat(whole, sharers), w.source)
-	if err != nil || fit.Unsupported != "" {
-		return false, err
-	}
-	if fit.HasRowIDs {
-		whole.firstRow = catalog.Optional{}
-	}
-	return true, w.writeDirectly(set, whole, sharers, func(to datafile.Target, flat datafile.Flat) (catalog.DataFile, error) {
-		return w.tools.Files.Merge(ctx, to, flat, w.source)
-	})
-}
-
 func (w *Writer) mergeThroughDuckDB(ctx context.Context) (err error) {
 	c := w.Task.Compaction
 	set, partition := w.mergedSet(), "''"
@@ -49,6 +30,11 @@ func (w *Writer) mergeThroughDuckDB(ctx context.Context) (err error) {
 			return err
 		}
 		if partition, err = w.partitionBy(ctx, &set, partitioner); err != nil {
+			return err
+		}
+	}
+	if !w.MayBeDirect() {
+		if done, err := w.divide(ctx, set, partition); done || err != nil {
 			return err
 		}
 	}
@@ -68,14 +54,10 @@ func (w *Writer) mergeThroughDuckDB(ctx context.Context) (err error) {
 	} else {
 		values += ", NULL::BIGINT AS " + datafile.Deleted
 	}
-	for files := range slices.Chunk(w.source.Files, datafile.FilesPerScan) {
-		scan, err := w.tools.Files.Scan(ctx, datafile.Source{Columns: w.source.Columns, Files: files, Mappings: w.source.Mappings})
-		if err != nil {
-			return err
-		}
-		set.queries = append(set.queries, "SELECT "+values+" FROM "+scan+join)
-	}
+	err = w.eachScan(ctx, func(scan string) { set.queries = append(set.queries, "SELECT "+values+" FROM "+scan+join) })
 	switch {
+	case err != nil:
+		return err
 	case cut:
 		return w.writeCut(ctx, set, c.RowsPerFile())
 	case hasDeletes(c.Files) || c.Repartition:
@@ -83,6 +65,18 @@ func (w *Writer) mergeThroughDuckDB(ctx context.Context) (err error) {
 		return w.writeParts(ctx, set, wholePartitions)
 	}
 	return w.writeWhole(ctx, set, wholeOf(c.Files))
+}
+
+// eachScan passes on FROM items that together have the inputs' rows.
+func (w *Writer) eachScan(ctx context.Context, add func(scan string)) error {
+	for files := range slices.Chunk(w.source.Files, datafile.FilesPerScan) {
+		scan, err := w.tools.Files.Scan(ctx, datafile.Source{Columns: w.source.Columns, Files: files, Mappings: w.source.Mappings})
+		if err != nil {
+			return err
+		}
+		add(scan)
+	}
+	return nil
 }
 
 // mergedSet keeps the rows in their partition.

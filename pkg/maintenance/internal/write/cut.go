@@ -21,9 +21,7 @@ const (
 // writeCut writes a compaction's rows, of which the live ones go to files of at most about so many rows.
 // The set's queries also give FileID and Position.
 func (w *Writer) writeCut(ctx context.Context, set rowSet, rowsPerFile int64) error {
-	defer func() { // they may fill the temporary folder, so they do not wait until the next task replaces them
-		_ = w.tools.Conn.Exec(ctx, "DROP TABLE IF EXISTS "+placesTable+"; DROP TABLE IF EXISTS "+heldTable)
-	}()
+	defer w.dropTables(ctx)
 	if err := w.placeRows(ctx, set, rowsPerFile); err != nil {
 		return explainMemory(err)
 	}
@@ -38,6 +36,11 @@ func (w *Writer) writeCut(ctx context.Context, set rowSet, rowsPerFile int64) er
 	set.held = true
 	set.hashed = true
 	return w.writeParts(ctx, set, partColumn)
+}
+
+// dropTables frees what may fill the memory and the temporary folder, and so does not wait until the next task replaces it.
+func (w *Writer) dropTables(ctx context.Context) {
+	_ = w.tools.Conn.Exec(ctx, "DROP TABLE IF EXISTS "+placesTable+"; DROP TABLE IF EXISTS "+heldTable)
 }
 
 // placeRows fills placesTable. It reads only the columns that the partitions and the sort keys need.

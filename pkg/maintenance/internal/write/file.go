@@ -105,23 +105,6 @@ func (w *Writer) writeFile(ctx context.Context, set rowSet, p part, how method) 
 	})
 }
 
-type directWriter func(datafile.Target, datafile.Flat) (catalog.DataFile, error)
-
-// writeDirectly writes a whole set to one file, which checks itself.
-func (w *Writer) writeDirectly(set rowSet, whole part, sharers int, write directWriter) error {
-	flat := set.flat(whole, sharers)
-	file, err := w.store(set, whole, flat.Content, func(to datafile.Target) (catalog.DataFile, error) { return write(to, flat) })
-	if errors.Is(err, datafile.ErrAltered) {
-		return explainAltered(nil)
-	}
-	if err != nil {
-		return err
-	}
-	w.Result.Added = append(w.Result.Added, file)
-	w.Unsynced = append(w.Unsynced, file.Written.Path)
-	return nil
-}
-
 func (s rowSet) origin(p part) catalog.Origin {
 	return catalog.Origin{
 		FirstRowID:    p.firstRow,
@@ -144,16 +127,6 @@ func (s rowSet) content(p part, consecutive bool) datafile.Content {
 	}
 }
 
-func (s rowSet) flat(p part, sharers int) datafile.Flat {
-	return datafile.Flat{
-		Content:  s.content(p, p.consecutive()),
-		Rows:     p.rows,
-		FirstRow: p.firstRow.V,
-		Snapshot: s.origin(p).Begin(),
-		Sharers:  sharers,
-	}
-}
-
 // store has a file written in its partition's folder.
 func (w *Writer) store(
 	set rowSet, p part, content datafile.Content, write func(datafile.Target) (catalog.DataFile, error),
@@ -163,6 +136,11 @@ func (w *Writer) store(
 		return catalog.NewFile{}, err
 	}
 	written, err := write(datafile.NewTarget(place.dir, w.Table.Writing))
+	return w.newFile(set, p, place, written, content.RowIDs), err
+}
+
+// newFile notes a file that may have been left, and says where its rows come from.
+func (w *Writer) newFile(set rowSet, p part, place place, written catalog.DataFile, storesRowIDs bool) catalog.NewFile {
 	if written.Path != "" {
 		w.Begun = append(w.Begun, written.Path)
 	}
@@ -170,8 +148,8 @@ func (w *Writer) store(
 	written.PartitionID = set.partitionID
 	written.PartitionValues = place.values
 	origin := set.origin(p)
-	origin.StoresRowIDs = content.RowIDs
-	return catalog.NewFile{Written: written, Origin: origin}, err
+	origin.StoresRowIDs = storesRowIDs
+	return catalog.NewFile{Written: written, Origin: origin}
 }
 
 func explainMemory(err error) error {

@@ -11,7 +11,7 @@ import (
 	"github.com/lakectl/lakectl/pkg/maintenance/internal/plan"
 )
 
-func (w *Writer) flushDirectly(ctx context.Context, sharers int) (done bool, _ error) {
+func (w *Writer) flushDirectly(ctx context.Context) (done bool, _ error) {
 	flush := w.Task.Flush
 	w.Result.Kept = flush.Deletes
 	for _, inlined := range flush.Rows {
@@ -20,10 +20,12 @@ func (w *Writer) flushDirectly(ctx context.Context, sharers int) (done bool, _ e
 		if !isHeld {
 			continue
 		}
-		write := func(to datafile.Target, flat datafile.Flat) (catalog.DataFile, error) {
-			return w.tools.Files.WriteRows(ctx, to, flat, rows)
-		}
-		if err := w.writeDirectly(w.flushedSet(inlined), wholeOfInlined(inlined), sharers, write); err != nil {
+		set := w.flushedSet(inlined)
+		err := w.writeNatively(set, []part{wholeOfInlined(inlined)}, func(outputs []datafile.Output) ([]datafile.Written, error) {
+			file, err := w.tools.Files.WriteRows(ctx, set.columns, outputs[0], slices.Values(rows))
+			return []datafile.Written{file}, err
+		})
+		if err != nil {
 			return false, err
 		}
 	}

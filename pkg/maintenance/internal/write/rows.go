@@ -10,6 +10,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/native"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/remedy"
 )
@@ -79,6 +80,14 @@ type part struct {
 	digest                      string // empty if it is to be taken while writing
 	// unordered means that the rows come from so many small files that keeping their order would be the main cost.
 	unordered bool
+
+	// The rest is for the native writer. numbers, unless it is nil, has the rows among those of the inputs.
+	numbers []uint32
+	sortBy  []native.SortKey
+	// deleted has the rows of a history file.
+	deleted []datafile.DeletedRow
+	// startsLater means that firstInserted is that of the inputs, whose first rows may have gone elsewhere.
+	startsLater bool
 }
 
 func (p part) consecutive() bool { return p.firstRow.Valid && p.lastRow.V-p.firstRow.V+1 == p.rows }

@@ -74,7 +74,9 @@ func (w *Writer) Footprint() (f Footprint) {
 // MayBeDirect reports whether the catalog shows nothing in the task that needs DuckDB.
 func (w *Writer) MayBeDirect() bool {
 	if c := w.Task.Compaction; c != nil {
-		return w.Table.Direct() && !c.Repartition && c.FileSize == 0 && !hasDeletes(c.Files) && Source(w.Table, c).IsFlat()
+		_, plainOrder := w.sortColumns()
+		joins := plainOrder && !c.Repartition && c.Pieces() <= 1 && !hasDeletes(c.Files)
+		return joins && w.Table.Target().IsNative() && Source(w.Table, c).IsNative()
 	}
 	return len(w.Held) == len(w.Task.Flush.Rows) && len(w.Task.Flush.Deletes) == 0
 }
@@ -87,7 +89,7 @@ func (w *Writer) Directly(ctx context.Context, tools Tools, sharers int) (done b
 	if w.Task.Compaction != nil {
 		return w.mergeDirectly(ctx, sharers)
 	}
-	return w.flushDirectly(ctx, sharers)
+	return w.flushDirectly(ctx)
 }
 
 // ThroughDuckDB writes what [Writer.Directly] has left.

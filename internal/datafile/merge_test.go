@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -107,16 +108,17 @@ func (tb table) replaceAll(t *testing.T, file catalog.DataFile, inlined ...catal
 }
 
 func (tb table) merge(t *testing.T, rowIDs bool) (catalog.DataFile, error) {
-	flat := Flat{Content: Content{Columns: tb.source.Columns, RowIDs: rowIDs, Snapshots: true}}
+	output := Output{To: tb.target, Output: native.Output{RowIDs: rowIDs, Snapshots: true}}
 	for _, file := range tb.source.Files {
-		flat.Rows += file.Rows
+		output.Count += file.Rows
 	}
-	fit, err := tb.Inspect(t.Context(), tb.target, flat, tb.source)
+	merge, err := tb.Inspect(t.Context(), tb.target, tb.source, native.Work{}, 1)
 	must(t, err)
-	if fit.Unsupported != "" {
+	if merge == nil {
 		return catalog.DataFile{}, errUnsupported
 	}
-	return tb.Merge(t.Context(), tb.target, flat, tb.source)
+	files, err := merge.Write(t.Context(), []Output{output}, nil)
+	return files[0].DataFile, err
 }
 
 var errUnsupported = errors.New("left to DuckDB")
@@ -226,10 +228,10 @@ func TestInlinedRowsOfEveryFlatTypeAreWrittenAsTheyRead(t *testing.T) {
 
 		tb := openTable(t, place)
 		inlined, rows := tb.readInlined(t)
-		flat := Flat{Content: Content{Columns: tb.source.Columns, RowIDs: true, Snapshots: true}, Rows: 13}
-		written, err := tb.WriteRows(t.Context(), tb.target, flat, rows)
+		output := Output{To: tb.target, Count: 13, Output: native.Output{RowIDs: true, Snapshots: true}}
+		written, err := tb.WriteRows(t.Context(), tb.source.Columns, output, slices.Values(rows))
 		must(t, err)
-		tb.replaceAll(t, written, inlined)
+		tb.replaceAll(t, written.DataFile, inlined)
 		if got := laketest.Stock(t, place).Text(contents); got != want {
 			t.Errorf("contents = %s, want %s", got, want)
 		}
@@ -240,11 +242,11 @@ func TestWhatIsUnusualIsLeftToDuckDBBeforehand(t *testing.T) {
 	t.Parallel()
 	const forgetVersion = "DELETE FROM __ducklake_metadata_lake.ducklake_metadata WHERE key = 'parquet_version'"
 	for name, change := range map[string]string{
-		"a promoted type":     "ALTER TABLE t ALTER a TYPE BIGINT",
+		"a finer type":        "ALTER TABLE t ALTER a TYPE DOUBLE",
 		"a default":           "ALTER TABLE t ADD b INT DEFAULT 5",
 		"another type":        "ALTER TABLE t ADD b INTERVAL",
-		"a dropped list":      "ALTER TABLE t ADD b INT[]; INSERT INTO t VALUES (1, [2]); ALTER TABLE t DROP b",
-		"another compression": "CALL lake.set_option('parquet_compression', 'gzip')",
+		"a new field":         "ALTER TABLE t ADD b STRUCT(x INT); INSERT INTO t VALUES (1, {x: 2}); ALTER TABLE t ADD b.y INT",
+		"another compression": "CALL lake.set_option('parquet_compression', 'brotli')",
 		"a size of row group": "CALL lake.set_option('parquet_row_group_size', 5000)",
 		"too few rows":        "UPDATE __ducklake_metadata_lake.ducklake_data_file SET record_count = 51",
 		"too many rows":       "UPDATE __ducklake_metadata_lake.ducklake_data_file SET record_count = 49",

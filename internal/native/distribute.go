@@ -1,0 +1,74 @@
+package native
+
+import (
+	"errors"
+	"fmt"
+)
+
+// distributor makes the outputs' chunks of one field after another.
+type distributor struct {
+	files    []*file
+	encoder  encoder
+	gatherer gatherer
+}
+
+// distribute passes to store a chunk for each share of a vector, which holds the rows of a span.
+// It sees that the shares together have each row as the vector has it.
+func (d *distributor) distribute(f *field, v *vector, in span, shares []share, store func(share int, c chunk) error) error {
+	whole := len(shares) == 1 && shares[0].rows == nil
+	var balance uint64
+	if !whole {
+		d.gatherer.build(f, v, in.rows())
+		balance = f.digest(v, nil, in.start)
+	}
+	for i, s := range shares {
+		part, rows := v, in.rows()
+		if !whole {
+			part, rows = d.gatherer.gather(f, v, s.rows, in.start), len(s.rows)
+			balance -= f.digest(part, s.rows, 0)
+		}
+		if s.output == dropped {
+			continue
+		}
+		c, err := d.chunkOf(f, part, rows, s)
+		if err == nil {
+			err = store(i, c)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if balance != 0 {
+		return ErrAltered
+	}
+	return nil
+}
+
+var errWrongIDOrSnapshot = errors.New("a row has another id or snapshot than the catalog says")
+
+// chunkOf gives a hidden column that the file does not store a chunk without pages.
+func (d *distributor) chunkOf(f *field, v *vector, rows int, s share) (c chunk, err error) {
+	to := d.files[s.output]
+	if to.stores(f.FieldID) {
+		if c, err = d.encoder.encode(f, v, rows); err == nil {
+			err = to.encrypt(&c)
+		}
+		if f.FieldID == RowIDField && err == nil && integer(c.meta.Statistics.MinValue) < 0 {
+			err = fmt.Errorf("a row has the id %d", integer(c.meta.Statistics.MinValue))
+		}
+		return c, err
+	}
+	next, step := to.Snapshot, int64(0)
+	if f.FieldID == RowIDField {
+		next, step = to.FirstRow+int64(s.before), 1
+	}
+	for _, value := range as[int64](v.data) {
+		if value != next || value < 0 {
+			return c, errWrongIDOrSnapshot
+		}
+		next += step
+	}
+	return c, nil
+}
+
+func integer(bound []byte) int64 { return int64(littleEndian.Uint64(bound)) }

@@ -1,0 +1,229 @@
+package native
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/cipher"
+	"errors"
+	"hash/crc32"
+	"os"
+	"slices"
+
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lakectl/lakectl/internal/footer"
+)
+
+// createdBy has the form that Java's reader must see to trust the bounds of text.
+const createdBy = "lakectl version 1"
+
+// bytesPerSync lets the disk work while a large file is made, and not only afterwards.
+const bytesPerSync = 32 << 20
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// Written describes a file that was written and read back. Its end has not been synced.
+type Written struct {
+	Rows, RowGroups, Size int64
+	// Footer is the file's metadata as it is stored, without the trailer.
+	Footer []byte
+	// FirstSnapshot and LastSnapshot are the earliest and the latest that inserted any row.
+	FirstSnapshot, LastSnapshot int64
+	// HasNaN has the ids of all floating-point columns.
+	HasNaN map[int64]bool
+	// Shortened has, by column id, the bounds of row groups that stand for longer values.
+	Shortened map[int64][]string
+}
+
+// file stores the row groups of an output. It is created with the first.
+type file struct {
+	Output
+	layout *layout
+	cipher cipher.AEAD // nil if it is not encrypted
+
+	stored  *os.File
+	buffer  *bufio.Writer
+	written Written
+	groups  []format.RowGroup
+	sums    []uint32 // of each chunk's pages and Bloom filter
+	syncs   errgroup.Group
+	synced  int64
+}
+
+func newFile(l *layout, output Output) (_ *file, err error) {
+	o := &file{Output: output, layout: l, written: Written{HasNaN: map[int64]bool{}, Shortened: map[int64][]string{}}}
+	o.syncs.SetLimit(1)
+	o.cipher, err = footer.Cipher(output.Key)
+	return o, err
+}
+
+// encrypt makes a chunk one of this file. Workers may call it side by side.
+func (o *file) encrypt(c *chunk) error {
+	if o.cipher == nil {
+		return nil
+	}
+	return c.encrypt(o.cipher)
+}
+
+// put returns where the bytes went. The buffer keeps any error until it is flushed.
+func (o *file) put(data []byte) int64 {
+	_, _ = o.buffer.Write(data)
+	o.written.Size += int64(len(data))
+	return o.written.Size - int64(len(data))
+}
+
+func (o *file) add(g group) (err error) {
+	if o.stored == nil {
+		if o.stored, err = os.OpenFile(o.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
+			return err
+		}
+		o.buffer = bufio.NewWriterSize(o.stored, 32<<10)
+		o.put([]byte(magicFor(o.Key)))
+	}
+	stored := format.RowGroup{NumRows: int64(g.rows), FileOffset: o.written.Size, Ordinal: int16(len(o.groups))}
+	var filters [][]byte
+	for i, c := range g.chunks {
+		f := &o.layout.fields[i]
+		o.describe(f, &c)
+		if !o.stores(f.FieldID) {
+			continue
+		}
+		start := o.put(c.pages)
+		if c.meta.DataPageOffset > 0 {
+			c.meta.DictionaryPageOffset = start
+		}
+		c.meta.DataPageOffset += start
+		c.meta.PathInSchema = f.names
+		stored.TotalByteSize += c.meta.TotalUncompressedSize
+		stored.TotalCompressedSize += c.meta.TotalCompressedSize
+		stored.Columns = append(stored.Columns, format.ColumnChunk{MetaData: c.meta})
+		filters = append(filters, c.bloom)
+		o.sums = append(o.sums, checksum(c.pages, c.bloom))
+	}
+	for i, filter := range filters {
+		if meta := &stored.Columns[i].MetaData; len(filter) > 0 {
+			meta.BloomFilterOffset = o.put(filter)
+			meta.BloomFilterLength = int32(len(filter))
+		}
+	}
+	o.groups = append(o.groups, stored)
+	o.written.Rows += int64(g.rows)
+	o.written.RowGroups++
+	if o.written.Size-o.synced >= bytesPerSync && o.syncs.TryGo(o.stored.Sync) {
+		o.synced = o.written.Size
+	}
+	_, err = o.buffer.Write(nil)
+	return err
+}
+
+// describe notes what the footer does not say of a chunk.
+func (o *file) describe(f *field, c *chunk) {
+	w, id := &o.written, int64(f.FieldID)
+	switch {
+	case f.order == floats:
+		w.HasNaN[id] = w.HasNaN[id] || c.hasNaN
+	case len(c.shortened) > 0:
+		w.Shortened[id] = append(w.Shortened[id], c.shortened...)
+	case id == SnapshotField:
+		first, last := o.Snapshot, o.Snapshot
+		if o.Snapshots {
+			first, last = integer(c.meta.Statistics.MinValue), integer(c.meta.Statistics.MaxValue)
+		}
+		if len(o.groups) > 0 {
+			first, last = min(first, w.FirstSnapshot), max(last, w.LastSnapshot)
+		}
+		w.FirstSnapshot, w.LastSnapshot = first, last
+	}
+}
+
+func checksum(pages, bloom []byte) uint32 {
+	return crc32.Update(crc32.Checksum(pages, castagnoli), castagnoli, bloom)
+}
+
+// finish ends the file and reads it back, unless it has done so before.
+func (o *file) finish() (_ Written, err error) {
+	switch {
+	case o.stored == nil:
+		return Written{}, errors.New("there are no rows")
+	case o.written.Footer != nil:
+		return o.written, nil
+	}
+	if o.written.Footer, err = o.footer(); err != nil {
+		return Written{}, err
+	}
+	o.put(o.written.Footer)
+	o.put(append(littleEndian.AppendUint32(nil, uint32(len(o.written.Footer))), magicFor(o.Key)...))
+	if err := errors.Join(o.buffer.Flush(), o.syncs.Wait(), o.stored.Close()); err != nil {
+		return Written{}, err
+	}
+	if recovering(o.readBack) != nil {
+		return Written{}, ErrAltered
+	}
+	o.buffer, o.groups = nil, nil
+	return o.written, nil
+}
+
+func (o *file) footer() ([]byte, error) {
+	l := o.layout
+	schema := slices.DeleteFunc(slices.Clone(l.schema), func(e format.SchemaElement) bool { return !o.stores(e.FieldID) })
+	root := format.SchemaElement{
+		Name:           "schema",
+		RepetitionType: thrift.New(format.Required),
+		NumChildren:    thrift.New(int32(len(l.Columns) + len(hiddenColumns) - (len(l.schema) - len(schema)))),
+	}
+	meta := format.FileMetaData{
+		Version:      1,
+		NumRows:      o.written.Rows,
+		RowGroups:    o.groups,
+		CreatedBy:    createdBy,
+		Schema:       slices.Insert(schema, 0, root),
+		ColumnOrders: slices.Repeat([]format.ColumnOrder{{Value: &format.TypeDefinedOrder{}}}, len(o.groups[0].Columns)),
+	}
+	encoded, err := thrift.Marshal(&protocol, &meta)
+	if err != nil || o.cipher == nil {
+		return encoded, err
+	}
+	algorithm, err := thrift.Marshal(&protocol, &format.FileCryptoMetaData{
+		EncryptionAlgorithm: format.EncryptionAlgorithm{Value: &format.AesGcmV1{}},
+	})
+	return appendEncrypted(algorithm, o.cipher, encoded), err
+}
+
+// abandon closes the file, if finish has not.
+func (o *file) abandon() {
+	_ = o.syncs.Wait()
+	_ = o.stored.Close()
+}
+
+// readBack finds each chunk as a reader would, and compares it with the one that was checked in memory.
+func (o *file) readBack() error {
+	p := parquetFile{maxBytes: int(o.written.Size)}
+	defer p.close()
+	if err := p.open(o.Path, o.Key); err != nil {
+		return err
+	}
+	footerSize := int64(len(o.written.Footer))
+	stored, err := p.read(p.size-trailerSize-footerSize, footerSize)
+	if err != nil || !bytes.Equal(stored, o.written.Footer) {
+		return ErrAltered
+	}
+	var sums []uint32
+	for _, g := range p.meta.RowGroups {
+		for i := range g.Columns {
+			meta := &g.Columns[i].MetaData
+			pages, pagesErr := p.read(startOf(meta), meta.TotalCompressedSize)
+			sum := checksum(pages, nil)
+			filter, filterErr := p.read(meta.BloomFilterOffset, int64(meta.BloomFilterLength))
+			if err := errors.Join(pagesErr, filterErr); err != nil {
+				return err
+			}
+			sums = append(sums, crc32.Update(sum, castagnoli, filter))
+		}
+	}
+	if !slices.Equal(sums, o.sums) {
+		return ErrAltered
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+package native
+
+import (
+	"errors"
+	"slices"
+)
+
+// dropped stands for the output of the rows that go to none.
+const dropped = -1
+
+// selection says which rows go to which output. Rows are numbered through all inputs.
+type selection struct {
+	outputs []Output
+	dropped []uint32
+	// listed has, in order, all rows that some list has. It is kept only if an output gets the rest.
+	listed []uint32
+}
+
+var errSelection = errors.New("not every row is selected exactly once")
+
+func newSelection(outputs []Output, droppedRows []uint32, total int64) (*selection, error) {
+	s := &selection{outputs: outputs, dropped: droppedRows}
+	lists := [][]uint32{droppedRows}
+	for _, o := range outputs {
+		if o.Rows != nil {
+			lists = append(lists, o.Rows)
+		}
+	}
+	seen := make([]uint64, (total+63)/64)
+	var count int64
+	for _, list := range lists {
+		for _, row := range list {
+			if int64(row) >= total || seen[row/64]>>(row%64)&1 == 1 {
+				return nil, errSelection
+			}
+			seen[row/64] |= 1 << (row % 64)
+		}
+		count += int64(len(list))
+	}
+	switch unlisted := len(outputs) + 1 - len(lists); {
+	case unlisted == 1:
+		s.listed = slices.Concat(lists...)
+		slices.Sort(s.listed)
+	case unlisted > 1 || count != total:
+		return nil, errSelection
+	}
+	return s, nil
+}
+
+// ascends reports whether every output has its rows in the order of the inputs.
+func (s *selection) ascends() bool {
+	return slices.IsSorted(s.dropped) &&
+		!slices.ContainsFunc(s.outputs, func(o Output) bool { return len(o.SortBy) > 0 || !slices.IsSorted(o.Rows) })
+}
+
+// span is the rows from start to before end.
+type span struct{ start, end uint32 }
+
+func (s span) rows() int { return int(s.end - s.start) }
+
+// within returns the part of an ascending list that lies in the span, and how many rows precede that.
+func (s span) within(rows []uint32) (part []uint32, before int) {
+	from, _ := slices.BinarySearch(rows, s.start)
+	to, _ := slices.BinarySearch(rows, s.end)
+	return rows[from:to], from
+}
+
+// unlisted counts the rows of a span that go to the output without a list.
+func (s *selection) unlisted(in span) int {
+	listed, _ := in.within(s.listed)
+	return in.rows() - len(listed)
+}
+
+// rest lists them.
+func (s *selection) rest(in span) []uint32 {
+	listed, _ := in.within(s.listed)
+	rows := make([]uint32, 0, in.rows()-len(listed))
+	for row := in.start; row < in.end; row++ {
+		if len(listed) > 0 && listed[0] == row {
+			listed = listed[1:]
+		} else {
+			rows = append(rows, row)
+		}
+	}
+	return rows
+}
+
+// share is rows that become one row group of an output.
+type share struct {
+	output int
+	// rows is nil if they are all that are in hand.
+	rows []uint32
+	// before is the number of rows that the output has ahead of them.
+	before int
+}
+
+// sharesOf divides the rows of a span. The selection must ascend.
+func (s *selection) sharesOf(in span) (shares []share) {
+	for i, o := range s.outputs {
+		rows, before := in.within(o.Rows)
+		if o.Rows == nil {
+			before = s.unlisted(span{0, in.start})
+			if s.unlisted(in) == in.rows() && in.rows() <= maxGroupRows {
+				return []share{{output: i, before: before}}
+			}
+			rows = s.rest(in)
+		} else if len(rows) == in.rows() && in.rows() <= maxGroupRows {
+			return []share{{output: i, before: before}}
+		}
+		shares = appendShares(shares, share{i, rows, before}, maxGroupRows)
+	}
+	rows, _ := in.within(s.dropped)
+	return appendShares(shares, share{output: dropped, rows: rows}, maxGroupRows)
+}
+
+// appendShares cuts a share into equal ones of at most so many rows.
+func appendShares(shares []share, whole share, most int) []share {
+	if len(whole.rows) == 0 {
+		return shares
+	}
+	count := (len(whole.rows) + most - 1) / most
+	for rows := range slices.Chunk(whole.rows, (len(whole.rows)+count-1)/count) {
+		shares = append(shares, share{whole.output, rows, whole.before})
+		whole.before += len(rows)
+	}
+	return shares
+}

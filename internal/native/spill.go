@@ -1,0 +1,91 @@
+package native
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"sync"
+)
+
+// spill keeps chunks in a temporary file, since they are made column by column and stored row group by row group.
+type spill struct {
+	file *os.File
+
+	lock   sync.Mutex
+	size   int64
+	chunks map[chunkKey]spilled
+}
+
+type chunkKey struct{ share, field int }
+
+// spilled is a chunk without its pages and its Bloom filter, which follow each other in the file.
+type spilled struct {
+	chunk
+	offset               int64
+	pagesSize, bloomSize int
+	sum                  uint32
+}
+
+func newSpill(dir string) (*spill, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	file, err := os.CreateTemp(dir, "chunks")
+	if err != nil {
+		return nil, err
+	}
+	// Without a name, it goes however the process ends.
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return &spill{file: file, chunks: map[chunkKey]spilled{}}, nil
+}
+
+func (s *spill) close() { _ = s.file.Close() } // nothing in it is needed
+
+func (s *spill) put(share, field int, c chunk) error {
+	kept := spilled{chunk: c, pagesSize: len(c.pages), bloomSize: len(c.bloom), sum: checksum(c.pages, c.bloom)}
+	kept.pages, kept.bloom = nil, nil
+	s.lock.Lock()
+	kept.offset = s.size
+	s.size += int64(len(c.pages) + len(c.bloom))
+	s.chunks[chunkKey{share, field}] = kept
+	s.lock.Unlock()
+	_, pagesErr := s.file.WriteAt(c.pages, kept.offset)
+	_, bloomErr := s.file.WriteAt(c.bloom, kept.offset+int64(len(c.pages)))
+	return errors.Join(pagesErr, bloomErr)
+}
+
+// assemble gives the files their row groups, and has only one of them open at a time.
+func (s *spill) assemble(shares []share, fields int, files []*file) error {
+	var memory []byte
+	for i, share := range shares {
+		if share.output == dropped {
+			continue
+		}
+		g := group{rows: len(share.rows), chunks: make([]chunk, fields)}
+		memory = memory[:0]
+		for field := range fields {
+			kept := s.chunks[chunkKey{i, field}]
+			stored := slices.Clip(extend[byte](&memory, kept.pagesSize+kept.bloomSize))
+			if _, err := s.file.ReadAt(stored, kept.offset); err != nil {
+				return err
+			}
+			if checksum(stored, nil) != kept.sum {
+				return ErrAltered
+			}
+			kept.pages, kept.bloom = stored[:kept.pagesSize], stored[kept.pagesSize:]
+			g.chunks[field] = kept.chunk
+		}
+		to := files[share.output]
+		if err := to.add(g); err != nil {
+			return err
+		}
+		if i+1 == len(shares) || shares[i+1].output != share.output {
+			if _, err := to.finish(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,221 @@
+package write
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/datafile"
+	"github.com/lakectl/lakectl/internal/native"
+)
+
+// divide writes a compaction of which DuckDB at most decides which row goes where. For that it reads the deletes, and the columns
+// that partitions and sort keys need. The files are those of [Writer.writeParts]. It reports false if DuckDB has to move the values too.
+func (w *Writer) divide(ctx context.Context, set rowSet, partition string) (done bool, err error) {
+	c := w.Task.Compaction
+	keys, plainOrder := w.sortColumns()
+	listed := c.Repartition || c.Pieces() > 1 || !plainOrder
+	work := native.Work{Divides: true, Reorders: listed}
+	if !listed {
+		work.SortBy = keys
+	}
+	merge, err := w.tools.Files.Inspect(ctx, w.Table.Target(), w.source, work, 1)
+	if merge == nil || !w.tools.Files.CanHoldDeleted(countDeletes(c.Files)) {
+		return false, err
+	}
+	d := division{Writer: w, set: set}
+	if hasDeletes(c.Files) {
+		if d.deletes, err = w.readDeletes(ctx, c.Files); err != nil {
+			return false, err
+		}
+		if d.deleted, err = merge.Deleted(ctx, deletesTable); err != nil {
+			return false, err
+		}
+	}
+	if listed {
+		err = d.listRows(ctx, partition)
+	} else {
+		d.addHistory("", d.deleted)
+		d.addRest(keys)
+	}
+	if err != nil {
+		return false, explainMemory(err)
+	}
+	return true, d.write(ctx, merge)
+}
+
+func countDeletes(files []catalog.FileState) (count int64) {
+	for _, file := range files {
+		count += file.InlinedDeletes
+		for _, deletes := range file.Deletes {
+			count += deletes.Rows
+		}
+	}
+	return count
+}
+
+// division is where a compaction's rows go.
+type division struct {
+	*Writer
+	set rowSet
+	// deletes is a FROM item, unless there are none. deleted has the same rows.
+	deletes string
+	deleted []datafile.DeletedRow
+
+	parts []part
+	// dropped are the deleted rows that no retained snapshot needs.
+	dropped []uint32
+}
+
+func (d *division) write(ctx context.Context, merge *datafile.Merge) error {
+	if len(d.parts) == 0 {
+		return nil
+	}
+	slices.Sort(d.dropped)
+	err := d.writeNatively(d.set, d.parts, func(outputs []datafile.Output) ([]datafile.Written, error) {
+		return merge.Write(ctx, outputs, d.dropped)
+	})
+	for i, p := range d.parts {
+		if err != nil || p.firstDeleted == p.lastDeleted {
+			continue
+		}
+		var deletes catalog.DeleteFile
+		deletes, err = d.tools.Files.WriteEarlier(ctx, d.Table.Target(), d.Result.Added[i].Row(), p.deleted)
+		if deletes.Path != "" {
+			d.Begun = append(d.Begun, deletes.Path)
+			d.Unsynced = append(d.Unsynced, deletes.Path)
+		}
+		d.Result.Added[i].Deletes = &deletes
+	}
+	return err
+}
+
+// addRest has all live rows written to one file.
+func (d *division) addRest(keys []native.SortKey) {
+	rest := wholeOf(d.Task.Compaction.Files)
+	rest.rows -= int64(len(d.deleted))
+	rest.firstRow, rest.startsLater, rest.sortBy = catalog.Optional{}, true, keys
+	if rest.rows > 0 {
+		d.parts = append(d.parts, rest)
+	}
+}
+
+// addHistory divides a partition's deleted rows as [Writer.deletedParts] does: no two versions of a row share a file.
+func (d *division) addHistory(partition string, rows []datafile.DeletedRow) {
+	rows = slices.DeleteFunc(slices.Clone(rows), func(row datafile.DeletedRow) bool {
+		unneeded := d.Table.History.IsUnneeded(row.Inserted, row.Deleted)
+		if unneeded {
+			d.dropped = append(d.dropped, row.Number)
+		}
+		return unneeded
+	})
+	slices.SortFunc(rows, func(a, b datafile.DeletedRow) int {
+		return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Inserted, b.Inserted), cmp.Compare(a.Deleted, b.Deleted))
+	})
+	versions := [][]datafile.DeletedRow{make([]datafile.DeletedRow, 0, len(rows))}
+	version := 0
+	for i, row := range rows {
+		if version++; i == 0 || row.ID != rows[i-1].ID {
+			version = 0
+		}
+		if version == len(versions) {
+			versions = append(versions, nil)
+		}
+		versions[version] = append(versions[version], row)
+	}
+	for _, rows := range versions {
+		if len(rows) > 0 {
+			d.parts = append(d.parts, historyPart(partition, rows))
+		}
+	}
+}
+
+func historyPart(partition string, rows []datafile.DeletedRow) part {
+	slices.SortFunc(rows, func(a, b datafile.DeletedRow) int { return cmp.Compare(a.Number, b.Number) })
+	first, last := rows[0], rows[0]
+	for _, row := range rows {
+		first.Inserted, last.Inserted = min(first.Inserted, row.Inserted), max(last.Inserted, row.Inserted)
+		first.Deleted, last.Deleted = min(first.Deleted, row.Deleted), max(last.Deleted, row.Deleted)
+	}
+	return part{
+		partition: partition, rows: int64(len(rows)), numbers: datafile.NumbersOf(rows), deleted: rows,
+		firstInserted: catalog.Some(first.Inserted), lastInserted: catalog.Some(last.Inserted),
+		firstDeleted: catalog.Some(first.Deleted), lastDeleted: catalog.Some(last.Deleted),
+	}
+}
+
+// listRows has DuckDB list the rows of each file, in their order.
+func (d *division) listRows(ctx context.Context, partition string) error {
+	defer d.dropTables(ctx)
+	rows, err := d.placed(ctx, partition)
+	if err != nil {
+		return err
+	}
+	parts, err := d.Writer.parts(ctx, rowSet{}, rows, partColumn)
+	if err != nil {
+		return err
+	}
+	order := []string{partitionColumn, partColumn}
+	if keyed, applies := d.keyed(ctx, d.set.columns, rows); applies {
+		rows, order = keyed.From, append(order, keyed.Order...)
+	}
+	numbers, err := d.tools.Files.Numbers(ctx, rows+" ORDER BY "+strings.Join(append(order, datafile.Number), ", "))
+	if err != nil {
+		return err
+	}
+	if int64(len(numbers)) != d.set.count {
+		return errMiscounted(int64(len(numbers)), d.set.count)
+	}
+	for _, p := range parts {
+		p.numbers, numbers = numbers[:p.rows], numbers[p.rows:]
+		p.firstRow = catalog.Optional{} // their order is not that of their ids
+		if err := d.addListed(p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addListed sees that a part's rows are all live or all deleted, as DuckDB has said.
+func (d *division) addListed(p part) error {
+	var deleted []datafile.DeletedRow
+	for _, number := range p.numbers {
+		at, found := slices.BinarySearchFunc(d.deleted, number, func(row datafile.DeletedRow, n uint32) int { return cmp.Compare(row.Number, n) })
+		if found != p.isDeleted() {
+			return explainAltered(nil)
+		}
+		if found {
+			deleted = append(deleted, d.deleted[at])
+		}
+	}
+	if p.isDeleted() {
+		d.addHistory(p.partition, deleted)
+	} else {
+		d.parts = append(d.parts, p)
+	}
+	return nil
+}
+
+// placed returns a FROM item of all rows, with their numbers, partitions and partColumn.
+func (d *division) placed(ctx context.Context, partition string) (string, error) {
+	set := d.set
+	join := ", (SELECT NULL::BIGINT AS " + datafile.Deleted + ")"
+	if d.deletes != "" {
+		join = fmt.Sprintf(" LEFT JOIN %s USING (%s, %s)", d.deletes, datafile.FileID, datafile.Position)
+	}
+	err := d.eachScan(ctx, func(scan string) {
+		set.queries = append(set.queries, fmt.Sprintf("SELECT *, %s + %s AS %s, %s AS %s FROM %s JOIN %s USING (%s)%s",
+			datafile.FirstNumber, datafile.Position, datafile.Number, partition, partitionColumn,
+			scan, d.source.Starts(), datafile.FileID, join))
+	})
+	c := d.Task.Compaction
+	if err != nil || c.Pieces() <= 1 {
+		return fmt.Sprintf("(SELECT *, %s AS %s FROM %s)", wholePartitions, partColumn, set.union()), err
+	}
+	placed := fmt.Sprintf("(SELECT * REPLACE (coalesce(%s, 0) AS %[1]s) FROM %s LEFT JOIN %s USING (%s, %s))",
+		partColumn, set.union(), placesTable, datafile.FileID, datafile.Position)
+	return placed, d.placeRows(ctx, set, c.RowsPerFile())
+}
