@@ -99,6 +99,8 @@ type usageRow struct {
 	label string
 	bytes int64
 	parts []int64
+	// isRest means that it sums up those that are not shown.
+	isRest bool
 }
 
 func drawUsage(t *ui.Text, usage *ducklake.DiskUsage, byPartition bool) {
@@ -106,7 +108,7 @@ func drawUsage(t *ui.Text, usage *ducklake.DiskUsage, byPartition bool) {
 	totals := partsOf(usage.Usage)
 	for i, part := range usageParts {
 		if totals[i] > 0 {
-			t.Legend(i, "%s %7v  %s", fmt.Sprintf("%-7s", part.name), ui.Bytes(totals[i]), part.means)
+			t.Legend(i, "%-7s %7v  %s", part.name, ui.Bytes(totals[i]), part.means)
 		}
 	}
 	if usage.External > 0 {
@@ -118,10 +120,10 @@ func drawUsage(t *ui.Text, usage *ducklake.DiskUsage, byPartition bool) {
 	t.Line("")
 	var tables, partitions []usageRow
 	for _, table := range usage.Tables {
-		tables = append(tables, usageRow{tableLabel(table), table.Bytes, partsOf(table.Usage)})
+		tables = append(tables, usageRow{label: tableLabel(table), bytes: table.Bytes, parts: partsOf(table.Usage)})
 	}
 	for _, p := range usage.Partitions {
-		partitions = append(partitions, usageRow{cmp.Or(p.Partition, "(none)"), p.Bytes, partsOf(p.Usage)})
+		partitions = append(partitions, usageRow{label: cmp.Or(p.Partition, "(none)"), bytes: p.Bytes, parts: partsOf(p.Usage)})
 	}
 	partitioned := slices.ContainsFunc(usage.Partitions, func(p ducklake.PartitionUsage) bool { return p.Partition != "" })
 	if !byPartition || !partitioned || len(tables) > 1 {
@@ -147,7 +149,7 @@ func tableLabel(table ducklake.TableUsage) string {
 	return table.Table
 }
 
-// drawUsageRows leaves out the parts whose total is zero, and the size where one part is all of it, to make room for the bars.
+// drawUsageRows takes the largest first. A part that is nothing or everything gets no column, which leaves room for the bars.
 func drawUsageRows(t *ui.Text, noun string, rows []usageRow, totals []int64) {
 	columns := []string{noun, "size"}
 	var shown []int
@@ -157,15 +159,17 @@ func drawUsageRows(t *ui.Text, noun string, rows []usageRow, totals []int64) {
 			columns = append(columns, part.name)
 		}
 	}
-	rows = withRestSummed(rows, noun)
-	largest := slices.MaxFunc(rows, func(a, b usageRow) int { return cmp.Compare(a.bytes, b.bytes) })
 	t.Table(append(columns, ""), func(list *ui.Listing) {
-		for _, row := range rows {
+		for _, row := range withRestSummed(rows, noun) {
 			values := []any{row.label, ui.Bytes(row.bytes)}
 			for _, i := range shown {
 				values = append(values, ui.Optional(ui.Bytes(row.parts[i])))
 			}
-			list.Add(append(values, ui.Bar{Parts: row.parts, Of: largest.bytes})...)
+			bar := ui.Bar{Parts: row.parts, Of: rows[0].bytes}
+			if row.isRest {
+				bar.Parts = nil // It would dwarf the others.
+			}
+			list.Add(append(values, bar)...)
 		}
 	})
 }
@@ -174,7 +178,8 @@ func withRestSummed(rows []usageRow, noun string) []usageRow {
 	if len(rows) <= usageRowsOnScreen+1 {
 		return rows
 	}
-	rest := usageRow{label: "(" + ui.Plural(len(rows)-usageRowsOnScreen, "more "+noun) + ")", parts: make([]int64, len(usageParts))}
+	label := "(" + ui.Plural(len(rows)-usageRowsOnScreen, "more "+noun) + ")"
+	rest := usageRow{label: label, parts: make([]int64, len(usageParts)), isRest: true}
 	for _, row := range rows[usageRowsOnScreen:] {
 		rest.bytes += row.bytes
 		for i, part := range row.parts {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/inventory"
+	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/layout"
 )
@@ -30,7 +32,8 @@ const (
 
 // layoutFacts is what the advice on a table's layout goes by.
 type layoutFacts struct {
-	keys []catalog.PartitionKey
+	partitioning catalog.Partitioning
+	columns      catalog.ColumnHistory
 	// partitions and tiny count those of the present partitioning.
 	partitions, tiny int64
 	outdatedBytes    int64
@@ -46,22 +49,27 @@ func (s *Status) adviseLayout(ctx context.Context, tx *catalog.Tx) error {
 	for _, t := range s.Tables {
 		facts[t.table.ID] = &layoutFacts{}
 	}
-	if err := readPartitions(ctx, tx, facts); err != nil {
+	if err := s.readPartitions(ctx, tx, facts); err != nil {
 		return err
 	}
 	orders, err := tx.Tables().SortOrders(ctx, catalog.Present)
 	if err != nil {
 		return err
 	}
-	if err := measureSorted(ctx, tx, s.measurable(orders), facts); err != nil {
+	if err := s.measureSorted(ctx, tx, s.measurable(orders), facts); err != nil {
 		return err
+	}
+	followed, err := state.FollowedTables(ctx, tx)
+	if err != nil {
+		return err
+	}
+	for id := range followed { // Their files are the source's to arrange.
+		facts[id] = &layoutFacts{}
 	}
 	scattered := slices.DeleteFunc(slices.Clone(s.Tables), func(t TableStatus) bool { return !facts[t.table.ID].tooManyTiny() })
 	slices.SortStableFunc(scattered, func(a, b TableStatus) int { return cmp.Compare(facts[b.table.ID].tiny, facts[a.table.ID].tiny) })
 	for _, t := range scattered[:min(len(scattered), mostRepartitioned)] {
-		if err := s.suggestSorting(ctx, tx, t, facts[t.table.ID], orders[t.table.ID]); err != nil {
-			return err
-		}
+		s.suggestSorting(tx.Settings().Format(), t, facts[t.table.ID], orders[t.table.ID])
 	}
 	s.suggestFor("compact --rewrite", "files predate the partitioning or the sort order", func(t TableStatus) bool {
 		f := facts[t.table.ID]
@@ -73,24 +81,33 @@ func (s *Status) adviseLayout(ctx context.Context, tx *catalog.Tx) error {
 	return nil
 }
 
-func readPartitions(ctx context.Context, tx *catalog.Tx, facts map[int64]*layoutFacts) error {
+func (s *Status) readPartitions(ctx context.Context, tx *catalog.Tx, facts map[int64]*layoutFacts) error {
 	partitionings, err := tx.Tables().Partitionings(ctx)
 	if err != nil || len(partitionings) == 0 {
 		return err
 	}
 	counts, err := inventory.CountPartitions(ctx, tx, tinyPartition)
+	if err != nil {
+		return err
+	}
+	columns, err := tx.Tables().Columns(ctx, slices.Collect(maps.Keys(partitionings))...)
 	for _, count := range counts {
 		f := facts[count.TableID]
 		if f == nil {
 			continue
 		}
-		table := layout.Table{Layouts: catalog.Layouts{Partitionings: partitionings[count.TableID]}}
-		f.keys = catalog.PartitioningAt(table.Partitionings, catalog.Present).Keys
-		if table.PredatesPartitioning(catalog.DataFile{File: catalog.File{Rows: 1}, PartitionID: count.PartitionID}) {
-			f.outdatedBytes += count.Bytes
-		} else {
+		table := layout.Table{Layouts: catalog.Layouts{Partitionings: partitionings[count.TableID], Columns: columns[count.TableID]}}
+		f.partitioning = catalog.PartitioningAt(table.Partitionings, catalog.Present)
+		f.columns = table.Columns
+		// This one stands for all the files that were counted together.
+		file := catalog.DataFile{PartitionID: count.PartitionID, MappingID: count.MappingID}
+		file.Begin, file.Rows = count.Begin, 1
+		switch {
+		case !table.PredatesPartitioning(file):
 			f.partitions += count.Count
 			f.tiny += count.Tiny
+		case table.CanRepartition(s.Oldest.ID) && table.CanArrange(file, s.Oldest.ID):
+			f.outdatedBytes += count.Bytes
 		}
 	}
 	return err
@@ -109,38 +126,38 @@ func (s *Status) measurable(orders map[int64][]catalog.SortKey) (tables []catalo
 	return tables
 }
 
-func measureSorted(ctx context.Context, tx *catalog.Tx, tables []catalog.Table, facts map[int64]*layoutFacts) error {
+func (s *Status) measureSorted(ctx context.Context, tx *catalog.Tx, tables []catalog.Table, facts map[int64]*layoutFacts) error {
 	layouts, err := layout.Read(ctx, tx, tables, tx.Settings().Policy())
 	for id, table := range layouts {
 		for _, file := range table.Files {
-			if table.PredatesSortOrder(file) && !table.PredatesPartitioning(file) {
+			if table.PredatesSortOrder(file) && !table.PredatesPartitioning(file) && table.CanArrange(file, s.Oldest.ID) {
 				facts[id].outdatedBytes += file.Size
 			}
 		}
-		overlap, unknown := table.Overlap()
-		facts[id].highOverlap = unknown == nil && overlap.High
+		facts[id].highOverlap = table.WorthClustering(s.Oldest.ID)
 	}
 	return err
 }
 
 // suggestSorting trades a table's partitions for a sort order on their columns, by which filters still skip files.
-func (s *Status) suggestSorting(ctx context.Context, tx *catalog.Tx, t TableStatus, facts *layoutFacts, order []catalog.SortKey) error {
-	columns, err := tx.Tables().Columns(ctx, t.table.ID)
-	if err != nil {
-		return err
-	}
+func (s *Status) suggestSorting(format catalog.Format, t TableStatus, facts *layoutFacts, order []catalog.SortKey) {
 	table := "ALTER TABLE " + engine.Ident(t.table.Schema.With(t.table.Name)...)
 	sql := table + " RESET PARTITIONED BY"
-	if keys := sortKeysFor(facts.keys, columns[t.table.ID].At(catalog.Present), order); len(keys) > 0 {
+	if keys := sortKeysFor(facts.partitioning.Keys, facts.columns.At(catalog.Present), order); len(keys) > 0 {
 		sql += "; " + table + " SET SORTED BY (" + strings.Join(keys, ", ") + ")"
 	}
-	reason := fmt.Sprintf("%s has %s partitions of under %s; sort it instead", t.Table, humanize.Comma(facts.tiny), humanize.Bytes(tinyPartition))
-	if !tx.Settings().Format().ExtensionAttaches() {
-		s.Advice = append(s.Advice, Advice{Command: sql + ";", Reason: reason + ", in a DuckDB that can write this lake"})
-		return nil
+	reason := fmt.Sprintf("%s has %s partitions of under %s; sort it instead",
+		t.Table, humanize.Comma(facts.tiny), humanize.Bytes(tinyPartition))
+	command := "lakectl exec " + engine.ShellWord(sql)
+	switch {
+	case !format.ExtensionAttaches():
+		command, reason = sql+";", reason+", in a DuckDB that can write this lake"
+	case facts.partitioning.HasBuckets():
+		reason += "; its files can be merged once the snapshots with buckets have expired"
+	default:
+		command += " && lakectl compact --rewrite --cluster" + tableFlags(t)
 	}
-	s.suggest("exec "+engine.ShellWord(sql)+" && lakectl compact --rewrite --cluster"+tableFlags(t), "%s", reason)
-	return nil
+	s.Advice = append(s.Advice, Advice{Command: command, Reason: reason})
 }
 
 // sortKeysFor puts the columns of a partitioning before the sort order that a table has.

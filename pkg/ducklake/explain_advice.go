@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/guard"
@@ -52,6 +53,10 @@ type adviser struct {
 	bounds  map[int64][]catalog.ColumnStats
 	// misbucketed means that a lookup would skip files that it needs.
 	misbucketed bool
+	// followed means that the table still catches up with the source of its import.
+	followed bool
+	// oldest is the first retained snapshot.
+	oldest int64
 }
 
 func (l *Lake) advise(ctx context.Context, t *scannedTable, unfiltered bool) (Advice, error) {
@@ -69,6 +74,9 @@ func (l *Lake) advise(ctx context.Context, t *scannedTable, unfiltered bool) (Ad
 	}
 	if err := l.read(ctx, func(tx *catalog.Tx) error { return a.load(ctx, tx) }); err != nil {
 		return Advice{}, err
+	}
+	if a.followed {
+		return a.nothing("No compaction changes a table that still follows the source of its import."), nil
 	}
 	if unfiltered && a.misbucketed {
 		return a.act(ActionCompact, "Some files lack the table's buckets, so no filter can safely skip any."), nil
@@ -120,6 +128,15 @@ func (a *adviser) load(ctx context.Context, tx *catalog.Tx) error {
 	if a.bounds, err = tx.Stats().OfColumns(ctx, columns); err != nil {
 		return err
 	}
+	followed, err := state.FollowedTables(ctx, tx)
+	if err != nil {
+		return err
+	}
+	history, err := tx.Snapshots().History(ctx)
+	if err != nil {
+		return err
+	}
+	a.followed, a.oldest = followed[id], history.Oldest()
 	wrong, err := tx.Files().Misbucketed(ctx, catalog.Present, id)
 	a.misbucketed = len(wrong) > 0
 	return err
@@ -183,7 +200,7 @@ func (a *adviser) byFilters(ctx context.Context) (Advice, error) {
 			return advice, nil
 		}
 	}
-	return a.nothing("No order of the rows would spare many of the files that are read."), nil
+	return a.nothing("No compaction would spare the query many of the files that it reads."), nil
 }
 
 func (a *adviser) countMatches(ctx context.Context, filter columnFilter) (rows int64, err error) {
@@ -211,7 +228,7 @@ func (a *adviser) arrangeBy(s selection) Advice {
 	var stored, outdated int64
 	for _, file := range a.opened {
 		stored += file.Rows
-		if a.layout.PredatesPartitioning(file) {
+		if a.layout.PredatesPartitioning(file) && a.layout.CanRepartition(a.oldest) && a.layout.CanArrange(file, a.oldest) {
 			outdated++
 		}
 	}
@@ -223,12 +240,14 @@ func (a *adviser) arrangeBy(s selection) Advice {
 	partitionsBy := slices.ContainsFunc(keys, func(key catalog.PartitionKey) bool { return key.ColumnID == s.column.ID })
 	switch {
 	case partitionsBy && outdated > 0 && 3*s.rows < 2*stored:
-		return a.act(ActionRewrite, "%s The table is partitioned by it, except for %s from before.", matches, units.Plural(outdated, "file"))
+		return a.act(ActionRewrite, "%s The table is partitioned by it, except for %s from before.",
+			matches, units.Plural(outdated, "file"))
 	case a.FilesRead <= 2*max(needed, a.partitionsOf(a.opened)):
 		return a.nothing("")
 	}
-	overlap, err := a.sortedBy(s.columnFilter).Overlap()
-	if err != nil || !overlap.High {
+	sorted := a.sortedBy(s.columnFilter)
+	overlap, err := sorted.Overlap()
+	if err != nil || !sorted.WorthClustering(a.oldest) {
 		return a.nothing("")
 	}
 	if a.sortsBy(s.column) {

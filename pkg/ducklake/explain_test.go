@@ -164,7 +164,7 @@ func TestExplainAdvisesOnlyWhatWouldHelp(t *testing.T) {
 	t.Parallel()
 	check := checkOfAdvice(t, madeByStock(t, laketest.NewPlace(t, laketest.KindDuckDB), scattered+smallTarget))
 	check(`FROM t WHERE k > 3 AND "a note" = md5('7')`, ducklake.ActionCluster, sortT+`("a note")`, "needs 1 row")
-	check("FROM t WHERE k > 3", none, "", "No order")
+	check("FROM t WHERE k > 3", none, "", "No compaction would spare")
 	check("FROM t WHERE k = 5 UNION ALL FROM t", none, "", "scanned 2 times")
 }
 
@@ -173,15 +173,16 @@ func TestSoakExplainAdvisesForEveryLayout(t *testing.T) {
 	lake := madeByStock(t, laketest.NewPlace(t, laketest.KindDuckDB), scattered+`;
 		CREATE TABLE late AS SELECT range % 4 AS p FROM range(100); ALTER TABLE late SET PARTITIONED BY (p);
 		CREATE TABLE buckets AS FROM range(100) r(id); ALTER TABLE buckets SET PARTITIONED BY (bucket(4, id));
-		CREATE TABLE split (p INT, k INT); ALTER TABLE split SET PARTITIONED BY (p); INSERT INTO split SELECT range % 5, range FROM range(500);
+		CREATE TABLE split (p INT, k INT); ALTER TABLE split SET PARTITIONED BY (p);
+		INSERT INTO split SELECT range % 5, range FROM range(500);
 		CREATE TABLE gone AS FROM t; DELETE FROM gone`+smallTarget)
 	check := checkOfAdvice(t, lake)
 	check("FROM t WHERE k BETWEEN 5 AND 7", ducklake.ActionCluster, sortT+`("k")`, "needs 15 rows by k, of 500")
-	check("FROM t WHERE k IN (1, 30, 60, 90)", none, "", "No order")
+	check("FROM t WHERE k IN (1, 30, 60, 90)", none, "", "No compaction would spare")
 	check("FROM t WHERE id = 3", none, "", "only one file")
 	check("FROM t WHERE k % 50 = 1", none, "", "plain column")
 	check("FROM t", none, "", "no filter")
-	check("FROM split WHERE k BETWEEN 10 AND 19", none, "", "No order")
+	check("FROM split WHERE k BETWEEN 10 AND 19", none, "", "No compaction would spare")
 	check("FROM late WHERE p = 1", ducklake.ActionRewrite, "", "except for 1 file")
 	check("FROM buckets WHERE id = 1", ducklake.ActionCompact, "", "buckets")
 	before := queryText(t, lake, "SELECT max(snapshot_id) - 1 FROM lake.snapshots()")

@@ -193,3 +193,14 @@ func TestDiskUsageForetellsTheRetentionAndWhatAPinKeeps(t *testing.T) {
 		t.Errorf("under a pin, the usage is %+v", got)
 	}
 }
+
+func TestSoakDiskUsageListsALongQueueInABucket(t *testing.T) {
+	laketest.Soak(t)
+	lake := madeByStock(t, laketest.NewPlace(t, laketest.KindDuckDB).OnS3(t), `
+		CREATE TABLE t (p INT); ALTER TABLE t SET PARTITIONED BY (p); INSERT INTO t FROM range(15); INSERT INTO t FROM t`)
+	before := diskUsage(t, lake, "t")
+	maintain(t, lake, maintenance.Compact, maintenance.Options{})
+	if after := diskUsage(t, lake, "t"); before.Files != 30 || after.Files != 45 || after.Queued != before.Present {
+		t.Errorf("%+v has become %+v", before.Usage, after.Usage)
+	}
+}

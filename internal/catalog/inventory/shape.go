@@ -40,6 +40,9 @@ type Partitions struct {
 	TableID     int64
 	PartitionID catalog.Optional
 	Bytes       int64
+	// Begin is the earliest of the files' first snapshots, and MappingID the mapping of any that has one.
+	Begin     int64
+	MappingID catalog.Optional
 	// Count is the number of partitions, and Tiny of those below a size.
 	Count, Tiny int64
 }
@@ -47,14 +50,16 @@ type Partitions struct {
 // CountPartitions covers all tables.
 func CountPartitions(ctx context.Context, tx *catalog.Tx, tinyBelow int64) ([]Partitions, error) {
 	query := `
-		SELECT table_id, partition_id, sum(bytes)::BIGINT, count(*), count(*) FILTER (bytes < ` + engine.Integers([]int64{tinyBelow}) + `)
-		FROM (SELECT table_id, partition_id, keys, coalesce(sum(file_size_bytes), 0) AS bytes
+		SELECT table_id, partition_id, sum(bytes)::BIGINT, min(earliest), min(mapping),
+		       count(*), count(*) FILTER (bytes < ` + engine.Integers([]int64{tinyBelow}) + `)
+		FROM (SELECT table_id, partition_id, keys, coalesce(sum(file_size_bytes), 0) AS bytes,
+		             min(begin_snapshot) AS earliest, min(mapping_id) AS mapping
 		      FROM ducklake_data_file
 		      LEFT JOIN ` + PartitionHashes + ` USING (data_file_id)
 		      WHERE end_snapshot IS NULL AND record_count > 0 GROUP BY ALL)
 		GROUP BY ALL`
 	all, err := engine.Collect(ctx, backend.Of(tx).Conn, query, func(p *Partitions) []any {
-		return []any{&p.TableID, &p.PartitionID, &p.Bytes, &p.Count, &p.Tiny}
+		return []any{&p.TableID, &p.PartitionID, &p.Bytes, &p.Begin, &p.MappingID, &p.Count, &p.Tiny}
 	})
 	return all, problem.During("count the partitions", err)
 }
