@@ -17,12 +17,18 @@ type SortStart struct {
 }
 
 // SortStarts returns the start of each of the tables that has a sort order.
-func (t Tables) SortStarts(ctx context.Context, tables ...int64) (map[int64]SortStart, error) {
+func (t Tables) SortStarts(ctx context.Context, tables []int64) (map[int64]SortStart, error) {
 	starts := map[int64]SortStart{}
+	// The catalog's own database finds each snapshot by its key, where a scan would fetch them all.
+	found := t.sql.Native(fmt.Sprintf(`
+		SELECT o.table_id, o.begin_snapshot, n.snapshot_id, n.next_file_id
+		FROM (SELECT table_id, begin_snapshot, (SELECT max(snapshot_id) FROM %s WHERE snapshot_id <= s.begin_snapshot) AS retained
+		      FROM %s s WHERE end_snapshot IS NULL AND %s) o
+		LEFT JOIN %[1]s n ON n.snapshot_id = o.retained`,
+		t.sql.NativeTable("ducklake_snapshot"), t.sql.NativeTable("ducklake_sort_info"), t.sql.AmongIDs("table_id", tables)))
 	err := t.sql.Select(ctx, `
-		SELECT table_id, begin_snapshot, coalesce(next_file_id, 0), coalesce(snapshot_id = begin_snapshot, false)
-		FROM (FROM ducklake_sort_info s WHERE `+OfTables("s", tables)+` AND `+VisibleAt("s", Present)+`)
-		ASOF LEFT JOIN (SELECT snapshot_id, next_file_id FROM ducklake_snapshot) ON begin_snapshot >= snapshot_id`,
+		SELECT table_id::BIGINT, begin_snapshot::BIGINT, coalesce(next_file_id::BIGINT, 0), coalesce(snapshot_id = begin_snapshot, false)
+		FROM `+found,
 		func(row engine.Row) error {
 			var table int64
 			var start SortStart

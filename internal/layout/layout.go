@@ -78,7 +78,7 @@ func readFiles(ctx context.Context, tx *catalog.Tx, tables map[int64]*Table) err
 	if len(sorted) == 0 {
 		return nil
 	}
-	starts, err := tx.Tables().SortStarts(ctx, sorted...)
+	starts, err := tx.Tables().SortStarts(ctx, sorted)
 	for id, start := range starts {
 		tables[id].SortStart = start
 	}

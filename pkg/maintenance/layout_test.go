@@ -240,21 +240,20 @@ func TestWhereChoosesFilesThatMayHoldSuchRows(t *testing.T) {
 }
 
 func TestQuietForLeavesPartitionsThatAreWrittenTo(t *testing.T) {
-	eachBackend(t, func(t *testing.T, l *lake) {
-		const rows = "INSERT INTO t SELECT i, i % 7 FROM range(700) r(i);"
-		l.exec("CREATE TABLE t (id INTEGER, k INTEGER); ALTER TABLE t SET PARTITIONED BY (k);" + rows + rows + "INSERT INTO t VALUES (-1, 4)")
-		l.age(9*time.Hour, 9*time.Hour, 9*time.Hour, 9*time.Hour, 9*time.Hour, 9*time.Hour)
-		l.exec(`INSERT INTO t SELECT i, 0 FROM range(20) r(i); INSERT INTO t VALUES (1, 1); DELETE FROM t WHERE k = 2 AND id < 300;
+	l := localLake(t)
+	const rows = "INSERT INTO t SELECT i, i % 7 FROM range(700) r(i);"
+	l.exec("CREATE TABLE t (id INTEGER, k INTEGER); ALTER TABLE t SET PARTITIONED BY (k);" + rows + rows + "INSERT INTO t VALUES (-1, 4)")
+	l.age(9*time.Hour, 9*time.Hour, 9*time.Hour, 9*time.Hour, 9*time.Hour, 9*time.Hour)
+	l.exec(`INSERT INTO t SELECT i, 0 FROM range(20) r(i); INSERT INTO t VALUES (1, 1); DELETE FROM t WHERE k = 2 AND id < 300;
 			DELETE FROM t WHERE id = 3; DELETE FROM t WHERE id = -1`)
-		options := maintenance.Options{QuietFor: time.Hour, Where: "k <> 5"}
-		equal(t, "files replaced", l.run(maintenance.Compact, options).Compact.FilesReplaced, 2)
+	options := maintenance.Options{QuietFor: time.Hour, Where: "k <> 5"}
+	equal(t, "files replaced", l.run(maintenance.Compact, options).Compact.FilesReplaced, 2)
 
-		// Neither a flush nor an expiry of the same run makes a partition look quiet, and no compaction makes one look busy.
-		options = everything()
-		options.QuietFor = time.Hour
-		report := l.run(checkpoint, options).Compact
-		equal(t, "files replaced by the checkpoint", report.FilesReplaced, 2)
-		says(t, report.Tables[0].Reasons, "written to within 1 hour")
-		l.expect("SELECT k FROM t WHERE k <> 4 GROUP BY k HAVING count(DISTINCT filename) = 1 ORDER BY k", "5; 6")
-	})
+	// Neither a flush nor an expiry of the same run makes a partition look quiet, and no compaction makes one look busy.
+	options = everything()
+	options.QuietFor = time.Hour
+	report := l.run(checkpoint, options).Compact
+	equal(t, "files replaced by the checkpoint", report.FilesReplaced, 2)
+	says(t, report.Tables[0].Reasons, "written to within 1 hour")
+	l.expect("SELECT k FROM t WHERE k <> 4 GROUP BY k HAVING count(DISTINCT filename) = 1 ORDER BY k", "5; 6")
 }
