@@ -12,6 +12,9 @@ const (
 	leastGain = 0.2
 	// A file joins a cluster if at least this share of its range lies within the cluster's.
 	leastShared = 0.2
+	// It also joins if the range holds this many times its own bytes. It would be written again anyway,
+	// and two clusters side by side would still overlap at their ends.
+	crowded = 1.5
 	// filesPerCluster bounds a task's memory when its files are tiny.
 	filesPerCluster = 1000
 )
@@ -96,8 +99,12 @@ func (c *clusterer) around(seed int) Cluster {
 }
 
 func (c *clusterer) joins(file, hull Range) bool {
+	if !file.Overlaps(hull) {
+		return false
+	}
 	shared := Range{Low: max(file.Low, hull.Low), High: min(file.High, hull.High)}
-	return file.Overlaps(hull) && c.bytes.inside(shared) >= leastShared*c.bytes.inside(file)
+	inRange := c.bytes.inside(file)
+	return c.bytes.inside(shared) >= leastShared*inRange || inRange >= crowded*float64(file.Size)
 }
 
 // gain weighs each file by its size and by the share of lookups that read it. Afterwards a lookup reads one file of their usual size.

@@ -41,7 +41,7 @@ func Compact(t *Table, files []catalog.FileState, policy catalog.CompactionPolic
 	}
 	slices.SortStableFunc(merges, func(a, b Task) int { return WorstFirst(a.Estimate(), b.Estimate()) })
 	plan := Tasks{Table: t, Tasks: append(clusters, merges...), Reasons: goal.obstacles(t)}
-	if goal.Cluster && len(plan.Tasks) == 0 {
+	if goal.Cluster && len(plan.Tasks) == 0 && len(goal.Excluded) == 0 {
 		plan.Reasons = append(plan.Reasons, remainingOverlap(goal.Layout)...)
 	}
 	for _, reason := range slices.Sorted(maps.Keys(p.left)) {

@@ -4,6 +4,7 @@ package plan
 
 import (
 	"cmp"
+	"math"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
@@ -43,28 +44,33 @@ type Compaction struct {
 	FileSize int64
 }
 
-// RowsPerFile is how many rows take FileSize bytes, going by the inputs.
+// RowsPerFile is how many live rows go to a file, so that each has about FileSize bytes, going by the inputs.
 func (c *Compaction) RowsPerFile() int64 {
-	var rows, size int64
-	for _, file := range c.Files {
-		rows += file.Rows
-		size += file.Size - file.FooterSize.V
-	}
-	const slack = 1.25 // the halves of a file just over the size would be merged again
-	if c.FileSize == 0 || float64(size) <= slack*float64(c.FileSize) {
-		return max(rows, 1)
-	}
-	return max(int64(float64(rows)*float64(c.FileSize)/float64(size)), 1)
+	live, _ := c.live()
+	pieces := max(c.Pieces(), 1)
+	return max((live+pieces-1)/pieces, 1)
 }
 
 // Pieces is how many files the live rows need, if they are all of one partition.
 func (c *Compaction) Pieces() int64 {
-	var live int64
-	for _, file := range c.Files {
-		live += file.Rows - file.DeletedRows()
+	// Files may be this much over their size. Otherwise each pass over files that are just over it would add to their number.
+	const slack = 1.25
+	rows, bytes := c.live()
+	if c.FileSize == 0 {
+		return min(rows, 1)
 	}
-	rows := c.RowsPerFile()
-	return (live + rows - 1) / rows
+	exact := bytes / float64(c.FileSize)
+	return min(rows, int64(max(math.Round(exact), math.Ceil(exact/slack), 1)))
+}
+
+// live counts the rows that are not deleted, and about the bytes of their values.
+func (c *Compaction) live() (rows int64, bytes float64) {
+	for _, file := range c.Files {
+		live := file.Rows - file.DeletedRows()
+		rows += live
+		bytes += float64(file.Size-file.FooterSize.V) * float64(live) / float64(max(file.Rows, 1))
+	}
+	return rows, bytes
 }
 
 // Flush is all of one table's flush.
