@@ -91,7 +91,8 @@ func TestClusterMakesRangesDisjoint(t *testing.T) {
 	l.expect("SELECT count(*) FROM "+presentFiles+" AND file_size_bytes > 100000", "0")
 }
 
-func TestClusterOfNestedEncryptedRows(t *testing.T) {
+func TestSoakClusterOfNestedEncryptedRows(t *testing.T) {
+	laketest.Soak(t)
 	l := localLake(t, "ENCRYPTED")
 	l.exec("CREATE TABLE t (id INTEGER, k INTEGER, pad VARCHAR, s STRUCT(a INTEGER[])); ALTER TABLE t SET SORTED BY (k)")
 	l.exec(strings.ReplaceAll(scattered(0, 3, 1_000_000), "VARCHAR)", "VARCHAR), {a: [i]}"))
@@ -109,10 +110,11 @@ func TestRewriteBringsFilesToThePresentLayout(t *testing.T) {
 		CALL ducklake_add_data_files('lake', 't', '@/outside.parquet');` + scattered(0, 2, 3) + "DELETE FROM t WHERE id % 50 = 0")
 	options := maintenance.Options{Rewrite: true, TargetSize: 50_000}
 	history := l.history(4, "k = 1")
+	before := history()
 	equal(t, "files replaced with nothing changed", l.run(maintenance.Compact, options).Compact.FilesReplaced, 0)
 
 	l.exec("ALTER TABLE t SET PARTITIONED BY (k)")
-	equal(t, "files replaced", l.settles(options, history).FilesReplaced, 3)
+	equal(t, "files replaced", l.run(maintenance.Compact, options).Compact.FilesReplaced, 3)
 	l.expect("SELECT count(*), count(*) FILTER (low = high) FROM "+keyRanges, "3|3")
 	l.expect("SELECT DISTINCT regexp_extract(filename, 'k=(.)/', 1) = k::VARCHAR FROM t", "true")
 
@@ -127,13 +129,11 @@ func TestRewriteBringsFilesToThePresentLayout(t *testing.T) {
 
 	l.exec("ALTER TABLE t RESET PARTITIONED BY; ALTER TABLE t RESET SORTED BY")
 	options.TargetSize = 0
-	equal(t, "files without partitions", l.settles(options, history).FilesWritten, 1)
+	equal(t, "files without partitions", l.run(maintenance.Compact, options).Compact.FilesWritten, 1)
 	options.TargetSize = 15_000
-	if pieces := l.settles(options, history).FilesWritten; pieces < 4 {
-		t.Errorf("split into %d files", pieces)
-	}
+	l.settles(options, history)
+	l.expect("SELECT count(*) > 2, bool_and(file_size_bytes - footer_size BETWEEN 10000 AND 20000) FROM "+presentFiles, "true|true")
 
-	before := history()
 	l.exec("CALL ducklake_flush_inlined_data('lake'); CALL ducklake_merge_adjacent_files('lake')")
 	equal(t, "the history after the extension's merge", history(), before)
 	l.run(checkpoint, everything())
@@ -174,7 +174,8 @@ func TestRewriteKeepsTheBucketsOfRetainedSnapshots(t *testing.T) {
 	l.expect("SELECT id FROM t WHERE id IN (3, 4, 5) ORDER BY id", "3; 4; 5")
 }
 
-func TestRewriteYieldsToANewPartitioning(t *testing.T) {
+func TestSoakRewriteYieldsToANewPartitioning(t *testing.T) {
+	laketest.Soak(t)
 	t.Parallel()
 	l := newLake(t, laketest.NewPlace(t, laketest.KindSQLite))
 	l.exec("CREATE TABLE t (id INTEGER, k INTEGER, pad VARCHAR);" + scattered(0, 1, 3) + "ALTER TABLE t SET PARTITIONED BY (k)")

@@ -48,6 +48,7 @@ func (w *Writer) dropTables(ctx context.Context) {
 // A partition is cut into files of equal numbers of rows, by the sort order or else by row id. Rows with equal first keys
 // go together, to the file in which their middle falls. A key with more rows than a file has files to itself.
 func (w *Writer) placeRows(ctx context.Context, set rowSet, rowsPerFile int64) error {
+	mostOfOneKey := rowsPerFile * 8 / 5 // rowsPerFile may be as few as five eighths of what the target size holds
 	live := fmt.Sprintf("(FROM %s WHERE %s IS NULL)", set.union(), datafile.Deleted)
 	keyed, applies := w.keyed(ctx, set.columns, live)
 	if !applies {
@@ -65,8 +66,8 @@ func (w *Writer) placeRows(ctx context.Context, set rowSet, rowsPerFile int64) e
 			WINDOW by_first_key AS (PARTITION BY %[4]s ORDER BY %[7]s)
 		), cut AS MATERIALIZED (
 			SELECT %[2]s, %[3]s, partition, place,
-			       if(key_rows > %[10]d, key_start, -1) AS large_key,
-			       if(key_rows > %[10]d,
+			       if(key_rows > %[11]d, key_start, -1) AS large_key,
+			       if(key_rows > %[11]d,
 			          (place - key_start) * ((key_rows - 1) // %[10]d + 1) // key_rows,
 			          (key_start + key_rows // 2) * ((all_rows - 1) // %[10]d + 1) // all_rows) AS piece
 			FROM ranked
@@ -76,6 +77,6 @@ func (w *Writer) placeRows(ctx context.Context, set rowSet, rowsPerFile int64) e
 		)
 		SELECT %[2]s, %[3]s, %[5]s FROM cut JOIN parts USING (partition, large_key, piece)`,
 		placesTable, datafile.FileID, datafile.Position, partitionColumn, partColumn,
-		keyed.From, keyed.Order[0], strings.Join(keyed.Order, ", "), datafile.RowID, rowsPerFile)
+		keyed.From, keyed.Order[0], strings.Join(keyed.Order, ", "), datafile.RowID, rowsPerFile, mostOfOneKey)
 	return w.tools.Conn.Unordered(ctx, func() error { return w.tools.Conn.Exec(ctx, query) })
 }
