@@ -175,6 +175,9 @@ func (i Inlined) ScanMany(ctx context.Context, tables int, work func() error) er
 
 // removeRows empties and never drops: a client that is attached would fail for good.
 func (i Inlined) removeRows(ctx context.Context, all []InlinedRows) error {
+	if len(all) == 0 {
+		return nil
+	}
 	// DuckDB keeps 256 KiB in memory for each table with deletes. No client can be attached to an exclusive catalog, so
 	// there a table is made again of the rows that stay. A newer format may have types that such a copy would change.
 	remake := i.sql.Location().IsExclusive() && i.tx.format.Extension

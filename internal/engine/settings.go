@@ -24,6 +24,9 @@ func (c *Conn) OnOneThread(ctx context.Context, work func() error) error {
 	if err := c.Get(ctx, "SELECT current_setting('threads')", &threads); err != nil {
 		return err
 	}
+	if threads == 1 {
+		return work()
+	}
 	return c.withSetting(ctx, "SET threads = 1", fmt.Sprint("SET threads = ", threads), work)
 }
 

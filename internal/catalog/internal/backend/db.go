@@ -45,7 +45,7 @@ type DB struct {
 	released bool
 	// known has the tables that DuckDB has definitions of.
 	known map[string]bool
-	// listed has the tables as last listed, unless some have been made or dropped here since.
+	// listed has the tables as last listed and those made here since, unless some have been dropped here.
 	listed map[string]bool
 	// doubt is set, for all forks, once the outcome of a commit is unknown.
 	doubt   *atomic.Pointer[problem.Error]
@@ -108,6 +108,13 @@ func start(ctx context.Context, e *engine.Engine, config Config, attach func(*DB
 func (db *DB) connect(ctx context.Context) (err error) {
 	if db.conn, err = db.engine.Connect(ctx); err != nil {
 		return err
+	}
+	if db.Location.kind == DuckDB {
+		// This optimizer doubles the time to get the newest row of a narrow table, as most transactions do.
+		if err := db.conn.Exec(ctx, "SET SESSION late_materialization_max_rows = 0"); err != nil {
+			db.conn.Close()
+			return err
+		}
 	}
 	if db.remote, err = db.dialect.connect(ctx, db.conn); err != nil {
 		db.conn.Close()

@@ -88,7 +88,7 @@ func (tx *Tx) SurelyEmpty(ctx context.Context) (map[string]bool, error) {
 
 func (tx *Tx) listTables(ctx context.Context) (err error) {
 	db := tx.db
-	if db.listed != nil && db.Location.IsExclusive() && db.lake == nil {
+	if db.listed != nil && db.Location.IsExclusive() && db.lake == nil && !tx.altered {
 		tx.tables = maps.Clone(db.listed)
 		return nil
 	}
@@ -119,7 +119,7 @@ func tableNames(ctx context.Context, conn *engine.Conn, query string) (map[strin
 	return tables, nil
 }
 
-// alter comes before tables are made, renamed or dropped.
+// alter comes before tables are copied in, renamed or dropped.
 func (tx *Tx) alter() {
 	tx.altered = true
 	tx.db.listed = nil
@@ -130,7 +130,7 @@ func (tx *Tx) CreateTable(ctx context.Context, table, columns string) error {
 	if has, err := tx.Has(ctx, table); has || err != nil {
 		return err
 	}
-	tx.alter()
+	tx.altered = true
 	err := tx.db.dialect.createTable(ctx, tx, table, columns)
 	if failure.Why(err) == failure.Exists {
 		return failure.WithReason(failure.LostRace, errors.New("another client has just created "+table))
@@ -138,10 +138,18 @@ func (tx *Tx) CreateTable(ctx context.Context, table, columns string) error {
 	if err == nil && tx.tables != nil {
 		tx.tables[table] = true
 	}
-	if err == nil { // which spares reading all definitions again
-		tx.afterCommit = append(tx.afterCommit, func() { tx.db.known[table] = true })
+	if err == nil {
+		tx.afterCommit = append(tx.afterCommit, func() { tx.db.noteCreated(table) })
 	}
 	return problem.During("create "+table, err)
+}
+
+// noteCreated spares later transactions listing all tables, and reading their definitions, again.
+func (db *DB) noteCreated(table string) {
+	db.known[table] = true
+	if db.listed != nil {
+		db.listed[table] = true
+	}
 }
 
 // DropTable removes a table if it exists.
