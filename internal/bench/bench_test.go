@@ -98,6 +98,7 @@ func lineitems(b *testing.B) laketest.Place {
 	place := laketest.NewPlace(b, laketest.KindDuckDB)
 	db := laketest.Stock(b, place)
 	defer db.Close()
+	db.Load("tpch")
 	// Twins need the same row ids, and several threads write row groups in any order.
 	db.Exec("SET threads = 1; CALL dbgen(sf = 0.05, catalog = 'memory')")
 	db.Exec("CREATE TABLE t0 AS FROM memory.lineitem ORDER BY l_orderkey, l_linenumber; RESET threads")

@@ -2,6 +2,8 @@ package bench
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -16,6 +18,7 @@ func BenchmarkCluster(b *testing.B) {
 	const files = 48
 	place := laketest.NewPlace(b, laketest.KindDuckDB)
 	db := laketest.Stock(b, place)
+	db.Load("tpch")
 	db.Exec("CALL dbgen(sf = 1, catalog = 'memory')")
 	db.Exec(fmt.Sprintf(`CREATE TABLE t0 AS FROM memory.lineitem LIMIT 0;
 		CREATE TABLE memory.shuffled AS SELECT *, h %% %d AS file FROM (SELECT *, hash(l_orderkey, l_linenumber) AS h FROM memory.lineitem)
@@ -51,7 +54,13 @@ func filterOneMonth(b *testing.B, place laketest.Place, when string) string {
 		must(b, err)
 		b.ReportMetric(n, when+"-"+unit)
 	}
-	read := filesRead.FindStringSubmatch(db.Text("EXPLAIN ANALYZE " + query))
+	profile := filepath.Join(b.TempDir(), "profile.json")
+	db.Exec("SET enable_profiling = 'json'; SET profiling_output = " + laketest.Quote(profile))
+	db.Text(query)
+	plan, err := os.ReadFile(profile)
+	must(b, err)
+	db.Exec("RESET enable_profiling")
+	read := filesRead.FindStringSubmatch(string(plan))
 	if read == nil {
 		b.Fatal("the plan does not say how many files were read")
 	}
