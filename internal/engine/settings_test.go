@@ -41,7 +41,8 @@ func TestSettingsAreResetAfterAnAbortedTransaction(t *testing.T) {
 		t.Errorf("threads = %s, want 3", threads)
 	}
 	var plan string
-	if err := conn.Get(ctx, "EXPLAIN FROM range(5) WHERE false", new(string), &plan); err != nil || !strings.Contains(plan, "EMPTY_RESULT") {
+	err = conn.Get(ctx, "EXPLAIN FROM range(5) WHERE false", new(string), &plan)
+	if err != nil || !strings.Contains(plan, "EMPTY_RESULT") {
 		t.Errorf("the optimizer is off: %s, %v", plan, err)
 	}
 }
@@ -49,7 +50,8 @@ func TestSettingsAreResetAfterAnAbortedTransaction(t *testing.T) {
 func TestTrimCacheFreesBlocksAndKeepsTheLimit(t *testing.T) {
 	conn, ask := connectTo(t, Config{MemoryLimit: 2_000_000_000})
 	attach := "ATTACH " + Literal(filepath.Join(t.TempDir(), "file.db")) + " AS f;"
-	if err := conn.Exec(t.Context(), attach+"CREATE TABLE f.t AS SELECT hash(i) AS h FROM range(1000000) r(i); DETACH f;"+attach); err != nil {
+	const fill = "CREATE TABLE f.t AS SELECT hash(i) AS h FROM range(1000000) r(i); DETACH f;"
+	if err := conn.Exec(t.Context(), attach+fill+attach); err != nil {
 		t.Fatal(err)
 	}
 	const overMost = "SELECT memory_usage_bytes > 4 << 20 FROM duckdb_memory() WHERE tag = 'BASE_TABLE'"
