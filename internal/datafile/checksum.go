@@ -43,9 +43,10 @@ func checksumAndTail(ctx context.Context, store *storage.Client, path string, of
 	if tail, err = io.ReadAll(io.TeeReader(body, sum)); err != nil {
 		return "", nil, err
 	}
-	bytes := sum.Sum128().Bytes()
-	return "xxh128:" + hex.EncodeToString(bytes[:]), tail, nil
+	return spellChecksum(sum.Sum128().Bytes()), tail, nil
 }
+
+func spellChecksum(sum [16]byte) string { return "xxh128:" + hex.EncodeToString(sum[:]) }
 
 // Checksums returns the [Checksum] of each of the files.
 func Checksums(ctx context.Context, store *storage.Client, files []catalog.File) ([]string, error) {

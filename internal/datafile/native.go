@@ -123,9 +123,7 @@ func (f *Files) writeNatively(
 
 // complete puts a file in its place if that is remote, and describes it.
 func (f *Files) complete(ctx context.Context, file *Written, columns []catalog.Column, local native.Output, written native.Written) (err error) {
-	if file.Checksum, err = Checksum(ctx, f.store, local.Path); err != nil {
-		return err
-	}
+	file.Checksum = spellChecksum(written.Checksum)
 	if !storage.IsLocal(file.Path) {
 		if err := f.upload(ctx, local.Path, file.Path, file.Checksum); err != nil {
 			return err

@@ -59,11 +59,24 @@ func (in *Inspection) passes(keys []SortKey) (passes []pass, workers int) {
 	}
 	// A worker also has a few copies of one chunk: as it was read, encoded, compressed and decoded again.
 	const chunkCopies = 6
-	each := largest + in.rows*indexBytesPerRow + chunkCopies*in.largestChunk
+	chunk := max(in.largestChunk, in.widestValue()*min(in.rows, int64(in.rowsPerGroup())))
+	each := largest + in.rows*indexBytesPerRow + chunkCopies*chunk
 	return passes, int(max(min(int64(in.Workers), room/each), 0))
 }
 
 func (in *Inspection) bytesOf(field int) int64 { return in.sizes[field].bytes(&in.fields[field]) }
+
+// widestValue is the bytes that a row takes, on average, in the largest field.
+func (in *Inspection) widestValue() (widest int64) {
+	for i := range in.fields {
+		widest = max(widest, in.bytesOf(i)/in.rows+1)
+	}
+	return widest
+}
+
+func (in *Inspection) rowsPerGroup() int {
+	return int(max(min(groupRows, int64(in.GroupBytes)/in.widestValue()), 1))
+}
 
 func (in *Inspection) keysPass(keys []SortKey) (p pass) {
 	for _, key := range keys {
@@ -107,7 +120,7 @@ func mergeByColumn(ctx context.Context, in *Inspection, s *selection, files []*f
 		return err
 	}
 	all, _ := shares() // its error has been returned
-	return chunks.assemble(all, len(in.fields), files)
+	return chunks.assemble(all, files)
 }
 
 func (in *Inspection) distributePasses(
@@ -136,13 +149,7 @@ func (in *Inspection) distributePasses(
 
 // allShares lists the rows of every row group, output by output.
 func (in *Inspection) allShares(ctx context.Context, s *selection) (shares []share, _ error) {
-	// Readers hold a row group's columns at once, so that of a wide table gets fewer rows.
-	const usualGroupBytes, fewestRows = 256 << 20, 2048
-	var total int64
-	for i := range in.fields {
-		total += in.bytesOf(i)
-	}
-	most := int(min(groupRows, max(fewestRows, min(usualGroupBytes, in.ColumnBytes/2)/(total/in.rows+1))))
+	most := in.rowsPerGroup()
 	loader := columnLoader{Inspection: in, reader: newReader(in.layout, maxVectorBytes)}
 	for i, o := range s.outputs {
 		rows := o.Rows

@@ -27,8 +27,8 @@ type dictionary struct {
 	// indexes has each value's entry.
 	indexes []int32
 
-	narrow *hashprobe.Uint32Table
-	wide   *hashprobe.Uint64Table
+	narrow        *hashprobe.Uint32Table
+	wide, sampled *hashprobe.Uint64Table
 	// Text is numbered by its offset first, so that each in the heap is hashed once. These have the hash and the entry of each offset.
 	hashes   []uint64
 	byOffset []int32
@@ -36,13 +36,17 @@ type dictionary struct {
 
 // build reports false if there would be no entries, or more than limit.
 func (d *dictionary) build(f *field, v *vector, limit int) bool {
-	const perProbe, firstSize, maxLoad = 2048, 64, 0.6
+	const perProbe, firstSize, maxLoad = 4096, 64, 0.6
 	count := f.count(v)
 	if count == 0 || f.Type.V == format.Boolean || f.Type.V == format.FixedLenByteArray {
 		return false
 	}
 	if d.narrow == nil {
 		d.narrow, d.wide = hashprobe.NewUint32Table(firstSize, maxLoad), hashprobe.NewUint64Table(firstSize, maxLoad)
+		d.sampled = hashprobe.NewUint64Table(firstSize, maxLoad)
+	}
+	if limit == maxDictionaryEntries && d.isSurelyTooVaried(f, v) {
+		return false
 	}
 	d.narrow.Reset()
 	d.wide.Reset()
@@ -73,6 +77,19 @@ func (d *dictionary) build(f *field, v *vector, limit int) bool {
 		}
 	}
 	return true
+}
+
+// isSurelyTooVaried goes by how few values of a random sample are the same. That costs a tenth of filling a dictionary in vain.
+func (d *dictionary) isSurelyTooVaried(f *field, v *vector) bool {
+	// As many distinct values as a dictionary takes would give 85 pairs, give or take 9.
+	const samples, fewestPairs = 2048, 50
+	d.hashes = d.hashes[:0]
+	for i := range uint64(samples) {
+		d.hashes = append(d.hashes, maphash.Bytes(hashSeed, f.value(v, int(mix(i, i)%uint64(f.count(v))))))
+	}
+	d.sampled.Reset()
+	d.indexes = slices.Grow(d.indexes[:0], samples)[:samples]
+	return samples-d.sampled.Probe(d.hashes, d.indexes) < fewestPairs
 }
 
 // renumberByContent takes texts with one hash for equal. Should they not be, the chunk fails its check.

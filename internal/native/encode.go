@@ -80,7 +80,7 @@ func (e *encoder) chooseEncoding(f *field, v *vector) format.Encoding {
 		return format.DeltaBinaryPacked
 	case e.dictionary.build(f, v, min(maxDictionaryEntries, f.count(v)/2)):
 		return format.RLEDictionary
-	case f.width == 0 && plainSize(v) > e.maxPlainBytes && plainSize(v) > len(v.heap) && e.dictionary.build(f, v, math.MaxInt):
+	case f.width == 0 && plainSize(v) > max(e.maxPlainBytes, len(v.heap)) && e.dictionary.build(f, v, math.MaxInt):
 		return format.RLEDictionary
 	}
 	return format.Plain
@@ -139,9 +139,7 @@ func (e *encoder) addLevels(levels []byte, highest byte) (err error) {
 func (f *field) appendValues(page []byte, v *vector) []byte {
 	switch {
 	case f.width == 0:
-		for _, offset := range as[uint32](v.data) {
-			page = append(page, v.entry(offset)...)
-		}
+		page = appendEntries(page, v)
 	case f.Type.V == format.Boolean:
 		for i, value := range v.data {
 			if i%8 == 0 {
@@ -151,6 +149,21 @@ func (f *field) appendValues(page []byte, v *vector) []byte {
 		}
 	default:
 		page = append(page, v.data...)
+	}
+	return page
+}
+
+// appendEntries copies a short entry with what follows it, which takes no call and no choice by its length.
+func appendEntries(page []byte, v *vector) []byte {
+	type block = [32]byte
+	for _, offset := range as[uint32](v.data) {
+		entry, end := v.entry(offset), len(page)
+		if len(entry) <= len(block{}) && min(cap(entry), cap(page)-end) >= len(block{}) {
+			*(*block)(page[end:cap(page)]) = *(*block)(entry[:cap(entry)])
+			page = page[:end+len(entry)]
+		} else {
+			page = append(page, entry...)
+		}
 	}
 	return page
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lakectl/lakectl/internal/footer"
@@ -27,6 +28,8 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // Written describes a file that was written and read back. Its end has not been synced.
 type Written struct {
 	Rows, RowGroups, Size int64
+	// Checksum is the XXH3 of its bytes.
+	Checksum [16]byte
 	// Footer is the file's metadata as it is stored, without the trailer.
 	Footer []byte
 	// FirstSnapshot and LastSnapshot are the earliest and the latest that inserted any row.
@@ -45,6 +48,7 @@ type file struct {
 
 	stored  *os.File
 	buffer  *bufio.Writer
+	hash    *xxh3.Hasher
 	written Written
 	groups  []format.RowGroup
 	sums    []uint32 // of each chunk's pages and Bloom filter
@@ -70,22 +74,32 @@ func (o *file) encrypt(c *chunk) error {
 // put returns where the bytes went. The buffer keeps any error until it is flushed.
 func (o *file) put(data []byte) int64 {
 	_, _ = o.buffer.Write(data)
+	_, _ = o.hash.Write(data)
 	o.written.Size += int64(len(data))
 	return o.written.Size - int64(len(data))
 }
 
-func (o *file) add(g group) (err error) {
+func (o *file) add(g group) error {
+	return o.addChunks(g.rows, func(field int) (chunk, error) { return g.chunks[field], nil })
+}
+
+// addChunks adds a row group. It needs a chunk's pages only until it asks for the next.
+func (o *file) addChunks(rows int, chunkOf func(field int) (chunk, error)) (err error) {
 	if o.stored == nil {
 		if o.stored, err = os.OpenFile(o.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
 			return err
 		}
-		o.buffer = bufio.NewWriterSize(o.stored, 32<<10)
+		o.buffer, o.hash = bufio.NewWriterSize(o.stored, 32<<10), xxh3.New()
 		o.put([]byte(magicFor(o.Key)))
 	}
-	stored := format.RowGroup{NumRows: int64(g.rows), FileOffset: o.written.Size, Ordinal: int16(len(o.groups))}
+	stored := format.RowGroup{NumRows: int64(rows), FileOffset: o.written.Size, Ordinal: int16(len(o.groups))}
 	var filters [][]byte
-	for i, c := range g.chunks {
+	for i := range o.layout.fields {
 		f := &o.layout.fields[i]
+		c, err := chunkOf(i)
+		if err != nil {
+			return err
+		}
 		o.describe(f, &c)
 		if !o.stores(f.FieldID) {
 			continue
@@ -109,7 +123,7 @@ func (o *file) add(g group) (err error) {
 		}
 	}
 	o.groups = append(o.groups, stored)
-	o.written.Rows += int64(g.rows)
+	o.written.Rows += int64(rows)
 	o.written.RowGroups++
 	if o.written.Size-o.synced >= bytesPerSync && o.syncs.TryGo(o.stored.Sync) {
 		o.synced = o.written.Size
@@ -155,13 +169,18 @@ func (o *file) finish() (_ Written, err error) {
 	}
 	o.put(o.written.Footer)
 	o.put(append(littleEndian.AppendUint32(nil, uint32(len(o.written.Footer))), magicFor(o.Key)...))
-	if err := errors.Join(o.buffer.Flush(), o.syncs.Wait(), o.stored.Close()); err != nil {
+	if err := o.buffer.Flush(); err != nil {
 		return Written{}, err
 	}
-	if recovering(o.readBack) != nil {
+	unread := recovering(o.readBack)
+	if err := errors.Join(o.syncs.Wait(), o.stored.Close()); err != nil {
+		return Written{}, err
+	}
+	if unread != nil {
 		return Written{}, ErrAltered
 	}
-	o.buffer, o.groups = nil, nil
+	o.written.Checksum = o.hash.Sum128().Bytes()
+	o.buffer, o.hash, o.groups = nil, nil, nil
 	return o.written, nil
 }
 
@@ -203,6 +222,9 @@ func (o *file) readBack() error {
 	defer p.close()
 	if err := p.open(o.Path, o.Key); err != nil {
 		return err
+	}
+	if magic, err := p.read(0, int64(len(plainMagic))); err != nil || string(magic) != magicFor(o.Key) || p.size != o.written.Size {
+		return ErrAltered
 	}
 	footerSize := int64(len(o.written.Footer))
 	stored, err := p.read(p.size-trailerSize-footerSize, footerSize)

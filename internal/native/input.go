@@ -148,9 +148,6 @@ func (r *reader) eachGroup(input Input, visit func(g *format.RowGroup, position 
 		if err := r.bind(r.meta.Schema, input, r.fields); err != nil {
 			return err
 		}
-		if (!r.has(RowIDField) && !input.FirstRow.Valid) || (!r.has(SnapshotField) && !input.Snapshot.Valid) {
-			return errors.New("a file's rows have no id or no snapshot")
-		}
 		var position int64
 		for i := range r.meta.RowGroups {
 			g := &r.meta.RowGroups[i]

@@ -121,6 +121,9 @@ func (in *inspector) inspectAll(ctx context.Context, inputs []Input) error {
 
 // inspectGroup sees that the group's values can be decoded, and held: one field at a time if it stays as it is, and else all at once.
 func (in *inspector) inspectGroup(g *format.RowGroup, _ int64) error {
+	if r := in.reader; (!r.has(RowIDField) && !r.input.FirstRow.Valid) || (!r.has(SnapshotField) && !r.input.Snapshot.Valid) {
+		return errors.New("a file's rows have no id or no snapshot")
+	}
 	var largest, decoded, stored int64
 	for i := range in.fields {
 		f, size := &in.fields[i], vectorSize{levels: g.NumRows}

@@ -3,33 +3,56 @@ package native
 import (
 	"cmp"
 	"context"
-	"database/sql"
+	"errors"
+	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// ReadIntegers returns a column without NULLs, of UINTEGERs or of BIGINTs, from a file of so many rows that DuckDB has written.
-func ReadIntegers[T uint32 | int64](path string, id, rows int64) ([]T, error) {
-	column := Column{ID: id, Type: "int64"}
+// ReadIntegers returns columns without NULLs, all of UINTEGERs or all of BIGINTs. The file must have
+// the given field ids from its first column on, where 0 stands for one that is not read. It may end before the last of them.
+func ReadIntegers[T uint32 | int64](path, key string, rows int64, ids ...int32) ([][]T, error) {
+	kind := "int64"
 	if _, narrow := any(T(0)).(uint32); narrow {
-		column.Type = "uint32"
+		kind = "uint32"
 	}
-	l, err := newLayout(Spec{Columns: []Column{column}})
-	if err != nil {
-		return nil, err
+	l := &layout{}
+	for _, id := range ids {
+		if id == 0 {
+			continue
+		}
+		if err := l.add(Column{ID: int64(id), Type: kind}, format.Optional, nil); err != nil {
+			return nil, err
+		}
 	}
 	r := newReader(l, maxVectorBytes)
-	zero := sql.Null[int64]{Valid: true}
-	v := vector{data: make([]byte, 0, int64(l.fields[0].width)*rows)}
-	err = r.eachGroup(Input{Path: path, Rows: rows, FirstRow: zero, Snapshot: zero}, func(g *format.RowGroup, position int64) error {
-		v.definitions = v.definitions[:0]
-		_, _, err := r.add(&v, 0, g, position)
-		return err
+	vectors := make([]vector, len(l.fields))
+	err := r.eachGroup(Input{Path: path, Key: key, Rows: rows}, func(g *format.RowGroup, position int64) error {
+		for i, element := range r.meta.Schema[1:] {
+			if i >= len(ids) || (ids[i] != 0 && ids[i] != element.FieldID) {
+				return errSchema
+			}
+		}
+		for i := range vectors {
+			v, f := &vectors[i], &l.fields[i]
+			if !r.has(f.FieldID) {
+				continue
+			}
+			v.data = slices.Grow(v.data, f.width*int(min(rows-position, maxVectorBytes/16)))
+			if _, _, err := r.add(v, i, g, position); err != nil {
+				return err
+			}
+			if f.count(v) != len(v.definitions) {
+				return errors.New("a number is NULL")
+			}
+		}
+		return nil
 	})
-	if err == nil && int64(l.fields[0].count(&v)) != rows {
-		err = errRowCount
+	columns := make([][]T, len(vectors))
+	for i, v := range vectors {
+		columns[i] = as[T](v.data)
 	}
-	return as[T](v.data), err
+	return columns, err
 }
 
 // Origins passes on the id of each of some rows, and the snapshot that inserted it. Their numbers must ascend.

@@ -57,28 +57,26 @@ func (s *spill) put(share, field int, c chunk) error {
 }
 
 // assemble gives the files their row groups, and has only one of them open at a time.
-func (s *spill) assemble(shares []share, fields int, files []*file) error {
+func (s *spill) assemble(shares []share, files []*file) error {
 	var memory []byte
 	for i, share := range shares {
 		if share.output == dropped {
 			continue
 		}
-		g := group{rows: len(share.rows), chunks: make([]chunk, fields)}
-		memory = memory[:0]
-		for field := range fields {
-			kept := s.chunks[chunkKey{i, field}]
-			stored := slices.Clip(extend[byte](&memory, kept.pagesSize+kept.bloomSize))
-			if _, err := s.file.ReadAt(stored, kept.offset); err != nil {
-				return err
-			}
-			if checksum(stored, nil) != kept.sum {
-				return ErrAltered
-			}
-			kept.pages, kept.bloom = stored[:kept.pagesSize], stored[kept.pagesSize:]
-			g.chunks[field] = kept.chunk
-		}
 		to := files[share.output]
-		if err := to.add(g); err != nil {
+		err := to.addChunks(len(share.rows), func(field int) (chunk, error) {
+			kept := s.chunks[chunkKey{i, field}]
+			memory = slices.Grow(memory[:0], kept.pagesSize+kept.bloomSize)[:kept.pagesSize+kept.bloomSize]
+			if _, err := s.file.ReadAt(memory, kept.offset); err != nil {
+				return chunk{}, err
+			}
+			if checksum(memory, nil) != kept.sum {
+				return chunk{}, ErrAltered
+			}
+			kept.pages, kept.bloom = memory[:kept.pagesSize], slices.Clone(memory[kept.pagesSize:])
+			return kept.chunk, nil
+		})
+		if err != nil {
 			return err
 		}
 		if i+1 == len(shares) || shares[i+1].output != share.output {

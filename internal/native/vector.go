@@ -93,7 +93,16 @@ func (f *field) equal(a, b *vector) bool {
 	if f.width > 0 {
 		return bytes.Equal(a.data, b.data)
 	}
-	return slices.EqualFunc(as[uint32](a.data), as[uint32](b.data), func(i, j uint32) bool { return bytes.Equal(a.entry(i), b.entry(j)) })
+	// Values from a dictionary bring the same pairs of offsets again and again.
+	var equalPairs [1 << 13]uint64
+	return slices.EqualFunc(as[uint32](a.data), as[uint32](b.data), func(i, j uint32) bool {
+		pair, known := uint64(i)<<32|uint64(j)+1, &equalPairs[i/8%uint32(len(equalPairs))]
+		if *known == pair {
+			return true
+		}
+		*known = pair
+		return bytes.Equal(a.entry(i), b.entry(j))
+	})
 }
 
 func as[T any](data []byte) []T { return unsafecast.Slice[T](data) }

@@ -28,10 +28,7 @@ func (w *Writer) divide(ctx context.Context, set rowSet, partition string) (done
 	}
 	d := division{Writer: w, set: set}
 	if hasDeletes(c.Files) {
-		if d.deletes, err = w.readDeletes(ctx, c.Files); err != nil {
-			return false, err
-		}
-		if d.deleted, err = merge.Deleted(ctx, deletesTable); err != nil {
+		if err := d.readDeleted(ctx, merge, listed); err != nil {
 			return false, err
 		}
 	}
@@ -61,13 +58,29 @@ func countDeletes(files []catalog.FileState) (count int64) {
 type division struct {
 	*Writer
 	set rowSet
-	// deletes is a FROM item, unless there are none. deleted has the same rows.
-	deletes string
 	deleted []datafile.DeletedRow
+	// deletes is a FROM item of the same rows, if DuckDB has read any.
+	deletes string
 
 	parts []part
 	// dropped are the deleted rows that no retained snapshot needs.
 	dropped []uint32
+}
+
+// readDeleted has DuckDB read the deletes if its SQL needs them too, or if they are not of the plainest kind.
+func (d *division) readDeleted(ctx context.Context, merge *datafile.Merge, inSQL bool) (err error) {
+	files := d.Task.Compaction.Files
+	if !inSQL {
+		var read bool
+		if d.deleted, read, err = merge.DeletedInFiles(ctx, files); read || err != nil {
+			return err
+		}
+	}
+	if d.deletes, err = d.readDeletes(ctx, files); err != nil {
+		return err
+	}
+	d.deleted, err = merge.DeletedInTable(ctx, deletesTable)
+	return err
 }
 
 func (d *division) write(ctx context.Context, merge *datafile.Merge) error {
