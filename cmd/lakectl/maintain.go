@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"runtime/debug"
 	"strconv"
 	"strings"
 
@@ -41,6 +42,7 @@ func stepCommand(a *app, step maintenance.Step, cmd *cobra.Command, groups ...fu
 		if err != nil {
 			return err
 		}
+		a.limitHeap()
 		plan, err := maintenance.PlanStep(cmd.Context(), lake, step, options)
 		if err != nil {
 			return err
@@ -49,6 +51,14 @@ func stepCommand(a *app, step maintenance.Step, cmd *cobra.Command, groups ...fu
 		return a.reportMaintenance(cmd, report, err)
 	}
 	return cmd
+}
+
+// limitHeap keeps garbage from taking the process past its memory limit. Maintenance holds up to half of that.
+func (a *app) limitHeap() {
+	const tenthsOfLimit = 6
+	if _, options, _ := a.lakeOptions(); options.MemoryLimit > 0 { // the lake is open, so they are sound
+		debug.SetMemoryLimit(options.MemoryLimit / 10 * tenthsOfLimit)
+	}
 }
 
 func (f *maintenanceFlags) addTables(cmd *cobra.Command) {

@@ -105,7 +105,7 @@ func addGlobalFlags(root *cobra.Command, g *globalFlags) {
 	flags.StringVar(&g.Lake, "lake", "", "use the lake called `NAME` in lakectl.toml")
 	flags.StringVar(&g.File, "config", "", "read this `FILE` instead of the nearest lakectl.toml")
 	flags.StringVar(&g.MetadataSchema, "metadata-schema", "", "the `SCHEMA` of the catalog database that holds the lake")
-	flags.StringVar(&g.MemoryLimit, "memory-limit", "", "DuckDB's memory limit, a `SIZE` such as 4GB")
+	flags.StringVar(&g.MemoryLimit, "memory-limit", "", "the memory limit, a `SIZE` such as 4GB")
 	flags.IntVar(&g.Threads, "threads", 0, "DuckDB's number of threads (default one per core)")
 	flags.StringVar(&g.TempDir, "temp-dir", "", "the `DIR` for work that does not fit in memory")
 	flags.Var(&g.timeout, "timeout", "stop after this long, such as 30m")

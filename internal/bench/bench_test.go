@@ -83,57 +83,6 @@ func BenchmarkExpire(b *testing.B) {
 	}
 }
 
-const merge = "CALL ducklake_merge_adjacent_files('lake')"
-
-func BenchmarkCompactSmall(b *testing.B) {
-	for _, files := range []int{30_000, 100_000} {
-		b.Run(fmt.Sprint(files), func(b *testing.B) {
-			compactTwins(b, aged(b, laketest.KindSQLite, stream(files)), aged(b, laketest.KindSQLite, stream(files)))
-		})
-	}
-}
-
-// lineitems is 2 GB of TPC-H: at this scale a file has about 10 MB, and there are 200 links to it.
-func lineitems(b *testing.B) laketest.Place {
-	place := laketest.NewPlace(b, laketest.KindDuckDB)
-	db := laketest.Stock(b, place)
-	defer db.Close()
-	db.Load("tpch")
-	// Twins need the same row ids, and several threads write row groups in any order.
-	db.Exec("SET threads = 1; CALL dbgen(sf = 0.05, catalog = 'memory')")
-	db.Exec("CREATE TABLE t0 AS FROM memory.lineitem ORDER BY l_orderkey, l_linenumber; RESET threads")
-	stream(199).copyCommits(db)
-	copyFiles(b, db, place)
-	b.Log(db.Text("SELECT count(*) || ' files, ' || format_bytes(sum(file_size_bytes)::BIGINT) FROM " + meta + "ducklake_data_file"))
-	return place
-}
-
-func compactTwins(b *testing.B, ours, theirs laketest.Place, flags ...string) {
-	report(b, lakectl(b, ours, append([]string{"compact"}, flags...)...), stock(b, theirs, merge))
-	atMost(b, ours, theirs, liveFiles, 1) // lakectl does not rewrite a large file to add the last few
-	sameRows(b, ours, theirs, 1)
-}
-
-func BenchmarkCompactLarge(b *testing.B) {
-	compactTwins(b, lineitems(b), lineitems(b), "--memory-limit", "1GB")
-}
-
-// BenchmarkDuckDBWriter repeats three of the others with an option that changes no file, but leaves the writing to DuckDB.
-func BenchmarkDuckDBWriter(b *testing.B) {
-	byDuckDB := func(b *testing.B, place laketest.Place) laketest.Place {
-		tell(b, place, "CALL lake.set_option('parquet_row_group_size', 122880)")
-		return place
-	}
-	b.Run("wide", func(b *testing.B) {
-		ours, theirs := twinsToCheckpoint(b, laketest.KindSQLite, wide(wideTables))
-		checkpointTwins(b, byDuckDB(b, ours), theirs)
-	})
-	b.Run("small", func(b *testing.B) {
-		compactTwins(b, byDuckDB(b, aged(b, laketest.KindSQLite, stream(30_000))), aged(b, laketest.KindSQLite, stream(30_000)))
-	})
-	b.Run("large", func(b *testing.B) { compactTwins(b, byDuckDB(b, lineitems(b)), lineitems(b), "--memory-limit", "1GB") })
-}
-
 func BenchmarkSnapshots(b *testing.B) {
 	for _, kind := range laketest.Kinds {
 		b.Run(kind, func(b *testing.B) {

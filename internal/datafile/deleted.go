@@ -19,7 +19,7 @@ type DeletedRow struct {
 
 // CanHoldDeleted reports whether there is room for a [DeletedRow] of so many deletes. It follows [Files.ReadLimits].
 func (f *Files) CanHoldDeleted(deletes int64) bool {
-	const bytesEach, shareOfMemory = 128, 4
+	const bytesEach, shareOfMemory = 96, 2
 	return deletes*bytesEach <= f.memory/shareOfMemory
 }
 

@@ -18,7 +18,6 @@ import (
 	"github.com/lakectl/lakectl/internal/native"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/storage"
-	"github.com/lakectl/lakectl/internal/units"
 )
 
 // ErrAltered means that a file did not read back as it was written.
@@ -68,20 +67,6 @@ func (f *Files) spec(ctx context.Context, to Target, columns []catalog.Column, s
 		Limits:      native.LimitsFor(f.memory/int64(sharers), f.threads, f.conn.Engine().TempDir()),
 		Compression: strings.ToLower(to.compression),
 	}, err
-}
-
-// ReadLimits asks the engine, whose defaults are those of the machine or the container. From
-// then on [Files.Fetch], [Files.Inspect], [Merge.Write] and [Files.WriteRows] leave it alone, and may run side by side.
-func (f *Files) ReadLimits(ctx context.Context) error {
-	if f.threads > 0 {
-		return nil
-	}
-	var memory string
-	err := f.conn.Get(ctx, "SELECT current_setting('memory_limit'), current_setting('threads')", &memory, &f.threads)
-	if err == nil {
-		f.memory, err = units.ParseSize(memory)
-	}
-	return err
 }
 
 // writeNatively returns a file for each output, also if it fails.

@@ -55,7 +55,7 @@ type Files struct {
 	written map[string]bool // through DuckDB
 	tracing sync.Mutex
 	fetches *semaphore.Weighted
-	// memory and threads are the engine's limits, once they have been read.
+	// memory and threads are what writing may take, once the engine's limits have been read.
 	memory  int64
 	threads int
 }

@@ -129,7 +129,7 @@ func (f *Files) optionsFor(to Target, content Content) (options []string) {
 		options = append(options, "DICTIONARY_SIZE_LIMIT 0")
 	}
 	// Each thread holds a whole row group, unpacked, and cannot spill it.
-	const usualRows, fewestRows, shareOfMemory, bytesPerValue, packing = 122_880, 2048, 4, 8, 2
+	const usualRows, fewestRows, shareOfMemory, bytesPerValue, packing = 122_880, 2048, 3, 8, 2
 	rowBytes := bytesPerValue*int64(len(catalog.Flatten(content.Columns))) + packing*content.RowBytes
 	rows := f.memory / (shareOfMemory * int64(f.threads) * max(rowBytes, 1))
 	if rows < usualRows && !to.sized {

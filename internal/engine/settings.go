@@ -67,7 +67,25 @@ func (e *Engine) TrimCache(ctx context.Context, most int64) error {
 	}
 	kept := most / 4 * 3
 	_ = conn.Exec(ctx, fmt.Sprintf("SET memory_limit = '%dB'", used-cached+kept)) // if it fails, the blocks stay
-	// DuckDB shows the limit cut to one decimal. Without two more, it would fall by a tenth each time.
-	limit = strings.Replace(limit, " ", "01 ", 1)
-	return conn.Exec(context.WithoutCancel(ctx), "SET memory_limit = "+Literal(limit))
+	return conn.restoreLimit(ctx, limit)
+}
+
+// restoreLimit sets the memory limit as DuckDB has shown it.
+func (c *Conn) restoreLimit(ctx context.Context, shown string) error {
+	// That is cut to one decimal. Without two more, it would fall by a tenth each time.
+	return c.Exec(context.WithoutCancel(ctx), "SET memory_limit = "+Literal(strings.Replace(shown, " ", "01 ", 1)))
+}
+
+// WithinMemory runs work under a lower limit, and has what it frees given back to the system.
+func (c *Conn) WithinMemory(ctx context.Context, bytes int64, work func() error) error {
+	const flush, sharesToFlush = "allocator_bulk_deallocation_flush_threshold", 8
+	var limit string
+	if err := c.Get(ctx, "SELECT current_setting('memory_limit')", &limit); err != nil {
+		return err
+	}
+	defer func() { _, _ = c.restoreLimit(ctx, limit), c.Exec(context.WithoutCancel(ctx), "RESET "+flush) }() // only a broken engine cannot
+	if err := c.Exec(ctx, fmt.Sprintf("SET %s = '%dB'; SET memory_limit = '%dB'", flush, bytes/sharesToFlush, bytes)); err != nil {
+		return err
+	}
+	return work()
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"runtime"
-	"slices"
+	"runtime/debug"
 	"sync"
 
 	"github.com/parquet-go/bitpack/unsafecast"
@@ -13,80 +13,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	// usualPassBytes is how much of several fields is decoded together, which spares opening each input for each field.
-	usualPassBytes = 64 << 20
-	// bytesPerRow covers a row's place in the lists, and in a sort.
-	bytesPerRow = 8 + sortBytesPerRow
-	// indexBytesPerRow is what a worker's [rowIndex] may take.
-	indexBytesPerRow = 8
-)
-
-// vectorSize is the most that a field of all inputs takes.
-type vectorSize struct{ levels, heap int64 }
-
-func (s vectorSize) bytes(f *field) int64 { return s.levels*int64(2+f.stride()) + s.heap }
-
-// pass is fields that are decoded together.
-type pass struct {
-	fields []int
-	bytes  int64
-}
-
-// passes divides the fields, the largest first. It returns how many workers fit in memory, which may be none.
-func (in *Inspection) passes(keys []SortKey) (passes []pass, workers int) {
-	var total int64
-	order := make([]int, len(in.fields))
-	for i := range order {
-		order[i] = i
-		total += in.bytesOf(i)
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(in.bytesOf(b), in.bytesOf(a)) })
-	room := in.ColumnBytes - in.rows*bytesPerRow - in.keysPass(keys).bytes
-	usual := min(usualPassBytes, room/int64(2*in.Workers), total/int64(in.Workers)+1)
-	var largest int64
-	for _, field := range order {
-		if len(passes) == 0 || passes[len(passes)-1].bytes+in.bytesOf(field) > usual {
-			passes = append(passes, pass{})
-		}
-		last := &passes[len(passes)-1]
-		last.fields = append(last.fields, field)
-		last.bytes += in.bytesOf(field)
-		largest = max(largest, last.bytes)
-	}
-	if largest > maxVectorBytes {
-		return nil, 0
-	}
-	// A worker also has a few copies of one chunk: as it was read, encoded, compressed and decoded again.
-	const chunkCopies = 6
-	chunk := max(in.largestChunk, in.widestValue()*min(in.rows, int64(in.rowsPerGroup())))
-	each := largest + in.rows*indexBytesPerRow + chunkCopies*chunk
-	return passes, int(max(min(int64(in.Workers), room/each), 0))
-}
-
-func (in *Inspection) bytesOf(field int) int64 { return in.sizes[field].bytes(&in.fields[field]) }
-
-// widestValue is the bytes that a row takes, on average, in the largest field.
-func (in *Inspection) widestValue() (widest int64) {
-	for i := range in.fields {
-		widest = max(widest, in.bytesOf(i)/in.rows+1)
-	}
-	return widest
-}
-
-func (in *Inspection) rowsPerGroup() int {
-	return int(max(min(groupRows, int64(in.GroupBytes)/in.widestValue()), 1))
-}
-
-func (in *Inspection) keysPass(keys []SortKey) (p pass) {
-	for _, key := range keys {
-		field := in.fieldOfKey(key)
-		p.fields = append(p.fields, field)
-		p.bytes += in.bytesOf(field) + in.rows*indexBytesPerRow
-	}
-	return p
-}
-
 // mergeByColumn puts the rows in any order. It holds whole columns, a few at a time, and keeps their chunks on disk until all are made.
 func mergeByColumn(ctx context.Context, in *Inspection, s *selection, files []*file) error {
 	chunks, err := newSpill(in.TempDir)
@@ -94,7 +20,7 @@ func mergeByColumn(ctx context.Context, in *Inspection, s *selection, files []*f
 		return err
 	}
 	defer chunks.close()
-	passes, count := in.passes(in.work.SortBy)
+	planned := in.schedule()
 	workers, ctx := errgroup.WithContext(ctx)
 	shares := sync.OnceValues(func() (shares []share, err error) {
 		return shares, recovering(func() error {
@@ -102,16 +28,23 @@ func mergeByColumn(ctx context.Context, in *Inspection, s *selection, files []*f
 			return err
 		})
 	})
-	workers.Go(func() error { // a sort starts while the first columns are read
+	list := func() error {
 		_, err := shares()
 		return err
-	})
-	queue := make(chan pass, len(passes))
-	for _, p := range passes {
+	}
+	if planned.sortsFirst {
+		if err := list(); err != nil {
+			return err
+		}
+		debug.FreeOSMemory()
+	}
+	workers.Go(list)
+	queue := make(chan pass, len(planned.passes))
+	for _, p := range planned.passes {
 		queue <- p
 	}
 	close(queue)
-	for range count {
+	for range planned.workers {
 		workers.Go(func() error {
 			return recovering(func() error { return in.distributePasses(ctx, queue, shares, files, chunks) })
 		})

@@ -60,10 +60,8 @@ func Inspect(ctx context.Context, spec Spec, inputs []Input, work Work) (*Inspec
 	default:
 		err = all.inspectSideBySide(ctx)
 	}
-	if all.Unsupported == "" && all.byColumn {
-		if _, workers := all.passes(work.SortBy); workers == 0 {
-			all.Unsupported = errTooLarge.Error()
-		}
+	if err == nil && all.Unsupported == "" && all.byColumn && all.schedule().workers == 0 {
+		all.Unsupported = errTooLarge.Error()
 	}
 	return all, err
 }

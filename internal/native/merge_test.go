@@ -76,7 +76,7 @@ func TestManyColumnsAreMergedWithinTheLimit(t *testing.T) {
 		if took := allocatedBy(func() {
 			_, err := inspection.Merge(t.Context(), []Output{{Path: input.Path + ".merged", RowIDs: true, SortBy: test.keys}}, nil)
 			must(t, err)
-		}); took > 2*memory { // half of it is garbage
+		}); took > 2*memory { // of which half may be garbage
 			t.Errorf("%s: a file of %d bytes took %d", name, input.Size, took)
 		}
 	}
@@ -85,7 +85,7 @@ func TestManyColumnsAreMergedWithinTheLimit(t *testing.T) {
 func TestValuesThatOutgrowTheLimitAreFoundBeforehand(t *testing.T) {
 	for _, rows := range []int{minCopiedRows, minCopiedRows - 1} { // kept as it is, and joined with others
 		input, spec := sample(t, rows, "varchar", func(row int) []any { return []any{fmt.Sprintf("%256d", row)} }) // 8 MB
-		for memory, fits := range map[int64]bool{16 << 20: false, 128 << 20: true} {
+		for memory, fits := range map[int64]bool{8 << 20: false, 128 << 20: true} {
 			spec.Limits = LimitsFor(memory, 1, spec.TempDir)
 			if result := inspect(t, spec, Work{}, input); (result.Unsupported == "") != fits {
 				t.Errorf("%d rows in %d bytes of memory: misfit %q", rows, memory, result.Unsupported)

@@ -87,7 +87,7 @@ type Limits struct {
 // LimitsFor returns limits that keep a merge within so much memory.
 func LimitsFor(memory int64, threads int, tempDir string) Limits {
 	const (
-		usualGroupBytes = 32 << 20
+		usualGroupBytes = 16 << 20
 		maxGroupBytes   = 64 << 20
 		groupsPerWorker = 8
 		maxWorkers      = 8
@@ -95,5 +95,5 @@ func LimitsFor(memory int64, threads int, tempDir string) Limits {
 	affordable := memory / (groupsPerWorker * usualGroupBytes)
 	workers := max(min(int64(threads), maxWorkers, affordable), 1)
 	groupBytes := max(min(maxGroupBytes, memory/(groupsPerWorker*workers)), 1)
-	return Limits{Workers: int(workers), GroupBytes: int(groupBytes), ColumnBytes: memory / 2, TempDir: tempDir}
+	return Limits{Workers: int(workers), GroupBytes: int(groupBytes), ColumnBytes: memory, TempDir: tempDir}
 }

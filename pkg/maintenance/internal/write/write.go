@@ -95,10 +95,14 @@ func (w *Writer) Directly(ctx context.Context, tools Tools, sharers int) (done b
 // ThroughDuckDB writes what [Writer.Directly] has left.
 func (w *Writer) ThroughDuckDB(ctx context.Context, tools Tools) error {
 	w.tools = tools
+	write := func() error { return w.flushThroughDuckDB(ctx) }
 	if w.Task.Compaction != nil {
-		return w.mergeThroughDuckDB(ctx)
+		write = func() error { return w.mergeThroughDuckDB(ctx) }
 	}
-	return w.flushThroughDuckDB(ctx)
+	if w.Footprint().Small() {
+		return write()
+	}
+	return explainMemory(tools.Files.WithinMemory(ctx, write))
 }
 
 // Close lets go of the inputs.

@@ -1,0 +1,34 @@
+package datafile
+
+import (
+	"context"
+	"runtime/debug"
+
+	"github.com/lakectl/lakectl/internal/units"
+)
+
+// ReadLimits asks the engine, whose defaults are those of the machine or the container. From
+// then on [Files.Fetch], [Files.Inspect], [Merge.Write] and [Files.WriteRows] leave it alone, and may run side by side.
+//
+// Writing gets half of the memory. The rest is for the program itself, for garbage, and for the buffers that DuckDB does not count.
+func (f *Files) ReadLimits(ctx context.Context) error {
+	if f.threads > 0 {
+		return nil
+	}
+	var setting string
+	if err := f.conn.Get(ctx, "SELECT current_setting('memory_limit'), current_setting('threads')", &setting, &f.threads); err != nil {
+		return err
+	}
+	limit, err := units.ParseSize(setting)
+	f.memory = limit / 2
+	return err
+}
+
+// WithinMemory has DuckDB do work in the memory that writing gets, which the native writer gives up first.
+func (f *Files) WithinMemory(ctx context.Context, work func() error) error {
+	if err := f.ReadLimits(ctx); err != nil {
+		return err
+	}
+	debug.FreeOSMemory()
+	return f.conn.WithinMemory(ctx, f.memory, work)
+}
