@@ -21,7 +21,7 @@ type Options struct {
 	Writable bool
 	// MetadataSchema is the schema that holds the catalog's tables, if not the database's default.
 	MetadataSchema string
-	// MemoryLimit is in bytes. Larger operations spill to TempDir.
+	// MemoryLimit is in bytes. Larger operations spill to TempDir. Maintenance may hold half of it in Go's heap instead, beside garbage.
 	MemoryLimit int64
 	Threads     int
 	TempDir     string
