@@ -84,6 +84,7 @@ func lineitems(b *testing.B, files int, fill string, options ...string) laketest
 	place := laketest.NewPlace(b, laketest.KindDuckDB)
 	db := laketest.Stock(b, place, options...)
 	defer db.Close()
+	db.Load("tpch")
 	db.Exec("CALL dbgen(sf = 0.05, catalog = 'memory')")
 	dir := filepath.Join(place.DataPath, "main", "t0")
 	must(b, os.MkdirAll(dir, 0o700))

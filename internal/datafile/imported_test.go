@@ -2,14 +2,13 @@ package datafile
 
 import (
 	"fmt"
-	"path/filepath"
 	"testing"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/laketest"
 )
 
-// arrowFiles has pyarrow write what DuckDB never does: required fields, short decimals, many pages, and a dictionary that overflows.
+// arrowFiles has pyarrow write what DuckDB never does: required fields, short decimals, many pages of both versions, and a dictionary that overflows.
 const arrowFiles = `
 import decimal, pyarrow as pa, pyarrow.parquet as pq
 def write(path, nullable, **options):
@@ -31,21 +30,18 @@ def write(path, nullable, **options):
     arrays = [pa.array([gap(i, value(i)) for i in range(700)], f.type) for f, value in columns]
     table = pa.Table.from_arrays(arrays, schema=pa.schema([f for f, _ in columns]))
     pq.write_table(table, path, row_group_size=300, data_page_size=200, write_batch_size=50, dictionary_pagesize_limit=300, **options)
-write(%q, False, compression="gzip")
-write(%q, True, use_dictionary=False)
+for i, (nullable, version) in enumerate([(False, "1.0"), (True, "1.0"), (False, "2.0"), (True, "2.0")]):
+    write(%q + f"/{i}.parquet", nullable, data_page_version=version, compression=["gzip", "snappy"][i %% 2], use_dictionary=i != 1)
 `
 
 func TestImportedFilesAreMergedByTheirMappings(t *testing.T) {
 	t.Parallel()
 	place := laketest.NewPlace(t, laketest.KindDuckDB)
-	required, optional := filepath.Join(place.Dir, "required.parquet"), filepath.Join(place.Dir, "optional.parquet")
-	laketest.NewPyLake(t, laketest.NewPlace(t, laketest.KindSQLite), "1.0").Run(fmt.Sprintf(arrowFiles, required, optional))
+	laketest.NewPyLake(t, laketest.NewPlace(t, laketest.KindSQLite), "1.0").Run(fmt.Sprintf(arrowFiles, place.Dir))
 	stock := laketest.Stock(t, place)
 	stock.Exec(`CREATE TABLE t (text VARCHAR, id BIGINT, small DECIMAL(9,2), price DECIMAL(15,2), large DECIMAL(30,1), ratio DOUBLE,
 		flag BOOLEAN, points STRUCT(x INTEGER, y VARCHAR)[], tags MAP(VARCHAR, UBIGINT), absent INTEGER[])`)
-	for _, path := range []string{required, optional} {
-		stock.Exec("CALL ducklake_add_data_files('lake', 't', '" + path + "', allow_missing => true, ignore_extra_columns => true)")
-	}
+	stock.Exec("CALL ducklake_add_data_files('lake', 't', '" + place.Dir + "/*.parquet', allow_missing => true, ignore_extra_columns => true)")
 	stock.Exec("ALTER TABLE t RENAME text TO id2")
 	want := stock.Text(contents)
 	stock.Close()

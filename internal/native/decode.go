@@ -20,6 +20,7 @@ const maxVectorBytes = math.MaxInt32
 
 var (
 	errTooLarge   = errors.New("a column's values are too large to hold")
+	errPageSize   = errors.New("a page has another size than its header says")
 	errValueCount = errors.New("a column has another number of values than its headers say")
 )
 
@@ -49,16 +50,13 @@ func (d *decoder) decode(into *vector, f *field, s *storage, meta *format.Column
 		if err := p.check(f, s); err != nil {
 			return err
 		}
-		if int64(len(into.definitions)-before)+int64(p.DataPageHeader.V.NumValues) > meta.NumValues {
-			return errValueCount
-		}
-		if err := d.decompress(meta.Codec, &p); err != nil {
-			return err
-		}
-		if p.isDictionary() {
-			err = d.readDictionary(into, f, s, int(p.DictionaryPageHeader.V.NumValues))
-		} else {
-			err = d.addDataPage(into, f, s, &p.DataPageHeader.V)
+		switch {
+		case p.isDictionary():
+			err = d.readDictionary(into, f, s, meta.Codec, &p)
+		case p.entries() < 0 || int64(len(into.definitions)-before+p.entries()) > meta.NumValues:
+			err = errValueCount
+		default:
+			err = d.addDataPage(into, f, s, meta.Codec, &p)
 		}
 		if err != nil {
 			return err
@@ -76,43 +74,85 @@ func (d *decoder) decode(into *vector, f *field, s *storage, meta *format.Column
 	return nil
 }
 
-// decompress puts a page's body in d.page.
-func (d *decoder) decompress(codec format.CompressionCodec, p *page) (err error) {
-	size := int(p.UncompressedPageSize)
+// decompress returns bytes that last until it is called again.
+func (d *decoder) decompress(codec format.CompressionCodec, body []byte, size int) (_ []byte, err error) {
 	if size > d.maxBytes {
-		return errTooLarge
+		return nil, errTooLarge
 	}
-	errSize := errors.New("a page has another size than its header says")
 	// The library makes room for whatever length a block of Snappy starts with.
-	if claimed, _ := binary.Uvarint(p.body); codec == format.Snappy && claimed != uint64(size) {
-		return errSize
+	if claimed, _ := binary.Uvarint(body); codec == format.Snappy && claimed != uint64(size) {
+		return nil, errPageSize
 	}
-	if d.page, err = codecs[codec].Decode(slices.Grow(d.page[:0], size), p.body); err != nil {
-		return err
+	if d.page, err = codecs[codec].Decode(slices.Grow(d.page[:0], size), body); err != nil {
+		return nil, err
 	}
 	if len(d.page) != size {
-		return errSize
+		return nil, errPageSize
 	}
-	return nil
+	return slices.Clip(d.page), nil
 }
 
-func (d *decoder) readDictionary(into *vector, f *field, s *storage, count int) (err error) {
-	d.dictionary, err = appendPlain(d.dictionary[:0], into, f, s, slices.Clip(d.page), count)
+func (d *decoder) readDictionary(into *vector, f *field, s *storage, codec format.CompressionCodec, p *page) error {
+	entries, err := d.decompress(codec, p.body, int(p.UncompressedPageSize))
+	if err != nil {
+		return err
+	}
+	d.dictionary, err = appendPlain(d.dictionary[:0], into, f, s, entries, int(p.DictionaryPageHeader.V.NumValues))
 	if into.interned != nil {
 		into.intern(as[uint32](d.dictionary))
 	}
 	return err
 }
 
-func (d *decoder) addDataPage(into *vector, f *field, s *storage, header *format.DataPageHeader) (err error) {
-	rest, count := slices.Clip(d.page), int(header.NumValues)
+// sections are those of a data page, decompressed.
+type sections struct {
+	repetitions, definitions, values []byte
+	encoding                         format.Encoding
+}
+
+func (d *decoder) sectionsOf(f *field, s *storage, codec format.CompressionCodec, p *page) (parts sections, err error) {
+	if p.Type == format.DataPage {
+		parts.encoding = p.DataPageHeader.V.Encoding
+		if parts.values, err = d.decompress(codec, p.body, int(p.UncompressedPageSize)); err != nil {
+			return parts, err
+		}
+		if f.maxRepetition > 0 {
+			parts.repetitions, parts.values = cutRuns(parts.values)
+		}
+		if len(s.definitions) > 1 {
+			parts.definitions, parts.values = cutRuns(parts.values)
+		}
+		return parts, nil
+	}
+	// The second version leaves the levels uncompressed, and may leave the values so.
+	header, body := &p.DataPageHeaderV2.V, slices.Clip(p.body)
+	middle := int(header.RepetitionLevelsByteLength)
+	end := middle + int(header.DefinitionLevelsByteLength)
+	parts = sections{body[:middle], body[middle:end], body[end:], header.Encoding}
+	if compressed := header.IsCompressed.V || !header.IsCompressed.Valid; compressed && len(parts.values) > 0 {
+		parts.values, err = d.decompress(codec, parts.values, int(p.UncompressedPageSize)-end)
+	}
+	return parts, err
+}
+
+// cutRuns takes runs that start with their length.
+func cutRuns(data []byte) (runs, rest []byte) {
+	end := 4 + int(littleEndian.Uint32(data))
+	return data[4:end], data[end:]
+}
+
+func (d *decoder) addDataPage(into *vector, f *field, s *storage, codec format.CompressionCodec, p *page) error {
+	parts, err := d.sectionsOf(f, s, codec, p)
+	if err != nil {
+		return err
+	}
 	if f.maxRepetition > 0 {
-		if rest, err = d.readLevels(rest, f.maxRepetition, count); err != nil {
+		if err := d.readLevels(parts.repetitions, f.maxRepetition, p.entries()); err != nil {
 			return err
 		}
 		into.repetitions = append(into.repetitions, d.levels...)
 	}
-	if rest, err = d.readLevels(rest, byte(len(s.definitions)-1), count); err != nil {
+	if err := d.readLevels(parts.definitions, byte(len(s.definitions)-1), p.entries()); err != nil {
 		return err
 	}
 	if !s.isAsWritten(f) {
@@ -121,39 +161,42 @@ func (d *decoder) addDataPage(into *vector, f *field, s *storage, header *format
 		}
 	}
 	into.definitions = append(into.definitions, d.levels...)
-	switch count = bytes.Count(d.levels, []byte{f.maxDefinition}); {
+	switch count := bytes.Count(d.levels, []byte{f.maxDefinition}); {
 	case count == 0:
-	case isIndexed(header.Encoding):
-		err = d.addIndexed(into, f, rest, count)
-	case header.Encoding == format.DeltaBinaryPacked:
-		err = d.addDeltas(into, rest, count)
+	case isIndexed(parts.encoding):
+		err = d.addIndexed(into, f, parts.values, count)
+	case parts.encoding == format.DeltaBinaryPacked:
+		err = d.addDeltas(into, parts.values, count)
+	case parts.encoding == format.RLE: // booleans, which are as levels of one bit
+		runs, _ := cutRuns(parts.values)
+		err = d.readLevels(runs, 1, count)
+		into.data = append(into.data, d.levels...)
 	case f.Type.V == format.Boolean:
 		added := extend[byte](&into.data, count)
 		for i := range added {
-			added[i] = rest[i/8] >> (i % 8) & 1
+			added[i] = parts.values[i/8] >> (i % 8) & 1
 		}
 	default:
-		into.data, err = appendPlain(into.data, into, f, s, rest, count)
+		into.data, err = appendPlain(into.data, into, f, s, parts.values, count)
 	}
 	return err
 }
 
-// readLevels puts the levels with which a page starts in d.levels, and returns what follows them.
-func (d *decoder) readLevels(page []byte, highest byte, count int) (rest []byte, err error) {
+// readLevels puts so many in d.levels.
+func (d *decoder) readLevels(runs []byte, highest byte, count int) (err error) {
 	if highest == 0 {
 		d.levels = appendRepeated(d.levels[:0], 0, count)
-		return page, nil
+		return nil
 	}
-	end := 4 + int(littleEndian.Uint32(page))
 	encoding := levelEncoding(highest)
-	if err := checkRuns(page[4:end], encoding.BitWidth, count); err != nil {
-		return nil, err
+	if err := checkRuns(runs, encoding.BitWidth, count); err != nil {
+		return err
 	}
-	if d.levels, err = encoding.DecodeLevels(d.levels, page[4:end]); err != nil {
-		return nil, err
+	if d.levels, err = encoding.DecodeLevels(d.levels, runs); err != nil {
+		return err
 	}
 	if len(d.levels) < count {
-		return nil, errValueCount
+		return errValueCount
 	}
 	d.levels = d.levels[:count] // the last run may be padded
 	valid := 0
@@ -161,9 +204,9 @@ func (d *decoder) readLevels(page []byte, highest byte, count int) (rest []byte,
 		valid += bytes.Count(d.levels, []byte{byte(level)})
 	}
 	if valid != count {
-		return nil, errors.New("a page has a level that its column cannot have")
+		return errors.New("a page has a level that its column cannot have")
 	}
-	return page[end:], nil
+	return nil
 }
 
 func levelEncoding(highest byte) *rle.Encoding { return &rle.Encoding{BitWidth: bits.Len8(highest)} }

@@ -25,6 +25,14 @@ type page struct {
 
 func (p *page) isDictionary() bool { return p.Type == format.DictionaryPage }
 
+// entries counts a data page's values and NULLs.
+func (p *page) entries() int {
+	if p.Type == format.DataPageV2 {
+		return int(p.DataPageHeaderV2.V.NumValues)
+	}
+	return int(p.DataPageHeader.V.NumValues)
+}
+
 // readHeader returns a page without its body.
 func readHeader(start []byte) (p page, _ error) {
 	reader := protocol.NewReaderFromBytes(start)
@@ -75,6 +83,11 @@ func (p *page) check(f *field, s *storage) error {
 			return nil
 		}
 		return fmt.Errorf("a page has the encoding %s", data.Encoding)
+	case format.DataPageV2:
+		if encoding := p.DataPageHeaderV2.V.Encoding; !f.decodes(s, encoding) {
+			return fmt.Errorf("a page has the encoding %s", encoding)
+		}
+		return nil
 	}
 	return fmt.Errorf("a page is of the kind %s", p.Type)
 }
@@ -83,7 +96,10 @@ func (f *field) decodes(s *storage, encoding format.Encoding) bool {
 	if encoding == format.DeltaBinaryPacked {
 		return f.FieldID == RowIDField && s.widen == nil
 	}
-	return encoding == format.Plain || (isIndexed(encoding) && f.Type.V != format.Boolean)
+	if f.Type.V == format.Boolean {
+		return encoding == format.Plain || encoding == format.RLE
+	}
+	return encoding == format.Plain || isIndexed(encoding)
 }
 
 func isIndexed(encoding format.Encoding) bool {
