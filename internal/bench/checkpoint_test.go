@@ -117,6 +117,7 @@ func reportGrowth(b *testing.B, small, large cost) {
 	b.ReportMetric(large.Wall.Seconds()/small.Wall.Seconds(), "growth")
 	b.ReportMetric(small.Wall.Seconds(), "small-s")
 	b.ReportMetric(large.Wall.Seconds(), "large-s")
+	b.ReportMetric(small.CPU.Seconds(), "small-cpu-s")
 	b.ReportMetric(large.CPU.Seconds(), "large-cpu-s")
 	b.ReportMetric(large.PeakMB, "large-MB")
 }
