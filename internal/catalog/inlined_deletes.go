@@ -38,7 +38,7 @@ func (i Inlined) deleteCountsSince(ctx context.Context, tables []int64, snapshot
 	queries := make([]string, len(tables))
 	for n, table := range tables {
 		deletes := i.sql.NativeTable(i.tx.format.Inlined.DeleteTable(table))
-		queries[n] = fmt.Sprintf("SELECT file_id, count(*) AS deletes FROM %s WHERE begin_snapshot >= %d GROUP BY file_id", deletes, snapshot)
+		queries[n] = fmt.Sprintf("SELECT file_id, count(*) AS deletes FROM %s WHERE begin_snapshot >= %d GROUP BY 1", deletes, snapshot)
 	}
 	counts := map[int64]int64{}
 	err = i.sql.SelectUnion(ctx, queries, func(row engine.Row) error {

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
@@ -51,10 +52,11 @@ func (s Stats) OfColumns(ctx context.Context, columns map[int64][]int64) (map[in
 	if len(tablesOf) == 0 {
 		return all, nil
 	}
-	condition := "1 = 0"
+	var conditions []string
 	for id, tables := range tablesOf {
-		condition += fmt.Sprintf(" OR column_id = %d AND %s", id, s.sql.AmongIDs("table_id", tables))
+		conditions = append(conditions, fmt.Sprintf("column_id = %d AND %s", id, s.sql.AmongIDs("table_id", tables)))
 	}
+	condition := strings.Join(conditions, " OR ")
 	query := `
 		SELECT data_file_id::BIGINT, column_id::BIGINT, value_count::BIGINT, null_count::BIGINT, min_value, max_value, contains_nan::BOOLEAN
 		FROM ` + s.sql.Native("SELECT * FROM "+s.sql.NativeTable("ducklake_file_column_stats")+" WHERE "+condition)

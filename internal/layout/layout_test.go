@@ -167,7 +167,7 @@ func TestClusteringEndsNearlyDisjoint(t *testing.T) {
 		mostPasses float64
 	}{
 		"two":              {filesOf(2, 100, uniform), 1, 1},
-		"random":           {filesOf(500, 100, uniform), 1.15, 4},
+		"random":           {filesOf(500, 100, uniform), 1.05, 3},
 		"skewed":           {filesOf(500, 100, func(int) int { return int(math.Exp(40 * random.Float64())) }), 1.25, 3},
 		"late rows":        {filesOf(500, 100, func(file int) int { return file*1000 + random.IntN(5000) }), 1.15, 2},
 		"barely touching":  {filesOf(500, 100, func(file int) int { return file*1000 + random.IntN(1050) }), 1.1, 0},

@@ -20,7 +20,8 @@ const presentFiles = meta + "ducklake_data_file f WHERE f.end_snapshot IS NULL"
 const keyRanges = "(SELECT data_file_id AS id, min_value::BIGINT AS low, max_value::BIGINT AS high FROM " +
 	meta + "ducklake_file_column_stats SEMI JOIN (FROM " + presentFiles + ") USING (data_file_id) WHERE column_id = 2)"
 
-const overlappingPairs = "SELECT count(*) FROM " + keyRanges + " a, " + keyRanges + " b WHERE a.id < b.id AND a.low <= b.high AND b.low <= a.high"
+const overlappingPairs = "SELECT count(*) FROM " + keyRanges + " a, " + keyRanges + " b " +
+	"WHERE a.id < b.id AND a.low <= b.high AND b.low <= a.high"
 
 // scattered inserts so many files of 1,000 rows, each of which has keys from all over.
 func scattered(first, files, keys int) (sql string) {
@@ -81,7 +82,8 @@ func TestClusterMakesRangesDisjoint(t *testing.T) {
 
 	// One key has more rows than a file.
 	l.exec(`ALTER TABLE t SET SORTED BY (k DESC, pad); DELETE FROM t WHERE id % 7 = 0; DELETE FROM t WHERE id = 1;
-		UPDATE t SET pad = 'new' WHERE id % 100 = 3; INSERT INTO t SELECT i, if(i % 9 = 0, NULL, 250), md5(i::VARCHAR) FROM range(6000, 9000) r(i)`)
+		UPDATE t SET pad = 'new' WHERE id % 100 = 3;
+		INSERT INTO t SELECT i, if(i % 9 = 0, NULL, 250), md5(i::VARCHAR) FROM range(6000, 9000) r(i)`)
 	report := l.settles(options, l.history(7, "k = 250"))
 	if report.FilesWritten < 6 || report.HistoryFiles == 0 {
 		t.Errorf("wrote %d files and %d of history", report.FilesWritten, report.HistoryFiles)
@@ -198,7 +200,8 @@ func TestWhereChoosesFilesThatMayHoldSuchRows(t *testing.T) {
 		ALTER TABLE t SET PARTITIONED BY (month(day), region, bucket(4, h))`)
 	for range 2 { // four partitions of two files
 		l.exec(`INSERT INTO t SELECT 100 * p + i, make_date(2024 + i % 2, 1 + p, 1 + i), ['eu', 'europe', 'us', NULL][p + 1],
-			if(p = 0 AND i = 0, 'nan'::DOUBLE, p), {a: p}, TIMESTAMPTZ '2024-01-01 00:00:00+00' + to_days(p::INTEGER), p = 1, [0, 3, 3, 3][p + 1]
+			if(p = 0 AND i = 0, 'nan'::DOUBLE, p), {a: p}, TIMESTAMPTZ '2024-01-01 00:00:00+00' + to_days(p::INTEGER),
+			p = 1, [0, 3, 3, 3][p + 1]
 			FROM range(4) ps(p), range(20) r(i)`)
 	}
 	l.with(func(opened *ducklake.Lake) {

@@ -218,7 +218,8 @@ func (w *twins) finish() {
 	options := atOnce()
 	options.Rewrite, options.Cluster = w.layout.IntN(2) == 0, w.layout.IntN(2) == 0
 	options.TargetSize = []int64{0, 1000}[w.layout.IntN(2)]
-	w.log = append(w.log, fmt.Sprintf("-- checkpoint: rewrite %v, cluster %v, target %d", options.Rewrite, options.Cluster, options.TargetSize))
+	w.log = append(w.log, fmt.Sprintf("-- checkpoint: rewrite %v, cluster %v, target %d",
+		options.Rewrite, options.Cluster, options.TargetSize))
 	w.checkpoint(options)
 	w.compare(true)
 	if again := w.kept.run(checkpoint, options); again.Flush.Snapshots+again.Compact.Snapshots+again.Cleanup.FilesDeleted > 0 {

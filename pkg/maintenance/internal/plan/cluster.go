@@ -50,12 +50,12 @@ func (p *compactPlanner) cluster() (tasks []Task) {
 }
 
 // remainingOverlap tells of one that is worth knowing, in a table that has no more to cluster.
-func remainingOverlap(t *layout.Table) (reasons []string) {
+func remainingOverlap(t *layout.Table) []string {
 	const noticeable = 1.1
 	if overlap, err := t.Overlap(); err == nil && overlap.Mean >= noticeable {
-		reasons = append(reasons, fmt.Sprintf("its overlap is %.1f, and to cluster the files that may move would gain little", overlap.Mean))
+		return []string{fmt.Sprintf("its overlap is %.1f, and more clustering would gain little", overlap.Mean)}
 	}
-	return reasons
+	return nil
 }
 
 // dropClustered leaves in a group the files that no cluster has taken, and notes why the large ones stay.

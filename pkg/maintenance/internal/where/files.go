@@ -70,12 +70,14 @@ func (t Table) column(name []string) (catalog.Column, bool) {
 
 // RulesOut returns the ids of the files that cannot hold a row which meets the condition.
 func (p *Predicate) RulesOut(ctx context.Context, conn *engine.Conn, t Table, files []catalog.DataFile) (map[int64]bool, error) {
-	definition := fmt.Sprintf("%s BIGINT, %s BIGINT, %s VARCHAR, %s VARCHAR, %s BOOLEAN, %s BOOLEAN, %s BIGINT, %s BIGINT",
-		fileID, columnID, low, high, hasNull, hasValue, bucket, buckets)
-	for _, unit := range calendarUnits {
-		definition += ", " + unitColumn(unit) + " BIGINT"
+	definitions := []string{
+		fileID + " BIGINT", columnID + " BIGINT", low + " VARCHAR", high + " VARCHAR",
+		hasNull + " BOOLEAN", hasValue + " BOOLEAN", bucket + " BIGINT", buckets + " BIGINT",
 	}
-	if err := conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+boundsTable+" ("+definition+")"); err != nil {
+	for _, unit := range calendarUnits {
+		definitions = append(definitions, unitColumn(unit)+" BIGINT")
+	}
+	if err := conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+boundsTable+" ("+strings.Join(definitions, ", ")+")"); err != nil {
 		return nil, err
 	}
 	j := judge{conn: conn, table: t, bucketed: map[int64]bool{}}

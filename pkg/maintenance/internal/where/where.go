@@ -53,7 +53,8 @@ func (p *Predicate) Misfit(ctx context.Context, conn *engine.Conn, table catalog
 		// DuckDB would fold a plain NULL away, and with it a constant that is not of the column's type.
 		values[i] = fmt.Sprintf("unnest([NULL::%s]) AS %s", bindableType(column), engine.Ident(column.Name))
 	}
-	err := conn.Exec(ctx, fmt.Sprintf("SELECT 1 FROM (SELECT %s) AS %s WHERE %s", strings.Join(values, ", "), engine.Ident(table.Name), p.text))
+	row := "(SELECT " + strings.Join(values, ", ") + ") AS " + engine.Ident(table.Name)
+	err := conn.Exec(ctx, "SELECT 1 FROM "+row+" WHERE "+p.text)
 	if err == nil || !isRefusal(ctx, conn, err) {
 		return "", err
 	}
