@@ -33,49 +33,78 @@ const (
 		['new', 'paid', 'sent', 'returned'][1 + (hash(i, 5) % 4)::BIGINT] AS state, md5(i::VARCHAR)[:16] AS token`
 	nestedOrder = flatOrder + `, {city: 'city-' || hash(i, 6) % 300, zip: (hash(i, 7) % 90000)::INTEGER} AS address,
 		[(hash(i, k) % 1000)::INTEGER FOR k IN range((hash(i, 8) % 5)::BIGINT)] AS items`
-	sortByCustomer = "ALTER TABLE t0 SET SORTED BY (customer)"
 )
 
-// orders describes a table of them.
-type orders struct {
-	columns     string
+// generated is a table in files of equal numbers of rows.
+type generated struct {
+	// query gives the rows from the number $first to before $end, once setup has run.
+	setup, query string
+	// key is the column to sort by, and point a condition on it.
+	key, point  string
 	files, rows int
-	// order is that of each file, and afterwards is run once they are written.
-	order, afterwards string
 }
 
-func (o orders) build(b *testing.B) laketest.Place {
+func orders(columns string) generated {
+	return generated{
+		query: "SELECT " + columns + " FROM range($first, $end) r(i)",
+		key:   "customer", point: "customer = 4242", files: 64, rows: 125_000,
+	}
+}
+
+// lineitemCopies are of the same TPC-H rows, with other keys.
+var lineitemCopies = generated{
+	setup: "CALL dbgen(sf = 0.025, catalog = 'memory')",
+	query: `SELECT * REPLACE (l_orderkey + 2 * $first AS l_orderkey, l_partkey * 64 + $first // 125000 AS l_partkey)
+		FROM memory.lineitem WHERE rowid < $end - $first`,
+	key: "l_partkey", point: lineitemPoint, files: 64, rows: 125_000,
+}
+
+// build gives each file the order, if there is one, and runs statements afterwards.
+func (g generated) build(b *testing.B, order, afterwards string) laketest.Place {
 	place := laketest.NewPlace(b, laketest.KindDuckDB)
 	db := laketest.Stock(b, place)
 	defer db.Close()
-	db.Exec("CREATE TABLE t0 AS SELECT " + o.columns + " FROM range(0) r(i)")
-	for i := range o.files {
-		db.Exec(fmt.Sprintf("INSERT INTO t0 SELECT %s FROM range(%d, %d) r(i) %s", o.columns, i*o.rows, (i+1)*o.rows, o.order))
+	between := func(first, end int) string {
+		return strings.NewReplacer("$first", fmt.Sprint(first), "$end", fmt.Sprint(end)).Replace(g.query)
 	}
-	if o.afterwards != "" {
-		db.Exec(o.afterwards)
+	if g.setup != "" {
+		db.Load("tpch")
 	}
+	db.Exec(g.setup + "; CREATE TABLE t0 AS " + between(0, 0))
+	const mostCommits = 64 // which are slow to make
+	perCommit := (g.files + mostCommits - 1) / mostCommits
+	for first := 0; first < g.files; first += perCommit {
+		statements := "BEGIN;"
+		for i := first; i < min(first+perCommit, g.files); i++ {
+			statements += "INSERT INTO t0 " + between(i*g.rows, (i+1)*g.rows) + " " + order + ";"
+		}
+		db.Exec(statements + "COMMIT")
+	}
+	db.Exec("SELECT 1;" + afterwards)
 	return place
 }
 
-func BenchmarkCompactOrders(b *testing.B) {
-	const files, rows = 64, 125_000
-	for _, work := range []struct {
-		name  string
-		table orders
-		// first is what the extension has to do before it merges.
-		first string
-	}{
-		{name: "small-nested", table: orders{columns: nestedOrder, files: 3000, rows: 200}},
-		{name: "nested", table: orders{columns: nestedOrder, files: files, rows: rows}},
-		{
-			"deleted", orders{flatOrder, files, rows, "", "DELETE FROM t0 WHERE hash(id, 9) % 10 = 0"},
-			"CALL ducklake_rewrite_data_files('lake', delete_threshold => 0.05);",
-		},
-		{name: "unsorted", table: orders{flatOrder, files, rows, "", sortByCustomer}},
-		{name: "sorted", table: orders{flatOrder, files, rows, "ORDER BY customer", sortByCustomer}},
-	} {
-		b.Run(work.name, func(b *testing.B) { compactTwins(b, work.table.build(b), 3, "customer = 4242", work.first+merge) })
+func BenchmarkCompactNested(b *testing.B) {
+	small, large := orders(nestedOrder), orders(nestedOrder)
+	small.files, small.rows = 3000, 200
+	for name, table := range map[string]generated{"small": small, "large": large} {
+		b.Run(name, func(b *testing.B) { compactTwins(b, table.build(b, "", ""), 3, table.point, merge) })
+	}
+}
+
+func BenchmarkCompactFlat(b *testing.B) {
+	const rewrite = "CALL ducklake_rewrite_data_files('lake', delete_threshold => 0.05);"
+	for name, table := range map[string]generated{"orders": orders(flatOrder), "lineitem": lineitemCopies} {
+		sortOrder := "ALTER TABLE t0 SET SORTED BY (" + table.key + ")"
+		for _, work := range []struct{ name, order, afterwards, statements string }{
+			{"deleted", "", "DELETE FROM t0 WHERE hash(rowid) % 10 = 0", rewrite + merge},
+			{"unsorted", "", sortOrder, merge},
+			{"sorted", "ORDER BY " + table.key, sortOrder, merge},
+		} {
+			b.Run(name+"/"+work.name, func(b *testing.B) {
+				compactTwins(b, table.build(b, work.order, work.afterwards), 3, table.point, work.statements)
+			})
+		}
 	}
 }
 
@@ -134,7 +163,11 @@ func BenchmarkMemoryLimit(b *testing.B) {
 		thousand[i] = fmt.Sprintf("(hash(i, %d) %% 1000000)::BIGINT AS c%[1]d", i)
 	}
 	for name, build := range map[string]func(b *testing.B) laketest.Place{
-		"wide": orders{strings.Join(thousand, ", "), 6, 20_000, "", "ALTER TABLE t0 SET SORTED BY (c5)"}.build,
+		"wide": func(b *testing.B) laketest.Place {
+			table := orders(strings.Join(thousand, ", "))
+			table.files, table.rows = 6, 20_000
+			return table.build(b, "", "ALTER TABLE t0 SET SORTED BY (c5)")
+		},
 		"long": func(b *testing.B) laketest.Place {
 			place := lineitems(b, 170, createLineitem)
 			tell(b, place, "ALTER TABLE t0 SET SORTED BY (l_shipdate)")

@@ -3,6 +3,7 @@ package native
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"math"
 	"slices"
 
@@ -68,13 +69,17 @@ func (f *field) extremes(v *vector) (lowest, highest int) {
 	case f.order == floats:
 		return extremesOf(as[float64](v.data))
 	}
+	// Most values differ from both bounds in their first bytes, which one comparison of numbers tells.
 	low, high := f.value(v, 0), f.value(v, 0)
+	lowStart, highStart := f.start(low), f.start(high)
 	for i := range f.count(v) {
-		switch value := f.value(v, i); {
-		case f.precedes(value, low):
-			lowest, low = i, value
-		case f.precedes(high, value):
-			highest, high = i, value
+		value := f.value(v, i)
+		start := f.start(value)
+		if start < lowStart || (start == lowStart && bytes.Compare(value, low) < 0) {
+			lowest, low, lowStart = i, value, start
+		}
+		if start > highStart || (start == highStart && bytes.Compare(value, high) > 0) {
+			highest, high, highStart = i, value, start
 		}
 	}
 	return lowest, highest
@@ -93,12 +98,14 @@ func extremesOf[T cmp.Ordered](values []T) (lowest, highest int) {
 	return lowest, highest
 }
 
-// precedes compares values of a field that is ordered by its bytes.
-func (f *field) precedes(a, b []byte) bool {
-	if len(a) > 0 && len(b) > 0 && a[0] != b[0] {
-		return a[0]^f.signBit() < b[0]^f.signBit()
+// start is the first eight bytes of a value, as a number that compares as they do.
+func (f *field) start(value []byte) uint64 {
+	if len(value) < 8 {
+		var padded [8]byte
+		copy(padded[:], value)
+		return binary.BigEndian.Uint64(padded[:])
 	}
-	return bytes.Compare(a, b) < 0
+	return binary.BigEndian.Uint64(value) ^ uint64(f.signBit())<<56
 }
 
 // signBit is what makes the first bytes of values compare as the values do.

@@ -48,8 +48,13 @@ func (d *dictionary) build(f *field, v *vector, limit int) bool {
 	if limit == maxDictionaryEntries && d.isSurelyTooVaried(f, v) {
 		return false
 	}
-	d.narrow.Reset()
-	d.wide.Reset()
+	// Clearing a table takes as long as it has ever been large.
+	if d.narrow.Len() > 0 {
+		d.narrow.Reset()
+	}
+	if d.wide.Len() > 0 {
+		d.wide.Reset()
+	}
 	d.byOffset = d.byOffset[:0]
 	d.indexes = slices.Grow(d.indexes[:0], count)[:count]
 	d.entries = vector{data: d.entries.data[:0], heap: v.heap}
