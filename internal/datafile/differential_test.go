@@ -144,10 +144,7 @@ func (c comparison) run(kind int) {
 	must(t, c.conn.Exec(ctx, fmt.Sprintf("CREATE TEMP TABLE input AS SELECT *, %s + %s AS %s, %s AS output FROM %s JOIN %s USING (%s)",
 		FirstNumber, Position, Number, strings.ReplaceAll(outputOf, "@", Number), scan, c.source.Starts(), FileID)))
 	work, order := c.work(kind)
-	merge, err := c.Inspect(ctx, c.target, c.source, work, 1)
-	if must(t, err); merge == nil {
-		t.Fatal("the files were left to DuckDB")
-	}
+	merge := c.inspect(work)
 	var outputs []Output
 	var selections []string
 	for i := range 3 {
@@ -181,6 +178,21 @@ func (c comparison) run(kind int) {
 			c.compareFilters(scans)
 		}
 	}
+}
+
+// inspect sometimes leaves the least memory that will do, which makes for small row groups and several sweeps.
+func (c comparison) inspect(work native.Work) *Merge {
+	must(c.t, c.ReadLimits(c.t.Context()))
+	all := c.memory
+	defer func() { c.memory = all }()
+	for c.memory = pick(c.random, all, 64<<10); c.memory <= all; c.memory += c.memory / 4 {
+		merge, err := c.Inspect(c.t.Context(), c.target, c.source, work, 1)
+		if must(c.t, err); merge != nil {
+			return merge
+		}
+	}
+	c.t.Fatal("the files were left to DuckDB")
+	return nil
 }
 
 // work also returns the order that it gives rows, as SQL.

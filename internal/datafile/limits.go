@@ -24,6 +24,11 @@ func (f *Files) ReadLimits(ctx context.Context) error {
 	return err
 }
 
+// OnOneThread is for work that has run out of memory. One thread has fewer buffers that DuckDB does not count, so it may count more.
+func (f *Files) OnOneThread(ctx context.Context, work func() error) error {
+	return f.conn.WithinMemory(ctx, f.memory/2*3, func() error { return f.conn.OnOneThread(ctx, work) })
+}
+
 // WithinMemory has DuckDB do work in the memory that writing gets, which the native writer gives up first.
 func (f *Files) WithinMemory(ctx context.Context, work func() error) error {
 	if err := f.ReadLimits(ctx); err != nil {

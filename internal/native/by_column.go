@@ -3,155 +3,142 @@ package native
 import (
 	"cmp"
 	"context"
-	"runtime"
 	"runtime/debug"
+	"slices"
 	"sync"
 
-	"github.com/parquet-go/bitpack/unsafecast"
-	"github.com/parquet-go/parquet-go/format"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sys/unix"
 )
 
 // mergeByColumn puts the rows in any order. It holds whole columns, a few at a time, and keeps their chunks on disk until all are made.
+// Where a column is too large for that, it sweeps the inputs several times, each for some of the row groups.
 func mergeByColumn(ctx context.Context, in *Inspection, s *selection, files []*file) error {
 	chunks, err := newSpill(in.TempDir)
 	if err != nil {
 		return err
 	}
 	defer chunks.close()
-	planned := in.schedule()
-	workers, ctx := errgroup.WithContext(ctx)
-	shares := sync.OnceValues(func() (shares []share, err error) {
-		return shares, recovering(func() error {
-			shares, err = in.allShares(ctx, s)
+	m := &columnMerge{Inspection: in, planned: in.schedule(), chunks: chunks, balances: make([]uint64, len(in.fields))}
+	for range m.planned.workers {
+		m.workers = append(m.workers, &columnWorker{m.newLoader(), distributor{files: files, encoder: newEncoder(in.layout)}})
+	}
+	shares := sync.OnceValues(func() (shares []share, _ error) {
+		err := recovering(func() (err error) {
+			shares, err = m.allShares(ctx, s)
 			return err
 		})
+		return shares, err
 	})
-	list := func() error {
-		_, err := shares()
+	if err := m.sweepAll(ctx, shares); err != nil {
 		return err
 	}
-	if planned.sortsFirst {
-		if err := list(); err != nil {
-			return err
-		}
-		debug.FreeOSMemory()
-	}
-	workers.Go(list)
-	queue := make(chan pass, len(planned.passes))
-	for _, p := range planned.passes {
-		queue <- p
-	}
-	close(queue)
-	for range planned.workers {
-		workers.Go(func() error {
-			return recovering(func() error { return in.distributePasses(ctx, queue, shares, files, chunks) })
-		})
-	}
-	if err := workers.Wait(); err != nil {
-		return err
+	if slices.Max(m.balances) != 0 {
+		return ErrAltered
 	}
 	all, _ := shares() // its error has been returned
 	return chunks.assemble(all, files)
 }
 
-func (in *Inspection) distributePasses(
-	ctx context.Context, queue <-chan pass, shares func() ([]share, error), files []*file, chunks *spill,
-) error {
-	loader := columnLoader{Inspection: in, reader: newReader(in.layout, maxVectorBytes)}
-	d := distributor{files: files, encoder: newEncoder(in.layout)}
-	for p := range queue {
-		vectors, err := loader.load(ctx, p)
-		if err != nil {
+type columnMerge struct {
+	*Inspection
+	planned schedule
+	workers []*columnWorker
+	chunks  *spill
+	// balances has, for each field, the digest of the inputs less that of the rows which sweeps have taken from them.
+	balances []uint64
+}
+
+type columnWorker struct {
+	loader *columnLoader
+	distributor
+}
+
+func (m *columnMerge) sweepAll(ctx context.Context, shares func() ([]share, error)) error {
+	everything := sweep{rows: int(m.rows), shares: shares}
+	if !m.planned.sortsFirst {
+		return m.run(ctx, everything)
+	}
+	all, err := shares()
+	if err != nil {
+		return err
+	}
+	debug.FreeOSMemory()
+	if m.planned.sweeps == 1 {
+		return m.run(ctx, everything)
+	}
+	for first := 0; first < len(all); {
+		end, rows := first+1, len(all[first].rows)
+		for ; end < len(all) && int64(rows+len(all[end].rows)) <= m.rows/m.planned.sweeps; end++ {
+			rows += len(all[end].rows)
+		}
+		if err := m.run(ctx, newSweep(all[first:end], first, m.rows)); err != nil {
 			return err
 		}
-		all, err := shares()
-		if err != nil {
-			return err
-		}
-		for i, field := range p.fields {
-			store := func(share int, c chunk) error { return cmp.Or(ctx.Err(), chunks.put(share, field, c)) }
-			if err := d.distribute(&in.fields[field], &vectors[i], span{0, uint32(in.rows)}, all, store); err != nil {
-				return err
+		first = end
+	}
+	return nil
+}
+
+// run makes the chunks of a sweep.
+func (m *columnMerge) run(ctx context.Context, s sweep) error {
+	queue := make(chan pass, len(m.planned.passes))
+	for _, p := range m.planned.passes {
+		queue <- p
+	}
+	close(queue)
+	workers, ctx := errgroup.WithContext(ctx)
+	workers.Go(func() error { // a sort starts while the first columns are read
+		_, err := s.shares()
+		return err
+	})
+	for _, w := range m.workers {
+		workers.Go(func() error {
+			for p := range queue {
+				if err := recovering(func() error { return m.distributePass(ctx, w, s, p) }); err != nil {
+					return err
+				}
 			}
+			return nil
+		})
+	}
+	return workers.Wait()
+}
+
+func (m *columnMerge) distributePass(ctx context.Context, w *columnWorker, s sweep, p pass) error {
+	vectors, err := w.loader.load(ctx, p.fields, s.wanted)
+	if err != nil {
+		return err
+	}
+	shares, err := s.shares()
+	if err != nil {
+		return err
+	}
+	for i, field := range p.fields {
+		store := func(share int, c chunk) error { return cmp.Or(ctx.Err(), m.chunks.put(s.firstShare+share, field, c)) }
+		if err := w.distribute(&m.fields[field], &vectors[i], span{0, uint32(s.rows)}, shares, store); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
 // allShares lists the rows of every row group, output by output.
-func (in *Inspection) allShares(ctx context.Context, s *selection) (shares []share, _ error) {
-	most := in.rowsPerGroup()
-	loader := columnLoader{Inspection: in, reader: newReader(in.layout, maxVectorBytes)}
+func (m *columnMerge) allShares(ctx context.Context, s *selection) (shares []share, _ error) {
+	most := min(m.rowsPerGroup(), int(m.rows/m.planned.sweeps)+1)
+	loader := m.newLoader()
 	for i, o := range s.outputs {
 		rows := o.Rows
 		if rows == nil {
-			rows = s.rest(span{0, uint32(in.rows)})
+			rows = s.rest(span{0, uint32(m.rows)})
 		}
 		if len(o.SortBy) > 0 {
-			keys := in.keysPass(o.SortBy)
-			vectors, err := loader.load(ctx, keys)
+			vectors, err := loader.load(ctx, m.keysPass(o.SortBy).fields, nil)
 			if err != nil {
 				return nil, err
 			}
-			sortRows(rows, in.sortColumns(o.SortBy, vectors))
+			sortRows(rows, m.sortColumns(o.SortBy, vectors))
 		}
 		shares = appendShares(shares, share{output: i, rows: rows}, most)
 	}
 	return appendShares(shares, share{output: dropped, rows: s.dropped}, most), nil
-}
-
-// allocate asks Linux for huge pages, which makes reading at random twice as fast.
-func allocate[T any](count int) []T {
-	const hugePages, hugePageSize = 14, 2 << 20 // MADV_HUGEPAGE
-	values := make([]T, count)
-	if memory := unsafecast.Slice[byte](values); runtime.GOOS == "linux" && len(memory) > 2*hugePageSize {
-		_ = unix.Madvise(memory, hugePages) // it is only advice
-	}
-	return values
-}
-
-// columnLoader reads one pass after another into the same memory.
-type columnLoader struct {
-	*Inspection
-	reader *reader
-	memory []byte
-}
-
-func (l *columnLoader) load(ctx context.Context, p pass) ([]vector, error) {
-	const alignment, mostInterned = 64, 8 // many fields to a pass are short ones
-	if needed := p.bytes + int64(4*alignment*len(p.fields)); int64(len(l.memory)) < needed {
-		l.memory = allocate[byte](int(needed))
-	}
-	free := l.memory
-	take := func(size int64) (part []byte) {
-		size = (size + alignment - 1) / alignment * alignment
-		part, free = free[:0:size], free[size:]
-		return part
-	}
-	vectors := make([]vector, len(p.fields))
-	for i, field := range p.fields {
-		size := l.sizes[field]
-		v := &vectors[i]
-		v.definitions, v.repetitions = take(size.levels), take(size.levels)
-		v.data, v.heap = take(size.levels*int64(l.fields[field].stride())), take(size.heap)
-		if size.heap > 0 && len(p.fields) <= mostInterned {
-			v.interned = map[string]uint32{}
-		}
-	}
-	for _, input := range l.inputs {
-		err := l.reader.eachGroup(input, func(g *format.RowGroup, position int64) error {
-			for i, field := range p.fields {
-				if _, _, err := l.reader.add(&vectors[i], field, g, position); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-		if err := cmp.Or(ctx.Err(), err); err != nil {
-			return nil, err
-		}
-	}
-	return vectors, nil
 }

@@ -1,6 +1,7 @@
 package native
 
 import (
+	"database/sql"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -91,6 +92,36 @@ func TestValuesThatOutgrowTheLimitAreFoundBeforehand(t *testing.T) {
 				t.Errorf("%d rows in %d bytes of memory: misfit %q", rows, memory, result.Unsupported)
 			}
 		}
+	}
+}
+
+func TestAColumnLargerThanTheMemoryIsSortedInSweeps(t *testing.T) {
+	const rows, files = 500, 40
+	text := func(row int) string { return fmt.Sprintf("%500d", row%(rows/2)) }
+	input, spec := sample(t, rows, "varchar", func(row int) []any { return []any{fmt.Sprintf("%03d", row*7%rows), text(row), nil} })
+	spec.Limits = LimitsFor(2<<20, 2, spec.TempDir)
+	inputs := slices.Repeat([]Input{input}, files)
+	for i := range inputs {
+		inputs[i].FirstRow.V = int64(i * rows)
+	}
+	output := Output{Path: input.Path + "1", RowIDs: true, SortBy: []SortKey{{Column: 1}}}
+	inspection := inspect(t, spec, Work{Divides: true, SortBy: output.SortBy}, inputs...)
+	if sweeps := inspection.schedule().sweeps; sweeps < 3 {
+		t.Fatalf("it takes %d sweeps: %s", sweeps, inspection.Unsupported)
+	}
+	_, err := inspection.Merge(t.Context(), []Output{output}, []uint32{0, 777})
+	must(t, err)
+	db, err := sql.Open("duckdb", "")
+	must(t, err)
+	defer db.Close()
+	var same bool
+	must(t, db.QueryRowContext(t.Context(), `
+		SELECT (SELECT list((c0, c1, c2, `+RowIDColumn+`) ORDER BY file_row_number) FROM read_parquet($2)) IS NOT DISTINCT FROM
+		       (SELECT list((c0, c1, c2, id) ORDER BY c0, id)
+		        FROM (SELECT *, 500 * file + file_row_number AS id FROM read_parquet($1), range(40) r(file)) WHERE id NOT IN (0, 777))`,
+		input.Path, output.Path).Scan(&same))
+	if !same {
+		t.Error("the rows differ from those that DuckDB sorts")
 	}
 }
 

@@ -10,6 +10,8 @@ const (
 	usualPassBytes = 64 << 20
 	// offsetBytes is a row's in a list or in a [rowIndex].
 	offsetBytes = 4
+	// mostSweeps bounds how often the inputs are decoded.
+	mostSweeps = 64
 )
 
 // vectorSize is the most that a field of all inputs takes.
@@ -23,8 +25,10 @@ type pass struct {
 	bytes  int64
 }
 
-// schedule is how whole columns are kept within memory.
+// schedule is how columns are kept within memory.
 type schedule struct {
+	// sweeps is into how many parts the rows are divided. Each takes all passes.
+	sweeps int64
 	passes []pass
 	// workers is 0 if not even one fits.
 	workers int
@@ -32,41 +36,56 @@ type schedule struct {
 	sortsFirst bool
 }
 
-// schedule divides the fields, the largest first.
-func (in *Inspection) schedule() (s schedule) {
-	var total int64
-	order := make([]int, len(in.fields))
-	for i := range order {
-		order[i] = i
-		total += in.bytesOf(i)
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(in.bytesOf(b), in.bytesOf(a)) })
+// schedule takes the fewest sweeps that fit.
+func (in *Inspection) schedule() schedule {
 	room := in.ColumnBytes - in.rows*offsetBytes
-	usual := min(usualPassBytes, room/int64(2*in.Workers), total/int64(in.Workers)+1)
-	var largest int64
-	for _, field := range order {
-		if len(s.passes) == 0 || s.passes[len(s.passes)-1].bytes+in.bytesOf(field) > usual {
-			s.passes = append(s.passes, pass{})
-		}
-		last := &s.passes[len(s.passes)-1]
-		last.fields = append(last.fields, field)
-		last.bytes += in.bytesOf(field)
-		largest = max(largest, last.bytes)
-	}
 	var sorting int64
 	if keys := in.work.SortBy; len(keys) > 0 {
 		sorting = in.keysPass(keys).bytes + in.rows*(sortBytesPerRow+offsetBytes*int64(len(keys)))
 	}
-	if largest > maxVectorBytes || sorting > room {
+	if sorting > room || in.keysPass(in.work.SortBy).bytes > maxVectorBytes {
 		return schedule{}
 	}
-	// A worker also has a few copies of one chunk: as it was read, encoded, compressed and decoded again.
-	const chunkCopies = 6
-	chunk := max(in.largestChunk, in.widestValue()*min(in.rows, int64(in.rowsPerGroup())))
-	each := largest + 2*offsetBytes*in.rows + chunkCopies*chunk
-	s.workers = int(min(int64(in.Workers), room/each))
-	s.sortsFirst = sorting+int64(s.workers)*each > room
-	return s
+	// A chunk is there as it is stored and as a page. One that is written is also gathered, and decoded again.
+	const inputCopies, outputCopies = 2, 5
+	chunks := inputCopies*in.largestChunk + outputCopies*in.widestValue()*min(in.rows, int64(in.rowsPerGroup()))
+	for sweeps := int64(1); sweeps <= mostSweeps; sweeps += 1 + sweeps/4 {
+		free, each := room, chunks+2*offsetBytes*in.rows/sweeps
+		if sweeps > 1 {
+			// A sweep has lists of its own. An input's chunk cannot be divided, so it may take some of what is meant for garbage.
+			free += min(in.largestChunk, in.ColumnBytes/3) - 2*offsetBytes*in.rows/sweeps
+			each += in.largestChunk / 3
+		}
+		passes, largest := in.passes(sweeps, free)
+		if each += largest; each <= free && largest <= maxVectorBytes/2 {
+			workers := min(int64(in.Workers), free/each)
+			return schedule{sweeps: sweeps, passes: passes, workers: int(workers), sortsFirst: sweeps > 1 || sorting+workers*each > free}
+		}
+	}
+	return schedule{}
+}
+
+// passes divides the fields, the largest first.
+func (in *Inspection) passes(sweeps, room int64) (passes []pass, largest int64) {
+	bytesOf := func(field int) int64 { return in.bytesOf(field) / sweeps }
+	var total int64
+	order := make([]int, len(in.fields))
+	for i := range order {
+		order[i] = i
+		total += bytesOf(i)
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(bytesOf(b), bytesOf(a)) })
+	usual := min(usualPassBytes, room/int64(4*in.Workers), total/int64(in.Workers)+1)
+	for _, field := range order {
+		if len(passes) == 0 || passes[len(passes)-1].bytes+bytesOf(field) > usual {
+			passes = append(passes, pass{})
+		}
+		last := &passes[len(passes)-1]
+		last.fields = append(last.fields, field)
+		last.bytes += bytesOf(field)
+		largest = max(largest, last.bytes)
+	}
+	return passes, largest
 }
 
 func (in *Inspection) bytesOf(field int) int64 { return in.sizes[field].bytes(&in.fields[field]) }
@@ -80,7 +99,8 @@ func (in *Inspection) widestValue() (widest int64) {
 }
 
 func (in *Inspection) rowsPerGroup() int {
-	return int(max(min(groupRows, int64(in.GroupBytes)/in.widestValue()), 1))
+	const chunksPerGroup = 4
+	return int(max(min(groupRows, int64(in.GroupBytes)/chunksPerGroup/in.widestValue()), 1))
 }
 
 func (in *Inspection) keysPass(keys []SortKey) (p pass) {

@@ -66,6 +66,35 @@ func (v *vector) addBytes(value []byte) {
 	v.heap = append(littleEndian.AppendUint32(v.heap, uint32(len(value))), value...)
 }
 
+// addAll adds the rows of another vector, and returns them as this one has them.
+func (v *vector) addAll(f *field, more *vector) vector {
+	before := *v
+	v.definitions = append(v.definitions, more.definitions...)
+	v.repetitions = append(v.repetitions, more.repetitions...)
+	v.data = append(v.data, more.data...)
+	if f.width == 0 {
+		offsets := as[uint32](v.data[len(before.data):])
+		// Where values repeat, the whole heap is smaller than a copy of each.
+		whole := plainSize(more) > len(more.heap)
+		for i, offset := range offsets {
+			if offsets[i] = uint32(len(v.heap)); whole {
+				offsets[i] += offset
+			} else {
+				v.heap = append(v.heap, more.entry(offset)...)
+			}
+		}
+		if whole {
+			v.heap = append(v.heap, more.heap...)
+		}
+	}
+	return vector{
+		definitions: v.definitions[len(before.definitions):],
+		repetitions: v.repetitions[len(before.repetitions):],
+		data:        v.data[len(before.data):],
+		heap:        v.heap,
+	}
+}
+
 // entry is the value at an offset of the heap, with its length.
 func (v *vector) entry(offset uint32) []byte {
 	from := v.heap[offset:]

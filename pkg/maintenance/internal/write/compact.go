@@ -33,10 +33,8 @@ func (w *Writer) mergeThroughDuckDB(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if !w.MayBeDirect() {
-		if done, err := w.divide(ctx, set, partition); done || err != nil {
-			return err
-		}
+	if done, err := w.divide(ctx, set, partition); done || err != nil {
+		return err
 	}
 	// Unless they are held, the inputs would be read again for each partition.
 	cut := c.Pieces() > 1 || (c.Repartition && !w.Footprint().Small())

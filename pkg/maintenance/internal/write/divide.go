@@ -18,11 +18,15 @@ func (w *Writer) divide(ctx context.Context, set rowSet, partition string) (done
 	c := w.Task.Compaction
 	keys, plainOrder := w.sortColumns()
 	listed := c.Repartition || c.Pieces() > 1 || !plainOrder
-	work := native.Work{Divides: true, Reorders: listed}
-	if !listed {
-		work.SortBy = keys
+	var merge *datafile.Merge
+	if !listed && hasDeletes(c.Files) {
+		merge, err = w.tools.Files.Inspect(ctx, w.Table.Target(), w.source, native.Work{Divides: true, SortBy: keys}, 1)
 	}
-	merge, err := w.tools.Files.Inspect(ctx, w.Table.Target(), w.source, work, 1)
+	// Where the keys are too many to hold, DuckDB's sort spills them.
+	if merge == nil && err == nil && (listed || len(keys) > 0) {
+		listed = true
+		merge, err = w.tools.Files.Inspect(ctx, w.Table.Target(), w.source, native.Work{Divides: true, Reorders: true}, 1)
+	}
 	if merge == nil || !w.tools.Files.CanHoldDeleted(countDeletes(c.Files)) {
 		return false, err
 	}

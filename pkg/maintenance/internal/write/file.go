@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
@@ -97,7 +98,7 @@ func (w *Writer) writeFile(ctx context.Context, set rowSet, p part, how method) 
 		if !how.oneThread {
 			return w.tools.Files.Write(ctx, to, content)
 		}
-		err = w.tools.Conn.OnOneThread(ctx, func() (err error) {
+		err = w.tools.Files.OnOneThread(ctx, func() (err error) {
 			file, err = w.tools.Files.Write(ctx, to, content)
 			return err
 		})
@@ -156,8 +157,11 @@ func explainMemory(err error) error {
 	if !engine.OutOfMemory(err) {
 		return err
 	}
-	return problem.New("writing the rows needs more memory than the limit allows, so they were left as they are").
-		Hint("raise %s, or give %s more room", remedy.MemoryLimit, remedy.TempDir).Because(err)
+	failed := problem.New("writing the rows needs more memory than the limit allows, so they were left as they are").Because(err)
+	if strings.Contains(err.Error(), "max_temp_directory_size") {
+		return failed.Hint("give %s more room, or raise %s", remedy.TempDir, remedy.MemoryLimit)
+	}
+	return failed.Hint("raise %s", remedy.MemoryLimit)
 }
 
 func explainAltered(columns []catalog.Column) error {

@@ -102,7 +102,7 @@ func (w *Writer) ThroughDuckDB(ctx context.Context, tools Tools) error {
 	if w.Footprint().Small() {
 		return write()
 	}
-	return explainMemory(tools.Files.WithinMemory(ctx, write))
+	return tools.Files.WithinMemory(ctx, write)
 }
 
 // Close lets go of the inputs.
