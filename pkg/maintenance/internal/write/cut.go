@@ -16,6 +16,9 @@ const (
 	hashColumn = "_lakectl_hash"
 	// placesTable has the FileID, Position and partColumn of each live row.
 	placesTable = "lakectl_places"
+	// sortedTable has the live rows in their order, and startsTable the place in it at which each file starts.
+	sortedTable = "lakectl_sorted"
+	startsTable = "lakectl_starts"
 )
 
 // writeCut writes a compaction's rows, of which the live ones go to files of at most about so many rows.
@@ -40,7 +43,9 @@ func (w *Writer) writeCut(ctx context.Context, set rowSet, rowsPerFile int64) er
 
 // dropTables frees what may fill the memory and the temporary folder, and so does not wait until the next task replaces it.
 func (w *Writer) dropTables(ctx context.Context) {
-	_ = w.tools.Conn.Exec(ctx, "DROP TABLE IF EXISTS "+placesTable+"; DROP TABLE IF EXISTS "+heldTable)
+	for _, table := range []string{placesTable, sortedTable, heldTable} {
+		_ = w.tools.Conn.Exec(ctx, "DROP TABLE IF EXISTS "+table)
+	}
 }
 
 // placeRows fills placesTable. It reads only the columns that the partitions and the sort keys need.
@@ -52,31 +57,48 @@ func (w *Writer) placeRows(ctx context.Context, set rowSet, rowsPerFile int64) e
 	live := fmt.Sprintf("(FROM %s WHERE %s IS NULL)", set.union(), datafile.Deleted)
 	keyed, applies := w.keyed(ctx, set.columns, live)
 	if !applies {
-		keyed = plan.Keyed{From: live, Order: []string{datafile.RowID}}
+		keyed = plan.Keyed{From: live, Keys: []string{datafile.RowID}, Order: []string{datafile.RowID}}
 	}
-	query := fmt.Sprintf(`
+	// A window over all rows would not spill, as a sort does. So a row's place is its rowid in a sorted table,
+	// and only the few keys that lie at an even cut are looked at.
+	sort := fmt.Sprintf(`
+		CREATE OR REPLACE TEMP TABLE %s AS
+		SELECT %s, %s, %s AS partition, %s AS first_key FROM %s ORDER BY %[4]s, %[7]s, %[8]s`,
+		sortedTable, datafile.FileID, datafile.Position, partitionColumn, keyed.Keys[0], keyed.From,
+		strings.Join(keyed.Order, ", "), datafile.RowID)
+	findStarts := fmt.Sprintf(`
 		CREATE OR REPLACE TEMP TABLE %[1]s AS
-		WITH ranked AS (
-			SELECT %[2]s, %[3]s, %[4]s AS partition,
-			       row_number() OVER (PARTITION BY %[4]s ORDER BY %[8]s, %[9]s) - 1 AS place,
-			       rank() OVER by_first_key - 1 AS key_start,
-			       count(*) OVER (by_first_key RANGE BETWEEN CURRENT ROW AND CURRENT ROW) AS key_rows,
-			       count(*) OVER (by_first_key ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) AS all_rows
-			FROM %[6]s
-			WINDOW by_first_key AS (PARTITION BY %[4]s ORDER BY %[7]s)
-		), cut AS MATERIALIZED (
-			SELECT %[2]s, %[3]s, partition, place,
-			       if(key_rows > %[11]d, key_start, -1) AS large_key,
-			       if(key_rows > %[11]d,
-			          (place - key_start) * ((key_rows - 1) // %[10]d + 1) // key_rows,
-			          (key_start + key_rows // 2) * ((all_rows - 1) // %[10]d + 1) // all_rows) AS piece
-			FROM ranked
-		), parts AS (
-			SELECT partition, large_key, piece, row_number() OVER (ORDER BY partition, min(place)) AS %[5]s
-			FROM cut GROUP BY partition, large_key, piece
+		WITH partitions AS MATERIALIZED (
+			SELECT min(rowid) AS start, count(*) AS size, (size - 1) // %[3]d + 1 AS pieces FROM %[2]s GROUP BY partition
+		), cuts AS MATERIALIZED (
+			SELECT partition, first_key, cut
+			FROM %[2]s s JOIN (SELECT start + unnest(range(1, pieces)) * size // pieces AS cut FROM partitions) ON s.rowid = cut
+		), keys AS MATERIALIZED (
+			SELECT s.partition, s.first_key, min(s.rowid) AS start, count(*) AS size, (size - 1) // %[3]d + 1 AS pieces
+			FROM %[2]s s SEMI JOIN cuts c ON s.partition = c.partition AND s.first_key IS NOT DISTINCT FROM c.first_key
+			GROUP BY s.partition, s.first_key
+		), starts AS (
+			SELECT start FROM partitions
+			UNION SELECT start + unnest(range(pieces + 1)) * size // pieces FROM keys WHERE size > %[4]d
+			UNION SELECT if(start + size // 2 >= cut, start, start + size)
+			      FROM keys k JOIN cuts c ON k.partition = c.partition AND k.first_key IS NOT DISTINCT FROM c.first_key
+			      WHERE size <= %[4]d
 		)
-		SELECT %[2]s, %[3]s, %[5]s FROM cut JOIN parts USING (partition, large_key, piece)`,
-		placesTable, datafile.FileID, datafile.Position, partitionColumn, partColumn,
-		keyed.From, keyed.Order[0], strings.Join(keyed.Order, ", "), datafile.RowID, rowsPerFile, mostOfOneKey)
-	return w.tools.Conn.Unordered(ctx, func() error { return w.tools.Conn.Exec(ctx, query) })
+		SELECT start, lead(start, 1, (SELECT count(*) FROM %[2]s)) OVER (ORDER BY start) AS next,
+		       row_number() OVER (ORDER BY start) AS %[5]s
+		FROM starts`,
+		startsTable, sortedTable, rowsPerFile, mostOfOneKey, partColumn)
+	// Blocks of places make this a join on equality, which needs no second sort.
+	place := fmt.Sprintf(`
+		CREATE OR REPLACE TEMP TABLE %s AS
+		SELECT %s, %s, %s
+		FROM %s s JOIN (SELECT *, unnest(range(start // 1024, next // 1024 + 1)) AS block FROM %s) p
+		ON s.rowid // 1024 = p.block AND s.rowid >= p.start AND s.rowid < p.next`,
+		placesTable, datafile.FileID, datafile.Position, partColumn, sortedTable, startsTable)
+	for _, statement := range []string{sort, findStarts, place, "DROP TABLE " + sortedTable} {
+		if err := w.tools.Conn.Exec(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -176,8 +176,15 @@ func (d *division) listRows(ctx context.Context, partition string) error {
 		return err
 	}
 	order := []string{partitionColumn, partColumn}
+	narrow := []string{partitionColumn, partColumn, datafile.Number}
 	if keyed, applies := d.keyed(ctx, d.set.columns, rows); applies {
-		rows, order = keyed.From, append(order, keyed.Order...)
+		rows, order, narrow = keyed.From, append(order, keyed.Order...), append(narrow, keyed.Keys...)
+	}
+	if d.Task.Compaction.Pieces() > 1 { // the join with every row's place and the sort would not fit in memory together
+		held := rowSet{held: true, queries: []string{"SELECT " + strings.Join(narrow, ", ") + " FROM " + rows}}
+		if rows, err = held.relation(ctx, d.tools.Conn); err != nil {
+			return err
+		}
 	}
 	numbers, err := d.tools.Files.Numbers(ctx, rows+" ORDER BY "+strings.Join(append(order, datafile.Number), ", "))
 	if err != nil {
