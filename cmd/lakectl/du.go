@@ -208,7 +208,7 @@ func writeReclaimable(t *ui.Text, r ducklake.Reclaimable) {
 		add("expire", r.Expiry, "%v, by the lake's retention")
 	}
 	if r.FullExpiry > r.Expiry {
-		add("expire --retain 0s", r.FullExpiry, "%v, but ends all time travel")
+		add("expire --retain 0s", r.FullExpiry, "%v when an hour old; ends time travel")
 	}
 	if r.Compaction > 0 {
 		add("compact", r.Compaction, "about %v, once history expires")

@@ -98,7 +98,7 @@ func listReads(t *ui.Text, tables []explainedTable) {
 func drawReads(t *ui.Text, tables []explainedTable) {
 	columns := []string{"table", "bytes read", "of", "files read", "of"}
 	t.Table(append(columns, ""), func(list *ui.Listing) {
-		list.Empty = "The query scans no table of the lake."
+		list.Empty = "No table was scanned."
 		for _, r := range tables {
 			list.Add(r.Table, ui.Bytes(r.BytesRead), ui.Bytes(r.Bytes), ui.Count(r.FilesRead), ui.Count(r.Files),
 				ui.Bar{Parts: []int64{r.FilesRead}, Of: r.Files, Track: true})
@@ -110,6 +110,9 @@ func drawReads(t *ui.Text, tables []explainedTable) {
 const filtersShown = 200
 
 func writeAdvice(t *ui.Text, tables []explainedTable, canExec bool) {
+	if len(tables) == 0 {
+		t.Line("The query reads no table's files. The catalog alone can answer a count of all rows.")
+	}
 	for _, r := range tables {
 		t.Heading("%s", r.Table)
 		for _, filter := range r.Filters {

@@ -117,14 +117,23 @@ func (c *checker) reportPromoted(table int64, column catalog.Column) {
 		return
 	}
 	c.promoted[key] = true
-	name := catalog.DisplayName(column.Name)
+	name, top := catalog.DisplayName(column.Name), column
+	for history := c.columns[table]; top.Parent.Valid; {
+		at := slices.IndexFunc(history, func(c catalog.Column) bool { return c.ID == top.Parent.V && c.Covers(column.Begin) })
+		if at < 0 {
+			break
+		}
+		top = history[at]
+		name = catalog.DisplayName(top.Name) + "." + name
+	}
 	c.report(Finding{
 		Code:     "promoted_column",
 		Severity: Warning,
 		Table:    c.name(table),
 		Problem:  "some files or inlined rows store " + name + " in a coarser type than the table's " + column.SQLType(),
 		Affects:  "a plain DuckDB rounds a filter's constant to that type, so that > 1.5 misses a 2, and = 1.5 finds it",
-		Advice:   "write the rows again, with an UPDATE that sets " + name + " to itself; past snapshots stay so until they expire",
+		Advice: "write the rows again, with an UPDATE that sets " + catalog.DisplayName(top.Name) +
+			" to itself; past snapshots stay so until they expire",
 	})
 }
 

@@ -98,7 +98,8 @@ func (l *Lake) advise(ctx context.Context, t *scannedTable, unfiltered bool) (Ad
 	case len(t.scans) > 1 && len(t.Filters) > 0:
 		return a.nothing("The table is scanned %d times, and no column's bounds serve every scan.", len(t.scans)), nil
 	case len(t.Filters) > 0:
-		return a.nothing("No layout would help: only a comparison of a plain column with values can skip files."), nil
+		return a.nothing("No layout would skip files: that takes a comparison of a plain column with values. " +
+			"Sorting by a struct's field can still skip row groups."), nil
 	}
 	return a.nothing("No layout would help, since no filter reaches the scan."), nil
 }
