@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -18,10 +19,11 @@ func mergeByColumn(ctx context.Context, in *Inspection, s *selection, files []*f
 		return err
 	}
 	defer chunks.close()
-	m := &columnMerge{Inspection: in, planned: in.schedule(), chunks: chunks, balances: make([]uint64, len(in.fields))}
+	m := &columnMerge{Inspection: in, planned: in.schedule(), chunks: chunks, balances: make([]atomic.Uint64, len(in.fields))}
 	for range m.planned.workers {
 		m.workers = append(m.workers, &columnWorker{m.newLoader(), distributor{files: files, encoder: newEncoder(in.layout)}})
 	}
+	stages, ctx := errgroup.WithContext(ctx)
 	shares := sync.OnceValues(func() (shares []share, _ error) {
 		err := recovering(func() (err error) {
 			shares, err = m.allShares(ctx, s)
@@ -29,23 +31,33 @@ func mergeByColumn(ctx context.Context, in *Inspection, s *selection, files []*f
 		})
 		return shares, err
 	})
-	if err := m.sweepAll(ctx, shares); err != nil {
+	stages.Go(func() error { return m.sweepAll(ctx, shares) })
+	stages.Go(func() error { // so a sort starts while the first columns are read
+		all, err := shares()
+		if err != nil {
+			return err
+		}
+		return chunks.assemble(ctx, all, len(in.fields), files)
+	})
+	if err := stages.Wait(); err != nil {
 		return err
 	}
-	if slices.Max(m.balances) != 0 {
-		return ErrAltered
+	for i := range m.balances {
+		if m.balances[i].Load() != 0 {
+			return ErrAltered
+		}
 	}
-	all, _ := shares() // its error has been returned
-	return chunks.assemble(all, files)
+	return nil
 }
 
 type columnMerge struct {
 	*Inspection
 	planned schedule
 	workers []*columnWorker
+	memory  arena
 	chunks  *spill
-	// balances has, for each field, the digest of the inputs less that of the rows which sweeps have taken from them.
-	balances []uint64
+	// balances has, for each field, the digests of all that was decoded less those of all that was gathered from it.
+	balances []atomic.Uint64
 }
 
 type columnWorker struct {
@@ -81,60 +93,97 @@ func (m *columnMerge) sweepAll(ctx context.Context, shares func() ([]share, erro
 
 // run makes the chunks of a sweep.
 func (m *columnMerge) run(ctx context.Context, s sweep) error {
-	queue := make(chan pass, len(m.planned.passes))
 	for _, p := range m.planned.passes {
-		queue <- p
-	}
-	close(queue)
-	workers, ctx := errgroup.WithContext(ctx)
-	workers.Go(func() error { // a sort starts while the first columns are read
-		_, err := s.shares()
-		return err
-	})
-	for _, w := range m.workers {
-		workers.Go(func() error {
-			for p := range queue {
-				if err := recovering(func() error { return m.distributePass(ctx, w, s, p) }); err != nil {
-					return err
+		vectors := m.emptyVectors(&m.memory, p.fields, m.planned.fullest(), s.wanted)
+		indexes := make([]rowIndex, len(vectors))
+		if err := m.load(ctx, s, p.fields, vectors, indexes); err != nil {
+			return err
+		}
+		shares, err := s.shares()
+		if err != nil {
+			return err
+		}
+		var next atomic.Int64
+		err = m.onEachWorker(ctx, func(ctx context.Context, _ int, w *columnWorker) (err error) {
+			for nth := int(next.Add(1) - 1); nth < len(shares) && err == nil; nth = int(next.Add(1) - 1) {
+				for i := 0; i < len(vectors) && err == nil; i++ {
+					w.gatherer.rowIndex = indexes[i]
+					err = cmp.Or(ctx.Err(), m.store(w, p.fields[i], &vectors[i], shares[nth], s.firstShare+nth))
 				}
 			}
-			return nil
+			return err
 		})
-	}
-	return workers.Wait()
-}
-
-func (m *columnMerge) distributePass(ctx context.Context, w *columnWorker, s sweep, p pass) error {
-	vectors, err := w.loader.load(ctx, p.fields, s.wanted)
-	if err != nil {
-		return err
-	}
-	shares, err := s.shares()
-	if err != nil {
-		return err
-	}
-	for i, field := range p.fields {
-		store := func(share int, c chunk) error { return cmp.Or(ctx.Err(), m.chunks.put(s.firstShare+share, field, c)) }
-		if err := w.distribute(&m.fields[field], &vectors[i], span{0, uint32(s.rows)}, shares, store); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func (m *columnMerge) onEachWorker(ctx context.Context, work func(ctx context.Context, nth int, w *columnWorker) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for i, w := range m.workers {
+		group.Go(func() error { return recovering(func() error { return work(ctx, i, w) }) })
+	}
+	return group.Wait()
+}
+
+// load fills and indexes the vectors of fields that come largest first. Each goes to the worker that has the least to do.
+func (m *columnMerge) load(ctx context.Context, s sweep, fields []int, vectors []vector, indexes []rowIndex) error {
+	places, loads := make([][]int, len(m.workers)), make([]int64, len(m.workers))
+	for i, field := range fields {
+		least := slices.Index(loads, slices.Min(loads))
+		places[least] = append(places[least], i)
+		loads[least] += m.bytesOf(field)
+	}
+	return m.onEachWorker(ctx, func(ctx context.Context, nth int, w *columnWorker) error {
+		own := map[int]*vector{}
+		for _, i := range places[nth] {
+			own[fields[i]] = &vectors[i]
+		}
+		if err := w.loader.load(ctx, own, s.wanted); err != nil {
+			return err
+		}
+		for _, i := range places[nth] {
+			f := &m.fields[fields[i]]
+			indexes[i].build(f, &vectors[i], s.rows)
+			m.balances[fields[i]].Add(f.digest(&vectors[i], nil, 0))
+		}
+		return nil
+	})
+}
+
+// store makes a field's chunk for the nth of all shares.
+func (m *columnMerge) store(w *columnWorker, field int, v *vector, s share, nth int) error {
+	f := &m.fields[field]
+	part := w.gatherer.gather(f, v, s.rows, 0)
+	m.balances[field].Add(-f.digest(part, s.rows, 0))
+	if s.output == dropped {
+		return nil
+	}
+	c, err := w.chunkOf(f, part, len(s.rows), s)
+	if err != nil {
+		return err
+	}
+	return m.chunks.put(nth, field, c)
+}
+
 // allShares lists the rows of every row group, output by output.
 func (m *columnMerge) allShares(ctx context.Context, s *selection) (shares []share, _ error) {
 	most := min(m.rowsPerGroup(), int(m.rows/m.planned.sweeps)+1)
-	loader := m.newLoader()
+	var memory arena
 	for i, o := range s.outputs {
 		rows := o.Rows
 		if rows == nil {
 			rows = s.rest(span{0, uint32(m.rows)})
 		}
 		if len(o.SortBy) > 0 {
-			vectors, err := loader.load(ctx, m.keysPass(o.SortBy).fields, nil)
-			if err != nil {
-				return nil, err
+			fields := m.keysPass(o.SortBy).fields
+			vectors := m.emptyVectors(&memory, fields, fields, nil)
+			for i, field := range fields { // one by one, since a column may be a key twice
+				if err := m.newLoader().load(ctx, map[int]*vector{field: &vectors[i]}, nil); err != nil {
+					return nil, err
+				}
 			}
 			sortRows(rows, m.sortColumns(o.SortBy, vectors))
 		}

@@ -21,7 +21,7 @@ import (
 const createdBy = "lakectl version 1"
 
 // bytesPerSync lets the disk work while a large file is made, and not only afterwards.
-const bytesPerSync = 32 << 20
+const bytesPerSync = 4 << 20
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 

@@ -3,18 +3,19 @@ package native
 import (
 	"cmp"
 	"context"
+	"maps"
 	"runtime"
+	"slices"
 
 	"github.com/parquet-go/bitpack/unsafecast"
 	"github.com/parquet-go/parquet-go/format"
 	"golang.org/x/sys/unix"
 )
 
-// columnLoader reads fields of all inputs, each time into the same memory.
+// columnLoader reads fields of all inputs.
 type columnLoader struct {
 	*columnMerge
 	reader *reader
-	memory []byte
 	// scratch holds one chunk, of which only some rows are wanted.
 	scratch  vector
 	gatherer gatherer
@@ -24,13 +25,13 @@ func (m *columnMerge) newLoader() *columnLoader {
 	return &columnLoader{columnMerge: m, reader: newReader(m.layout, maxVectorBytes)}
 }
 
-// load reads the wanted rows, or all if that is nil.
-func (l *columnLoader) load(ctx context.Context, fields []int, wanted []uint32) ([]vector, error) {
-	vectors := l.emptyVectors(fields, wanted)
+// load reads into the vector of each of some fields the wanted rows, or all if that is nil.
+func (l *columnLoader) load(ctx context.Context, vectors map[int]*vector, wanted []uint32) error {
+	fields := slices.Sorted(maps.Keys(vectors))
 	var file span
 	for _, input := range l.inputs {
 		file = span{file.end, file.end + uint32(input.Rows)}
-		if rows, _ := file.within(wanted); wanted != nil && len(rows) == 0 {
+		if rows, _ := file.within(wanted); len(fields) == 0 || (wanted != nil && len(rows) == 0) {
 			continue
 		}
 		err := l.reader.eachGroup(input, func(g *format.RowGroup, position int64) (err error) {
@@ -38,18 +39,18 @@ func (l *columnLoader) load(ctx context.Context, fields []int, wanted []uint32) 
 			rows, _ := in.within(wanted)
 			for i := 0; i < len(fields) && err == nil; i++ {
 				if wanted == nil {
-					_, _, err = l.reader.add(&vectors[i], fields[i], g, position)
+					_, _, err = l.reader.add(vectors[fields[i]], fields[i], g, position)
 				} else if len(rows) > 0 {
-					err = l.addSome(&vectors[i], fields[i], g, position, in, rows)
+					err = l.addSome(vectors[fields[i]], fields[i], g, position, in, rows)
 				}
 			}
 			return err
 		})
 		if err := cmp.Or(ctx.Err(), err); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return vectors, nil
+	return nil
 }
 
 // addSome adds some rows of a row group. The sweep that takes its first row also takes the digest of all.
@@ -60,45 +61,50 @@ func (l *columnLoader) addSome(into *vector, field int, g *format.RowGroup, posi
 		return err
 	}
 	if rows[0] == in.start {
-		l.balances[field] += f.digest(&l.scratch, nil, in.start)
+		l.balances[field].Add(f.digest(&l.scratch, nil, in.start))
 	}
 	l.gatherer.build(f, &l.scratch, in.rows())
 	some := l.gatherer.gather(f, &l.scratch, rows, in.start)
-	l.balances[field] -= f.digest(some, rows, 0)
+	l.balances[field].Add(-f.digest(some, rows, 0))
 	if added := into.addAll(f, some); !f.equal(&added, some) {
 		return ErrAltered
 	}
 	return nil
 }
 
-// emptyVectors have room for the wanted rows, if those are of average size.
-func (l *columnLoader) emptyVectors(fields []int, wanted []uint32) []vector {
-	const alignment, mostInterned, slack = 64, 8, 1.1 // many fields to a pass are short ones
+// arena is memory that one pass after another takes its vectors from.
+type arena []byte
+
+// emptyVectors have room for the wanted rows, if those are of average size. The arena grows at once to what the fullest pass needs.
+func (m *columnMerge) emptyVectors(memory *arena, fields, fullest []int, wanted []uint32) []vector {
+	const alignment, mostInterned, slack = 64, 32, 1.1 // many fields to a pass are short ones
 	scale := 1.0
 	if wanted != nil {
-		scale = slack / float64(l.planned.sweeps)
+		scale = slack / float64(m.planned.sweeps)
 	}
 	scaled := func(size int64) int { return (int(float64(size)*scale) + alignment) / alignment * alignment }
 	sizesOf := func(field int) [4]int {
-		size := l.sizes[field]
-		return [...]int{scaled(size.levels), scaled(size.levels), scaled(size.levels * int64(l.fields[field].stride())), scaled(size.heap)}
+		size := m.sizes[field]
+		return [...]int{scaled(size.levels), scaled(size.levels), scaled(size.levels * int64(m.fields[field].stride())), scaled(size.heap)}
 	}
-	var needed int
-	for _, field := range fields {
-		for _, size := range sizesOf(field) {
-			needed += size
+	needs := func(fields []int) (needed int) {
+		for _, field := range fields {
+			for _, size := range sizesOf(field) {
+				needed += size
+			}
 		}
+		return needed
 	}
-	if len(l.memory) < needed {
-		l.memory = allocate[byte](needed)
+	if len(*memory) < needs(fields) {
+		*memory = allocate[byte](max(needs(fields), needs(fullest)))
 	}
-	free, vectors := l.memory, make([]vector, len(fields))
+	free, vectors := *memory, make([]vector, len(fields))
 	for i, field := range fields {
 		v, sizes := &vectors[i], sizesOf(field)
 		for j, part := range []*[]byte{&v.definitions, &v.repetitions, &v.data, &v.heap} {
 			*part, free = free[:0:sizes[j]], free[sizes[j]:]
 		}
-		if l.fields[field].width == 0 && len(fields) <= mostInterned {
+		if m.fields[field].width == 0 && len(fields) <= mostInterned {
 			v.interned = map[string]uint32{}
 		}
 	}

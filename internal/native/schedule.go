@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// usualPassBytes is how much of several fields is decoded together, which spares opening each input for each field.
-	usualPassBytes = 64 << 20
+	// usualPassBytes is how much is decoded together. The more the last pass has, the longer the disk can work beside it.
+	usualPassBytes = 512 << 20
 	// offsetBytes is a row's in a list or in a [rowIndex].
 	offsetBytes = 4
 	// mostSweeps bounds how often the inputs are decoded.
@@ -36,6 +36,10 @@ type schedule struct {
 	sortsFirst bool
 }
 
+func (s schedule) fullest() []int {
+	return slices.MaxFunc(s.passes, func(a, b pass) int { return cmp.Compare(a.bytes, b.bytes) }).fields
+}
+
 // schedule takes the fewest sweeps that fit.
 func (in *Inspection) schedule() schedule {
 	room := in.ColumnBytes - in.rows*offsetBytes
@@ -49,43 +53,51 @@ func (in *Inspection) schedule() schedule {
 	// A chunk is there as it is stored and as a page. One that is written is also gathered, and decoded again.
 	const inputCopies, outputCopies = 2, 5
 	chunks := inputCopies*in.largestChunk + outputCopies*in.widestValue()*min(in.rows, int64(in.rowsPerGroup()))
+	order := make([]int, len(in.fields))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(in.indexedBytes(b), in.indexedBytes(a)) })
 	for sweeps := int64(1); sweeps <= mostSweeps; sweeps += 1 + sweeps/4 {
-		free, each := room, chunks+2*offsetBytes*in.rows/sweeps
+		free, each := room, chunks
 		if sweeps > 1 {
 			// A sweep has lists of its own. An input's chunk cannot be divided, so it may take some of what is meant for garbage.
 			free += min(in.largestChunk, in.ColumnBytes/3) - 2*offsetBytes*in.rows/sweeps
 			each += in.largestChunk / 3
 		}
-		passes, largest := in.passes(sweeps, free)
-		if each += largest; each <= free && largest <= maxVectorBytes/2 {
-			workers := min(int64(in.Workers), free/each)
-			return schedule{sweeps: sweeps, passes: passes, workers: int(workers), sortsFirst: sweeps > 1 || sorting+workers*each > free}
+		largest := in.indexedBytes(order[0]) / sweeps
+		if largest+each > free || largest > maxVectorBytes/2 {
+			continue
+		}
+		workers := min(int64(in.Workers), (free-largest)/each)
+		held := min(usualPassBytes, free-workers*each)
+		return schedule{
+			sweeps:     sweeps,
+			passes:     in.passes(order, held*sweeps),
+			workers:    int(workers),
+			sortsFirst: sweeps > 1 || sorting+max(held, largest)+workers*each > free,
 		}
 	}
 	return schedule{}
 }
 
-// passes divides the fields, the largest first.
-func (in *Inspection) passes(sweeps, room int64) (passes []pass, largest int64) {
-	bytesOf := func(field int) int64 { return in.bytesOf(field) / sweeps }
-	var total int64
-	order := make([]int, len(in.fields))
-	for i := range order {
-		order[i] = i
-		total += bytesOf(i)
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(bytesOf(b), bytesOf(a)) })
-	usual := min(usualPassBytes, room/int64(4*in.Workers), total/int64(in.Workers)+1)
-	for _, field := range order {
-		if len(passes) == 0 || passes[len(passes)-1].bytes+bytesOf(field) > usual {
+// passes packs fields that come largest first. The largest come in the last pass.
+func (in *Inspection) passes(fields []int, most int64) (passes []pass) {
+	for _, field := range fields {
+		if len(passes) == 0 || passes[len(passes)-1].bytes+in.indexedBytes(field) > most {
 			passes = append(passes, pass{})
 		}
 		last := &passes[len(passes)-1]
 		last.fields = append(last.fields, field)
-		last.bytes += bytesOf(field)
-		largest = max(largest, last.bytes)
+		last.bytes += in.indexedBytes(field)
 	}
-	return passes, largest
+	slices.Reverse(passes)
+	return passes
+}
+
+// indexedBytes adds a [rowIndex], which a field needs if it has a NULL.
+func (in *Inspection) indexedBytes(field int) int64 {
+	return in.bytesOf(field) + in.rows*offsetBytes*int64(1+min(in.fields[field].maxRepetition, 1))
 }
 
 func (in *Inspection) bytesOf(field int) int64 { return in.sizes[field].bytes(&in.fields[field]) }
