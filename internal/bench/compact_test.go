@@ -35,76 +35,52 @@ const (
 		[(hash(i, k) % 1000)::INTEGER FOR k IN range((hash(i, 8) % 5)::BIGINT)] AS items`
 )
 
-// generated is a table in files of equal numbers of rows.
-type generated struct {
-	// query gives the rows from the number $first to before $end, once setup has run.
-	setup, query string
-	// key is the column to sort by, and point a condition on it.
-	key, point  string
+// orders is a table in files of equal numbers of rows.
+type orders struct {
+	columns     string
 	files, rows int
+	// order is that of each file, and afterwards is run once they are written.
+	order, afterwards string
 }
 
-func orders(columns string) generated {
-	return generated{
-		query: "SELECT " + columns + " FROM range($first, $end) r(i)",
-		key:   "customer", point: "customer = 4242", files: 64, rows: 125_000,
-	}
-}
-
-// lineitemCopies are of the same TPC-H rows, with other keys.
-var lineitemCopies = generated{
-	setup: "CALL dbgen(sf = 0.025, catalog = 'memory')",
-	query: `SELECT * REPLACE (l_orderkey + 2 * $first AS l_orderkey, l_partkey * 64 + $first // 125000 AS l_partkey)
-		FROM memory.lineitem WHERE rowid < $end - $first`,
-	key: "l_partkey", point: lineitemPoint, files: 64, rows: 125_000,
-}
-
-// build gives each file the order, if there is one, and runs statements afterwards.
-func (g generated) build(b *testing.B, order, afterwards string) laketest.Place {
+func (o orders) build(b *testing.B) laketest.Place {
 	place := laketest.NewPlace(b, laketest.KindDuckDB)
 	db := laketest.Stock(b, place)
 	defer db.Close()
-	between := func(first, end int) string {
-		return strings.NewReplacer("$first", fmt.Sprint(first), "$end", fmt.Sprint(end)).Replace(g.query)
-	}
-	if g.setup != "" {
-		db.Load("tpch")
-	}
-	db.Exec(g.setup + "; CREATE TABLE t0 AS " + between(0, 0))
+	db.Exec("CREATE TABLE t0 AS SELECT " + o.columns + " FROM range(0) r(i)")
 	const mostCommits = 64 // which are slow to make
-	perCommit := (g.files + mostCommits - 1) / mostCommits
-	for first := 0; first < g.files; first += perCommit {
-		statements := "BEGIN;"
-		for i := first; i < min(first+perCommit, g.files); i++ {
-			statements += "INSERT INTO t0 " + between(i*g.rows, (i+1)*g.rows) + " " + order + ";"
+	perCommit := (o.files + mostCommits - 1) / mostCommits
+	for first := 0; first < o.files; first += perCommit {
+		db.Exec("BEGIN")
+		for i := first; i < min(first+perCommit, o.files); i++ {
+			db.Exec(fmt.Sprintf("INSERT INTO t0 SELECT %s FROM range(%d, %d) r(i) %s", o.columns, i*o.rows, (i+1)*o.rows, o.order))
 		}
-		db.Exec(statements + "COMMIT")
+		db.Exec("COMMIT")
 	}
-	db.Exec("SELECT 1;" + afterwards)
+	if o.afterwards != "" {
+		db.Exec(o.afterwards)
+	}
 	return place
 }
 
-func BenchmarkCompactNested(b *testing.B) {
-	small, large := orders(nestedOrder), orders(nestedOrder)
-	small.files, small.rows = 3000, 200
-	for name, table := range map[string]generated{"small": small, "large": large} {
-		b.Run(name, func(b *testing.B) { compactTwins(b, table.build(b, "", ""), 3, table.point, merge) })
-	}
-}
-
-func BenchmarkCompactFlat(b *testing.B) {
-	const rewrite = "CALL ducklake_rewrite_data_files('lake', delete_threshold => 0.05);"
-	for name, table := range map[string]generated{"orders": orders(flatOrder), "lineitem": lineitemCopies} {
-		sortOrder := "ALTER TABLE t0 SET SORTED BY (" + table.key + ")"
-		for _, work := range []struct{ name, order, afterwards, statements string }{
-			{"deleted", "", "DELETE FROM t0 WHERE hash(rowid) % 10 = 0", rewrite + merge},
-			{"unsorted", "", sortOrder, merge},
-			{"sorted", "ORDER BY " + table.key, sortOrder, merge},
-		} {
-			b.Run(name+"/"+work.name, func(b *testing.B) {
-				compactTwins(b, table.build(b, work.order, work.afterwards), 3, table.point, work.statements)
-			})
-		}
+func BenchmarkCompactOrders(b *testing.B) {
+	const (
+		files, rows = 64, 125_000
+		sortOrder   = "ALTER TABLE t0 SET SORTED BY (customer)"
+		rewrite     = "CALL ducklake_rewrite_data_files('lake', delete_threshold => 0.05)"
+	)
+	for _, work := range []struct {
+		name       string
+		table      orders
+		statements []string
+	}{
+		{"small", orders{nestedOrder, 3000, 200, "", ""}, []string{merge}},
+		{"nested", orders{nestedOrder, files, rows, "", ""}, []string{merge}},
+		{"deleted", orders{flatOrder, files, rows, "", "DELETE FROM t0 WHERE hash(rowid) % 10 = 0"}, []string{rewrite, merge}},
+		{"unsorted", orders{flatOrder, files, rows, "", sortOrder}, []string{merge}},
+		{"presorted", orders{flatOrder, files, rows, "ORDER BY customer", sortOrder}, []string{merge}},
+	} {
+		b.Run(work.name, func(b *testing.B) { compactTwins(b, work.table.build(b), 3, "customer = 4242", work.statements) })
 	}
 }
 
@@ -129,7 +105,7 @@ const (
 )
 
 func BenchmarkCompactLarge(b *testing.B) {
-	compactTwins(b, lineitems(b, 200, createLineitem), 1, lineitemPoint, merge, "--memory-limit", "1GB")
+	compactTwins(b, lineitems(b, 200, createLineitem), 1, lineitemPoint, []string{merge}, "--memory-limit", "1GB")
 }
 
 // BenchmarkCompactKinds has tables whose values are not simply copied. The last has an option that leaves the writing to DuckDB.
@@ -150,7 +126,7 @@ func BenchmarkCompactKinds(b *testing.B) {
 			place := lineitems(b, 40, kind.fill, kind.options...)
 			// Files take on newer columns once the older ones have expired.
 			tell(b, place, kind.afterwards+"; COMMENT ON TABLE t0 IS 'x'; CALL ducklake_expire_snapshots('lake', older_than => now())")
-			compactTwins(b, place, 1, lineitemPoint, merge, "--memory-limit", "1GB")
+			compactTwins(b, place, 1, lineitemPoint, []string{merge}, "--memory-limit", "1GB")
 		})
 	}
 }
@@ -163,11 +139,7 @@ func BenchmarkMemoryLimit(b *testing.B) {
 		thousand[i] = fmt.Sprintf("(hash(i, %d) %% 1000000)::BIGINT AS c%[1]d", i)
 	}
 	for name, build := range map[string]func(b *testing.B) laketest.Place{
-		"wide": func(b *testing.B) laketest.Place {
-			table := orders(strings.Join(thousand, ", "))
-			table.files, table.rows = 6, 20_000
-			return table.build(b, "", "ALTER TABLE t0 SET SORTED BY (c5)")
-		},
+		"wide": orders{strings.Join(thousand, ", "), 6, 20_000, "", "ALTER TABLE t0 SET SORTED BY (c5)"}.build,
 		"long": func(b *testing.B) laketest.Place {
 			place := lineitems(b, 170, createLineitem)
 			tell(b, place, "ALTER TABLE t0 SET SORTED BY (l_shipdate)")
@@ -190,13 +162,13 @@ const rowsAlone, rowsAndIDs = "SELECT count(*), sum(hash(t)) FROM t0 t", "SELECT
 
 // compactTwins has each compact so many copies of a lake, and reports the medians.
 // It checks the last pair's rows, and reports their sizes and how fast a plain DuckDB reads them.
-func compactTwins(b *testing.B, place laketest.Place, runs int, point, statements string, flags ...string) {
+func compactTwins(b *testing.B, place laketest.Place, runs int, point string, statements []string, flags ...string) {
 	var ours, theirs laketest.Place
 	var ourCosts, theirCosts []cost
 	for range runs {
 		ours, theirs = twinOf(b, place), twinOf(b, place)
 		ourCosts = append(ourCosts, lakectl(b, ours, append([]string{"compact"}, flags...)...))
-		theirCosts = append(theirCosts, stock(b, theirs, statements))
+		theirCosts = append(theirCosts, stock(b, theirs, statements...))
 	}
 	report(b, median(ourCosts), median(theirCosts))
 	atMost(b, ours, theirs, liveFiles, 1)

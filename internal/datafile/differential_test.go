@@ -65,7 +65,8 @@ func (g *generator) column(depth int, row string) (kind, value string) {
 		kind = fmt.Sprintf("MAP(%s, %s)", keyKind, kind)
 		value = fmt.Sprintf("map_from_entries(list_transform(%s, lambda %s: {k: %[2]s::%s, v: %s}))", length, inner, keyKind, value)
 	}
-	isNull := pick(g.Rand, "false", "false", "false", "hash(@, 1) % 2 = 0", "hash(@, 2) % 50 = 0", "@ // 700 % 2 = 0", "@ % 97 > 0", "@ < 400")
+	isNull := pick(g.Rand, "false", "false", "false",
+		"hash(@, 1) % 2 = 0", "hash(@, 2) % 50 = 0", "@ // 700 % 2 = 0", "@ % 97 > 0", "@ < 400")
 	return kind, fmt.Sprintf("if(%s, NULL, %s)", strings.ReplaceAll(isNull, "@", row), value)
 }
 
@@ -91,7 +92,8 @@ func (g *generator) table(t *testing.T, mayBeLarge bool) table {
 		options = append(options, "ENCRYPTED")
 	}
 	stock := laketest.Stock(t, place, options...)
-	definitions, values := []string{"wider " + pick(g.Rand, "TINYINT", "UTINYINT", "INTEGER", "UINTEGER"), "finer FLOAT"}, []string{"i % 100", "i / 7"}
+	definitions := []string{"wider " + pick(g.Rand, "TINYINT", "UTINYINT", "INTEGER", "UINTEGER"), "finer FLOAT"}
+	values := []string{"i % 100", "i / 7"}
 	for i := range 6 {
 		kind, value := g.column(i/2*g.IntN(2)+i/4, "i")
 		definitions, values = append(definitions, fmt.Sprint("c", i, " ", kind)), append(values, value)

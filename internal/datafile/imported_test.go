@@ -8,7 +8,8 @@ import (
 	"github.com/lakectl/lakectl/internal/laketest"
 )
 
-// arrowFiles has pyarrow write what DuckDB never does: required fields, short decimals, many pages of both versions, and a dictionary that overflows.
+// arrowFiles has pyarrow write what DuckDB never does:
+// required fields, short decimals, many pages of both versions, and a dictionary that overflows.
 const arrowFiles = `
 import decimal, pyarrow as pa, pyarrow.parquet as pq
 def write(path, nullable, **options):
@@ -24,8 +25,10 @@ def write(path, nullable, **options):
         (field("large", pa.decimal128(25, 1)), lambda i: decimal.Decimal((-11) ** (i %% 23))),
         (field("ratio", pa.float32()), lambda i: i / 7),
         (field("flag", pa.bool_()), lambda i: i %% 5 == 0),
-        (field("points", pa.list_(field("element", point))), lambda i: [gap(j, {"x": j, "Y": None if j %% 2 else "y"}) for j in range(i %% 4)]),
-        (field("tags", pa.map_(pa.string(), field("value", pa.uint32()))), lambda i: [(str(j), gap(j, 2 ** 32 - 1 - j)) for j in range(i %% 3)]),
+        (field("points", pa.list_(field("element", point))),
+         lambda i: [gap(j, {"x": j, "Y": None if j %% 2 else "y"}) for j in range(i %% 4)]),
+        (field("tags", pa.map_(pa.string(), field("value", pa.uint32()))),
+         lambda i: [(str(j), gap(j, 2 ** 32 - 1 - j)) for j in range(i %% 3)]),
     ]
     arrays = [pa.array([gap(i, value(i)) for i in range(700)], f.type) for f, value in columns]
     table = pa.Table.from_arrays(arrays, schema=pa.schema([f for f, _ in columns]))
@@ -41,7 +44,8 @@ func TestImportedFilesAreMergedByTheirMappings(t *testing.T) {
 	stock := laketest.Stock(t, place)
 	stock.Exec(`CREATE TABLE t (text VARCHAR, id BIGINT, small DECIMAL(9,2), price DECIMAL(15,2), large DECIMAL(30,1), ratio DOUBLE,
 		flag BOOLEAN, points STRUCT(x INTEGER, y VARCHAR)[], tags MAP(VARCHAR, UBIGINT), absent INTEGER[])`)
-	stock.Exec("CALL ducklake_add_data_files('lake', 't', '" + place.Dir + "/*.parquet', allow_missing => true, ignore_extra_columns => true)")
+	stock.Exec("CALL ducklake_add_data_files('lake', 't', '" + place.Dir + "/*.parquet', " +
+		"allow_missing => true, ignore_extra_columns => true)")
 	stock.Exec("ALTER TABLE t RENAME text TO id2")
 	want := stock.Text(contents)
 	stock.Close()

@@ -54,7 +54,8 @@ func areNative(columns []catalog.Column) bool {
 func nativeColumns(columns []catalog.Column) []native.Column {
 	all := make([]native.Column, len(columns))
 	for i, c := range columns {
-		all[i] = native.Column{ID: c.ID, Name: c.Name, Type: c.Type, HasDefault: c.InitialDefault.Valid, Children: nativeColumns(c.Children)}
+		all[i] = native.Column{ID: c.ID, Name: c.Name, Type: c.Type, HasDefault: c.InitialDefault.Valid}
+		all[i].Children = nativeColumns(c.Children)
 	}
 	return all
 }
@@ -97,8 +98,8 @@ func (f *Files) writeNatively(
 		}
 	}
 	for i := 0; i < len(files) && err == nil; i++ {
-		if written[i].Rows != outputs[i].Count {
-			return files, problem.New("there are %d rows where %d were counted", written[i].Rows, outputs[i].Count).Kind(problem.ErrConflict)
+		if rows, counted := written[i].Rows, outputs[i].Count; rows != counted {
+			return files, problem.New("there are %d rows where %d were counted", rows, counted).Kind(problem.ErrConflict)
 		}
 		files[i].Path = paths[i]
 		err = f.complete(ctx, &files[i], columns, local[i], written[i])
@@ -107,7 +108,9 @@ func (f *Files) writeNatively(
 }
 
 // complete puts a file in its place if that is remote, and describes it.
-func (f *Files) complete(ctx context.Context, file *Written, columns []catalog.Column, local native.Output, written native.Written) (err error) {
+func (f *Files) complete(
+	ctx context.Context, file *Written, columns []catalog.Column, local native.Output, written native.Written,
+) (err error) {
 	file.Checksum = spellChecksum(written.Checksum)
 	if !storage.IsLocal(file.Path) {
 		if err := f.upload(ctx, local.Path, file.Path, file.Checksum); err != nil {

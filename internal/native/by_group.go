@@ -50,7 +50,9 @@ func mergeByGroup(ctx context.Context, l *layout, inputs []Input, s *selection, 
 
 // mergeBatches passes the batches' row groups to store, in order. The workers take
 // batches in turn, and each has one short queue, so that none gets far ahead of the disk.
-func mergeBatches(ctx context.Context, most int, batches []batch, start func(emit func(group) error) *joiner, store func(group) error) error {
+func mergeBatches(
+	ctx context.Context, most int, batches []batch, start func(emit func(group) error) *joiner, store func(group) error,
+) error {
 	workers, ctx := errgroup.WithContext(ctx)
 	queues := make([]chan group, min(most, len(batches)))
 	for first := range queues {

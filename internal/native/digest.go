@@ -9,7 +9,8 @@ import (
 // The rows have the given numbers, or if there are none count up from base. It makes no use of a [rowIndex], and so checks that too.
 func (f *field) digest(v *vector, numbers []uint32, base uint32) (sum uint64) {
 	stride, data := f.stride(), v.data
-	if rows := len(v.definitions); f.maxRepetition == 0 && f.count(v) == rows && bytes.Count(v.definitions, []byte{f.maxDefinition}) == rows {
+	rows := len(v.definitions)
+	if f.maxRepetition == 0 && f.count(v) == rows && bytes.Count(v.definitions, []byte{f.maxDefinition}) == rows {
 		switch levels := uint64(f.maxDefinition) << levelsShift; stride {
 		case 4:
 			return digestWithoutNulls(as[uint32](data), numbers, base, levels)

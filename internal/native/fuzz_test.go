@@ -22,8 +22,10 @@ func nestedSample(f *testing.F) (Input, Spec, []byte) {
 	must(f, err)
 	defer db.Close()
 	_, err = db.ExecContext(f.Context(), `
-		COPY (SELECT nullif('t' || i % 3, 't1') AS t, if(i % 5 = 0, NULL, {b: i % 2 = 0, u: i::VARCHAR}) AS s, range(i % 4) AS l FROM range(20) r(i))
-		TO '`+input.Path+`' (COMPRESSION uncompressed, FIELD_IDS {t: 1, s: {__duckdb_field_id: 2, b: 3, u: 4}, l: {__duckdb_field_id: 5, element: 6}})`)
+		COPY (SELECT nullif('t' || i % 3, 't1') AS t, if(i % 5 = 0, NULL, {b: i % 2 = 0, u: i::VARCHAR}) AS s,
+		             range(i % 4) AS l FROM range(20) r(i))
+		TO '`+input.Path+`' (COMPRESSION uncompressed,
+		    FIELD_IDS {t: 1, s: {__duckdb_field_id: 2, b: 3, u: 4}, l: {__duckdb_field_id: 5, element: 6}})`)
 	must(f, err)
 	content, err := os.ReadFile(input.Path)
 	must(f, err)

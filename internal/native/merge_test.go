@@ -139,7 +139,8 @@ func TestRowsThatAreNotSelectedExactlyOnceAreRefused(t *testing.T) {
 	input, spec := sample(t, 3, "int64", always(int64(7)))
 	for name, lists := range map[string][2][]uint32{"twice": {{0, 1}, {1}}, "never": {{0}, {2}}, "unknown": {{0, 1}, {3}}} {
 		output := Output{Path: input.Path + name, RowIDs: true, Rows: lists[0]}
-		if _, err := inspect(t, spec, Work{Divides: true}, input).Merge(t.Context(), []Output{output}, lists[1]); !errors.Is(err, errSelection) {
+		_, err := inspect(t, spec, Work{Divides: true}, input).Merge(t.Context(), []Output{output}, lists[1])
+		if !errors.Is(err, errSelection) {
 			t.Errorf("%s: the error is %v", name, err)
 		}
 	}
@@ -159,7 +160,8 @@ func TestARowThatIsGatheredWrongIsNoticed(t *testing.T) {
 		"empty for NULL":   func(v *vector) []uint32 { v.definitions[2] = 1; return nil },
 		"another row":      func(v *vector) []uint32 { v.repetitions[1], v.repetitions[3] = 0, 1; return nil },
 	} {
-		v := vector{definitions: slices.Clone(sound.definitions), repetitions: slices.Clone(sound.repetitions), data: slices.Clone(sound.data)}
+		var v vector
+		v.addAll(f, &sound)
 		if numbers := change(&v); f.digest(&v, numbers, 0) == want {
 			t.Errorf("%s has the same digest", name)
 		}
@@ -179,7 +181,8 @@ func TestWorkersWaitForASlowDisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		disk, done, stored := make(chan struct{}), make(chan error), 0
 		go func() {
-			done <- mergeBatches(t.Context(), 2, splitBatches(l, inputs, s), start, func(g group) error { <-disk; stored += g.rows; return nil })
+			store := func(g group) error { <-disk; stored += g.rows; return nil }
+			done <- mergeBatches(t.Context(), 2, splitBatches(l, inputs, s), start, store)
 		}()
 		synctest.Wait()
 		must(t, os.Link(input.Path, late))

@@ -15,7 +15,8 @@ const offsetSize = 4
 type vector struct {
 	// definitions and repetitions are Parquet's levels. A leaf outside any list has no repetitions.
 	definitions, repetitions []byte
-	// data has each value that is not NULL in Parquet's plain encoding, but a byte for a boolean, and an offset into heap for text or bytes.
+	// data has each value that is not NULL, in Parquet's plain encoding.
+	// But a boolean takes a byte, and text or bytes are an offset into heap.
 	data []byte
 	// heap has those in the plain encoding. Equal values that came from one dictionary are there once.
 	heap []byte

@@ -58,7 +58,7 @@ func (m Merge) agrees(stated map[int64]catalog.StatsSum) bool {
 			continue
 		}
 		hadValues := sum.Lows[0].Valid
-		hasValues := slices.ContainsFunc(out, func(stats catalog.ColumnStats) bool { return stats.Min.Valid })
+		hasValues := slices.ContainsFunc(out, func(stats catalog.ColumnStats) bool { return stats.Min.Valid || stats.Values.V > 0 })
 		if rowsOut > 0 && hadValues && !hasValues {
 			return false
 		}

@@ -108,6 +108,7 @@ func wholeOf(files []catalog.FileState) part {
 		}
 		p.rows += file.Rows
 		size += file.Size
+		p.firstInserted.V = min(p.firstInserted.V, file.Begin)
 		// A file's own snapshots may even precede its first, so then the last is unknown.
 		if file.Begin != first.Begin || file.PartialMax.Valid {
 			p.lastInserted.Valid = false
