@@ -257,11 +257,11 @@ func (c comparison) compareRows(ours, theirs catalog.DataFile) (scans [2]string)
 		scans[i], err = c.Scan(ctx, Source{Columns: c.source.Columns, Files: []catalog.DataFile{file}})
 		must(t, err)
 	}
-	text := "concat(" + Position + ", ' ', (" + RowID + ", " + Inserted
+	values := []string{Position, RowID, Inserted}
 	for _, column := range c.source.Columns {
-		text += ", " + Name(column)
+		values = append(values, Name(column))
 	}
-	text += ")::VARCHAR)"
+	text := "(" + strings.Join(values, ", ") + ")::VARCHAR"
 	differing := fmt.Sprintf("((SELECT %s AS line FROM %s) EXCEPT ALL (SELECT %[1]s FROM %[3]s) LIMIT 1)", text, scans[0], scans[1])
 	if line := c.text(t, "line", differing); line != "" || ours.Rows != theirs.Rows {
 		t.Fatalf("of %d rows, where DuckDB has %d, it lacks %s", ours.Rows, theirs.Rows, line)

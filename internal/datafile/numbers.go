@@ -14,8 +14,12 @@ import (
 	"github.com/lakectl/lakectl/internal/native"
 )
 
-// Number is the column in which a relation has each row's number among all rows of a source. FirstNumber is that of a file's first row.
-const Number, FirstNumber = "_lakectl_number", "_lakectl_first_number"
+const (
+	// Number is the column in which a relation has each row's number among all rows of a source.
+	Number = "_lakectl_number"
+	// FirstNumber is that of a file's first row.
+	FirstNumber = "_lakectl_first_number"
+)
 
 // Starts is a FROM item with the [FileID] and the [FirstNumber] of each file.
 func (s Source) Starts() string {

@@ -153,7 +153,7 @@ func (b *binding) find(f *field, s *storage) bool {
 	leaf := b.nodes[at]
 	level := f.maxDefinition
 	s.definitions = append(s.definitions, level)
-	for i := len(f.path) - 1; i >= 0; i-- {
+	for i := range slices.Backward(f.path) {
 		n, wanted := b.nodes[at], &f.path[i]
 		if at == 0 || !n.standsFor(wanted) {
 			return false
