@@ -117,15 +117,19 @@ func BenchmarkCompactKinds(b *testing.B) {
 		{name: "encrypted", fill: createLineitem, options: []string{"ENCRYPTED"}},
 		{name: "mapped", fill: createLineitem + " LIMIT 0; COPY memory.lineitem TO @; CALL ducklake_add_data_files('lake', 't0', @)"},
 		{
-			name: "promoted", afterwards: "ALTER TABLE t0 ALTER l_partkey TYPE BIGINT",
+			name: "promoted",
 			fill: "CREATE TABLE t0 AS SELECT * REPLACE (l_partkey::INTEGER AS l_partkey) FROM memory.lineitem",
+			// Files take on newer columns once the older ones have expired.
+			afterwards: "ALTER TABLE t0 ALTER l_partkey TYPE BIGINT; COMMENT ON TABLE t0 IS 'x';" +
+				"CALL ducklake_expire_snapshots('lake', older_than => now())",
 		},
 		{name: "by-duckdb", fill: createLineitem, afterwards: "CALL lake.set_option('parquet_row_group_size', 122880)"},
 	} {
 		b.Run(kind.name, func(b *testing.B) {
 			place := lineitems(b, 40, kind.fill, kind.options...)
-			// Files take on newer columns once the older ones have expired.
-			tell(b, place, kind.afterwards+"; COMMENT ON TABLE t0 IS 'x'; CALL ducklake_expire_snapshots('lake', older_than => now())")
+			if kind.afterwards != "" {
+				tell(b, place, kind.afterwards)
+			}
 			compactTwins(b, place, 1, lineitemPoint, []string{merge}, "--memory-limit", "1GB")
 		})
 	}

@@ -38,7 +38,9 @@ func TestADroppedTableReturnsWholeAndSurvivesTheExtensionsCleanup(t *testing.T) 
 		f.restore(history.Restore{Tables: []string{name}, To: good})
 		after, err := f.Describe(t.Context(), name, nil)
 		must(t, err)
-		after.Bytes, after.Files, after.InlinedRows = before.Bytes, before.Files, before.InlinedRows // Rows return in Parquet.
+		// Rows return in Parquet, so whatever describes files differs.
+		after.Bytes, after.Files, after.InlinedRows = before.Bytes, before.Files, before.InlinedRows
+		after.FileSizes, after.Overlap = before.FileSizes, before.Overlap
 		want, err := json.Marshal(before)
 		must(t, err)
 		got, err := json.Marshal(after)
