@@ -157,7 +157,8 @@ func (c comparison) run(kind int) {
 		}
 		numbers, err := c.Numbers(ctx, selection)
 		must(t, err)
-		if output.Count = int64(len(numbers)); i == 0 && kind != listing {
+		output.Count = int64(len(numbers))
+		if i == 0 && kind != listing {
 			output.SortBy = work.SortBy
 		} else {
 			output.Rows = numbers
@@ -189,7 +190,8 @@ func (c comparison) inspect(work native.Work) *Merge {
 	defer func() { c.memory = all }()
 	for c.memory = pick(c.random, all, 64<<10); c.memory <= all; c.memory += c.memory / 4 {
 		merge, err := c.Inspect(c.t.Context(), c.target, c.source, work, 1)
-		if must(c.t, err); merge != nil {
+		must(c.t, err)
+		if merge != nil {
 			return merge
 		}
 	}

@@ -49,7 +49,8 @@ func Decrypt(encoded []byte, key string) (_ cipher.AEAD, plain []byte, err error
 }
 
 func unseal(encoded []byte, key string) (e envelope, plain []byte, err error) {
-	if e.gcm, err = Cipher(key); e.gcm == nil {
+	e.gcm, err = Cipher(key)
+	if e.gcm == nil {
 		return e, encoded, err
 	}
 	const lengthSize, longestNames = 4, 1024

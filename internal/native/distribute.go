@@ -50,12 +50,13 @@ var errWrongIDOrSnapshot = errors.New("a row has another id or snapshot than the
 func (d *distributor) chunkOf(f *field, v *vector, rows int, s share) (c chunk, err error) {
 	to := d.files[s.output]
 	if to.stores(f.FieldID) {
-		if c, err = d.encoder.encode(f, v, rows); err == nil {
-			err = to.encrypt(&c)
+		if c, err = d.encoder.encode(f, v, rows); err != nil {
+			return c, err
 		}
-		if f.FieldID == RowIDField && err == nil && integer(c.meta.Statistics.MinValue) < 0 {
-			err = fmt.Errorf("a row has the id %d", integer(c.meta.Statistics.MinValue))
+		if f.FieldID == RowIDField && integer(c.meta.Statistics.MinValue) < 0 {
+			return c, fmt.Errorf("a row has the id %d", integer(c.meta.Statistics.MinValue))
 		}
+		err = to.encrypt(&c)
 		return c, err
 	}
 	next, step := to.Snapshot, int64(0)

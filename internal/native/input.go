@@ -195,9 +195,10 @@ func (r *reader) add(into *vector, field int, g *format.RowGroup, position int64
 	switch meta, err = r.chunkOf(g, field); {
 	case err != nil:
 	case meta != nil:
-		if pages, err = r.pages(meta); err == nil {
-			err = r.decoder.decode(into, f, &r.storages[field], meta, pages, rows)
+		if pages, err = r.pages(meta); err != nil {
+			return nil, nil, err
 		}
+		err = r.decoder.decode(into, f, &r.storages[field], meta, pages, rows)
 	case f.FieldID == RowIDField:
 		into.addSeries(r.input.FirstRow.V+position, 1, rows)
 	case f.FieldID == SnapshotField:

@@ -130,7 +130,8 @@ func TestALongValueAmongManyOthersIsNotSpelledOutForEachRow(t *testing.T) {
 	short, _ := sample(t, 5000, "varchar", func(row int) []any { return []any{fmt.Sprint(row)} })
 	spec.Compression, spec.GroupBytes = "uncompressed", 1<<20
 	written, err := inspect(t, spec, Work{}, long, short).Merge(t.Context(), []Output{{Path: long.Path + "1", RowIDs: true}}, nil)
-	if must(t, err); written[0].Size > 1<<20 {
+	must(t, err)
+	if written[0].Size > 1<<20 {
 		t.Errorf("the file has %d bytes", written[0].Size)
 	}
 }

@@ -25,7 +25,8 @@ func TestTextIsSortedByAllItsBytesAndThenByTheNextKey(t *testing.T) {
 	want := slices.SortedStableFunc(slices.Values(rows), func(a, b uint32) int {
 		return cmp.Or(strings.Compare(texts[b], texts[a]), cmp.Compare(numbers[a], numbers[b]))
 	})
-	if sortRows(rows, l.sortColumns([]SortKey{{Column: 1, Descending: true}, {Column: 2}}, vectors)); !slices.Equal(rows, want) {
+	sortRows(rows, l.sortColumns([]SortKey{{Column: 1, Descending: true}, {Column: 2}}, vectors))
+	if !slices.Equal(rows, want) {
 		t.Error("the rows are in another order")
 	}
 }

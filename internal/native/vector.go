@@ -78,7 +78,8 @@ func (v *vector) addAll(f *field, more *vector) vector {
 		// Where values repeat, the whole heap is smaller than a copy of each.
 		whole := plainSize(more) > len(more.heap)
 		for i, offset := range offsets {
-			if offsets[i] = uint32(len(v.heap)); whole {
+			offsets[i] = uint32(len(v.heap))
+			if whole {
 				offsets[i] += offset
 			} else {
 				v.heap = append(v.heap, more.entry(offset)...)

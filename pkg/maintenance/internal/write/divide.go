@@ -74,7 +74,8 @@ func (d *division) readDeleted(ctx context.Context, merge *datafile.Merge, inSQL
 	files := d.Task.Compaction.Files
 	if !inSQL {
 		var read bool
-		if d.deleted, read, err = merge.DeletedInFiles(ctx, files); read || err != nil {
+		d.deleted, read, err = merge.DeletedInFiles(ctx, files)
+		if read || err != nil {
 			return err
 		}
 	}
@@ -133,7 +134,8 @@ func (d *division) addHistory(partition string, rows []datafile.DeletedRow) {
 	versions := [][]datafile.DeletedRow{make([]datafile.DeletedRow, 0, len(rows))}
 	version := 0
 	for i, row := range rows {
-		if version++; i == 0 || row.ID != rows[i-1].ID {
+		version++
+		if i == 0 || row.ID != rows[i-1].ID {
 			version = 0
 		}
 		if version == len(versions) {
