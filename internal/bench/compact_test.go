@@ -167,12 +167,17 @@ const rowsAlone, rowsAndIDs = "SELECT count(*), sum(hash(t)) FROM t0 t", "SELECT
 // compactTwins has each compact so many copies of a lake, and reports the medians.
 // It checks the last pair's rows, and reports their sizes and how fast a plain DuckDB reads them.
 func compactTwins(b *testing.B, place laketest.Place, runs int, point string, statements []string, flags ...string) {
+	// The driver would otherwise prepare a statement in one transaction, and run it in another.
+	var transactions []string
+	for _, statement := range statements {
+		transactions = append(transactions, "BEGIN", statement, "COMMIT")
+	}
 	var ours, theirs laketest.Place
 	var ourCosts, theirCosts []cost
 	for range runs {
 		ours, theirs = twinOf(b, place), twinOf(b, place)
 		ourCosts = append(ourCosts, lakectl(b, ours, append([]string{"compact"}, flags...)...))
-		theirCosts = append(theirCosts, stock(b, theirs, statements...))
+		theirCosts = append(theirCosts, stock(b, theirs, transactions...))
 	}
 	report(b, median(ourCosts), median(theirCosts))
 	atMost(b, ours, theirs, liveFiles, 1)

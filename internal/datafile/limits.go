@@ -2,8 +2,8 @@ package datafile
 
 import (
 	"context"
-	"runtime/debug"
 
+	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/units"
 )
 
@@ -34,6 +34,6 @@ func (f *Files) WithinMemory(ctx context.Context, work func() error) error {
 	if err := f.ReadLimits(ctx); err != nil {
 		return err
 	}
-	debug.FreeOSMemory()
+	engine.ReturnMemory()
 	return f.conn.WithinMemory(ctx, f.memory, work)
 }

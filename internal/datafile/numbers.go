@@ -67,5 +67,9 @@ func export[T uint32 | int64](ctx context.Context, f *Files, query string, names
 	if err := f.conn.Get(ctx, statement, &rows); err != nil {
 		return nil, err
 	}
+	const manyRows = 1 << 20
+	if rows > manyRows {
+		engine.ReturnMemory() // what the query's sort has taken
+	}
 	return native.ReadIntegers[T](path, "", rows, ids...)
 }
