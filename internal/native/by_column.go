@@ -94,7 +94,7 @@ func (m *columnMerge) sweepAll(ctx context.Context, shares func() ([]share, erro
 // run makes the chunks of a sweep.
 func (m *columnMerge) run(ctx context.Context, s sweep) error {
 	for _, p := range m.planned.passes {
-		vectors := m.emptyVectors(&m.memory, p.fields, m.planned.fullest(), s.wanted)
+		vectors := m.emptyVectors(&m.memory, m.planned.passes, p.fields, s.wanted)
 		indexes := make([]rowIndex, len(vectors))
 		if err := m.load(ctx, s, p.fields, vectors, indexes); err != nil {
 			return err
@@ -171,21 +171,20 @@ func (m *columnMerge) store(w *columnWorker, field int, v *vector, s share, nth 
 // allShares lists the rows of every row group, output by output.
 func (m *columnMerge) allShares(ctx context.Context, s *selection) (shares []share, _ error) {
 	most := min(m.rowsPerGroup(), int(m.rows/m.planned.sweeps)+1)
-	var memory arena
 	for i, o := range s.outputs {
 		rows := o.Rows
 		if rows == nil {
 			rows = s.rest(span{0, uint32(m.rows)})
 		}
 		if len(o.SortBy) > 0 {
-			fields := m.keysPass(o.SortBy).fields
-			vectors := m.emptyVectors(&memory, fields, fields, nil)
-			for i, field := range fields { // one by one, since a column may be a key twice
+			keys := m.keysPass(o.SortBy)
+			vectors := m.emptyVectors(new(arena), []pass{keys}, keys.fields, nil)
+			for i, field := range keys.fields { // one by one, since a column may be a key twice
 				if err := m.newLoader().load(ctx, map[int]*vector{field: &vectors[i]}, nil); err != nil {
 					return nil, err
 				}
 			}
-			sortRows(rows, m.sortColumns(o.SortBy, vectors))
+			sortRows(rows, m.sortColumns(o.SortBy, vectors), m.Limits)
 		}
 		shares = appendShares(shares, share{output: i, rows: rows}, most)
 	}

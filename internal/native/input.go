@@ -192,6 +192,7 @@ func (r *reader) chunkOf(g *format.RowGroup, field int) (*format.ColumnMetaData,
 // add adds a field's values in a row group to a vector, as the extension reads them. It returns the chunk that they came from, if any.
 func (r *reader) add(into *vector, field int, g *format.RowGroup, position int64) (meta *format.ColumnMetaData, pages []byte, err error) {
 	f, rows := &r.fields[field], int(g.NumRows)
+	before := f.count(into)
 	switch meta, err = r.chunkOf(g, field); {
 	case err != nil:
 	case meta != nil:
@@ -206,7 +207,7 @@ func (r *reader) add(into *vector, field int, g *format.RowGroup, position int64
 	default:
 		into.addNulls(f, rows)
 	}
-	if err == nil && isHidden(f.FieldID) && f.count(into) != len(into.definitions) {
+	if err == nil && isHidden(f.FieldID) && f.count(into) != before+rows {
 		err = fmt.Errorf("a row has no %s", f.Name)
 	}
 	return meta, pages, err

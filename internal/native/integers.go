@@ -39,10 +39,11 @@ func ReadIntegers[T uint32 | int64](path, key string, rows int64, ids ...int32) 
 				continue
 			}
 			v.data = slices.Grow(v.data, f.width*int(min(rows-position, maxVectorBytes/16)))
+			v.definitions = v.definitions[:0]
 			if _, _, err := r.add(v, i, g, position); err != nil {
 				return err
 			}
-			if f.count(v) != len(v.definitions) {
+			if int64(f.count(v)) != position+g.NumRows {
 				return errors.New("a number is NULL")
 			}
 		}

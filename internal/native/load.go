@@ -75,8 +75,9 @@ func (l *columnLoader) addSome(into *vector, field int, g *format.RowGroup, posi
 // arena is memory that one pass after another takes its vectors from.
 type arena []byte
 
-// emptyVectors have room for the wanted rows, if those are of average size. The arena grows at once to what the fullest pass needs.
-func (m *columnMerge) emptyVectors(memory *arena, fields, fullest []int, wanted []uint32) []vector {
+// emptyVectors have room for the wanted rows, if those are of average size.
+// The arena is made once, for the largest of the passes.
+func (m *columnMerge) emptyVectors(memory *arena, passes []pass, fields []int, wanted []uint32) []vector {
 	const alignment, mostInterned, slack = 64, 32, 1.1 // many fields to a pass are short ones
 	scale := 1.0
 	if wanted != nil {
@@ -87,16 +88,17 @@ func (m *columnMerge) emptyVectors(memory *arena, fields, fullest []int, wanted 
 		size := m.sizes[field]
 		return [...]int{scaled(size.levels), scaled(size.levels), scaled(size.levels * int64(m.fields[field].stride())), scaled(size.heap)}
 	}
-	needs := func(fields []int) (needed int) {
-		for _, field := range fields {
-			for _, size := range sizesOf(field) {
-				needed += size
+	if *memory == nil {
+		var most int
+		for _, p := range passes {
+			var needed int
+			for _, field := range p.fields {
+				sizes := sizesOf(field)
+				needed += sizes[0] + sizes[1] + sizes[2] + sizes[3]
 			}
+			most = max(most, needed)
 		}
-		return needed
-	}
-	if len(*memory) < needs(fields) {
-		*memory = allocate[byte](max(needs(fields), needs(fullest)))
+		*memory = allocate[byte](most, m.Limits)
 	}
 	free, vectors := *memory, make([]vector, len(fields))
 	for i, field := range fields {
@@ -112,10 +114,13 @@ func (m *columnMerge) emptyVectors(memory *arena, fields, fullest []int, wanted 
 }
 
 // allocate asks Linux for huge pages, with which reading at random misses the processor's table of pages less often.
-func allocate[T any](count int) []T {
+// Go cannot give such memory back in pieces later, so that is only for limits with room to spare.
+func allocate[T any](count int, limits Limits) []T {
+	const ampleBytes = 2 << 30
 	const hugePages, hugePageSize = 14, 2 << 20 // MADV_HUGEPAGE
 	values := make([]T, count)
-	if memory := unsafecast.Slice[byte](values); runtime.GOOS == "linux" && len(memory) > 2*hugePageSize {
+	memory := unsafecast.Slice[byte](values)
+	if runtime.GOOS == "linux" && len(memory) > 2*hugePageSize && limits.ColumnBytes >= ampleBytes {
 		_ = unix.Madvise(memory, hugePages) // it is only advice
 	}
 	return values

@@ -36,10 +36,6 @@ type schedule struct {
 	sortsFirst bool
 }
 
-func (s schedule) fullest() []int {
-	return slices.MaxFunc(s.passes, func(a, b pass) int { return cmp.Compare(a.bytes, b.bytes) }).fields
-}
-
 // schedule takes the fewest sweeps that fit.
 func (in *Inspection) schedule() schedule {
 	room := in.ColumnBytes - in.rows*offsetBytes

@@ -43,8 +43,8 @@ func (l *layout) sortColumns(keys []SortKey, vectors []vector) []sortColumn {
 }
 
 // sortRows is a radix sort of ascending row numbers. Its time is linear, so inputs that are sorted already need no merge of their own.
-func sortRows(rows []uint32, keys []sortColumn) {
-	s := sorter{rows: rows, items: allocate[uint64](len(rows)), spare: allocate[uint64](len(rows))}
+func sortRows(rows []uint32, keys []sortColumn, limits Limits) {
+	s := sorter{rows: rows, items: allocate[uint64](len(rows), limits), spare: allocate[uint64](len(rows), limits)}
 	s.byKeys(0, len(rows), keys)
 }
 

@@ -25,7 +25,7 @@ func TestTextIsSortedByAllItsBytesAndThenByTheNextKey(t *testing.T) {
 	want := slices.SortedStableFunc(slices.Values(rows), func(a, b uint32) int {
 		return cmp.Or(strings.Compare(texts[b], texts[a]), cmp.Compare(numbers[a], numbers[b]))
 	})
-	sortRows(rows, l.sortColumns([]SortKey{{Column: 1, Descending: true}, {Column: 2}}, vectors))
+	sortRows(rows, l.sortColumns([]SortKey{{Column: 1, Descending: true}, {Column: 2}}, vectors), Limits{})
 	if !slices.Equal(rows, want) {
 		t.Error("the rows are in another order")
 	}
