@@ -3,7 +3,6 @@ package datafile
 import (
 	"context"
 
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/units"
 )
 
@@ -34,6 +33,8 @@ func (f *Files) WithinMemory(ctx context.Context, work func() error) error {
 	if err := f.ReadLimits(ctx); err != nil {
 		return err
 	}
-	engine.ReturnMemory()
+	if err := f.conn.ReturnMemory(ctx); err != nil {
+		return err
+	}
 	return f.conn.WithinMemory(ctx, f.memory, work)
 }

@@ -68,8 +68,10 @@ func export[T uint32 | int64](ctx context.Context, f *Files, query string, names
 		return nil, err
 	}
 	const manyRows = 1 << 20
-	if rows > manyRows {
-		engine.ReturnMemory() // what the query's sort has taken
+	if rows > manyRows { // the query's sort has taken much
+		if err := f.conn.ReturnMemory(ctx); err != nil {
+			return nil, err
+		}
 	}
 	return native.ReadIntegers[T](path, "", rows, ids...)
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"strings"
 )
 
@@ -74,6 +75,16 @@ func (e *Engine) TrimCache(ctx context.Context, most int64) error {
 func (c *Conn) restoreLimit(ctx context.Context, shown string) error {
 	// That is cut to one decimal. Without two more, it would fall by a tenth each time.
 	return c.Exec(context.WithoutCancel(ctx), "SET memory_limit = "+Literal(strings.Replace(shown, " ", "01 ", 1)))
+}
+
+// ReturnMemory gives the system what DuckDB and Go have freed. Each keeps that for itself, where the other cannot use it.
+func (c *Conn) ReturnMemory(ctx context.Context) error {
+	debug.FreeOSMemory()
+	var limit string
+	if err := c.Get(ctx, "SELECT current_setting('memory_limit')", &limit); err != nil {
+		return err
+	}
+	return c.restoreLimit(ctx, limit) // DuckDB gives it back whenever the limit is set
 }
 
 // WithinMemory runs work under a lower limit, and has what it frees given back to the system.

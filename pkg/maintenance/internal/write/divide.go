@@ -40,6 +40,9 @@ func (w *Writer) divide(ctx context.Context, set rowSet, partition string) (done
 		d.addHistory("", d.deleted)
 		d.addRest(keys)
 	}
+	if err == nil && !w.Footprint().Small() {
+		err = w.tools.Conn.ReturnMemory(ctx)
+	}
 	if err != nil {
 		return false, explainMemory(err)
 	}

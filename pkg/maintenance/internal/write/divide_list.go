@@ -8,17 +8,11 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
-	"github.com/lakectl/lakectl/internal/engine"
 )
 
 // listRows has DuckDB list the rows of each file, in their order.
 func (d *division) listRows(ctx context.Context, partition string) error {
-	defer func() {
-		d.dropTables(ctx)
-		if !d.Footprint().Small() {
-			engine.ReturnMemory()
-		}
-	}()
+	defer d.dropTables(ctx)
 	rows, err := d.placed(ctx, partition)
 	if err != nil {
 		return err
