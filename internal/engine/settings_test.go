@@ -8,15 +8,7 @@ import (
 
 func connectTo(t *testing.T, config Config) (_ *Conn, ask func(query string) string) {
 	t.Helper()
-	e, err := Open(config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = e.Close() })
-	conn, err := e.Connect(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	conn := connect(t, config)
 	return conn, func(query string) (answer string) {
 		t.Helper()
 		if err := conn.Get(t.Context(), query, &answer); err != nil {
