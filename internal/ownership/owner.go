@@ -38,11 +38,21 @@ func Check(ctx context.Context, c *catalog.Catalog, store *storage.Client) (Stat
 	} else if err != nil {
 		return o, err
 	}
-	o.own, err = markerOf(ctx, c, dataPath)
-	if err != nil || marker == nil || marker.LakeID == "" {
+	if marker == nil || marker.LakeID == "" {
+		o.own, err = markerOf(ctx, c, dataPath)
 		return o, err
 	}
-	logged, restored, err := checkHistory(ctx, c, marker, o.own)
+	if o.own, err = placeOf(ctx, c, dataPath); err != nil {
+		return o, err
+	}
+	var logged, restored bool
+	err = c.Read(ctx, func(tx *catalog.Tx) (err error) {
+		if err := o.own.identify(ctx, tx); err != nil {
+			return err
+		}
+		logged, restored, err = checkHistory(ctx, tx, marker, o.own)
+		return err
+	})
 	if err != nil {
 		return o, err
 	}
@@ -69,39 +79,43 @@ func Check(ctx context.Context, c *catalog.Catalog, store *storage.Client) (Stat
 
 // checkHistory reports whether the catalog has logged the marker's run,
 // and whether it was restored from a dump since the marker was written.
-func checkHistory(ctx context.Context, c *catalog.Catalog, marker *Marker, own Marker) (logged, restored bool, err error) {
-	logged = true
-	err = c.Read(ctx, func(tx *catalog.Tx) (err error) {
-		if marker.Run != "" {
-			logged, err = tx.State().HasRun(ctx, marker.Run)
+func checkHistory(ctx context.Context, tx *catalog.Tx, marker *Marker, own Marker) (logged, restored bool, err error) {
+	if marker.Run != "" {
+		if logged, err = tx.State().HasRun(ctx, marker.Run); err != nil || !logged {
+			return false, false, err
 		}
-		if err != nil || !logged {
-			return err
-		}
-		if marker.Instance != (catalog.Instance{}) {
-			restored = !own.Instance.Continues(marker.Instance)
-			return nil
-		}
-		restored, err = tx.Lake().RestoredSince(ctx, marker.Run)
-		return err
-	})
-	return logged, restored, err
+	}
+	if marker.Instance != (catalog.Instance{}) {
+		return true, !own.Instance.Continues(marker.Instance), nil
+	}
+	restored, err = tx.Lake().RestoredSince(ctx, marker.Run)
+	return true, restored, err
 }
 
 // markerOf is what makes a folder the catalog's.
-func markerOf(ctx context.Context, c *catalog.Catalog, dir string) (marker Marker, err error) {
-	marker.DataPath = storage.Canonical(dir)
-	if marker.Catalog, err = c.Identity(ctx); err != nil {
+func markerOf(ctx context.Context, c *catalog.Catalog, dir string) (Marker, error) {
+	marker, err := placeOf(ctx, c, dir)
+	if err != nil {
 		return marker, err
 	}
-	err = c.Read(ctx, func(tx *catalog.Tx) (err error) {
-		if marker.LakeID, err = tx.Lake().ID(ctx); err != nil {
-			return err
-		}
-		marker.Instance, err = tx.Lake().Instance(ctx)
-		return err
-	})
+	err = c.Read(ctx, func(tx *catalog.Tx) error { return marker.identify(ctx, tx) })
 	return marker, err
+}
+
+// placeOf is the part of a marker that takes no transaction.
+func placeOf(ctx context.Context, c *catalog.Catalog, dir string) (marker Marker, err error) {
+	marker.DataPath = storage.Canonical(dir)
+	marker.Catalog, err = c.Identity(ctx)
+	return marker, err
+}
+
+// identify fills in the rest.
+func (m *Marker) identify(ctx context.Context, tx *catalog.Tx) (err error) {
+	if m.LakeID, err = tx.Lake().ID(ctx); err != nil {
+		return err
+	}
+	m.Instance, err = tx.Lake().Instance(ctx)
+	return err
 }
 
 // isAnother finds a copy, which has all of the original's log until either runs. A moved

@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -173,15 +175,36 @@ func visit(ctx context.Context, path string, entry fs.DirEntry, yield func(Objec
 }
 
 func (disk) remove(ctx context.Context, paths []string) map[string]error {
+	errs := make([]error, len(paths))
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(unlinksAtOnce, len(paths)) {
+		workers.Go(func() {
+			for i := next.Add(1) - 1; i < int64(len(paths)); i = next.Add(1) - 1 {
+				errs[i] = unlink(ctx, paths[i])
+			}
+		})
+	}
+	workers.Wait()
 	failures := map[string]error{}
-	for i, path := range paths {
-		if err := ctx.Err(); err != nil {
-			return failAll(failures, paths[i:], err)
-		}
-		// Unlike os.Remove, unlink never takes a folder.
-		if err := syscall.Unlink(localPath(path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			failures[path] = &fs.PathError{Op: "delete", Path: path, Err: err}
+	for i, err := range errs {
+		if err != nil {
+			failures[paths[i]] = err
 		}
 	}
 	return failures
+}
+
+// unlinksAtOnce overlaps their waits for the disk.
+const unlinksAtOnce = 8
+
+// unlink never takes a folder, as os.Remove would.
+func unlink(ctx context.Context, path string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := syscall.Unlink(localPath(path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return &fs.PathError{Op: "delete", Path: path, Err: err}
+	}
+	return nil
 }
