@@ -28,8 +28,11 @@ func (t *Tally) add(id, end int64) {
 	t.Ends += end
 }
 
-// tallyColumns is native SQL for the tally of rows with the columns id and ended.
-const tallyColumns = "count(*) AS a, CAST(coalesce(sum(id), 0) AS BIGINT) AS b, CAST(coalesce(sum(ended), 0) AS BIGINT) AS c"
+// tallyColumns is native SQL for the tally of those rows, with the columns id and ended, that meet a condition.
+func tallyColumns(condition string) string {
+	const columns = "count(*) %s AS a, CAST(coalesce(sum(id) %[1]s, 0) AS BIGINT) AS b, CAST(coalesce(sum(ended) %[1]s, 0) AS BIGINT) AS c"
+	return fmt.Sprintf(columns, "FILTER (WHERE "+condition+")")
+}
 
 var errInputsChanged = problem.New("another commit changed the rows that were being moved").Kind(problem.ErrConflict)
 
@@ -39,16 +42,15 @@ func (f Files) CheckInputs(ctx context.Context, all ...Inputs) error {
 	e.tables(all)
 	e.layouts(all)
 	e.files(all)
+	var inlined []InlinedRows
 	for _, inputs := range all {
 		if err := e.inlinedDeletes(ctx, inputs); err != nil {
 			return err
 		}
-		if err := e.inlinedRows(ctx, inputs); err != nil {
-			return err
-		}
+		inlined = append(inlined, inputs.Inlined...)
 	}
 	got := make([]Tally, len(e.queries))
-	err := f.sql.SumUnion(ctx, tallyColumns, "id <= last_id", e.queries, func(row engine.Row) error {
+	err := f.sql.SumUnion(ctx, tallyColumns("true"), "true", e.queries, func(row engine.Row) error {
 		var n int
 		var t Tally
 		err := row.Scan(&n, &t.Rows, &t.IDs, &t.Ends)
@@ -61,7 +63,7 @@ func (f Files) CheckInputs(ctx context.Context, all ...Inputs) error {
 	if !slices.Equal(got, e.want) {
 		return errInputsChanged
 	}
-	return nil
+	return f.tx.Inlined().check(ctx, inlined)
 }
 
 // expectations are tallies to read in one query, and what each must be.
@@ -72,12 +74,8 @@ type expectations struct {
 }
 
 func (e *expectations) add(want Tally, table, id, end, condition string) {
-	e.addUpTo(want, e.tx.sql.NativeTable(table)+" WHERE "+condition, id, end, Present)
-}
-
-func (e *expectations) addUpTo(want Tally, from, id, end string, lastID int64) {
-	const query = "SELECT %d AS n, CAST(%s AS BIGINT) AS id, CAST(%s AS BIGINT) AS ended, CAST(%d AS BIGINT) AS last_id FROM %s"
-	e.queries = append(e.queries, fmt.Sprintf(query, len(e.want), id, end, lastID, from))
+	const query = "SELECT %d AS n, CAST(%s AS BIGINT) AS id, CAST(%s AS BIGINT) AS ended FROM %s WHERE %s"
+	e.queries = append(e.queries, fmt.Sprintf(query, len(e.want), id, end, e.tx.sql.NativeTable(table), condition))
 	e.want = append(e.want, want)
 }
 
@@ -166,17 +164,38 @@ func (e *expectations) inlinedDeletes(ctx context.Context, inputs Inputs) error 
 	return nil
 }
 
-func (e *expectations) inlinedRows(ctx context.Context, inputs Inputs) error {
-	names := e.tx.format.Inlined
-	for _, rows := range inputs.Inlined {
-		has, err := e.tx.sql.Has(ctx, rows.Name)
+// check is [Files.CheckInputs] for inlined rows. It also counts all rows of their tables.
+func (i Inlined) check(ctx context.Context, all []InlinedRows) error {
+	names := i.tx.format.Inlined
+	queries := map[int64][]string{}
+	for n, rows := range all {
+		has, err := i.sql.Has(ctx, rows.Name)
 		if err != nil {
 			return err
 		}
 		if !has {
 			return errInputsChanged
 		}
-		e.addUpTo(rows.Tally, e.tx.sql.NativeTable(rows.Name), names.Begin, names.End, rows.UpTo)
+		query := fmt.Sprintf("SELECT %d AS n, %s AS id, %s AS ended FROM %s", n, names.Begin, names.End, i.sql.NativeTable(rows.Name))
+		queries[rows.UpTo] = append(queries[rows.UpTo], query)
 	}
+	got, totals := make([]Tally, len(all)), map[string]int64{}
+	for upTo, some := range queries {
+		err := i.sql.SumUnion(ctx, tallyColumns(fmt.Sprint("id <= ", upTo))+", count(*) AS d", "true", some, func(row engine.Row) error {
+			var n int
+			var t Tally
+			var total int64
+			err := row.Scan(&n, &t.Rows, &t.IDs, &t.Ends, &total)
+			got[n], totals[all[n].Name] = t, total
+			return err
+		})
+		if err != nil {
+			return problem.During("check the inputs", err)
+		}
+	}
+	if !slices.EqualFunc(got, all, func(t Tally, rows InlinedRows) bool { return t == rows.Tally }) {
+		return errInputsChanged
+	}
+	i.tx.inlinedTotals = totals
 	return nil
 }

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog/internal/format"
@@ -54,6 +55,8 @@ type InlinedRows struct {
 	// Skipped are the ids of rows whose deleted versions are left out, of which there are SkippedVersions in all.
 	Skipped         []int64
 	SkippedVersions int64
+	// Definition is that of the inlined table's columns, or "" if it is not known.
+	Definition string
 }
 
 // Count is the number of rows that are not left out.
@@ -74,7 +77,8 @@ func (r InlinedRows) condition(names format.Inlined) string {
 // It leaves out the deleted versions of a row that has more than so many.
 func (i Inlined) Rows(ctx context.Context, tables []int64, upTo, mostVersions int64) (map[int64][]InlinedRows, error) {
 	all, err := i.sumRows(ctx, tables, upTo)
-	if err != nil {
+	all = slices.DeleteFunc(all, func(rows InlinedRows) bool { return rows.Tally.Rows == 0 })
+	if err != nil || len(all) == 0 {
 		return nil, problem.During("count the inlined rows", err)
 	}
 	names := i.tx.format.Inlined
@@ -95,13 +99,16 @@ func (i Inlined) Rows(ctx context.Context, tables []int64, upTo, mostVersions in
 		all[n].SkippedVersions += versions
 		return err
 	})
+	if err != nil {
+		return nil, problem.During("count the versions of inlined rows", err)
+	}
+	definitions, err := i.sql.Definitions(ctx)
 	byTable := map[int64][]InlinedRows{}
 	for _, rows := range all {
-		if rows.Tally.Rows > 0 {
-			byTable[rows.TableID] = append(byTable[rows.TableID], rows)
-		}
+		rows.Definition = definitions[rows.Name]
+		byTable[rows.TableID] = append(byTable[rows.TableID], rows)
 	}
-	return byTable, problem.During("count the versions of inlined rows", err)
+	return byTable, problem.During("read the inlined tables' columns", err)
 }
 
 func (i Inlined) sumRows(ctx context.Context, tables []int64, upTo int64) ([]InlinedRows, error) {
@@ -125,7 +132,7 @@ func (i Inlined) sumRows(ctx context.Context, tables []int64, upTo int64) ([]Inl
 		all = append(all, InlinedRows{InlinedTable: table, UpTo: upTo})
 	}
 	const extent = ", min(row_id) AS d, max(row_id) AS e, min(id) AS f, max(id) AS g"
-	return all, i.sql.SumUnion(ctx, tallyColumns+extent, fmt.Sprint("id <= ", upTo), queries, func(row engine.Row) error {
+	return all, i.sql.SumUnion(ctx, tallyColumns("true")+extent, fmt.Sprint("id <= ", upTo), queries, func(row engine.Row) error {
 		var n int
 		var r InlinedRows
 		err := row.Scan(&n, &r.Tally.Rows, &r.Tally.IDs, &r.Tally.Ends, &r.FirstRowID, &r.LastRowID, &r.FirstInserted, &r.LastInserted)
@@ -149,48 +156,31 @@ func (c *Catalog) InlinedRowsFrom(rows InlinedRows, columns []Column) string {
 	return "(SELECT " + strings.Join(values, ", ") + " FROM " + table + " WHERE " + rows.condition(names) + ")"
 }
 
-// Selector is SQL over the value of a column.
-type Selector func(column Column, value string) string
-
-// Scan reads the rows. Each has its id, the snapshot that inserted it, an expression
-// over the value of each of the inlined table's own columns, and the snapshot that deleted it.
-func (i Inlined) Scan(ctx context.Context, rows InlinedRows, columns []Column, expression Selector, each func(engine.Row) error) error {
-	names := i.tx.format.Inlined
-	values := []string{names.RowID, names.Begin}
-	read := []string{names.RowID, names.Begin}
-	for _, column := range columns {
-		values = append(values, expression(column, i.tx.catalog.inlinedValue(column)))
-		read = append(read, engine.Ident(column.Name))
-	}
-	// The star gives the last one. The scan fails if it also gives a column that would otherwise be lost.
-	query := fmt.Sprintf("SELECT %s, * EXCLUDE (%s) FROM %s WHERE %s",
-		strings.Join(values, ", "), strings.Join(read, ", "), engine.Ident(rows.Name), rows.condition(names))
-	return i.sql.Select(ctx, query, each)
-}
-
-// ScanMany runs work, which calls [Inlined.Scan] for about so many tables, and runs no other query.
-func (i Inlined) ScanMany(ctx context.Context, tables int, work func() error) error {
-	return i.sql.VisitTables(ctx, tables, func() error { return i.sql.Local().Unoptimized(ctx, work) })
-}
-
 // removeRows empties and never drops: a client that is attached would fail for good.
 func (i Inlined) removeRows(ctx context.Context, all []InlinedRows) error {
 	if len(all) == 0 {
 		return nil
 	}
+	statements := make([]string, len(all))
+	for n, rows := range all {
+		statements[n] = i.removal(rows)
+	}
+	err := i.sql.Local().Unoptimized(ctx, func() error { return i.sql.NativeExec(ctx, statements...) })
+	return problem.During("remove inlined rows", err)
+}
+
+// removal is the statement that takes rows out of their inlined table.
+func (i Inlined) removal(rows InlinedRows) string {
+	table, chosen := i.sql.NativeTable(rows.Name), rows.condition(i.tx.format.Inlined)
 	// DuckDB keeps 256 KiB in memory for each table with deletes. No client can be attached to an exclusive catalog, so
 	// there a table is made again of the rows that stay. A newer format may have types that such a copy would change.
 	remake := i.sql.Location().IsExclusive() && i.tx.format.Extension
-	statements := make([]string, len(all))
-	for n, rows := range all {
-		statement := "DELETE FROM %s WHERE %s"
-		if remake {
-			statement = "CREATE OR REPLACE TABLE %s AS FROM %[1]s WHERE (%s) IS NOT TRUE"
-		}
-		statements[n] = fmt.Sprintf(statement, i.sql.NativeTable(rows.Name), rows.condition(i.tx.format.Inlined))
+	total, counted := i.tx.inlinedTotals[rows.Name]
+	switch {
+	case !remake:
+		return "DELETE FROM " + table + " WHERE " + chosen
+	case counted && total == rows.Count() && rows.Definition != "":
+		return "CREATE OR REPLACE TABLE " + table + " (" + rows.Definition + ")"
 	}
-	err := i.sql.VisitTables(ctx, len(all), func() error {
-		return i.sql.Local().Unoptimized(ctx, func() error { return i.sql.NativeExec(ctx, statements...) })
-	})
-	return problem.During("remove inlined rows", err)
+	return "CREATE OR REPLACE TABLE " + table + " AS FROM " + table + " WHERE (" + chosen + ") IS NOT TRUE"
 }

@@ -16,6 +16,8 @@ type Tx struct {
 	format  *format.Format
 	// locked is set once [State.Lock] has been taken.
 	locked bool
+	// inlinedTotals has the number of all rows in each inlined table that has passed [Files.CheckInputs].
+	inlinedTotals map[string]int64
 }
 
 // handle lets the packages below this one reach the transaction's SQL, by backend.Of.

@@ -3,7 +3,6 @@ package datafile
 import (
 	"cmp"
 	"context"
-	"errors"
 	"iter"
 	"slices"
 
@@ -24,34 +23,33 @@ func AreFlat(columns []catalog.Column) bool {
 	return areNative(columns) && !slices.ContainsFunc(columns, func(c catalog.Column) bool { return len(c.Children) > 0 })
 }
 
-var errTooLong = errors.New("the values are too long to hold")
-
-// ReadInlined returns inlined rows whose columns [AreFlat]. It returns none if their values are long.
-func ReadInlined(ctx context.Context, tx *catalog.Tx, inlined catalog.InlinedRows, columns []catalog.Column) (Rows, error) {
+// ReadInlined returns the rows of each of some inlined tables that [catalog.Inlined.Scan] takes together, and whose columns [AreFlat].
+// It returns none of a table whose values are long.
+func ReadInlined(ctx context.Context, tx *catalog.Tx, alike []catalog.InlinedRows, columns []catalog.Column) ([]Rows, error) {
 	selector := func(column catalog.Column, value string) string { return native.Selector(column.Type, value) }
-	var rows Rows
-	var size int
-	err := tx.Inlined().Scan(ctx, inlined, columns, selector, func(result engine.Row) error {
-		row := native.Row{Values: make([]any, len(columns))}
-		targets := []any{&row.ID, &row.Snapshot}
-		for i := range row.Values {
-			targets = append(targets, &row.Values[i])
-		}
-		if err := result.Scan(append(targets, new(any))...); err != nil {
+	tables, sizes := make([]Rows, len(alike)), make([]int, len(alike))
+	var n int
+	row := native.Row{Values: make([]any, len(columns))}
+	targets := []any{&row.ID, &row.Snapshot}
+	for i := range row.Values {
+		targets = append(targets, &row.Values[i])
+	}
+	targets = append(targets, new(any), &n)
+	err := tx.Inlined().Scan(ctx, alike, columns, selector, func(result engine.Row) error {
+		if err := result.Scan(targets...); err != nil {
 			return err
 		}
-		rows = append(rows, row)
-		size += lengthOf(row.Values)
-		if size > mostBytesInlined {
-			return errTooLong
+		tables[n] = append(tables[n], native.Row{ID: row.ID, Snapshot: row.Snapshot, Values: slices.Clone(row.Values)})
+		sizes[n] += lengthOf(row.Values)
+		if sizes[n] > mostBytesInlined {
+			tables[n] = nil
 		}
 		return nil
 	})
-	if errors.Is(err, errTooLong) {
-		return nil, nil
+	for _, rows := range tables {
+		slices.SortFunc(rows, func(a, b native.Row) int { return cmp.Compare(a.ID, b.ID) })
 	}
-	slices.SortFunc(rows, func(a, b native.Row) int { return cmp.Compare(a.ID, b.ID) })
-	return rows, problem.During("read the inlined rows", err)
+	return tables, problem.During("read the inlined rows", err)
 }
 
 func lengthOf(values []any) (length int) {

@@ -131,7 +131,8 @@ func (tb table) readInlined(t *testing.T) (inlined catalog.InlinedRows, rows Row
 		for _, ofTable := range all {
 			inlined = ofTable[0]
 		}
-		rows, err = ReadInlined(t.Context(), tx, inlined, tb.source.Columns)
+		tables, err := ReadInlined(t.Context(), tx, []catalog.InlinedRows{inlined}, tb.source.Columns)
+		rows = tables[0]
 		return err
 	}))
 	return inlined, rows

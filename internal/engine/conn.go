@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/duckdb/duckdb-go/v2"
@@ -53,6 +55,21 @@ func (c *Conn) Close() {
 func (c *Conn) Exec(ctx context.Context, statement string, args ...any) error {
 	_, err := c.Affected(ctx, statement, args...)
 	return err
+}
+
+// ExecAll runs statements in order, until one fails.
+func (c *Conn) ExecAll(ctx context.Context, statements ...string) error {
+	// The driver hands each statement to a goroutine that watches ctx, but those of one query to the same.
+	perCall := 64
+	if c.wrap != nil {
+		perCall = 1
+	}
+	for some := range slices.Chunk(statements, perCall) {
+		if err := c.Select(ctx, strings.Join(some, ";\n"), func(Row) error { return nil }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // ExecWithin is [Conn.Exec] for a statement that connects to a server, which no interrupt ends. It returns

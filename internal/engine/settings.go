@@ -19,7 +19,6 @@ func (c *Conn) Unoptimized(ctx context.Context, work func() error) error {
 }
 
 // OnOneThread runs work in the least memory: each thread of a sort holds buffers that it cannot spill.
-// Tiny queries also take a third less time so.
 func (c *Conn) OnOneThread(ctx context.Context, work func() error) error {
 	var threads int
 	if err := c.Get(ctx, "SELECT current_setting('threads')", &threads); err != nil {

@@ -61,7 +61,8 @@ func TestFlushKeepsVariantsAndGeometry(t *testing.T) {
 
 func TestAnEmptiedInlinedTableKeepsItsTypes(t *testing.T) {
 	l := localLake(t)
-	const row = `SELECT '{}'::JSON AS j, 1::VARIANT AS v, {x: [1.5]} AS s, -0.0::DOUBLE AS z`
+	const row = `SELECT '{}'::JSON AS j, 1::VARIANT AS v, {x: [1.5]} AS s, -0.0::DOUBLE AS z,
+		{"a"", b": MAP {'k': 1.25}, "select": TIMESTAMPTZ '2024-01-02 03:04:05+06'} AS "odd); name"`
 	l.exec("CREATE TABLE t AS " + row)
 	const definition = "SELECT column_name, column_type FROM (DESCRIBE " + meta + "ducklake_inlined_data_1_1)"
 	before := l.stock().Text(definition)
@@ -71,6 +72,58 @@ func TestAnEmptiedInlinedTableKeepsItsTypes(t *testing.T) {
 	equal(t, "rows inlined", l.inlinedRows(), "1")
 	want := l.stock().Text(row)
 	l.expect("FROM t", want+"; "+want)
+}
+
+// There are more tables than one commit takes, so that the last are read beside it.
+func TestTablesWithTheSameColumnsKeepTheirOwnRows(t *testing.T) {
+	eachBackend(t, func(t *testing.T, l *lake) {
+		const tables = 67
+		var statements, selects []string
+		for n := range tables {
+			text := fmt.Sprintf("'row of %d'", n)
+			if n == 1 {
+				text = "repeat('long', 200_000)"
+			}
+			statements = append(statements, fmt.Sprintf(
+				"CREATE TABLE t%02d AS SELECT i AS _lakectl_index, %s AS s, %[1]d / 3 AS x FROM range(%[1]d %% 3 + 1) r(i)", n, text))
+			selects = append(selects, fmt.Sprintf("SELECT %d AS n, rowid AS id, * FROM t%02[1]d", n))
+		}
+		l.exec("BEGIN; " + strings.Join(statements, "; ") + "; COMMIT")
+		contents := "SELECT count(*), sum(hash(t)) FROM (" + strings.Join(selects, " UNION ALL ") + ") t"
+		want := l.stock().Text(contents)
+		report := l.run(maintenance.Flush, defaults)
+		equal(t, "files", report.Flush.FilesWritten, tables)
+		l.expect(contents, want)
+	})
+}
+
+func TestAnInlinedTableWithAnUnknownColumnFailsAlone(t *testing.T) {
+	eachBackend(t, func(t *testing.T, l *lake) {
+		l.exec("CREATE TABLE a AS SELECT 1 AS n; CREATE TABLE b AS SELECT 2 AS n; CREATE TABLE c AS SELECT 3 AS n")
+		l.exec("ALTER TABLE " + meta + "ducklake_inlined_data_2_2 ADD unknown INTEGER")
+		report, err := l.try(maintenance.Flush, defaults)
+		equal(t, "partly done", errors.Is(err, ducklake.ErrPartial), true)
+		equal(t, "failures", len(report.Failures), 1)
+		equal(t, "failed", report.Failures[0].Table, "main.b")
+		equal(t, "rows inlined", l.inlinedRows(), "1")
+		l.expect("SELECT (FROM a), (FROM b), (FROM c)", "1|2|3")
+	})
+}
+
+func TestRowsInsertedAfterThePlanStayInlined(t *testing.T) {
+	l := localLake(t)
+	l.exec("CREATE TABLE a AS SELECT 1 AS n; CREATE TABLE b AS SELECT 2 AS n")
+	l.with(func(opened *ducklake.Lake) {
+		plan, err := maintenance.PlanStep(t.Context(), opened, maintenance.Flush, defaults)
+		must(t, err)
+		_, err = opened.Exec(t.Context(), "INSERT INTO b VALUES (3)", ducklake.ExecOptions{})
+		must(t, err)
+		report, err := plan.Apply(t.Context())
+		must(t, err)
+		equal(t, "rows flushed", report.Flush.Rows, 2)
+	})
+	equal(t, "rows inlined", l.inlinedRows(), "1")
+	l.expect("FROM a UNION ALL FROM b ORDER BY n", "1; 2; 3")
 }
 
 func TestFlushRefusesToRoundAValue(t *testing.T) {

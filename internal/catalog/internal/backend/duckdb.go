@@ -42,7 +42,12 @@ func (duckDB) unionLimit() int { return 400 }
 func (duckDB) union(queries []string) string { return strings.Join(queries, " UNION ALL ") }
 
 func (d duckDB) listTables() string {
-	return "SELECT table_name FROM duckdb_tables() WHERE database_name = '" + Database + "' AND schema_name = " + engine.Literal(d.Schema)
+	return "SELECT table_name FROM duckdb_tables() WHERE " + inSchema(d.Location)
+}
+
+// inSchema is a condition on duckdb_tables().
+func inSchema(l Location) string {
+	return "database_name = '" + Database + "' AND schema_name = " + engine.Literal(l.Schema)
 }
 
 func (duckDB) now(context.Context, *engine.Conn) (time.Time, error) {

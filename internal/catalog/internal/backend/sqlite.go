@@ -45,12 +45,11 @@ func (s sqlite) nativeStatement(statement string) string {
 }
 
 func (s sqlite) nativeExec(ctx context.Context, tx *Tx, statements []string) error {
-	for _, statement := range statements {
-		if err := tx.Exec(ctx, s.nativeStatement(statement)); err != nil {
-			return err
-		}
+	wrapped := make([]string, len(statements))
+	for i, statement := range statements {
+		wrapped[i] = s.nativeStatement(statement)
 	}
-	return nil
+	return tx.ExecAll(ctx, wrapped...)
 }
 
 // deleteByID takes a third of the time for many rows, by returning only their count. The

@@ -54,16 +54,6 @@ func (tx *Tx) Table(name string) string {
 	return tx.db.Table(name)
 }
 
-// ExecAll runs statements in order.
-func (tx *Tx) ExecAll(ctx context.Context, statements ...string) error {
-	for _, statement := range statements {
-		if err := tx.Exec(ctx, statement); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Native turns a query that DuckDB, SQLite and PostgreSQL all understand into a
 // FROM item that the database evaluates itself. Use it where an index or an
 // aggregate spares fetching a whole table, with [Tx.NativeTable] for names.
@@ -104,25 +94,22 @@ func (tx *Tx) SumUnion(ctx context.Context, aggregates, condition string, querie
 func (tx *Tx) selectUnions(ctx context.Context, before string, queries []string, after string, each func(engine.Row) error) error {
 	for some := range slices.Chunk(queries, tx.db.dialect.unionLimit()) {
 		union := tx.Native(before + tx.db.dialect.union(some) + after)
-		if err := tx.VisitTables(ctx, len(some), func() error { return tx.Select(ctx, "FROM "+union, each) }); err != nil {
+		if err := tx.Select(ctx, "FROM "+union, each); err != nil {
+			return err
+		}
+		if err := tx.trimCache(ctx, len(some)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// VisitTables runs work that has a small query for each of so many tables.
-func (tx *Tx) VisitTables(ctx context.Context, tables int, work func() error) error {
-	const few = 16
-	if tables <= few {
-		return work()
+// trimCache follows a query on so many tables. In a DuckDB file each has a block of 256 KiB, however few its rows.
+func (tx *Tx) trimCache(ctx context.Context, tables int) error {
+	const few, mostCached = 16, 288 << 20
+	if tables <= few || tx.db.Location.kind != DuckDB {
+		return nil
 	}
-	// Handing such queries from thread to thread costs more than they do.
-	if err := tx.Local().OnOneThread(ctx, work); err != nil || tx.db.Location.kind != DuckDB {
-		return err
-	}
-	// Each table has a block of 256 KiB, however few its rows.
-	const mostCached = 288 << 20
 	return tx.Engine().TrimCache(ctx, mostCached)
 }
 

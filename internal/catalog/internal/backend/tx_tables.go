@@ -86,6 +86,26 @@ func (tx *Tx) SurelyEmpty(ctx context.Context) (map[string]bool, error) {
 	return tableNames(ctx, tx.Conn, tx.db.dialect.listTables()+" AND estimated_size = 0")
 }
 
+// Definitions returns, by table, the SQL between the parentheses of its CREATE TABLE, in DuckDB's types.
+// It has only the tables of a DuckDB file or of PostgreSQL, for which DuckDB holds them ready.
+func (tx *Tx) Definitions(ctx context.Context) (map[string]string, error) {
+	location := tx.db.Location
+	if location.kind != DuckDB && location.kind != Postgres {
+		return nil, nil
+	}
+	definitions := map[string]string{}
+	query := "SELECT table_name, sql FROM duckdb_tables() WHERE " + inSchema(location)
+	return definitions, tx.Select(ctx, query, func(row engine.Row) error {
+		var name, statement string
+		err := row.Scan(&name, &statement)
+		_, rest, plainName := strings.Cut(statement, name+"(")
+		if definition, whole := strings.CutSuffix(rest, ");"); plainName && whole {
+			definitions[name] = definition
+		}
+		return err
+	})
+}
+
 func (tx *Tx) listTables(ctx context.Context) (err error) {
 	db := tx.db
 	if db.listed != nil && db.Location.IsExclusive() && db.lake == nil && !tx.altered {

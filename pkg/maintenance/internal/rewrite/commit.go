@@ -77,11 +77,7 @@ func (w *rewriter) verified(ctx context.Context, tasks []*task) (agreed []*task,
 	for i, t := range tasks {
 		merges[i] = verify.Merge{Source: write.Source(t.Table, t.Task.Compaction), Outputs: t.Result.Added}
 	}
-	var doubtful []bool
-	err := w.askCatalog(ctx, tasks, func() (err error) {
-		doubtful, err = verify.Doubtful(ctx, w.run.Catalog, merges)
-		return err
-	})
+	doubtful, err := verify.Doubtful(ctx, w.run.Catalog, merges)
 	if err != nil {
 		return nil, w.giveUpAll(ctx, tasks, err)
 	}
@@ -97,15 +93,6 @@ func (w *rewriter) verified(ctx context.Context, tasks []*task) (agreed []*task,
 		}
 	}
 	return agreed, nil
-}
-
-// askCatalog runs the catalog's part in some tasks. If they are many they are small, and so are its queries,
-// which then go faster on one thread and leave the other cores to the writers.
-func (w *rewriter) askCatalog(ctx context.Context, tasks []*task, work func() error) error {
-	if len(tasks) <= mostAtOnce {
-		return work()
-	}
-	return w.run.Conn().OnOneThread(ctx, work)
 }
 
 func (w *rewriter) examine(ctx context.Context, t *task, source datafile.Source) error {
@@ -126,7 +113,7 @@ func (w *rewriter) commit(ctx context.Context, tasks []*task) error {
 	}
 	info := catalog.SnapshotInfo{Author: "lakectl", Message: w.step.message(estimate), ExtraInfo: catalog.StepInfo(w.step.Name)}
 	committer := commit.Committer{Run: w.run.ID(), DeleteExternal: w.DeleteExternal}
-	err := w.askCatalog(ctx, tasks, func() error { return committer.Files(ctx, w.run.Catalog, info, rewrites) })
+	err := committer.Files(ctx, w.run.Catalog, info, rewrites)
 	conflict := errors.Is(err, problem.ErrConflict)
 	switch half := len(tasks) / 2; {
 	case err == nil:
@@ -188,6 +175,7 @@ func (w *rewriter) giveUpAll(ctx context.Context, tasks []*task, cause error) er
 // giveUp deletes the files of a task that failed, and tells its table why.
 func (w *rewriter) giveUp(ctx context.Context, t *task, cause error) error {
 	if ctx.Err() == nil {
+		w.forks.Wait()
 		if err := w.run.Recover(ctx); err != nil {
 			return err
 		}

@@ -10,39 +10,63 @@ import (
 // valuesPerRead bounds what is held of rows that wait to be written.
 const valuesPerRead = 100_000
 
+// inlinedRead is the reading of the inlined rows of some flushes.
 type inlinedRead struct {
-	rows read.HeldRows
-	err  error
+	scans read.Scans
+	// held is set when done is closed.
+	held read.HeldRows
+	done chan struct{}
 }
 
-// readInlined reads the small inlined tables of the next few flushes, unless it has
-// already. One transaction serves them all, since on SQLite each parses the whole schema.
+// run holds nothing after a failure, which may be that of any of the tables. DuckDB then takes each alone, and only that one fails.
+func (r *inlinedRead) run(ctx context.Context, lake *catalog.Catalog) {
+	defer close(r.done)
+	if held, err := r.scans.Read(ctx, lake); err == nil {
+		r.held = held
+	}
+}
+
+// then calls next when the rows have been read, and does not wait for that.
+func (r *inlinedRead) then(next func()) {
+	select {
+	case <-r.done:
+		next()
+	default:
+		go func() {
+			<-r.done
+			next()
+		}()
+	}
+}
+
+// readInlined reads the small inlined tables of the next few flushes, unless it has already.
+// While earlier ones are being written and committed, a writer does so on a connection of its own.
 func (w *rewriter) readInlined(ctx context.Context, next []*table) {
-	current := next[0].plan.Tasks[0].Flush
-	if _, done := w.inlined[current]; done || current == nil {
+	if current := next[0].plan.Tasks[0].Flush; current == nil || w.inlined[current] != nil {
 		return
 	}
-	next = next[:min(len(next), w.tasksPerCommit())]
-	readAll := func(tx *catalog.Tx) error {
-		var values int64
-		for _, t := range next {
-			current = t.plan.Tasks[0].Flush
-			rows, err := read.InlinedRows(ctx, tx, t.plan.Table, current)
-			if err != nil {
-				return err
-			}
-			w.inlined[current] = inlinedRead{rows: rows}
-			values += rows.Values()
-			if values > valuesPerRead {
-				break
-			}
+	reading := &inlinedRead{done: make(chan struct{})}
+	for _, t := range next[:min(len(next), w.tasksPerCommit())] {
+		flush := t.plan.Tasks[0].Flush
+		w.inlined[flush] = reading
+		reading.scans.Add(t.plan.Table, flush)
+		if reading.scans.Values > valuesPerRead {
+			break
 		}
-		return nil
 	}
-	err := w.run.Catalog.Read(ctx, func(tx *catalog.Tx) error {
-		return tx.Inlined().ScanMany(ctx, len(next), func() error { return readAll(tx) })
+	if len(w.writing) == 0 || reading.scans.Values == 0 {
+		reading.run(ctx, w.run.Catalog)
+		return
+	}
+	fork, closeFork, err := w.run.Catalog.Fork(ctx)
+	if err != nil {
+		reading.run(ctx, w.run.Catalog)
+		return
+	}
+	w.forks.Add(1)
+	w.writers.add(func() {
+		defer w.forks.Done()
+		defer closeFork()
+		reading.run(ctx, fork)
 	})
-	if err != nil { // it fails the table that was being read, and those after it get a transaction of their own
-		w.inlined[current] = inlinedRead{err: err}
-	}
 }

@@ -3,6 +3,7 @@ package rewrite
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog/state"
@@ -34,14 +35,16 @@ type rewriter struct {
 	deadline    time.Time
 	done, total int64
 
-	// inlined has the rows that were read ahead for the next flushes.
-	inlined map[*plan.Flush]inlinedRead
+	// inlined has the rows that are read ahead for the next flushes.
+	inlined map[*plan.Flush]*inlinedRead
+	// forks counts the connections on which they are being read.
+	forks sync.WaitGroup
 	// writing are the tasks that are being written side by side, and written those that wait for a commit, since writtenSince.
 	writing      []concurrentTask
 	written      []*task
 	writtenSince time.Time
-	// turns has an element for each of writing that is at work.
-	turns chan struct{}
+	// writers work through writing.
+	writers pool
 
 	// own has the files that were committed so far.
 	own     map[string]bool
@@ -55,8 +58,8 @@ func (p *Plan) Apply(ctx context.Context, r *run.Run, settings Settings) (Result
 		tables[i] = &table{Outcome: Outcome{Table: tasks.Table.String(), Status: Skipped}}
 		tables[i].start(tasks)
 	}
-	w := &rewriter{Plan: p, Settings: settings, run: r, inlined: map[*plan.Flush]inlinedRead{}, own: map[string]bool{}}
-	w.turns = make(chan struct{}, mostAtOnce)
+	w := &rewriter{Plan: p, Settings: settings, run: r, inlined: map[*plan.Flush]*inlinedRead{}, own: map[string]bool{}}
+	w.limitWriters(catalogCores)
 	err := w.rewrite(ctx, tables)
 	result := Result{Commits: w.commits}
 	for _, t := range tables {
