@@ -40,7 +40,10 @@ func (s Stats) Sum(ctx context.Context, groups [][]DataFile) ([]map[int64]StatsS
 	list := func(numbers []int64) string { return "unnest('[" + engine.Integers(numbers) + "]'::BIGINT[])" }
 	rowsWhere := func(condition string) string { return "coalesce(sum(size) FILTER (" + condition + "), 0)::BIGINT" }
 	magnitude := func(bound string) string {
-		const asNumber = "coalesce(TRY_CAST(%[1]s AS DOUBLE), epoch(TRY_CAST(%[1]s AS TIMESTAMP)), epoch(TRY_CAST(%[1]s AS DATE)))"
+		// A cast that fails is slow, so the look of a bound picks one.
+		const asNumber = `CASE
+			WHEN %[1]s LIKE '%%_-__-__%%' THEN coalesce(epoch(TRY_CAST(%[1]s AS TIMESTAMP)), epoch(TRY_CAST(%[1]s AS DATE)))
+			WHEN regexp_full_match(%[1]s, '(?i)[-+.0-9e]+|-?inf(inity)?') THEN TRY_CAST(%[1]s AS DOUBLE) END`
 		return fmt.Sprintf(asNumber, bound)
 	}
 	sumsUp := []string{

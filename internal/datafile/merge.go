@@ -69,7 +69,7 @@ func nativeInputs(source Source) ([]native.Input, error) {
 			return nil, err
 		}
 		inputs[i] = native.Input{
-			Path: local, Rows: file.Rows, Size: file.Size, Key: file.Key, FirstRow: file.RowIDStart, Snapshot: sharedSnapshot(file),
+			Path: local, Rows: file.Rows, Key: file.Key, FirstRow: file.RowIDStart, Snapshot: sharedSnapshot(file),
 			Imported: file.MappingID.Valid || !IsLakeName(file.Path),
 		}
 		if id := file.MappingID; id.Valid {

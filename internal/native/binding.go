@@ -36,6 +36,12 @@ func (s *storage) isAsWritten(f *field) bool {
 	return s.widen == nil && len(s.definitions) == int(f.maxDefinition)+1
 }
 
+// isLike is false of any that widen, since functions cannot be compared.
+func (s storage) isLike(other storage) bool {
+	return s.chunk == other.chunk && s.width == other.width && slices.Equal(s.definitions, other.definitions) &&
+		s.widen == nil && other.widen == nil
+}
+
 // ownStorage is that of a field in the files written here.
 func (f *field) ownStorage() *storage {
 	s := &storage{width: f.width, definitions: make([]byte, f.maxDefinition+1)}

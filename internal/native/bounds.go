@@ -72,7 +72,10 @@ func (f *field) extremes(v *vector) (lowest, highest int) {
 	// Most values differ from both bounds in their first bytes, which one comparison of numbers tells.
 	low, high := f.value(v, 0), f.value(v, 0)
 	lowStart, highStart := f.start(low), f.start(high)
-	for i := range f.count(v) {
+	for i, count := 0, f.count(v); i < count; i++ {
+		if f.width == 0 {
+			i += v.countBetween(i, lowStart, highStart)
+		}
 		value := f.value(v, i)
 		start := f.start(value)
 		if start < lowStart || (start == lowStart && bytes.Compare(value, low) < 0) {
@@ -83,6 +86,23 @@ func (f *field) extremes(v *vector) (lowest, highest int) {
 		}
 	}
 	return lowest, highest
+}
+
+// countBetween counts the texts from an index on that start after low and before high. It leaves out the last.
+func (v *vector) countBetween(from int, low, high uint64) int {
+	offsets := as[uint32](v.data)
+	offsets = offsets[from : len(offsets)-1]
+	for i, offset := range offsets {
+		entry := v.heap[offset:]
+		if len(entry) < offsetSize+8 {
+			return i
+		}
+		beyond := ^uint64(0) >> (8 * uint64(littleEndian.Uint32(entry)))
+		if start := binary.BigEndian.Uint64(entry[offsetSize:]) &^ beyond; start <= low || start >= high {
+			return i
+		}
+	}
+	return len(offsets)
 }
 
 func extremesOf[T cmp.Ordered](values []T) (lowest, highest int) {

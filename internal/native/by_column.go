@@ -184,7 +184,7 @@ func (m *columnMerge) allShares(ctx context.Context, s *selection) (shares []sha
 					return nil, err
 				}
 			}
-			sortRows(rows, m.sortColumns(o.SortBy, vectors), m.Limits)
+			sortRows(rows, m.sortColumns(o.SortBy, vectors))
 		}
 		shares = appendShares(shares, share{output: i, rows: rows}, most)
 	}

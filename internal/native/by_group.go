@@ -2,21 +2,17 @@ package native
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"slices"
 	"sync"
+	"sync/atomic"
 
-	"github.com/parquet-go/parquet-go/format"
 	"golang.org/x/sync/errgroup"
 )
 
-const (
-	// A row group of minCopiedRows rows is worth keeping as it is.
-	minCopiedRows = groupRows / 4
-	// maxGroupRows is the size to which joining small row groups may take one.
-	maxGroupRows = groupRows + minCopiedRows
-	// maxQueued is how many row groups, or ends of batches, a worker may be ahead.
-	maxQueued = 3
-)
+// maxQueued is how many batches each worker may be ahead of the disk.
+const maxQueued = 3
 
 // group is a row group that is ready to be stored. It has a chunk for each field.
 type group struct {
@@ -28,11 +24,18 @@ type group struct {
 
 var pagePool = sync.Pool{New: func() any { return new([]byte) }}
 
-func (g *group) add(c chunk) {
-	if g.pages == nil {
-		g.pages, _ = pagePool.Get().(*[]byte)
-		*g.pages = (*g.pages)[:0]
+// newGroup has room for about so many bytes of pages.
+func newGroup(s share, in span, bytes int) group {
+	g := group{output: s.output, rows: len(s.rows)}
+	if s.rows == nil {
+		g.rows = in.rows()
 	}
+	g.pages, _ = pagePool.Get().(*[]byte)
+	*g.pages = slices.Grow((*g.pages)[:0], bytes*g.rows/in.rows())
+	return g
+}
+
+func (g *group) add(c chunk) {
 	*g.pages = append(*g.pages, c.pages...)
 	c.pages = (*g.pages)[len(*g.pages)-len(c.pages):]
 	g.chunks = append(g.chunks, c)
@@ -40,89 +43,58 @@ func (g *group) add(c chunk) {
 
 // mergeByGroup keeps the order of the rows, and holds a few row groups at a time.
 // Large ones that go to one output are checked and copied, and the others are joined.
-func mergeByGroup(ctx context.Context, l *layout, inputs []Input, s *selection, files []*file) error {
-	start := func(emit func(group) error) *joiner { return newJoiner(l, s, files, emit) }
-	return mergeBatches(ctx, l.Workers, splitBatches(l, inputs, s), start, func(g group) error {
-		defer pagePool.Put(g.pages)
-		return files[g.output].add(g)
-	})
+func mergeByGroup(ctx context.Context, in *Inspection, s *selection, files []*file) error {
+	start := func() *joiner { return newJoiner(in.layout, s, files) }
+	return mergeBatches(ctx, in.Workers, in.batches(s), start, func(g group) error { return files[g.output].add(g) })
 }
 
-// mergeBatches passes the batches' row groups to store, in order. The workers take
-// batches in turn, and each has one short queue, so that none gets far ahead of the disk.
-func mergeBatches(
-	ctx context.Context, most int, batches []batch, start func(emit func(group) error) *joiner, store func(group) error,
-) error {
-	workers, ctx := errgroup.WithContext(ctx)
-	queues := make([]chan group, min(most, len(batches)))
-	for first := range queues {
-		queues[first] = make(chan group, maxQueued)
-		workers.Go(func() error {
-			j := start(func(g group) error {
+// mergeBatches passes the batches' row groups to store, in order.
+func mergeBatches(ctx context.Context, workers int, batches []batch, start func() *joiner, store func(group) error) error {
+	joined := make([]chan []group, len(batches))
+	for i := range joined {
+		joined[i] = make(chan []group, 1)
+	}
+	// begun has an element for each batch that has been taken and not yet stored.
+	begun := make(chan struct{}, maxQueued*workers)
+	var next atomic.Int64
+	stages, ctx := errgroup.WithContext(ctx)
+	for range min(workers, len(batches)) {
+		stages.Go(func() error {
+			for j := start(); ; {
 				select {
-				case queues[first] <- g:
-					return nil
+				case begun <- struct{}{}:
 				case <-ctx.Done():
-					return ctx.Err()
+					return context.Cause(ctx)
 				}
-			})
-			for i := first; i < len(batches); i += len(queues) {
-				if err := recovering(func() error { return j.join(ctx, batches[i]) }); err != nil {
+				nth := int(next.Add(1) - 1)
+				if nth >= len(batches) {
+					return nil
+				}
+				groups, err := j.join(ctx, batches[nth])
+				if err != nil {
 					return err
 				}
+				joined[nth] <- groups
 			}
-			return nil
 		})
 	}
-	workers.Go(func() error {
-		for i := 0; i < len(batches); {
+	stages.Go(func() error {
+		for _, ready := range joined {
 			select {
+			case groups := <-ready:
+				for _, g := range groups {
+					if err := store(g); err != nil {
+						return err
+					}
+				}
+				<-begun
 			case <-ctx.Done():
 				return context.Cause(ctx)
-			case g := <-queues[i%len(queues)]:
-				if g.rows == 0 {
-					i++
-				} else if err := store(g); err != nil {
-					return err
-				}
 			}
 		}
 		return nil
 	})
-	return workers.Wait()
-}
-
-// batch is inputs that are merged by one worker, since they fill about one row group.
-type batch struct {
-	inputs   []Input
-	firstRow uint32
-}
-
-func splitBatches(l *layout, inputs []Input, s *selection) []batch {
-	var batches []batch
-	var start int
-	var rows span
-	var size int64
-	for i, input := range inputs {
-		rows.end += uint32(input.Rows)
-		size += input.Size
-		if s.fills(rows) || size >= int64(l.GroupBytes) || i == len(inputs)-1 {
-			batches = append(batches, batch{inputs: inputs[start : i+1], firstRow: rows.start})
-			start, size = i+1, 0
-			rows.start = rows.end
-		}
-	}
-	return batches
-}
-
-// fills reports whether a span has rows enough for a row group. One that has lost some may be a little short.
-func (s *selection) fills(in span) bool {
-	return in.rows() >= groupRows && s.unlisted(in) >= groupRows-minCopiedRows
-}
-
-// isKeptWhole reports whether a row group is large enough to be kept as it is, and not joined with others.
-func (l *layout) isKeptWhole(g *format.RowGroup) bool {
-	return g.NumRows <= maxGroupRows && (g.NumRows >= minCopiedRows || g.TotalByteSize >= int64(l.GroupBytes/4))
+	return stages.Wait()
 }
 
 // joiner is one worker.
@@ -131,103 +103,39 @@ type joiner struct {
 	distributor
 	selection *selection
 	reader    *reader
-	emit      func(group) error
 
-	// vectors has, for each field, the rows that are pending.
-	vectors []vector
-	pending span
-	// scratch holds each field in turn of a row group that is kept as it is.
-	scratch vector
+	// stored has the batch's chunks, group by group, and unread says where each group's next one starts.
+	stored []byte
+	unread []int
+	// values holds one field after another, so that they stay in the processor's cache.
+	values vector
 }
 
-func newJoiner(l *layout, s *selection, files []*file, emit func(group) error) *joiner {
+func newJoiner(l *layout, s *selection, files []*file) *joiner {
 	return &joiner{
 		layout:      l,
 		distributor: distributor{files: files, encoder: newEncoder(l)},
 		selection:   s,
 		reader:      newReader(l, l.maxChunkBytes()),
-		emit:        emit,
-		vectors:     make([]vector, len(l.fields)),
 	}
 }
 
 func (l *layout) maxChunkBytes() int { return 2 * l.GroupBytes }
 
-// join emits a batch's row groups, and then an empty one to end it.
-func (j *joiner) join(ctx context.Context, b batch) error {
-	j.pending = span{b.firstRow, b.firstRow}
-	for _, input := range b.inputs {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if err := j.reader.eachGroup(input, j.addGroup); err != nil {
-			return err
-		}
+// join makes a batch's row groups.
+func (j *joiner) join(ctx context.Context, b batch) ([]group, error) {
+	if err := j.read(ctx, b); err != nil {
+		return nil, err
 	}
-	if err := j.flush(); err != nil {
-		return err
-	}
-	return j.emit(group{})
-}
-
-func (j *joiner) addGroup(g *format.RowGroup, position int64) error {
-	in := span{j.pending.end, j.pending.end + uint32(g.NumRows)}
-	if j.isKeptWhole(g) && j.selection.unlisted(in) == in.rows() {
-		return j.keepWhole(g, position, in)
-	}
-	// A short last group would be left on its own, so a flush waits until more rows follow.
-	left := j.reader.input.Rows - position
-	if j.isFull(left < minCopiedRows) {
-		if err := j.flush(); err != nil {
-			return err
-		}
-	}
-	for i := range j.fields {
-		if _, _, err := j.reader.add(&j.vectors[i], i, g, position); err != nil {
-			return err
-		}
-	}
-	j.pending.end = in.end
-	return nil
-}
-
-func (j *joiner) isFull(onlyByBytes bool) bool {
-	size := 0
-	for i := range j.vectors {
-		size += j.vectors[i].size()
-	}
-	return size >= j.GroupBytes || (!onlyByBytes && j.selection.fills(j.pending))
-}
-
-// flush emits the pending rows.
-func (j *joiner) flush() error {
-	if j.pending.rows() == 0 {
-		return nil
-	}
-	return j.emitSpan(j.pending, func(field int, shares []share, store func(int, chunk) error) error {
-		defer j.vectors[field].reset()
-		return j.distribute(&j.fields[field], &j.vectors[field], j.pending, shares, store)
-	})
-}
-
-// keepWhole emits a row group with the chunks that it has, wherever they will do.
-func (j *joiner) keepWhole(g *format.RowGroup, position int64, in span) error {
-	if err := j.flush(); err != nil {
-		return err
-	}
-	return j.emitSpan(in, func(field int, shares []share, store func(int, chunk) error) error {
-		f, v := &j.fields[field], &j.scratch
-		v.reset()
-		meta, pages, err := j.reader.add(v, field, g, position)
+	return j.groupsOf(b.span, len(j.stored), func(field int, shares []share, store func(int, chunk) error) error {
+		pages, err := j.decode(b, field)
 		if err != nil {
 			return err
 		}
-		copied := meta != nil && meta.Codec == j.codec.CompressionCodec() && !isHidden(f.FieldID) &&
-			j.reader.storages[field].isAsWritten(f) && j.reader.hasKnownWriter()
-		if !copied || len(shares) > 1 || shares[0].rows != nil {
-			return j.distribute(f, v, in, shares, store)
+		if !b.whole || len(shares) > 1 || shares[0].rows != nil || !j.isCopied(b.groups[0], field) {
+			return j.distribute(&j.fields[field], &j.values, b.span, shares, store)
 		}
-		c, err := j.copyChunk(f, v, meta, pages)
+		c, err := j.copyChunk(b.groups[0], field, pages)
 		if err == nil {
 			err = j.files[shares[0].output].encrypt(&c)
 		}
@@ -238,40 +146,90 @@ func (j *joiner) keepWhole(g *format.RowGroup, position int64, in span) error {
 	})
 }
 
-func (j *joiner) copyChunk(f *field, v *vector, meta *format.ColumnMetaData, pages []byte) (chunk, error) {
-	c, err := j.encoder.copy(f, v, meta, pages)
-	if err != nil || meta.BloomFilterOffset == 0 || !f.takesBloomFilter() {
+func (j *joiner) read(ctx context.Context, b batch) error {
+	var size int
+	j.unread = j.unread[:0]
+	for _, g := range b.groups {
+		j.unread = append(j.unread, size)
+		for i := range g.chunks {
+			size += int(g.chunks[i].size)
+		}
+	}
+	j.stored = slices.Grow(j.stored[:0], size)
+	for _, g := range b.groups {
+		err := j.reader.withOpen(g.file, func() (err error) {
+			j.stored, err = j.reader.appendChunks(j.stored, g)
+			return err
+		})
+		if err := cmp.Or(ctx.Err(), err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// decode puts the batch's next field in j.values, and returns the pages of its last chunk.
+func (j *joiner) decode(b batch, field int) (pages []byte, _ error) {
+	f := &j.fields[field]
+	var size vectorSize
+	for _, g := range b.groups {
+		size = size.plus(g.decodedSize(f, field))
+	}
+	j.values.resetFor(f, size)
+	for i, g := range b.groups {
+		start, end := j.unread[i], j.unread[i]+int(g.chunks[field].size)
+		j.unread[i] = end
+		err := g.file.blame(func() (err error) {
+			pages, err = j.reader.addChunk(&j.values, g, field, j.stored[start:end:end])
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return pages, nil
+}
+
+// isCopied reports whether a field's chunk will do as it is.
+func (l *layout) isCopied(g *inputGroup, field int) bool {
+	f, c := &l.fields[field], &g.chunks[field]
+	return c.isStored() && c.codec == l.codec.CompressionCodec() && !isHidden(f.FieldID) &&
+		g.file.storages[field].isAsWritten(f) && g.file.knownWriter
+}
+
+func (j *joiner) copyChunk(g *inputGroup, field int, pages []byte) (chunk, error) {
+	f, stored := &j.fields[field], &g.chunks[field]
+	c, err := j.encoder.copy(f, &j.values, pages)
+	if err != nil || stored.bloomOffset == 0 || !f.takesBloomFilter() {
 		return c, err
 	}
-	filter, err := j.reader.read(meta.BloomFilterOffset, int64(meta.BloomFilterLength))
-	c.bloom = bytes.Clone(filter)
+	err = j.reader.withOpen(g.file, func() error {
+		filter, err := j.reader.read(stored.bloomOffset, int64(stored.bloomSize))
+		c.bloom = bytes.Clone(filter)
+		return err
+	})
 	return c, err
 }
 
-// emitSpan emits a row group for each share of a span, whose chunks makeChunks stores field by field.
-func (j *joiner) emitSpan(in span, makeChunks func(field int, shares []share, store func(int, chunk) error) error) error {
+// groupsOf makes a row group for each share of a span, whose chunks makeChunks stores field by field. They take about so many bytes.
+func (j *joiner) groupsOf(
+	in span, bytes int, makeChunks func(field int, shares []share, store func(int, chunk) error) error,
+) ([]group, error) {
 	shares := j.selection.sharesOf(in)
-	groups := make([]group, len(shares))
+	var groups []group
+	for _, s := range shares {
+		if s.output != dropped { // which come last
+			groups = append(groups, newGroup(s, in, bytes))
+		}
+	}
 	store := func(share int, c chunk) error {
 		groups[share].add(c)
 		return nil
 	}
 	for i := range j.fields {
-		if err := makeChunks(i, shares, store); err != nil {
-			return err
+		if err := recovering(func() error { return makeChunks(i, shares, store) }); err != nil {
+			return nil, err
 		}
 	}
-	j.pending = span{in.end, in.end}
-	for i, s := range shares {
-		groups[i].output, groups[i].rows = s.output, len(s.rows)
-		if s.rows == nil {
-			groups[i].rows = in.rows()
-		}
-		if s.output != dropped {
-			if err := j.emit(groups[i]); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return groups, nil
 }

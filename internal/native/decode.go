@@ -36,9 +36,9 @@ type decoder struct {
 	dictionary []byte
 }
 
-// decode adds a chunk of so many rows to a vector.
-func (d *decoder) decode(into *vector, f *field, s *storage, meta *format.ColumnMetaData, pages []byte, rows int) error {
-	if meta.NumValues > int64(d.maxBytes/f.stride()) {
+// decode adds a chunk to a vector. Its values count the NULLs too.
+func (d *decoder) decode(into *vector, f *field, s *storage, codec format.CompressionCodec, pages []byte, values, rows int) error {
+	if values > d.maxBytes/f.stride() {
 		return errTooLarge
 	}
 	d.dictionary = d.dictionary[:0]
@@ -52,11 +52,11 @@ func (d *decoder) decode(into *vector, f *field, s *storage, meta *format.Column
 		}
 		switch {
 		case p.isDictionary():
-			err = d.readDictionary(into, f, s, meta.Codec, &p)
-		case p.entries() < 0 || int64(len(into.definitions)-before+p.entries()) > meta.NumValues:
+			err = d.readDictionary(into, f, s, codec, &p)
+		case p.entries() < 0 || len(into.definitions)-before+p.entries() > values:
 			err = errValueCount
 		default:
-			err = d.addDataPage(into, f, s, meta.Codec, &p)
+			err = d.addDataPage(into, f, s, codec, &p)
 		}
 		if err != nil {
 			return err
@@ -65,7 +65,7 @@ func (d *decoder) decode(into *vector, f *field, s *storage, meta *format.Column
 			return errTooLarge
 		}
 	}
-	if int64(len(into.definitions)-before) != meta.NumValues {
+	if len(into.definitions)-before != values {
 		return errValueCount
 	}
 	if f.maxRepetition > 0 && (into.repetitions[before] != 0 || bytes.Count(into.repetitions[before:], []byte{0}) != rows) {

@@ -1,6 +1,7 @@
 package native
 
 import (
+	"bytes"
 	"hash/maphash"
 	"math/bits"
 	"slices"
@@ -8,7 +9,6 @@ import (
 	"github.com/parquet-go/parquet-go/bloom"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
-	"github.com/parquet-go/parquet-go/hashprobe"
 )
 
 const (
@@ -27,61 +27,56 @@ type dictionary struct {
 	// indexes has each value's entry.
 	indexes []int32
 
-	narrow        *hashprobe.Uint32Table
-	wide, sampled *hashprobe.Uint64Table
-	// Text is numbered by its offset first, so that each in the heap is hashed once. These have the hash and the entry of each offset.
-	hashes   []uint64
-	byOffset []int32
+	// Text is looked up by its offset first, so that each in the heap is hashed once.
+	byData, byContent hashTable
+	hashes            []uint64
 }
 
 // build reports false if there would be no entries, or more than limit.
 func (d *dictionary) build(f *field, v *vector, limit int) bool {
-	const perProbe, firstSize, maxLoad = 4096, 64, 0.6
 	count := f.count(v)
 	if count == 0 || f.Type.V == format.Boolean || f.Type.V == format.FixedLenByteArray {
 		return false
 	}
-	if d.narrow == nil {
-		d.narrow, d.wide = hashprobe.NewUint32Table(firstSize, maxLoad), hashprobe.NewUint64Table(firstSize, maxLoad)
-		d.sampled = hashprobe.NewUint64Table(firstSize, maxLoad)
-	}
 	if limit == maxDictionaryEntries && d.isSurelyTooVaried(f, v) {
 		return false
 	}
-	// Clearing a table takes as long as it has ever been large.
-	if d.narrow.Len() > 0 {
-		d.narrow.Reset()
-	}
-	if d.wide.Len() > 0 {
-		d.wide.Reset()
-	}
-	d.byOffset = d.byOffset[:0]
+	limit = min(limit, count)
 	d.indexes = slices.Grow(d.indexes[:0], count)[:count]
 	d.entries = vector{data: d.entries.data[:0], heap: v.heap}
-	stride := f.stride()
-	for start := 0; start < count; start += perProbe {
-		end := min(start+perProbe, count)
-		values, indexes := v.data[start*stride:end*stride], d.indexes[start:end]
-		if stride == 8 {
-			d.wide.Probe(as[uint64](values), indexes)
-		} else {
-			d.narrow.Probe(as[uint32](values), indexes)
+	stride, entries := f.stride(), 0
+	add := func(i int) int32 {
+		if entries == limit {
+			return -1
 		}
-		if f.width == 0 {
-			d.renumberByContent(v, as[uint32](values), indexes)
-		}
-		next := int32(f.count(&d.entries))
-		for i, index := range indexes {
-			if index == next {
-				d.entries.data = append(d.entries.data, values[i*stride:][:stride]...)
-				next++
-			}
-		}
-		if int(next) > limit {
-			return false
+		d.entries.data = append(d.entries.data, v.data[i*stride:][:stride]...)
+		entries++
+		return int32(entries - 1)
+	}
+	if f.width == 0 {
+		d.byData.clear(count)
+		d.byContent.clear(limit + 1)
+		return index(d.byData, as[uint32](v.data), d.indexes, func(i int) int32 { return d.indexText(v, i, add) })
+	}
+	d.byData.clear(limit + 1)
+	if stride == 8 {
+		return index(d.byData, as[uint64](v.data), d.indexes, add)
+	}
+	return index(d.byData, as[uint32](v.data), d.indexes, add)
+}
+
+// indexText returns the index of an earlier text like the one at a position, or else the one that add gives it.
+func (d *dictionary) indexText(v *vector, position int, add func(int) int32) int32 {
+	offsets, table := as[uint32](v.data), d.byContent
+	entry := v.entry(offsets[position])
+	at := table.first(maphash.Bytes(hashSeed, entry))
+	for ; table[at] != 0; at = table.next(at) {
+		if earlier := table[at] - 1; bytes.Equal(v.entry(offsets[earlier]), entry) {
+			return d.indexes[earlier]
 		}
 	}
-	return true
+	table[at] = uint32(position + 1)
+	return add(position)
 }
 
 // isSurelyTooVaried goes by how few values of a random sample are the same. That costs a tenth of filling a dictionary in vain.
@@ -92,25 +87,11 @@ func (d *dictionary) isSurelyTooVaried(f *field, v *vector) bool {
 	for i := range uint64(samples) {
 		d.hashes = append(d.hashes, maphash.Bytes(hashSeed, f.value(v, int(mix(i, i)%uint64(f.count(v))))))
 	}
-	d.sampled.Reset()
 	d.indexes = slices.Grow(d.indexes[:0], samples)[:samples]
-	return samples-d.sampled.Probe(d.hashes, d.indexes) < fewestPairs
-}
-
-// renumberByContent takes texts with one hash for equal. Should they not be, the chunk fails its check.
-func (d *dictionary) renumberByContent(v *vector, offsets []uint32, indexes []int32) {
-	known := len(d.byOffset)
-	d.hashes = d.hashes[:0]
-	for i, index := range indexes {
-		if int(index) == known+len(d.hashes) {
-			d.hashes = append(d.hashes, maphash.Bytes(hashSeed, v.entry(offsets[i])))
-		}
-	}
-	d.byOffset = slices.Grow(d.byOffset, len(d.hashes))[:known+len(d.hashes)]
-	d.wide.Probe(d.hashes, d.byOffset[known:])
-	for i, index := range indexes {
-		indexes[i] = d.byOffset[index]
-	}
+	d.byData.clear(samples)
+	pairs := samples
+	index(d.byData, d.hashes, d.indexes, func(int) int32 { pairs--; return 0 })
+	return pairs < fewestPairs
 }
 
 // takesBloomFilter is false where DuckDB's lookups would miss rows: 0.0 equals -0.0

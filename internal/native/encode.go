@@ -27,10 +27,12 @@ type encoder struct {
 	// maxPlainBytes is the size past which repeated text gets a dictionary, however many entries that takes.
 	maxPlainBytes int
 
-	dictionary              dictionary
-	checker                 decoder
-	checked                 vector
-	runs, page, body, pages []byte
+	dictionary dictionary
+	snappy     snappyEncoder
+	checker    decoder
+	checked    vector
+
+	runs, dictionaryPage, dataPage, body, pages []byte
 }
 
 func newEncoder(l *layout) encoder {
@@ -39,30 +41,37 @@ func newEncoder(l *layout) encoder {
 
 // encode makes a chunk of one data page, and decodes it again to see that it holds the same.
 func (e *encoder) encode(f *field, v *vector, rows int) (c chunk, err error) {
-	c.meta = format.ColumnMetaData{Type: f.Type.V, Codec: e.codec.CompressionCodec(), NumValues: int64(len(v.definitions))}
-	e.pages = e.pages[:0]
-	encoding, distinct := e.chooseEncoding(f, v), &e.checked
-	c.meta.Encoding = []format.Encoding{encoding, format.RLE}
+	c = e.newChunk(f, v)
+	e.pages, e.dataPage = e.pages[:0], e.dataPage[:0]
+	if err := errors.Join(e.addLevels(v.repetitions, f.maxRepetition), e.addLevels(v.definitions, f.maxDefinition)); err != nil {
+		return c, err
+	}
+	levelsSize := len(e.dataPage)
+	encoding, err := e.addValues(f, v)
+	if err != nil {
+		return c, err
+	}
+	distinct, plainValues := &e.checked, 0
+	if encoding == format.Plain {
+		plainValues = f.count(v)
+	}
 	if isIndexed(encoding) {
 		distinct = &e.dictionary.entries
 		if err := e.addDictionary(&c, f); err != nil {
 			return c, err
 		}
 	}
-	if err := e.fillPage(f, v, encoding); err != nil {
-		return c, err
-	}
-	header := format.DataPageHeader{
+	header := format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(format.DataPageHeader{
 		NumValues:               int32(len(v.definitions)),
 		Encoding:                encoding,
 		DefinitionLevelEncoding: format.RLE,
 		RepetitionLevelEncoding: format.RLE,
-	}
-	if err := e.addPage(&c, format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)}); err != nil {
+	})}
+	if err := e.addPage(&c, f, header, plainPage{e.dataPage, levelsSize, plainValues}); err != nil {
 		return c, err
 	}
 	e.checked.reset()
-	if err := e.checker.decode(&e.checked, f, f.ownStorage(), &c.meta, c.pages, rows); err != nil {
+	if err := e.checker.decode(&e.checked, f, f.ownStorage(), c.meta.Codec, c.pages, len(v.definitions), rows); err != nil {
 		return c, err
 	}
 	if !f.equal(&e.checked, v) {
@@ -72,74 +81,56 @@ func (e *encoder) encode(f *field, v *vector, rows int) (c chunk, err error) {
 	return c, nil
 }
 
-// chooseEncoding builds the dictionary, if there is to be one.
-func (e *encoder) chooseEncoding(f *field, v *vector) format.Encoding {
-	switch {
-	// Only DuckLake's readers read row ids, so those can have an encoding that older readers of Parquet lack.
-	case f.FieldID == RowIDField:
-		return format.DeltaBinaryPacked
-	case e.dictionary.build(f, v, min(maxDictionaryEntries, f.count(v)/2)):
-		return format.RLEDictionary
-	case f.width == 0 && plainSize(v) > max(e.maxPlainBytes, len(v.heap)) && e.dictionary.build(f, v, math.MaxInt):
-		return format.RLEDictionary
-	}
-	return format.Plain
-}
-
-func plainSize(v *vector) (size int) {
-	for _, offset := range as[uint32](v.data) {
-		size += len(v.entry(offset))
-	}
-	return size
-}
-
-func (e *encoder) addDictionary(c *chunk, f *field) (err error) {
-	c.meta.Encoding = append(c.meta.Encoding, format.Plain)
-	if f.takesBloomFilter() {
-		if c.bloom, err = e.dictionary.bloomFilter(f); err != nil {
-			return err
-		}
-	}
-	e.page = f.appendValues(e.page[:0], &e.dictionary.entries)
-	header := format.DictionaryPageHeader{NumValues: int32(f.count(&e.dictionary.entries)), Encoding: format.Plain}
-	err = e.addPage(c, format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(header)})
-	c.meta.DataPageOffset = int64(len(c.pages))
-	return err
-}
-
-// fillPage puts a data page's levels and values in e.page.
-func (e *encoder) fillPage(f *field, v *vector, encoding format.Encoding) (err error) {
-	e.page = e.page[:0]
-	if err := errors.Join(e.addLevels(v.repetitions, f.maxRepetition), e.addLevels(v.definitions, f.maxDefinition)); err != nil {
-		return err
-	}
-	switch encoding {
-	case format.DeltaBinaryPacked:
-		e.runs, err = new(delta.BinaryPackedEncoding).EncodeInt64(e.runs, as[int64](v.data))
-		e.page = append(e.page, e.runs...)
-	case format.RLEDictionary:
-		width := max(bits.Len(uint(f.count(&e.dictionary.entries)-1)), 1)
-		e.runs, err = (&rle.Encoding{BitWidth: width}).EncodeInt32(e.runs, e.dictionary.indexes)
-		e.page = append(append(e.page, byte(width)), e.runs...)
-	default:
-		e.page = f.appendValues(e.page, v)
-	}
-	return err
+func (e *encoder) newChunk(f *field, v *vector) chunk {
+	return chunk{meta: format.ColumnMetaData{Type: f.Type.V, Codec: e.codec.CompressionCodec(), NumValues: int64(len(v.definitions))}}
 }
 
 func (e *encoder) addLevels(levels []byte, highest byte) (err error) {
 	if highest > 0 {
 		e.runs, err = levelEncoding(highest).EncodeLevels(e.runs, levels)
-		e.page = append(littleEndian.AppendUint32(e.page, uint32(len(e.runs))), e.runs...)
+		e.dataPage = append(littleEndian.AppendUint32(e.dataPage, uint32(len(e.runs))), e.runs...)
 	}
 	return err
 }
 
-// appendValues appends them in the plain encoding.
-func (f *field) appendValues(page []byte, v *vector) []byte {
+// addValues chooses an encoding, and builds the dictionary if there is to be one.
+func (e *encoder) addValues(f *field, v *vector) (_ format.Encoding, err error) {
+	// Only DuckLake's readers read row ids, so those can have an encoding that older readers of Parquet lack.
+	if f.FieldID == RowIDField {
+		e.runs, err = new(delta.BinaryPackedEncoding).EncodeInt64(e.runs, as[int64](v.data))
+		e.dataPage = append(e.dataPage, e.runs...)
+		return format.DeltaBinaryPacked, err
+	}
+	if !e.dictionary.build(f, v, min(maxDictionaryEntries, f.count(v)/2)) {
+		if page, fits := f.appendValues(e.dataPage, v, max(e.maxPlainBytes, len(v.heap))); fits {
+			e.dataPage = page
+			return format.Plain, nil
+		}
+		e.dictionary.build(f, v, math.MaxInt)
+	}
+	width := max(bits.Len(uint(f.count(&e.dictionary.entries)-1)), 1)
+	e.runs, err = (&rle.Encoding{BitWidth: width}).EncodeInt32(e.runs, e.dictionary.indexes)
+	e.dataPage = append(append(e.dataPage, byte(width)), e.runs...)
+	return format.RLEDictionary, err
+}
+
+func (e *encoder) addDictionary(c *chunk, f *field) (err error) {
+	if f.takesBloomFilter() {
+		if c.bloom, err = e.dictionary.bloomFilter(f); err != nil {
+			return err
+		}
+	}
+	e.dictionaryPage, _ = f.appendValues(e.dictionaryPage[:0], &e.dictionary.entries, math.MaxInt)
+	header := format.DictionaryPageHeader{NumValues: int32(f.count(&e.dictionary.entries)), Encoding: format.Plain}
+	stored := format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(header)}
+	return e.addPage(c, f, stored, plainPage{bytes: e.dictionaryPage})
+}
+
+// appendValues appends them in the plain encoding. It gives up on text that takes more than so many bytes.
+func (f *field) appendValues(page []byte, v *vector, most int) (_ []byte, fits bool) {
 	switch {
 	case f.width == 0:
-		page = appendEntries(page, v)
+		return appendEntries(page, v, most)
 	case f.Type.V == format.Boolean:
 		for i, value := range v.data {
 			if i%8 == 0 {
@@ -147,36 +138,45 @@ func (f *field) appendValues(page []byte, v *vector) []byte {
 			}
 			page[len(page)-1] |= value << (i % 8)
 		}
-	default:
-		page = append(page, v.data...)
+		return page, true
 	}
-	return page
+	return append(page, v.data...), true
 }
 
 // appendEntries copies a short entry with what follows it, which takes no call and no choice by its length.
-func appendEntries(page []byte, v *vector) []byte {
-	type block = [32]byte
+func appendEntries(page []byte, v *vector, most int) (_ []byte, fits bool) {
+	type half = [16]byte
+	const short = 2 * len(half{})
+	start := len(page)
 	for _, offset := range as[uint32](v.data) {
 		entry, end := v.entry(offset), len(page)
-		if len(entry) <= len(block{}) && min(cap(entry), cap(page)-end) >= len(block{}) {
-			*(*block)(page[end:cap(page)]) = *(*block)(entry[:cap(entry)])
+		switch {
+		case end-start+len(entry) > most:
+			return nil, false
+		case len(entry) <= short && min(cap(entry), cap(page)-end) >= short:
+			from, to := entry[:short], page[end:end+short]
+			*(*half)(to), *(*half)(to[len(half{}):]) = half(from), half(from[len(half{}):])
 			page = page[:end+len(entry)]
-		} else {
-			page = append(page, entry...)
+		default:
+			page = append(reserve(page, len(entry)), entry...)
 		}
 	}
-	return page
+	return page, true
 }
 
-// addPage adds e.page to a chunk.
-func (e *encoder) addPage(c *chunk, header format.PageHeader) (err error) {
-	if len(e.page) > maxVectorBytes/2 {
+// addPage compresses a page, and adds it to a chunk.
+func (e *encoder) addPage(c *chunk, f *field, header format.PageHeader, plain plainPage) (err error) {
+	switch {
+	case len(plain.bytes) > maxVectorBytes/2:
 		return errTooLarge
+	case c.meta.Codec == format.Snappy:
+		e.body = e.snappy.encode(e.body[:0], f, plain)
+	default:
+		if e.body, err = e.codec.Encode(e.body[:0], plain.bytes); err != nil {
+			return err
+		}
 	}
-	if e.body, err = e.codec.Encode(e.body[:0], e.page); err != nil {
-		return err
-	}
-	header.UncompressedPageSize = int32(len(e.page))
+	header.UncompressedPageSize = int32(len(plain.bytes))
 	header.CompressedPageSize = int32(len(e.body))
 	encoded, err := thrift.Marshal(&protocol, &header)
 	if err != nil {
@@ -184,33 +184,37 @@ func (e *encoder) addPage(c *chunk, header format.PageHeader) (err error) {
 	}
 	e.pages = append(append(e.pages, encoded...), e.body...)
 	c.pages = e.pages
-	c.meta.TotalUncompressedSize += int64(len(encoded) + len(e.page))
-	c.meta.TotalCompressedSize = int64(len(c.pages))
+	c.count(&page{PageHeader: header, header: encoded})
 	return nil
 }
 
-// copy makes a chunk of an input's pages, with the statistics of the values that they have been decoded to.
-func (e *encoder) copy(f *field, v *vector, meta *format.ColumnMetaData, pages []byte) (c chunk, _ error) {
-	first, err := readHeader(pages)
-	if err != nil {
-		return c, err
+// count takes the chunk's next page into its sizes and encodings.
+func (c *chunk) count(p *page) {
+	c.meta.TotalUncompressedSize += int64(len(p.header)) + int64(p.UncompressedPageSize)
+	c.meta.TotalCompressedSize += int64(len(p.header)) + int64(p.CompressedPageSize)
+	if p.isDictionary() {
+		c.meta.DataPageOffset = c.meta.TotalCompressedSize
 	}
-	e.pages = append(e.pages[:0], pages...)
-	c.pages = e.pages
-	c.meta = format.ColumnMetaData{
-		Type:                  f.Type.V,
-		Codec:                 meta.Codec,
-		NumValues:             meta.NumValues,
-		Encoding:              slices.Clone(meta.Encoding),
-		TotalUncompressedSize: meta.TotalUncompressedSize,
-		TotalCompressedSize:   int64(len(pages)),
+	for _, encoding := range [...]format.Encoding{p.encoding(), format.RLE} {
+		if !slices.Contains(c.meta.Encoding, encoding) {
+			c.meta.Encoding = append(c.meta.Encoding, encoding)
+		}
+	}
+}
+
+// copy makes a chunk of an input's pages, with the statistics of the values that they have been decoded to.
+func (e *encoder) copy(f *field, v *vector, pages []byte) (chunk, error) {
+	c := e.newChunk(f, v)
+	c.pages = pages
+	for p, err := range eachPage(pages) {
+		if err != nil {
+			return c, err
+		}
+		c.count(&p)
 	}
 	distinct := v
-	if first.isDictionary() {
-		c.meta.DataPageOffset = int64(len(first.header)) + int64(first.CompressedPageSize)
-		if f.width == 0 && e.dictionary.build(f, v, maxDictionaryEntries) {
-			distinct = &e.dictionary.entries
-		}
+	if hasDictionary := c.meta.DataPageOffset > 0; hasDictionary && f.width == 0 && e.dictionary.build(f, v, maxDictionaryEntries) {
+		distinct = &e.dictionary.entries
 	}
 	f.setStatistics(&c, v, distinct)
 	return c, nil

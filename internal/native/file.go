@@ -80,6 +80,7 @@ func (o *file) put(data []byte) int64 {
 }
 
 func (o *file) add(g group) error {
+	defer pagePool.Put(g.pages)
 	return o.addChunks(g.rows, func(field int) (chunk, error) { return g.chunks[field], nil })
 }
 
@@ -219,8 +220,11 @@ func (o *file) abandon() {
 // readBack finds each chunk as a reader would, and compares it with the one that was checked in memory.
 func (o *file) readBack() error {
 	p := parquetFile{maxBytes: int(o.written.Size)}
+	if err := p.open(o.Path); err != nil {
+		return err
+	}
 	defer p.close()
-	if err := p.open(o.Path, o.Key); err != nil {
+	if err := p.readFooter(o.Key); err != nil {
 		return err
 	}
 	if magic, err := p.read(0, int64(len(plainMagic))); err != nil || string(magic) != magicFor(o.Key) || p.size != o.written.Size {

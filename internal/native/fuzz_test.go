@@ -75,25 +75,24 @@ func FuzzDecode(f *testing.F) {
 	l, err := newLayout(spec)
 	must(f, err)
 	r, e := newReader(l, 1<<20), newEncoder(l)
-	must(f, r.eachGroup(input, func(g *format.RowGroup, position int64) error {
-		for i := range l.fields {
-			var v vector
-			_, _, err := r.add(&v, i, g, position)
-			must(f, err)
-			c, err := e.encode(&l.fields[i], &v, fuzzedRows)
-			must(f, err)
-			f.Add(slices.Clone(c.pages), uint8(i), uint8(c.meta.NumValues))
-		}
-		return nil
-	}))
+	file := inspect(f, spec, Work{}, input).inputs[0]
+	for i := range l.fields {
+		var v vector
+		must(f, r.withOpen(file, func() error { return r.add(&v, &file.groups[0], i) }))
+		c, err := e.encode(&l.fields[i], &v, fuzzedRows)
+		must(f, err)
+		f.Add(slices.Clone(c.pages), uint8(i), uint8(c.meta.NumValues))
+	}
 	f.Fuzz(func(t *testing.T, pages []byte, nth, values uint8) {
 		field := &l.fields[int(nth)%len(l.fields)]
-		meta := &format.ColumnMetaData{Codec: format.Uncompressed, NumValues: fuzzedRows}
-		if field.maxRepetition > 0 {
-			meta.NumValues = int64(values)
+		if field.maxRepetition == 0 {
+			values = fuzzedRows
 		}
 		var v vector
-		if recovering(func() error { return r.decoder.decode(&v, field, field.ownStorage(), meta, pages, fuzzedRows) }) != nil {
+		decode := func() error {
+			return r.decoder.decode(&v, field, field.ownStorage(), format.Uncompressed, pages, int(values), fuzzedRows)
+		}
+		if recovering(decode) != nil {
 			return
 		}
 		var g gatherer

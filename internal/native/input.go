@@ -5,28 +5,15 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
-	"strings"
-	"syscall"
 
 	"github.com/parquet-go/parquet-go/format"
-
-	"github.com/lakectl/lakectl/internal/footer"
-)
-
-const (
-	plainMagic, encryptedMagic = "PAR1", "PARE"
-	trailerSize                = 8 // the footer's length and the magic
-	// tailSize is how much of a file's end is read at once: all of a small file.
-	tailSize = 256 << 10
 )
 
 // Input is a local data file of the lake.
 type Input struct {
-	Path       string
-	Rows, Size int64
+	Path string
+	Rows int64
 	// Key is in base64, or empty if the file is not encrypted.
 	Key string
 	// FirstRow is the id of its first row, which counts unless the file stores ids.
@@ -38,177 +25,163 @@ type Input struct {
 	Mapping  Mapping
 }
 
-// parquetFile reads one file after another, and keeps its buffers from one to the next.
-type parquetFile struct {
-	maxBytes int
-
-	file       *os.File
-	size       int64
-	tail, part []byte
-	footers    format.FooterDecoder
-	meta       *format.FileMetaData
-	cipher     cipher.AEAD
+// inputFile is an input with all that a merge needs of its footer, which is read only once.
+type inputFile struct {
+	Input
+	// span numbers its rows among those of all inputs.
+	span
+	cipher      cipher.AEAD // nil if it is not encrypted
+	knownWriter bool
+	// storages has one for each field.
+	storages []storage
+	groups   []inputGroup
 }
 
-// open is followed by close, also if it fails.
-func (p *parquetFile) open(path, key string) (err error) {
-	// The flag means nothing to a file, and spares the four calls by which Go would set and clear it.
-	if p.file, err = os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0); err != nil {
-		return err
-	}
-	if p.size, err = p.file.Seek(0, io.SeekEnd); err != nil {
-		return err
-	}
-	length := int(min(p.size, tailSize))
-	p.tail = slices.Grow(p.tail[:0], length)[:length]
-	if _, err := p.file.ReadAt(p.tail, p.size-int64(length)); err != nil {
-		return err
-	}
-	if magic := magicFor(key); length < trailerSize || string(p.tail[length-len(magic):]) != magic {
-		return errors.New("a file is not Parquet, or not encrypted as the catalog says")
-	}
-	footerSize := int64(littleEndian.Uint32(p.tail[length-trailerSize:]))
-	encoded, err := p.read(p.size-trailerSize-footerSize, footerSize)
-	if err != nil {
-		return err
-	}
-	if p.cipher, encoded, err = footer.Decrypt(encoded, key); err != nil {
-		return err
-	}
-	p.meta, _, err = p.footers.Decode(encoded)
-	return err
+// inputGroup is a row group that has rows.
+type inputGroup struct {
+	file *inputFile
+	span
+	// uncompressed is the size of its pages.
+	uncompressed int64
+	// chunks has one for each field.
+	chunks []inputChunk
 }
 
-func magicFor(key string) string {
-	if key == "" {
-		return plainMagic
-	}
-	return encryptedMagic
+// inputChunk says where a field's pages are. It is empty if the values do not come from the file.
+type inputChunk struct {
+	offset, bloomOffset                   int64
+	size, uncompressed, values, bloomSize int32
+	codec                                 format.CompressionCodec
 }
 
-func (p *parquetFile) close() { _ = p.file.Close() } // it was only read
+// inputChunkBytes is the memory that one takes.
+const inputChunkBytes = 40
 
-// read returns bytes that last until the next are read.
-func (p *parquetFile) read(offset, length int64) ([]byte, error) {
-	if offset < 0 || length < 0 || length > int64(p.maxBytes) || offset > p.size-length {
-		return nil, errors.New("a part of a file is too large")
+func (c *inputChunk) isStored() bool { return c.values > 0 }
+
+// decodedSize is the most that a field of the group takes in a vector.
+func (g *inputGroup) decodedSize(f *field, field int) vectorSize {
+	c := &g.chunks[field]
+	size := vectorSize{levels: max(int64(c.values), int64(g.rows()))}
+	if f.width == 0 {
+		size.heap = int64(c.uncompressed)
 	}
-	if start := offset - (p.size - int64(len(p.tail))); start >= 0 {
-		return p.tail[start : start+length : start+length], nil
-	}
-	p.part = slices.Grow(p.part[:0], int(length))[:length]
-	_, err := p.file.ReadAt(p.part, offset)
-	return slices.Clip(p.part), err
+	return size
 }
 
-// pages reads a chunk, and decrypts it.
-func (p *parquetFile) pages(meta *format.ColumnMetaData) ([]byte, error) {
-	pages, err := p.read(startOf(meta), meta.TotalCompressedSize)
-	if err != nil || p.cipher == nil {
-		return pages, err
-	}
-	return decryptPages(p.cipher, pages)
-}
-
-// hasKnownWriter reports whether the footer lists all of the pages' encodings, and whether chunks and Bloom filters may be copied.
-func (p *parquetFile) hasKnownWriter() bool {
-	return strings.HasPrefix(p.meta.CreatedBy, "DuckDB ") || p.meta.CreatedBy == createdBy
-}
-
-func startOf(meta *format.ColumnMetaData) int64 {
-	if meta.DictionaryPageOffset > 0 {
-		return min(meta.DictionaryPageOffset, meta.DataPageOffset)
-	}
-	return meta.DataPageOffset
-}
-
-// reader reads the fields of a layout from one input after another.
-type reader struct {
+// footerReader reads the footers of one input after another.
+type footerReader struct {
 	parquetFile
 	binding
-	fields  []field
-	decoder decoder
-	input   Input
-}
-
-func newReader(l *layout, maxBytes int) *reader {
-	return &reader{parquetFile: parquetFile{maxBytes: maxBytes}, fields: l.fields, decoder: decoder{maxBytes: maxBytes}}
+	fields []field
+	// last has the storages of the input before, which the next mostly shares.
+	last []storage
 }
 
 var errRowCount = errors.New("a file has another number of rows than the catalog says")
 
-// eachGroup opens an input, and passes each of its row groups to visit, with the position of its first row.
-func (r *reader) eachGroup(input Input, visit func(g *format.RowGroup, position int64) error) error {
-	r.input = input
-	err := recovering(func() error {
-		defer r.close()
-		if err := r.open(input.Path, input.Key); err != nil {
-			return err
-		}
-		if err := r.bind(r.meta.Schema, input, r.fields); err != nil {
-			return err
-		}
-		var position int64
-		for i := range r.meta.RowGroups {
-			g := &r.meta.RowGroups[i]
-			if g.NumRows < 0 || g.NumRows > input.Rows-position {
-				return errRowCount
-			}
-			if len(g.Columns) != r.chunks {
-				return errSchema
-			}
-			if g.NumRows > 0 {
-				if err := visit(g, position); err != nil {
-					return err
-				}
-			}
-			position += g.NumRows
-		}
-		if position != input.Rows {
+// describe opens an input, and sees that the pages of its fields can be decoded. Its first row gets the number start.
+func (r *footerReader) describe(input Input, start uint32) (*inputFile, error) {
+	if err := r.open(input.Path); err != nil {
+		return nil, err
+	}
+	defer r.close()
+	file := &inputFile{Input: input, span: span{start, start}}
+	return file, recovering(func() error { return r.fill(file) })
+}
+
+func (r *footerReader) fill(file *inputFile) error {
+	if err := r.readFooter(file.Key); err != nil {
+		return err
+	}
+	if err := r.bind(r.meta.Schema, file.Input, r.fields); err != nil {
+		return err
+	}
+	if !slices.EqualFunc(r.last, r.storages, storage.isLike) {
+		r.last, r.storages = r.storages, nil
+	}
+	file.cipher, file.knownWriter, file.storages = r.cipher, r.hasKnownWriter(), r.last
+	for i := range r.meta.RowGroups {
+		g := &r.meta.RowGroups[i]
+		switch {
+		case g.NumRows < 0 || g.NumRows > file.Rows-int64(file.rows()):
 			return errRowCount
+		case len(g.Columns) != r.chunks:
+			return errSchema
+		case g.NumRows > 0:
+			if err := r.addGroup(file, g); err != nil {
+				return err
+			}
 		}
-		return nil
-	})
-	if err != nil {
-		return &InputError{Path: input.Path, Err: err}
+	}
+	if int64(file.rows()) != file.Rows {
+		return errRowCount
 	}
 	return nil
 }
 
-// chunkOf describes a field's chunk in a row group. It returns nil if the values do not come from the file.
-func (r *reader) chunkOf(g *format.RowGroup, field int) (*format.ColumnMetaData, error) {
-	f, index := &r.fields[field], r.storages[field].chunk
-	if index < 0 || (f.FieldID == SnapshotField && r.input.Snapshot.Valid) {
-		return nil, nil
+func (r *footerReader) addGroup(file *inputFile, g *format.RowGroup) error {
+	rows := span{file.end, file.end + uint32(g.NumRows)}
+	added := inputGroup{file: file, span: rows, uncompressed: g.TotalByteSize, chunks: make([]inputChunk, len(r.fields))}
+	for i := range r.fields {
+		f, s := &r.fields[i], &file.storages[i]
+		if s.chunk < 0 || (f.FieldID == SnapshotField && file.Snapshot.Valid) {
+			continue
+		}
+		meta := &g.Columns[s.chunk].MetaData
+		miscounted := meta.NumValues < g.NumRows || (f.maxRepetition == 0 && meta.NumValues > g.NumRows)
+		if miscounted || g.Columns[s.chunk].FilePath != "" {
+			return fmt.Errorf("a file stores the column %s in another way", f.names[0])
+		}
+		if err := r.checkChunk(f, s, meta); err != nil {
+			return err
+		}
+		added.chunks[i] = inputChunk{
+			offset: startOf(meta), size: int32(meta.TotalCompressedSize), uncompressed: int32(meta.TotalUncompressedSize),
+			values: int32(meta.NumValues), codec: meta.Codec, bloomOffset: meta.BloomFilterOffset, bloomSize: meta.BloomFilterLength,
+		}
 	}
-	meta := &g.Columns[index].MetaData
-	miscounted := meta.NumValues < g.NumRows || (f.maxRepetition == 0 && meta.NumValues > g.NumRows)
-	if miscounted || g.Columns[index].FilePath != "" {
-		return nil, fmt.Errorf("a file stores the column %s in another way", f.names[0])
-	}
-	return meta, nil
+	file.groups = append(file.groups, added)
+	file.end = rows.end
+	return nil
 }
 
-// add adds a field's values in a row group to a vector, as the extension reads them. It returns the chunk that they came from, if any.
-func (r *reader) add(into *vector, field int, g *format.RowGroup, position int64) (meta *format.ColumnMetaData, pages []byte, err error) {
-	f, rows := &r.fields[field], int(g.NumRows)
-	before := f.count(into)
-	switch meta, err = r.chunkOf(g, field); {
-	case err != nil:
-	case meta != nil:
-		if pages, err = r.pages(meta); err != nil {
-			return nil, nil, err
+func (r *footerReader) checkChunk(f *field, s *storage, meta *format.ColumnMetaData) error {
+	if codecs[meta.Codec] == nil {
+		return fmt.Errorf("a column is compressed with %s", meta.Codec)
+	}
+	for _, size := range [...]int64{meta.NumValues, meta.TotalCompressedSize, meta.TotalUncompressedSize} {
+		if size < 0 || size > maxVectorBytes {
+			return errTooLarge
 		}
-		err = r.decoder.decode(into, f, &r.storages[field], meta, pages, rows)
-	case f.FieldID == RowIDField:
-		into.addSeries(r.input.FirstRow.V+position, 1, rows)
-	case f.FieldID == SnapshotField:
-		into.addSeries(r.input.Snapshot.V, 0, rows)
-	default:
-		into.addNulls(f, rows)
 	}
-	if err == nil && isHidden(f.FieldID) && f.count(into) != before+rows {
-		err = fmt.Errorf("a row has no %s", f.Name)
+	unknown := func(encoding format.Encoding) bool { return encoding != format.RLE && !f.decodes(s, encoding) }
+	if r.hasKnownWriter() && len(meta.Encoding) > 0 && !slices.ContainsFunc(meta.Encoding, unknown) {
+		return nil
 	}
-	return meta, pages, err
+	if r.cipher != nil {
+		return errors.New("an encrypted file has another writer, or another encoding")
+	}
+	end := startOf(meta) + meta.TotalCompressedSize
+	var uncompressed int64
+	for at := startOf(meta); at < end; {
+		const maxHeaderSize = 4096
+		start, err := r.read(at, min(end-at, maxHeaderSize))
+		if err != nil {
+			return err
+		}
+		p, err := readHeader(start)
+		if err != nil {
+			return err
+		}
+		if err := p.check(f, s); err != nil {
+			return err
+		}
+		at += int64(len(p.header)) + int64(p.CompressedPageSize)
+		uncompressed += int64(p.UncompressedPageSize)
+	}
+	if uncompressed > meta.TotalUncompressedSize {
+		return errors.New("a column is larger than its footer says")
+	}
+	return nil
 }

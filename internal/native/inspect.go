@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"math"
 	"slices"
 
-	"github.com/parquet-go/parquet-go/format"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -32,7 +30,7 @@ type Inspection struct {
 
 	*layout
 	work   Work
-	inputs []Input
+	inputs []*inputFile
 	rows   int64
 	// byColumn is set if the order changes, or a row group is too large to hold.
 	byColumn bool
@@ -47,151 +45,87 @@ func Inspect(ctx context.Context, spec Spec, inputs []Input, work Work) (*Inspec
 	if err != nil {
 		return &Inspection{Unsupported: err.Error()}, nil //nolint:nilerr // a spec that cannot be written is an answer
 	}
-	all := &Inspection{layout: l, work: work, inputs: inputs, sizes: make([]vectorSize, len(l.fields))}
-	all.byColumn = work.Reorders || len(work.SortBy) > 0
-	for _, input := range inputs {
-		all.rows += input.Rows
+	in := &Inspection{layout: l, work: work, sizes: make([]vectorSize, len(l.fields))}
+	err = in.inspect(ctx, inputs)
+	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable || ctx.Err() != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	if err != nil { // DuckDB reads more kinds of file, and finds the words for a damaged one
+		in.Unsupported = err.Error()
+	}
+	return in, nil
+}
+
+func (in *Inspection) inspect(ctx context.Context, inputs []Input) error {
+	starts := make([]uint32, len(inputs))
+	for i, input := range inputs {
+		starts[i] = uint32(in.rows)
+		in.rows += input.Rows
 	}
 	switch {
-	case all.rows <= 0 || all.rows > math.MaxUint32:
-		all.Unsupported = "there are no rows, or too many"
-	case slices.ContainsFunc(work.SortBy, func(key SortKey) bool { return l.fieldOfKey(key) < 0 }):
-		all.Unsupported = "a sort key is nested"
-	default:
-		err = all.inspectSideBySide(ctx)
+	case in.rows <= 0 || in.rows > math.MaxUint32:
+		return errors.New("there are no rows, or too many")
+	case int64(len(inputs)*len(in.fields))*inputChunkBytes > in.ColumnBytes/2:
+		return errors.New("the files' footers are too large to hold")
+	case slices.ContainsFunc(in.work.SortBy, func(key SortKey) bool { return in.fieldOfKey(key) < 0 }):
+		return errors.New("a sort key is nested")
 	}
-	if err == nil && all.Unsupported == "" && all.byColumn && all.schedule().workers == 0 {
-		all.Unsupported = errTooLarge.Error()
+	if err := in.describe(ctx, inputs, starts); err != nil {
+		return err
 	}
-	return all, err
-}
-
-func (in *Inspection) inspectSideBySide(ctx context.Context) error {
-	const minPerWorker = 64
-	var parts []*inspector
-	workers, ctx := errgroup.WithContext(ctx)
-	for inputs := range slices.Chunk(in.inputs, max(len(in.inputs)/in.Workers+1, minPerWorker)) {
-		part := &inspector{
-			Inspection: Inspection{layout: in.layout, work: in.work, sizes: make([]vectorSize, len(in.fields))},
-			reader:     newReader(in.layout, in.maxChunkBytes()),
-		}
-		parts = append(parts, part)
-		workers.Go(func() error { return part.inspectAll(ctx, inputs) })
-	}
-	err := workers.Wait()
-	for _, part := range parts {
-		in.Unsupported = cmp.Or(in.Unsupported, part.Unsupported)
-		in.HasRowIDs = in.HasRowIDs || part.HasRowIDs
-		in.byColumn = in.byColumn || part.byColumn
-		in.largestChunk = max(in.largestChunk, part.largestChunk)
-		for i, size := range part.sizes {
-			in.sizes[i].levels += size.levels
-			in.sizes[i].heap += size.heap
-		}
-	}
-	return err
-}
-
-// inspector inspects some of the inputs.
-type inspector struct {
-	Inspection
-	reader *reader
-}
-
-func (in *inspector) inspectAll(ctx context.Context, inputs []Input) error {
-	for _, input := range inputs {
-		if err := ctx.Err(); err != nil {
+	in.byColumn = in.work.Reorders || len(in.work.SortBy) > 0
+	for _, file := range in.inputs {
+		if err := in.add(file); err != nil {
 			return err
 		}
-		err := in.reader.eachGroup(input, in.inspectGroup)
-		if unreadable, is := errors.AsType[*fs.PathError](err); is {
-			return unreadable
-		}
-		if err != nil {
-			// DuckDB reads more kinds of file, and finds the words for a damaged one.
-			in.Unsupported = errors.Unwrap(err).Error()
-			return nil
-		}
-		in.HasRowIDs = in.HasRowIDs || in.reader.has(RowIDField)
+	}
+	if in.byColumn && in.schedule().workers == 0 {
+		return errTooLarge
 	}
 	return nil
 }
 
-// inspectGroup sees that the group's values can be decoded, and held: one field at a time if it stays as it is, and else all at once.
-func (in *inspector) inspectGroup(g *format.RowGroup, _ int64) error {
-	if r := in.reader; (!r.has(RowIDField) && !r.input.FirstRow.Valid) || (!r.has(SnapshotField) && !r.input.Snapshot.Valid) {
+// describe reads the footers side by side.
+func (in *Inspection) describe(ctx context.Context, inputs []Input, starts []uint32) error {
+	const minPerWorker = 64
+	in.inputs = make([]*inputFile, len(inputs))
+	workers, ctx := errgroup.WithContext(ctx)
+	each := max(len(inputs)/in.Workers+1, minPerWorker)
+	for first := 0; first < len(inputs); first += each {
+		workers.Go(func() (err error) {
+			r := footerReader{parquetFile: parquetFile{maxBytes: max(in.maxChunkBytes(), tailSize)}, fields: in.fields}
+			for i := first; i < min(first+each, len(inputs)) && err == nil; i++ {
+				in.inputs[i], err = r.describe(inputs[i], starts[i])
+				err = cmp.Or(err, ctx.Err())
+			}
+			return err
+		})
+	}
+	return workers.Wait()
+}
+
+func (in *Inspection) add(file *inputFile) error {
+	hasIDs, hasSnapshots := file.storages[in.rowIDs()].chunk >= 0, file.storages[in.snapshots()].chunk >= 0
+	if (!hasIDs && !file.FirstRow.Valid) || (!hasSnapshots && !file.Snapshot.Valid) {
 		return errors.New("a file's rows have no id or no snapshot")
 	}
-	var largest, decoded, stored int64
-	for i := range in.fields {
-		f, size := &in.fields[i], vectorSize{levels: g.NumRows}
-		meta, err := in.reader.chunkOf(g, i)
-		if err != nil {
-			return err
-		}
-		if meta != nil {
-			if err := in.inspectChunk(f, &in.reader.storages[i], meta); err != nil {
-				return err
-			}
-			size.levels = meta.NumValues
-			if f.width == 0 {
-				size.heap = meta.TotalUncompressedSize
-			}
-			stored += meta.TotalCompressedSize
-			largest = max(largest, meta.TotalUncompressedSize, meta.TotalCompressedSize)
-		}
-		in.sizes[i].levels += size.levels
-		in.sizes[i].heap += size.heap
-		largest = max(largest, size.bytes(f))
-		decoded += size.bytes(f)
-	}
-	in.largestChunk = max(in.largestChunk, largest)
-	held := decoded
-	if in.isKeptWhole(g) && !in.work.Divides {
-		held = stored
-	}
-	if held > int64(in.GroupBytes) || largest > int64(in.maxChunkBytes()) {
-		in.byColumn = true
+	in.HasRowIDs = in.HasRowIDs || hasIDs
+	for i := range file.groups {
+		in.addGroup(&file.groups[i])
 	}
 	return nil
 }
 
-func (in *inspector) inspectChunk(f *field, s *storage, meta *format.ColumnMetaData) error {
-	if codecs[meta.Codec] == nil {
-		return fmt.Errorf("a column is compressed with %s", meta.Codec)
+// addGroup sees whether a group can be held as it is stored, with one field at a time decoded.
+func (in *Inspection) addGroup(g *inputGroup) {
+	var largest, stored int64
+	for i := range in.fields {
+		f, c := &in.fields[i], &g.chunks[i]
+		size := g.decodedSize(f, i)
+		in.sizes[i] = in.sizes[i].plus(size)
+		largest = max(largest, size.bytes(f), int64(c.uncompressed), int64(c.size))
+		stored += int64(c.size)
 	}
-	for _, size := range [...]int64{meta.NumValues, meta.TotalCompressedSize, meta.TotalUncompressedSize} {
-		if size < 0 || size > maxVectorBytes {
-			return errTooLarge
-		}
-	}
-	unknown := func(encoding format.Encoding) bool { return encoding != format.RLE && !f.decodes(s, encoding) }
-	if in.reader.hasKnownWriter() && len(meta.Encoding) > 0 && !slices.ContainsFunc(meta.Encoding, unknown) {
-		return nil
-	}
-	if in.reader.cipher != nil {
-		return errors.New("an encrypted file has another writer, or another encoding")
-	}
-	end := startOf(meta) + meta.TotalCompressedSize
-	var uncompressed int64
-	for at := startOf(meta); at < end; {
-		const maxHeaderSize = 4096
-		start, err := in.reader.read(at, min(end-at, maxHeaderSize))
-		if err != nil {
-			return err
-		}
-		p, err := readHeader(start)
-		if err != nil {
-			return err
-		}
-		if err := p.check(f, s); err != nil {
-			return err
-		}
-		at += int64(len(p.header)) + int64(p.CompressedPageSize)
-		uncompressed += int64(p.UncompressedPageSize)
-	}
-	if uncompressed > meta.TotalUncompressedSize {
-		return errors.New("a column is larger than its footer says")
-	}
-	return nil
+	in.largestChunk = max(in.largestChunk, largest)
+	in.byColumn = in.byColumn || stored > int64(in.GroupBytes) || largest > int64(in.GroupBytes)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
 )
@@ -25,64 +24,64 @@ func ReadIntegers[T uint32 | int64](path, key string, rows int64, ids ...int32) 
 			return nil, err
 		}
 	}
-	r := newReader(l, maxVectorBytes)
-	vectors := make([]vector, len(l.fields))
-	err := r.eachGroup(Input{Path: path, Key: key, Rows: rows}, func(g *format.RowGroup, position int64) error {
-		for i, element := range r.meta.Schema[1:] {
-			if i >= len(ids) || (ids[i] != 0 && ids[i] != element.FieldID) {
-				return errSchema
-			}
+	footers := footerReader{parquetFile: parquetFile{maxBytes: maxVectorBytes}, fields: l.fields}
+	file, err := footers.describe(Input{Path: path, Key: key, Rows: rows}, 0)
+	if err != nil {
+		return nil, err
+	}
+	for i, element := range footers.meta.Schema[1:] {
+		if i >= len(ids) || (ids[i] != 0 && ids[i] != element.FieldID) {
+			return nil, errSchema
 		}
-		for i := range vectors {
-			v, f := &vectors[i], &l.fields[i]
-			if !r.has(f.FieldID) {
+	}
+	r, columns := newReader(l, maxVectorBytes), make([][]T, len(l.fields))
+	return columns, r.withOpen(file, func() error {
+		for field := range columns {
+			if file.storages[field].chunk < 0 {
 				continue
 			}
-			v.data = slices.Grow(v.data, f.width*int(min(rows-position, maxVectorBytes/16)))
-			v.definitions = v.definitions[:0]
-			if _, _, err := r.add(v, i, g, position); err != nil {
-				return err
+			v := vector{data: make([]byte, 0, l.fields[field].width*int(min(rows, maxVectorBytes/16)))}
+			for i := range file.groups {
+				v.definitions = v.definitions[:0]
+				if err := r.add(&v, &file.groups[i], field); err != nil {
+					return err
+				}
 			}
-			if int64(f.count(v)) != position+g.NumRows {
+			columns[field] = as[T](v.data)
+			if len(columns[field]) != file.rows() {
 				return errors.New("a number is NULL")
 			}
 		}
 		return nil
 	})
-	columns := make([][]T, len(vectors))
-	for i, v := range vectors {
-		columns[i] = as[T](v.data)
-	}
-	return columns, err
 }
 
 // Origins passes on the id of each of some rows, and the snapshot that inserted it. Their numbers must ascend.
 func (in *Inspection) Origins(ctx context.Context, numbers []uint32, each func(nth int, id, snapshot int64)) error {
 	r := newReader(in.layout, maxVectorBytes)
 	var ids, snapshots vector
-	var file span
-	for _, input := range in.inputs {
-		file = span{file.end, file.end + uint32(input.Rows)}
-		if wanted, _ := file.within(numbers); len(wanted) == 0 {
-			continue
-		}
-		err := r.eachGroup(input, func(g *format.RowGroup, position int64) error {
-			start := file.start + uint32(position)
+	for _, file := range in.inputs {
+		for i := range file.groups {
+			g := &file.groups[i]
+			wanted, before := g.within(numbers)
+			if !g.chunks[in.rowIDs()].isStored() && !g.chunks[in.snapshots()].isStored() {
+				for i, number := range wanted {
+					each(before+i, file.FirstRow.V+int64(number-file.start), file.Snapshot.V)
+				}
+				continue
+			}
+			if len(wanted) == 0 {
+				continue
+			}
 			ids.reset()
 			snapshots.reset()
-			_, _, idsErr := r.add(&ids, len(in.fields)-2, g, position)
-			_, _, snapshotsErr := r.add(&snapshots, len(in.fields)-1, g, position)
-			if err := cmp.Or(idsErr, snapshotsErr); err != nil {
+			err := r.withOpen(file, func() error { return cmp.Or(r.add(&ids, g, in.rowIDs()), r.add(&snapshots, g, in.snapshots())) })
+			if err := cmp.Or(ctx.Err(), err); err != nil {
 				return err
 			}
-			wanted, before := span{start, start + uint32(g.NumRows)}.within(numbers)
 			for i, number := range wanted {
-				each(before+i, as[int64](ids.data)[number-start], as[int64](snapshots.data)[number-start])
+				each(before+i, as[int64](ids.data)[number-g.start], as[int64](snapshots.data)[number-g.start])
 			}
-			return nil
-		})
-		if err := cmp.Or(ctx.Err(), err); err != nil {
-			return err
 		}
 	}
 	return nil

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/compress/gzip"
 	"github.com/parquet-go/parquet-go/compress/snappy"
@@ -25,18 +24,13 @@ var (
 		"": format.Snappy, "snappy": format.Snappy, "zstd": format.Zstd, "gzip": format.Gzip, "uncompressed": format.Uncompressed,
 	}
 	codecs = map[format.CompressionCodec]compress.Codec{
-		format.Snappy:       &fastSnappy{},
+		format.Snappy:       &snappy.Codec{},
 		format.Zstd:         &zstd.Codec{},
 		format.Gzip:         &gzip.Codec{Level: gzip.DefaultCompression},
 		format.Uncompressed: &uncompressed.Codec{},
 	}
 	hiddenColumns = []Column{{ID: RowIDField, Name: RowIDColumn, Type: "int64"}, {ID: SnapshotField, Name: SnapshotColumn, Type: "int64"}}
 )
-
-// fastSnappy compresses columns about as well as the library's own choice, in a third of the time.
-type fastSnappy struct{ snappy.Codec }
-
-func (*fastSnappy) Encode(dst, src []byte) ([]byte, error) { return s2.EncodeSnappy(dst, src), nil }
 
 // layout is a [Spec] that can be written.
 type layout struct {
@@ -65,6 +59,10 @@ func newLayout(spec Spec) (*layout, error) {
 	}
 	return l, nil
 }
+
+// rowIDs and snapshots are the places of the hidden columns among the fields.
+func (l *layout) rowIDs() int    { return len(l.fields) - 2 }
+func (l *layout) snapshots() int { return len(l.fields) - 1 }
 
 func (c Column) hasAnyDefault() bool {
 	return c.HasDefault || slices.ContainsFunc(c.Children, Column.hasAnyDefault)

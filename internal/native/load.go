@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/parquet-go/bitpack/unsafecast"
-	"github.com/parquet-go/parquet-go/format"
 	"golang.org/x/sys/unix"
 )
 
@@ -28,20 +27,20 @@ func (m *columnMerge) newLoader() *columnLoader {
 // load reads into the vector of each of some fields the wanted rows, or all if that is nil.
 func (l *columnLoader) load(ctx context.Context, vectors map[int]*vector, wanted []uint32) error {
 	fields := slices.Sorted(maps.Keys(vectors))
-	var file span
-	for _, input := range l.inputs {
-		file = span{file.end, file.end + uint32(input.Rows)}
+	for _, file := range l.inputs {
 		if rows, _ := file.within(wanted); len(fields) == 0 || (wanted != nil && len(rows) == 0) {
 			continue
 		}
-		err := l.reader.eachGroup(input, func(g *format.RowGroup, position int64) (err error) {
-			in := span{file.start + uint32(position), file.start + uint32(position+g.NumRows)}
-			rows, _ := in.within(wanted)
-			for i := 0; i < len(fields) && err == nil; i++ {
-				if wanted == nil {
-					_, _, err = l.reader.add(vectors[fields[i]], fields[i], g, position)
-				} else if len(rows) > 0 {
-					err = l.addSome(vectors[fields[i]], fields[i], g, position, in, rows)
+		err := l.reader.withOpen(file, func() (err error) {
+			for nth := 0; nth < len(file.groups) && err == nil; nth++ {
+				g := &file.groups[nth]
+				rows, _ := g.within(wanted)
+				for i := 0; i < len(fields) && err == nil; i++ {
+					if wanted == nil {
+						err = l.reader.add(vectors[fields[i]], g, fields[i])
+					} else if len(rows) > 0 {
+						err = l.addSome(vectors[fields[i]], g, fields[i], rows)
+					}
 				}
 			}
 			return err
@@ -54,10 +53,10 @@ func (l *columnLoader) load(ctx context.Context, vectors map[int]*vector, wanted
 }
 
 // addSome adds some rows of a row group. The sweep that takes its first row also takes the digest of all.
-func (l *columnLoader) addSome(into *vector, field int, g *format.RowGroup, position int64, in span, rows []uint32) error {
-	f := &l.fields[field]
+func (l *columnLoader) addSome(into *vector, g *inputGroup, field int, rows []uint32) error {
+	f, in := &l.fields[field], g.span
 	l.scratch.reset()
-	if _, _, err := l.reader.add(&l.scratch, field, g, position); err != nil {
+	if err := l.reader.add(&l.scratch, g, field); err != nil {
 		return err
 	}
 	if rows[0] == in.start {

@@ -28,7 +28,7 @@ func (in *Inspection) Merge(ctx context.Context, outputs []Output, droppedRows [
 	case !s.ascends():
 		err = errors.New("the inputs were not inspected for a change of order")
 	default:
-		err = mergeByGroup(ctx, in.layout, in.inputs, s, files)
+		err = mergeByGroup(ctx, in, s, files)
 	}
 	written := make([]Written, len(files))
 	for i := 0; i < len(files) && err == nil; i++ {

@@ -39,7 +39,7 @@ func sample(t testing.TB, rows int, kind string, values func(row int) []any) (In
 	path := filepath.Join(t.TempDir(), "in.parquet")
 	written, err := Write(spec, Output{Path: path}, slices.Values(all))
 	must(t, err)
-	return Input{Path: path, Rows: written.Rows, Size: written.Size, FirstRow: catalog.Some(0), Snapshot: catalog.Some(0)}, spec
+	return Input{Path: path, Rows: written.Rows, FirstRow: catalog.Some(0), Snapshot: catalog.Some(0)}, spec
 }
 
 func always(values ...any) func(int) []any { return func(int) []any { return values } }
@@ -78,7 +78,7 @@ func TestManyColumnsAreMergedWithinTheLimit(t *testing.T) {
 			_, err := inspection.Merge(t.Context(), []Output{{Path: input.Path + ".merged", RowIDs: true, SortBy: test.keys}}, nil)
 			must(t, err)
 		}); took > 2*memory { // of which half may be garbage
-			t.Errorf("%s: a file of %d bytes took %d", name, input.Size, took)
+			t.Errorf("%s: it took %d bytes", name, took)
 		}
 	}
 }
@@ -171,19 +171,21 @@ func TestARowThatIsGatheredWrongIsNoticed(t *testing.T) {
 
 func TestWorkersWaitForASlowDisk(t *testing.T) {
 	input, spec := sample(t, 1, "int64", always(int64(7)))
-	input.Size = int64(spec.GroupBytes) // so that each is a batch
-	l, err := newLayout(spec)
-	must(t, err)
 	// The last input appears once all goroutines are at rest, so a worker that ran ahead fails.
 	inputs, late := slices.Repeat([]Input{input}, 20), input.Path+".late"
-	inputs[19].Path = late
+	in := inspect(t, spec, Work{}, inputs...)
+	in.inputs[19].Path = late
 	s := &selection{outputs: []Output{{RowIDs: true}}}
-	start := func(emit func(group) error) *joiner { return newJoiner(l, s, []*file{{Output: s.outputs[0]}}, emit) }
+	var batches []batch
+	for _, input := range in.inputs {
+		batches = append(batches, batch{groups: []*inputGroup{&input.groups[0]}, span: input.span})
+	}
+	start := func() *joiner { return newJoiner(in.layout, s, []*file{{Output: s.outputs[0]}}) }
 	synctest.Test(t, func(t *testing.T) {
 		disk, done, stored := make(chan struct{}), make(chan error), 0
 		go func() {
 			store := func(g group) error { <-disk; stored += g.rows; return nil }
-			done <- mergeBatches(t.Context(), 2, splitBatches(l, inputs, s), start, store)
+			done <- mergeBatches(t.Context(), 2, batches, start, store)
 		}()
 		synctest.Wait()
 		must(t, os.Link(input.Path, late))
@@ -220,7 +222,7 @@ func TestAnAbsurdRunIsRefusedUnread(t *testing.T) {
 			d := decoder{maxBytes: 1 << 20}
 			if took := allocatedBy(func() {
 				err = recovering(func() error {
-					return d.decode(&vector{}, f, f.ownStorage(), &format.ColumnMetaData{NumValues: 1}, append(header, test.page...), 1)
+					return d.decode(&vector{}, f, f.ownStorage(), format.Uncompressed, append(header, test.page...), 1, 1)
 				})
 			}); took > int64(d.maxBytes) || err == nil {
 				t.Errorf("a run %s in a page of %d took %d bytes, with the error %v", name, stated, took, err)

@@ -33,6 +33,17 @@ func (p *page) entries() int {
 	return int(p.DataPageHeader.V.NumValues)
 }
 
+// encoding is that of its values.
+func (p *page) encoding() format.Encoding {
+	switch p.Type {
+	case format.DictionaryPage:
+		return p.DictionaryPageHeader.V.Encoding
+	case format.DataPageV2:
+		return p.DataPageHeaderV2.V.Encoding
+	}
+	return p.DataPageHeader.V.Encoding
+}
+
 // readHeader returns a page without its body.
 func readHeader(start []byte) (p page, _ error) {
 	reader := protocol.NewReaderFromBytes(start)
@@ -68,28 +79,21 @@ func eachPage(pages []byte) iter.Seq2[page, error] {
 
 // check refuses the kinds of page that [decoder] cannot read.
 func (p *page) check(f *field, s *storage) error {
-	switch p.Type {
+	encoding, known := p.encoding(), false
+	switch data := &p.DataPageHeader.V; p.Type {
 	case format.DictionaryPage:
-		encoding := p.DictionaryPageHeader.V.Encoding
-		if f.Type.V != format.Boolean && (encoding == format.Plain || encoding == plainDictionary) {
-			return nil
-		}
-		return fmt.Errorf("a dictionary of %s has the encoding %s", f.Type.V, encoding)
+		known = f.Type.V != format.Boolean && (encoding == format.Plain || encoding == plainDictionary)
 	case format.DataPage:
-		data := &p.DataPageHeader.V
 		definitions := len(s.definitions) == 1 || data.DefinitionLevelEncoding == format.RLE
 		repetitions := f.maxRepetition == 0 || data.RepetitionLevelEncoding == format.RLE
-		if definitions && repetitions && f.decodes(s, data.Encoding) {
-			return nil
-		}
-		return fmt.Errorf("a page has the encoding %s", data.Encoding)
+		known = definitions && repetitions && f.decodes(s, encoding)
 	case format.DataPageV2:
-		if encoding := p.DataPageHeaderV2.V.Encoding; !f.decodes(s, encoding) {
-			return fmt.Errorf("a page has the encoding %s", encoding)
-		}
-		return nil
+		known = f.decodes(s, encoding)
 	}
-	return fmt.Errorf("a page is of the kind %s", p.Type)
+	if !known {
+		return fmt.Errorf("a page of %s is of the kind %s, with the encoding %s", f.Type.V, p.Type, encoding)
+	}
+	return nil
 }
 
 func (f *field) decodes(s *storage, encoding format.Encoding) bool {

@@ -44,31 +44,52 @@ func Write(spec Spec, output Output, rows iter.Seq[Row]) (Written, error) {
 		return Written{}, err
 	}
 	defer to.abandon()
-	j := newJoiner(l, &selection{outputs: []Output{output}}, []*file{to}, to.add)
-	if err := recovering(func() error { return j.addRows(rows) }); err != nil {
+	w := rowWriter{joiner: newJoiner(l, &selection{outputs: []Output{output}}, []*file{to}), vectors: make([]vector, len(l.fields))}
+	if err := w.write(rows); err != nil {
 		return Written{}, err
 	}
 	return to.finish()
 }
 
-func (j *joiner) addRows(rows iter.Seq[Row]) error {
+type rowWriter struct {
+	*joiner
+	// vectors has, for each field, the rows that are pending.
+	vectors []vector
+	pending span
+}
+
+func (w *rowWriter) write(rows iter.Seq[Row]) error {
 	for row := range rows {
 		for i, value := range row.Values {
-			if f := &j.fields[i]; len(f.path) > 1 || !j.vectors[i].addValue(f, value) {
+			if f := &w.fields[i]; len(f.path) > 1 || !w.vectors[i].addValue(f, value) {
 				return fmt.Errorf("the column %s has a value of the type %T", f.names[0], value)
 			}
 		}
-		hidden := j.vectors[len(j.Columns):]
-		hidden[0].addSeries(row.ID, 0, 1)
-		hidden[1].addSeries(row.Snapshot, 0, 1)
-		j.pending.end++
-		if j.pending.rows() == groupRows {
-			if err := j.flush(); err != nil {
+		w.vectors[w.rowIDs()].addSeries(row.ID, 0, 1)
+		w.vectors[w.snapshots()].addSeries(row.Snapshot, 0, 1)
+		w.pending.end++
+		if w.pending.rows() == groupRows {
+			if err := w.flush(); err != nil {
 				return err
 			}
 		}
 	}
-	return j.flush()
+	return w.flush()
+}
+
+func (w *rowWriter) flush() error {
+	if w.pending.rows() == 0 {
+		return nil
+	}
+	groups, err := w.groupsOf(w.pending, 0, func(field int, shares []share, store func(int, chunk) error) error {
+		defer w.vectors[field].reset()
+		return w.distribute(&w.fields[field], &w.vectors[field], w.pending, shares, store)
+	})
+	if err != nil {
+		return err
+	}
+	w.pending.start = w.pending.end
+	return w.files[0].add(groups[0])
 }
 
 // addValue reports false for a value that is not of the field's kind.

@@ -19,6 +19,10 @@ type vectorSize struct{ levels, heap int64 }
 
 func (s vectorSize) bytes(f *field) int64 { return s.levels*int64(2+f.stride()) + s.heap }
 
+func (s vectorSize) plus(more vectorSize) vectorSize {
+	return vectorSize{s.levels + more.levels, s.heap + more.heap}
+}
+
 // pass is fields that are decoded together.
 type pass struct {
 	fields []int

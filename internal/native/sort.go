@@ -2,100 +2,77 @@ package native
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math"
 	"math/bits"
 	"slices"
-
-	"github.com/lakectl/lakectl/internal/footer"
 )
 
-// sortBytesPerRow is what a sort holds beside the keys.
-const sortBytesPerRow = 16
-
-// SortKey orders rows as DuckDB would by a column that has no fields.
-type SortKey struct {
-	Column                 int64
-	Descending, NullsFirst bool
-}
-
-// fieldOfKey is -1 if there is no such column.
-func (l *layout) fieldOfKey(key SortKey) int {
-	return slices.IndexFunc(l.fields, func(f field) bool { return int64(f.FieldID) == key.Column && len(f.path) == 1 })
-}
-
-// sortColumn is a key with the values of all rows.
-type sortColumn struct {
-	SortKey
-	field  *field
-	vector *vector
-	index  rowIndex
-}
-
-func (l *layout) sortColumns(keys []SortKey, vectors []vector) []sortColumn {
-	columns := make([]sortColumn, len(keys))
-	for i, key := range keys {
-		c := &columns[i]
-		*c = sortColumn{SortKey: key, field: &l.fields[l.fieldOfKey(key)], vector: &vectors[i]}
-		c.index.build(c.field, c.vector, len(c.vector.definitions))
-	}
-	return columns
-}
+const (
+	// sortBytesPerRow is what a sort holds beside the keys and the rows' numbers.
+	sortBytesPerRow = 4
+	// cachedRows are few enough to be sorted within the processor's cache. More are split first.
+	cachedRows = 1 << 16
+)
 
 // sortRows is a radix sort of ascending row numbers. Its time is linear, so inputs that are sorted already need no merge of their own.
-func sortRows(rows []uint32, keys []sortColumn, limits Limits) {
-	s := sorter{rows: rows, items: allocate[uint64](len(rows), limits), spare: allocate[uint64](len(rows), limits)}
-	s.byKeys(0, len(rows), keys)
+func sortRows(rows []uint32, keys []sortColumn) {
+	size := min(len(rows), cachedRows)
+	s := sorter{items: make([]uint64, size), spare: make([]uint64, size)}
+	s.byKeys(run{rows: rows}, keys)
 }
 
-// sorter sorts ranges of rows. An item is part of a row's key, followed by its number.
+// sorter has the buffers of a sort. An item is part of a row's key, followed by its number.
 type sorter struct {
-	rows         []uint32
 	items, spare []uint64
+	split        []uint32
 }
 
-func (s *sorter) byKeys(start, end int, keys []sortColumn) {
-	if len(keys) == 0 || end-start < 2 {
+// run is rows that are equal as far as they have been sorted.
+type run struct {
+	rows []uint32
+	// items is its part of those of the run that it came from, whose others are still in use. It is nil if that had none.
+	items []uint64
+}
+
+// digiter gives each row a number to be sorted by.
+type digiter func(into []uint64, rows []uint32)
+
+func (s *sorter) byKeys(r run, keys []sortColumn) {
+	if len(keys) == 0 || len(r.rows) < 2 {
 		return
 	}
 	key := &keys[0]
-	if len(key.index.values) > 0 {
-		isLate := func(row uint32) uint64 {
-			if isNull := key.vector.definitions[row] == 0; isNull != key.NullsFirst {
-				return 1
-			}
-			return 0
-		}
-		s.byDigit(start, end, isLate, func(start, end int) {
-			if key.vector.definitions[s.rows[start]] == 0 {
-				s.byKeys(start, end, keys[1:])
-			} else {
-				s.byValues(start, end, keys, 0)
-			}
-		})
+	if len(key.index.values) == 0 {
+		s.byValues(r, keys, 0)
 		return
 	}
-	s.byValues(start, end, keys, 0)
+	s.byDigit(r, key.nullDigits, func(equal run) {
+		if key.isNull(equal.rows[0]) {
+			s.byKeys(equal, keys[1:])
+		} else {
+			s.byValues(equal, keys, 0)
+		}
+	})
 }
 
 // byValues sorts rows whose first key is not NULL, and equal up to an offset.
-func (s *sorter) byValues(start, end int, keys []sortColumn, offset int) {
+func (s *sorter) byValues(r run, keys []sortColumn, offset int) {
 	key := &keys[0]
-	s.byDigit(start, end, func(row uint32) uint64 { return key.digit(row, offset) }, func(start, end int) {
+	s.byDigit(r, func(into []uint64, rows []uint32) { key.digits(into, rows, offset) }, func(equal run) {
 		const deepest = 256 // which bounds the recursion
 		switch next := offset + bytesPerDigit; {
-		case !key.field.order.isOfBytes() || len(key.value(s.rows[start])) <= next:
-			s.byKeys(start, end, keys[1:])
+		case !key.field.order.isOfBytes() || len(key.value(equal.rows[0])) <= next:
+			s.byKeys(equal, keys[1:])
 		case next < deepest:
-			s.byValues(start, end, keys, next)
+			s.byValues(equal, keys, next)
 		default:
-			s.byComparing(start, end, keys)
+			s.byComparing(equal, keys)
 		}
 	})
 }
 
 // byComparing sorts rows whose first key is long text or bytes.
-func (s *sorter) byComparing(start, end int, keys []sortColumn) {
+func (s *sorter) byComparing(r run, keys []sortColumn) {
 	key := &keys[0]
 	compare := func(a, b uint32) int {
 		if key.Descending {
@@ -103,30 +80,36 @@ func (s *sorter) byComparing(start, end int, keys []sortColumn) {
 		}
 		return bytes.Compare(key.value(a), key.value(b))
 	}
-	slices.SortStableFunc(s.rows[start:end], compare)
-	for from, to := start, start; from < end; from = to {
-		for to < end && compare(s.rows[from], s.rows[to]) == 0 {
+	slices.SortStableFunc(r.rows, compare)
+	for from, to := 0, 0; from < len(r.rows); from = to {
+		for to < len(r.rows) && compare(r.rows[from], r.rows[to]) == 0 {
 			to++
 		}
-		s.byKeys(from, to, keys[1:])
+		s.byKeys(run{r.rows[from:to], r.items}, keys[1:])
 	}
 }
 
 // byDigit sorts rows by a number, and passes each run of several with the same number to equal.
-func (s *sorter) byDigit(start, end int, digit func(row uint32) uint64, equal func(start, end int)) {
-	rows, items := s.rows[start:end], s.items[start:end]
-	low, high := uint64(math.MaxUint64), uint64(0)
-	for i, row := range rows {
-		items[i] = digit(row)
-		low, high = min(low, items[i]), max(high, items[i])
+func (s *sorter) byDigit(r run, digits digiter, equal func(run)) {
+	switch {
+	case len(r.rows) < 2:
+		return
+	case len(r.rows) > cachedRows:
+		s.byFirstBits(r.rows, digits, equal)
+		return
+	case r.items == nil:
+		r.items = s.items
 	}
+	rows, items := r.rows, r.items[:len(r.rows)]
+	digits(items, rows)
 	// An item has room for the first 32 bits in which the digits differ.
-	width := bits.Len64(high - low)
+	low := slices.Min(items)
+	width := bits.Len64(slices.Max(items) - low)
 	shift := max(width-32, 0)
 	for i, row := range rows {
 		items[i] = (items[i]-low)>>shift<<32 | uint64(row)
 	}
-	sortItems(items, s.spare[start:end], width-shift)
+	sortItems(items, s.spare[:len(items)], width-shift)
 	for i, item := range items {
 		rows[i] = uint32(item)
 	}
@@ -134,13 +117,60 @@ func (s *sorter) byDigit(start, end int, digit func(row uint32) uint64, equal fu
 		for to < len(items) && items[to]>>32 == items[from]>>32 {
 			to++
 		}
-		switch {
+		switch part := (run{rows[from:to], items[from:to]}); {
 		case to-from < 2:
 		case shift > 0:
-			s.byDigit(start+from, start+to, digit, equal)
+			s.byDigit(part, digits, equal)
 		default:
-			equal(start+from, start+to)
+			equal(part)
 		}
+	}
+}
+
+// byFirstBits is [sorter.byDigit] for many rows. It splits them by the first bits in which their digits differ.
+func (s *sorter) byFirstBits(rows []uint32, digits digiter, equal func(run)) {
+	const firstBits, perBlock = 9, 2048
+	// Taking the digits again is faster than making room for them all.
+	eachBlock := func(visit func(rows []uint32, digits []uint64)) {
+		for block := range slices.Chunk(rows, perBlock) {
+			digits(s.spare[:len(block)], block)
+			visit(block, s.spare[:len(block)])
+		}
+	}
+	low, high := uint64(math.MaxUint64), uint64(0)
+	eachBlock(func(_ []uint32, digits []uint64) { low, high = min(low, slices.Min(digits)), max(high, slices.Max(digits)) })
+	if low == high {
+		equal(run{rows: rows})
+		return
+	}
+	shift := max(bits.Len64(high-low)-firstBits, 0)
+	next := make([]int, 1<<firstBits)
+	eachBlock(func(_ []uint32, digits []uint64) {
+		for _, digit := range digits {
+			next[(digit-low)>>shift]++
+		}
+	})
+	countsToStarts(next)
+	s.split = slices.Grow(s.split[:0], len(rows))[:len(rows)]
+	eachBlock(func(rows []uint32, digits []uint64) {
+		for i, digit := range digits {
+			bucket := &next[(digit-low)>>shift]
+			s.split[*bucket] = rows[i]
+			*bucket++
+		}
+	})
+	copy(rows, s.split)
+	start := 0
+	for _, end := range next {
+		s.byDigit(run{rows: rows[start:end]}, digits, equal)
+		start = end
+	}
+}
+
+func countsToStarts(counts []int) {
+	var sum int
+	for i, count := range counts {
+		counts[i], sum = sum, sum+count
 	}
 }
 
@@ -157,10 +187,7 @@ func sortItems(items, spare []uint64, width int) {
 		for _, item := range from {
 			next[item>>shift%(1<<radixBits)]++
 		}
-		var sum int
-		for i, count := range next {
-			next[i], sum = sum, sum+count
-		}
+		countsToStarts(next[:])
 		for _, item := range from {
 			bucket := &next[item>>shift%(1<<radixBits)]
 			to[*bucket] = item
@@ -169,54 +196,4 @@ func sortItems(items, spare []uint64, width int) {
 		from, to = to, from
 	}
 	copy(items, from)
-}
-
-func (c *sortColumn) value(row uint32) []byte {
-	if len(c.index.values) > 0 {
-		row = c.index.values[row]
-	}
-	return c.field.value(c.vector, int(row))
-}
-
-// bytesPerDigit leaves a digit's last byte to say whether the value ends in it, and where.
-const bytesPerDigit = 7
-
-// digit is a number that compares as the row's value does, or its bytes from an offset on.
-func (c *sortColumn) digit(row uint32, offset int) (digit uint64) {
-	const sign = 1 << 63
-	switch f, value := c.field, c.value(row); {
-	case f.order.isOfBytes():
-		var part [8]byte
-		copy(part[:bytesPerDigit], value[offset:])
-		part[bytesPerDigit] = byte(min(len(value)-offset, bytesPerDigit+1))
-		if offset == 0 {
-			part[0] ^= f.signBit()
-		}
-		digit = binary.BigEndian.Uint64(part[:])
-	case f.order == floats:
-		digit = floatDigit(footer.Float(value))
-	case f.order == signed && f.width == 4:
-		digit = uint64(int32(littleEndian.Uint32(value))) ^ sign
-	case f.order == signed:
-		digit = littleEndian.Uint64(value) ^ sign
-	case f.width == 4:
-		digit = uint64(littleEndian.Uint32(value))
-	default:
-		digit = littleEndian.Uint64(value)
-	}
-	if c.Descending {
-		return ^digit
-	}
-	return digit
-}
-
-// floatDigit puts NaN last and takes both zeros for one, as DuckDB does.
-func floatDigit(n float64) uint64 {
-	switch {
-	case math.IsNaN(n):
-		return math.MaxUint64
-	case n < 0:
-		return ^math.Float64bits(n)
-	}
-	return math.Float64bits(n) | 1<<63
 }

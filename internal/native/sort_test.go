@@ -12,7 +12,8 @@ func TestTextIsSortedByAllItsBytesAndThenByTheNextKey(t *testing.T) {
 	l, err := newLayout(Spec{Columns: []Column{{ID: 1, Type: "varchar"}, {ID: 2, Type: "int64"}}})
 	must(t, err)
 	random := rand.New(rand.NewPCG(1, 2))
-	texts, numbers := make([]string, 3000), make([]int64, 3000)
+	// So many that they are split first, and that those which start alike are too.
+	texts, numbers := make([]string, 2*cachedRows), make([]int64, 2*cachedRows)
 	vectors := make([]vector, 2)
 	for i := range texts {
 		// Their lengths lie around those of a digit, and past the depth at which whole values are compared.
@@ -25,7 +26,7 @@ func TestTextIsSortedByAllItsBytesAndThenByTheNextKey(t *testing.T) {
 	want := slices.SortedStableFunc(slices.Values(rows), func(a, b uint32) int {
 		return cmp.Or(strings.Compare(texts[b], texts[a]), cmp.Compare(numbers[a], numbers[b]))
 	})
-	sortRows(rows, l.sortColumns([]SortKey{{Column: 1, Descending: true}, {Column: 2}}, vectors), Limits{})
+	sortRows(rows, l.sortColumns([]SortKey{{Column: 1, Descending: true}, {Column: 2}}, vectors))
 	if !slices.Equal(rows, want) {
 		t.Error("the rows are in another order")
 	}

@@ -41,8 +41,12 @@ func (v *vector) intern(offsets []uint32) {
 	}
 }
 
-func (v *vector) size() int {
-	return len(v.definitions) + len(v.repetitions) + len(v.data) + len(v.heap)
+// resetFor empties the vector, and makes room at once for all that it will get.
+func (v *vector) resetFor(f *field, size vectorSize) {
+	v.reset()
+	v.definitions = slices.Grow(v.definitions, int(size.levels))
+	v.data = slices.Grow(v.data, int(size.levels)*f.stride())
+	v.heap = slices.Grow(v.heap, int(size.heap))
 }
 
 // addNulls adds rows in which the leaf's whole column is NULL.
@@ -97,6 +101,13 @@ func (v *vector) addAll(f *field, more *vector) vector {
 	}
 }
 
+func plainSize(v *vector) (size int) {
+	for _, offset := range as[uint32](v.data) {
+		size += len(v.entry(offset))
+	}
+	return size
+}
+
 // entry is the value at an offset of the heap, with its length.
 func (v *vector) entry(offset uint32) []byte {
 	from := v.heap[offset:]
@@ -124,19 +135,31 @@ func (f *field) equal(a, b *vector) bool {
 	if f.width > 0 {
 		return bytes.Equal(a.data, b.data)
 	}
+	if len(a.data) != len(b.data) {
+		return false
+	}
 	// Values from a dictionary bring the same pairs of offsets again and again.
 	var equalPairs [1 << 13]uint64
-	return slices.EqualFunc(as[uint32](a.data), as[uint32](b.data), func(i, j uint32) bool {
-		pair, known := uint64(i)<<32|uint64(j)+1, &equalPairs[i/8%uint32(len(equalPairs))]
-		if *known == pair {
-			return true
+	others := as[uint32](b.data)
+	for i, offset := range as[uint32](a.data) {
+		pair, known := uint64(offset)<<32|uint64(others[i])+1, &equalPairs[offset/8%uint32(len(equalPairs))]
+		if *known != pair && !bytes.HasPrefix(b.heap[others[i]:], a.entry(offset)) {
+			return false
 		}
 		*known = pair
-		return bytes.Equal(a.entry(i), b.entry(j))
-	})
+	}
+	return true
 }
 
 func as[T any](data []byte) []T { return unsafecast.Slice[T](data) }
+
+// reserve makes room for more bytes. It at least doubles a buffer, since append would copy a large one many times over.
+func reserve(buffer []byte, more int) []byte {
+	if cap(buffer)-len(buffer) >= more {
+		return buffer
+	}
+	return slices.Grow(buffer, max(more, len(buffer)))
+}
 
 // extend makes room for more values at the end of data, and returns that room.
 func extend[T any](data *[]byte, values int) []T {

@@ -40,7 +40,7 @@ func (w *Writer) divide(ctx context.Context, set rowSet, partition string) (done
 		d.addHistory("", d.deleted)
 		d.addRest(keys)
 	}
-	if err == nil && !w.Footprint().Small() {
+	if usedDuckDB := listed || d.deletes != ""; err == nil && usedDuckDB && !w.Footprint().Small() {
 		err = w.tools.Conn.ReturnMemory(ctx)
 	}
 	if err != nil {
@@ -123,8 +123,9 @@ func (d *division) addRest(keys []native.SortKey) {
 }
 
 // addHistory divides a partition's deleted rows as [Writer.deletedParts] does: no two versions of a row share a file.
+// It overwrites the rows.
 func (d *division) addHistory(partition string, rows []datafile.DeletedRow) {
-	rows = slices.DeleteFunc(slices.Clone(rows), func(row datafile.DeletedRow) bool {
+	rows = slices.DeleteFunc(rows, func(row datafile.DeletedRow) bool {
 		unneeded := d.Table.History.IsUnneeded(row.Inserted, row.Deleted)
 		if unneeded {
 			d.dropped = append(d.dropped, row.Number)
@@ -132,15 +133,20 @@ func (d *division) addHistory(partition string, rows []datafile.DeletedRow) {
 		return unneeded
 	})
 	slices.SortFunc(rows, func(a, b datafile.DeletedRow) int {
-		return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Inserted, b.Inserted), cmp.Compare(a.Deleted, b.Deleted))
+		if a.ID != b.ID {
+			return cmp.Compare(a.ID, b.ID)
+		}
+		return cmp.Or(cmp.Compare(a.Inserted, b.Inserted), cmp.Compare(a.Deleted, b.Deleted))
 	})
-	versions := [][]datafile.DeletedRow{make([]datafile.DeletedRow, 0, len(rows))}
-	version := 0
+	versions := [][]datafile.DeletedRow{rows[:0]}
+	var version int
+	var lastID int64
 	for i, row := range rows {
 		version++
-		if i == 0 || row.ID != rows[i-1].ID {
+		if i == 0 || row.ID != lastID {
 			version = 0
 		}
+		lastID = row.ID
 		if version == len(versions) {
 			versions = append(versions, nil)
 		}

@@ -1,0 +1,53 @@
+package native
+
+const (
+	// A row group of minCopiedRows rows is worth keeping as it is.
+	minCopiedRows = groupRows / 4
+	// maxGroupRows is the size to which joining small row groups may take one.
+	maxGroupRows = groupRows + minCopiedRows
+)
+
+// batch is row groups that one worker merges, since they fill about one.
+type batch struct {
+	groups []*inputGroup
+	span
+	// whole means that it is one group, of which no row is listed and which is large enough to be kept as it is.
+	whole bool
+	// bytes is its size as it is stored or decoded, whichever is more.
+	bytes int64
+}
+
+func (in *Inspection) batches(s *selection) (batches []batch) {
+	for _, file := range in.inputs {
+		for i := range file.groups {
+			g := &file.groups[i]
+			whole := in.isKeptWhole(g) && s.unlisted(g.span) == g.rows()
+			if whole || len(batches) == 0 || !in.takes(&batches[len(batches)-1], g, s) {
+				batches = append(batches, batch{span: g.span, whole: whole})
+			}
+			b := &batches[len(batches)-1]
+			b.groups, b.end = append(b.groups, g), g.end
+			for field := range in.fields {
+				f := &in.fields[field]
+				b.bytes += max(g.decodedSize(f, field).bytes(f), int64(g.chunks[field].size))
+			}
+		}
+	}
+	return batches
+}
+
+// isKeptWhole reports whether a row group is large enough not to be joined with others.
+func (l *layout) isKeptWhole(g *inputGroup) bool {
+	return g.rows() <= maxGroupRows && (g.rows() >= minCopiedRows || g.uncompressed >= int64(l.GroupBytes/4))
+}
+
+// takes reports whether a group joins the batch before it. A file's short last group would otherwise be left on its own.
+func (l *layout) takes(b *batch, g *inputGroup, s *selection) bool {
+	isShortEnd := g.start > g.file.start && g.file.end-g.start < minCopiedRows
+	return !b.whole && b.bytes < int64(l.GroupBytes) && (isShortEnd || !s.fills(b.span))
+}
+
+// fills reports whether a span has rows enough for a row group. One that has lost some may be a little short.
+func (s *selection) fills(in span) bool {
+	return in.rows() >= groupRows && s.unlisted(in) >= groupRows-minCopiedRows
+}
