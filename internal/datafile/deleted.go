@@ -85,12 +85,23 @@ func (n numbering) addDeleted(rows []DeletedRow, position, snapshot int64) []Del
 
 // withOrigins puts rows in order and completes them. Racing writers can delete one row twice, and the first deletion counts.
 func (m *Merge) withOrigins(ctx context.Context, rows []DeletedRow) ([]DeletedRow, error) {
-	slices.SortFunc(rows, func(a, b DeletedRow) int {
-		return cmp.Or(cmp.Compare(a.Number, b.Number), cmp.Compare(a.Deleted, b.Deleted))
-	})
-	rows = slices.CompactFunc(rows, func(a, b DeletedRow) bool { return a.Number == b.Number })
+	if !ascend(rows) {
+		slices.SortFunc(rows, func(a, b DeletedRow) int {
+			return cmp.Or(cmp.Compare(a.Number, b.Number), cmp.Compare(a.Deleted, b.Deleted))
+		})
+		rows = slices.CompactFunc(rows, func(a, b DeletedRow) bool { return a.Number == b.Number })
+	}
 	err := m.inspection.Origins(ctx, NumbersOf(rows), func(i int, id, snapshot int64) { rows[i].ID, rows[i].Inserted = id, snapshot })
 	return rows, explainInput(ctx, err)
+}
+
+func ascend(rows []DeletedRow) bool {
+	for i := 1; i < len(rows); i++ {
+		if rows[i-1].Number >= rows[i].Number {
+			return false
+		}
+	}
+	return true
 }
 
 // NumbersOf returns the rows' numbers.

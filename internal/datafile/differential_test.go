@@ -24,6 +24,23 @@ func TestSoakTheNativeWriterAgreesWithDuckDBs(t *testing.T) {
 	compareWriters(t, kindsOfWork, 400, true)
 }
 
+// The tables above are mostly too small for chunks of several pages, which Snappy is written for in another way.
+func TestTheNativeWriterAgreesWithDuckDBsOnManyPages(t *testing.T) {
+	for kind, options := range map[int][]string{dividing: {"ENCRYPTED"}, sorting: nil} {
+		t.Run(fmt.Sprint(options), func(t *testing.T) {
+			t.Parallel()
+			place := laketest.NewPlace(t, laketest.KindDuckDB)
+			stock := laketest.Stock(t, place, options...)
+			stock.Exec(`CREATE TABLE t AS
+				SELECT i, hash(i) % 100000 / 100 AS amount, md5(i::VARCHAR) AS token, if(i > 40000, 'v' || i % 7, NULL) AS late,
+				       if(i = 30000, 'NaN'::DOUBLE, i) AS odd, if(i % 9 = 0, NULL, range(i % 3)) AS list
+				FROM range(60000) r(i)`)
+			stock.Close()
+			comparison{table: openTable(t, place), t: t, random: rand.New(rand.NewPCG(1, 2))}.run(kind)
+		})
+	}
+}
+
 func compareWriters(t *testing.T, from, to int, mayBeLarge bool) {
 	for seed := from; seed < to; seed++ {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {

@@ -86,7 +86,8 @@ func (f *Files) writeNatively(
 		if local[i].Path, err = f.localPath(paths[i]); err != nil {
 			return files, err
 		}
-		if !storage.IsLocal(paths[i]) {
+		local[i].Temporary = !storage.IsLocal(paths[i])
+		if local[i].Temporary {
 			defer os.Remove(local[i].Path)
 		}
 		f.trace(fmt.Sprintf("COPY %d rows TO %s -- without DuckDB", output.Count, paths[i]))

@@ -42,15 +42,6 @@ func (s storage) isLike(other storage) bool {
 		s.widen == nil && other.widen == nil
 }
 
-// ownStorage is that of a field in the files written here.
-func (f *field) ownStorage() *storage {
-	s := &storage{width: f.width, definitions: make([]byte, f.maxDefinition+1)}
-	for i := range s.definitions {
-		s.definitions[i] = byte(i)
-	}
-	return s
-}
-
 // binding matches the schema of one input after another with the fields.
 type binding struct {
 	nodes []node

@@ -12,10 +12,28 @@ import (
 	"github.com/lakectl/lakectl/internal/footer"
 )
 
-// setStatistics counts a chunk's NULLs, and takes its bounds from a vector that has each of its values.
+// addExtremes adds the least and the greatest value of a vector, or a NaN if it has one.
+func (f *field) addExtremes(into, v *vector) {
+	if len(v.data) == 0 {
+		return
+	}
+	lowest, highest := f.extremes(v)
+	if nan := f.indexOfNaN(v.data); nan >= 0 {
+		highest = nan
+	}
+	for _, value := range [...][]byte{f.value(v, lowest), f.value(v, highest)} {
+		if f.width == 0 {
+			into.addBytes(value)
+		} else {
+			into.data = append(into.data, value...)
+		}
+	}
+}
+
+// setStatistics counts a chunk's NULLs, and takes its bounds from a vector that has those among its values.
 func (f *field) setStatistics(c *chunk, v, distinct *vector) {
 	c.meta.Statistics = format.Statistics{NullCount: int64(len(v.definitions) - f.count(v))}
-	c.hasNaN = f.hasNaN(distinct.data)
+	c.hasNaN = f.indexOfNaN(distinct.data) >= 0
 	if c.hasNaN || len(distinct.data) == 0 {
 		return
 	}
@@ -43,14 +61,14 @@ func (f *field) setStatistics(c *chunk, v, distinct *vector) {
 	c.meta.Statistics.MinValue, c.meta.Statistics.MaxValue = low, high
 }
 
-func (f *field) hasNaN(data []byte) bool {
+func (f *field) indexOfNaN(data []byte) int {
 	switch {
 	case f.order != floats:
-		return false
+		return -1
 	case f.width == 4:
-		return slices.ContainsFunc(as[float32](data), func(n float32) bool { return math.IsNaN(float64(n)) })
+		return slices.IndexFunc(as[float32](data), func(n float32) bool { return math.IsNaN(float64(n)) })
 	}
-	return slices.ContainsFunc(as[float64](data), math.IsNaN)
+	return slices.IndexFunc(as[float64](data), math.IsNaN)
 }
 
 // extremes returns the indexes of the least and the greatest value.
@@ -70,39 +88,24 @@ func (f *field) extremes(v *vector) (lowest, highest int) {
 		return extremesOf(as[float64](v.data))
 	}
 	// Most values differ from both bounds in their first bytes, which one comparison of numbers tells.
-	low, high := f.value(v, 0), f.value(v, 0)
-	lowStart, highStart := f.start(low), f.start(high)
-	for i, count := 0, f.count(v); i < count; i++ {
+	low, high, sign := f.value(v, 0), f.value(v, 0), uint64(f.signBit())<<56
+	lowStart, highStart := firstBytes(low)^sign, firstBytes(high)^sign
+	offsets, heap := as[uint32](v.data), v.heap
+	for i := range f.count(v) {
+		var value []byte
 		if f.width == 0 {
-			i += v.countBetween(i, lowStart, highStart)
+			value = entryAt(heap, offsets[i])[offsetSize:]
+		} else {
+			value = v.data[i*f.width:][:f.width]
 		}
-		value := f.value(v, i)
-		start := f.start(value)
-		if start < lowStart || (start == lowStart && bytes.Compare(value, low) < 0) {
-			lowest, low, lowStart = i, value, start
-		}
-		if start > highStart || (start == highStart && bytes.Compare(value, high) > 0) {
+		switch start := firstBytes(value) ^ sign; {
+		case start > highStart || (start == highStart && bytes.Compare(value, high) > 0):
 			highest, high, highStart = i, value, start
+		case start < lowStart || (start == lowStart && bytes.Compare(value, low) < 0):
+			lowest, low, lowStart = i, value, start
 		}
 	}
 	return lowest, highest
-}
-
-// countBetween counts the texts from an index on that start after low and before high. It leaves out the last.
-func (v *vector) countBetween(from int, low, high uint64) int {
-	offsets := as[uint32](v.data)
-	offsets = offsets[from : len(offsets)-1]
-	for i, offset := range offsets {
-		entry := v.heap[offset:]
-		if len(entry) < offsetSize+8 {
-			return i
-		}
-		beyond := ^uint64(0) >> (8 * uint64(littleEndian.Uint32(entry)))
-		if start := binary.BigEndian.Uint64(entry[offsetSize:]) &^ beyond; start <= low || start >= high {
-			return i
-		}
-	}
-	return len(offsets)
 }
 
 func extremesOf[T cmp.Ordered](values []T) (lowest, highest int) {
@@ -118,14 +121,15 @@ func extremesOf[T cmp.Ordered](values []T) (lowest, highest int) {
 	return lowest, highest
 }
 
-// start is the first eight bytes of a value, as a number that compares as they do.
-func (f *field) start(value []byte) uint64 {
-	if len(value) < 8 {
-		var padded [8]byte
-		copy(padded[:], value)
-		return binary.BigEndian.Uint64(padded[:])
+// firstBytes is the first eight of a value, as a number that compares as they do.
+func firstBytes(value []byte) (first uint64) {
+	if len(value) >= 8 {
+		return binary.BigEndian.Uint64(value)
 	}
-	return binary.BigEndian.Uint64(value) ^ uint64(f.signBit())<<56
+	for i, b := range value {
+		first |= uint64(b) << (56 - 8*i)
+	}
+	return first
 }
 
 // signBit is what makes the first bytes of values compare as the values do.

@@ -14,12 +14,17 @@ import (
 // mergeByColumn puts the rows in any order. It holds whole columns, a few at a time, and keeps their chunks on disk until all are made.
 // Where a column is too large for that, it sweeps the inputs several times, each for some of the row groups.
 func mergeByColumn(ctx context.Context, in *Inspection, s *selection, files []*file) error {
-	chunks, err := newSpill(in.TempDir)
+	planned := in.schedule()
+	chunks, err := newSpill(in.TempDir, planned.spare)
 	if err != nil {
 		return err
 	}
 	defer chunks.close()
-	m := &columnMerge{Inspection: in, planned: in.schedule(), chunks: chunks, balances: make([]atomic.Uint64, len(in.fields))}
+	m := &columnMerge{Inspection: in, planned: planned, chunks: chunks, balances: make([]atomic.Uint64, len(in.fields))}
+	m.keys = map[int]func() (*vector, error){}
+	for _, field := range in.keysPass(in.work.SortBy).fields {
+		m.keys[field] = sync.OnceValues(func() (*vector, error) { return m.loadKey(ctx, field) })
+	}
 	for range m.planned.workers {
 		m.workers = append(m.workers, &columnWorker{m.newLoader(), distributor{files: files, encoder: newEncoder(in.layout)}})
 	}
@@ -56,6 +61,9 @@ type columnMerge struct {
 	workers []*columnWorker
 	memory  arena
 	chunks  *spill
+
+	// keys loads each field of the sort order once. Unless the sort comes first, the outputs' values come from there too.
+	keys map[int]func() (*vector, error)
 	// balances has, for each field, the digests of all that was decoded less those of all that was gathered from it.
 	balances []atomic.Uint64
 }
@@ -74,6 +82,7 @@ func (m *columnMerge) sweepAll(ctx context.Context, shares func() ([]share, erro
 	if err != nil {
 		return err
 	}
+	m.keys = nil
 	debug.FreeOSMemory()
 	if m.planned.sweeps == 1 {
 		return m.run(ctx, everything)
@@ -93,7 +102,8 @@ func (m *columnMerge) sweepAll(ctx context.Context, shares func() ([]share, erro
 
 // run makes the chunks of a sweep.
 func (m *columnMerge) run(ctx context.Context, s sweep) error {
-	for _, p := range m.planned.passes {
+	for nth, p := range m.planned.passes {
+		isLast := nth == len(m.planned.passes)-1
 		vectors := m.emptyVectors(&m.memory, m.planned.passes, p.fields, s.wanted)
 		indexes := make([]rowIndex, len(vectors))
 		if err := m.load(ctx, s, p.fields, vectors, indexes); err != nil {
@@ -108,7 +118,8 @@ func (m *columnMerge) run(ctx context.Context, s sweep) error {
 			for nth := int(next.Add(1) - 1); nth < len(shares) && err == nil; nth = int(next.Add(1) - 1) {
 				for i := 0; i < len(vectors) && err == nil; i++ {
 					w.gatherer.rowIndex = indexes[i]
-					err = cmp.Or(ctx.Err(), m.store(w, p.fields[i], &vectors[i], shares[nth], s.firstShare+nth))
+					part := m.gather(w, p.fields[i], &vectors[i], shares[nth].rows, s.wanted)
+					err = cmp.Or(ctx.Err(), m.store(w, p.fields[i], part, shares[nth], s.firstShare+nth, isLast))
 				}
 			}
 			return err
@@ -132,20 +143,34 @@ func (m *columnMerge) onEachWorker(ctx context.Context, work func(ctx context.Co
 func (m *columnMerge) load(ctx context.Context, s sweep, fields []int, vectors []vector, indexes []rowIndex) error {
 	places, loads := make([][]int, len(m.workers)), make([]int64, len(m.workers))
 	for i, field := range fields {
+		if m.fromCatalog[field] != nil {
+			continue
+		}
 		least := slices.Index(loads, slices.Min(loads))
 		places[least] = append(places[least], i)
-		loads[least] += m.bytesOf(field)
+		if m.keys[field] == nil {
+			loads[least] += m.bytesOf(field)
+		}
 	}
 	return m.onEachWorker(ctx, func(ctx context.Context, nth int, w *columnWorker) error {
 		own := map[int]*vector{}
 		for _, i := range places[nth] {
-			own[fields[i]] = &vectors[i]
+			if m.keys[fields[i]] == nil {
+				own[fields[i]] = &vectors[i]
+			}
 		}
 		if err := w.loader.load(ctx, own, s.wanted); err != nil {
 			return err
 		}
 		for _, i := range places[nth] {
 			f := &m.fields[fields[i]]
+			if loadKey := m.keys[fields[i]]; loadKey != nil {
+				key, err := loadKey()
+				if err != nil {
+					return err
+				}
+				vectors[i] = *key
+			}
 			indexes[i].build(f, &vectors[i], s.rows)
 			m.balances[fields[i]].Add(f.digest(&vectors[i], nil, 0))
 		}
@@ -153,19 +178,40 @@ func (m *columnMerge) load(ctx context.Context, s sweep, fields []int, vectors [
 	})
 }
 
+func (m *columnMerge) loadKey(ctx context.Context, field int) (*vector, error) {
+	only := pass{fields: []int{field}}
+	key := &m.emptyVectors(new(arena), []pass{only}, only.fields, nil)[0]
+	return key, m.newLoader().load(ctx, map[int]*vector{field: key}, nil)
+}
+
+// gather takes some rows of a field. They go by their places among the wanted, unless that is nil.
+func (m *columnMerge) gather(w *columnWorker, field int, v *vector, rows, wanted []uint32) *vector {
+	f, g := &m.fields[field], &w.gatherer
+	if m.fromCatalog[field] == nil {
+		part := g.gather(f, v, rows, 0)
+		m.balances[field].Add(-f.digest(part, rows, 0))
+		return part
+	}
+	if wanted != nil {
+		g.indexes = g.indexes[:0]
+		for _, place := range rows {
+			g.indexes = append(g.indexes, wanted[place])
+		}
+		rows = g.indexes
+	}
+	return m.fromCatalog[field].gather(&g.gathered, rows)
+}
+
 // store makes a field's chunk for the nth of all shares.
-func (m *columnMerge) store(w *columnWorker, field int, v *vector, s share, nth int) error {
-	f := &m.fields[field]
-	part := w.gatherer.gather(f, v, s.rows, 0)
-	m.balances[field].Add(-f.digest(part, s.rows, 0))
+func (m *columnMerge) store(w *columnWorker, field int, part *vector, s share, nth int, inLastPass bool) error {
 	if s.output == dropped {
 		return nil
 	}
-	c, err := w.chunkOf(f, part, len(s.rows), s)
+	c, err := w.chunkOf(&m.fields[field], part, s)
 	if err != nil {
 		return err
 	}
-	return m.chunks.put(nth, field, c)
+	return m.chunks.put(nth, field, c, inLastPass)
 }
 
 // allShares lists the rows of every row group, output by output.
@@ -176,16 +222,16 @@ func (m *columnMerge) allShares(ctx context.Context, s *selection) (shares []sha
 		if rows == nil {
 			rows = s.rest(span{0, uint32(m.rows)})
 		}
-		if len(o.SortBy) > 0 {
-			keys := m.keysPass(o.SortBy)
-			vectors := m.emptyVectors(new(arena), []pass{keys}, keys.fields, nil)
-			for i, field := range keys.fields { // one by one, since a column may be a key twice
-				if err := m.newLoader().load(ctx, map[int]*vector{field: &vectors[i]}, nil); err != nil {
-					return nil, err
-				}
+		columns := make([]sortColumn, len(o.SortBy))
+		for i, key := range o.SortBy {
+			field := m.fieldOfKey(key)
+			values, err := m.keys[field]()
+			if err != nil {
+				return nil, err
 			}
-			sortRows(rows, m.sortColumns(o.SortBy, vectors))
+			columns[i] = newSortColumn(key, &m.fields[field], values)
 		}
+		sortRows(rows, columns)
 		shares = appendShares(shares, share{output: i, rows: rows}, most)
 	}
 	return appendShares(shares, share{output: dropped, rows: s.dropped}, most), nil

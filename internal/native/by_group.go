@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -18,33 +17,12 @@ const maxQueued = 3
 type group struct {
 	output, rows int
 	chunks       []chunk
-	// pages has those of the chunks. It comes from pagePool, since new memory costs more than filling it.
-	pages *[]byte
-}
-
-var pagePool = sync.Pool{New: func() any { return new([]byte) }}
-
-// newGroup has room for about so many bytes of pages.
-func newGroup(s share, in span, bytes int) group {
-	g := group{output: s.output, rows: len(s.rows)}
-	if s.rows == nil {
-		g.rows = in.rows()
-	}
-	g.pages, _ = pagePool.Get().(*[]byte)
-	*g.pages = slices.Grow((*g.pages)[:0], bytes*g.rows/in.rows())
-	return g
-}
-
-func (g *group) add(c chunk) {
-	*g.pages = append(*g.pages, c.pages...)
-	c.pages = (*g.pages)[len(*g.pages)-len(c.pages):]
-	g.chunks = append(g.chunks, c)
 }
 
 // mergeByGroup keeps the order of the rows, and holds a few row groups at a time.
 // Large ones that go to one output are checked and copied, and the others are joined.
 func mergeByGroup(ctx context.Context, in *Inspection, s *selection, files []*file) error {
-	start := func() *joiner { return newJoiner(in.layout, s, files) }
+	start := func() *joiner { return newJoiner(in, s, files) }
 	return mergeBatches(ctx, in.Workers, in.batches(s), start, func(g group) error { return files[g.output].add(g) })
 }
 
@@ -99,7 +77,7 @@ func mergeBatches(ctx context.Context, workers int, batches []batch, start func(
 
 // joiner is one worker.
 type joiner struct {
-	*layout
+	*Inspection
 	distributor
 	selection *selection
 	reader    *reader
@@ -111,12 +89,12 @@ type joiner struct {
 	values vector
 }
 
-func newJoiner(l *layout, s *selection, files []*file) *joiner {
+func newJoiner(in *Inspection, s *selection, files []*file) *joiner {
 	return &joiner{
-		layout:      l,
-		distributor: distributor{files: files, encoder: newEncoder(l)},
+		Inspection:  in,
+		distributor: distributor{files: files, encoder: newEncoder(in.layout)},
 		selection:   s,
-		reader:      newReader(l, l.maxChunkBytes()),
+		reader:      newReader(in.layout, in.maxChunkBytes()),
 	}
 }
 
@@ -127,7 +105,10 @@ func (j *joiner) join(ctx context.Context, b batch) ([]group, error) {
 	if err := j.read(ctx, b); err != nil {
 		return nil, err
 	}
-	return j.groupsOf(b.span, len(j.stored), func(field int, shares []share, store func(int, chunk) error) error {
+	return j.groupsOf(b.span, func(field int, shares []share, store func(int, chunk) error) error {
+		if column := j.fromCatalog[field]; column != nil && shares[0].rows != nil {
+			return j.storeEach(&j.fields[field], shares, func(s share) *vector { return column.gather(&j.values, s.rows) }, store)
+		}
 		pages, err := j.decode(b, field)
 		if err != nil {
 			return err
@@ -211,19 +192,17 @@ func (j *joiner) copyChunk(g *inputGroup, field int, pages []byte) (chunk, error
 	return c, err
 }
 
-// groupsOf makes a row group for each share of a span, whose chunks makeChunks stores field by field. They take about so many bytes.
-func (j *joiner) groupsOf(
-	in span, bytes int, makeChunks func(field int, shares []share, store func(int, chunk) error) error,
-) ([]group, error) {
+// groupsOf makes a row group for each share of a span, whose chunks makeChunks stores field by field.
+func (j *joiner) groupsOf(in span, makeChunks func(field int, shares []share, store func(int, chunk) error) error) ([]group, error) {
 	shares := j.selection.sharesOf(in)
 	var groups []group
 	for _, s := range shares {
 		if s.output != dropped { // which come last
-			groups = append(groups, newGroup(s, in, bytes))
+			groups = append(groups, group{output: s.output, rows: cmp.Or(len(s.rows), in.rows())})
 		}
 	}
 	store := func(share int, c chunk) error {
-		groups[share].add(c)
+		groups[share].chunks = append(groups[share].chunks, c)
 		return nil
 	}
 	for i := range j.fields {

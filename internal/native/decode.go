@@ -47,18 +47,10 @@ func (d *decoder) decode(into *vector, f *field, s *storage, codec format.Compre
 		if err != nil {
 			return err
 		}
-		if err := p.check(f, s); err != nil {
-			return err
+		if !p.isDictionary() && (p.entries() < 0 || len(into.definitions)-before+p.entries() > values) {
+			return errValueCount
 		}
-		switch {
-		case p.isDictionary():
-			err = d.readDictionary(into, f, s, codec, &p)
-		case p.entries() < 0 || len(into.definitions)-before+p.entries() > values:
-			err = errValueCount
-		default:
-			err = d.addDataPage(into, f, s, codec, &p)
-		}
-		if err != nil {
+		if err := d.addPage(into, f, s, codec, &p); err != nil {
 			return err
 		}
 		if len(into.heap)-heapBefore > d.maxBytes || len(into.heap) > maxVectorBytes {
@@ -72,6 +64,16 @@ func (d *decoder) decode(into *vector, f *field, s *storage, codec format.Compre
 		return errors.New("a list has another number of rows than its row group")
 	}
 	return nil
+}
+
+func (d *decoder) addPage(into *vector, f *field, s *storage, codec format.CompressionCodec, p *page) error {
+	if err := p.check(f, s); err != nil {
+		return err
+	}
+	if p.isDictionary() {
+		return d.readDictionary(into, f, s, codec, p)
+	}
+	return d.addDataPage(into, f, s, codec, p)
 }
 
 // decompress returns bytes that last until it is called again.

@@ -45,15 +45,18 @@ func (f *field) digest(v *vector, numbers []uint32, base uint32) (sum uint64) {
 // levelsShift puts a value's levels above its row's number.
 const levelsShift = 48
 
+// digestWithoutNulls keeps the constants of [mix] out of its loops.
 func digestWithoutNulls[T uint32 | uint64](values []T, numbers []uint32, base uint32, levels uint64) (sum uint64) {
+	first, second := levels+mixFirst, uint64(mixSecond)
 	if numbers == nil {
+		first += uint64(base)
 		for i, value := range values {
-			sum += mix(uint64(base)+uint64(i)+levels, uint64(value))
+			sum += fold(first+uint64(i), uint64(value)^second)
 		}
 		return sum
 	}
-	for i, value := range values {
-		sum += mix(uint64(numbers[i])+levels, uint64(value))
+	for i, number := range numbers[:len(values)] {
+		sum += fold(first+uint64(number), uint64(values[i])^second)
 	}
 	return sum
 }
@@ -70,8 +73,12 @@ func word(data []byte, stride int) uint64 {
 	return mix(littleEndian.Uint64(data), littleEndian.Uint64(data[8:]))
 }
 
-// mix is the step of wyhash.
-func mix(a, b uint64) uint64 {
-	high, low := bits.Mul64(a^0xa0761d6478bd642f, b^0xe7037ed1a0b428db)
+const mixFirst, mixSecond = 0xa0761d6478bd642f, 0xe7037ed1a0b428db
+
+// mix is like the step of wyhash.
+func mix(a, b uint64) uint64 { return fold(a+mixFirst, b^mixSecond) }
+
+func fold(a, b uint64) uint64 {
+	high, low := bits.Mul64(a, b)
 	return high ^ low
 }

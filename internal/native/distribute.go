@@ -15,22 +15,30 @@ type distributor struct {
 // distribute passes to store a chunk for each share of a vector, which holds the rows of a span.
 // It sees that the shares together have each row as the vector has it.
 func (d *distributor) distribute(f *field, v *vector, in span, shares []share, store func(share int, c chunk) error) error {
-	whole := len(shares) == 1 && shares[0].rows == nil
-	var balance uint64
-	if !whole {
-		d.gatherer.build(f, v, in.rows())
-		balance = f.digest(v, nil, in.start)
+	if shares[0].rows == nil {
+		return d.storeEach(f, shares, func(share) *vector { return v }, store)
 	}
+	d.gatherer.build(f, v, in.rows())
+	balance := f.digest(v, nil, in.start)
+	err := d.storeEach(f, shares, func(s share) *vector {
+		part := d.gatherer.gather(f, v, s.rows, in.start)
+		balance -= f.digest(part, s.rows, 0)
+		return part
+	}, store)
+	if err == nil && balance != 0 {
+		return ErrAltered
+	}
+	return err
+}
+
+// storeEach passes to store a chunk of each share's values, unless they are dropped.
+func (d *distributor) storeEach(f *field, shares []share, valuesOf func(share) *vector, store func(share int, c chunk) error) error {
 	for i, s := range shares {
-		part, rows := v, in.rows()
-		if !whole {
-			part, rows = d.gatherer.gather(f, v, s.rows, in.start), len(s.rows)
-			balance -= f.digest(part, s.rows, 0)
-		}
+		values := valuesOf(s)
 		if s.output == dropped {
 			continue
 		}
-		c, err := d.chunkOf(f, part, rows, s)
+		c, err := d.chunkOf(f, values, s)
 		if err == nil {
 			err = store(i, c)
 		}
@@ -38,19 +46,16 @@ func (d *distributor) distribute(f *field, v *vector, in span, shares []share, s
 			return err
 		}
 	}
-	if balance != 0 {
-		return ErrAltered
-	}
 	return nil
 }
 
 var errWrongIDOrSnapshot = errors.New("a row has another id or snapshot than the catalog says")
 
 // chunkOf gives a hidden column that the file does not store a chunk without pages.
-func (d *distributor) chunkOf(f *field, v *vector, rows int, s share) (c chunk, err error) {
+func (d *distributor) chunkOf(f *field, v *vector, s share) (c chunk, err error) {
 	to := d.files[s.output]
 	if to.stores(f.FieldID) {
-		if c, err = d.encoder.encode(f, v, rows); err != nil {
+		if c, err = d.encoder.encode(f, v); err != nil {
 			return c, err
 		}
 		if f.FieldID == RowIDField && integer(c.meta.Statistics.MinValue) < 0 {

@@ -1,10 +1,11 @@
 package native
 
 import (
+	"bytes"
 	"errors"
+	"iter"
 	"math"
 	"math/bits"
-	"slices"
 
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/encoding/delta"
@@ -13,15 +14,15 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// chunk is one leaf of a row group, with offsets that count from its own start.
-type chunk struct {
-	meta         format.ColumnMetaData
-	pages, bloom []byte
-	hasNaN       bool
-	shortened    []string // those of its bounds that are no value
-}
+// snappyPageBytes lets a page be made, compressed and checked within the processor's cache. Snappy looks back less far than that.
+const snappyPageBytes = 128 << 10
 
-// encoder writes column chunks, and keeps its buffers from one to the next. So a chunk's pages last only until then.
+var (
+	errNotAsEncoded = errors.New("a column did not decode to what was encoded")
+	errRepeatsLong  = errors.New("long text repeats")
+)
+
+// encoder writes column chunks, and keeps its buffers from one to the next.
 type encoder struct {
 	codec compress.Codec
 	// maxPlainBytes is the size past which repeated text gets a dictionary, however many entries that takes.
@@ -30,141 +31,167 @@ type encoder struct {
 	dictionary dictionary
 	snappy     snappyEncoder
 	checker    decoder
-	checked    vector
+	// checked is the last page as it has been decoded again, and extremes has the least and the greatest value of each.
+	checked, extremes vector
 
-	runs, dictionaryPage, dataPage, body, pages []byte
+	runs, page, body []byte
 }
 
 func newEncoder(l *layout) encoder {
 	return encoder{codec: l.codec, maxPlainBytes: l.GroupBytes, checker: decoder{maxBytes: maxVectorBytes}}
 }
 
-// encode makes a chunk of one data page, and decodes it again to see that it holds the same.
-func (e *encoder) encode(f *field, v *vector, rows int) (c chunk, err error) {
-	c = e.newChunk(f, v)
-	e.pages, e.dataPage = e.pages[:0], e.dataPage[:0]
-	if err := errors.Join(e.addLevels(v.repetitions, f.maxRepetition), e.addLevels(v.definitions, f.maxDefinition)); err != nil {
-		return c, err
+// encode makes a chunk, and decodes each page again to see that it holds the same.
+func (e *encoder) encode(f *field, v *vector) (chunk, error) {
+	// Only DuckLake's readers read row ids, so those can have an encoding that older readers of Parquet lack.
+	if f.FieldID == RowIDField {
+		return e.encodeAs(format.DeltaBinaryPacked, f, v)
 	}
-	levelsSize := len(e.dataPage)
-	encoding, err := e.addValues(f, v)
-	if err != nil {
-		return c, err
+	if !e.dictionary.build(f, v, min(maxDictionaryEntries, f.count(v)/2)) {
+		if c, err := e.encodeAs(format.Plain, f, v); !errors.Is(err, errRepeatsLong) {
+			return c, err
+		}
+		e.dictionary.build(f, v, math.MaxInt)
 	}
-	distinct, plainValues := &e.checked, 0
-	if encoding == format.Plain {
-		plainValues = f.count(v)
-	}
+	return e.encodeAs(format.RLEDictionary, f, v)
+}
+
+func (e *encoder) encodeAs(encoding format.Encoding, f *field, v *vector) (chunk, error) {
+	c := newChunk(f, v, e.codec.CompressionCodec())
+	e.extremes.reset()
 	if isIndexed(encoding) {
-		distinct = &e.dictionary.entries
 		if err := e.addDictionary(&c, f); err != nil {
 			return c, err
 		}
 	}
-	header := format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(format.DataPageHeader{
-		NumValues:               int32(len(v.definitions)),
-		Encoding:                encoding,
-		DefinitionLevelEncoding: format.RLE,
-		RepetitionLevelEncoding: format.RLE,
-	})}
-	if err := e.addPage(&c, f, header, plainPage{e.dataPage, levelsSize, plainValues}); err != nil {
-		return c, err
+	for first, part := range f.pagesOf(v, e.entriesPerPage(encoding, f, v)) {
+		if err := e.addDataPage(&c, encoding, f, &part, first); err != nil {
+			return c, err
+		}
 	}
-	e.checked.reset()
-	if err := e.checker.decode(&e.checked, f, f.ownStorage(), c.meta.Codec, c.pages, len(v.definitions), rows); err != nil {
-		return c, err
-	}
-	if !f.equal(&e.checked, v) {
-		return c, errors.New("a column did not decode to what was encoded")
-	}
-	f.setStatistics(&c, v, distinct)
+	f.setStatistics(&c, v, &e.extremes)
 	return c, nil
 }
 
-func (e *encoder) newChunk(f *field, v *vector) chunk {
-	return chunk{meta: format.ColumnMetaData{Type: f.Type.V, Codec: e.codec.CompressionCodec(), NumValues: int64(len(v.definitions))}}
+func (e *encoder) entriesPerPage(encoding format.Encoding, f *field, v *vector) int {
+	const sampled, fewest, leastSize, pagesPerGroup = 64, 64, 8, 64
+	if e.codec.CompressionCodec() != format.Snappy {
+		return len(v.definitions)
+	}
+	size := f.width
+	if f.width == 0 && encoding == format.Plain {
+		size = plainSize(&vector{data: v.data[:min(len(v.data), sampled*offsetSize)], heap: v.heap}) / sampled
+	}
+	return max(min(snappyPageBytes, e.maxPlainBytes/pagesPerGroup)/max(size, leastSize), fewest)
 }
 
-func (e *encoder) addLevels(levels []byte, highest byte) (err error) {
-	if highest > 0 {
-		e.runs, err = levelEncoding(highest).EncodeLevels(e.runs, levels)
-		e.dataPage = append(littleEndian.AppendUint32(e.dataPage, uint32(len(e.runs))), e.runs...)
-	}
-	return err
-}
-
-// addValues chooses an encoding, and builds the dictionary if there is to be one.
-func (e *encoder) addValues(f *field, v *vector) (_ format.Encoding, err error) {
-	// Only DuckLake's readers read row ids, so those can have an encoding that older readers of Parquet lack.
-	if f.FieldID == RowIDField {
-		e.runs, err = new(delta.BinaryPackedEncoding).EncodeInt64(e.runs, as[int64](v.data))
-		e.dataPage = append(e.dataPage, e.runs...)
-		return format.DeltaBinaryPacked, err
-	}
-	if !e.dictionary.build(f, v, min(maxDictionaryEntries, f.count(v)/2)) {
-		if page, fits := f.appendValues(e.dataPage, v, max(e.maxPlainBytes, len(v.heap))); fits {
-			e.dataPage = page
-			return format.Plain, nil
+// pagesOf cuts a vector between rows, after so many values and NULLs. It gives each part with the index of its first value.
+func (f *field) pagesOf(v *vector, entries int) iter.Seq2[int, vector] {
+	return func(yield func(int, vector) bool) {
+		for start, first := 0, 0; start < len(v.definitions); {
+			end, part := min(start+entries, len(v.definitions)), vector{heap: v.heap}
+			if f.maxRepetition > 0 {
+				for end < len(v.repetitions) && v.repetitions[end] != 0 {
+					end++
+				}
+				part.repetitions = v.repetitions[start:end]
+			}
+			part.definitions = v.definitions[start:end]
+			count := bytes.Count(part.definitions, []byte{f.maxDefinition})
+			part.data = v.data[first*f.stride():][:count*f.stride()]
+			if !yield(first, part) {
+				return
+			}
+			start, first = end, first+count
 		}
-		e.dictionary.build(f, v, math.MaxInt)
 	}
-	width := max(bits.Len(uint(f.count(&e.dictionary.entries)-1)), 1)
-	e.runs, err = (&rle.Encoding{BitWidth: width}).EncodeInt32(e.runs, e.dictionary.indexes)
-	e.dataPage = append(append(e.dataPage, byte(width)), e.runs...)
-	return format.RLEDictionary, err
 }
 
 func (e *encoder) addDictionary(c *chunk, f *field) (err error) {
+	entries := &e.dictionary.entries
 	if f.takesBloomFilter() {
 		if c.bloom, err = e.dictionary.bloomFilter(f); err != nil {
 			return err
 		}
 	}
-	e.dictionaryPage, _ = f.appendValues(e.dictionaryPage[:0], &e.dictionary.entries, math.MaxInt)
-	header := format.DictionaryPageHeader{NumValues: int32(f.count(&e.dictionary.entries)), Encoding: format.Plain}
+	e.page, _ = f.appendValues(e.page[:0], entries, math.MaxInt)
+	header := format.DictionaryPageHeader{NumValues: int32(f.count(entries)), Encoding: format.Plain}
 	stored := format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(header)}
-	return e.addPage(c, f, stored, plainPage{bytes: e.dictionaryPage})
-}
-
-// appendValues appends them in the plain encoding. It gives up on text that takes more than so many bytes.
-func (f *field) appendValues(page []byte, v *vector, most int) (_ []byte, fits bool) {
-	switch {
-	case f.width == 0:
-		return appendEntries(page, v, most)
-	case f.Type.V == format.Boolean:
-		for i, value := range v.data {
-			if i%8 == 0 {
-				page = append(page, 0)
-			}
-			page[len(page)-1] |= value << (i % 8)
-		}
-		return page, true
+	if err := e.addPage(c, f, stored, plainPage{bytes: e.page}); err != nil {
+		return err
 	}
-	return append(page, v.data...), true
-}
-
-// appendEntries copies a short entry with what follows it, which takes no call and no choice by its length.
-func appendEntries(page []byte, v *vector, most int) (_ []byte, fits bool) {
-	type half = [16]byte
-	const short = 2 * len(half{})
-	start := len(page)
-	for _, offset := range as[uint32](v.data) {
-		entry, end := v.entry(offset), len(page)
-		switch {
-		case end-start+len(entry) > most:
-			return nil, false
-		case len(entry) <= short && min(cap(entry), cap(page)-end) >= short:
-			from, to := entry[:short], page[end:end+short]
-			*(*half)(to), *(*half)(to[len(half{}):]) = half(from), half(from[len(half{}):])
-			page = page[:end+len(entry)]
-		default:
-			page = append(reserve(page, len(entry)), entry...)
-		}
+	e.checked.data = append(e.checked.data, e.checker.dictionary...)
+	if !f.equal(&e.checked, entries) {
+		return errNotAsEncoded
 	}
-	return page, true
+	f.addExtremes(&e.extremes, &e.checked)
+	// Since they are the same, the pages can decode to the vector's own offsets, which compare faster than their texts.
+	copy(e.checker.dictionary, entries.data)
+	return nil
 }
 
-// addPage compresses a page, and adds it to a chunk.
+// addDataPage takes a part of a vector, whose first value has an index in the whole.
+func (e *encoder) addDataPage(c *chunk, encoding format.Encoding, f *field, part *vector, first int) (err error) {
+	e.page = e.page[:0]
+	if err := errors.Join(e.addLevels(part.repetitions, f.maxRepetition), e.addLevels(part.definitions, f.maxDefinition)); err != nil {
+		return err
+	}
+	plain := plainPage{levelsSize: len(e.page)}
+	switch encoding {
+	case format.DeltaBinaryPacked:
+		e.runs, err = new(delta.BinaryPackedEncoding).EncodeInt64(e.runs, as[int64](part.data))
+		e.page = append(e.page, e.runs...)
+	case format.RLEDictionary:
+		width := max(bits.Len(uint(f.count(&e.dictionary.entries)-1)), 1)
+		e.runs, err = (&rle.Encoding{BitWidth: width}).EncodeInt32(e.runs, e.dictionary.indexes[first:][:f.count(part)])
+		e.page = append(append(e.page, byte(width)), e.runs...)
+	default:
+		var fits bool
+		e.page, fits = f.appendValues(e.page, part, max(e.maxPlainBytes, len(part.heap))-int(c.meta.TotalUncompressedSize))
+		if !fits {
+			return errRepeatsLong
+		}
+		plain.values = f.count(part)
+	}
+	if err != nil {
+		return err
+	}
+	plain.bytes = e.page
+	header := format.DataPageHeader{
+		NumValues:               int32(len(part.definitions)),
+		Encoding:                encoding,
+		DefinitionLevelEncoding: format.RLE,
+		RepetitionLevelEncoding: format.RLE,
+	}
+	if err := e.addPage(c, f, format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)}, plain); err != nil {
+		return err
+	}
+	return e.checkDataPage(encoding, f, part)
+}
+
+func (e *encoder) checkDataPage(encoding format.Encoding, f *field, part *vector) error {
+	decoded := e.checked
+	if isIndexed(encoding) {
+		decoded.heap = part.heap
+	}
+	if !f.equal(&decoded, part) {
+		return errNotAsEncoded
+	}
+	if !isIndexed(encoding) {
+		f.addExtremes(&e.extremes, &decoded)
+	}
+	return nil
+}
+
+func (e *encoder) addLevels(levels []byte, highest byte) (err error) {
+	if highest > 0 {
+		e.runs, err = levelEncoding(highest).EncodeLevels(e.runs, levels)
+		e.page = append(littleEndian.AppendUint32(e.page, uint32(len(e.runs))), e.runs...)
+	}
+	return err
+}
+
+// addPage compresses a page, adds it to a chunk, and decodes it from there into e.checked.
 func (e *encoder) addPage(c *chunk, f *field, header format.PageHeader, plain plainPage) (err error) {
 	switch {
 	case len(plain.bytes) > maxVectorBytes/2:
@@ -182,30 +209,29 @@ func (e *encoder) addPage(c *chunk, f *field, header format.PageHeader, plain pl
 	if err != nil {
 		return err
 	}
-	e.pages = append(append(e.pages, encoded...), e.body...)
-	c.pages = e.pages
-	c.count(&page{PageHeader: header, header: encoded})
-	return nil
-}
-
-// count takes the chunk's next page into its sizes and encodings.
-func (c *chunk) count(p *page) {
-	c.meta.TotalUncompressedSize += int64(len(p.header)) + int64(p.UncompressedPageSize)
-	c.meta.TotalCompressedSize += int64(len(p.header)) + int64(p.CompressedPageSize)
-	if p.isDictionary() {
-		c.meta.DataPageOffset = c.meta.TotalCompressedSize
+	start, expected := len(c.pages), len(encoded)+len(e.body)
+	if entries := header.DataPageHeader.V.NumValues; start == int(c.meta.DataPageOffset) && entries > 0 {
+		expected = int(min(int64(expected)*c.meta.NumValues/int64(entries), int64(e.maxPlainBytes))) // going by the first page
 	}
-	for _, encoding := range [...]format.Encoding{p.encoding(), format.RLE} {
-		if !slices.Contains(c.meta.Encoding, encoding) {
-			c.meta.Encoding = append(c.meta.Encoding, encoding)
+	c.append(encoded, start+expected)
+	c.append(e.body, start+expected)
+	e.checked.reset()
+	for p, err := range eachPage(c.pages[start:]) {
+		if err != nil {
+			return err
+		}
+		c.count(&p)
+		if err := e.checker.addPage(&e.checked, f, &f.ownStorage, c.meta.Codec, &p); err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 // copy makes a chunk of an input's pages, with the statistics of the values that they have been decoded to.
 func (e *encoder) copy(f *field, v *vector, pages []byte) (chunk, error) {
-	c := e.newChunk(f, v)
-	c.pages = pages
+	c := newChunk(f, v, e.codec.CompressionCodec())
+	c.append(pages, len(pages))
 	for p, err := range eachPage(pages) {
 		if err != nil {
 			return c, err

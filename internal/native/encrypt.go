@@ -44,6 +44,7 @@ func (c *chunk) encrypt(gcm cipher.AEAD) error {
 	if again, err := decryptPages(gcm, encrypted); err != nil || !bytes.Equal(again, c.pages) {
 		return ErrAltered
 	}
+	c.release()
 	c.pages, c.bloom = encrypted, nil
 	c.meta.TotalCompressedSize = int64(len(encrypted))
 	return nil

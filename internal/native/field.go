@@ -21,6 +21,8 @@ type field struct {
 	path                         []format.SchemaElement
 	names                        []string
 	maxDefinition, maxRepetition byte
+	// ownStorage is how the files that are written here store it.
+	ownStorage storage
 	// hasDefault means that a file without the column does not read as NULL.
 	hasDefault bool
 }

@@ -2,7 +2,7 @@ package native
 
 import (
 	"bufio"
-	"bytes"
+	"cmp"
 	"crypto/cipher"
 	"errors"
 	"hash/crc32"
@@ -19,9 +19,6 @@ import (
 
 // createdBy has the form that Java's reader must see to trust the bounds of text.
 const createdBy = "lakectl version 1"
-
-// bytesPerSync lets the disk work while a large file is made, and not only afterwards.
-const bytesPerSync = 4 << 20
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -51,14 +48,15 @@ type file struct {
 	hash    *xxh3.Hasher
 	written Written
 	groups  []format.RowGroup
-	sums    []uint32 // of each chunk's pages and Bloom filter
-	syncs   errgroup.Group
-	synced  int64
+	// extents has each chunk's pages and each Bloom filter, of which so many have been passed to settling.
+	extents  []extent
+	settled  int
+	settling errgroup.Group
 }
 
 func newFile(l *layout, output Output) (_ *file, err error) {
 	o := &file{Output: output, layout: l, written: Written{HasNaN: map[int64]bool{}, Shortened: map[int64][]string{}}}
-	o.syncs.SetLimit(1)
+	o.settling.SetLimit(1)
 	o.cipher, err = footer.Cipher(output.Key)
 	return o, err
 }
@@ -79,15 +77,21 @@ func (o *file) put(data []byte) int64 {
 	return o.written.Size - int64(len(data))
 }
 
+// putExtent is [file.put] for bytes that the footer points to.
+func (o *file) putExtent(data []byte) int64 {
+	offset := o.put(data)
+	o.extents = append(o.extents, extent{offset, int64(len(data)), checksum(data, nil)})
+	return offset
+}
+
 func (o *file) add(g group) error {
-	defer pagePool.Put(g.pages)
 	return o.addChunks(g.rows, func(field int) (chunk, error) { return g.chunks[field], nil })
 }
 
-// addChunks adds a row group. It needs a chunk's pages only until it asks for the next.
+// addChunks adds a row group. It releases each chunk before it asks for the next.
 func (o *file) addChunks(rows int, chunkOf func(field int) (chunk, error)) (err error) {
 	if o.stored == nil {
-		if o.stored, err = os.OpenFile(o.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
+		if o.stored, err = os.OpenFile(o.Path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
 			return err
 		}
 		o.buffer, o.hash = bufio.NewWriterSize(o.stored, 32<<10), xxh3.New()
@@ -105,7 +109,8 @@ func (o *file) addChunks(rows int, chunkOf func(field int) (chunk, error)) (err 
 		if !o.stores(f.FieldID) {
 			continue
 		}
-		start := o.put(c.pages)
+		start := o.putExtent(c.pages)
+		c.release()
 		if c.meta.DataPageOffset > 0 {
 			c.meta.DictionaryPageOffset = start
 		}
@@ -115,22 +120,17 @@ func (o *file) addChunks(rows int, chunkOf func(field int) (chunk, error)) (err 
 		stored.TotalCompressedSize += c.meta.TotalCompressedSize
 		stored.Columns = append(stored.Columns, format.ColumnChunk{MetaData: c.meta})
 		filters = append(filters, c.bloom)
-		o.sums = append(o.sums, checksum(c.pages, c.bloom))
 	}
 	for i, filter := range filters {
 		if meta := &stored.Columns[i].MetaData; len(filter) > 0 {
-			meta.BloomFilterOffset = o.put(filter)
+			meta.BloomFilterOffset = o.putExtent(filter)
 			meta.BloomFilterLength = int32(len(filter))
 		}
 	}
 	o.groups = append(o.groups, stored)
 	o.written.Rows += int64(rows)
 	o.written.RowGroups++
-	if o.written.Size-o.synced >= bytesPerSync && o.syncs.TryGo(o.stored.Sync) {
-		o.synced = o.written.Size
-	}
-	_, err = o.buffer.Write(nil)
-	return err
+	return o.settleSome()
 }
 
 // describe notes what the footer does not say of a chunk.
@@ -174,14 +174,11 @@ func (o *file) finish() (_ Written, err error) {
 		return Written{}, err
 	}
 	unread := recovering(o.readBack)
-	if err := errors.Join(o.syncs.Wait(), o.stored.Close()); err != nil {
+	if err := cmp.Or(o.settling.Wait(), unread, o.stored.Close()); err != nil {
 		return Written{}, err
 	}
-	if unread != nil {
-		return Written{}, ErrAltered
-	}
 	o.written.Checksum = o.hash.Sum128().Bytes()
-	o.buffer, o.hash, o.groups = nil, nil, nil
+	o.buffer, o.hash, o.groups, o.extents = nil, nil, nil, nil
 	return o.written, nil
 }
 
@@ -213,43 +210,6 @@ func (o *file) footer() ([]byte, error) {
 
 // abandon closes the file, if finish has not.
 func (o *file) abandon() {
-	_ = o.syncs.Wait()
+	_ = o.settling.Wait()
 	_ = o.stored.Close()
-}
-
-// readBack finds each chunk as a reader would, and compares it with the one that was checked in memory.
-func (o *file) readBack() error {
-	p := parquetFile{maxBytes: int(o.written.Size)}
-	if err := p.open(o.Path); err != nil {
-		return err
-	}
-	defer p.close()
-	if err := p.readFooter(o.Key); err != nil {
-		return err
-	}
-	if magic, err := p.read(0, int64(len(plainMagic))); err != nil || string(magic) != magicFor(o.Key) || p.size != o.written.Size {
-		return ErrAltered
-	}
-	footerSize := int64(len(o.written.Footer))
-	stored, err := p.read(p.size-trailerSize-footerSize, footerSize)
-	if err != nil || !bytes.Equal(stored, o.written.Footer) {
-		return ErrAltered
-	}
-	var sums []uint32
-	for _, g := range p.meta.RowGroups {
-		for i := range g.Columns {
-			meta := &g.Columns[i].MetaData
-			pages, pagesErr := p.read(startOf(meta), meta.TotalCompressedSize)
-			sum := checksum(pages, nil)
-			filter, filterErr := p.read(meta.BloomFilterOffset, int64(meta.BloomFilterLength))
-			if err := errors.Join(pagesErr, filterErr); err != nil {
-				return err
-			}
-			sums = append(sums, crc32.Update(sum, castagnoli, filter))
-		}
-	}
-	if !slices.Equal(sums, o.sums) {
-		return ErrAltered
-	}
-	return nil
 }

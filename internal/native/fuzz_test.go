@@ -79,7 +79,7 @@ func FuzzDecode(f *testing.F) {
 	for i := range l.fields {
 		var v vector
 		must(f, r.withOpen(file, func() error { return r.add(&v, &file.groups[0], i) }))
-		c, err := e.encode(&l.fields[i], &v, fuzzedRows)
+		c, err := e.encode(&l.fields[i], &v)
 		must(f, err)
 		f.Add(slices.Clone(c.pages), uint8(i), uint8(c.meta.NumValues))
 	}
@@ -90,7 +90,7 @@ func FuzzDecode(f *testing.F) {
 		}
 		var v vector
 		decode := func() error {
-			return r.decoder.decode(&v, field, field.ownStorage(), format.Uncompressed, pages, int(values), fuzzedRows)
+			return r.decoder.decode(&v, field, &field.ownStorage, format.Uncompressed, pages, int(values), fuzzedRows)
 		}
 		if recovering(decode) != nil {
 			return
@@ -100,7 +100,7 @@ func FuzzDecode(f *testing.F) {
 		if all := g.gather(field, &v, new(selection).rest(span{0, fuzzedRows}), 0); !field.equal(all, &v) {
 			t.Error("its rows are not all of it")
 		}
-		_, err := e.encode(field, &v, fuzzedRows)
+		_, err := e.encode(field, &v)
 		must(t, err)
 	})
 }

@@ -37,6 +37,8 @@ type Inspection struct {
 	// sizes has one for each field.
 	sizes        []vectorSize
 	largestChunk int64
+	// fromCatalog has the hidden fields that no input stores.
+	fromCatalog map[int]*catalogColumn
 }
 
 // Inspect decides by the inputs' footers and page headers. It fails only if a file cannot be read at all.
@@ -77,6 +79,12 @@ func (in *Inspection) inspect(ctx context.Context, inputs []Input) error {
 	for _, file := range in.inputs {
 		if err := in.add(file); err != nil {
 			return err
+		}
+	}
+	in.fromCatalog = map[int]*catalogColumn{}
+	for _, field := range []int{in.rowIDs(), in.snapshots()} {
+		if column := in.newCatalogColumn(field); column != nil {
+			in.fromCatalog[field] = column
 		}
 	}
 	if in.byColumn && in.schedule().workers == 0 {

@@ -1,8 +1,6 @@
 package native
 
 import (
-	"cmp"
-	"context"
 	"errors"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -54,35 +52,4 @@ func ReadIntegers[T uint32 | int64](path, key string, rows int64, ids ...int32) 
 		}
 		return nil
 	})
-}
-
-// Origins passes on the id of each of some rows, and the snapshot that inserted it. Their numbers must ascend.
-func (in *Inspection) Origins(ctx context.Context, numbers []uint32, each func(nth int, id, snapshot int64)) error {
-	r := newReader(in.layout, maxVectorBytes)
-	var ids, snapshots vector
-	for _, file := range in.inputs {
-		for i := range file.groups {
-			g := &file.groups[i]
-			wanted, before := g.within(numbers)
-			if !g.chunks[in.rowIDs()].isStored() && !g.chunks[in.snapshots()].isStored() {
-				for i, number := range wanted {
-					each(before+i, file.FirstRow.V+int64(number-file.start), file.Snapshot.V)
-				}
-				continue
-			}
-			if len(wanted) == 0 {
-				continue
-			}
-			ids.reset()
-			snapshots.reset()
-			err := r.withOpen(file, func() error { return cmp.Or(r.add(&ids, g, in.rowIDs()), r.add(&snapshots, g, in.snapshots())) })
-			if err := cmp.Or(ctx.Err(), err); err != nil {
-				return err
-			}
-			for i, number := range wanted {
-				each(before+i, as[int64](ids.data)[number-g.start], as[int64](snapshots.data)[number-g.start])
-			}
-		}
-	}
-	return nil
 }

@@ -129,6 +129,10 @@ func (f field) below(above []format.SchemaElement) field {
 			f.maxRepetition++
 		}
 	}
+	f.ownStorage.width = f.width
+	for level := range f.maxDefinition + 1 {
+		f.ownStorage.definitions = append(f.ownStorage.definitions, level)
+	}
 	return f
 }
 

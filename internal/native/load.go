@@ -4,11 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"runtime"
 	"slices"
-
-	"github.com/parquet-go/bitpack/unsafecast"
-	"golang.org/x/sys/unix"
 )
 
 // columnLoader reads fields of all inputs.
@@ -78,6 +74,7 @@ type arena []byte
 // The arena is made once, for the largest of the passes.
 func (m *columnMerge) emptyVectors(memory *arena, passes []pass, fields []int, wanted []uint32) []vector {
 	const alignment, mostInterned, slack = 64, 32, 1.1 // many fields to a pass are short ones
+	const ampleBytes = 2 << 30
 	scale := 1.0
 	if wanted != nil {
 		scale = slack / float64(m.planned.sweeps)
@@ -85,6 +82,9 @@ func (m *columnMerge) emptyVectors(memory *arena, passes []pass, fields []int, w
 	scaled := func(size int64) int { return (int(float64(size)*scale) + alignment) / alignment * alignment }
 	sizesOf := func(field int) [4]int {
 		size := m.sizes[field]
+		if m.fromCatalog[field] != nil {
+			size = vectorSize{}
+		}
 		return [...]int{scaled(size.levels), scaled(size.levels), scaled(size.levels * int64(m.fields[field].stride())), scaled(size.heap)}
 	}
 	if *memory == nil {
@@ -97,7 +97,11 @@ func (m *columnMerge) emptyVectors(memory *arena, passes []pass, fields []int, w
 			}
 			most = max(most, needed)
 		}
-		*memory = allocate[byte](most, m.Limits)
+		*memory = make([]byte, most)
+		// With huge pages, reading at random misses the processor's table of pages less often. But Go cannot give them back in pieces.
+		if m.ColumnBytes >= ampleBytes {
+			askForHugePages(*memory)
+		}
 	}
 	free, vectors := *memory, make([]vector, len(fields))
 	for i, field := range fields {
@@ -110,17 +114,4 @@ func (m *columnMerge) emptyVectors(memory *arena, passes []pass, fields []int, w
 		}
 	}
 	return vectors
-}
-
-// allocate asks Linux for huge pages, with which reading at random misses the processor's table of pages less often.
-// Go cannot give such memory back in pieces later, so that is only for limits with room to spare.
-func allocate[T any](count int, limits Limits) []T {
-	const ampleBytes = 2 << 30
-	const hugePages, hugePageSize = 14, 2 << 20 // MADV_HUGEPAGE
-	values := make([]T, count)
-	memory := unsafecast.Slice[byte](values)
-	if runtime.GOOS == "linux" && len(memory) > 2*hugePageSize && limits.ColumnBytes >= ampleBytes {
-		_ = unix.Madvise(memory, hugePages) // it is only advice
-	}
-	return values
 }

@@ -180,7 +180,7 @@ func TestWorkersWaitForASlowDisk(t *testing.T) {
 	for _, input := range in.inputs {
 		batches = append(batches, batch{groups: []*inputGroup{&input.groups[0]}, span: input.span})
 	}
-	start := func() *joiner { return newJoiner(in.layout, s, []*file{{Output: s.outputs[0]}}) }
+	start := func() *joiner { return newJoiner(in, s, []*file{{Output: s.outputs[0]}}) }
 	synctest.Test(t, func(t *testing.T) {
 		disk, done, stored := make(chan struct{}), make(chan error), 0
 		go func() {
@@ -222,7 +222,7 @@ func TestAnAbsurdRunIsRefusedUnread(t *testing.T) {
 			d := decoder{maxBytes: 1 << 20}
 			if took := allocatedBy(func() {
 				err = recovering(func() error {
-					return d.decode(&vector{}, f, f.ownStorage(), format.Uncompressed, append(header, test.page...), 1, 1)
+					return d.decode(&vector{}, f, &f.ownStorage, format.Uncompressed, append(header, test.page...), 1, 1)
 				})
 			}); took > int64(d.maxBytes) || err == nil {
 				t.Errorf("a run %s in a page of %d took %d bytes, with the error %v", name, stated, took, err)

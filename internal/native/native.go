@@ -61,6 +61,8 @@ type Output struct {
 	Path string
 	// Key encrypts the file, unless it is empty. It is in base64.
 	Key string
+	// Temporary means that it will be copied elsewhere, and so need not reach the disk.
+	Temporary bool
 	// RowIDs stores each row's id. Otherwise they must count up from FirstRow.
 	RowIDs   bool
 	FirstRow int64

@@ -70,9 +70,9 @@ func (r *reader) addChunk(into *vector, g *inputGroup, field int, stored []byte)
 		}
 		err = r.decoder.decode(into, f, &file.storages[field], c.codec, pages, int(c.values), g.rows())
 	case f.FieldID == RowIDField:
-		into.addSeries(file.FirstRow.V+int64(g.start-file.start), 1, g.rows())
+		into.addSeries(file.originOf(f, g.start), 1, g.rows())
 	case f.FieldID == SnapshotField:
-		into.addSeries(file.Snapshot.V, 0, g.rows())
+		into.addSeries(file.originOf(f, g.start), 0, g.rows())
 	default:
 		into.addNulls(f, g.rows())
 	}

@@ -44,7 +44,8 @@ func Write(spec Spec, output Output, rows iter.Seq[Row]) (Written, error) {
 		return Written{}, err
 	}
 	defer to.abandon()
-	w := rowWriter{joiner: newJoiner(l, &selection{outputs: []Output{output}}, []*file{to}), vectors: make([]vector, len(l.fields))}
+	w := rowWriter{joiner: newJoiner(&Inspection{layout: l}, &selection{outputs: []Output{output}}, []*file{to})}
+	w.vectors = make([]vector, len(l.fields))
 	if err := w.write(rows); err != nil {
 		return Written{}, err
 	}
@@ -81,7 +82,7 @@ func (w *rowWriter) flush() error {
 	if w.pending.rows() == 0 {
 		return nil
 	}
-	groups, err := w.groupsOf(w.pending, 0, func(field int, shares []share, store func(int, chunk) error) error {
+	groups, err := w.groupsOf(w.pending, func(field int, shares []share, store func(int, chunk) error) error {
 		defer w.vectors[field].reset()
 		return w.distribute(&w.fields[field], &w.vectors[field], w.pending, shares, store)
 	})

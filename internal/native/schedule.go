@@ -7,7 +7,7 @@ import (
 
 const (
 	// usualPassBytes is how much is decoded together. The more the last pass has, the longer the disk can work beside it.
-	usualPassBytes = 512 << 20
+	usualPassBytes = 768 << 20
 	// offsetBytes is a row's in a list or in a [rowIndex].
 	offsetBytes = 4
 	// mostSweeps bounds how often the inputs are decoded.
@@ -36,6 +36,8 @@ type schedule struct {
 	passes []pass
 	// workers is 0 if not even one fits.
 	workers int
+	// spare is the room for chunks that wait for the rest of their row group.
+	spare int64
 	// sortsFirst means that there is no room to read the first columns meanwhile.
 	sortsFirst bool
 }
@@ -71,11 +73,13 @@ func (in *Inspection) schedule() schedule {
 		}
 		workers := min(int64(in.Workers), (free-largest)/each)
 		held := min(usualPassBytes, free-workers*each)
+		spare := free - workers*each - max(held, largest)
 		return schedule{
+			spare:      min(max(spare-sorting, 0)/2, int64(in.GroupBytes)), // buffers are larger than what they hold
 			sweeps:     sweeps,
 			passes:     in.passes(order, held*sweeps),
 			workers:    int(workers),
-			sortsFirst: sweeps > 1 || sorting+max(held, largest)+workers*each > free,
+			sortsFirst: sweeps > 1 || sorting > spare,
 		}
 	}
 	return schedule{}
@@ -97,6 +101,9 @@ func (in *Inspection) passes(fields []int, most int64) (passes []pass) {
 
 // indexedBytes adds a [rowIndex], which a field needs if it has a NULL.
 func (in *Inspection) indexedBytes(field int) int64 {
+	if in.fromCatalog[field] != nil {
+		return 0
+	}
 	return in.bytesOf(field) + in.rows*offsetBytes*int64(1+min(in.fields[field].maxRepetition, 1))
 }
 

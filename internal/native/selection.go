@@ -2,6 +2,7 @@ package native
 
 import (
 	"errors"
+	"math/bits"
 	"slices"
 )
 
@@ -39,12 +40,21 @@ func newSelection(outputs []Output, droppedRows []uint32, total int64) (*selecti
 	}
 	switch unlisted := len(outputs) + 1 - len(lists); {
 	case unlisted == 1:
-		s.listed = slices.Concat(lists...)
-		slices.Sort(s.listed)
+		s.listed = appendSetBits(make([]uint32, 0, count), seen)
 	case unlisted > 1 || count != total:
 		return nil, errSelection
 	}
 	return s, nil
+}
+
+// appendSetBits appends the places of those that are 1.
+func appendSetBits(places []uint32, words []uint64) []uint32 {
+	for i, word := range words {
+		for ; word != 0; word &= word - 1 {
+			places = append(places, uint32(64*i+bits.TrailingZeros64(word)))
+		}
+	}
+	return places
 }
 
 // ascends reports whether every output has its rows in the order of the inputs.

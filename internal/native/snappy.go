@@ -13,12 +13,12 @@ import (
 // the length of a text. So one lookup for each value gives a block of Snappy about as small, in a third to a tenth of the time.
 
 const (
-	// sampledValues are compressed both ways, to choose one for their page.
-	sampledValues = 2048
+	// sampledValues are compressed both ways, to choose one for so many pages.
+	sampledValues, pagesPerSample = 2048, 8
 	// tolerance is how much larger than the library's the sample may become.
 	tolerance = 1.04
-	// pagesPerSearch spaces out the searches for a window in a column that has none.
-	pagesPerSearch = 16
+	// samplesPerSearch spaces out the searches for a window in a column that has none.
+	samplesPerSearch = 16
 	// A window is at least as long as Snappy's shortest copy, and fits a machine word.
 	shortestWindow, longestWindow = 4, 8
 )
@@ -29,7 +29,9 @@ type window struct{ before, length int }
 // snappyColumn is what is known of a column from its earlier pages.
 type snappyColumn struct {
 	window
-	untilSearch int
+	// stride is the length of values that the window suits, or 0.
+	stride                   int
+	untilSample, untilSearch int
 }
 
 // snappyEncoder compresses one page after another.
@@ -48,7 +50,7 @@ func (e *snappyEncoder) encode(into []byte, f *field, plain plainPage) []byte {
 	const levelsShare = 16 // which are left as they are
 	page, first, values := plain.bytes, plain.levelsSize, plain.values
 	stride := (len(page) - first) / max(values, 1)
-	if values < 4*sampledValues || stride < longestWindow || first+values*stride != len(page) || first > len(page)/levelsShare {
+	if values < sampledValues || stride < longestWindow || first+values*stride != len(page) || first > len(page)/levelsShare {
 		return s2.EncodeSnappy(into, page)
 	}
 	if e.columns == nil {
@@ -60,7 +62,14 @@ func (e *snappyEncoder) encode(into []byte, f *field, plain plainPage) []byte {
 		e.columns[f.FieldID] = column
 	}
 	into = slices.Grow(into[:0], s2.MaxEncodedLen(len(page)))
-	if !column.suits(into, page[first+values/2*stride:][:sampledValues*stride], stride) {
+	column.untilSample--
+	if column.untilSample <= 0 {
+		column.stride, column.untilSample = 0, pagesPerSample
+		if column.suits(into, page[first:][:sampledValues*stride], stride) {
+			column.stride = stride
+		}
+	}
+	if column.stride != stride {
 		return s2.EncodeSnappy(into, page)
 	}
 	return column.encode(into, page, first, stride)
@@ -77,7 +86,7 @@ func (c *snappyColumn) suits(scratch, sample []byte, stride int) bool {
 	if size <= most || c.untilSearch > 0 {
 		return size <= most
 	}
-	c.untilSearch = pagesPerSearch
+	c.untilSearch = samplesPerSearch
 	for before := range longestWindow {
 		for length := shortestWindow; length <= longestWindow; length++ {
 			other := window{before, length}

@@ -138,7 +138,9 @@ func (s *sorter) byFirstBits(rows []uint32, digits digiter, equal func(run)) {
 		}
 	}
 	low, high := uint64(math.MaxUint64), uint64(0)
-	eachBlock(func(_ []uint32, digits []uint64) { low, high = min(low, slices.Min(digits)), max(high, slices.Max(digits)) })
+	eachBlock(func(_ []uint32, digits []uint64) {
+		low, high = min(low, slices.Min(digits)), max(high, slices.Max(digits))
+	})
 	if low == high {
 		equal(run{rows: rows})
 		return

@@ -27,14 +27,10 @@ type sortColumn struct {
 	index  rowIndex
 }
 
-func (l *layout) sortColumns(keys []SortKey, vectors []vector) []sortColumn {
-	columns := make([]sortColumn, len(keys))
-	for i, key := range keys {
-		c := &columns[i]
-		*c = sortColumn{SortKey: key, field: &l.fields[l.fieldOfKey(key)], vector: &vectors[i]}
-		c.index.build(c.field, c.vector, len(c.vector.definitions))
-	}
-	return columns
+func newSortColumn(key SortKey, f *field, values *vector) sortColumn {
+	c := sortColumn{SortKey: key, field: f, vector: values}
+	c.index.build(f, values, len(values.definitions))
+	return c
 }
 
 func (c *sortColumn) value(row uint32) []byte {

@@ -26,7 +26,9 @@ func TestTextIsSortedByAllItsBytesAndThenByTheNextKey(t *testing.T) {
 	want := slices.SortedStableFunc(slices.Values(rows), func(a, b uint32) int {
 		return cmp.Or(strings.Compare(texts[b], texts[a]), cmp.Compare(numbers[a], numbers[b]))
 	})
-	sortRows(rows, l.sortColumns([]SortKey{{Column: 1, Descending: true}, {Column: 2}}, vectors))
+	sortRows(rows, []sortColumn{
+		newSortColumn(SortKey{Descending: true}, &l.fields[0], &vectors[0]), newSortColumn(SortKey{}, &l.fields[1], &vectors[1]),
+	})
 	if !slices.Equal(rows, want) {
 		t.Error("the rows are in another order")
 	}

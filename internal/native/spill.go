@@ -6,21 +6,26 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // spill keeps chunks in a temporary file, since they are made column by column and stored row group by row group.
 type spill struct {
 	file *os.File
+	size atomic.Int64
+	// last has the chunk that was read last.
+	last []byte
 
 	lock sync.Mutex
-	size int64
 	// chunks has those of each share, by field.
 	chunks map[int]map[int]spilled
 	// added is signalled after each.
 	added chan struct{}
+	// room is how many more bytes of chunks may wait in memory.
+	room atomic.Int64
 }
 
-// spilled is a chunk without its pages and its Bloom filter, which follow each other in the file.
+// spilled is a chunk that has no pages and no Bloom filter, unless it waits in memory. They follow each other in the file.
 type spilled struct {
 	chunk
 	offset               int64
@@ -28,7 +33,7 @@ type spilled struct {
 	sum                  uint32
 }
 
-func newSpill(dir string) (*spill, error) {
+func newSpill(dir string, room int64) (*spill, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -40,21 +45,19 @@ func newSpill(dir string) (*spill, error) {
 	if err := os.Remove(file.Name()); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &spill{file: file, chunks: map[int]map[int]spilled{}, added: make(chan struct{}, 1)}, nil
+	s := &spill{file: file, chunks: map[int]map[int]spilled{}, added: make(chan struct{}, 1)}
+	s.room.Store(room)
+	return s, nil
 }
 
 func (s *spill) close() { _ = s.file.Close() } // nothing in it is needed
 
-func (s *spill) put(share, field int, c chunk) error {
-	kept := spilled{chunk: c, pagesSize: len(c.pages), bloomSize: len(c.bloom), sum: checksum(c.pages, c.bloom)}
-	kept.pages, kept.bloom = nil, nil
-	s.lock.Lock()
-	kept.offset = s.size
-	s.size += int64(len(c.pages) + len(c.bloom))
-	s.lock.Unlock()
-	_, pagesErr := s.file.WriteAt(c.pages, kept.offset)
-	_, bloomErr := s.file.WriteAt(c.bloom, kept.offset+int64(len(c.pages)))
-	if err := errors.Join(pagesErr, bloomErr); err != nil {
+// put keeps a chunk in memory if it will be taken soon, and there is room.
+func (s *spill) put(share, field int, c chunk, soon bool) error {
+	kept := spilled{chunk: c, pagesSize: len(c.pages), bloomSize: len(c.bloom)}
+	if size := int64(kept.pagesSize + kept.bloomSize); soon && size <= s.room.Load() {
+		s.room.Add(-size)
+	} else if err := s.write(&kept); err != nil {
 		return err
 	}
 	s.lock.Lock()
@@ -68,6 +71,34 @@ func (s *spill) put(share, field int, c chunk) error {
 	default:
 	}
 	return nil
+}
+
+func (s *spill) write(kept *spilled) error {
+	size := int64(kept.pagesSize + kept.bloomSize)
+	kept.offset, kept.sum = s.size.Add(size)-size, checksum(kept.pages, kept.bloom)
+	_, pagesErr := s.file.WriteAt(kept.pages, kept.offset)
+	_, bloomErr := s.file.WriteAt(kept.bloom, kept.offset+int64(kept.pagesSize))
+	kept.release()
+	kept.bloom = nil
+	return errors.Join(pagesErr, bloomErr)
+}
+
+// read returns a chunk whose pages last until the next is read.
+func (s *spill) read(kept spilled) (chunk, error) {
+	size := kept.pagesSize + kept.bloomSize
+	if kept.pages != nil {
+		s.room.Add(int64(size))
+		return kept.chunk, nil
+	}
+	s.last = s.last[:0]
+	if _, err := s.file.ReadAt(extend[byte](&s.last, size), kept.offset); err != nil {
+		return chunk{}, err
+	}
+	if checksum(s.last, nil) != kept.sum {
+		return chunk{}, ErrAltered
+	}
+	kept.pages, kept.bloom = s.last[:kept.pagesSize], slices.Clone(s.last[kept.pagesSize:])
+	return kept.chunk, nil
 }
 
 // take waits until a share has a chunk for each of so many fields.
@@ -91,7 +122,6 @@ func (s *spill) take(ctx context.Context, share, fields int) (map[int]spilled, e
 
 // assemble gives the files their row groups as those become whole, and has only one of them open at a time.
 func (s *spill) assemble(ctx context.Context, shares []share, fields int, files []*file) error {
-	var memory []byte
 	for i, share := range shares {
 		if share.output == dropped {
 			continue
@@ -101,19 +131,7 @@ func (s *spill) assemble(ctx context.Context, shares []share, fields int, files 
 			return err
 		}
 		to := files[share.output]
-		err = to.addChunks(len(share.rows), func(field int) (chunk, error) {
-			kept := chunks[field]
-			memory = slices.Grow(memory[:0], kept.pagesSize+kept.bloomSize)[:kept.pagesSize+kept.bloomSize]
-			if _, err := s.file.ReadAt(memory, kept.offset); err != nil {
-				return chunk{}, err
-			}
-			if checksum(memory, nil) != kept.sum {
-				return chunk{}, ErrAltered
-			}
-			kept.pages, kept.bloom = memory[:kept.pagesSize], slices.Clone(memory[kept.pagesSize:])
-			return kept.chunk, nil
-		})
-		if err != nil {
+		if err := to.addChunks(len(share.rows), func(field int) (chunk, error) { return s.read(chunks[field]) }); err != nil {
 			return err
 		}
 		if i+1 == len(shares) || shares[i+1].output != share.output {

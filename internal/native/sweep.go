@@ -21,12 +21,9 @@ func newSweep(shares []share, firstShare int, total int64) sweep {
 			isWanted[row/64] |= 1 << (row % 64)
 		}
 	}
-	wanted, before := make([]uint32, 0, count), make([]uint32, len(isWanted))
-	for i, word := range isWanted {
-		before[i] = uint32(len(wanted))
-		for ; word != 0; word &= word - 1 {
-			wanted = append(wanted, uint32(64*i+bits.TrailingZeros64(word)))
-		}
+	wanted, before := appendSetBits(make([]uint32, 0, count), isWanted), make([]uint32, len(isWanted))
+	for i := 1; i < len(before); i++ {
+		before[i] = before[i-1] + uint32(bits.OnesCount64(isWanted[i-1]))
 	}
 	local := make([]share, len(shares))
 	for i, s := range shares {

@@ -2,7 +2,7 @@ package native
 
 import (
 	"bytes"
-	"cmp"
+	"math/bits"
 	"slices"
 
 	"github.com/parquet-go/bitpack/unsafecast"
@@ -109,16 +109,23 @@ func plainSize(v *vector) (size int) {
 }
 
 // entry is the value at an offset of the heap, with its length.
-func (v *vector) entry(offset uint32) []byte {
-	from := v.heap[offset:]
+func (v *vector) entry(offset uint32) []byte { return entryAt(v.heap, offset) }
+
+func entryAt(heap []byte, offset uint32) []byte {
+	from := heap[offset:]
 	return from[:offsetSize+int(littleEndian.Uint32(from))]
 }
 
 // stride is the bytes that a value takes in a vector's data.
-func (f *field) stride() int { return cmp.Or(f.width, offsetSize) }
+func (f *field) stride() int {
+	if f.width == 0 {
+		return offsetSize
+	}
+	return f.width
+}
 
 // count is the number of values that are not NULL.
-func (f *field) count(v *vector) int { return len(v.data) / f.stride() }
+func (f *field) count(v *vector) int { return len(v.data) >> bits.TrailingZeros(uint(f.stride())) }
 
 // value is the one at an index among those that are not NULL, without its length.
 func (f *field) value(v *vector, i int) []byte {
@@ -132,21 +139,15 @@ func (f *field) equal(a, b *vector) bool {
 	if !bytes.Equal(a.definitions, b.definitions) || !bytes.Equal(a.repetitions, b.repetitions) {
 		return false
 	}
-	if f.width > 0 {
-		return bytes.Equal(a.data, b.data)
+	sameHeap := len(a.heap) > 0 && len(b.heap) > 0 && &a.heap[0] == &b.heap[0]
+	if same := bytes.Equal(a.data, b.data); f.width > 0 || (same && sameHeap) || len(a.data) != len(b.data) {
+		return same
 	}
-	if len(a.data) != len(b.data) {
-		return false
-	}
-	// Values from a dictionary bring the same pairs of offsets again and again.
-	var equalPairs [1 << 13]uint64
 	others := as[uint32](b.data)
 	for i, offset := range as[uint32](a.data) {
-		pair, known := uint64(offset)<<32|uint64(others[i])+1, &equalPairs[offset/8%uint32(len(equalPairs))]
-		if *known != pair && !bytes.HasPrefix(b.heap[others[i]:], a.entry(offset)) {
+		if (!sameHeap || offset != others[i]) && !bytes.HasPrefix(b.heap[others[i]:], a.entry(offset)) {
 			return false
 		}
-		*known = pair
 	}
 	return true
 }
@@ -194,6 +195,7 @@ func appendAt(data, from []byte, stride int, indexes []uint32, base uint32) []by
 
 func appendTypedAt[T any](data, from []byte, indexes []uint32, base uint32) []byte {
 	added, values := extend[T](&data, len(indexes)), as[T](from)
+	added = added[:len(indexes)]
 	for i, index := range indexes {
 		added[i] = values[index-base]
 	}

@@ -97,6 +97,10 @@ func byAge(a, b catalog.FileState) int {
 // worthMerging leaves out the files that are too large for what the others would add, and a file that has no other.
 // It reorders the files and returns parts of them, since each copy of 100,000 takes 30 MB.
 func (p packer) worthMerging(files []catalog.FileState) (merged, left []catalog.FileState) {
+	negligible := min(NegligibleSize, p.TargetSize/tinyShare)
+	if len(files) > 1 && !slices.ContainsFunc(files, func(f catalog.FileState) bool { return f.Size > negligible }) {
+		return slices.Clip(files), nil
+	}
 	rank := func(f catalog.FileState) int64 {
 		if p.mustMove(f) {
 			return -1
@@ -104,7 +108,6 @@ func (p packer) worthMerging(files []catalog.FileState) (merged, left []catalog.
 		return f.Size
 	}
 	slices.SortStableFunc(files, func(a, b catalog.FileState) int { return cmp.Compare(rank(a), rank(b)) })
-	negligible := min(NegligibleSize, p.TargetSize/tinyShare)
 	var added int64
 	taken := 0
 	for i, file := range files {
