@@ -79,6 +79,16 @@ func (d *dictionary) reset(v *vector, entries int) {
 }
 
 func indexAll[T uint32 | uint64](d *dictionary, f *field, v *vector, words []T, limit int) bool {
+	const fewWords = 2048 // which are hashed sooner than recent is made
+	if d.recent == nil && len(words) < fewWords {
+		for i := range words {
+			d.indexes[i] = d.indexOf(f, v, i)
+			if int(d.indexes[i]) >= limit {
+				return false
+			}
+		}
+		return true
+	}
 	if d.recent == nil {
 		d.recent = new(recentWords)
 	}
