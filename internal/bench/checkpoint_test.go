@@ -23,17 +23,18 @@ func keepAWeek(b *testing.B, places ...laketest.Place) {
 
 const wideTables = 100
 
-func checkpointTwins(b *testing.B, ours, theirs laketest.Place) {
-	report(b, lakectl(b, ours, "checkpoint", "--allow-recent"), stock(b, theirs, "CHECKPOINT lake"))
-	atMost(b, ours, theirs, liveFiles, 0)
-	sameRows(b, ours, theirs, wideTables)
-}
-
 func BenchmarkCheckpointWide(b *testing.B) {
 	for _, kind := range laketest.Kinds {
 		b.Run(kind, func(b *testing.B) {
-			ours, theirs := twinsToCheckpoint(b, kind, wide(wideTables))
-			checkpointTwins(b, ours, theirs)
+			const pairs = 3
+			var spent, theirCost [pairs]cost
+			for i := range pairs {
+				ours, theirs := twinsToCheckpoint(b, kind, wide(wideTables))
+				spent[i], theirCost[i] = lakectl(b, ours, "checkpoint", "--allow-recent"), stock(b, theirs, "CHECKPOINT lake")
+				atMost(b, ours, theirs, liveFiles, 0)
+				sameRows(b, ours, theirs, wideTables)
+			}
+			report(b, median(spent[:]), median(theirCost[:]))
 		})
 	}
 }
