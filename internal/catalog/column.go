@@ -132,11 +132,13 @@ func OfTables(alias string, tables []int64) string {
 
 // At returns the table's columns at a snapshot, with their Children.
 func (h ColumnHistory) At(snapshot int64) []Column {
+	present := slices.DeleteFunc(slices.Clone(h), func(c Column) bool { return !c.Covers(snapshot) })
+	if len(present) > 0 && !slices.ContainsFunc(present, func(c Column) bool { return c.Parent.Valid }) {
+		return slices.Clip(present)
+	}
 	children := map[Optional][]Column{}
-	for _, column := range h {
-		if column.Covers(snapshot) {
-			children[column.Parent] = append(children[column.Parent], column)
-		}
+	for _, column := range present {
+		children[column.Parent] = append(children[column.Parent], column)
 	}
 	var build func(parent Optional) []Column
 	build = func(parent Optional) []Column {

@@ -28,10 +28,10 @@ func (t *Tally) add(id, end int64) {
 	t.Ends += end
 }
 
-// tallyColumns is native SQL for the tally of those rows, with the columns id and ended, that meet a condition.
-func tallyColumns(condition string) string {
+// tallyColumns is native SQL for the tally of rows with the columns id and ended. filter is a FILTER clause, or "".
+func tallyColumns(filter string) string {
 	const columns = "count(*) %s AS a, CAST(coalesce(sum(id) %[1]s, 0) AS BIGINT) AS b, CAST(coalesce(sum(ended) %[1]s, 0) AS BIGINT) AS c"
-	return fmt.Sprintf(columns, "FILTER (WHERE "+condition+")")
+	return fmt.Sprintf(columns, filter)
 }
 
 var errInputsChanged = problem.New("another commit changed the rows that were being moved").Kind(problem.ErrConflict)
@@ -50,7 +50,7 @@ func (f Files) CheckInputs(ctx context.Context, all ...Inputs) error {
 		inlined = append(inlined, inputs.Inlined...)
 	}
 	got := make([]Tally, len(e.queries))
-	err := f.sql.SumUnion(ctx, tallyColumns("true"), "true", e.queries, func(row engine.Row) error {
+	err := f.sql.SumUnion(ctx, tallyColumns(""), "true", e.queries, func(row engine.Row) error {
 		var n int
 		var t Tally
 		err := row.Scan(&n, &t.Rows, &t.IDs, &t.Ends)
@@ -181,7 +181,8 @@ func (i Inlined) check(ctx context.Context, all []InlinedRows) error {
 	}
 	got, totals := make([]Tally, len(all)), map[string]int64{}
 	for upTo, some := range queries {
-		err := i.sql.SumUnion(ctx, tallyColumns(fmt.Sprint("id <= ", upTo))+", count(*) AS d", "true", some, func(row engine.Row) error {
+		aggregates := tallyColumns(fmt.Sprintf("FILTER (WHERE id <= %d)", upTo)) + ", count(*) AS d"
+		err := i.sql.SumUnion(ctx, aggregates, "true", some, func(row engine.Row) error {
 			var n int
 			var t Tally
 			var total int64

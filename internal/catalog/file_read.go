@@ -75,6 +75,12 @@ func (f Files) readData(ctx context.Context, condition string) ([]*DataFile, err
 
 // deletesWhere takes a condition on the alias f.
 func (f Files) deletesWhere(ctx context.Context, condition string) ([]DeleteFile, error) {
+	// Lakes that are only appended to have none, and the query takes several times as long to plan as this one.
+	var found bool
+	first := f.sql.Native("SELECT delete_file_id FROM " + f.sql.NativeTable("ducklake_delete_file") + " LIMIT 1")
+	if err := f.sql.Get(ctx, "SELECT count(*) > 0 FROM "+first, &found); err != nil || !found {
+		return nil, problem.During("read the delete files' rows", err)
+	}
 	query := `
 		SELECT f.delete_file_id, f.table_id, f.begin_snapshot, f.end_snapshot, ` + fullPath + `, f.delete_count, f.file_size_bytes,
 		       f.footer_size, coalesce(f.encryption_key, ''), f.partial_max, f.data_file_id, lower(coalesce(f.format, 'parquet')),

@@ -12,7 +12,7 @@ import (
 // Selector is SQL over the value of a column.
 type Selector func(column Column, value string) string
 
-// Scan reads the rows of one inlined table, or of several that have the same columns and the same known Definition.
+// Scan reads the rows of one inlined table, or of several that are of one plan, and have the same columns and known Definition.
 // Each row has its id, the snapshot that inserted it, an expression over the value of each of the
 // inlined table's own columns, the snapshot that deleted it, and the index of its inlined table.
 func (i Inlined) Scan(ctx context.Context, alike []InlinedRows, columns []Column, expression Selector, each func(engine.Row) error) error {
@@ -25,8 +25,10 @@ func (i Inlined) Scan(ctx context.Context, alike []InlinedRows, columns []Column
 	}
 	// The star gives the rest. The scan fails if it also gives a column that would otherwise be lost.
 	selection := fmt.Sprintf("SELECT %s, * EXCLUDE (%s)", strings.Join(values, ", "), strings.Join(read, ", "))
-	if rows := alike[0]; len(alike) == 1 {
-		return i.sql.Select(ctx, fmt.Sprintf("%s, 0 FROM %s WHERE %s", selection, engine.Ident(rows.Name), rows.condition(names)), each)
+	first := alike[0]
+	chosen := first.condition(names)
+	if len(alike) == 1 {
+		return i.sql.Select(ctx, fmt.Sprintf("%s, 0 FROM %s WHERE %s", selection, engine.Ident(first.Name), chosen), each)
 	}
 	index := "_lakectl_index"
 	for slices.ContainsFunc(columns, func(c Column) bool { return engine.SameName(c.Name, index) }) {
@@ -34,13 +36,15 @@ func (i Inlined) Scan(ctx context.Context, alike []InlinedRows, columns []Column
 	}
 	queries := make([]string, len(alike))
 	for n, rows := range alike {
-		if rows.Definition == "" || rows.Definition != alike[0].Definition {
-			return errBrokenRule("%s would be read by the columns of %s", rows.Name, alike[0].Name)
+		if rows.Definition == "" || rows.Definition != first.Definition || rows.condition(names) != chosen {
+			return errBrokenRule("%s would be read as %s is", rows.Name, first.Name)
 		}
-		queries[n] = fmt.Sprintf("SELECT *, %d AS %s FROM %s WHERE %s", n, index, i.sql.NativeTable(rows.Name), rows.condition(names))
+		queries[n] = fmt.Sprintf("SELECT *, %d AS %s FROM %s", n, index, i.sql.NativeTable(rows.Name))
 	}
 	for _, union := range i.sql.NativeUnions(queries) {
-		if err := i.sql.Select(ctx, selection+" FROM "+union, each); err != nil {
+		// Otherwise the result has a whole vector for each table, which takes twice the time.
+		query := fmt.Sprintf("WITH alike AS MATERIALIZED (FROM %s) %s FROM alike WHERE %s", union, selection, chosen)
+		if err := i.sql.Select(ctx, query, each); err != nil {
 			return err
 		}
 	}

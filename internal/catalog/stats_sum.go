@@ -44,7 +44,8 @@ func (s Stats) Sum(ctx context.Context, groups [][]DataFile) ([]map[int64]StatsS
 		const asNumber = `CASE
 			WHEN %[1]s LIKE '%%_-__-__%%' THEN coalesce(epoch(TRY_CAST(%[1]s AS TIMESTAMP)), epoch(TRY_CAST(%[1]s AS DATE)))
 			WHEN regexp_full_match(%[1]s, '(?i)[-+.0-9e]+|-?inf(inity)?') THEN TRY_CAST(%[1]s AS DOUBLE) END`
-		return fmt.Sprintf(asNumber, bound)
+		// A cast that fails takes far longer than this look at how the text begins.
+		return fmt.Sprintf(`CASE WHEN regexp_matches(%[1]s, '^\s*([-+.0-9]|inf|nan|epoch)', 'i') THEN `+asNumber+" END", bound)
 	}
 	sumsUp := []string{
 		rowsWhere("null_count IS NOT NULL"),

@@ -46,10 +46,11 @@ func (s Stats) resize(ctx context.Context, growth map[int64]int64) error {
 	for table, bytes := range growth {
 		fmt.Fprintf(&cases, " WHEN %d THEN %d", table, bytes)
 	}
-	size := "file_size_bytes + CASE table_id" + cases.String() + " END"
-	tables := s.sql.AmongIDs("table_id", slices.Collect(maps.Keys(growth)))
-	return s.sql.NativeExec(ctx, fmt.Sprintf("UPDATE %s SET file_size_bytes = CASE WHEN %s > 0 THEN %[2]s ELSE 0 END WHERE %s",
-		s.sql.NativeTable("ducklake_table_stats"), size, tables))
+	update := "UPDATE " + s.sql.NativeTable("ducklake_table_stats") + " SET file_size_bytes = "
+	tables := " WHERE " + s.sql.AmongIDs("table_id", slices.Collect(maps.Keys(growth)))
+	return s.sql.NativeExec(ctx,
+		update+"file_size_bytes + CASE table_id"+cases.String()+" END"+tables,
+		update+"0"+tables+" AND (file_size_bytes < 0 OR file_size_bytes IS NULL)")
 }
 
 // MissingIndex returns the statement for an index that would speed up filtered

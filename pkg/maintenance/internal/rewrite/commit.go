@@ -21,12 +21,12 @@ const commitDelayPerTask = 8 * time.Millisecond
 
 // tasksPerCommit grows with the lake, as the cost of a transaction does: it lists the catalog's tables, and scans those of files.
 func (w *rewriter) tasksPerCommit() int {
-	const least, commits = 64, 4
+	const commits = 4
 	most := 512
 	if w.run.Catalog.Location.IsExclusive() {
 		most = 128 // or its inlined tables would leave the cache between being read and being emptied
 	}
-	return min(max(len(w.Tables)/commits, least), most)
+	return min(max(len(w.Tables)/commits, w.step.leastPerCommit), most)
 }
 
 // queue has a written task committed, now or with the next few.

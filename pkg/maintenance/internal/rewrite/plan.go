@@ -24,12 +24,14 @@ type Step struct {
 	plan func(ctx context.Context, states []read.TableState) ([]plan.Tasks, error)
 	// repeats means that a table is planned again when it is done, since what was merged may be merged further.
 	repeats bool
-	message func(plan.Work) string
+	// leastPerCommit small tasks share a commit. A flush has fewer, since its commit grows with them and is done beside the next ones.
+	leastPerCommit int
+	message        func(plan.Work) string
 }
 
 // Flush moves inlined rows and deletes to files.
 func Flush() Step {
-	return Step{Name: "flush", read: read.ForFlush, plan: planFlush, message: func(work plan.Work) string {
+	return Step{Name: "flush", read: read.ForFlush, plan: planFlush, leastPerCommit: 64, message: func(work plan.Work) string {
 		return fmt.Sprintf("Flush %s and %s", units.Plural(work.Rows, "inlined row"), units.Plural(work.Deletes, "delete"))
 	}}
 }
@@ -45,8 +47,9 @@ func planFlush(_ context.Context, states []read.TableState) ([]plan.Tasks, error
 // Compaction merges small files, and rewrites those with many deletes, or changes the layout.
 func Compaction(policy catalog.Policy, surveyor *survey.Surveyor) Step {
 	return Step{
-		Name:    "compact",
-		repeats: true,
+		Name:           "compact",
+		repeats:        true,
+		leastPerCommit: 128,
 		read: func(ctx context.Context, tx *catalog.Tx, tables []catalog.Table, upTo int64) ([]read.TableState, error) {
 			return read.ForCompaction(ctx, tx, tables, upTo, policy, plan.Goal{Rewrite: surveyor.Rewrite, Cluster: surveyor.Cluster})
 		},
