@@ -18,11 +18,12 @@ type batch struct {
 }
 
 func (in *Inspection) batches(s *selection) (batches []batch) {
+	rows := in.rowsPerBatch()
 	for _, file := range in.inputs {
 		for i := range file.groups {
 			g := &file.groups[i]
 			whole := in.isKeptWhole(g) && s.unlisted(g.span) == g.rows()
-			if whole || len(batches) == 0 || !in.takes(&batches[len(batches)-1], g, s) {
+			if whole || len(batches) == 0 || !in.takes(&batches[len(batches)-1], g, s, rows) {
 				batches = append(batches, batch{span: g.span, whole: whole})
 			}
 			b := &batches[len(batches)-1]
@@ -36,18 +37,25 @@ func (in *Inspection) batches(s *selection) (batches []batch) {
 	return batches
 }
 
+// rowsPerBatch is a row group's usual size, or up to a quarter less if all workers then end together.
+func (in *Inspection) rowsPerBatch() int {
+	workers := int64(in.Workers)
+	rounds := (in.rows + workers*groupRows - 1) / (workers * groupRows)
+	if even := int(in.rows/(rounds*workers)) + 1; even >= groupRows-minCopiedRows {
+		return min(even, groupRows)
+	}
+	return groupRows
+}
+
 // isKeptWhole reports whether a row group is large enough not to be joined with others.
 func (l *layout) isKeptWhole(g *inputGroup) bool {
 	return g.rows() <= maxGroupRows && (g.rows() >= minCopiedRows || g.uncompressed >= int64(l.GroupBytes/4))
 }
 
 // takes reports whether a group joins the batch before it. A file's short last group would otherwise be left on its own.
-func (l *layout) takes(b *batch, g *inputGroup, s *selection) bool {
+func (l *layout) takes(b *batch, g *inputGroup, s *selection, rows int) bool {
 	isShortEnd := g.start > g.file.start && g.file.end-g.start < minCopiedRows
-	return !b.whole && b.bytes < int64(l.GroupBytes) && (isShortEnd || !s.fills(b.span))
-}
-
-// fills reports whether a span has rows enough for a row group. One that has lost some may be a little short.
-func (s *selection) fills(in span) bool {
-	return in.rows() >= groupRows && s.unlisted(in) >= groupRows-minCopiedRows
+	// One that has lost rows may be a little short.
+	isFull := b.rows() >= rows && s.unlisted(b.span) >= groupRows-minCopiedRows
+	return !b.whole && b.bytes < int64(l.GroupBytes) && (isShortEnd || !isFull)
 }

@@ -93,16 +93,25 @@ func indexAll[T uint32 | uint64](d *dictionary, f *field, v *vector, words []T, 
 		d.recent = new(recentWords)
 	}
 	d.seen = d.seen[:0]
-	for i := 0; ; i++ {
-		i += indexRecent(d.recent, d.seen, words[i:], d.indexes[i:])
+	// Text that was not stored in a dictionary has another offset each time, so the recent words are of no use there.
+	const fewestWasted = 2048
+	for i, wasted := 0, 0; ; i++ {
+		useful := wasted < max(i/2, fewestWasted)
+		if useful {
+			i += indexRecent(d.recent, d.seen, words[i:], d.indexes[i:])
+		}
 		if i == len(words) {
 			return true
 		}
+		entries := len(d.entries.data)
 		d.indexes[i] = d.indexOf(f, v, i)
 		if int(d.indexes[i]) >= limit {
 			return false
 		}
-		if len(d.seen) <= math.MaxUint16 {
+		if len(d.entries.data) == entries {
+			wasted++
+		}
+		if useful && len(d.seen) <= math.MaxUint16 {
 			d.recent[slotOf(words[i])] = uint16(len(d.seen))
 			d.seen = append(d.seen, seenWord{uint64(words[i]), d.indexes[i]})
 		}
