@@ -91,9 +91,12 @@ func (f *field) extremes(v *vector) (lowest, highest int) {
 	low, high, sign := f.value(v, 0), f.value(v, 0), uint64(f.signBit())<<56
 	lowStart, highStart := firstBytes(low)^sign, firstBytes(high)^sign
 	offsets, heap := as[uint32](v.data), v.heap
-	for i := range f.count(v) {
+	for i, count := 0, f.count(v); i < count; i++ {
 		var value []byte
 		if f.width == 0 {
+			if lowStart < highStart {
+				i += countBetween(heap, offsets[i:count-1], lowStart, highStart)
+			}
 			value = entryAt(heap, offsets[i])[offsetSize:]
 		} else {
 			value = v.data[i*f.width:][:f.width]
@@ -108,13 +111,27 @@ func (f *field) extremes(v *vector) (lowest, highest int) {
 	return lowest, highest
 }
 
+// countBetween counts texts up to the first whose [firstBytes] do not lie between two others'.
+func countBetween(heap []byte, offsets []uint32, low, high uint64) int {
+	for i, offset := range offsets {
+		if int(offset)+offsetSize+8 > len(heap) {
+			return i
+		}
+		entry := (*[offsetSize + 8]byte)(heap[offset:])
+		beyond := ^uint64(0) >> (8 * uint64(littleEndian.Uint32(entry[:])))
+		if start := binary.BigEndian.Uint64(entry[offsetSize:]) &^ beyond; start <= low || start >= high {
+			return i
+		}
+	}
+	return len(offsets)
+}
+
 func extremesOf[T cmp.Ordered](values []T) (lowest, highest int) {
 	low, high := values[0], values[0]
 	for i, value := range values {
 		if value < low {
 			lowest, low = i, value
-		}
-		if value > high {
+		} else if value > high {
 			highest, high = i, value
 		}
 	}

@@ -230,11 +230,11 @@ func appendOffsets(data []byte, heap *vector, f *field, values []byte, count int
 	if count > len(values)/offsetSize {
 		return nil, errValueCount
 	}
-	added := extend[uint32](&data, count)
+	added, base := extend[uint32](&data, count), len(heap.heap)
 	var at, longest int
 	for i := range added {
-		added[i] = uint32(len(heap.heap) + at)
-		length := int(littleEndian.Uint32(values[at:]))
+		added[i] = uint32(base + at)
+		length := int(littleEndian.Uint32(values[at : at+offsetSize]))
 		at += offsetSize + length
 		longest = max(longest, length)
 	}

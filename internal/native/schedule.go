@@ -7,7 +7,7 @@ import (
 
 const (
 	// usualPassBytes is how much is decoded together. The more the last pass has, the longer the disk can work beside it.
-	usualPassBytes = 768 << 20
+	usualPassBytes = 1 << 30
 	// offsetBytes is a row's in a list or in a [rowIndex].
 	offsetBytes = 4
 	// mostSweeps bounds how often the inputs are decoded.
