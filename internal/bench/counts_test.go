@@ -47,7 +47,7 @@ func TestAnIdleCheckpointTakesAsManyRoundTripsForMoreTables(t *testing.T) {
 	}
 }
 
-func TestABusyCheckpointTakesTwoStatementsForEachInlinedTable(t *testing.T) {
+func TestABusyCheckpointTakesAtMostTwoStatementsForEachInlinedTable(t *testing.T) {
 	t.Parallel()
 	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
 		const tables, inlinedTables = 18, 3 * 18 // enough to take the paths for many
@@ -57,12 +57,18 @@ func TestABusyCheckpointTakesTwoStatementsForEachInlinedTable(t *testing.T) {
 		options.KeepLast = 1
 		report, statements := checkpoint(t, place.Catalog, options)
 		single, onInlined := 0, regexp.MustCompile(`ducklake_inlined_data_\d`).MatchString
-		for statement := range statements {
-			if onInlined(statement) && !strings.Contains(statement, "UNION ALL") {
-				single++
+		for call := range statements {
+			for statement := range strings.SplitSeq(call, ";\n") {
+				if onInlined(statement) && !strings.Contains(statement, "UNION ALL") {
+					single++
+				}
 			}
 		}
-		if single > 2*inlinedTables {
+		each := 1 // empties it
+		if place.Kind == laketest.KindSQLite {
+			each++ // reads it, where the others read like tables together
+		}
+		if single > each*inlinedTables {
 			t.Errorf("%d statements were on one of %d inlined tables", single, inlinedTables)
 		}
 		got := fmt.Sprint(report.Flush.FilesWritten, report.Compact.FilesWritten, " ", ask(t, place, contents))
