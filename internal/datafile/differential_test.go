@@ -218,7 +218,7 @@ func (c comparison) inspect(work native.Work) *Merge {
 
 // work also returns the order that it gives rows, as SQL.
 func (c comparison) work(kind int) (work native.Work, order string) {
-	work.Divides, work.Reorders = kind != joining, kind == listing
+	work.Reorders = kind == listing
 	switch kind {
 	case listing:
 		return work, "hash(" + Number + ")"

@@ -16,14 +16,15 @@ import (
 
 // IsNative reports whether the catalog shows nothing that keeps the files from being merged without DuckDB.
 func (s Source) IsNative() bool {
-	return areNative(s.Columns) && !slices.ContainsFunc(s.Files, s.readsPath)
+	return areNative(s.Columns) && (s.HasConstants() || !slices.ContainsFunc(s.Files, s.readsPath))
 }
 
 // readsPath reports whether a file has a column whose value is in the name of a folder.
 func (s Source) readsPath(file catalog.DataFile) bool {
-	fromPath := func(field catalog.MappedField) bool { return field.FromPath }
-	return file.MappingID.Valid && slices.ContainsFunc(s.Mappings[file.MappingID.V], fromPath)
+	return file.MappingID.Valid && slices.ContainsFunc(s.Mappings[file.MappingID.V], isFromPath)
 }
+
+func isFromPath(field catalog.MappedField) bool { return field.FromPath }
 
 // Merge is a source that can be merged without DuckDB.
 type Merge struct {
@@ -37,8 +38,7 @@ type Merge struct {
 
 // Inspect returns nil if a source that has been fetched takes [Files.Write]. So many merges may share the memory.
 func (f *Files) Inspect(ctx context.Context, to Target, source Source, work native.Work, sharers int) (*Merge, error) {
-	remote := slices.ContainsFunc(source.Files, func(file catalog.DataFile) bool { return !storage.IsLocal(file.Path) })
-	if remote || !source.IsNative() || !to.IsNative() {
+	if source.isRemote() || !source.IsNative() || !to.IsNative() {
 		return nil, nil
 	}
 	spec, err := f.spec(ctx, to, source.Columns, sharers)
@@ -70,7 +70,7 @@ func nativeInputs(source Source) ([]native.Input, error) {
 		}
 		inputs[i] = native.Input{
 			Path: local, Rows: file.Rows, Key: file.Key, FirstRow: file.RowIDStart, Snapshot: sharedSnapshot(file),
-			Imported: file.MappingID.Valid || !IsLakeName(file.Path),
+			Imported: file.MappingID.Valid || !IsLakeName(file.Path), Constants: source.constants[file.ID],
 		}
 		if id := file.MappingID; id.Valid {
 			if mappings[id.V] == nil {
@@ -84,6 +84,7 @@ func nativeInputs(source Source) ([]native.Input, error) {
 
 // nativeMapping is empty, which no file fits, if two of the names differ only in case.
 func nativeMapping(fields catalog.NameMapping) native.Mapping {
+	fields = slices.DeleteFunc(slices.Clone(fields), isFromPath)
 	columns := map[catalog.Optional]int64{}
 	for _, field := range fields {
 		columns[catalog.Some(field.ID)] = field.ColumnID

@@ -44,6 +44,8 @@ type Source struct {
 	Columns  []catalog.Column
 	Files    []catalog.DataFile
 	Mappings map[int64]catalog.NameMapping // at least those that Files use
+	// constants has [native.Input.Constants] by file id, once [Files.WithConstants] has read them.
+	constants map[int64]map[int64]any
 }
 
 // Files reads and writes Parquet files through one connection, whose engine must be able to reach them.

@@ -70,7 +70,7 @@ func (b *binding) bind(schema []format.SchemaElement, input Input, fields []fiel
 	}
 	b.storages = slices.Grow(b.storages[:0], len(fields))[:len(fields)]
 	for i := range fields {
-		if f := &fields[i]; !b.find(f, &b.storages[i]) {
+		if f := &fields[i]; !b.find(f, &b.storages[i], &input) {
 			return fmt.Errorf("a file stores the column %s in another way, or lacks it and it has a default", f.names[0])
 		}
 	}
@@ -114,8 +114,8 @@ func (b *binding) index(schema []format.SchemaElement, input Input) error {
 			b.chunks++
 		}
 	}
-	if input.Mapping != nil && len(b.byID) != len(input.Mapping) {
-		return errors.New("a file lacks a field that its mapping names")
+	if input.Mapping != nil && (len(b.byID) != len(input.Mapping) || len(input.Mapping) == 0) {
+		return errors.New("a file lacks a field that its mapping names, or that names none")
 	}
 	return nil
 }
@@ -140,12 +140,13 @@ func (b *binding) idOf(n node, mapping Mapping) int32 {
 	return int32(id)
 }
 
-// find reports whether the file has the field in a way that can be read, or reads as NULL there.
-func (b *binding) find(f *field, s *storage) bool {
+// find reports whether the file has the field in a way that can be read, or reads as NULL or a constant there.
+func (b *binding) find(f *field, s *storage, input *Input) bool {
 	*s = storage{chunk: -1, definitions: s.definitions[:0]}
 	at := b.byID[f.FieldID]
 	if at == 0 {
-		return !b.has(f.path[0].FieldID) && !f.hasDefault
+		_, hasConstant := input.constantOf(f)
+		return !b.has(f.path[0].FieldID) && (hasConstant || !f.hasDefault)
 	}
 	leaf := b.nodes[at]
 	level := f.maxDefinition

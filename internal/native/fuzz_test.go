@@ -57,7 +57,7 @@ func FuzzMerge(f *testing.F) {
 		case sorted:
 			output.SortBy = []SortKey{{Column: 1}}
 		}
-		inspection := inspect(t, first, Work{Divides: dropped != nil, SortBy: output.SortBy}, input)
+		inspection := inspect(t, first, Work{SortBy: output.SortBy}, input)
 		_, err := inspection.Merge(t.Context(), []Output{output}, dropped)
 		if _, damaged := errors.AsType[*InputError](err); (damaged || inspection.Unsupported != "") && !slices.Equal(content, sound) {
 			return

@@ -23,6 +23,8 @@ type Input struct {
 	// Imported means that it was not written for the lake. Such a file may have a Mapping.
 	Imported bool
 	Mapping  Mapping
+	// Constants has, by id, what columns without fields read as if the file lacks them. They are as a [Row]'s values.
+	Constants map[int64]any
 }
 
 // inputFile is an input with all that a merge needs of its footer, which is read only once.
@@ -34,7 +36,9 @@ type inputFile struct {
 	knownWriter bool
 	// storages has one for each field.
 	storages []storage
-	groups   []inputGroup
+	// constants has one row of each field that the file lacks and has a constant for.
+	constants map[int]*vector
+	groups    []inputGroup
 }
 
 // inputGroup is a row group that has rows.
@@ -65,6 +69,9 @@ func (g *inputGroup) decodedSize(f *field, field int) vectorSize {
 	size := vectorSize{levels: max(int64(c.values), int64(g.rows()))}
 	if f.width == 0 {
 		size.heap = int64(c.uncompressed)
+	}
+	if constant := g.file.constants[field]; constant != nil {
+		size.heap = int64(len(constant.heap))
 	}
 	return size
 }
@@ -101,6 +108,9 @@ func (r *footerReader) fill(file *inputFile) error {
 		r.last, r.storages = r.storages, nil
 	}
 	file.cipher, file.knownWriter, file.storages = r.cipher, r.hasKnownWriter(), r.last
+	if err := file.addConstants(r.fields); err != nil {
+		return err
+	}
 	for i := range r.meta.RowGroups {
 		g := &r.meta.RowGroups[i]
 		switch {
@@ -118,6 +128,29 @@ func (r *footerReader) fill(file *inputFile) error {
 		return errRowCount
 	}
 	return nil
+}
+
+func (file *inputFile) addConstants(fields []field) error {
+	for i := 0; i < len(fields) && len(file.Constants) > 0; i++ {
+		f := &fields[i]
+		value, has := file.constantOf(f)
+		if !has || file.storages[i].chunk >= 0 {
+			continue
+		}
+		if file.constants == nil {
+			file.constants = map[int]*vector{}
+		}
+		file.constants[i] = new(vector)
+		if !file.constants[i].addValue(f, value) {
+			return fmt.Errorf("the column %s has a constant of the type %T", f.names[0], value)
+		}
+	}
+	return nil
+}
+
+func (input *Input) constantOf(f *field) (value any, has bool) {
+	value, has = input.Constants[int64(f.FieldID)]
+	return value, has && len(f.path) == 1
 }
 
 func (r *footerReader) addGroup(file *inputFile, g *format.RowGroup) error {

@@ -11,10 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Work says what a merge may do beside joining all rows in one file.
+// Work says how a merge may change the order of rows.
 type Work struct {
-	// Divides means that rows may be dropped, or go to several outputs.
-	Divides bool
 	// Reorders means that an output's list of rows need not ascend, or that there may be many outputs.
 	Reorders bool
 	// SortBy is what outputs may be sorted by.

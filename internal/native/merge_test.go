@@ -105,7 +105,7 @@ func TestAColumnLargerThanTheMemoryIsSortedInSweeps(t *testing.T) {
 		inputs[i].FirstRow.V = int64(i * rows)
 	}
 	output := Output{Path: input.Path + "1", RowIDs: true, SortBy: []SortKey{{Column: 1}}}
-	inspection := inspect(t, spec, Work{Divides: true, SortBy: output.SortBy}, inputs...)
+	inspection := inspect(t, spec, Work{SortBy: output.SortBy}, inputs...)
 	if sweeps := inspection.schedule().sweeps; sweeps < 3 {
 		t.Fatalf("it takes %d sweeps: %s", sweeps, inspection.Unsupported)
 	}
@@ -140,7 +140,7 @@ func TestRowsThatAreNotSelectedExactlyOnceAreRefused(t *testing.T) {
 	input, spec := sample(t, 3, "int64", always(int64(7)))
 	for name, lists := range map[string][2][]uint32{"twice": {{0, 1}, {1}}, "never": {{0}, {2}}, "unknown": {{0, 1}, {3}}} {
 		output := Output{Path: input.Path + name, RowIDs: true, Rows: lists[0]}
-		_, err := inspect(t, spec, Work{Divides: true}, input).Merge(t.Context(), []Output{output}, lists[1])
+		_, err := inspect(t, spec, Work{}, input).Merge(t.Context(), []Output{output}, lists[1])
 		if !errors.Is(err, errSelection) {
 			t.Errorf("%s: the error is %v", name, err)
 		}

@@ -73,6 +73,8 @@ func (r *reader) addChunk(into *vector, g *inputGroup, field int, stored []byte)
 		into.addSeries(file.originOf(f, g.start), 1, g.rows())
 	case f.FieldID == SnapshotField:
 		into.addSeries(file.originOf(f, g.start), 0, g.rows())
+	case file.constants[field] != nil:
+		into.addCopies(f, file.constants[field], g.rows())
 	default:
 		into.addNulls(f, g.rows())
 	}

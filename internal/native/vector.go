@@ -57,6 +57,15 @@ func (v *vector) addNulls(f *field, rows int) {
 	}
 }
 
+// addCopies adds another vector's only row so many times.
+func (v *vector) addCopies(f *field, row *vector, copies int) {
+	added := v.addAll(f, row)
+	v.definitions = appendRepeated(v.definitions, row.definitions[0], copies-1)
+	for range copies - 1 {
+		v.data = append(v.data, added.data...)
+	}
+}
+
 // addSeries adds values of a hidden column.
 func (v *vector) addSeries(first, step int64, rows int) {
 	v.definitions = appendRepeated(v.definitions, 1, rows)

@@ -10,20 +10,23 @@ import (
 	"github.com/lakectl/lakectl/internal/native"
 )
 
-// divide writes a compaction of which DuckDB at most decides which row goes where. For that it reads the deletes, and the columns
-// that partitions and sort keys need. The files are those of [Writer.writeParts]. It reports false if DuckDB has to move the values too.
+// divide writes a compaction of which DuckDB at most decides which row goes where. For that it reads the deletes, the constants,
+// and the columns that partitions and sort keys need. The files are those of [Writer.writeParts]. It reports false if DuckDB has to move the values too.
 func (w *Writer) divide(ctx context.Context, set rowSet, partition string) (done bool, err error) {
 	c := w.Task.Compaction
 	keys, plainOrder := w.sortColumns()
 	listed := c.Repartition || c.Pieces() > 1 || !plainOrder
+	if w.source, err = w.tools.Files.WithConstants(ctx, w.Table.Target(), w.source); err != nil {
+		return false, err
+	}
 	var merge *datafile.Merge
-	if !listed && hasDeletes(c.Files) {
-		merge, err = w.tools.Files.Inspect(ctx, w.Table.Target(), w.source, native.Work{Divides: true, SortBy: keys}, 1)
+	if !listed && (hasDeletes(c.Files) || w.source.HasConstants()) {
+		merge, err = w.tools.Files.Inspect(ctx, w.Table.Target(), w.source, native.Work{SortBy: keys}, 1)
 	}
 	// Where the keys are too many to hold, DuckDB's sort spills them.
 	if merge == nil && err == nil && (listed || len(keys) > 0) {
 		listed = true
-		merge, err = w.tools.Files.Inspect(ctx, w.Table.Target(), w.source, native.Work{Divides: true, Reorders: true}, 1)
+		merge, err = w.tools.Files.Inspect(ctx, w.Table.Target(), w.source, native.Work{Reorders: true}, 1)
 	}
 	if merge == nil || !w.tools.Files.CanHoldDeleted(countDeletes(c.Files)) {
 		return false, err
