@@ -7,16 +7,12 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/parquet-go/parquet-go/bloom"
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 )
 
 const (
 	// maxDictionaryEntries is DuckDB's limit on a dictionary.
 	maxDictionaryEntries = groupRows / 5
-	// bloomBits for each value make about one lookup in a hundred a false hit.
-	bloomBits = 11
 	// goldenRatio spreads a number over the upper bits of their product.
 	goldenRatio = 0x9e3779b97f4a7c15
 )
@@ -80,23 +76,13 @@ func (d *dictionary) reset(v *vector, entries int) {
 
 func indexAll[T uint32 | uint64](d *dictionary, f *field, v *vector, words []T, limit int) bool {
 	const fewWords = 2048 // which are hashed sooner than recent is made
-	if d.recent == nil && len(words) < fewWords {
-		for i := range words {
-			d.indexes[i] = d.indexOf(f, v, i)
-			if int(d.indexes[i]) >= limit {
-				return false
-			}
-		}
-		return true
-	}
-	if d.recent == nil {
+	if d.recent == nil && len(words) >= fewWords {
 		d.recent = new(recentWords)
 	}
 	d.seen = d.seen[:0]
-	// Text that was not stored in a dictionary has another offset each time, so the recent words are of no use there.
-	const fewestWasted = 2048
 	for i, wasted := 0, 0; ; i++ {
-		useful := wasted < max(i/2, fewestWasted)
+		// Text that was not stored in a dictionary has another offset each time, so the recent words are of no use there.
+		useful := d.recent != nil && wasted < max(i/2, fewWords)
 		if useful {
 			i += indexRecent(d.recent, d.seen, words[i:], d.indexes[i:])
 		}
@@ -119,6 +105,7 @@ func indexAll[T uint32 | uint64](d *dictionary, f *field, v *vector, words []T, 
 }
 
 // indexRecent indexes words up to the first that has not been seen lately, and returns how many those are.
+// In a function of its own the loop keeps all in registers.
 //
 //go:noinline
 func indexRecent[T uint32 | uint64](recent *recentWords, seen []seenWord, words []T, indexes []int32) int {
@@ -166,36 +153,16 @@ func (d *dictionary) isSurelyTooVaried(f *field, v *vector, limit int) bool {
 		d.sampled = append(d.sampled, uint32(nth))
 	}
 	d.sample = vector{data: appendAt(d.sample.data[:0], v.data, f.stride(), d.sampled, 0), heap: v.heap}
-	// Unequal values have the same bit about four times.
-	var hashes [1 << 13]uint64
-	var pairs uint64
-	for i := range samples {
-		bit := maphash.Bytes(hashSeed, f.value(&d.sample, i)) % uint64(64*len(hashes))
-		pairs += hashes[bit/64] >> (bit % 64) & 1
-		hashes[bit/64] |= 1 << (bit % 64)
-	}
-	return pairs < fewestPairs
+	return f.countRepeats(&d.sample) < fewestPairs
 }
 
-// takesBloomFilter is false where DuckDB's lookups would miss rows: 0.0 equals -0.0
-// and hashes differently, and it hashes a blob's escaped text in place of its bytes.
-func (f *field) takesBloomFilter() bool {
-	isBlob := f.Type.V == format.ByteArray && !f.text
-	return f.order != floats && !isBlob
-}
-
-func (d *dictionary) bloomFilter(f *field) ([]byte, error) {
-	count := f.count(&d.entries)
-	blocks := bloom.NumSplitBlocksOf(int64(count), bloomBits)
-	filter := make(bloom.SplitBlockFilter, 1<<bits.Len(uint(blocks-1))) // DuckDB expects a power of two.
-	for i := range count {
-		filter.Insert(bloom.XXH64{}.Sum64(f.value(&d.entries, i)))
+// countRepeats goes by one bit for each value. Of two thousand, it counts about four too many.
+func (f *field) countRepeats(v *vector) (repeats uint64) {
+	var seen [1 << 13]uint64
+	for i := range f.count(v) {
+		bit := maphash.Bytes(hashSeed, f.value(v, i)) % uint64(64*len(seen))
+		repeats += seen[bit/64] >> (bit % 64) & 1
+		seen[bit/64] |= 1 << (bit % 64)
 	}
-	header, err := thrift.Marshal(&protocol, &format.BloomFilterHeader{
-		NumBytes:    int32(len(filter.Bytes())),
-		Algorithm:   format.BloomFilterAlgorithm{Value: &format.SplitBlockAlgorithm{}},
-		Hash:        format.BloomFilterHash{Value: &format.XxHash{}},
-		Compression: format.BloomFilterCompression{Value: &format.BloomFilterUncompressed{}},
-	})
-	return append(header, filter.Bytes()...), err
+	return repeats
 }

@@ -110,7 +110,7 @@ func (f *field) pagesOf(v *vector, entries int) iter.Seq2[int, vector] {
 func (e *encoder) addDictionary(c *chunk, f *field) (err error) {
 	entries := &e.dictionary.entries
 	if f.takesBloomFilter() {
-		if c.bloom, err = e.dictionary.bloomFilter(f); err != nil {
+		if c.bloom, err = f.bloomFilter(entries); err != nil {
 			return err
 		}
 	}

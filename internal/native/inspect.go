@@ -122,7 +122,7 @@ func (in *Inspection) add(file *inputFile) error {
 	return nil
 }
 
-// addGroup sees whether a group can be held as it is stored, with one field at a time decoded.
+// addGroup sees whether a group can be held as it is stored and as it will be, with one field at a time decoded.
 func (in *Inspection) addGroup(g *inputGroup) {
 	var largest, stored int64
 	for i := range in.fields {
@@ -130,7 +130,11 @@ func (in *Inspection) addGroup(g *inputGroup) {
 		size := g.decodedSize(f, i)
 		in.sizes[i] = in.sizes[i].plus(size)
 		largest = max(largest, size.bytes(f), int64(c.uncompressed), int64(c.size))
-		stored += int64(c.size)
+		if c.codec == in.codec.CompressionCodec() {
+			stored += int64(c.size)
+		} else {
+			stored += int64(max(c.size, c.uncompressed))
+		}
 	}
 	in.largestChunk = max(in.largestChunk, largest)
 	in.byColumn = in.byColumn || stored > int64(in.GroupBytes) || largest > int64(in.GroupBytes)

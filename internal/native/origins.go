@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"math/bits"
+
+	"github.com/parquet-go/bitpack/unsafecast"
 )
 
 // originOf is a row's id or snapshot, as the catalog states it.
@@ -67,7 +69,7 @@ func (c *catalogColumn) gather(into *vector, rows []uint32) *vector {
 // Origins passes on the id of each of some rows, and the snapshot that inserted it. Their numbers must ascend.
 func (in *Inspection) Origins(ctx context.Context, numbers []uint32, each func(nth int, id, snapshot int64)) error {
 	r := newReader(in.layout, maxVectorBytes)
-	var ids, snapshots vector
+	var ids, snapshots []int64
 	for _, file := range in.inputs {
 		for i := range file.groups {
 			g := &file.groups[i]
@@ -75,24 +77,29 @@ func (in *Inspection) Origins(ctx context.Context, numbers []uint32, each func(n
 			if len(wanted) == 0 {
 				continue
 			}
-			if len(in.fromCatalog) == len(hiddenColumns) {
-				in.fromCatalog[in.rowIDs()].gather(&ids, wanted)
-				in.fromCatalog[in.snapshots()].gather(&snapshots, wanted)
-				for i := range wanted {
-					each(before+i, as[int64](ids.data)[i], as[int64](snapshots.data)[i])
-				}
-				continue
-			}
-			ids.reset()
-			snapshots.reset()
-			err := r.withOpen(file, func() error { return cmp.Or(r.add(&ids, g, in.rowIDs()), r.add(&snapshots, g, in.snapshots())) })
-			if err := cmp.Or(ctx.Err(), err); err != nil {
+			var idsErr, snapshotsErr error
+			ids, idsErr = in.originsIn(r, g, in.rowIDs(), wanted, ids)
+			snapshots, snapshotsErr = in.originsIn(r, g, in.snapshots(), wanted, snapshots)
+			if err := cmp.Or(ctx.Err(), idsErr, snapshotsErr); err != nil {
 				return err
 			}
-			for i, number := range wanted {
-				each(before+i, as[int64](ids.data)[number-g.start], as[int64](snapshots.data)[number-g.start])
+			for i := range wanted {
+				each(before+i, ids[i], snapshots[i])
 			}
 		}
 	}
 	return nil
+}
+
+// originsIn returns a hidden field of some rows of a group. It overwrites the values that it is given.
+func (in *Inspection) originsIn(r *reader, g *inputGroup, field int, rows []uint32, values []int64) ([]int64, error) {
+	some := vector{data: unsafecast.Slice[byte](values[:0])}
+	if column := in.fromCatalog[field]; column != nil {
+		return as[int64](column.gather(&some, rows).data), nil
+	}
+	var all vector
+	if err := r.withOpen(g.file, func() error { return r.add(&all, g, field) }); err != nil {
+		return nil, err
+	}
+	return as[int64](appendAt(some.data, all.data, in.fields[field].width, rows, g.start)), nil
 }
