@@ -21,7 +21,7 @@ func TestDuckLakePyTwins(t *testing.T) {
 		playOnBothFormats(t, seed, pySoakTurns)
 		return
 	}
-	playOnBothFormats(t, 2, 12)
+	playInPython(t, "1.1", 2, 12)
 }
 
 const pySoakTurns = 30

@@ -23,7 +23,7 @@ import (
 func TestEveryCommand(t *testing.T) {
 	t.Parallel()
 	places := []string{"quack+encrypted", "bucket+s3"}
-	if os.Getenv("LAKECTL_EVERYWHERE") != "" {
+	if laketest.Everywhere() {
 		places = append(places, "bucket+gcs", "bucket+azure", "sqlite+azure", "postgres+gcs", "quack+s3", "duckdb")
 	}
 	for _, name := range places {

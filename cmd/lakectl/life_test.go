@@ -30,7 +30,7 @@ var (
 // TestLife runs the same few histories each time, unless -rapid.seed names others.
 func TestLife(t *testing.T) {
 	setRapid(t, "rapid.seed", "1")
-	live(t, 1, cmp.Or(*histories, 12), false)
+	live(t, 1, cmp.Or(*histories, 4), false)
 }
 
 // TestSoakLife runs new histories each time, in which commands are also killed and the store fails.

@@ -50,12 +50,14 @@ func TestReleases(t *testing.T) {
 	testscript.Run(t, transcripts(archives, nil, func(env *testscript.Env) { env.Setenv("ARCHIVES", archives) }))
 }
 
-// TestBackends runs each transcript in testdata/backends on every kind of
-// catalog. $LAKECTL_CATALOG and $DATA name a place that holds no lake yet. The
+// TestBackends runs each transcript in testdata/backends on two kinds of catalog, or [laketest.Everywhere] on all.
+// $LAKECTL_CATALOG and $DATA name a place that holds no lake yet. The
 // conditions are [duckdb], [sqlite], [postgres], [quack], and [s3] when $DATA is in a bucket of any store.
 func TestBackends(t *testing.T) {
 	t.Parallel()
-	for _, traits := range [][]string{
+	files, err := filepath.Glob("testdata/backends/*.txtar")
+	must(t, err)
+	for nth, traits := range [][]string{
 		{laketest.KindDuckDB},
 		{laketest.KindSQLite, "s3", "gcs"},
 		{laketest.KindPostgres, "s3"},
@@ -63,14 +65,20 @@ func TestBackends(t *testing.T) {
 	} {
 		t.Run(strings.Join(traits, "+"), func(t *testing.T) {
 			t.Parallel()
-			testscript.Run(t, transcripts("testdata/backends", traits, func(env *testscript.Env) {
+			params := transcripts("", traits, func(env *testscript.Env) {
 				place := laketest.NewPlace(env.T().(testing.TB), traits[0])
 				if store, remote := stores[traits[len(traits)-1]]; remote {
 					place.DataPath = store(env.T().(testing.TB))
 				}
 				env.Setenv("LAKECTL_CATALOG", place.Catalog)
 				env.Setenv("DATA", place.DataPath)
-			}))
+			})
+			for i, file := range files {
+				if (i+nth)%2 == 0 || laketest.Everywhere() || *update {
+					params.Files = append(params.Files, file)
+				}
+			}
+			testscript.Run(t, params)
 		})
 	}
 }

@@ -33,7 +33,7 @@ const payees = `CALL lake.set_option('parquet_compression', 'uncompressed');
 
 func TestAChangedByteIsFoundAfterTheFirstDeepCheck(t *testing.T) {
 	t.Parallel()
-	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
+	laketest.AnyBackend(t, func(t *testing.T, place laketest.Place) {
 		stock(t, place, payees)
 		lake := open(t, place)
 		first := expect(t, lake, deep, "")
@@ -68,7 +68,7 @@ func TestFilesAreHeldAgainstTheirStatistics(t *testing.T) {
 
 func TestWrongStatisticsOfAnIntactFileAreRepaired(t *testing.T) {
 	t.Parallel()
-	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
+	laketest.AnyBackend(t, func(t *testing.T, place laketest.Place) {
 		stock(t, place, "CREATE TABLE t AS SELECT i, if(i = 7, 'nan', '1')::DOUBLE AS x, nullif(i, 3) AS n FROM range(50) r(i)")
 		lake := open(t, place)
 		must(t, expect(t, lake, deep, "").RecordChecksums(t.Context(), lake))

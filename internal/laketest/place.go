@@ -1,6 +1,8 @@
 package laketest
 
 import (
+	"hash/crc32"
+	"os"
 	"path/filepath"
 	"testing"
 )
@@ -61,6 +63,23 @@ func (p Place) OnS3(t testing.TB) Place {
 	t.Helper()
 	p.DataPath = S3(t)
 	return p
+}
+
+// Everywhere reports whether tests run on every catalog and store, as in `make soak`, and not on a sample.
+func Everywhere() bool { return os.Getenv("LAKECTL_EVERYWHERE") != "" }
+
+// AnyBackend is [Backends] for a slow test that is not about the catalog. Its name picks one kind, unless tests run [Everywhere].
+func AnyBackend(t *testing.T, test func(t *testing.T, place Place)) {
+	t.Helper()
+	if Everywhere() {
+		Backends(t, test)
+		return
+	}
+	kind := Kinds[crc32.ChecksumIEEE([]byte(t.Name()))%uint32(len(Kinds))]
+	t.Run(kind, func(t *testing.T) {
+		t.Parallel()
+		test(t, NewPlace(t, kind))
+	})
 }
 
 // Backends runs test once for each kind of catalog, as parallel subtests.

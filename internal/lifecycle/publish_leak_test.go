@@ -149,7 +149,7 @@ func TestOnlyWhatAQueryShowsIsPublished(t *testing.T) {
 
 func TestARowLeavesTheCopyWhenItLeavesTheLake(t *testing.T) {
 	t.Parallel()
-	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
+	laketest.AnyBackend(t, func(t *testing.T, place laketest.Place) {
 		stockExec(t, place, people+`ALTER TABLE t SET PARTITIONED BY (name);
 			INSERT INTO t (id, name) SELECT range, 'secret' FROM range(40, 80); DELETE FROM t WHERE id = 1`)
 		options := PublishOptions{Destination: place.Dir + "/site"}

@@ -142,7 +142,7 @@ func servedOldCatalog(t *testing.T, name string) laketest.Place {
 func TestUpgradeThroughQuack(t *testing.T) {
 	t.Parallel()
 	names := []string{"v01_partitioned", "v03_types"}
-	if os.Getenv("LAKECTL_EVERYWHERE") != "" {
+	if laketest.Everywhere() {
 		names = append(names, "v01", "v02", "v03-dev1", "v03", "v04-dev1", "v04", "compacted_files", "per_table_schema")
 	}
 	for _, name := range names {

@@ -15,7 +15,7 @@ import (
 
 func TestEveryWrittenFileHasAChecksum(t *testing.T) {
 	t.Parallel()
-	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
+	laketest.AnyBackend(t, func(t *testing.T, place laketest.Place) {
 		laketest.Stock(t, place).Close()
 		lake := open(t, place)
 		_, _, err := run(t, lake, piped(Request{Table: "loaded"}, "id\n"+strings.Repeat("7\n", 20)))

@@ -107,7 +107,7 @@ func TestAnInputThatContradictsTheCatalogIsNotMerged(t *testing.T) {
 func TestAChangedByteStopsAMerge(t *testing.T) {
 	for name, more := range writers {
 		t.Run(name, func(t *testing.T) {
-			laketest.Backends(t, func(t *testing.T, place laketest.Place) {
+			laketest.AnyBackend(t, func(t *testing.T, place laketest.Place) {
 				l := newLake(t, place)
 				l.exec("CALL lake.set_option('parquet_compression', 'uncompressed');" + fmt.Sprintf(labels, more))
 				l.run(checkpoint, everything())

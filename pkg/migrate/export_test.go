@@ -55,7 +55,7 @@ func (l lake) export(options export.Options, filters ...string) *export.Table {
 
 func TestExportFollowsTheLake(t *testing.T) {
 	t.Parallel()
-	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
+	laketest.AnyBackend(t, func(t *testing.T, place laketest.Place) {
 		l, options := lakeAt(t, place), export.Options{To: t.TempDir()}
 		filters := []string{"id = 7", "p = 'it''s 1'", "ts < '2024-01-01 20:00:00+00'", "d = 1.5", "p IS NULL"}
 		l.stock(func(db *laketest.DuckDB) {

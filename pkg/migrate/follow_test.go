@@ -125,7 +125,7 @@ func TestNothingFollowsTheCutOver(t *testing.T) {
 
 func TestCopyEndsTheDependence(t *testing.T) {
 	t.Parallel()
-	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
+	laketest.AnyBackend(t, func(t *testing.T, place laketest.Place) {
 		l, tb := lakeAt(t, place), newTable(t, "1 id long")
 		a, b := tb.Data(ids(0, 3)), tb.Data(ids(3, 6))
 		first := tb.Commit(a, b)

@@ -1,6 +1,7 @@
 // Command tools installs what the project's checks need.
 //
 //	tools test COMMAND...  installs the test servers and DuckDB's extensions, and runs the command
+//	tools install          only installs them
 //	tools linter           installs golangci-lint, and prints its path
 //	tools lint-python      installs ruff and mypy, and runs them
 //	tools judge            is a plain DuckDB for a test that links one without extensions
@@ -29,6 +30,8 @@ func run(ctx context.Context, args []string) error {
 	switch {
 	case len(args) > 1 && args[0] == "test":
 		return runTests(ctx, args[1], args[2:])
+	case len(args) == 1 && args[0] == "install":
+		return installForTests(ctx)
 	case len(args) == 1 && args[0] == "linter":
 		path, err := tool.Linter.Ensure(ctx)
 		fmt.Println(path)
@@ -38,7 +41,7 @@ func run(ctx context.Context, args []string) error {
 	case len(args) == 1 && args[0] == "judge":
 		return laketest.ServeJudge()
 	}
-	return errors.New("usage: tools test COMMAND... | tools linter | tools lint-python | tools judge")
+	return errors.New("usage: tools test COMMAND... | tools install | tools linter | tools lint-python | tools judge")
 }
 
 func runTests(ctx context.Context, program string, args []string) error {
