@@ -1,9 +1,12 @@
 package rewrite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
@@ -53,38 +56,42 @@ func (w *rewriter) commitAll(ctx context.Context) error {
 func (w *rewriter) commitWritten(ctx context.Context) error {
 	written := w.written
 	w.written = nil
-	tasks, err := w.verified(ctx, written)
-	if err != nil || len(tasks) == 0 {
-		return err
-	}
 	var unsynced []string
-	for _, t := range tasks {
+	for _, t := range written {
 		unsynced = append(unsynced, t.Unsynced...)
 	}
-	if err := datafile.Sync(unsynced...); err != nil {
-		return w.giveUpAll(ctx, tasks, err)
+	var syncing errgroup.Group // the disk works while the catalog answers
+	syncing.Go(func() error { return datafile.Sync(unsynced...) })
+	doubtful, err := w.doubtful(ctx, written)
+	if err := cmp.Or(err, syncing.Wait()); err != nil {
+		return w.giveUpAll(ctx, written, err)
+	}
+	tasks, err := w.verified(ctx, written, doubtful)
+	if err != nil || len(tasks) == 0 {
+		return err
 	}
 	failpoint.Reach(ctx, failpoint.FilesWritten)
 	return w.commit(ctx, tasks)
 }
 
-// verified returns the tasks whose output agrees with the catalog's record of their inputs, and gives up the others.
-func (w *rewriter) verified(ctx context.Context, tasks []*task) (agreed []*task, _ error) {
+// doubtful reports, for each task, whether its output seems to disagree with the catalog's record of its inputs.
+func (w *rewriter) doubtful(ctx context.Context, tasks []*task) ([]bool, error) {
 	if len(tasks) == 0 || tasks[0].Task.Compaction == nil { // the catalog has no statistics of inlined rows
-		return tasks, nil
+		return make([]bool, len(tasks)), nil
 	}
 	merges := make([]verify.Merge, len(tasks))
 	for i, t := range tasks {
 		merges[i] = verify.Merge{Source: write.Source(t.Table, t.Task.Compaction), Outputs: t.Result.Added}
 	}
-	doubtful, err := verify.Doubtful(ctx, w.run.Catalog, merges)
-	if err != nil {
-		return nil, w.giveUpAll(ctx, tasks, err)
-	}
+	return verify.Doubtful(ctx, w.run.Catalog, merges)
+}
+
+// verified returns the tasks that are not doubtful or whose inputs prove sound, and gives up the others.
+func (w *rewriter) verified(ctx context.Context, tasks []*task, doubtful []bool) (agreed []*task, _ error) {
 	for i, t := range tasks {
 		var fault error
 		if doubtful[i] {
-			fault = w.examine(ctx, t, merges[i].Source)
+			fault = w.examine(ctx, t, write.Source(t.Table, t.Task.Compaction))
 		}
 		if fault == nil {
 			agreed = append(agreed, t)

@@ -11,7 +11,8 @@ import (
 )
 
 // divide writes a compaction of which DuckDB at most decides which row goes where. For that it reads the deletes, the constants,
-// and the columns that partitions and sort keys need. The files are those of [Writer.writeParts]. It reports false if DuckDB has to move the values too.
+// and the columns that partitions and sort keys need. The files are those of [Writer.writeParts].
+// It reports false if DuckDB has to move the values too.
 func (w *Writer) divide(ctx context.Context, set rowSet, partition string) (done bool, err error) {
 	c := w.Task.Compaction
 	keys, plainOrder := w.sortColumns()
