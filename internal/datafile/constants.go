@@ -58,7 +58,8 @@ func (s Source) isRemote() bool {
 }
 
 func (f *Files) readDefaults(ctx context.Context, columns []catalog.Column) (map[int64]any, error) {
-	columns = slices.DeleteFunc(slices.Clone(columns), func(c catalog.Column) bool { return !c.InitialDefault.Valid || len(c.Children) > 0 })
+	hasNone := func(c catalog.Column) bool { return !c.InitialDefault.Valid || len(c.Children) > 0 }
+	columns = slices.DeleteFunc(slices.Clone(columns), hasNone)
 	defaults := map[int64]any{}
 	if len(columns) == 0 {
 		return defaults, nil

@@ -52,7 +52,8 @@ func TestAMappingOfNamesThatDifferOnlyInCaseIsLeftToDuckDB(t *testing.T) {
 	stock.Exec("CALL ducklake_add_data_files('lake', 't', " + file + ")")
 	stock.Close()
 	tb := openTable(t, place)
-	tb.source.Mappings[tb.source.Files[0].MappingID.V] = catalog.NameMapping{{ID: 0, Source: "a", ColumnID: 1}, {ID: 1, Source: "A", ColumnID: 2}}
+	mapping := tb.source.Files[0].MappingID.V
+	tb.source.Mappings[mapping] = catalog.NameMapping{{ID: 0, Source: "a", ColumnID: 1}, {ID: 1, Source: "A", ColumnID: 2}}
 	if merged, err := tb.merge(t, true); !errors.Is(err, errUnsupported) {
 		t.Errorf("wrote %q, with the error %v", merged.Path, err)
 	}

@@ -64,6 +64,8 @@ type columnMerge struct {
 
 	// keys loads each field of the sort order once. Unless the sort comes first, the outputs' values come from there too.
 	keys map[int]func() (*vector, error)
+	// weights is set with the shares.
+	weights weights
 	// balances has, for each field, the digests of all that was decoded less those of all that was gathered from it.
 	balances []atomic.Uint64
 }
@@ -87,10 +89,20 @@ func (m *columnMerge) sweepAll(ctx context.Context, shares func() ([]share, erro
 	if m.planned.sweeps == 1 {
 		return m.run(ctx, everything)
 	}
+	var total int64
+	loads := make([]int64, len(all))
+	for i, s := range all {
+		loads[i] = m.weights.of(s.rows)
+		total += loads[i]
+	}
+	m.weights = nil
 	for first := 0; first < len(all); {
-		end, rows := first+1, len(all[first].rows)
-		for ; end < len(all) && int64(rows+len(all[end].rows)) <= m.rows/m.planned.sweeps; end++ {
-			rows += len(all[end].rows)
+		end, rows, load := first+1, int64(len(all[first].rows)), loads[first]
+		for ; end < len(all); end++ {
+			rows, load = rows+int64(len(all[end].rows)), load+loads[end]
+			if rows > m.rows/m.planned.sweeps || load > total/m.planned.sweeps {
+				break
+			}
 		}
 		if err := m.run(ctx, newSweep(all[first:end], first, m.rows)); err != nil {
 			return err
@@ -215,7 +227,7 @@ func (m *columnMerge) store(w *columnWorker, field int, part *vector, s share, n
 }
 
 // allShares lists the rows of every row group, output by output.
-func (m *columnMerge) allShares(ctx context.Context, s *selection) (shares []share, _ error) {
+func (m *columnMerge) allShares(ctx context.Context, s *selection) (shares []share, err error) {
 	most := min(m.rowsPerGroup(), int(m.rows/m.planned.sweeps)+1)
 	for i, o := range s.outputs {
 		rows := o.Rows
@@ -234,5 +246,6 @@ func (m *columnMerge) allShares(ctx context.Context, s *selection) (shares []sha
 		sortRows(rows, columns)
 		shares = appendShares(shares, share{output: i, rows: rows}, most)
 	}
-	return appendShares(shares, share{output: dropped, rows: s.dropped}, most), nil
+	m.weights, err = m.weigh(ctx)
+	return m.weights.cut(appendShares(shares, share{output: dropped, rows: s.dropped}, most), int64(m.GroupBytes)/2), err
 }

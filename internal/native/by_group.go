@@ -23,11 +23,16 @@ type group struct {
 // Large ones that go to one output are checked and copied, and the others are joined.
 func mergeByGroup(ctx context.Context, in *Inspection, s *selection, files []*file) error {
 	start := func() *joiner { return newJoiner(in, s, files) }
-	return mergeBatches(ctx, in.Workers, in.batches(s), start, func(g group) error { return files[g.output].add(g) })
+	return mergeBatches(ctx, in.Workers, in.batches(s), start, func(groups []group) (err error) {
+		for i := 0; i < len(groups) && err == nil; i++ {
+			err = files[groups[i].output].add(groups[i])
+		}
+		return err
+	})
 }
 
 // mergeBatches passes the batches' row groups to store, in order.
-func mergeBatches(ctx context.Context, workers int, batches []batch, start func() *joiner, store func(group) error) error {
+func mergeBatches(ctx context.Context, workers int, batches []batch, start func() *joiner, store func([]group) error) error {
 	joined := make([]chan []group, len(batches))
 	for i := range joined {
 		joined[i] = make(chan []group, 1)
@@ -60,10 +65,8 @@ func mergeBatches(ctx context.Context, workers int, batches []batch, start func(
 		for _, ready := range joined {
 			select {
 			case groups := <-ready:
-				for _, g := range groups {
-					if err := store(g); err != nil {
-						return err
-					}
+				if err := store(groups); err != nil {
+					return err
 				}
 				<-begun
 			case <-ctx.Done():
@@ -105,26 +108,26 @@ func (j *joiner) join(ctx context.Context, b batch) ([]group, error) {
 	if err := j.read(ctx, b); err != nil {
 		return nil, err
 	}
-	return j.groupsOf(b.span, func(field int, shares []share, store func(int, chunk) error) error {
-		if column := j.fromCatalog[field]; column != nil && shares[0].rows != nil {
-			return j.storeEach(&j.fields[field], shares, func(s share) *vector { return column.gather(&j.values, s.rows) }, store)
-		}
-		pages, err := j.decode(b, field)
-		if err != nil {
-			return err
-		}
-		if !b.whole || len(shares) > 1 || shares[0].rows != nil || !j.isCopied(b.groups[0], field) {
-			return j.distribute(&j.fields[field], &j.values, b.span, shares, store)
-		}
-		c, err := j.copyChunk(b.groups[0], field, pages)
-		if err == nil {
-			err = j.files[shares[0].output].encrypt(&c)
-		}
-		if err != nil {
-			return err
-		}
-		return store(0, c)
-	})
+	return j.groupsOf(b.span, func(field int, shares []share) ([]chunk, error) { return j.chunksOf(b, field, shares) })
+}
+
+func (j *joiner) chunksOf(b batch, field int, shares []share) ([]chunk, error) {
+	f, isDivided := &j.fields[field], shares[0].rows != nil
+	if column := j.fromCatalog[field]; column != nil && isDivided {
+		return j.encodeEach(f, shares, func(s share) *vector { return column.gather(&j.values, s.rows) })
+	}
+	pages, err := j.decode(b, field)
+	if err != nil {
+		return nil, err
+	}
+	if !b.whole || isDivided || !j.isCopied(b.groups[0], field) {
+		return j.distribute(f, &j.values, b.span, shares)
+	}
+	c, err := j.copyChunk(b.groups[0], field, pages)
+	if err == nil {
+		err = j.files[shares[0].output].encrypt(&c)
+	}
+	return []chunk{c}, err
 }
 
 func (j *joiner) read(ctx context.Context, b batch) error {
@@ -192,8 +195,8 @@ func (j *joiner) copyChunk(g *inputGroup, field int, pages []byte) (chunk, error
 	return c, err
 }
 
-// groupsOf makes a row group for each share of a span, whose chunks makeChunks stores field by field.
-func (j *joiner) groupsOf(in span, makeChunks func(field int, shares []share, store func(int, chunk) error) error) ([]group, error) {
+// groupsOf makes a row group for each share of a span, from the chunks that it gets field by field.
+func (j *joiner) groupsOf(in span, chunksOf func(field int, shares []share) ([]chunk, error)) ([]group, error) {
 	shares := j.selection.sharesOf(in)
 	var groups []group
 	for _, s := range shares {
@@ -201,14 +204,16 @@ func (j *joiner) groupsOf(in span, makeChunks func(field int, shares []share, st
 			groups = append(groups, group{output: s.output, rows: cmp.Or(len(s.rows), in.rows())})
 		}
 	}
-	store := func(share int, c chunk) error {
-		groups[share].chunks = append(groups[share].chunks, c)
-		return nil
-	}
-	for i := range j.fields {
-		if err := recovering(func() error { return makeChunks(i, shares, store) }); err != nil {
-			return nil, err
+	return groups, recovering(func() error {
+		for field := range j.fields {
+			chunks, err := chunksOf(field, shares)
+			if err != nil {
+				return err
+			}
+			for i := range groups {
+				groups[i].chunks = append(groups[i].chunks, chunks[i])
+			}
 		}
-	}
-	return groups, nil
+		return nil
+	})
 }

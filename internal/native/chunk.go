@@ -32,7 +32,8 @@ func (c *chunk) append(data []byte, expected int) {
 		if !pooled {
 			larger = new(make([]byte, 0, 1<<class))
 		}
-		pages := append((*larger)[:0], c.pages...)
+		pages := (*larger)[:len(c.pages)]
+		copy(pages, c.pages)
 		c.release()
 		c.pages, c.pooled = pages, true
 	}

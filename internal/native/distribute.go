@@ -12,41 +12,39 @@ type distributor struct {
 	gatherer gatherer
 }
 
-// distribute passes to store a chunk for each share of a vector, which holds the rows of a span.
+// distribute makes a chunk for each share of a vector, which holds the rows of a span.
 // It sees that the shares together have each row as the vector has it.
-func (d *distributor) distribute(f *field, v *vector, in span, shares []share, store func(share int, c chunk) error) error {
+func (d *distributor) distribute(f *field, v *vector, in span, shares []share) ([]chunk, error) {
 	if shares[0].rows == nil {
-		return d.storeEach(f, shares, func(share) *vector { return v }, store)
+		return d.encodeEach(f, shares, func(share) *vector { return v })
 	}
 	d.gatherer.build(f, v, in.rows())
 	balance := f.digest(v, nil, in.start)
-	err := d.storeEach(f, shares, func(s share) *vector {
+	chunks, err := d.encodeEach(f, shares, func(s share) *vector {
 		part := d.gatherer.gather(f, v, s.rows, in.start)
 		balance -= f.digest(part, s.rows, 0)
 		return part
-	}, store)
+	})
 	if err == nil && balance != 0 {
-		return ErrAltered
+		return nil, ErrAltered
 	}
-	return err
+	return chunks, err
 }
 
-// storeEach passes to store a chunk of each share's values, unless they are dropped.
-func (d *distributor) storeEach(f *field, shares []share, valuesOf func(share) *vector, store func(share int, c chunk) error) error {
-	for i, s := range shares {
+// encodeEach makes a chunk of each share's values, unless they are dropped.
+func (d *distributor) encodeEach(f *field, shares []share, valuesOf func(share) *vector) (chunks []chunk, _ error) {
+	for _, s := range shares {
 		values := valuesOf(s)
 		if s.output == dropped {
 			continue
 		}
 		c, err := d.chunkOf(f, values, s)
-		if err == nil {
-			err = store(i, c)
-		}
 		if err != nil {
-			return err
+			return nil, err
 		}
+		chunks = append(chunks, c)
 	}
-	return nil
+	return chunks, nil
 }
 
 var errWrongIDOrSnapshot = errors.New("a row has another id or snapshot than the catalog says")

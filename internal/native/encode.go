@@ -27,6 +27,8 @@ type encoder struct {
 	codec compress.Codec
 	// maxPlainBytes is the size past which repeated text gets a dictionary, however many entries that takes.
 	maxPlainBytes int
+	// plainRoom is what is left of that for the chunk in hand. Text that does not repeat always fits.
+	plainRoom int
 
 	dictionary dictionary
 	snappy     snappyEncoder
@@ -59,6 +61,7 @@ func (e *encoder) encode(f *field, v *vector) (chunk, error) {
 func (e *encoder) encodeAs(encoding format.Encoding, f *field, v *vector) (chunk, error) {
 	c := newChunk(f, v, e.codec.CompressionCodec())
 	e.extremes.reset()
+	e.plainRoom = max(e.maxPlainBytes, len(v.heap))
 	if isIndexed(encoding) {
 		if err := e.addDictionary(&c, f); err != nil {
 			return c, err
@@ -147,10 +150,11 @@ func (e *encoder) addDataPage(c *chunk, encoding format.Encoding, f *field, part
 		e.page = append(append(e.page, byte(width)), e.runs...)
 	default:
 		var fits bool
-		e.page, fits = f.appendValues(e.page, part, max(e.maxPlainBytes, len(part.heap))-int(c.meta.TotalUncompressedSize))
+		e.page, fits = f.appendValues(e.page, part, e.plainRoom)
 		if !fits {
 			return errRepeatsLong
 		}
+		e.plainRoom -= len(e.page) - plain.levelsSize
 		plain.values = f.count(part)
 	}
 	if err != nil {

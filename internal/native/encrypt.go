@@ -30,8 +30,8 @@ func decryptPages(gcm cipher.AEAD, encrypted []byte) (pages []byte, err error) {
 
 // encrypt also takes the chunk's Bloom filter away, which would give its values away.
 func (c *chunk) encrypt(gcm cipher.AEAD) error {
-	const room = 256
-	encrypted := make([]byte, 0, len(c.pages)+room)
+	const room, perPages = 256, 64 // each page grows by 64 bytes
+	encrypted := make([]byte, 0, len(c.pages)+len(c.pages)/perPages+room)
 	for p, err := range eachPage(c.pages) {
 		if err != nil {
 			return err

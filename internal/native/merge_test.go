@@ -125,6 +125,40 @@ func TestAColumnLargerThanTheMemoryIsSortedInSweeps(t *testing.T) {
 	}
 }
 
+func TestLongValuesThatSortTogetherAreSpreadOverRowGroups(t *testing.T) {
+	const rows, files, long = 500, 20, 8000
+	input, spec := sample(t, rows, "varchar", func(row int) []any {
+		if row%20 == 0 {
+			return []any{"first", fmt.Sprintf("%*d", long, row)}
+		}
+		return []any{"later", ""}
+	})
+	spec.Limits, spec.Compression = LimitsFor(4<<20, 1, spec.TempDir), "uncompressed"
+	output := Output{Path: input.Path + "1", RowIDs: true, SortBy: []SortKey{{Column: 1}}}
+	inputs := slices.Repeat([]Input{input}, files)
+	written, err := inspect(t, spec, Work{SortBy: output.SortBy}, inputs...).Merge(t.Context(), []Output{output}, nil)
+	must(t, err)
+	input.Path, input.Rows = output.Path, written[0].Rows
+	// Equal texts have a dictionary, so the rows tell how much a group held before.
+	if first := inspect(t, spec, Work{}, input).inputs[0].groups[0]; first.rows()*long > spec.GroupBytes {
+		t.Errorf("the first row group has %d rows", first.rows())
+	}
+}
+
+func TestLongTextThatNeverRepeatsGetsNoDictionary(t *testing.T) {
+	l, err := newLayout(Spec{Columns: []Column{{ID: 1, Type: "varchar"}}, Limits: Limits{GroupBytes: 1 << 10}})
+	must(t, err)
+	var v vector
+	for i := range 1000 {
+		v.addValue(&l.fields[0], fmt.Sprintf("%100d", i))
+	}
+	e := newEncoder(l)
+	c, err := e.encode(&l.fields[0], &v)
+	if err != nil || slices.ContainsFunc(c.meta.Encoding, isIndexed) {
+		t.Errorf("the encodings are %v, and the error %v", c.meta.Encoding, err)
+	}
+}
+
 func TestALongValueAmongManyOthersIsNotSpelledOutForEachRow(t *testing.T) {
 	long, spec := sample(t, 1000, "varchar", always(strings.Repeat("x", 20_000)))
 	short, _ := sample(t, 5000, "varchar", func(row int) []any { return []any{fmt.Sprint(row)} })
@@ -184,7 +218,7 @@ func TestWorkersWaitForASlowDisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		disk, done, stored := make(chan struct{}), make(chan error), 0
 		go func() {
-			store := func(g group) error { <-disk; stored += g.rows; return nil }
+			store := func(groups []group) error { <-disk; stored += groups[0].rows; return nil }
 			done <- mergeBatches(t.Context(), 2, batches, start, store)
 		}()
 		synctest.Wait()

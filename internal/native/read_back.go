@@ -2,6 +2,7 @@ package native
 
 import (
 	"bytes"
+	"fmt"
 	"hash/crc32"
 	"slices"
 )
@@ -55,7 +56,7 @@ func (o *file) compare(extents []extent) error {
 		for at, end := e.offset, e.offset+e.size; at < end; at += piece {
 			memory = memory[:0]
 			if _, err := o.stored.ReadAt(extend[byte](&memory, int(min(piece, end-at))), at); err != nil {
-				return ErrAltered
+				return fmt.Errorf("read the new file back: %w", err)
 			}
 			sum = crc32.Update(sum, castagnoli, memory)
 		}
@@ -73,7 +74,10 @@ func (o *file) readBack() error {
 		return err
 	}
 	defer p.close()
-	if err := p.readFooter(o.Key); err != nil || p.size != o.written.Size {
+	if err := p.readFooter(o.Key); err != nil {
+		return fmt.Errorf("read the new file back: %w", err)
+	}
+	if p.size != o.written.Size {
 		return ErrAltered
 	}
 	var found []extent

@@ -82,9 +82,9 @@ func (w *rowWriter) flush() error {
 	if w.pending.rows() == 0 {
 		return nil
 	}
-	groups, err := w.groupsOf(w.pending, func(field int, shares []share, store func(int, chunk) error) error {
+	groups, err := w.groupsOf(w.pending, func(field int, shares []share) ([]chunk, error) {
 		defer w.vectors[field].reset()
-		return w.distribute(&w.fields[field], &w.vectors[field], w.pending, shares, store)
+		return w.distribute(&w.fields[field], &w.vectors[field], w.pending, shares)
 	})
 	if err != nil {
 		return err

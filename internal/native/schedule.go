@@ -49,6 +49,12 @@ func (in *Inspection) schedule() schedule {
 	if keys := in.work.SortBy; len(keys) > 0 {
 		sorting = in.keysPass(keys).bytes + in.rows*(sortBytesPerRow+offsetBytes*int64(len(keys)))
 	}
+	for field := range in.fields {
+		if in.isUneven(field) {
+			sorting += in.rows * offsetBytes // for the weights
+			break
+		}
+	}
 	if sorting > room || in.keysPass(in.work.SortBy).bytes > maxVectorBytes {
 		return schedule{}
 	}
