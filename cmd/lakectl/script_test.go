@@ -22,7 +22,7 @@ import (
 var update = flag.Bool("update", false, "rewrite the expected output in transcripts")
 
 func TestMain(m *testing.M) {
-	testscript.Main(laketest.Suite{M: m}, map[string]func(){"lakectl": main, "parse-lakectl": parseOnly})
+	testscript.Main(laketest.Suite{M: m, OneThread: true}, map[string]func(){"lakectl": main, "parse-lakectl": parseOnly})
 }
 
 // TestScript runs each transcript in testdata/script once, in an empty folder.

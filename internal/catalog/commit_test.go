@@ -15,7 +15,7 @@ import (
 	"github.com/lakectl/lakectl/internal/laketest"
 )
 
-func TestMain(m *testing.M) { laketest.Main(m) }
+func TestMain(m *testing.M) { laketest.MainOnOneThread(m) }
 
 // open returns the catalog at place, and a function that closes it.
 func open(t *testing.T, place laketest.Place) (*Catalog, func()) {

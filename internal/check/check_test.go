@@ -15,7 +15,7 @@ import (
 	"github.com/lakectl/lakectl/pkg/maintenance"
 )
 
-func TestMain(m *testing.M) { laketest.Main(m) }
+func TestMain(m *testing.M) { laketest.MainOnOneThread(m) }
 
 func must(t *testing.T, err error) {
 	t.Helper()

@@ -17,7 +17,7 @@ import (
 	"github.com/lakectl/lakectl/pkg/maintenance"
 )
 
-func TestMain(m *testing.M) { laketest.Main(m) }
+func TestMain(m *testing.M) { laketest.MainOnOneThread(m) }
 
 type fixture struct {
 	*ducklake.Lake

@@ -20,16 +20,26 @@ import (
 const absent = "/nonexistent/lakectl"
 
 // Main is the whole of a TestMain.
-func Main(m *testing.M) { os.Exit(Suite{m}.Run()) }
+func Main(m *testing.M) { os.Exit(Suite{M: m}.Run()) }
+
+// MainOnOneThread is [Main] with [Suite.OneThread], for a slow package that does not test how rows are written side by side.
+func MainOnOneThread(m *testing.M) { os.Exit(Suite{M: m, OneThread: true}.Run()) }
 
 // Suite is [Main] for a harness that wants to run the tests itself:
 //
 //	testscript.Main(laketest.Suite{M: m}, commands)
-type Suite struct{ M *testing.M }
+type Suite struct {
+	M *testing.M
+	// OneThread gives each DuckDB one, except in `make soak`. On small lakes the others only spin, while other tests wait for a core.
+	OneThread bool
+}
 
 // Run runs the tests in a clean environment, and stops the servers that they started.
 func (s Suite) Run() int {
 	isolate()
+	if s.OneThread && !Everywhere() && os.Getenv("LAKECTL_SOAK") == "" {
+		setenv(map[string]string{"SLURM_CPUS_ON_NODE": "1"}) // the only variable from which DuckDB takes its default
+	}
 	extension.Trusted = true // A lakectl that a test starts as a program still checks signatures.
 	defer stopServers()
 	return s.M.Run()

@@ -17,7 +17,7 @@ func TestMain(m *testing.M) {
 	if location := os.Getenv(victimVariable); location != "" {
 		beVictim(location)
 	}
-	laketest.Main(m)
+	laketest.MainOnOneThread(m)
 }
 
 func must[T any](value T, err error) T {

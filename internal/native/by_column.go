@@ -87,6 +87,7 @@ func (m *columnMerge) sweepAll(ctx context.Context, shares func() ([]share, erro
 	m.keys = nil
 	debug.FreeOSMemory()
 	if m.planned.sweeps == 1 {
+		m.weights = nil
 		return m.run(ctx, everything)
 	}
 	var total int64

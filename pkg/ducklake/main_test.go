@@ -6,4 +6,4 @@ import (
 	"github.com/lakectl/lakectl/internal/laketest"
 )
 
-func TestMain(m *testing.M) { laketest.Main(m) }
+func TestMain(m *testing.M) { laketest.MainOnOneThread(m) }

@@ -16,7 +16,7 @@ import (
 	"github.com/lakectl/lakectl/pkg/migrate"
 )
 
-func TestMain(m *testing.M) { laketest.Main(m) }
+func TestMain(m *testing.M) { laketest.MainOnOneThread(m) }
 
 // lake is a test's lake, which is open only while something is done to it.
 type lake struct {

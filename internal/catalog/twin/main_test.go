@@ -10,7 +10,7 @@ import (
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
-func TestMain(m *testing.M) { laketest.Main(m) }
+func TestMain(m *testing.M) { laketest.MainOnOneThread(m) }
 
 func must(t testing.TB, err error) {
 	t.Helper()
