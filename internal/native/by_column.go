@@ -84,19 +84,17 @@ func (m *columnMerge) sweepAll(ctx context.Context, shares func() ([]share, erro
 	if err != nil {
 		return err
 	}
-	m.keys = nil
-	debug.FreeOSMemory()
-	if m.planned.sweeps == 1 {
-		m.weights = nil
-		return m.run(ctx, everything)
-	}
 	var total int64
 	loads := make([]int64, len(all))
 	for i, s := range all {
 		loads[i] = m.weights.of(s.rows)
 		total += loads[i]
 	}
-	m.weights = nil
+	m.keys, m.weights = nil, nil
+	debug.FreeOSMemory()
+	if m.planned.sweeps == 1 {
+		return m.run(ctx, everything)
+	}
 	for first := 0; first < len(all); {
 		end, rows, load := first+1, int64(len(all[first].rows)), loads[first]
 		for ; end < len(all); end++ {
