@@ -3,29 +3,12 @@ package catalog
 import (
 	"context"
 	"fmt"
-	"strings"
-
-	"github.com/google/uuid"
 
 	"github.com/lakectl/lakectl/internal/catalog/internal/backend"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/problem"
 )
-
-const commitIDPrefix = `{"lakectl_commit":"`
-
-// NewCommitID returns a commit_extra_info by which a commit of the extension's can be found.
-// It returns "" where no answer can be lost or looked up.
-func (c *Catalog) NewCommitID() string {
-	if !c.canLookUp() {
-		return ""
-	}
-	return commitIDPrefix + uuid.NewString() + `"}`
-}
-
-// IsCommitID reports whether a commit_extra_info is from [Catalog.NewCommitID].
-func IsCommitID(extraInfo string) bool { return strings.HasPrefix(extraInfo, commitIDPrefix) }
 
 func (c *Catalog) canLookUp() bool { return !c.Location.IsFile() && !c.ExtensionOnly() }
 
@@ -52,8 +35,8 @@ func (c *Catalog) lookUpLakeCommit(ctx context.Context, before int64, commitID s
 	newest := int64(-1)
 	find := func(commit *Commit) error {
 		newest = commit.Base.ID
-		query := fmt.Sprintf("SELECT snapshot_id FROM %s WHERE snapshot_id > %d AND commit_extra_info = %s",
-			commit.sql.NativeTable("ducklake_snapshot_changes"), before, engine.Literal(commitID))
+		query := fmt.Sprintf("SELECT snapshot_id FROM %s WHERE snapshot_id > %d AND commit_extra_info LIKE %s",
+			commit.sql.NativeTable("ducklake_snapshot_changes"), before, engine.Literal(commitInfoPrefix+commitID+`"%`))
 		if err := commit.sql.Get(ctx, "SELECT max(snapshot_id::BIGINT) FROM "+commit.sql.Native(query), &made); err != nil {
 			return err
 		}

@@ -64,10 +64,10 @@ func IsMaintenanceOperator(name string) bool {
 }
 
 // SetCommitInfo says what the open transaction's snapshot records. What is empty is left out.
-func SetCommitInfo(ctx context.Context, lake *engine.Conn, author, message, commitID string) error {
+func SetCommitInfo(ctx context.Context, lake *engine.Conn, author, message string, info CommitInfo) error {
 	orNull := func(text string) string { return "nullif(" + engine.Literal(text) + ", '')" }
 	return lake.Exec(ctx, fmt.Sprintf("CALL ducklake_set_commit_message('%s', %s, %s, extra_info => %s)",
-		LakeName, orNull(author), orNull(message), orNull(commitID)))
+		LakeName, orNull(author), orNull(message), orNull(info.String())))
 }
 
 // LastCommitted is the last snapshot made through the attached lake, if any. It is not interrupted.

@@ -62,8 +62,9 @@ func (s Snapshots) around(ctx context.Context, condition string) (before, after 
 // LogEntry is what a snapshot records of itself.
 type LogEntry struct {
 	Point
-	// ExtraInfo leaves out lakectl's commit id.
+	// ExtraInfo is empty where it holds Info.
 	Author, Message, ExtraInfo string
+	Info                       CommitInfo
 	Changes                    []Change
 	// Maintenance means that its changes only moved rows.
 	Maintenance bool
@@ -131,8 +132,8 @@ func (s Snapshots) Log(ctx context.Context, filter LogFilter, each func(LogEntry
 			if err != nil {
 				return err
 			}
-			if IsCommitID(e.ExtraInfo) {
-				e.ExtraInfo = ""
+			if info, ok := ParseCommitInfo(e.ExtraInfo); ok {
+				e.Info, e.ExtraInfo = info, ""
 			}
 			e.Changes = ParseChanges(recorded)
 			each(e)

@@ -19,10 +19,10 @@ import (
 
 // CommitSQL commits what work does on a connection to the attached lake as one snapshot. Rows are written with [Write].
 func CommitSQL(ctx context.Context, s *session.Session, conn *engine.Conn, author, message string, work func() error) error {
-	return transact(ctx, s, conn, Commit{Author: author, Message: message}, "", work)
+	return transact(ctx, s, conn, Commit{Author: author, Message: message}, work)
 }
 
-func transact(ctx context.Context, s *session.Session, conn *engine.Conn, commit Commit, commitID string, work func() error) error {
+func transact(ctx context.Context, s *session.Session, conn *engine.Conn, commit Commit, work func() error) error {
 	if err := CheckText("the commit's author or message", commit.Author, commit.Message); err != nil {
 		return err
 	}
@@ -31,7 +31,7 @@ func transact(ctx context.Context, s *session.Session, conn *engine.Conn, commit
 		if commit.Message == "" && s.Catalog.Settings.Policy().RequiresMessage() {
 			return work()
 		}
-		if err := catalog.SetCommitInfo(ctx, conn, commit.Author, commit.Message, commitID); err != nil {
+		if err := catalog.SetCommitInfo(ctx, conn, commit.Author, commit.Message, commit.Info); err != nil {
 			return err
 		}
 		return work()

@@ -17,6 +17,8 @@ import (
 // Commit describes a transaction of the extension's.
 type Commit struct {
 	Author, Message string
+	// Info is recorded with the commit. [Write] gives it its id.
+	Info catalog.CommitInfo
 	// Deletes means that it may delete or update rows.
 	Deletes bool
 	// OwnMessage means that its SQL sets the commit's message, and so replaces the commit id by which it could be looked up.
@@ -30,8 +32,6 @@ type Writer struct {
 	session *session.Session
 	conn    *engine.Conn
 	commit  Commit
-	// commitID finds the commit again if its answer is lost.
-	commitID string
 	// parquetOnly is set once an attempt has inlined rows that the catalog cannot hold.
 	parquetOnly bool
 	careful     bool
@@ -48,12 +48,12 @@ const InlinedAtMost = 10
 // start afresh, after losing to another writer, and after [Writer.CheckRows] has found rows that must go to Parquet.
 // It returns the last snapshot made through the attached lake, which is an earlier one if work changed nothing.
 func Write(ctx context.Context, s *session.Session, conn *engine.Conn, commit Commit, work func(*Writer) error) (catalog.Optional, error) {
-	w := &Writer{session: s, conn: conn, commit: commit, earlier: map[string]int64{}}
 	if !commit.OwnMessage {
-		w.commitID = s.Catalog.NewCommitID()
+		commit.Info = commit.Info.Identified()
 	}
+	w := &Writer{session: s, conn: conn, commit: commit, earlier: map[string]int64{}}
 	var outcome error
-	lookedUp, err := s.Catalog.RetryLakeWrite(ctx, w.commitID, func() error {
+	lookedUp, err := s.Catalog.RetryLakeWrite(ctx, commit.Info.ID, func() error {
 		outcome = w.attempt(ctx, work)
 		for w.adapt(outcome) {
 			outcome = w.attempt(ctx, work)
@@ -142,7 +142,7 @@ func statFilesOf(ctx context.Context, s *session.Session, snapshot int64) error 
 func (w *Writer) attempt(ctx context.Context, work func(*Writer) error) error {
 	defer w.restoreSettings(context.WithoutCancel(ctx))
 	w.committing = false
-	return transact(ctx, w.session, w.conn, w.commit, w.commitID, func() error {
+	return transact(ctx, w.session, w.conn, w.commit, func() error {
 		if w.parquetOnly {
 			if err := w.Inline(ctx, 0); err != nil {
 				return err

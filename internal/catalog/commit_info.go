@@ -1,0 +1,41 @@
+package catalog
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/google/uuid"
+)
+
+// CommitInfo is what lakectl records, as JSON in commit_extra_info, of a commit that it makes through the extension.
+type CommitInfo struct {
+	// ID finds the commit again if its answer is lost. It must stay the first field.
+	ID string `json:"lakectl_commit"`
+	// Reverts are the snapshots that the commit undid.
+	Reverts []int64 `json:"reverts,omitempty"`
+}
+
+const commitInfoPrefix = `{"lakectl_commit":"`
+
+// Identified returns the info with an id of its own.
+func (i CommitInfo) Identified() CommitInfo {
+	i.ID = uuid.NewString()
+	return i
+}
+
+// String is the text to store, or "" without an id. JSON's escapes keep the extension from replacing a placeholder in it.
+func (i CommitInfo) String() string {
+	if i.ID == "" {
+		return ""
+	}
+	encoded, _ := json.Marshal(i) // Text and numbers always encode.
+	return placeholder.ReplaceAllStringFunc(string(encoded), func(found string) string { return `\u007b` + found[1:] })
+}
+
+// ParseCommitInfo reports false for the extra info of another writer.
+func ParseCommitInfo(extraInfo string) (info CommitInfo, ok bool) {
+	if !strings.HasPrefix(extraInfo, commitInfoPrefix) || json.Unmarshal([]byte(extraInfo), &info) != nil {
+		return CommitInfo{}, false
+	}
+	return info, true
+}
