@@ -18,6 +18,8 @@ const (
 	JSON      Format = "json"
 	JSONLines Format = "jsonl"
 	Markdown  Format = "markdown"
+	// Workbook is only for a query's rows, which package workbook writes.
+	Workbook Format = "xlsx"
 )
 
 // Formats names the formats that every command accepts.
@@ -30,6 +32,9 @@ func ParseFormat(name string, extra ...string) (Format, error) {
 	known := append(Formats(), extra...)
 	if lower := strings.ToLower(name); slices.Contains(known, lower) {
 		return Format(lower), nil
+	}
+	if strings.EqualFold(name, string(Workbook)) {
+		return "", problem.Usage("only `lakectl query` writes a workbook").Hint("use one of %s", strings.Join(known, ", "))
 	}
 	return "", problem.Usage("%q is not an output format", name).Hint("use one of %s", strings.Join(known, ", "))
 }

@@ -99,6 +99,9 @@ func (l *Listing) keepFirstError(err error) {
 	}
 }
 
+// Output is standard output, for a result that is not text.
+func (c *Console) Output() io.Writer { return resultWriter{c} }
+
 // resultWriter is standard output. It takes the progress line away before anything that could reach the terminal.
 type resultWriter struct{ console *Console }
 

@@ -77,12 +77,20 @@ var (
 		Program: "ducklakepy", Package: "ducklakepy[postgres,encryption]==0.1.0.dev0 pyarrow==27.0.0 sqlalchemy==2.1.10",
 		from: pypi.into(""), module: true,
 	}
+	// OpenPyXL reads the workbooks that lakectl writes.
+	OpenPyXL = Tool{Program: "openpyxl", Package: "openpyxl==3.1.5", from: pypi.into(""), module: true}
+	// DBT and SQLMesh are for `make interop`. They run with the DuckDB that lakectl has.
+	DBT = Tool{
+		Program: "dbt", Package: "dbt-core==1.12.8 dbt-duckdb==1.12.0 duckdb==" + duckdbVersion, from: pypi.into("bin"), private: true,
+	}
+	SQLMesh = Tool{Program: "sqlmesh", Package: "sqlmesh==0.236.4 duckdb==" + duckdbVersion, from: pypi.into("bin"), private: true}
+
 	Ruff = Tool{Program: "ruff", Package: "ruff==0.17.8", from: pypi.into("bin"), private: true}
 	Mypy = Tool{Program: "mypy", Package: "mypy==2.5.0", from: pypi.into(""), module: true}
 )
 
 // ForTests lists the tools that tests run.
-var ForTests = []Tool{Postgres, SeaweedFS, Azurite, MySQL, DuckDB, DuckDB2, PyIceberg, DuckLakePy}
+var ForTests = []Tool{Postgres, SeaweedFS, Azurite, MySQL, DuckDB, DuckDB2, PyIceberg, DuckLakePy, OpenPyXL}
 
 // Nobody is the user and group id under which root runs an unprivileged program.
 const Nobody = 65534
