@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lakectl/lakectl/internal/config"
+	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/ui"
 )
@@ -88,6 +89,7 @@ func (a *app) settings() (config.Settings, error) { return config.Resolve(a.flag
 // that the library gave along with result. JSON is result itself, to which
 // dry_run and error are added; every other format is what text writes. When
 // result is a nil pointer, nothing is shown and text is not called.
+// The rows of the assertions that failure is due to follow in every format.
 func (a *app) report(cmd *cobra.Command, result any, failure error, text func(*ui.Text)) error {
 	if a.sync != nil {
 		// Nothing is reported as done that another writer has made void.
@@ -95,11 +97,15 @@ func (a *app) report(cmd *cobra.Command, result any, failure error, text func(*u
 			return err
 		}
 	}
-	outcome := ui.Outcome{Err: failure}
+	failed := guard.FailedAssertions(failure)
+	outcome := ui.Outcome{Err: failure, Fields: assertionFields(failed)}
 	if dryRun, err := cmd.Flags().GetBool("dry-run"); err == nil {
 		outcome.DryRun = &dryRun
 	}
-	err := a.console.Report(result, outcome, text)
+	err := a.console.Report(result, outcome, func(t *ui.Text) {
+		text(t)
+		writeAssertions(t, failed)
+	})
 	if failure != nil {
 		return failure
 	}

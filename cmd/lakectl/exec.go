@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/ui"
 	"github.com/lakectl/lakectl/internal/usersql"
 	"github.com/lakectl/lakectl/pkg/ducklake"
@@ -19,11 +20,19 @@ func newExecCommand(a *app) *cobra.Command {
 		Long: `Run SQL that writes, with an author and a message in the audit log.
 
 Each statement is a snapshot of its own, unless it stands between BEGIN and
-COMMIT. The script stops at the first failure.`,
+COMMIT. The script stops at the first failure, and exits 3 if earlier statements
+were committed.
+
+With --assert the script is one transaction. If an assertion returns rows, they
+are shown, nothing is committed, and the exit code is 4.`,
 		Example: `  lakectl exec "UPDATE orders SET status = 'paid' WHERE id = 7" -m "Payment arrived"
-  lakectl exec -f nightly.sql --single-transaction --author nightly-job`,
+  lakectl exec -f nightly.sql --single-transaction --author nightly-job
+  lakectl exec -f nightly.sql --assert "FROM orders WHERE total < 0"`,
 		Args: argsBetween(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := guard.CheckAssertions(options.Assertions); err != nil {
+				return err
+			}
 			lake, sql, err := a.openForSQL(cmd, args, file)
 			if err != nil {
 				return err
@@ -46,6 +55,7 @@ COMMIT. The script stops at the first failure.`,
 	addSQLFile(cmd, &file)
 	a.addCommitFlags(cmd, &options.Message)
 	cmd.Flags().BoolVarP(&options.SingleTransaction, "single-transaction", "1", false, "commit all statements as one snapshot, or none")
+	addAssert(cmd, &options.Assertions)
 	return cmd
 }
 
@@ -75,6 +85,9 @@ func (a *app) openForSQL(cmd *cobra.Command, args []string, file string) (lake *
 func writeExec(t *ui.Text, result *ducklake.ExecResult, failure error) {
 	for _, s := range result.Statements {
 		line := s.Kind
+		if failure != nil {
+			line = fmt.Sprintf("Line %d: %s", s.Line, s.Kind)
+		}
 		if s.Rows != nil {
 			line += " " + ui.Plural(*s.Rows, "row")
 		}

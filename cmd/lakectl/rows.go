@@ -24,11 +24,10 @@ type rowPrinter struct {
 func (p *rowPrinter) JSON() bool { return p.app.console.Format.IsJSON() }
 
 func (p *rowPrinter) Columns(columns []resultset.Column) error {
-	names := make([]string, len(columns))
+	names := namesOfColumns(columns)
 	p.numeric = make([]bool, len(columns))
 	p.cells = make([]any, len(columns))
 	for i, column := range columns {
-		names[i] = column.Name
 		p.numeric[i] = column.IsNumber()
 	}
 	if p.JSON() {

@@ -13,6 +13,20 @@ type CommitInfo struct {
 	ID string `json:"lakectl_commit"`
 	// Reverts are the snapshots that the commit undid.
 	Reverts []int64 `json:"reverts,omitempty"`
+	// Partial means that it skipped those of their rows which later work had touched.
+	Partial bool `json:"partial,omitempty"`
+	// Restored are the tables whose rows it set back to those of an earlier snapshot.
+	Restored []RestoredTable `json:"restored,omitempty"`
+}
+
+// RestoredTable says that a commit left a table with the rows that one had at an earlier snapshot.
+type RestoredTable struct {
+	// Schema and Name are as of the commit. A table that it makes has no id beforehand.
+	Schema SchemaPath `json:"schema"`
+	Name   string     `json:"name"`
+	// From is the id of the table that had the rows, at the snapshot At.
+	From int64 `json:"from"`
+	At   int64 `json:"at"`
 }
 
 const commitInfoPrefix = `{"lakectl_commit":"`

@@ -27,6 +27,7 @@ type Plan struct {
 
 	w       *workspace
 	message string
+	info    catalog.CommitInfo
 	// wholeLake means that any commit in between is a conflict.
 	wholeLake bool
 	// first and last are statements around those of the tables.
@@ -80,7 +81,7 @@ func (p *Plan) Apply(ctx context.Context, options CommitOptions) error {
 		return err
 	}
 	defer conn.Close()
-	commit := guard.Commit{Author: options.Author, Message: options.Message, Deletes: true}
+	commit := guard.Commit{Author: options.Author, Message: options.Message, Info: p.info, Deletes: true}
 	made, err := guard.Write(ctx, p.w.session, conn, commit, func(w *guard.Writer) error { return p.write(ctx, conn, w, options) })
 	if errors.Is(err, problem.ErrBusy) {
 		return problem.New("other writers kept committing first, and nothing was changed").

@@ -47,6 +47,8 @@ func (r *restorer) planTable(ctx context.Context, p pair) (err error) {
 		r.tables = append(r.tables, work)
 	}
 	r.Steps = append(r.Steps, step)
+	restored := catalog.RestoredTable{Schema: wanted.Schema, Name: wanted.Name, From: p.source.ID, At: r.Target}
+	r.info.Restored = append(r.info.Restored, restored)
 	return nil
 }
 

@@ -48,6 +48,7 @@ func PlanRevert(ctx context.Context, lake *ducklake.Lake, id int64) (*Plan, erro
 		return nil, err
 	}
 	p := &Plan{Target: id, w: w, message: fmt.Sprintf("Revert snapshot %d", id)}
+	p.info.Reverts = []int64{id}
 	if commit.Message != "" {
 		p.message += ": " + commit.Message
 	}

@@ -79,6 +79,11 @@ func (s Statement) IsQuery() bool {
 		"PIVOT", "UNPIVOT", "PIVOT_WIDER", "PIVOT_LONGER"}, s.Verb())
 }
 
+// Pivots reports whether the statement has a PIVOT, which DuckDB takes for several statements.
+func (s Statement) Pivots() bool {
+	return slices.ContainsFunc(s.Tokens, func(t Token) bool { return t.Is("PIVOT", "PIVOT_WIDER") })
+}
+
 // Find returns the position of the first run of these keywords or symbols, or -1.
 func (s Statement) Find(words ...string) int {
 	for i := range s.Tokens {

@@ -14,6 +14,8 @@ type Outcome struct {
 	DryRun *bool
 	// Err is why the command failed, if it did.
 	Err error
+	// Fields, unless nil, is an object whose members JSON gets too.
+	Fields any
 }
 
 // Report writes one result: value itself in the JSON formats, with dry_run and
@@ -51,6 +53,13 @@ func (c *Console) writeDocument(out *bytes.Buffer, value any, outcome Outcome) e
 		}
 		if len(fields) > 0 {
 			members = append(members, document[1:len(document)-1])
+		}
+		if outcome.Fields != nil {
+			further, err := marshal(outcome.Fields)
+			if err != nil {
+				return err
+			}
+			members = append(members, further[1:len(further)-1])
 		}
 		if outcome.Err != nil && fields["error"] == nil {
 			message, _ := marshal(outcome.Err)

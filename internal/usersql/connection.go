@@ -20,6 +20,7 @@ type connection struct {
 	// readsPast means that a statement, view or macro may read an earlier snapshot.
 	readsPast bool
 	writable  bool
+	rollback  *rollback
 	// earlier has the settings that the script may change.
 	earlier []setting
 }
@@ -40,6 +41,11 @@ func connect(ctx context.Context, s *session.Session, mode catalog.LakeMode, sc 
 			return nil, err
 		}
 	}
+	for _, assertion := range sc.assertions {
+		if err := s.Reach(ctx, remotePaths(assertion, nil)...); err != nil {
+			return nil, err
+		}
+	}
 	readsPast, err := mayReadPast(ctx, s, mode, sc)
 	if err != nil {
 		return nil, err
@@ -51,7 +57,7 @@ func connect(ctx context.Context, s *session.Session, mode catalog.LakeMode, sc 
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{Conn: conn, session: s, readsPast: readsPast, writable: !mode.ReadOnly}
+	c := &connection{Conn: conn, session: s, readsPast: readsPast, writable: !mode.ReadOnly, rollback: sc.rollback}
 	err = hideMaintenance(ctx, conn)
 	if err == nil {
 		c.earlier, err = sharedSettings(ctx, conn, sc)
@@ -93,13 +99,19 @@ func (c *connection) runGuarded(ctx context.Context, s sqltext.Statement, args [
 	}
 	// The plan of a prepared statement may be made at either time, and with any values.
 	prepared := s.At(0).Is("PREPARE") || inner.At(0).Is("EXECUTE")
-	// A PIVOT is several statements to DuckDB, and a failure to explain one would abort the transaction.
-	pivots := slices.ContainsFunc(s.Tokens, func(t sqltext.Token) bool { return t.Is("PIVOT", "PIVOT_WIDER") })
+	// A failure to explain a PIVOT would abort the transaction.
 	read := guard.Read{
-		SQL: inner.Text, Args: args, Unplanned: prepared || pivots,
-		Past: c.readsPast, Writing: c.writable, Redefined: redefined, Vet: checkOperators,
+		SQL: inner.Text, Args: args, Unplanned: prepared || s.Pivots(),
+		Past: c.readsPast, Writing: c.writable, Redefined: redefined, Vet: c.vet,
 	}
 	return guard.Filters(ctx, c.session, c.Conn, read, run)
+}
+
+func (c *connection) vet(operators []string) error {
+	if err := checkOperators(operators); err != nil || c.rollback == nil {
+		return err
+	}
+	return c.rollback.checkOperators(operators)
 }
 
 // checkTimeTravel refuses AT (TIMESTAMP => t) in a gap of the history, where the extension would answer from an older snapshot.

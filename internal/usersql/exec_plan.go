@@ -21,6 +21,16 @@ type batch struct {
 	bare bool
 	// rollBack is set when the script itself ends the transaction with ROLLBACK.
 	rollBack bool
+	// begin is the line of its BEGIN, or 0.
+	begin int
+}
+
+// line is where it starts in the script.
+func (b batch) line() int {
+	if b.begin > 0 || len(b.statements) == 0 {
+		return b.begin
+	}
+	return b.statements[0].Line
 }
 
 func (b batch) calls(functions []string) bool {
@@ -46,7 +56,7 @@ func planBatches(statements []sqltext.Statement, single bool) ([]batch, error) {
 		case begins && goesOn:
 			return nil, problem.Usage("line %d: unexpected text after %s", s.Line, s.Verb()).Hint("write BEGIN; with its semicolon")
 		case begins:
-			batches = append(batches, batch{})
+			batches = append(batches, batch{begin: s.Line})
 			open = true
 		case ends:
 			batches[len(batches)-1].rollBack = s.At(0).Is("ROLLBACK", "ABORT")
@@ -67,6 +77,26 @@ func planBatches(statements []sqltext.Statement, single bool) ([]batch, error) {
 		if err := b.checkKnownFaults(); err != nil {
 			return nil, err
 		}
+	}
+	return batches, nil
+}
+
+// planAsserted is [planBatches] for a script that assertions may stop. Only its one batch that is not bare can change anything.
+func planAsserted(statements []sqltext.Statement, single bool) ([]batch, error) {
+	begins := slices.ContainsFunc(statements, func(s sqltext.Statement) bool { return s.At(0).Is("BEGIN", "START") })
+	batches, err := planBatches(statements, single || !begins)
+	if err != nil {
+		return nil, err
+	}
+	const hint = "leave out BEGIN and COMMIT: with assertions, the whole script is one transaction"
+	commits := slices.DeleteFunc(slices.Clone(batches), func(b batch) bool { return b.bare })
+	switch {
+	case len(commits) > 1:
+		return nil, problem.Usage("line %d starts a second transaction, and a failed assertion could not take back the first",
+			commits[1].line()).Hint(hint)
+	case commits[0].rollBack:
+		return nil, problem.Usage("the script ends its transaction with ROLLBACK, so there is nothing to assert").
+			Hint("end it with COMMIT; to commit nothing, add %s", remedy.DryRun)
 	}
 	return batches, nil
 }
@@ -136,7 +166,7 @@ func readsPastOf(s sqltext.Statement, tables []string) string {
 // checkKnownFaults refuses the transactions that the extension commits wrongly.
 func (b batch) checkKnownFaults() error {
 	const unusable = "DuckLake would then be unable to open the lake"
-	var created, altered, deleted []string
+	var created, altered, written []string
 	for _, s := range b.effects {
 		if err := guard.CheckText(fmt.Sprint("line ", s.Line), storedText(s)...); err != nil {
 			return err
@@ -145,18 +175,20 @@ func (b batch) checkKnownFaults() error {
 			return problem.New("line %d gives a macro a parameter with a nested type or default, and %s", s.Line, unusable).
 				Hint("leave out that type or default")
 		}
-		changed := readsPastOf(s, deleted)
+		changed := readsPastOf(s, written)
 		if changed != "" {
 			return problem.New("line %d reads an earlier version of %s after its transaction changed rows of it, "+
-				"and DuckLake would leave those rows out", s.Line, changed).
+				"and DuckLake would mix those changes in", s.Line, changed).
 				Hint("use `lakectl restore`, or first copy the old rows to a temporary table")
 		}
 		name, next := target(s)
 		switch s.Verb() {
 		case "CREATE":
 			created = append(created, name)
-		case "DELETE", "TRUNCATE", "UPDATE", "MERGE":
-			deleted = append(deleted, name)
+		case "DELETE", "TRUNCATE", "UPDATE", "MERGE", "INSERT", "COPY":
+			if deletesRows(s) || writesRows(s) {
+				written = append(written, name)
+			}
 		case "ALTER", "COMMENT":
 			if s.Matches(next, "RENAME", "TO") && slices.Contains(altered, name) && !slices.Contains(created, name) {
 				return problem.New("line %d renames %s after its transaction altered it, and %s", s.Line, name, unusable).

@@ -14,6 +14,10 @@ type script struct {
 	statements []sqltext.Statement
 	// args are the values of the last statement's parameters, which [script.bind] has numbered from $1.
 	args []any
+	// assertions run after the statements.
+	assertions []sqltext.Statement
+	// rollback is nil unless the script must be able to leave nothing behind.
+	rollback *rollback
 }
 
 func parseScript(sql string) (*script, error) {

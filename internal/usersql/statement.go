@@ -7,15 +7,11 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine/extension"
+	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/sqltext"
 )
-
-// writingFunctions look like reads, and some reach storage before a read-only attach can stop them.
-var writingFunctions = slices.Concat(
-	catalog.AddFilesFunctions, catalog.SetOptionFunctions, catalog.CommitFunctions,
-	[]string{"postgres_execute", "mysql_execute", "dbgen", "dsdgen"})
 
 var writingVerbs = []string{
 	"INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE", "CREATE", "ALTER", "DROP", "COMMENT", "COPY", "EXPORT", "IMPORT",
@@ -26,7 +22,7 @@ var writingVerbs = []string{
 // checkReadOnly gives a plain answer early. Attaching READ_ONLY is what protects the catalog.
 func checkReadOnly(statements []sqltext.Statement) error {
 	for i, s := range statements {
-		what := s.Calls(writingFunctions...)
+		what := s.Calls(guard.WritingFunctions...)
 		for _, part := range []sqltext.Statement{s, s.Inner()} {
 			if what == "" && (slices.Contains(writingVerbs, part.Verb()) && !prepares(part) || copiesDatabase(part)) {
 				what = part.Verb()
