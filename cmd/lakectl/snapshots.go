@@ -18,15 +18,17 @@ const (
 )
 
 func newSnapshotsCommand(a *app) *cobra.Command {
-	var filter ducklake.SnapshotFilter
+	filter := ducklake.SnapshotFilter{FindUpdates: true}
 	var follow bool
 	cmd := &cobra.Command{
 		Use:   "snapshots [ID]",
 		Short: "Show the audit log: when, who, why and what",
 		Long: `Show the audit log, newest first, or one snapshot in full.
 
-Objects have the names that they had then. Rows added and removed are given
-where the catalog can tell; an update counts as both.`,
+Objects have the names that they had then. Rows are counted where the catalog
+can tell. An update also counts as a delete and an insert, for --kind and in
+rows_added and rows_removed. A terminal's list sums up a snapshot that has many
+changes, and its ID shows each of them.`,
 		Example: `  lakectl snapshots
   lakectl snapshots --table orders --since 7d --kind delete
   lakectl snapshots 42
@@ -59,7 +61,7 @@ where the catalog can tell; an update counts as both.`,
 	a.addRef(cmd, (*refFlag)(&filter.Until), "until", "only up to this snapshot id, tag, time or age")
 	flags.StringVar(&filter.Author, "author", "", "only commits by this `AUTHOR`")
 	flags.StringSliceVar(&filter.Kinds, "kind", nil,
-		"only these `KINDS` of change: insert, delete, create, drop, alter, rename, flush, compact")
+		"only these `KINDS` of change: insert, delete, update, create, drop, alter, rename, flush, compact")
 	flags.BoolVar(&filter.HideMaintenance, "no-maintenance", false, "hide flushes and compactions")
 	flags.IntVarP(&filter.Limit, "limit", "n", 0, "only the newest `N`, or 0 for all (default 20 on a terminal)")
 	a.completeTableFlag(cmd)
@@ -85,6 +87,9 @@ func listSnapshots(cmd *cobra.Command, a *app, lake *ducklake.Lake, filter duckl
 		log.add(s)
 		log.addGap(s)
 	}
+	if log.shortened {
+		defer a.console.Note("Some changes are summed up. `lakectl snapshots ID` shows each of them.")
+	}
 	return log.Close()
 }
 
@@ -108,13 +113,15 @@ func showSnapshot(cmd *cobra.Command, a *app, lake *ducklake.Lake, ref string) e
 		return err
 	}
 	return a.report(cmd, ui.Object(snapshotKeys, snapshotValues(s)), nil, func(t *ui.Text) {
+		changes := s.Changes
 		if a.console.Format == ui.Table {
 			t.Fields("snapshot", s.ID, "time", ui.Exact(s.Time), "author", s.Author, "message", s.Message, "extra info", s.ExtraInfo,
-				"tags", s.Tags, "before it", gapText(s))
+				"tags", s.Tags, "reverts", revertedText(s), "before it", gapText(s))
 			t.Line("")
+			changes = withUpdates(changes)
 		}
 		t.Table([]string{"kind", "object", "rows", "details"}, func(list *ui.Listing) {
-			for _, c := range s.Changes {
+			for _, c := range changes {
 				list.Add(c.Kind, c.Object, (*ui.Count)(c.Rows), c.Details)
 			}
 		})
@@ -124,12 +131,14 @@ func showSnapshot(cmd *cobra.Command, a *app, lake *ducklake.Lake, ref string) e
 var snapshotKeys = []string{
 	"snapshot_id", "time", "author", "message", "extra_info", "tags",
 	"changes", "rows_added", "rows_removed", "maintenance", "expired_before",
+	"rows_updated", "reverts", "partial_revert",
 }
 
 func snapshotValues(s ducklake.Snapshot) []any {
 	return []any{
 		s.ID, s.Time, ui.Optional(s.Author), ui.Optional(s.Message), ui.Optional(s.ExtraInfo), s.Tags,
-		ui.Either{Text: changesText(s.Changes), JSON: s.Changes}, s.RowsAdded(), s.RowsRemoved(), s.Maintenance, s.ExpiredBefore,
+		ui.Either{Text: snapshotText(s), JSON: s.Changes}, s.RowsAdded(), s.RowsRemoved(), s.Maintenance, s.ExpiredBefore,
+		s.RowsUpdated(), ui.Either{Text: strings.Trim(fmt.Sprint(s.Reverts), "[]"), JSON: s.Reverts}, s.PartialRevert,
 	}
 }
 
@@ -137,16 +146,18 @@ func snapshotValues(s ducklake.Snapshot) []any {
 type snapshotLog struct {
 	*ui.Listing
 	isTable bool
+	// sumsUp is for a terminal, and shortened says that it has left something out.
+	sumsUp, shortened bool
 }
 
-func newSnapshotLog(a *app) snapshotLog {
+func newSnapshotLog(a *app) *snapshotLog {
 	if a.console.Format == ui.Table {
-		return snapshotLog{a.console.List("id", "time", "author", "message", "changes"), true}
+		return &snapshotLog{Listing: a.console.List("id", "time", "author", "message", "changes"), isTable: true, sumsUp: a.console.ForPerson()}
 	}
-	return snapshotLog{Listing: a.console.List(snapshotKeys...)}
+	return &snapshotLog{Listing: a.console.List(snapshotKeys...)}
 }
 
-func (l snapshotLog) add(s ducklake.Snapshot) {
+func (l *snapshotLog) add(s ducklake.Snapshot) {
 	if !l.isTable {
 		l.Add(snapshotValues(s)...)
 		return
@@ -155,10 +166,15 @@ func (l snapshotLog) add(s ducklake.Snapshot) {
 	if len(s.Tags) > 0 {
 		message = strings.TrimSpace("[" + strings.Join(s.Tags, ", ") + "] " + message)
 	}
-	l.Add(s.ID, s.Time, s.Author, message, changesText(s.Changes))
+	changes, shortened := snapshotText(s), false
+	if l.sumsUp {
+		changes, shortened = snapshotSummary(s)
+	}
+	l.shortened = l.shortened || shortened
+	l.Add(s.ID, s.Time, s.Author, message, changes)
 }
 
-func (l snapshotLog) addGap(s ducklake.Snapshot) {
+func (l *snapshotLog) addGap(s ducklake.Snapshot) {
 	if l.isTable && s.ExpiredBefore > 0 {
 		l.Add("...", nil, nil, nil, gapText(s))
 	}
@@ -172,20 +188,4 @@ func gapText(s ducklake.Snapshot) string {
 		return fmt.Sprintf("snapshot %d has expired", s.ID-1)
 	}
 	return fmt.Sprintf("snapshots %d to %d have expired", s.ID-s.ExpiredBefore, s.ID-1)
-}
-
-func changesText(changes []ducklake.Change) string {
-	phrases := make([]string, len(changes))
-	for i, c := range changes {
-		phrase := strings.ReplaceAll(c.Kind, "_", " ")
-		if c.Rows != nil {
-			phrase += " " + ui.Plural(*c.Rows, "row")
-		}
-		phrase += map[string]string{"inserted": " into", "deleted": " from"}[c.Kind] + " " + c.Object
-		if len(c.Details) > 0 {
-			phrase += " (" + strings.Join(c.Details, ", ") + ")"
-		}
-		phrases[i] = phrase
-	}
-	return strings.Join(phrases, "; ")
 }

@@ -15,6 +15,8 @@ type CommitInfo struct {
 	Reverts []int64 `json:"reverts,omitempty"`
 	// Partial means that it skipped those of their rows which later work had touched.
 	Partial bool `json:"partial,omitempty"`
+	// Updated counts the rows of the tables whose only change was one UPDATE, by their folded names without the schema.
+	Updated map[string]int64 `json:"updated,omitempty"`
 	// Restored are the tables whose rows it set back to those of an earlier snapshot.
 	Restored []RestoredTable `json:"restored,omitempty"`
 }

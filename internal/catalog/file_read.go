@@ -38,6 +38,14 @@ func (f Files) Deletes(ctx context.Context, filter FileFilter) ([]DeleteFile, er
 }
 
 // dataWhere takes a condition on the alias f.
+// WithIDs returns the data files that have these ids, of whichever snapshots.
+func (f Files) WithIDs(ctx context.Context, ids []int64) ([]DataFile, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	return f.dataWhere(ctx, engine.Among("f.data_file_id", ids))
+}
+
 func (f Files) dataWhere(ctx context.Context, condition string) (files []DataFile, _ error) {
 	found, err := f.readData(ctx, condition)
 	files = slices.Grow(files, len(found))

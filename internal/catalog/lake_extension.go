@@ -22,6 +22,8 @@ const (
 	OwnLakePlaceholder = "DUCKLAKE_CATALOG"
 	// RowIsUncommitted is true of the rows of a user's table that the open transaction has written.
 	RowIsUncommitted = "(snapshot_id IS NULL)"
+	// FirstUncommittedRowID is where the ids of those rows start. One that is updated before the commit may keep such an id.
+	FirstUncommittedRowID = 1_000_000_000_000_000_000
 	// RowWillBeInlined is true of those of them that it is going to inline.
 	RowWillBeInlined = "(filename = '__ducklake_inlined_transaction_local_data')"
 )

@@ -174,6 +174,11 @@ func (e LogEntry) KindOf(change Change) string {
 	return kind
 }
 
+// NeverUpdates reports whether lakectl has made the snapshot in a way in which a row's id says nothing of an update.
+func (e LogEntry) NeverUpdates() bool {
+	return StepOf(e.ExtraInfo) != "" || len(e.Info.Reverts)+len(e.Info.Restored) > 0
+}
+
 // MayBeFlush reports whether the entry could be the extension's flush of inlined deletes,
 // which it records as a delete, with nothing else but flushes beside it.
 func (e LogEntry) MayBeFlush() bool {

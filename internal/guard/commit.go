@@ -27,15 +27,29 @@ func transact(ctx context.Context, s *session.Session, conn *engine.Conn, commit
 		return err
 	}
 	return conn.Transaction(ctx, func() error {
-		// An author alone would satisfy the extension's check for a message.
-		if commit.Message == "" && s.Catalog.Settings.Policy().RequiresMessage() {
-			return work()
-		}
-		if err := catalog.SetCommitInfo(ctx, conn, commit.Author, commit.Message, commit.Info); err != nil {
+		if err := commit.describe(ctx, s, conn); err != nil {
 			return err
 		}
 		return work()
 	})
+}
+
+func (c Commit) describe(ctx context.Context, s *session.Session, conn *engine.Conn) error {
+	// An author alone would satisfy the extension's check for a message.
+	if c.Message == "" && s.Catalog.Settings.Policy().RequiresMessage() {
+		return nil
+	}
+	return catalog.SetCommitInfo(ctx, conn, c.Author, c.Message, c.Info)
+}
+
+// RecordUpdates gives the commit its [catalog.CommitInfo.Updated], unless its own SQL describes it.
+func (w *Writer) RecordUpdates(ctx context.Context, updated map[string]int64) error {
+	if len(updated) == 0 || w.commit.OwnMessage {
+		return nil
+	}
+	commit := w.commit
+	commit.Info.Updated = updated
+	return commit.describe(ctx, w.session, w.conn)
 }
 
 // FinishCommits adds what the extension leaves out of its commits. They stand in any case, so a failure is only a note.

@@ -80,6 +80,9 @@ func (r *scriptRun) transact(ctx context.Context, b batch) (done []Executed, las
 		if err != nil {
 			return err
 		}
+		if err := writer.RecordUpdates(ctx, b.plainUpdates(done)); err != nil {
+			return err
+		}
 		err = writer.Assert(ctx, r.options.Assertions)
 		r.asserting = err != nil
 		return err

@@ -24,8 +24,12 @@ type Change struct {
 	Object string `json:"object"`
 	// Rows were inserted or deleted. It is nil where the catalog cannot tell.
 	Rows *int64 `json:"rows"`
+	// Updated is how many of those rows are known to be updates. A table's delete and its insert both count them.
+	Updated int64 `json:"rows_updated,omitempty"`
 	// Details say how a table's definition changed.
 	Details []string `json:"details"`
+	// Matches means that its table is among those of [SnapshotFilter.Tables].
+	Matches bool `json:"-"`
 
 	table catalog.Optional
 }
@@ -39,13 +43,16 @@ func ChangeKinds() []string {
 	}
 }
 
+// updated can be asked for as a kind, though no change has it.
+const updated = "updated"
+
 func expandKinds(given []string) ([]string, error) {
-	verbs := []string{"insert", "delete", "create", "drop", "alter", "rename", "flush", "compact", "repair"}
+	verbs := []string{"insert", "delete", "update", "create", "drop", "alter", "rename", "flush", "compact", "repair"}
 	var kinds []string
 	for _, word := range given {
 		word = strings.ToLower(word)
 		before := len(kinds)
-		for _, kind := range ChangeKinds() {
+		for _, kind := range append(ChangeKinds(), updated) {
 			past, _, _ := strings.Cut(kind, "_")
 			if word == kind || word == past || slices.Contains(verbs, word) && strings.HasPrefix(kind, word) {
 				kinds = append(kinds, kind)
@@ -204,7 +211,7 @@ func addRowCounts(ctx context.Context, tx *catalog.Tx, snapshots []Snapshot) err
 
 func (s *Snapshot) count(activity *inventory.Activity) {
 	for i, c := range s.Changes {
-		if c.Kind != "inserted" && (c.Kind != "deleted" || s.ExpiredBefore > 0) {
+		if c.Updated > 0 || c.Kind != "inserted" && (c.Kind != "deleted" || s.ExpiredBefore > 0) {
 			continue
 		}
 		rows, known := activity.Rows(c.table.V, s.ID, c.Kind == "deleted")

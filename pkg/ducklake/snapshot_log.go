@@ -76,7 +76,15 @@ func (l *auditLog) hasMore(found int) bool {
 }
 
 func (l *auditLog) wants(c Change) bool {
-	return (len(l.kinds) == 0 || slices.Contains(l.kinds, c.Kind)) && (len(l.tables) == 0 || c.table.Valid && l.tables[c.table.V])
+	ofKind := len(l.kinds) == 0 || slices.Contains(l.kinds, c.Kind) || c.Updated > 0 && slices.Contains(l.kinds, updated)
+	return ofKind && (len(l.tables) == 0 || c.Matches)
+}
+
+// mayWant admits too what only its files can show to be an update.
+func (l *auditLog) mayWant(s Snapshot) bool {
+	chosen := func(table int64) bool { return len(l.tables) == 0 || l.tables[table] }
+	mayUpdate := slices.Contains(l.kinds, updated) && slices.ContainsFunc(s.replacing(), chosen)
+	return len(l.kinds)+len(l.tables) == 0 || mayUpdate || slices.ContainsFunc(s.Changes, l.wants)
 }
 
 // next returns the next snapshots: no more than most, if that is positive, and perhaps none.
@@ -109,14 +117,18 @@ func (l *auditLog) fetch(ctx context.Context) error {
 	}
 	l.unread.Newest = page.Oldest - 1
 	l.pageSize *= pageGrowth
-	wantsAll := len(l.kinds)+len(l.tables) == 0
 	return l.tx.Snapshots().Log(ctx, page, func(entry catalog.LogEntry) {
 		s := Snapshot{
 			Point: Point(entry.Point), Author: entry.Author, Message: entry.Message, ExtraInfo: entry.ExtraInfo,
 			Changes: l.names.changes(entry), Maintenance: entry.Maintenance, ExpiredBefore: entry.ExpiredBefore,
-			mayBeFlush: entry.MayBeFlush(),
+			Reverts: entry.Info.Reverts, PartialRevert: entry.Info.Partial,
+			mayBeFlush: entry.MayBeFlush(), neverUpdates: entry.NeverUpdates(),
 		}
-		if wantsAll || slices.ContainsFunc(s.Changes, l.wants) {
+		for i, c := range s.Changes {
+			s.Changes[i].Matches = c.table.Valid && l.tables[c.table.V]
+		}
+		s.addRecordedUpdates(entry.Info.Updated, l.names)
+		if l.mayWant(s) {
 			l.waiting = append(l.waiting, s)
 		}
 	})

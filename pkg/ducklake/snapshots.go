@@ -23,9 +23,13 @@ type Snapshot struct {
 	Maintenance bool
 	// ExpiredBefore counts the snapshots between this one and the previous that remains.
 	ExpiredBefore int64
+	// Reverts are the snapshots that this one undid. PartialRevert means that it skipped rows which later work had touched.
+	Reverts       []int64
+	PartialRevert bool
 
 	// mayBeFlush means that only its counts can tell whether its deletes are the extension's flush of earlier ones.
-	mayBeFlush bool
+	mayBeFlush   bool
+	neverUpdates bool
 }
 
 // RowsAdded sums the rows inserted, or is nil if the catalog cannot tell. An update counts as removed and added.
@@ -33,6 +37,16 @@ func (s Snapshot) RowsAdded() *int64 { return s.sum("inserted") }
 
 // RowsRemoved sums the rows deleted, or is nil if the catalog cannot tell.
 func (s Snapshot) RowsRemoved() *int64 { return s.sum("deleted") }
+
+// RowsUpdated sums those of the rows added and removed that are known to be updates.
+func (s Snapshot) RowsUpdated() (total int64) {
+	for _, change := range s.Changes {
+		if change.Kind == "inserted" {
+			total += change.Updated
+		}
+	}
+	return total
+}
 
 func (s Snapshot) sum(kind string) *int64 {
 	var total int64
@@ -56,12 +70,15 @@ type SnapshotFilter struct {
 	// Author is matched in any case.
 	Author string
 	// Kinds are among [ChangeKinds], or their verbs: insert, delete, create, drop, alter, rename, flush, compact.
+	// The verb update chooses the changes that have [Change.Updated], and implies FindUpdates.
 	Kinds           []string
 	HideMaintenance bool
 	// Limit keeps only the newest so many.
 	Limit int
 	// After keeps only the snapshots with a higher id.
 	After *int64
+	// FindUpdates reads inlined rows' ids and files' footers to tell updates. Without it, only those that a commit has recorded are told.
+	FindUpdates bool
 }
 
 // Snapshots returns the audit log, newest first.
@@ -70,9 +87,13 @@ func (l *Lake) Snapshots(ctx context.Context, filter SnapshotFilter) (snapshots 
 	if err != nil {
 		return nil, err
 	}
-	err = l.read(ctx, func(tx *catalog.Tx) error {
-		log, err := openLog(ctx, tx, filter, kinds)
-		if err != nil {
+	limit, wantsUpdates := filter.Limit, slices.Contains(kinds, updated)
+	if wantsUpdates { // Files are read after the transaction, so it cannot know how many snapshots will do.
+		filter.Limit = 0
+	}
+	var log *auditLog
+	err = l.read(ctx, func(tx *catalog.Tx) (err error) {
+		if log, err = openLog(ctx, tx, filter, kinds); err != nil {
 			return err
 		}
 		if snapshots, err = log.read(ctx); err != nil {
@@ -80,7 +101,15 @@ func (l *Lake) Snapshots(ctx context.Context, filter SnapshotFilter) (snapshots 
 		}
 		return addTags(ctx, tx, snapshots)
 	})
-	return snapshots, err
+	switch {
+	case err != nil:
+		return nil, err
+	case wantsUpdates:
+		return l.keepWanted(ctx, snapshots, log.wants, limit)
+	case filter.FindUpdates:
+		return snapshots, l.addUpdates(ctx, snapshots)
+	}
+	return snapshots, nil
 }
 
 // Snapshot returns the entry of the snapshot that a reference names.
@@ -90,7 +119,7 @@ func (l *Lake) Snapshot(ctx context.Context, ref string) (Snapshot, error) {
 		return Snapshot{}, err
 	}
 	id := fmt.Sprint(point.ID)
-	found, err := l.Snapshots(ctx, SnapshotFilter{Since: id, Until: id})
+	found, err := l.Snapshots(ctx, SnapshotFilter{Since: id, Until: id, FindUpdates: true})
 	if err != nil {
 		return Snapshot{}, err
 	}
