@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lakectl/lakectl/internal/guard"
+	"github.com/lakectl/lakectl/internal/secret"
 	"github.com/lakectl/lakectl/internal/ui"
 )
 
@@ -19,14 +20,15 @@ func assertionFields(failed []guard.FailedAssertion) any {
 	}
 	var entries []any
 	for _, f := range failed {
-		entries = append(entries, ui.Object([]string{"query", "rows", "more_rows"}, []any{f.Query, sampleObjects(f.Sample), f.More}))
+		values := []any{secret.Mask(f.Query), sampleObjects(f.Sample), f.More}
+		entries = append(entries, ui.Object([]string{"query", "rows", "more_rows"}, values))
 	}
 	return ui.Object([]string{"failed_assertions"}, []any{entries})
 }
 
 func writeAssertions(t *ui.Text, failed []guard.FailedAssertion) {
 	for _, f := range failed {
-		t.Heading("Assertion failed: %s", f.Query)
+		t.Heading("Assertion failed: %s", secret.Mask(f.Query))
 		writeSample(t, f.Sample)
 		if f.More {
 			t.Line("These are its first %d rows. It returns more.", len(f.Rows))

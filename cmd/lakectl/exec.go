@@ -13,6 +13,7 @@ import (
 
 func newExecCommand(a *app) *cobra.Command {
 	var file string
+	var dryRun bool
 	var options ducklake.ExecOptions
 	cmd := &cobra.Command{
 		Use:   "exec [SQL | -f FILE | -]",
@@ -24,16 +25,21 @@ COMMIT. The script stops at the first failure, and exits 3 if earlier statements
 were committed.
 
 With --assert the script is one transaction. If an assertion returns rows, they
-are shown, nothing is committed, and the exit code is 4.`,
+are shown, nothing is committed, and the exit code is 4.
+
+--dry-run runs the script on a temporary copy of the catalog, and shows the rows
+that each table would gain and lose. Both flags refuse a statement that cannot
+be rolled back, such as COPY TO.`,
 		Example: `  lakectl exec "UPDATE orders SET status = 'paid' WHERE id = 7" -m "Payment arrived"
   lakectl exec -f nightly.sql --single-transaction --author nightly-job
+  lakectl exec "DELETE FROM orders WHERE total = 0" --dry-run
   lakectl exec -f nightly.sql --assert "FROM orders WHERE total < 0"`,
 		Args: argsBetween(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := guard.CheckAssertions(options.Assertions); err != nil {
 				return err
 			}
-			lake, sql, err := a.openForSQL(cmd, args, file)
+			lake, sql, err := a.openForSQL(cmd, args, file, !dryRun)
 			if err != nil {
 				return err
 			}
@@ -41,34 +47,34 @@ are shown, nothing is committed, and the exit code is 4.`,
 			options.Progress = func(done, total int) {
 				a.console.Progress(fmt.Sprintf("Statement %d of %d", done+1, total), 0, 0)
 			}
+			if dryRun {
+				return dryRunExec(cmd, a, lake, sql, options)
+			}
 			result, err := lake.Exec(cmd.Context(), sql, options)
 			if result == nil {
 				return err
 			}
-			report := struct {
-				DryRun bool `json:"dry_run"`
-				*ducklake.ExecResult
-			}{ExecResult: result}
-			return a.report(cmd, report, err, func(t *ui.Text) { writeExec(t, result, err) })
+			return a.report(cmd, result, err, func(t *ui.Text) { writeExec(t, result, err) })
 		},
 	}
 	addSQLFile(cmd, &file)
 	a.addCommitFlags(cmd, &options.Message)
 	cmd.Flags().BoolVarP(&options.SingleTransaction, "single-transaction", "1", false, "commit all statements as one snapshot, or none")
+	addDryRun(cmd, &dryRun)
 	addAssert(cmd, &options.Assertions)
 	return cmd
 }
 
 // openForSQL refuses a lake that takes no SQL before it waits for any. A catalog that only
 // one process can open is the exception, since the command that gives the SQL may be using it.
-func (a *app) openForSQL(cmd *cobra.Command, args []string, file string) (lake *ducklake.Lake, sql string, err error) {
+func (a *app) openForSQL(cmd *cobra.Command, args []string, file string, writable bool) (lake *ducklake.Lake, sql string, err error) {
 	read, err := a.sqlReader(cmd, args, file)
 	if err != nil {
 		return nil, "", err
 	}
 	location, options, err := a.lakeOptions()
 	if err == nil && usersql.IsShared(location, options.MetadataSchema) {
-		if lake, err = a.open(cmd, true); err != nil {
+		if lake, err = a.open(cmd, writable); err != nil {
 			return nil, "", err
 		}
 		if err := usersql.CheckExec(lake); err != nil {
@@ -78,7 +84,7 @@ func (a *app) openForSQL(cmd *cobra.Command, args []string, file string) (lake *
 	if sql, err = read(); err != nil || lake != nil {
 		return lake, sql, err
 	}
-	lake, err = a.open(cmd, true)
+	lake, err = a.open(cmd, writable)
 	return lake, sql, err
 }
 

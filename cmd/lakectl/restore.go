@@ -1,11 +1,13 @@
 package main
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/lakectl/lakectl/internal/history"
+	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/ui"
 )
 
@@ -71,22 +73,40 @@ func finishUndo(cmd *cobra.Command, a *app, plan *history.Plan, err error, o und
 			Progress: func(table string, done, total int) { a.console.Progress("Writing "+table, int64(done), int64(total)) },
 		})
 	}
+	if err == nil {
+		err = plan.ErrConflicts()
+	}
 	return a.report(cmd, plan, err, func(t *ui.Text) {
 		switch {
 		case len(plan.Conflicts) > 0:
-			writeConflicts(t, plan.Conflicts)
+			// One CSV has room for one table, and the skipped rows are what is left to do.
+			if errors.Is(err, problem.ErrPartial) && a.console.Format == ui.Table {
+				writeSteps(t, plan, true)
+				t.Heading("Rows that later work has touched:")
+			}
+			writeConflicts(t, plan.Conflicts, a.console.ForPerson())
 		case err != nil && plan.Snapshot == nil:
 		case !slices.ContainsFunc(plan.Steps, func(s history.Step) bool { return s.Action != "none" }):
 			t.Good("Nothing differs, so there is nothing to do.")
 		default:
-			t.Table([]string{"object", "type", "action", "rows_added", "rows_removed", "details"}, func(list *ui.Listing) {
-				for _, s := range plan.Steps {
-					list.Add(s.Object, s.Type, s.Action, ui.Count(s.RowsAdded), ui.Count(s.RowsRemoved), s.Details)
-				}
-			})
-			if plan.Snapshot != nil && a.console.Format == ui.Table {
-				t.Good("Committed as snapshot %d.", *plan.Snapshot)
-			}
+			writeSteps(t, plan, a.console.Format == ui.Table)
 		}
 	})
+}
+
+var stepColumns = []string{"object", "type", "action", "rows_added", "rows_removed", "details"}
+
+func addStep(list *ui.Listing, s history.Step) {
+	list.Add(s.Object, s.Type, s.Action, ui.Count(s.RowsAdded), ui.Count(s.RowsRemoved), s.Details)
+}
+
+func writeSteps(t *ui.Text, plan *history.Plan, withSnapshot bool) {
+	t.Table(stepColumns, func(list *ui.Listing) {
+		for _, s := range plan.Steps {
+			addStep(list, s)
+		}
+	})
+	if plan.Snapshot != nil && withSnapshot {
+		t.Good("Committed as snapshot %d.", *plan.Snapshot)
+	}
 }

@@ -9,12 +9,15 @@ import (
 
 func newRevertCommand(a *app) *cobra.Command {
 	var o undoOptions
+	var request history.Revert
 	cmd := &cobra.Command{
 		Use:   "revert ID",
 		Short: "Undo one commit's row changes, and keep later work",
 		Long: `Undo the row changes of one snapshot, as a new snapshot, and keep later work.
 
-If later work touched the same rows, nothing is changed and those rows are listed.`,
+If later work touched the same rows, nothing is changed and those rows are listed.
+With --skip-conflicts they stay as they are, the other rows are undone, and the
+exit code is 3.`,
 		Example: "  lakectl revert 42 --dry-run\n  lakectl revert 42 -m \"The delete lacked its WHERE\"",
 		Args:    argsBetween(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -31,18 +34,26 @@ If later work touched the same rows, nothing is changed and those rows are liste
 				return err
 			}
 			a.console.Progress("Reading the commit's rows", 0, 0)
-			plan, err := history.PlanRevert(cmd.Context(), lake, commit.ID)
+			request.Snapshot = commit.ID
+			plan, err := history.PlanRevert(cmd.Context(), lake, request)
 			return finishUndo(cmd, a, plan, err, o)
 		},
 	}
+	cmd.Flags().BoolVar(&request.SkipConflicts, "skip-conflicts", false, "undo the rows that nobody has touched since, and list the others")
 	o.add(cmd, a)
 	return cmd
 }
 
-func writeConflicts(t *ui.Text, conflicts []history.Conflict) {
+// conflictsOnScreen is how many of a table's conflicts a terminal shows.
+const conflictsOnScreen = 20
+
+func writeConflicts(t *ui.Text, conflicts []history.Conflict, forPerson bool) {
 	listed := map[string]int64{}
 	t.Table([]string{"table", "row", "later", "snapshot_id"}, func(list *ui.Listing) {
 		for _, c := range conflicts {
+			if forPerson && listed[c.Table] == conflictsOnScreen {
+				continue
+			}
 			list.Add(c.Table, c.Row, c.Reason, c.Snapshot)
 			listed[c.Table]++
 		}
@@ -50,7 +61,7 @@ func writeConflicts(t *ui.Text, conflicts []history.Conflict) {
 	for _, c := range conflicts {
 		more := c.Total - listed[c.Table]
 		if more > 0 {
-			t.Line("... and %s more in %s", ui.Plural(more, "row"), c.Table)
+			t.Line("... and %s in %s", ui.Plural(more, "more row"), c.Table)
 			listed[c.Table] = c.Total
 		}
 	}

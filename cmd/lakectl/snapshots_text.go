@@ -92,12 +92,16 @@ func sumUp(alike []ducklake.Change, others bool) ducklake.Change {
 	}
 	sum := ducklake.Change{Kind: verb, Object: ui.Plural(len(alike), noun), Rows: new(int64)}
 	for _, c := range alike {
-		if c.Rows == nil {
+		if c.Rows == nil || sum.Rows == nil {
 			sum.Rows = nil
-			break
+		} else {
+			*sum.Rows += *c.Rows
 		}
-		*sum.Rows += *c.Rows
+		if c.Kind == "updated" { // Its details say what the count may leave out.
+			sum.Details = append(sum.Details, c.Details...)
+		}
 	}
+	sum.Details = slices.Compact(slices.Sorted(slices.Values(sum.Details)))
 	return sum
 }
 

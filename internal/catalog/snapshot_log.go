@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -172,6 +173,13 @@ func (e LogEntry) KindOf(change Change) string {
 		return "compacted"
 	}
 	return kind
+}
+
+// RowsChanged returns the table that one of the entry's changes inserted into or deleted from, if it did either.
+func (e LogEntry) RowsChanged(change Change) (table int64, ok bool) {
+	kind := e.KindOf(change)
+	table, err := strconv.ParseInt(change.Object, 10, 64)
+	return table, err == nil && (kind == "inserted" || kind == "deleted")
 }
 
 // NeverUpdates reports whether lakectl has made the snapshot in a way in which a row's id says nothing of an update.

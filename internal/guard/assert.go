@@ -87,6 +87,10 @@ func (w *Writer) Assert(ctx context.Context, queries []string) error {
 	if len(queries) == 0 {
 		return nil
 	}
+	// The extension's own retry would commit on top of another writer's rows, which no assertion has seen.
+	if err := w.set(ctx, catalog.RetrySetting, 0); err != nil {
+		return err
+	}
 	redefined, err := w.redefinedTables(ctx)
 	if err != nil {
 		return err

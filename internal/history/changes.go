@@ -84,6 +84,12 @@ func (f *Feed) prepare(ctx context.Context, name string) error {
 		return err
 	}
 	f.Table, f.SchemaChanges = tables[0].String(), f.w.schemaChanges(tables, during)
+	return f.read(ctx, tables)
+}
+
+// read gathers the events of these tables.
+func (f *Feed) read(ctx context.Context, tables []tenure) error {
+	during := span{f.From, f.To}
 	var parts []string
 	for _, table := range tables {
 		if err := f.w.session.Catalog.Settings.Format().CheckTypes(table.Columns); err != nil {

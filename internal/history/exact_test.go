@@ -54,7 +54,7 @@ func TestUndoRefusesWhatTheExtensionWouldReplace(t *testing.T) {
 	bad := f.exec("DELETE FROM t WHERE id < 2")
 	restore, err := history.PlanRestore(t.Context(), f.Lake, history.Restore{Tables: []string{"t"}, To: good})
 	must(t, err)
-	revert, err := history.PlanRevert(t.Context(), f.Lake, bad)
+	revert, err := history.PlanRevert(t.Context(), f.Lake, history.Revert{Snapshot: bad})
 	must(t, err)
 	for _, plan := range []*history.Plan{restore, revert} {
 		err := plan.Apply(t.Context(), history.CommitOptions{})

@@ -106,7 +106,7 @@ func (f fixture) restore(r history.Restore) *history.Plan {
 
 func (f fixture) revert(id int64) *history.Plan {
 	f.t.Helper()
-	return f.apply(history.PlanRevert(f.t.Context(), f.Lake, id))
+	return f.apply(history.PlanRevert(f.t.Context(), f.Lake, history.Revert{Snapshot: id}))
 }
 
 // checkpoint keeps all history, unless told to keep only the last so many snapshots.

@@ -173,7 +173,7 @@ func TestRevertKeepsLaterWorkOrSaysWhichRowsStandInTheWay(t *testing.T) {
 	f.revert(removal)
 	conflicts := func(id int64) string {
 		before := f.latest()
-		plan, err := history.PlanRevert(t.Context(), f.Lake, id)
+		plan, err := history.PlanRevert(t.Context(), f.Lake, history.Revert{Snapshot: id})
 		applyErr := plan.Apply(t.Context(), history.CommitOptions{})
 		if !errors.Is(err, ducklake.ErrConflict) || !errors.Is(applyErr, ducklake.ErrConflict) || f.latest() != before {
 			t.Fatalf("got %v", err)

@@ -20,8 +20,9 @@ type Plan struct {
 	Target int64 `json:"target_snapshot_id"`
 	// Steps has an entry for each table asked for, and for any other object that changes.
 	Steps []Step `json:"changes"`
-	// Conflicts, if any, are why a revert cannot be applied.
+	// Conflicts, if any, are why a revert cannot be applied, or the rows that it skips. Skipped counts those.
 	Conflicts []Conflict `json:"conflicts"`
+	Skipped   int64      `json:"rows_skipped,omitempty"`
 	// Snapshot is the one that [Plan.Apply] made, if it had anything to do.
 	Snapshot *int64 `json:"snapshot_id"`
 
@@ -29,7 +30,8 @@ type Plan struct {
 	message string
 	info    catalog.CommitInfo
 	// wholeLake means that any commit in between is a conflict.
-	wholeLake bool
+	wholeLake     bool
+	skipConflicts bool
 	// first and last are statements around those of the tables.
 	first, last []string
 	// routines are the views and macros to make.
@@ -64,8 +66,8 @@ func (p *Plan) Close() { p.w.close() }
 // Apply commits the plan as one snapshot, after comparing each table's contents with what they
 // should be. If another writer has changed one of its tables, it changes nothing and returns [ducklake.ErrConflict].
 func (p *Plan) Apply(ctx context.Context, options CommitOptions) error {
-	if len(p.Conflicts) > 0 {
-		return p.errConflicts()
+	if err := p.refusal(); err != nil {
+		return err
 	}
 	if len(p.first)+len(p.tables)+len(p.routines)+len(p.last) == 0 {
 		return nil

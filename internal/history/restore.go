@@ -94,17 +94,6 @@ func (r *restorer) plan(ctx context.Context, request Restore) (err error) {
 	return nil
 }
 
-func (r *restorer) tablesAt(snapshot int64) []definition.Table {
-	var tables []definition.Table
-	for _, version := range r.w.versions() {
-		if version.Covers(snapshot) {
-			table, _ := r.w.history.At(version.ID, snapshot)
-			tables = append(tables, table)
-		}
-	}
-	return tables
-}
-
 func sameName(a, b catalog.Table) bool {
 	return a.Schema.Same(b.Schema) && engine.SameName(a.Name, b.Name)
 }
@@ -144,7 +133,7 @@ func (r *restorer) onlyRenamed(source definition.Table, sources []definition.Tab
 
 func (r *restorer) pairAll() []pair {
 	var pairs []pair
-	sources, kept := r.tablesAt(r.Target), map[int64]bool{}
+	sources, kept := r.w.tablesAt(r.Target), map[int64]bool{}
 	for _, source := range sources {
 		p := pair{source: source, name: source.Table, present: r.presentNamed(source.Table)}
 		if p.present == nil {
@@ -155,7 +144,7 @@ func (r *restorer) pairAll() []pair {
 			kept[p.present.ID] = true
 		}
 	}
-	for _, table := range r.tablesAt(r.w.latest) {
+	for _, table := range r.w.tablesAt(r.w.latest) {
 		if !kept[table.ID] {
 			r.drops = append(r.drops, "DROP TABLE "+table.SQL())
 			r.Steps = append(r.Steps, Step{Object: table.String(), Type: "table", Action: "drop"})

@@ -9,7 +9,6 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/definition"
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
@@ -17,29 +16,21 @@ import (
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
-// conflictsShown bounds the conflicts listed for one table.
-const conflictsShown = 20
-
-// Conflict is a row of the commit to undo that later work has touched.
-type Conflict struct {
-	Table string `json:"table"`
-	RowID int64  `json:"rowid"`
-	// Snapshot is the later one, and Reason what it did: changed or deleted, or put back.
-	Snapshot int64  `json:"snapshot_id"`
-	Reason   string `json:"reason"`
-	// Row is the row's values, as text.
-	Row string `json:"row"`
-	// Total counts all such rows of the table. Only the first 20 are listed.
-	Total int64 `json:"total"`
+// Revert says what to undo.
+type Revert struct {
+	Snapshot int64
+	// SkipConflicts leaves alone the rows that later work has touched, and undoes the others.
+	SkipConflicts bool
 }
 
 // PlanRevert works out how to undo the row changes of one snapshot while keeping later work. If that
 // touched the same rows, it returns [ducklake.ErrConflict] together with the plan, whose Conflicts say which.
-func PlanRevert(ctx context.Context, lake *ducklake.Lake, id int64) (*Plan, error) {
+// A plan that skips them, and has other rows to undo, comes without an error; see [Plan.ErrConflicts].
+func PlanRevert(ctx context.Context, lake *ducklake.Lake, r Revert) (*Plan, error) {
 	if err := session.Of(lake).Catalog.CheckExtension("a revert", ""); err != nil {
 		return nil, err
 	}
-	commit, err := lake.Snapshot(ctx, fmt.Sprint(id))
+	commit, err := lake.Snapshot(ctx, fmt.Sprint(r.Snapshot))
 	if err != nil {
 		return nil, err
 	}
@@ -47,27 +38,28 @@ func PlanRevert(ctx context.Context, lake *ducklake.Lake, id int64) (*Plan, erro
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{Target: id, w: w, message: fmt.Sprintf("Revert snapshot %d", id)}
-	p.info.Reverts = []int64{id}
-	if commit.Message != "" {
-		p.message += ": " + commit.Message
-	}
+	p := &Plan{Target: r.Snapshot, w: w, skipConflicts: r.SkipConflicts}
 	if err := p.planRevert(ctx, commit); err != nil {
 		w.close()
 		return nil, err
 	}
-	if len(p.Conflicts) > 0 {
-		return p, p.errConflicts()
+	p.info = catalog.CommitInfo{Reverts: []int64{p.Target}, Partial: p.Skipped > 0}
+	p.message = fmt.Sprint("Revert snapshot ", p.Target)
+	if p.info.Partial {
+		p.message = fmt.Sprint("Revert part of snapshot ", p.Target)
 	}
-	return p, nil
+	if commit.Message != "" {
+		p.message += ": " + commit.Message
+	}
+	return p, p.refusal()
 }
 
-func (p *Plan) errConflicts() error {
-	first := p.Conflicts[0]
-	return problem.New("later work touched rows of snapshot %d, first in %s by snapshot %d, so nothing was changed",
-		p.Target, first.Table, first.Snapshot).
-		Hint("mend those rows with `lakectl exec`, or give up the later work with `lakectl restore %s --to %d`", first.Table, p.Target-1).
-		Kind(problem.ErrConflict)
+// refusal is the error of conflicts that keep the plan from being applied.
+func (p *Plan) refusal() error {
+	if err := p.ErrConflicts(); errors.Is(err, problem.ErrConflict) {
+		return err
+	}
+	return nil
 }
 
 func (p *Plan) planRevert(ctx context.Context, commit ducklake.Snapshot) error {
@@ -100,12 +92,18 @@ func (p *Plan) planRevert(ctx context.Context, commit ducklake.Snapshot) error {
 	}
 	for _, id := range tables {
 		table, exists := p.w.history.At(id, p.w.latest)
-		if !exists {
-			then, _ := p.w.history.At(id, commit.ID)
-			return problem.New("%s has been dropped or replaced since snapshot %d, so nothing was changed", then, commit.ID).
+		then, _ := p.w.history.At(id, commit.ID)
+		var err error
+		switch {
+		case exists:
+			err = p.revertTable(ctx, table)
+		case p.skipConflicts:
+			err = p.skipTable(ctx, then)
+		default:
+			err = problem.New("%s has been dropped or replaced since snapshot %d, so nothing was changed", then, commit.ID).
 				Hint("%s", instead).Kind(problem.ErrConflict)
 		}
-		if err := p.revertTable(ctx, table); err != nil {
+		if err != nil {
 			return err
 		}
 	}
@@ -144,16 +142,12 @@ func (p *Plan) checkStaged(ctx context.Context, work tableWork) error {
 }
 
 func (p *Plan) revertTable(ctx context.Context, table definition.Table) error {
-	w, values := p.w, exact(table.Columns, datafile.Name)
+	w := p.w
 	touched, err := w.touchedRows(ctx, table, span{p.Target - 1, w.latest})
 	if err != nil {
 		return err
 	}
-	own, err := w.stage(ctx, w.conn, fmt.Sprintf(`
-		SELECT *, %[1]s = %[2]d AS %[3]s, %[4]s AS %[5]s
-		FROM %[6]s
-		WHERE %[2]d IN (%[1]s, %[7]s)`,
-		insertedAt, p.Target, added, fingerprint(values), content, touched, deletedAt))
+	own, err := p.stageOwn(ctx, table, touched)
 	if err != nil {
 		return err
 	}
@@ -169,56 +163,28 @@ func (p *Plan) revertTable(ctx context.Context, table definition.Table) error {
 	if err := p.checkStaged(ctx, work); err != nil {
 		return err
 	}
-	p.Steps = append(p.Steps, step)
-	if step.Action == "none" {
-		return nil
+	conflicts, err := p.stageConflicts(ctx, table, touched, own)
+	if err != nil {
+		return err
 	}
-	p.tables = append(p.tables, work)
-	conflicts, err := p.findConflicts(ctx, table, touched, own)
-	p.Conflicts = append(p.Conflicts, conflicts...)
+	if conflicts != "" {
+		err = p.listConflicts(ctx, table, own, conflicts)
+	}
+	if err == nil && conflicts != "" && p.skipConflicts {
+		step, work, err = p.skipRows(ctx, table, own, conflicts)
+	}
+	p.Steps = append(p.Steps, step)
+	if step.Action != "none" {
+		p.tables = append(p.tables, work)
+	}
 	return err
 }
 
-// findConflicts holds own, the staged rows of the commit to undo, against the rows touched since.
-// A row that it added is untouched if it lives, or if maintenance moved it and the copy lives.
-// A row that it deleted has been put back if the table has since gained an equal one.
-func (p *Plan) findConflicts(ctx context.Context, table definition.Table, touched, own string) ([]Conflict, error) {
-	log, err := p.w.lake.Snapshots(ctx, ducklake.SnapshotFilter{After: &p.Target, HideMaintenance: true})
-	if err != nil {
-		return nil, err
-	}
-	commits := make([]int64, len(log))
-	for i, s := range log {
-		commits[i] = s.ID
-	}
-	since := span{p.Target, p.w.latest}
-	came, went := since.holds(insertedAt), since.holds(deletedAt)
-	sameRow := rowID + ", " + content
-	fields := each(table.Columns, func(c catalog.Column) string { return byName(c) + ": " + datafile.Name(c) })
-	asText := "left({" + fields + "}::VARCHAR, 500)"
-	return engine.Collect(ctx, p.w.conn, `
-		WITH later AS MATERIALIZED (
-			FROM (SELECT `+rowID+`, `+insertedAt+`, `+deletedAt+`, `+fingerprint(exact(table.Columns, datafile.Name))+` AS `+content+`
-			      FROM `+touched+` WHERE `+came+` OR `+went+`)
-			SEMI JOIN `+own+` USING (`+content+`)),
-		fates AS (
-			SELECT `+sameRow+`, max(`+deletedAt+`) AS last, min(`+deletedAt+`) FILTER (`+engine.Among(deletedAt, commits)+`) AS by_user
-			FROM later GROUP BY ALL),
-		gains AS (
-			SELECT `+content+`, max(`+insertedAt+`) AS gained
-			FROM later GROUP BY ALL
-			HAVING count(*) FILTER (`+came+`) > count(*) FILTER (`+went+`))
-		SELECT *, count(*) OVER () FROM (
-			SELECT `+rowID+`, coalesce(by_user, last), 'changed or deleted', `+asText+`
-			FROM `+own+` JOIN fates USING (`+sameRow+`)
-			WHERE `+added+` AND (by_user IS NOT NULL OR last <= `+fmt.Sprint(p.w.latest)+`)
-			UNION ALL
-			SELECT `+rowID+`, gained, 'put back', `+asText+`
-			FROM `+own+` JOIN gains USING (`+content+`)
-			WHERE NOT `+added+`)
-		ORDER BY 2, 1 LIMIT `+fmt.Sprint(conflictsShown),
-		func(c *Conflict) []any {
-			c.Table = table.String()
-			return []any{&c.RowID, &c.Snapshot, &c.Reason, &c.Row, &c.Total}
-		})
+// stageOwn stages those of a table's touched rows that the commit to undo added or deleted.
+func (p *Plan) stageOwn(ctx context.Context, table definition.Table, touched string) (string, error) {
+	return p.w.stage(ctx, p.w.conn, fmt.Sprintf(`
+		SELECT *, %[1]s = %[2]d AS %[3]s, %[4]s AS %[5]s
+		FROM %[6]s
+		WHERE %[2]d IN (%[1]s, %[7]s)`,
+		insertedAt, p.Target, added, fingerprint(exact(table.Columns, datafile.Name)), content, touched, deletedAt))
 }

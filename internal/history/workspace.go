@@ -86,6 +86,17 @@ func (w *workspace) stage(ctx context.Context, conn *engine.Conn, query string) 
 // versions returns the versions of all tables, oldest first.
 func (w *workspace) versions() []catalog.Table { return w.history.AllVersions() }
 
+func (w *workspace) tablesAt(snapshot int64) []definition.Table {
+	var tables []definition.Table
+	for _, version := range w.versions() {
+		if version.Covers(snapshot) {
+			table, _ := w.history.At(version.ID, snapshot)
+			tables = append(tables, table)
+		}
+	}
+	return tables
+}
+
 // each joins what spell makes of every column.
 func each(columns []catalog.Column, spell func(catalog.Column) string) string {
 	parts := make([]string, len(columns))

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
@@ -36,31 +35,12 @@ func takeDump(ctx context.Context, s *session.Session, inspect func(*catalog.Tx)
 	if err != nil {
 		return nil, err
 	}
-	config := session.Config{
-		Location:  catalog.LocalDuckDB(filepath.Join(dir, "lake.ducklake")),
-		Writable:  true,
-		AnyFormat: true,
-		Engine:    s.Config.Engine,
-	}
-	d := &dump{dir, config}
-	if err := d.fill(ctx, s.Catalog, inspect); err != nil {
+	d := &dump{dir: dir}
+	if d.config, err = s.Dump(ctx, dir, inspect); err != nil {
 		d.remove()
 		return nil, err
 	}
 	return d, nil
-}
-
-func (d *dump) fill(ctx context.Context, from *catalog.Catalog, inspect func(*catalog.Tx) error) error {
-	err := withEngine(d.config.Engine, func(e *engine.Engine) error { return catalog.Create(ctx, e, d.config.Location, d.dir, false) })
-	if err != nil {
-		return err
-	}
-	return from.Dump(ctx, d.path(), func(tx *catalog.Tx) error {
-		if err := tx.State().CheckVersion(ctx); err != nil || inspect == nil {
-			return err
-		}
-		return inspect(tx)
-	})
 }
 
 func (d *dump) path() string { return d.config.Location.Path }

@@ -36,6 +36,15 @@ func SampleQuery(query string, columns []Column, limit int) string {
 		strings.Join(cells, ")::VARCHAR, ("), query, strings.Join(names, ", "), limit+1)
 }
 
+// SampleOf returns up to so many rows of a query that could stand in parentheses after FROM.
+func SampleOf(ctx context.Context, conn *engine.Conn, query string, limit int) (Sample, error) {
+	columns, err := Describe(ctx, conn, query)
+	if err != nil {
+		return Sample{}, err
+	}
+	return ReadSample(ctx, conn, query, columns, limit)
+}
+
 // ReadSample returns up to so many rows of a query that has these columns.
 func ReadSample(ctx context.Context, conn *engine.Conn, query string, columns []Column, limit int) (Sample, error) {
 	sample := Sample{Columns: columns}

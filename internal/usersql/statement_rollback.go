@@ -89,7 +89,8 @@ func (r *rollback) lastingPart(s sqltext.Statement) string {
 	case "ATTACH":
 		return unless(!attachesWritable(s), "a write to an attached database")
 	case "SET":
-		return unless(!s.At(1).Is(fileSettings...) && !s.At(2).Is(fileSettings...), "a setting that writes files")
+		writesFiles := func(at int) bool { return slices.Contains(fileSettings, engine.FoldName(s.At(at).Text)) }
+		return unless(!writesFiles(1) && !writesFiles(2), "a setting that writes files") // The name may follow GLOBAL.
 	case "CALL":
 		function, _ := s.Name(1)
 		known := slices.Concat(catalog.CommitMessageFunctions, catalog.AddFilesFunctions)
@@ -115,5 +116,6 @@ func storesSecret(s sqltext.Statement) bool {
 }
 
 func attachesWritable(s sqltext.Statement) bool {
-	return s.At(0).Is("ATTACH") && !prepares(s) && !slices.Contains(s.Strings(), ":memory:")
+	inMemory := slices.Equal(s.Strings(), []string{":memory:"}) && s.Find("(") < 0
+	return s.At(0).Is("ATTACH") && !prepares(s) && !inMemory
 }

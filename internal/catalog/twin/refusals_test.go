@@ -85,7 +85,7 @@ func TestNothingIsWrittenOrDeletedThroughTheExtension(t *testing.T) {
 	expectError(t, "load", err, "format 1.1", "DuckDB 2.0", "lakectl migrate parquet")
 	_, err = history.PlanRestore(ctx, l.Lake, history.Restore{Tables: []string{"t"}, To: 2})
 	expectError(t, "restore", err, "a restore", "DuckDB 2.0")
-	_, err = history.PlanRevert(ctx, l.Lake, 2)
+	_, err = history.PlanRevert(ctx, l.Lake, history.Revert{Snapshot: 2})
 	expectError(t, "revert", err, "a revert", "DuckDB 2.0")
 	_, err = session.Of(l.Lake).AttachLake(ctx, catalog.LakeMode{})
 	expectError(t, "attach", err, "format 1.1")
