@@ -13,7 +13,7 @@ WITH_SERVERS = AWS_EC2_METADATA_DISABLED=true LAKECTL_EXTENSION_SOURCES=pypi $(G
 # Without the tag, the tests that stop at a failpoint are skipped.
 GO_TEST = $(GO) test -tags failpoints -vet=off
 
-.PHONY: build generate install dist try-dist try-clone demo picture test race fuzz interop duckdb2 soak bench lint clean
+.PHONY: build generate install dist try-dist try-clone demo picture test race fuzz interop duckdb2 clients soak bench lint clean
 
 build:
 	$(GO) build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/lakectl ./cmd/lakectl
@@ -89,8 +89,12 @@ duckdb2:
 		$(GO) get -modfile "$$dir/go.mod" $(DUCKDB2_DRIVER) && $(GO) vet -modfile "$$dir/go.mod" -tags failpoints ./... && \
 		LAKETEST_JUDGE="$$dir/tools" $(GO_TEST) -modfile "$$dir/go.mod" -skip '$(DUCKDB2_DIFFERS)' $(TESTFLAGS) $(DUCKDB2_PACKAGES)
 
+# Real dbt and SQLMesh, which the tests install into the cache.
+clients:
+	LAKECTL_INTEROP=1 AWS_EC2_METADATA_DISABLED=true LAKECTL_EXTENSION_SOURCES=pypi $(GO_TEST) -run TestInterop -count 1 -timeout 30m -v $(TESTFLAGS) ./cmd/lakectl
+
 SPARK_RUNTIME = iceberg-spark-runtime-4.1_2.13
-interop: duckdb2
+interop: duckdb2 clients
 	mvn --quiet dependency:copy -Dartifact=org.apache.iceberg:$(SPARK_RUNTIME):1.11.0 -Dmdep.stripVersion -DoutputDirectory=$(CURDIR)/bin
 	AWS_EC2_METADATA_DISABLED=true LAKECTL_EXTENSION_SOURCES=pypi LAKECTL_SPARK_JAR=$(CURDIR)/bin/$(SPARK_RUNTIME).jar $(GO) test -run Spark -timeout 30m -v ./pkg/migrate
 

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -9,26 +11,55 @@ import (
 	"github.com/lakectl/lakectl/internal/ui"
 )
 
+// dbtPlugin is an argument of connect that needs no lake.
+const dbtPlugin = "dbt-plugin"
+
 func newConnectCommand(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use:   "connect [" + strings.Join(lifecycle.Clients(), "|") + "]",
+	clients := append(lifecycle.Clients(), dbtPlugin)
+	cmd := &cobra.Command{
+		Use:   "connect [" + strings.Join(clients, "|") + "]",
 		Short: "Print the settings that connect another program to the lake",
 		Long: `Print the settings that connect another program to the lake: by default, the
-DuckDB shell. They refer to secrets in the environment, and never hold one.`,
-		Example:   "  lakectl connect > lake.sql && duckdb -init lake.sql\n  lakectl connect dbt",
-		ValidArgs: lifecycle.Clients(),
+DuckDB shell. They refer to secrets in the environment, and never hold one.
+
+The profile for dbt names a plugin, which gives each commit an author and a
+message, and tries again when the catalog is busy. The plugin is saved in your
+configuration directory, and dbt-plugin prints it for use on another machine.
+For SQLMesh, sqlmesh-python prints a config.py that does the same, and sqlmesh
+a plain config.yaml.`,
+		Example: `  lakectl connect > lake.sql && duckdb -init lake.sql
+  lakectl connect dbt > profiles.yml
+  lakectl connect sqlmesh-python --author nightly > config.py`,
+		ValidArgs: clients,
 		Args:      argsBetween(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			lake, err := a.open(cmd, false)
-			if err != nil {
-				return err
-			}
 			client := append(args, "duckdb")[0]
-			text, err := lifecycle.Connect(cmd.Context(), lake, client)
+			text, err := connectText(cmd, a, client)
 			if err != nil {
 				return err
 			}
 			return a.report(cmd, map[string]string{"client": client, "text": text}, nil, func(t *ui.Text) { t.Verbatim(text) })
 		},
 	}
+	cmd.Flags().StringVar(&a.flags.Author, "author", "", "say who the commits of dbt and SQLMesh are by (default the user who runs them)")
+	return cmd
+}
+
+func connectText(cmd *cobra.Command, a *app, client string) (string, error) {
+	if client == dbtPlugin {
+		return lifecycle.DBTPlugin(), nil
+	}
+	settings, err := a.settings()
+	if err != nil {
+		return "", err
+	}
+	lake, err := a.open(cmd, false)
+	if err != nil {
+		return "", err
+	}
+	options := lifecycle.ConnectOptions{Client: client, Author: settings.Author}
+	if home, err := os.UserConfigDir(); err == nil {
+		options.PluginDir = filepath.Join(home, "lakectl", "dbt")
+	}
+	return lifecycle.Connect(cmd.Context(), lake, options)
 }

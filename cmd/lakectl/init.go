@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lakectl/lakectl/internal/config"
+	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/secret"
 	"github.com/lakectl/lakectl/internal/ui"
 	"github.com/lakectl/lakectl/pkg/ducklake"
@@ -22,15 +23,30 @@ type initOptions struct {
 	dryRun   bool
 }
 
+type initResult struct {
+	*ducklake.CreateReport
+	Config    *string    `json:"config"`
+	Adopted   bool       `json:"adopted"`
+	NextSteps []nextStep `json:"next_steps"`
+}
+
+func (r initResult) writeFields(t *ui.Text) {
+	t.Fields("catalog", r.Catalog, "data path", r.DataPath, "format", r.Format, "encrypted", ui.Optional(r.Encrypted),
+		"retention", r.Retain, "configuration", r.Config)
+}
+
 func newInitCommand(a *app) *cobra.Command {
 	var o initOptions
 	cmd := &cobra.Command{
 		Use:   "init",
-		Short: "Create a lake",
+		Short: "Create a lake, or adopt one that exists",
 		Long: `Create a lake, and a lakectl.toml so that later commands here need no flags.
 
-It never overwrites a lake or a lakectl.toml. The data path must be empty, and
-not inside another lake's.`,
+If the catalog is a lake already, it is adopted: only lakectl.toml is written.
+So is the one lake in this folder, if no catalog is named.
+
+It never overwrites a lake or a lakectl.toml. A new lake's data path must be
+empty, and not inside another lake's.`,
 		Example: `  lakectl init
   lakectl init -c sqlite:lake.sqlite --retain 30d
   lakectl init -c postgres://etl@db/lake --data-path s3://bucket/lake/`,
@@ -52,36 +68,57 @@ func runInit(cmd *cobra.Command, a *app, o initOptions) error {
 		return err
 	}
 	o.create.Options, o.create.Retain = options, o.retain.value
+	// Without a file to write there is nothing to adopt, and a lake that exists is in the way.
+	writesConfig := !o.noConfig && needsConfig(a, location)
+	if writesConfig {
+		lake, err := findAdoptable(cmd, a, location, options)
+		if err == nil {
+			return adoptLake(cmd, a, o, location, lake)
+		}
+		if !errors.Is(err, problem.ErrNotFound) {
+			return err
+		}
+	}
+	return createLake(cmd, a, o, location, writesConfig)
+}
+
+func createLake(cmd *cobra.Command, a *app, o initOptions, location string, writesConfig bool) error {
 	plan, err := ducklake.PlanCreate(cmd.Context(), location, o.create)
 	if err != nil {
 		return err
 	}
-	writesConfig := needsConfig(a, location) && !o.noConfig
 	lake, err := previewOrApply(cmd.Context(), plan, o.dryRun)
 	if err != nil {
 		return err
 	}
-	result := struct {
-		*ducklake.CreateReport
-		Config *string `json:"config"`
-	}{CreateReport: lake}
+	result := initResult{CreateReport: lake, NextSteps: []nextStep{}}
 	if writesConfig {
 		result.Config = new(config.FileName)
 	}
 	if writesConfig && !o.dryRun {
-		err := config.Write(config.FileName, config.Settings{Catalog: portable(lake.Catalog), MetadataSchema: options.MetadataSchema})
-		if err != nil {
+		if err := writeConfig(a, location, lake.Catalog, o); err != nil {
 			a.console.Warn("the lake was created, but not its %s: %v", config.FileName, err)
 			result.Config = nil
-		} else if secret.In(location) {
-			a.console.Note("The password is not in %s. Put it in PGPASSWORD or ~/.pgpass.", config.FileName)
 		}
 	}
 	return a.report(cmd, result, nil, func(t *ui.Text) {
 		t.Good("%s a lake.", tense(o.dryRun, "Would create", "Created"))
-		t.Fields("catalog", lake.Catalog, "data path", lake.DataPath, "format", lake.Format, "encrypted", ui.Optional(lake.Encrypted),
-			"retention", lake.Retain, "configuration", result.Config)
+		result.writeFields(t)
 	})
+}
+
+// writeConfig takes the location as it was given, and as it prints, which is without secrets.
+func writeConfig(a *app, given, printed string, o initOptions) error {
+	err := config.Write(config.FileName, config.Settings{Catalog: portable(printed), MetadataSchema: o.create.MetadataSchema})
+	if err != nil || !secret.In(given) {
+		return err
+	}
+	if strings.HasPrefix(printed, "postgres") {
+		a.console.Note("The password is not in %s. Put it in PGPASSWORD or ~/.pgpass.", config.FileName)
+	} else {
+		a.console.Note("The location's secret is not in %s. Refer to it there as ${VARIABLE}.", config.FileName)
+	}
+	return nil
 }
 
 // needsConfig reports whether a new lakectl.toml would help. It tells the user of one that is in the way.

@@ -19,6 +19,7 @@ func (a *app) lakeOptions() (string, ducklake.Options, error) {
 		TempDir:        settings.TempDir,
 		Notify:         a.notify,
 	}
+	options.Wait, _ = settings.WaitLimit() // The settings are valid.
 	if a.flags.verbose {
 		options.Trace = a.console.Trace
 	}

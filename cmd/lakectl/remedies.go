@@ -12,6 +12,7 @@ var flagNames = map[remedy.Name]string{
 	remedy.TempDir:           "--temp-dir",
 	remedy.MemoryLimit:       "--memory-limit",
 	remedy.Threads:           "--threads",
+	remedy.Wait:              "--wait",
 	remedy.SingleTransaction: "--single-transaction",
 	remedy.Message:           "-m",
 	remedy.ScopeTable:        "--table",

@@ -108,6 +108,7 @@ func addGlobalFlags(root *cobra.Command, g *globalFlags) {
 	flags.StringVar(&g.MemoryLimit, "memory-limit", "", "the memory limit, a `SIZE` such as 4GB")
 	flags.IntVar(&g.Threads, "threads", 0, "DuckDB's number of threads (default one per core)")
 	flags.StringVar(&g.TempDir, "temp-dir", "", "the `DIR` for work that does not fit in memory")
+	flags.StringVar(&g.Wait, "wait", "", "wait this `DURATION`, such as 10m, for a catalog file that is locked")
 	flags.Var(&g.timeout, "timeout", "stop after this long, such as 30m")
 	flags.StringVar(&g.format, "format", string(ui.Table), "output `FORMAT`: "+strings.Join(ui.Formats(), ", "))
 	flags.BoolVar(&g.json, "json", false, "the same as --format json")

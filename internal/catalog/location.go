@@ -46,6 +46,9 @@ func LocalDuckDB(path string) Location { return backend.LocalDuckDB(path) }
 // ErrNoLake says that a location holds no lake.
 func ErrNoLake(location Location) error { return backend.ErrNoLake(location) }
 
+// IsDatabaseFile reports whether a path leads to a DuckDB or SQLite database.
+func IsDatabaseFile(path string) bool { return backend.IsDatabaseFile(path) }
+
 // HasLog reports whether a catalog file has a write-ahead log that holds something.
 func HasLog(path string) bool { return backend.HasLog(path) }
 

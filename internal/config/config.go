@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/units"
@@ -24,6 +25,7 @@ type Settings struct {
 	MemoryLimit    string `toml:"memory_limit,omitempty"`
 	Threads        int    `toml:"threads,omitempty"`
 	TempDir        string `toml:"temp_dir,omitempty"`
+	Wait           string `toml:"wait,omitempty"`
 	Author         string `toml:"author,omitempty"`
 }
 
@@ -83,6 +85,7 @@ func (s Settings) withDefaults(defaults Settings) Settings {
 		MemoryLimit:    cmp.Or(s.MemoryLimit, defaults.MemoryLimit),
 		Threads:        cmp.Or(s.Threads, defaults.Threads),
 		TempDir:        cmp.Or(s.TempDir, defaults.TempDir),
+		Wait:           cmp.Or(s.Wait, defaults.Wait),
 		Author:         cmp.Or(s.Author, defaults.Author),
 	}
 }
@@ -91,11 +94,23 @@ func (s Settings) validate() error {
 	if s.Threads < 0 {
 		return problem.Usage("%d is not a number of threads", s.Threads).Hint("give a positive number")
 	}
+	if _, err := s.WaitLimit(); err != nil {
+		return err
+	}
 	if s.MemoryLimit == "" {
 		return nil
 	}
 	_, err := units.ParseSize(s.MemoryLimit)
 	return err
+}
+
+// WaitLimit is Wait as a duration, or nil if it is unset.
+func (s Settings) WaitLimit() (limit *time.Duration, err error) {
+	if s.Wait != "" {
+		limit = new(time.Duration)
+		*limit, err = units.ParseDuration(s.Wait)
+	}
+	return limit, err
 }
 
 func fromEnvironment() (Settings, error) {
@@ -104,6 +119,7 @@ func fromEnvironment() (Settings, error) {
 		MetadataSchema: os.Getenv("LAKECTL_METADATA_SCHEMA"),
 		MemoryLimit:    os.Getenv("LAKECTL_MEMORY_LIMIT"),
 		TempDir:        os.Getenv("LAKECTL_TEMP_DIR"),
+		Wait:           os.Getenv("LAKECTL_WAIT"),
 		Author:         os.Getenv("LAKECTL_AUTHOR"),
 	}
 	if text := strings.TrimSpace(os.Getenv("LAKECTL_THREADS")); text != "" {

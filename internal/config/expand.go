@@ -20,7 +20,7 @@ var (
 
 // expand fills in ${VAR} references and makes paths relative to the file.
 func (f *file) expand(s Settings) (Settings, error) {
-	for _, field := range []*string{&s.Catalog, &s.MetadataSchema, &s.MemoryLimit, &s.TempDir, &s.Author} {
+	for _, field := range []*string{&s.Catalog, &s.MetadataSchema, &s.MemoryLimit, &s.TempDir, &s.Wait, &s.Author} {
 		var err error
 		if *field, err = f.substitute(*field); err != nil {
 			return s, err

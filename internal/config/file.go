@@ -25,7 +25,7 @@ const (
 	maxTokens   = 10_000
 )
 
-var keys = []string{"catalog", "metadata_schema", "memory_limit", "threads", "temp_dir", "author", "default_lake", "lakes"}
+var keys = []string{"catalog", "metadata_schema", "memory_limit", "threads", "temp_dir", "wait", "author", "default_lake", "lakes"}
 
 type file struct {
 	Settings
@@ -112,7 +112,7 @@ func explainTOML(path string, err error) error {
 			key = unknown.Key()[len(unknown.Key())-1]
 		}
 		return problem.Usage("%s, line %d: unknown key %q", path, line, key).
-			Hint("a lake's keys are %s; default_lake goes above the first [lakes.NAME]", strings.Join(keys[:6], ", ")).Suggest(key, keys)
+			Hint("a lake's keys are %s; default_lake goes above the first [lakes.NAME]", strings.Join(keys[:7], ", ")).Suggest(key, keys)
 	}
 	const hint = `write settings as key = "text" or threads = 4, in UTF-8`
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {

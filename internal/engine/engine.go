@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/duckdb/duckdb-go/v2"
 	"github.com/google/uuid"
@@ -28,6 +29,14 @@ type Config struct {
 	TempDir     string       // where large operations spill
 	Trace       func(string) // receives each statement, secrets masked
 	Notify      func(string) // receives notices, such as that an extension is being fetched
+	LockWait    *LockWait    // nil for the default limits
+}
+
+// LockWait is the user's limit on waiting for a catalog file that another process has locked.
+type LockWait struct {
+	Limit time.Duration
+	// Told keeps the notice of the wait from being given twice.
+	Told sync.Once
 }
 
 // Engine is one in-memory DuckDB instance. It is safe for concurrent use; its connections are not.
@@ -169,6 +178,9 @@ func (e *Engine) Trace(statement string) {
 		e.config.Trace(e.secrets.mask(statement))
 	}
 }
+
+// LockWait is that of the configuration.
+func (e *Engine) LockWait() *LockWait { return e.config.LockWait }
 
 // Notify passes a notice to whoever asked for them.
 func (e *Engine) Notify(notice string) { e.config.Notify(notice) }

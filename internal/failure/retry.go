@@ -35,8 +35,12 @@ func Retry(ctx context.Context, timeout Timeout, attempt func() error) error {
 		if time.Since(firstFailure) >= limit {
 			return err
 		}
-		// The longer the wait may be, the less often it asks.
-		pause = min(pause, max(250*time.Millisecond, limit/120))
+		// The longer the wait may be, the less often it asks. But a lock may be free only for a moment.
+		longest := 250 * time.Millisecond
+		if Why(err) != Locked {
+			longest = max(longest, limit/120)
+		}
+		pause = min(pause, longest)
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)

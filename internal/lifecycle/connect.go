@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 	"strconv"
 	"strings"
@@ -14,17 +15,37 @@ import (
 )
 
 // Clients lists the programs that [Connect] has settings for.
-func Clients() []string { return []string{"duckdb", "python", "dbt", "sqlmesh"} }
+func Clients() []string { return []string{"duckdb", "python", "dbt", "sqlmesh", "sqlmesh-python"} }
+
+// ConnectOptions say what to connect.
+type ConnectOptions struct {
+	Client string
+	// Author is who the commits of dbt and SQLMesh are by. If it is empty, they are by the user who runs those.
+	Author string
+	// PluginDir is where the plugin that the profile for dbt names is saved.
+	PluginDir string
+}
 
 // Connect returns the text that connects a client to the lake. It refers to secrets, and never holds one.
-func Connect(ctx context.Context, lake *ducklake.Lake, client string) (string, error) {
-	renderers := map[string]func(session.Recipe) string{"duckdb": forShell, "python": forPython, "dbt": forDBT, "sqlmesh": forSQLMesh}
-	render, ok := renderers[client]
-	if !ok {
-		return "", problem.Usage("unknown client %q", client).Hint("use one of %s", strings.Join(Clients(), ", "))
+func Connect(ctx context.Context, lake *ducklake.Lake, options ConnectOptions) (string, error) {
+	s := session.Of(lake)
+	r, err := s.Recipe(ctx)
+	if err != nil {
+		return "", err
 	}
-	recipe, err := session.Of(lake).Recipe(ctx)
-	return render(recipe), err
+	switch options.Client {
+	case "duckdb":
+		return forShell(r), nil
+	case "python":
+		return forPython(r), nil
+	case "dbt":
+		return forDBT(r, options, s.Engine.Notify), nil
+	case "sqlmesh":
+		return forSQLMesh(r), nil
+	case "sqlmesh-python":
+		return forSQLMeshPython(r, options.Author), nil
+	}
+	return "", problem.Usage("unknown client %q", options.Client).Hint("use one of %s, or dbt-plugin", strings.Join(Clients(), ", "))
 }
 
 func statements(r session.Recipe, variable func(name string) string) []string {
@@ -68,12 +89,22 @@ func forShell(r session.Recipe) string {
 }
 
 func forPython(r session.Recipe) string {
-	text := prefixed("# ", r.Remarks) + "import duckdb\n\ncon = duckdb.connect()\n"
+	lines, usesEnvironment := pythonLines(r)
+	imports := "import duckdb\n\n"
+	if usesEnvironment {
+		imports = "import os\n\n" + imports
+	}
+	return prefixed("# ", r.Remarks) + imports + prefixed("", lines)
+}
+
+// pythonLines make the connection con.
+func pythonLines(r session.Recipe) (lines []string, usesEnvironment bool) {
 	var variables []string
 	all := statements(r, func(name string) string {
 		variables = append(variables, name)
 		return "$" + name
 	})
+	lines = []string{"con = duckdb.connect()"}
 	for _, statement := range all {
 		var arguments []string
 		for _, name := range variables {
@@ -81,16 +112,21 @@ func forPython(r session.Recipe) string {
 				arguments = append(arguments, fmt.Sprintf("%q: os.environ[%[1]q]", name))
 			}
 		}
-		text += "con.execute(" + strconv.Quote(statement)
+		line := "con.execute(" + strconv.Quote(statement)
 		if len(arguments) > 0 {
-			text += ", {" + strings.Join(arguments, ", ") + "}"
+			line += ", {" + strings.Join(arguments, ", ") + "}"
 		}
-		text += ")\n"
+		lines = append(lines, line+")")
 	}
-	if len(variables) > 0 {
-		text = strings.Replace(text, "import duckdb", "import os\n\nimport duckdb", 1)
-	}
-	return text
+	return lines, len(variables) > 0
+}
+
+//go:embed python/commits.py
+var commitsSource string
+
+// withCommits makes one file of a Python module and the one that it imports.
+func withCommits(module string) string {
+	return strings.Replace(module, "from commits import Cursor, Lake\n", commitsSource+"\n", 1)
 }
 
 // yamlSecrets suits both dbt and SQLMesh, which pass a secret's fields through and share the env_var template.
@@ -117,48 +153,4 @@ func yamlOptions(r session.Recipe, indent string) string {
 		lines[i] = fmt.Sprintf("%s: %q", strings.ToLower(option[0]), option[1])
 	}
 	return prefixed(indent, lines)
-}
-
-// dbt would leave out an option whose value is a plain false.
-const dbtProfile = `# profiles.yml, for dbt-duckdb
-%slake:
-  target: dev
-  outputs:
-    dev:
-      type: duckdb
-      path: ":memory:"
-      database: lake
-%s      attach:
-        - path: %q
-          alias: lake
-          read_only: %t
-          options:
-            create_if_not_exists: "false"
-%s`
-
-func forDBT(r session.Recipe) string {
-	options := yamlOptions(r, "            ")
-	return fmt.Sprintf(dbtProfile, prefixed("# ", r.Remarks), yamlSecrets(r), "ducklake:"+r.Target, r.ReadOnly, options)
-}
-
-const sqlMeshConfig = `# config.yaml, for SQLMesh
-%sgateways:
-  lake:
-    connection:
-      type: duckdb
-%s      catalogs:
-        lake:
-          type: ducklake
-          path: %q
-          read_only: %t
-%s    state_connection:
-      type: duckdb
-      database: sqlmesh_state.duckdb
-default_gateway: lake
-model_defaults:
-  dialect: duckdb
-`
-
-func forSQLMesh(r session.Recipe) string {
-	return fmt.Sprintf(sqlMeshConfig, prefixed("# ", r.Remarks), yamlSecrets(r), r.Target, r.ReadOnly, yamlOptions(r, "          "))
 }

@@ -37,7 +37,7 @@ func TestOtherProgramsConnect(t *testing.T) {
 		texts := map[string]string{}
 		must(0, with(t, place, false, func(lake *ducklake.Lake) error {
 			for _, client := range Clients() {
-				texts[client] = must(Connect(t.Context(), lake, client))
+				texts[client] = must(Connect(t.Context(), lake, ConnectOptions{Client: client, PluginDir: t.TempDir()}))
 			}
 			return nil
 		}))
@@ -64,5 +64,14 @@ func TestOtherProgramsConnect(t *testing.T) {
 		}
 	}
 	laketest.Backends(t, connects)
+	t.Run("commits.py", func(t *testing.T) {
+		t.Parallel()
+		run := exec.CommandContext(t.Context(), "python3", "-B", "-m", "unittest", "test_commits")
+		run.Dir = "python"
+		run.Env = append(os.Environ(), "HOME="+home, "LAKECTL_AUTHOR=", "PYTHONPATH="+filepath.Dir(filepath.Dir(shell)))
+		if output, err := run.CombinedOutput(); err != nil {
+			t.Errorf("%v\n%s", err, output)
+		}
+	})
 	t.Run(laketest.KindQuack, func(t *testing.T) { connects(t, laketest.NewPlace(t, laketest.KindQuack)) })
 }

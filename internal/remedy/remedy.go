@@ -17,6 +17,7 @@ const (
 	TempDir           Name = "Options.TempDir"
 	MemoryLimit       Name = "Options.MemoryLimit"
 	Threads           Name = "Options.Threads"
+	Wait              Name = "Options.Wait"
 	SingleTransaction Name = "ExecOptions.SingleTransaction"
 	Message           Name = "ExecOptions.Message"
 	Scope             Name = "the scope"

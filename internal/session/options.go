@@ -1,6 +1,8 @@
 package session
 
 import (
+	"time"
+
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
@@ -14,6 +16,7 @@ type Options struct {
 	MemoryLimit    int64
 	Threads        int
 	TempDir        string
+	Wait           *time.Duration
 	Trace, Notify  func(string)
 }
 
@@ -24,9 +27,13 @@ func (o Options) Config(location string) (Config, error) {
 			Hint("leave them out for DuckDB's defaults")
 	}
 	parsed, err := catalog.ParseLocation(location, o.MetadataSchema)
-	return Config{
+	config := Config{
 		Location: parsed,
 		Writable: o.Writable,
 		Engine:   engine.Config{MemoryLimit: o.MemoryLimit, Threads: o.Threads, TempDir: o.TempDir, Trace: o.Trace, Notify: o.Notify},
-	}, err
+	}
+	if o.Wait != nil {
+		config.Engine.LockWait = &engine.LockWait{Limit: max(*o.Wait, 0)}
+	}
+	return config, err
 }

@@ -10,6 +10,7 @@ package ducklake
 
 import (
 	"context"
+	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/session"
@@ -25,6 +26,9 @@ type Options struct {
 	MemoryLimit int64
 	Threads     int
 	TempDir     string
+	// Wait, if set, is how long to wait for a catalog file that another process has locked, before failing with [ErrBusy].
+	// The default is 5 seconds to open or read it, and 30 to write.
+	Wait *time.Duration
 	// Trace, if set, receives each SQL statement, with secrets masked. It may be called from several goroutines.
 	Trace func(sql string)
 	// Notify, if set, receives remarks for the user, such as that an extension is being fetched.

@@ -89,7 +89,7 @@ func TestNothingIsWrittenOrDeletedThroughTheExtension(t *testing.T) {
 	expectError(t, "revert", err, "a revert", "DuckDB 2.0")
 	_, err = session.Of(l.Lake).AttachLake(ctx, catalog.LakeMode{})
 	expectError(t, "attach", err, "format 1.1")
-	settings, err := lifecycle.Connect(ctx, l.Lake, "duckdb")
+	settings, err := lifecycle.Connect(ctx, l.Lake, lifecycle.ConnectOptions{Client: "duckdb"})
 	must(t, err)
 	expectError(t, "connect", errors.New(settings), "-- This lake has format 1.1, which needs DuckDB 2.0")
 

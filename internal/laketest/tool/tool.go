@@ -81,7 +81,7 @@ var (
 	OpenPyXL = Tool{Program: "openpyxl", Package: "openpyxl==3.1.5", from: pypi.into(""), module: true}
 	// DBT and SQLMesh are for `make interop`. They run with the DuckDB that lakectl has.
 	DBT = Tool{
-		Program: "dbt", Package: "dbt-core==1.12.8 dbt-duckdb==1.12.0 duckdb==" + duckdbVersion, from: pypi.into("bin"), private: true,
+		Program: "dbt", Package: "dbt-core==1.11.17 dbt-duckdb==1.12.0 duckdb==" + duckdbVersion, from: pypi.into("bin"), private: true,
 	}
 	SQLMesh = Tool{Program: "sqlmesh", Package: "sqlmesh==0.236.4 duckdb==" + duckdbVersion, from: pypi.into("bin"), private: true}
 

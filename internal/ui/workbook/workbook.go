@@ -110,7 +110,10 @@ func (w *Writer) cell(c column, value resultset.Value) (any, error) {
 		return nil, nil //nolint:nilnil // To the library, nil is an empty cell.
 	}
 	content, format := c.convert(value.Text)
-	if content == nil {
+	switch typed := content.(type) {
+	case float64:
+		content = numberStandIn(typed)
+	case nil:
 		// The library would cut a longer text without a word.
 		if n := length(value.Text); n > excelize.TotalCellChars {
 			return nil, problem.New("column %q has %d characters in row %d, and a cell holds %d", c.name, n, w.rows, excelize.TotalCellChars).

@@ -12,9 +12,6 @@ import (
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
-// fileLockTimeout is how long to wait for another process to let go of a database file.
-const fileLockTimeout = 5 * time.Second
-
 // ConnectTimeout is how long a server may take to let a client in. Only tests change it.
 var ConnectTimeout = 30 * time.Second
 
@@ -56,7 +53,7 @@ func (db *DB) attachLake(ctx context.Context, options []string) error {
 	if err := db.engine.Load(ctx, "ducklake"); err != nil {
 		return err
 	}
-	for _, option := range db.dialect.options().always {
+	for _, option := range db.attachOptions().always {
 		options = append(options, "META_"+option)
 	}
 	if db.Location.kind != SQLite {
@@ -66,7 +63,7 @@ func (db *DB) attachLake(ctx context.Context, options []string) error {
 }
 
 func (db *DB) attachPlain(ctx context.Context) error {
-	own := db.dialect.options()
+	own := db.attachOptions()
 	options := slices.Concat(own.always, own.plain)
 	if !db.Writable {
 		options = append(options, "READ_ONLY")
@@ -87,7 +84,7 @@ func (db *DB) attachPlain(ctx context.Context) error {
 }
 
 func (db *DB) attachNew(ctx context.Context) error {
-	own := db.dialect.options()
+	own := db.attachOptions()
 	if err := db.attach(ctx, "", Database, slices.Concat(own.always, own.newDatabase)); err != nil {
 		return err
 	}
@@ -156,7 +153,7 @@ func (db *DB) attach(ctx context.Context, prefix, name string, options []string)
 		}
 		return db.conn.Exec(ctx, statement)
 	}
-	err := failure.Retry(ctx, failure.For(fileLockTimeout, failure.Locked), attempt)
+	err := db.retry(ctx, failure.For(fileLockTimeout, failure.Locked), attempt)
 	if server, ok := db.dialect.(postgres); ok && !server.pooled && failure.Why(err) == failure.Unsupported {
 		server.pooled = true
 		db.dialect = server

@@ -53,11 +53,14 @@ func (db *DB) errLocked(cause error) error {
 		return problem.New("another client keeps the catalog %s locked", db.Location).
 			Hint("wait for its transaction to end, or end it on the server").Kind(problem.ErrBusy).Because(cause)
 	}
-	holder := failure.LockHolder(cause)
-	if holder == "" {
-		holder = openFiles.lockHolder(db.Location.Path)
-	}
-	return problem.New("the catalog %s is locked by %s", db.Location, cmp.Or(holder, "another process")).
-		Hint("wait for it to finish or close it; a PostgreSQL catalog admits many writers at once").
+	return problem.New("the catalog %s is locked by %s", db.Location, db.lockHolder(cause)).
+		Hint("close it, or wait longer for it with %s; a PostgreSQL catalog admits many writers at once", remedy.Wait).
 		Kind(problem.ErrBusy).Because(cause)
+}
+
+func (db *DB) lockHolder(locked error) string {
+	if holder := failure.LockHolder(locked); holder != "" {
+		return holder
+	}
+	return cmp.Or(openFiles.lockHolder(db.Location.Path), "another process")
 }

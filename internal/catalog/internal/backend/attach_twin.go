@@ -28,7 +28,7 @@ func (db *DB) stepAside(ctx context.Context) error {
 	if db.lake != nil && *db.lake == besideTwin {
 		return nil
 	}
-	own := db.dialect.options()
+	own := db.attachOptions()
 	options := append([]string{"READ_ONLY", "HIDDEN true"}, own.always...)
 	if err := db.attach(ctx, "", Database, append(options, own.plain...)); err != nil {
 		return err

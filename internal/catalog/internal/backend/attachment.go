@@ -7,7 +7,9 @@ type Attachment struct {
 	Target   string
 	Options  [][2]string
 	ReadOnly bool
-	Remarks  []string
+	// OneWriter means that a commit fails, and is not tried again, if any other was made since its transaction began.
+	OneWriter bool
+	Remarks   []string
 	// TokenSecret, if set, is the type of a secret that is needed, with Target as its scope and the token in TokenVariable.
 	TokenSecret, TokenVariable string
 }
@@ -19,6 +21,7 @@ func AttachmentOf(l Location) Attachment {
 	switch l.kind {
 	case SQLite:
 		a.Extensions = append(a.Extensions, "sqlite")
+		a.OneWriter = true
 		a.Target = "sqlite:" + Location{kind: DuckDB, URL: l.URL, Path: l.Path}.String()
 	case MySQL:
 		a.Extensions = append(a.Extensions, "mysql")

@@ -36,6 +36,12 @@ func checkFile(location Location) error {
 	}
 }
 
+// IsDatabaseFile reports whether a path leads to a DuckDB or SQLite database.
+func IsDatabaseFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && sniff(path) != ""
+}
+
 // ErrNoLake says that a location holds no lake.
 func ErrNoLake(location Location) error {
 	where := location.String()
@@ -54,7 +60,7 @@ func (db *DB) Checkpoint(ctx context.Context) error {
 	if err := db.ensureWritable(ctx); err != nil {
 		return err
 	}
-	return failure.Retry(ctx, failure.For(fileLockTimeout, failure.Locked), func() error {
+	return db.retry(ctx, failure.For(fileLockTimeout, failure.Locked), func() error {
 		return db.conn.Exec(ctx, "CHECKPOINT "+Database)
 	})
 }

@@ -21,7 +21,6 @@ func (sqlite) prepare(ctx context.Context, e *engine.Engine) error {
 // Without WAL a reader blocks the writer, and of two writers one starves.
 func (sqlite) options() attachOptions {
 	return attachOptions{
-		always:      []string{"BUSY_TIMEOUT 5000"},
 		newDatabase: []string{"JOURNAL_MODE 'WAL'"},
 		newLake:     []string{"META_JOURNAL_MODE 'WAL'"},
 	}

@@ -20,7 +20,7 @@ func (db *DB) Read(ctx context.Context, work func(*Tx) error) error {
 	if db.Location.IsFile() {
 		timeout = fileLockTimeout
 	}
-	err := failure.Retry(ctx, failure.For(timeout, failure.Locked), func() error { return db.transact(ctx, false, work) })
+	err := db.retry(ctx, failure.For(timeout, failure.Locked), func() error { return db.transact(ctx, false, work) })
 	if failure.Why(err) == failure.Locked {
 		return db.errLocked(err)
 	}
@@ -34,7 +34,7 @@ func (db *DB) Write(ctx context.Context, work func(*Tx) error) error {
 		return err
 	}
 	timeout := failure.For(writeTimeout, failure.LostRace, failure.Locked)
-	err := failure.Retry(ctx, timeout, func() error { return db.writeOnce(ctx, work) })
+	err := db.retry(ctx, timeout, func() error { return db.writeOnce(ctx, work) })
 	switch failure.Why(err) {
 	case failure.Locked:
 		return db.errLocked(err)
@@ -61,7 +61,7 @@ func (db *DB) RetryExtension(ctx context.Context, attempt func() error) error {
 	if db.Location.IsFile() { // a server has waited for its lock already
 		reasons = append(reasons, failure.Locked)
 	}
-	err := failure.Retry(ctx, failure.For(writeTimeout, reasons...), func() error {
+	err := db.retry(ctx, failure.For(writeTimeout, reasons...), func() error {
 		err := attempt()
 		db.reapAfter(ctx, err)
 		return err
