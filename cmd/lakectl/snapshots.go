@@ -152,7 +152,8 @@ type snapshotLog struct {
 
 func newSnapshotLog(a *app) *snapshotLog {
 	if a.console.Format == ui.Table {
-		return &snapshotLog{Listing: a.console.List("id", "time", "author", "message", "changes"), isTable: true, sumsUp: a.console.ForPerson()}
+		list := a.console.List("id", "time", "author", "message", "changes")
+		return &snapshotLog{Listing: list, isTable: true, sumsUp: a.console.ForPerson()}
 	}
 	return &snapshotLog{Listing: a.console.List(snapshotKeys...)}
 }

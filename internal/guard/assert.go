@@ -33,13 +33,13 @@ type FailedAssertion struct {
 	resultset.Sample
 }
 
-type failedAssertions []FailedAssertion
+type assertionsError []FailedAssertion
 
-func (failedAssertions) Error() string { return "an assertion returned rows" }
+func (assertionsError) Error() string { return "an assertion returned rows" }
 
 // FailedAssertions returns those that are the cause of an error, if any.
 func FailedAssertions(err error) []FailedAssertion {
-	failed, _ := errors.AsType[failedAssertions](err)
+	failed, _ := errors.AsType[assertionsError](err)
 	return failed
 }
 
@@ -95,7 +95,7 @@ func (w *Writer) Assert(ctx context.Context, queries []string) error {
 	if err != nil {
 		return err
 	}
-	var failed failedAssertions
+	var failed assertionsError
 	for _, query := range queries {
 		s, err := parseAssertion(query)
 		if err != nil {

@@ -69,7 +69,8 @@ func (p *Plan) stageConflicts(ctx context.Context, table definition.Table, touch
 	sameRow := rowID + ", " + content
 	isChanged := fmt.Sprintf("%s AND (by_user IS NOT NULL OR last <= %d)", added, p.w.latest)
 	var found bool
-	query := "SELECT EXISTS (FROM " + gains + ") OR EXISTS (FROM " + own + " JOIN " + fates + " USING (" + sameRow + ") WHERE " + isChanged + ")"
+	changed := "FROM " + own + " JOIN " + fates + " USING (" + sameRow + ") WHERE " + isChanged
+	query := "SELECT EXISTS (FROM " + gains + ") OR EXISTS (" + changed + ")"
 	if err := p.w.conn.Get(ctx, query, &found); err != nil || !found {
 		return "", err
 	}

@@ -24,8 +24,11 @@ func TestAFailedAssertionLeavesNothing(t *testing.T) {
 		t.Fatalf("got %+v, %v", result, err)
 	}
 	negative, all := result.FailedAssertions[0], result.FailedAssertions[1]
-	if len(negative.Rows) != 20 || !negative.More || *negative.Rows[19][0] != "-11" || len(all.Rows) != 20 || all.More || all.Rows[0][0] != nil {
-		t.Errorf("got %+v", result.FailedAssertions)
+	if len(negative.Rows) != 20 || !negative.More || *negative.Rows[19][0] != "-11" {
+		t.Errorf("got %+v", negative)
+	}
+	if len(all.Rows) != 20 || all.More || all.Rows[0][0] != nil {
+		t.Errorf("got %+v", all)
 	}
 	for _, refused := range []struct{ sql, assertion, want string }{
 		{script, "FROM tt", "cannot run, so nothing was committed"},

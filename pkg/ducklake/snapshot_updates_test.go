@@ -35,7 +35,8 @@ func TestTheLogTellsAnUpdateFromADeleteAndAnInsert(t *testing.T) {
 			BEGIN; DELETE FROM t WHERE id BETWEEN 700 AND 749; INSERT INTO t SELECT range, 5 FROM range(700, 750); COMMIT;
 			MERGE INTO t USING range(980, 1050)`+upsert+`
 			MERGE INTO t USING range(1048, 1053)`+upsert+`
-			BEGIN; DELETE FROM t WHERE id = 1; INSERT INTO t SELECT range, 6 FROM range(2000, 2050); UPDATE t SET v = 7 WHERE v = 6; COMMIT`)
+			BEGIN; DELETE FROM t WHERE id = 1; INSERT INTO t SELECT range, 6 FROM range(2000, 2050);
+			UPDATE t SET v = 7 WHERE v = 6; COMMIT`)
 		expect := func(filter ducklake.SnapshotFilter, want string) {
 			t.Helper()
 			if got := updates(t, lake, filter); got != want {

@@ -37,7 +37,8 @@ func FindNewRows(ctx context.Context, tx *catalog.Tx, commits []TableCommit) (ma
 	if err != nil {
 		return nil, err
 	}
-	if err = f.addInlined(ctx, inlined); err == nil {
+	err = f.addInlined(ctx, inlined)
+	if err == nil {
 		err = f.addFiles(ctx, inlined)
 	}
 	return f.found, problem.During("find the rows that snapshots updated", err)
