@@ -27,7 +27,10 @@ func sampled(sample resultset.Sample) (rows lines) {
 
 func TestADryRunTellsWhatARealOneDoesAndLeavesNothing(t *testing.T) {
 	t.Parallel()
-	place := laketest.NewPlace(t, laketest.KindPostgres).OnS3(t)
+	place := laketest.NewPlace(t, laketest.KindSQLite)
+	if laketest.Everywhere() {
+		place = laketest.NewPlace(t, laketest.KindPostgres).OnS3(t)
+	}
 	f := newLake(t, place, `CREATE TABLE t AS SELECT range AS id, 'a' AS v FROM range(100); ALTER TABLE t SET PARTITIONED BY (v);
 		DELETE FROM t WHERE id >= 80; INSERT INTO t VALUES (200, NULL); CREATE TABLE gone AS FROM range(2);
 		CREATE TABLE r AS FROM range(20); CREATE VIEW kept AS FROM t; CREATE VIEW old AS FROM t`)

@@ -40,7 +40,11 @@ func conflictRows(plan *history.Plan) (rows lines) {
 // The commit updates the ids below n, deletes those from n on, and inserts those from 1000 on.
 func TestARevertSkipsOnlyWhatLaterWorkTouched(t *testing.T) {
 	t.Parallel()
-	for name, n := range map[string]int{"inlined": 4, "in files": 30} {
+	sizes := map[string]int{"in files": 30}
+	if laketest.Everywhere() {
+		sizes["inlined"] = 4
+	}
+	for name, n := range sizes {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			laketest.AnyBackend(t, func(t *testing.T, place laketest.Place) {

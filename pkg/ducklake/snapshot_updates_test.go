@@ -25,7 +25,7 @@ func updates(t *testing.T, lake *ducklake.Lake, filter ducklake.SnapshotFilter) 
 
 func TestTheLogTellsAnUpdateFromADeleteAndAnInsert(t *testing.T) {
 	t.Parallel()
-	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
+	laketest.AnyBackend(t, func(t *testing.T, place laketest.Place) {
 		const upsert = " s(id) USING (id) WHEN MATCHED THEN UPDATE SET v = 9 WHEN NOT MATCHED THEN INSERT VALUES (s.id, 9);"
 		lake := madeByStock(t, place, `CREATE TABLE t AS SELECT range AS id, 0 AS v FROM range(1000);
 			UPDATE t SET v = 1 WHERE id < 30;
