@@ -83,7 +83,8 @@ func (p *clientProject) connect(file string, args ...string) {
 // addDay adds events of a day of January 2026, whose amounts are above all earlier ones. An even day has few enough to be inlined.
 func (p *clientProject) addDay(day int) {
 	p.t.Helper()
-	const insert = "INSERT INTO events SELECT %[1]d * 1000 + i, make_date(2026, 1, %[1]d), (i + %[1]d * 20) %% 90, %[1]d * 1000 + i FROM range(%d) r(i)"
+	const insert = `INSERT INTO events
+		SELECT %[1]d * 1000 + i, make_date(2026, 1, %[1]d), (i + %[1]d * 20) %% 90, %[1]d * 1000 + i FROM range(%d) r(i)`
 	p.run("lakectl", "exec", fmt.Sprintf(insert, day, 5+day%2*60), "-m", "Add a day")
 }
 
@@ -146,13 +147,17 @@ func (p *clientProject) failsWithoutCatalog(args ...string) {
 	p.t.Helper()
 	must(p.t, os.Remove(p.place.Catalog))
 	output, err := p.command(p.program, args...).CombinedOutput()
-	if _, absent := os.Stat(p.place.Catalog); err == nil || absent == nil || !strings.Contains(string(output), "does not exist") {
-		p.t.Errorf("without the catalog, the error is %v and that of its file %v\n%s", err, absent, output)
+	if err == nil || !strings.Contains(string(output), "does not exist") {
+		p.t.Errorf("without the catalog, the error is %v\n%s", err, output)
+	}
+	if output, _ := p.command("lakectl", "tables").CombinedOutput(); !strings.Contains(string(output), "there is no lake") {
+		p.t.Errorf("in the place of the lost catalog, lakectl finds: %s", output)
 	}
 }
 
 const (
 	allEvents     = "FROM events"
+	regionTotals  = "SELECT ['north', 'south', 'east'][customer % 3 + 1], sum(amount) FROM events GROUP BY ALL"
 	latestAmounts = "SELECT customer, max(amount) FROM events GROUP BY ALL"
 )
 
@@ -175,7 +180,7 @@ func TestInteropDBT(t *testing.T) {
 						"FROM main_marts.from_python": allEvents,
 						"FROM main_marts.merged":      latestAmounts,
 						"FROM main_marts.replaced":    latestAmounts,
-						"FROM main_marts.totals":      "SELECT ['north', 'south', 'east'][customer % 3 + 1], sum(amount) FROM events GROUP BY ALL",
+						"FROM main_marts.totals":      regionTotals,
 						"FROM runs":                   fmt.Sprintf("SELECT 'größer; done' FROM range(%d)", i+1),
 
 						"SELECT customer, amount FROM history WHERE dbt_valid_to IS NULL": latestAmounts,

@@ -24,7 +24,8 @@ func lockCatalog(t *testing.T, place laketest.Place) *laketest.DuckDB {
 // insertWaiting runs an insert, calls meanwhile once that says that it waits, and returns its exit code and all its messages.
 func insertWaiting(t *testing.T, place laketest.Place, meanwhile func(*os.Process), env []string, args ...string) (int, string) {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "lakectl", append([]string{"exec", "INSERT INTO t VALUES (7)", "-c", place.Catalog}, args...)...)
+	args = append(args, "exec", "INSERT INTO t VALUES (7)", "-c", place.Catalog)
+	cmd := exec.CommandContext(t.Context(), "lakectl", args...)
 	cmd.Dir, cmd.Env = place.Dir, append(os.Environ(), env...)
 	pipe, err := cmd.StderrPipe()
 	must(t, err)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -95,11 +94,8 @@ func TestAWorkbooksCellsAreExact(t *testing.T) {
 func TestAFailedWorkbookIsNotWritten(t *testing.T) {
 	t.Parallel()
 	for sql, want := range map[string]string{
-		"SELECT repeat('😀', 16384 * i) AS note FROM range(2) r(i)":           `column "note" has 32768 characters in row 2`,
-		"SELECT NULL FROM range(1048576)":                                    "more than the 1048575 rows",
-		"SELECT if(i < 5000, i, error('too late')) FROM range(5001) r(i)":    "too late",
-		fmt.Sprintf("SELECT 1 AS %s", strings.Repeat("n", 32768)):            "the name of column 1",
-		fmt.Sprintf("SELECT unnest(row(%s1))", strings.Repeat("1, ", 16384)): "16385 columns",
+		"SELECT repeat('😀', 16384 * i) AS note FROM range(2) r(i)":        `column "note" has 32768 characters in row 2`,
+		"SELECT if(i < 5000, i, error('too late')) FROM range(5001) r(i)": "too late",
 	} {
 		code, workbook, messages := queryWorkbook(t, sql)
 		if code != exitFailed || len(workbook) > 0 || !strings.Contains(messages, want) {

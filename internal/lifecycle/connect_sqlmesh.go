@@ -53,5 +53,6 @@ func forSQLMeshPython(r session.Recipe, author string) string {
 		oneWriter = "True"
 	}
 	lines, _ := pythonLines(r) // The module has imported os.
-	return withCommits(sqlMeshSource) + fmt.Sprintf(sqlMeshSettings, prefixed("# ", r.Remarks), prefixed("    ", lines), authorValue, oneWriter)
+	settings := fmt.Sprintf(sqlMeshSettings, prefixed("# ", r.Remarks), prefixed("    ", lines), authorValue, oneWriter)
+	return withCommits(sqlMeshSource) + settings
 }

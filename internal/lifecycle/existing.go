@@ -99,8 +99,9 @@ func (e *Existing) Match(options ducklake.CreateOptions) error {
 	if e.Retain != "" {
 		keeps = "history for " + e.Retain
 	}
-	return problem.New(already+"it keeps %s", e.Catalog, keeps).Hint("leave out %s to use that lake, and then run `lakectl options set %s '%s'`",
-		remedy.Retain, catalog.RetentionKey, units.FormatDuration(*options.Retain))
+	return problem.New(already+"it keeps %s", e.Catalog, keeps).
+		Hint("leave out %s to use that lake, and then run `lakectl options set %s '%s'`",
+			remedy.Retain, catalog.RetentionKey, units.FormatDuration(*options.Retain))
 }
 
 // catalogEndings are those of the files in which [FindInFolder] looks.

@@ -27,7 +27,8 @@ func TestCatalogsInOtherStores(t *testing.T) {
 	to.Catalog = laketest.Azure(t) + "lake.ducklake"
 	must(move(t, backup, to, false))
 	must(0, with(t, to, true, func(lake *ducklake.Lake) error {
-		if text := must(Connect(t.Context(), lake, ConnectOptions{Client: "duckdb"})); !strings.Contains(text, "getenv('AZURE_STORAGE_CONNECTION_STRING')") {
+		text := must(Connect(t.Context(), lake, ConnectOptions{Client: "duckdb"}))
+		if !strings.Contains(text, "getenv('AZURE_STORAGE_CONNECTION_STRING')") {
 			t.Errorf("connect gives:\n%s", text)
 		}
 		return execute(t, lake, "INSERT INTO t (i) VALUES (-1)")

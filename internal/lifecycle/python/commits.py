@@ -23,6 +23,7 @@ LONGEST_PAUSE_SECONDS = 1
 # After each of these errors it is certain that nothing was committed.
 LOST_RACE = re.compile(r"database is locked|Transaction conflict|Exceeded the maximum retry count")
 
+LOAD_DEFINITIONS = "SELECT count(*) FROM duckdb_schemas()"
 TAKE_WRITE_LOCK = "FROM sqlite_query('__ducklake_metadata_lake', 'UPDATE ducklake_metadata SET value = value WHERE 0 RETURNING NULL')"
 
 BEGINS = {"BEGIN", "START"}
@@ -42,6 +43,9 @@ class Lake:
     one_writer: bool
     turn: threading.Lock = field(default_factory=threading.Lock)
     writing_thread: int | None = None
+    # Held wherever the extension may load the lake's definitions. If two threads load one version at once, the second frees the
+    # copy that the first still uses, whose commit then fails or puts its table in another schema.
+    loading: contextlib.AbstractContextManager[Any] = field(default_factory=threading.RLock)
 
 
 @dataclass
@@ -103,7 +107,15 @@ class Cursor:
 
     def __getattr__(self, name: str) -> Any:
         self._repeatable = False  # What the caller does with it is not among the steps.
-        return getattr(self._cursor, name)
+        attribute = getattr(self._cursor, name)
+        if not callable(attribute):
+            return attribute
+
+        def call(*args: Any, **keywords: Any) -> Any:
+            with self._while_loading():
+                return attribute(*args, **keywords)
+
+        return call
 
     @property
     def description(self) -> Any:
@@ -131,14 +143,16 @@ class Cursor:
         return self._fetch(lambda: self._result.fetchall())
 
     def begin(self) -> None:
-        self._cursor.execute("BEGIN")
+        if self._steps is not None:
+            raise duckdb.TransactionException("cannot start a transaction within a transaction")
+        self._run(self._begin)
         self._steps, self._repeatable = [], True
 
     def commit(self) -> None:
         if self._steps is None:
             return
         try:
-            self._run(lambda: self._cursor.execute("COMMIT"))
+            self._run(self._commit)
         finally:
             self._end()
 
@@ -154,9 +168,27 @@ class Cursor:
         self._cursor.close()
         self._end()
 
+    def _begin(self) -> None:
+        with self._lake.loading:
+            self._cursor.execute("BEGIN")
+            try:
+                self._cursor.execute(LOAD_DEFINITIONS).fetchall()
+            except BaseException:
+                self._undo()
+                raise
+
+    def _commit(self) -> None:
+        with self._lake.loading if self._writing else contextlib.nullcontext():
+            self._cursor.execute("COMMIT")
+
+    def _while_loading(self) -> contextlib.AbstractContextManager[Any]:
+        """A transaction has loaded its definitions as it began, so its statements run beside those of other threads."""
+        return self._lake.loading if self._steps is None else contextlib.nullcontext()
+
     def _execute(self, statement: Statement, parameters: Any) -> None:
         def step() -> None:
-            self._cursor.execute(statement.sql, parameters)
+            with self._while_loading():
+                self._cursor.execute(statement.sql, parameters)
 
         self._result = self._cursor
         keyword = statement.keyword()
@@ -286,7 +318,7 @@ class Cursor:
     def _start_again(self) -> None:
         if self._steps is None:
             return
-        self._cursor.execute("BEGIN")
+        self._begin()
         for step in self._steps:
             step()
 

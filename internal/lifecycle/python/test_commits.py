@@ -1,4 +1,4 @@
-"""Tries commits.py on a SQLite catalog. A plain cursor is the rival, and the judge."""
+"""Tries commits.py. A plain cursor is the rival, and the judge."""
 
 import contextlib
 import tempfile
@@ -84,3 +84,23 @@ class WithWriteAheadLog(CommitsTest):
             finally:
                 done.set()
         self.assertEqual(self.rows("FROM lake.t"), [(1,)])
+
+
+class SideBySide(unittest.TestCase):
+    def test_tables_are_made_in_their_own_schema(self) -> None:
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+        plain = self.enterContext(duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False}))
+        plain.execute(f"ATTACH 'ducklake:{folder}/lake.ducklake' AS lake; CREATE SCHEMA lake.marts")
+        first = Cursor(plain, Lake("me", lambda _: ("Build", None), one_writer=False))
+        together = threading.Barrier(4, timeout=60)
+
+        def build(thread: int) -> None:
+            cursor = first.cursor()
+            for turn in range(5):
+                together.wait()
+                cursor.execute(f"BEGIN; CREATE TABLE lake.marts.t{thread}_{turn} AS FROM range(50); SELECT sleep_ms(20); COMMIT")
+
+        with ThreadPoolExecutor(4) as threads:
+            list(threads.map(build, range(4)))
+        schemas = plain.execute("SELECT schema_name, count(*) FROM duckdb_tables() WHERE database_name = 'lake' GROUP BY ALL")
+        self.assertEqual(schemas.fetchall(), [("marts", 20)])

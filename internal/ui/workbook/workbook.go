@@ -116,7 +116,8 @@ func (w *Writer) cell(c column, value resultset.Value) (any, error) {
 	case nil:
 		// The library would cut a longer text without a word.
 		if n := length(value.Text); n > excelize.TotalCellChars {
-			return nil, problem.New("column %q has %d characters in row %d, and a cell holds %d", c.name, n, w.rows, excelize.TotalCellChars).
+			const message = "column %q has %d characters in row %d, and a cell holds %d"
+			return nil, problem.New(message, c.name, n, w.rows, excelize.TotalCellChars).
 				Hint("shorten it in the query, %s", otherFormat)
 		}
 		content, format = w.escapes.mark(value.Text), textFormat
