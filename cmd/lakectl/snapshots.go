@@ -125,13 +125,16 @@ func showSnapshot(cmd *cobra.Command, a *app, lake *ducklake.Lake, ref string) e
 				list.Add(c.Kind, c.Object, (*ui.Count)(c.Rows), c.Details)
 			}
 		})
+		if a.console.Format == ui.Table {
+			writeLoadedFiles(t, s.Loaded)
+		}
 	})
 }
 
 var snapshotKeys = []string{
 	"snapshot_id", "time", "author", "message", "extra_info", "tags",
 	"changes", "rows_added", "rows_removed", "maintenance", "expired_before",
-	"rows_updated", "reverts", "partial_revert",
+	"rows_updated", "reverts", "partial_revert", "loaded_files",
 }
 
 func snapshotValues(s ducklake.Snapshot) []any {
@@ -139,6 +142,7 @@ func snapshotValues(s ducklake.Snapshot) []any {
 		s.ID, s.Time, ui.Optional(s.Author), ui.Optional(s.Message), ui.Optional(s.ExtraInfo), s.Tags,
 		ui.Either{Text: snapshotText(s), JSON: s.Changes}, s.RowsAdded(), s.RowsRemoved(), s.Maintenance, s.ExpiredBefore,
 		s.RowsUpdated(), ui.Either{Text: strings.Trim(fmt.Sprint(s.Reverts), "[]"), JSON: s.Reverts}, s.PartialRevert,
+		ui.Either{Text: loadedPaths(s), JSON: s.Loaded},
 	}
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -121,7 +122,30 @@ func changesText(s ducklake.Snapshot, changes []ducklake.Change) string {
 		}
 		phrases = append(phrases, phrase)
 	}
+	switch len(s.Loaded) {
+	case 0:
+	case 1:
+		phrases = append(phrases, "loaded "+path.Base(s.Loaded[0].Path))
+	default:
+		phrases = append(phrases, "loaded "+ui.Plural(len(s.Loaded), "file"))
+	}
 	return strings.Join(phrases, "; ")
+}
+
+func loadedPaths(s ducklake.Snapshot) string {
+	paths := make([]string, len(s.Loaded))
+	for i, file := range s.Loaded {
+		paths[i] = file.Path
+	}
+	return strings.Join(paths, ", ")
+}
+
+// writeLoadedFiles gives each digest a line, as a table would break it at 80 columns.
+func writeLoadedFiles(t *ui.Text, files []ducklake.LoadedFile) {
+	for _, file := range files {
+		t.Line("")
+		t.Fields("loaded", file.Path, "sheet", file.Sheet, "size", ui.Bytes(file.Size), "sha256", file.SHA256)
+	}
 }
 
 // revertedText names what a snapshot undid, or is "".

@@ -19,6 +19,34 @@ type CommitInfo struct {
 	Updated map[string]int64 `json:"updated,omitempty"`
 	// Restored are the tables whose rows it set back to those of an earlier snapshot.
 	Restored []RestoredTable `json:"restored,omitempty"`
+	// Load is set if the commit loaded files.
+	Load *Load `json:"load,omitempty"`
+}
+
+// Load says which files went into a table.
+type Load struct {
+	Schema SchemaPath   `json:"schema"`
+	Name   string       `json:"name"`
+	Files  []LoadedFile `json:"files"`
+	// Replaces means that the table was left with no rows but theirs.
+	Replaces bool `json:"replaces,omitempty"`
+}
+
+// LoadedFile is an input of a load.
+type LoadedFile struct {
+	Path string `json:"path"`
+	// Size and SHA256 are of its bytes as they were stored, packed or not.
+	Size   int64  `json:"size"`
+	SHA256 string `json:"sha256"`
+	// Sheet is the one that the user chose of a workbook.
+	Sheet string `json:"sheet,omitempty"`
+	// ETag is that of a file in a bucket.
+	ETag string `json:"etag,omitempty"`
+}
+
+// BearsOnLoads reports whether the commit changes which files a table has had loaded.
+func (i CommitInfo) BearsOnLoads() bool {
+	return i.Load != nil || len(i.Reverts) > 0 || len(i.Restored) > 0
 }
 
 // RestoredTable says that a commit left a table with the rows that one had at an earlier snapshot.

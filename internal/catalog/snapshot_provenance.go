@@ -21,6 +21,23 @@ func (s Snapshots) AllMadeBy(ctx context.Context, step string) (bool, error) {
 	return others == 0, nil
 }
 
+// InfosAfter returns, by snapshot, the [CommitInfo] of each later commit that has more than its id.
+func (s Snapshots) InfosAfter(ctx context.Context, snapshot int64) (map[int64]CommitInfo, error) {
+	query := fmt.Sprintf("SELECT snapshot_id, commit_extra_info FROM %s WHERE snapshot_id > %d AND commit_extra_info LIKE %s",
+		s.sql.NativeTable("ducklake_snapshot_changes"), snapshot, engine.Literal(commitInfoPrefix+`%",%`))
+	infos := map[int64]CommitInfo{}
+	err := s.sql.Select(ctx, "SELECT snapshot_id::BIGINT, commit_extra_info FROM "+s.sql.Native(query), func(row engine.Row) error {
+		var id int64
+		var extraInfo string
+		err := row.Scan(&id, &extraInfo)
+		if info, ok := ParseCommitInfo(extraInfo); ok {
+			infos[id] = info
+		}
+		return err
+	})
+	return infos, problem.During("read the log of snapshots", err)
+}
+
 // LastWithInfo returns the last snapshot, up to a given one, whose extra info starts with a text.
 func (s Snapshots) LastWithInfo(ctx context.Context, prefix string, upTo int64) (id Optional, err error) {
 	query := fmt.Sprintf(`

@@ -123,7 +123,7 @@ func (f *Files) haveFieldIDs(ctx context.Context, files []catalog.DataFile) (hav
 	var paths []string
 	for _, file := range files {
 		if !f.written[file.Path] {
-			paths = append(paths, noGlob(file.Path))
+			paths = append(paths, engine.NoGlob(file.Path))
 		}
 	}
 	if len(paths) == 0 {
@@ -149,7 +149,7 @@ func (s Source) plainScan() string {
 	field(native.SnapshotField, "own_snapshot", "BIGINT", "NULL")
 	paths := make([]string, len(s.Files))
 	for i, file := range s.Files {
-		paths[i] = noGlob(file.Path)
+		paths[i] = engine.NoGlob(file.Path)
 	}
 	ofFile := func(value func(catalog.DataFile) catalog.Optional) string {
 		return perFile(s.Files, value) + "[file_index::BIGINT + 1]"
@@ -198,7 +198,7 @@ func defaultText(column catalog.Column) string {
 func ReadParquet(paths []string, options string) string {
 	literal := make([]string, len(paths))
 	for i, path := range paths {
-		literal[i] = noGlob(path)
+		literal[i] = engine.NoGlob(path)
 	}
 	return "read_parquet([" + engine.Literals(literal) + "], hive_partitioning = false" + options + ")"
 }
@@ -214,13 +214,10 @@ func (f *Files) HasBloomFilter(ctx context.Context, file catalog.DataFile, names
 	if file.Key != "" {
 		return false, nil
 	}
-	err = f.conn.Get(ctx, "SELECT count(bloom_filter_offset) > 0 FROM parquet_metadata("+engine.Literal(noGlob(file.Path))+
+	err = f.conn.Get(ctx, "SELECT count(bloom_filter_offset) > 0 FROM parquet_metadata("+engine.Literal(engine.NoGlob(file.Path))+
 		") WHERE path_in_schema IN ("+engine.Literals(names)+")", &has)
 	return has, err
 }
-
-// noGlob keeps DuckDB from reading a path as a pattern.
-var noGlob = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace
 
 // IsLakeName reports whether a file is named as DuckLake names its own: ducklake-UUID.parquet, or the like for deletes.
 func IsLakeName(file string) bool {

@@ -25,6 +25,9 @@ func Literal(text string) string {
 	return quoted
 }
 
+// NoGlob keeps DuckDB's readers from taking a path for a pattern.
+var NoGlob = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace
+
 // Literals quotes each text and joins them with commas. No texts give NULL, so that IN (...) stays valid.
 func Literals(texts []string) string { return list(texts, Literal) }
 

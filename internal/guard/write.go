@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/problem"
@@ -75,6 +76,10 @@ func Write(ctx context.Context, s *session.Session, conn *engine.Conn, commit Co
 		return catalog.Optional{}, explainUnwritable(outcome)
 	}
 	last, _ := catalog.LastCommitted(ctx, conn) // It is committed, even if its SQL has detached the lake and the id cannot be told.
+	if commit.Info.BearsOnLoads() {
+		// If this fails the log still tells, and the next load or expiry saves it.
+		_ = s.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error { return state.SaveLoads(ctx, tx) })
+	}
 	return last, nil
 }
 

@@ -22,27 +22,40 @@ type DryRun struct {
 	Changes []Difference
 }
 
-// DryRunSQL runs a script on a copy of the catalog, whose new files go to a temporary folder. So the lake is only read, however
-// the run ends, and the statements commit as they really would. If one fails, it returns the error with what came before.
-func DryRunSQL(ctx context.Context, lake *ducklake.Lake, sql string, options ducklake.ExecOptions) (*DryRun, error) {
+// DryRunSQL runs a script on a copy of the lake, so that its statements commit as they really would.
+// If one fails, it returns the error with what came before.
+func DryRunSQL(ctx context.Context, lake *ducklake.Lake, sql string, options ducklake.ExecOptions) (run *DryRun, err error) {
 	script, err := usersql.PrepareDryRun(sql, usersql.ExecOptions(options))
 	if err != nil {
 		return nil, err
 	}
+	err = OnCopy(ctx, lake, func(copied *ducklake.Lake) (err error) {
+		run, err = tryScript(ctx, copied, script)
+		return err
+	})
+	return run, err
+}
+
+// OnCopy gives work a copy of the catalog, whose new files go to a temporary folder. So the lake is only read, however the work ends.
+func OnCopy(ctx context.Context, lake *ducklake.Lake, work func(copied *ducklake.Lake) error) error {
 	s := session.Of(lake)
 	if err := checkDryRun(ctx, lake); err != nil {
-		return nil, err
+		return err
 	}
 	dir, err := os.MkdirTemp(s.Config.Engine.TempDir, "lakectl-dry-run-")
 	if err != nil {
-		return nil, problem.During("make a temporary folder", err)
+		return problem.During("make a temporary folder", err)
 	}
 	defer os.RemoveAll(dir)
 	copied, err := openCopy(ctx, s, dir)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer copied.Close()
+	return work(copied)
+}
+
+func tryScript(ctx context.Context, copied *ducklake.Lake, script *usersql.DryRun) (*DryRun, error) {
 	before, err := copied.Resolve(ctx, "latest")
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -12,7 +13,8 @@ import (
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
-	"github.com/lakectl/lakectl/internal/resultset"
+	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
 // Result is what a load did.
@@ -23,53 +25,87 @@ type Result struct {
 	// Updated leaves out the rows that had the given values already.
 	Updated int64 `json:"rows_updated"`
 	Deleted int64 `json:"rows_deleted"`
+	// Stale counts the rows of the input that were left out because the table has a later version.
+	Stale int64 `json:"rows_stale"`
+}
+
+// NeedsTrial reports whether the plan leaves open what the load would delete, or whether it would commit.
+func (p *Plan) NeedsTrial() bool {
+	r := p.request
+	return len(p.inputs) > 0 && (len(r.Assert) > 0 || r.Where != "" || r.DeleteWhen != "" || r.DeleteMissing || r.LatestBy != "")
+}
+
+// Try applies the plan to a copy of its lake, and writes no rejects file.
+func (p *Plan) Try(ctx context.Context, copied *ducklake.Lake) (Result, error) {
+	trial := *p
+	trial.session, trial.isTrial, trial.leases = session.Of(copied), true, nil
+	for _, in := range p.inputs {
+		if err := trial.session.Reach(ctx, in.Path); err != nil {
+			return Result{}, err
+		}
+	}
+	result, err := trial.Apply(ctx)
+	result.SnapshotID = nil
+	return result, err
 }
 
 // Apply commits the load as one snapshot. If another writer gets in its way, it starts again.
 func (p *Plan) Apply(ctx context.Context) (Result, error) {
-	var result Result
-	if p.Rows == 0 && !p.CreatesTable {
-		return result, nil
-	}
 	if !p.session.Config.Writable {
-		return result, problem.Usage("the lake was opened read-only").Hint("open it with Options.Writable")
+		return Result{}, problem.Usage("the lake was opened read-only").Hint("open it with Options.Writable")
+	}
+	if len(p.inputs) == 0 {
+		return Result{}, nil
 	}
 	conn, err := p.session.AttachLake(ctx, catalog.LakeMode{})
 	if err != nil {
-		return result, err
+		return Result{}, err
 	}
 	defer conn.Close()
 	if err := guard.DistrustStatistics(ctx, p.session); err != nil {
-		return result, err
+		return Result{}, err
 	}
-	deletes := p.Mode == Replace || p.Mode == Upsert
-	commit := guard.Commit{Author: p.request.Author, Message: p.message(), Deletes: deletes, Unprobed: p.merges()}
-	id, err := guard.Write(ctx, p.session, conn, commit, func(w *guard.Writer) error {
-		result = Result{}
-		if err := w.GuardInlining(ctx, p.target.Name, p.tableTypes()); err != nil {
-			return err
-		}
-		if slices.ContainsFunc(p.Columns, func(c Column) bool { return c.New && catalog.CreatedFormat.IsReserved(c.Name) }) {
-			if err := w.Inline(ctx, 0); err != nil {
-				return err
-			}
-		}
-		if err := p.write(ctx, conn, w, &result); err != nil {
-			return err
-		}
-		return p.checkWritten(ctx, conn, w)
-	})
-	if failure.Why(err) == failure.Exists {
-		return Result{}, problem.New("cannot create %s: %v", p.Table, err).Kind(problem.ErrConflict).
-			Hint("if another writer has just made it, run the load again").Because(err)
-	}
+	forgetRejects, err := p.saveRejects(ctx, conn)
 	if err != nil {
 		return Result{}, err
 	}
-	if result == (Result{}) && !slices.ContainsFunc(p.Columns, func(c Column) bool { return c.New }) {
-		return result, nil
+	result, err := p.commit(ctx, conn)
+	if err != nil && !errors.Is(err, problem.ErrInDoubt) {
+		forgetRejects()
 	}
-	if id.Valid {
+	return result, err
+}
+
+func (p *Plan) commit(ctx context.Context, conn *engine.Conn) (result Result, err error) {
+	commit := guard.Commit{
+		Author: p.request.Author, Message: p.message(), Info: catalog.CommitInfo{Load: p.record()},
+		Deletes: p.Mode == Replace || p.Mode == Upsert, Unprobed: p.merges(),
+	}
+	id, err := guard.Write(ctx, p.session, conn, commit, func(w *guard.Writer) error {
+		result = Result{}
+		if p.Rows > 0 || p.CreatesTable {
+			if err := p.write(ctx, conn, w, &result); err != nil {
+				return err
+			}
+		}
+		if err := w.Assert(ctx, p.request.Assert); err != nil {
+			return err
+		}
+		if err := eachInput(ctx, p.inputs, p.checkUnchanged); err != nil {
+			return err
+		}
+		return p.leases.require(ctx, p.session.Catalog)
+	})
+	changesColumns := (p.Rows > 0 || p.CreatesTable) && slices.ContainsFunc(p.Columns, func(c Column) bool { return c.New })
+	switch {
+	case failure.Why(err) == failure.Exists:
+		return Result{}, problem.New("cannot create %s: %v", p.Table, err).Kind(problem.ErrConflict).
+			Hint("if another writer has just made it, run the load again").Because(err)
+	case err != nil:
+		return Result{}, err
+	case result.Inserted+result.Updated+result.Deleted == 0 && !changesColumns:
+		return result, p.recordWithoutCommit(ctx)
+	case id.Valid:
 		result.SnapshotID = &id.V
 		guard.FinishCommits(ctx, p.session, id.V)
 	}
@@ -78,23 +114,112 @@ func (p *Plan) Apply(ctx context.Context) (Result, error) {
 
 func (p *Plan) merges() bool { return p.Mode == Upsert && !p.CreatesTable }
 
+func (p *Plan) write(ctx context.Context, conn *engine.Conn, w *guard.Writer, result *Result) (err error) {
+	if err := w.GuardInlining(ctx, p.target.Name, p.tableTypes()); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(p.Columns, func(c Column) bool { return c.New && catalog.CreatedFormat.IsReserved(c.Name) }) {
+		if err := w.Inline(ctx, 0); err != nil {
+			return err
+		}
+	}
+	if err := p.define(ctx, conn); err != nil {
+		return err
+	}
+	if err := p.checkColumns(ctx, conn); err != nil {
+		return err
+	}
+	if p.Mode == Replace && !p.CreatesTable {
+		if result.Deleted, err = p.deleteReplaced(ctx, conn); err != nil {
+			return err
+		}
+	}
+	switch {
+	case p.Rows == 0:
+	case p.Mode == Upsert:
+		err = p.upsert(ctx, conn, w, result)
+	default:
+		result.Inserted, err = p.insert(ctx, conn, w, p.rows())
+		if err == nil && result.Inserted != p.Rows {
+			err = problem.New("the input had %d rows when it was checked and now has %d, so nothing was loaded", p.Rows, result.Inserted).
+				Hint("load it when it is complete")
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return p.checkWritten(ctx, conn, w, result.Inserted)
+}
+
+func (p *Plan) deleteReplaced(ctx context.Context, conn *engine.Conn) (int64, error) {
+	statement := "DELETE FROM " + p.target.SQL()
+	if p.request.Where == "" {
+		return conn.Affected(ctx, statement)
+	}
+	// A condition such as day = current_date may have come to mean other rows since the check.
+	var hasMoved bool
+	if err := conn.Get(ctx, "SELECT EXISTS (FROM "+p.rows()+" WHERE "+isNotTrue(p.request.Where)+")", &hasMoved); err != nil {
+		return 0, err
+	}
+	if hasMoved {
+		return 0, problem.New("--where no longer holds for all rows of the input").Hint("give it a condition that does not depend on the time")
+	}
+	return p.delete(ctx, conn, statement+" WHERE ("+p.request.Where+")")
+}
+
+func (p *Plan) delete(ctx context.Context, conn *engine.Conn, statement string) (deleted int64, err error) {
+	err = guard.Filters(ctx, p.session, conn, p.filtering(statement), func() (err error) {
+		deleted, err = conn.Affected(ctx, statement)
+		return err
+	})
+	return deleted, err
+}
+
+// filtering describes a statement that filters the table, which the transaction may have changed.
+func (p *Plan) filtering(statement string) guard.Read {
+	read := guard.Read{SQL: statement, Writing: p.request.DeleteWhen != "" || p.request.DeleteMissing}
+	if slices.ContainsFunc(p.Columns, func(c Column) bool { return c.New }) {
+		read.Redefined = []string{p.target.Name}
+	}
+	return read
+}
+
+// stored is a FROM item with only those columns of another that the table has.
+func (p *Plan) stored(rows string) string {
+	return "(SELECT " + join(p.Columns, ", ", Column.ident) + " FROM " + rows + ")"
+}
+
+// insert spares a pass over text in which no value was found that Parquet could change.
+func (p *Plan) insert(ctx context.Context, conn *engine.Conn, w *guard.Writer, rows string) (int64, error) {
+	isFragile := func(c Column) bool {
+		hasFloat := slices.ContainsFunc(guard.Leaves(c.ident(), c.Type), guard.Leaf.IsFloat)
+		return guard.HasLossyType(c.Type) || (hasFloat && (c.text == nil || c.text.MayHaveNegativeZero()))
+	}
+	if slices.ContainsFunc(p.Columns, isFragile) {
+		return w.InsertExactly(ctx, p.target.SQL(), p.stored(rows))
+	}
+	return conn.Affected(ctx, "INSERT INTO "+p.target.SQL()+" BY NAME FROM "+p.stored(rows))
+}
+
 // checkWritten spares a large load the check of its table's files, if the input shows that there is nothing to find.
-func (p *Plan) checkWritten(ctx context.Context, conn *engine.Conn, w *guard.Writer) error {
+func (p *Plan) checkWritten(ctx context.Context, conn *engine.Conn, w *guard.Writer, inserted int64) error {
 	table := p.target.Table
 	if p.CreatesTable {
 		table.ID = -1
 	}
-	mayInline := p.Rows <= guard.InlinedAtMost || p.session.Catalog.Settings.Policy().Writing(table).AlwaysInlines || w.Split()
+	mayInline := inserted <= guard.InlinedAtMost || p.session.Catalog.Settings.Policy().Writing(table).AlwaysInlines || w.Split()
 	// An upsert also writes the other values of the rows that it updates.
 	needed := p.Mode == Upsert || mayInline
 	var conditions []string
-	for _, column := range p.Columns {
-		if slices.ContainsFunc(guard.Leaves(column.value, column.Type), guard.Leaf.HoldsText) {
-			conditions = append(conditions, "regexp_matches("+column.cast()+"::VARCHAR, '"+catalog.PlaceholderPattern+"')")
+	for _, c := range p.Columns {
+		// A cast to a nested type undoes escapes, which may hide a brace.
+		isCleared := c.text != nil && !c.text.MayHaveBraces() && (c.Type == "VARCHAR" || c.text.FromJSON)
+		if !isCleared && slices.ContainsFunc(guard.Leaves(c.ident(), c.Type), guard.Leaf.HoldsText) {
+			conditions = append(conditions, "regexp_matches("+c.ident()+"::VARCHAR, '"+catalog.PlaceholderPattern+"')")
 		}
 	}
 	if !needed && len(conditions) > 0 {
-		query := "SELECT EXISTS (FROM " + p.rows + " WHERE " + strings.Join(conditions, " OR ") + ")"
+		query := "SELECT EXISTS (FROM " + p.rows() + " WHERE " + strings.Join(conditions, " OR ") + ")"
 		if err := conn.Get(ctx, query, &needed); err != nil {
 			return err
 		}
@@ -114,124 +239,6 @@ func (p *Plan) tableTypes() (types []string) {
 		types = append(types, column.Type)
 	}
 	return types
-}
-
-func (p *Plan) write(ctx context.Context, conn *engine.Conn, w *guard.Writer, result *Result) (err error) {
-	if err := p.define(ctx, conn); err != nil {
-		return err
-	}
-	if err := p.checkColumns(ctx, conn); err != nil {
-		return err
-	}
-	table := p.target.SQL()
-	rows := "SELECT " + join(p.Columns, ", ", func(c Column) string { return c.cast() + " AS " + c.ident() }) + " FROM " + p.rows
-	if p.Mode == Replace && !p.CreatesTable {
-		if result.Deleted, err = conn.Affected(ctx, "DELETE FROM "+table); err != nil {
-			return err
-		}
-	}
-	if p.merges() {
-		err = p.upsert(ctx, conn, w, rows, result)
-	} else if p.Rows > 0 {
-		result.Inserted, err = w.InsertExactly(ctx, table, "("+rows+")")
-	}
-	return err
-}
-
-// checkColumns finds a type that has changed since the values were checked. An INSERT would cast them to it without a word.
-func (p *Plan) checkColumns(ctx context.Context, conn *engine.Conn) error {
-	present, err := resultset.Describe(ctx, conn, "FROM "+p.target.SQL())
-	if err != nil {
-		return err
-	}
-	typedNull := func(c Column) string { return "CAST(NULL AS " + c.Type + ") AS " + c.ident() }
-	planned, err := resultset.Describe(ctx, conn, "SELECT "+join(p.Columns, ", ", typedNull))
-	if err != nil {
-		return err
-	}
-	for i, column := range planned {
-		if !p.Columns[i].New && !slices.Contains(present, column) {
-			return problem.New("another writer changed column %s of %s meanwhile, and nothing was loaded", column.Name, p.Table).
-				Hint("run the load again").Kind(problem.ErrConflict)
-		}
-	}
-	return nil
-}
-
-func (c Column) ident() string      { return engine.Ident(c.Name) }
-func (c Column) definition() string { return c.ident() + " " + c.Type }
-
-func (p *Plan) define(ctx context.Context, conn *engine.Conn) error {
-	if p.CreatesTable {
-		return p.createTable(ctx, conn)
-	}
-	for _, column := range p.Columns {
-		if !column.New {
-			continue
-		}
-		if err := conn.Exec(ctx, "ALTER TABLE "+p.target.SQL()+" ADD COLUMN "+column.definition()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (p *Plan) createTable(ctx context.Context, conn *engine.Conn) error {
-	createSchema := "CREATE SCHEMA IF NOT EXISTS " + engine.Ident(catalog.LakeName, p.target.Schema.Flat())
-	createTable := "CREATE TABLE " + p.target.SQL() + " (" + join(p.Columns, ", ", Column.definition) + ")"
-	if err := conn.Exec(ctx, createSchema+"; "+createTable); err != nil {
-		return err
-	}
-	if err := p.setLayout(ctx, conn, "--partition-by", "PARTITIONED", p.partitionBy); err != nil {
-		return err
-	}
-	return p.setLayout(ctx, conn, "--sort-by", "SORTED", p.request.SortBy)
-}
-
-func (p *Plan) setLayout(ctx context.Context, conn *engine.Conn, flag, clause string, keys []string) error {
-	if len(keys) == 0 {
-		return nil
-	}
-	err := conn.Exec(ctx, "ALTER TABLE "+p.target.SQL()+" SET "+clause+" BY ("+strings.Join(keys, ", ")+")")
-	if err != nil && ctx.Err() == nil {
-		return problem.Usage("%s does not work: %v", flag, err).
-			Hint(`name columns as in SQL, such as region, month(day) or "Order Date"`).Because(err)
-	}
-	return err
-}
-
-func (p *Plan) upsert(ctx context.Context, conn *engine.Conn, w *guard.Writer, rows string, result *Result) error {
-	keys, err := p.keys()
-	if err != nil {
-		return err
-	}
-	equals := func(c Column) string { return "old." + c.ident() + " = new." + c.ident() }
-	table, sameKey := p.target.SQL()+" AS old", join(keys, " AND ", equals)
-	differs := func(c Column) string {
-		return engine.Exact("old."+c.ident(), c.Type) + " IS DISTINCT FROM " + engine.Exact("new."+c.ident(), c.Type)
-	}
-	count := "SELECT count(*) FROM (" + rows + ") AS new ANTI JOIN " + table + " ON " + sameKey
-	err = guard.Filters(ctx, p.session, conn, guard.Read{SQL: count}, func() error { return conn.Get(ctx, count, &result.Inserted) })
-	if err != nil {
-		return err
-	}
-	merge := " AS old USING (" + rows + ") AS new ON " + sameKey
-	others := slices.DeleteFunc(slices.Clone(p.Columns), func(c Column) bool { return slices.Contains(keys, c) })
-	if len(others) > 0 {
-		merge += " WHEN MATCHED AND (" + join(others, " OR ", differs) + ") THEN UPDATE SET " +
-			join(others, ", ", func(c Column) string { return c.ident() + " = new." + c.ident() })
-	}
-	merge += " WHEN NOT MATCHED THEN INSERT BY NAME"
-	change := guard.Change{
-		Table: p.target.SQL(), SQL: "MERGE INTO " + p.target.SQL() + merge, Trial: "MERGE INTO " + guard.Scratch + merge,
-		Rows: "SELECT old.* FROM " + table + " SEMI JOIN (" + rows + ") AS new ON " + sameKey,
-	}
-	return guard.Filters(ctx, p.session, conn, guard.Read{SQL: change.SQL}, func() error {
-		run := func(ctx context.Context, sql string) (int64, error) { return conn.Affected(ctx, sql) }
-		affected, err := w.ChangeExactly(ctx, change, run)
-		result.Updated = affected - result.Inserted
-		return err
-	})
 }
 
 func (p *Plan) message() string {

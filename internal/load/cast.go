@@ -39,7 +39,7 @@ func (c Column) misfit() string {
 		return fails
 	case c.valueType == "", c.valueType == "VARCHAR", c.valueType == "JSON":
 		return anyOf(fails, c.textIsCut())
-	case c.fromJSON():
+	case c.text != nil && c.text.FromJSON:
 		// Text within JSON may be a date or a UUID, whose spelling does not come back. Its keys and numbers must.
 		return anyOf(fails, c.textIsCut(), withoutText(c.value)+" <> "+withoutText("TRY_CAST("+there+" AS "+c.valueType+")"))
 	}
@@ -53,8 +53,6 @@ func anyOf(conditions ...string) string {
 	}
 	return "(" + strings.Join(conditions, ") OR (") + ")"
 }
-
-func (c Column) fromJSON() bool { return strings.HasPrefix(c.value, "json_transform(") }
 
 func withoutText(value string) string {
 	return `regexp_replace(to_json(` + value + `)::VARCHAR, '"(?:[^"\\]|\\.)*"', '""', 'g')`
@@ -91,7 +89,7 @@ func (c Column) textIsCut() string {
 
 func cutIn(text, sqlType, lost string) string {
 	hasLostPart := "regexp_matches(" + text + ", '" + lost + "')"
-	if wantOf(sqlType).Class != tabular.Number {
+	if tabular.TargetOf(sqlType).Class != tabular.Number {
 		return hasLostPart
 	}
 	hasExponent := "regexp_matches(" + text + ", '[eE]')"
@@ -101,7 +99,7 @@ func cutIn(text, sqlType, lost string) string {
 
 // lostInCast is a pattern for text of which a type would drop a part, or "".
 func lostInCast(sqlType string) string {
-	want := wantOf(strings.Replace(sqlType, " WITH TIME ZONE", "TZ", 1))
+	want := tabular.TargetOf(strings.Replace(sqlType, " WITH TIME ZONE", "TZ", 1))
 	fraction := fmt.Sprintf(`\.\d{%d}\d*[1-9]`, want.Scale)
 	const offset, timeOfDay, date = `:.*[+-][0:]*[1-9]`, `[1-9]0?:|:.*[1-9]`, `\d-\d+-\d`
 	switch {

@@ -8,21 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/tabular"
 )
-
-// position is where a row stands in the input.
-type position struct{ file, line sql.Null[int64] }
-
-func (p *Plan) describe(at position) string {
-	if !at.file.Valid {
-		return "the input"
-	}
-	return fmt.Sprintf("%s, %s %d", p.Files[at.file.V].Path, p.unit, at.line.V)
-}
 
 // checkNames looks at the text that a load puts in the catalog, apart from rows.
 func (p *Plan) checkNames() error {
@@ -32,9 +23,12 @@ func (p *Plan) checkNames() error {
 			return err
 		}
 	}
-	for _, column := range p.Columns {
+	for _, column := range p.read {
 		if err := guard.CheckText("the name of a column or field", column.Name, column.Type); err != nil {
 			return err
+		}
+		if strings.HasPrefix(engine.FoldName(column.Name), ownPrefix) {
+			return problem.New("the name of column %s starts as lakectl's own do", catalog.DisplayName(column.Name)).Hint("rename it")
 		}
 	}
 	for _, column := range p.target.columns {
@@ -45,111 +39,144 @@ func (p *Plan) checkNames() error {
 	return nil
 }
 
+// errNeedsLines means that a check has found a row which it cannot name.
+var errNeedsLines = errors.New("the rows have no line numbers")
+
 func (p *Plan) check(ctx context.Context, conn *engine.Conn) error {
 	if p.Rows == 0 {
 		return nil
 	}
-	keys, err := p.keys()
-	if err != nil {
+	if err := p.findKeys(); err != nil {
 		return err
 	}
-	err = p.findMisfit(ctx, conn, p.rows, p.Columns, func(c Column) string {
-		if c.required || slices.Contains(keys, c) {
-			return anyOf(c.misfit(), c.value+" IS NULL")
-		}
-		return c.misfit()
-	})
-	if err != nil {
+	if err := p.checkCondition(ctx, conn, "--where", p.request.Where); err != nil {
 		return err
 	}
-	if len(keys) > 0 {
-		return p.findRepeatedKey(ctx, conn, keys)
+	if err := p.checkCondition(ctx, conn, "--delete-when", p.request.DeleteWhen); err != nil {
+		return err
 	}
-	return nil
+	err := p.checkRows(ctx, conn)
+	if !errors.Is(err, errNeedsLines) {
+		return err
+	}
+	if err := p.queryText(ctx, conn, false); err != nil {
+		return err
+	}
+	return p.checkRows(ctx, conn)
 }
 
-// findMisfit reports the first value for which a column's condition holds. A column without one has "".
-func (p *Plan) findMisfit(ctx context.Context, conn *engine.Conn, rows string, columns []Column, condition func(Column) string) error {
-	var cases []string
-	for i, c := range columns {
-		bad := condition(c)
-		if bad != "" {
-			cases = append(cases, fmt.Sprintf("WHEN %s THEN {i: %d, v: CAST(%s AS VARCHAR)}", bad, i, c.value))
-		}
-	}
-	if len(cases) == 0 {
-		return nil
-	}
-	var at position
-	var column int
-	var value sql.NullString
-	err := conn.Get(ctx, `
-		SELECT file, line, bad.i, bad.v
-		FROM (SELECT file, line, CASE `+strings.Join(cases, " ")+` END AS bad FROM `+rows+`)
-		WHERE bad IS NOT NULL
-		ORDER BY file, line LIMIT 1`,
-		&at.file, &at.line, &column, &value)
-	c := columns[column]
-	switch {
-	case errors.Is(err, sql.ErrNoRows):
-		return nil
-	case engine.IsType(err, engine.BinderError):
+func (p *Plan) checkRows(ctx context.Context, conn *engine.Conn) error {
+	err := p.findBadRows(ctx, conn)
+	if engine.IsType(err, engine.BinderError) {
 		return problem.New("the input's columns do not fit those of %s: %v", p.Table, err).
 			Hint("convert them with `lakectl exec` and INSERT ... SELECT").Because(err)
-	case err != nil:
+	}
+	if err != nil || len(p.keys) == 0 {
 		return err
-	case !value.Valid:
-		return problem.New("%s: column %s has no value, and needs one", p.describe(at), c.Name).Hint("mend the row")
-	default:
-		return problem.New("%s: %s does not fit column %s, which is %s", p.describe(at), tabular.Excerpt(value.String), c.Name, c.Type).
-			Hint("mend the value, or change the column's type")
 	}
+	return p.findRepeatedKeys(ctx, conn)
 }
 
-func (p *Plan) keys() ([]Column, error) {
-	var keys []Column
-	names := make([]string, len(p.Columns))
-	for i, column := range p.Columns {
-		names[i] = column.Name
-	}
-	for _, name := range p.request.Key {
-		i := indexOf(names, name)
-		if i < 0 {
-			i = indexOf(names, strings.Join(engine.SplitIdent(name), "."))
-		}
-		if i < 0 {
-			return nil, missing("key column", name, names, "give --key a column of the input")
-		}
-		if p.Columns[i].New && !p.CreatesTable {
-			return nil, problem.New("the key column %s is not in %s yet", name, p.Table).Hint("give --key a column of the table")
-		}
-		keys = append(keys, p.Columns[i])
-	}
-	return keys, nil
-}
-
-func (p *Plan) findRepeatedKey(ctx context.Context, conn *engine.Conn, keys []Column) error {
-	values := join(keys, ", ", Column.cast)
-	var first, second position
-	var key string
-	err := conn.Get(ctx, `SELECT a.file, a.line, b.file, b.line, concat_ws(', ', *COLUMNS(* EXCLUDE (a, b))) FROM (
-			SELECT min({file: file, line: line}) AS a, max({file: file, line: line}) AS b, `+values+`
-			FROM `+p.rows+` GROUP BY ALL HAVING count(*) > 1) ORDER BY a LIMIT 1`,
-		&first.file, &first.line, &second.file, &second.line, &key)
-	if errors.Is(err, sql.ErrNoRows) {
+// checkCondition has DuckDB bind a user's condition to the input's columns.
+func (p *Plan) checkCondition(ctx context.Context, conn *engine.Conn, flag, condition string) error {
+	if condition == "" {
 		return nil
 	}
-	if err != nil {
+	columns := join(p.read, ", ", Column.typedNull)
+	err := conn.Exec(ctx, "FROM (SELECT "+columns+") WHERE "+isTrue(condition))
+	failure, fromEngine := errors.AsType[*engine.Error](err)
+	if !fromEngine || ctx.Err() != nil {
 		return err
 	}
-	return problem.New("the key %s is both in %s and in %s", tabular.Excerpt(key), p.describe(first), p.describe(second)).
-		Hint("keep one row for each key, or add columns to --key")
+	reason, _, _ := strings.Cut(failure.Message, "\n")
+	return problem.Usage("%s does not work on the input: %s", flag, reason).
+		Hint("write a condition as in SQL, on the columns %s", join(p.read, ", ", func(c Column) string { return catalog.DisplayName(c.Name) })).
+		Because(err)
 }
 
-func join(columns []Column, separator string, spell func(Column) string) string {
-	parts := make([]string, len(columns))
-	for i, column := range columns {
-		parts[i] = spell(column)
+func (p *Plan) findKeys() error {
+	for _, name := range p.request.Key {
+		key, err := p.findColumn("--key", name)
+		if err != nil {
+			return err
+		}
+		if !p.CreatesTable && (key.New || key.unstored) {
+			return problem.New("the key column %s is not in %s yet", name, p.Table).Hint("give --key a column of the table")
+		}
+		p.keys = append(p.keys, key)
 	}
-	return strings.Join(parts, separator)
+	if p.request.LatestBy == "" {
+		return nil
+	}
+	var err error
+	p.latestBy, err = p.findColumn("--latest-by", p.request.LatestBy)
+	if p.latestBy.Type == "VARCHAR" {
+		p.note("column %s is text, so --latest-by takes 9 to be later than 10", p.latestBy.Name)
+	}
+	return err
+}
+
+func (p *Plan) findColumn(flag, name string) (Column, error) {
+	i := slices.IndexFunc(p.read, func(c Column) bool { return spells(name, c.Name) })
+	if i < 0 {
+		what := map[string]string{"--key": "key "}[flag] + "column"
+		return Column{}, missing(what, name, namesOf(p.read), "give "+flag+" a column of the input")
+	}
+	return p.read[i], nil
+}
+
+// spells reports whether a flag's value names a column, with SQL's quotes or without.
+func spells(given, column string) bool {
+	return engine.SameName(given, column) || engine.SameName(strings.Join(engine.SplitIdent(given), "."), column)
+}
+
+// position is where a row stands in the input.
+type position struct{ file, line sql.Null[int64] }
+
+func (p *Plan) describe(at position) string {
+	if !at.file.Valid {
+		return "the input"
+	}
+	in := p.inputs[at.file.V]
+	unit := in.Unit()
+	if in.parquet {
+		unit = "row"
+	}
+	return fmt.Sprintf("%s, %s %d", in.Name, unit, at.line.V)
+}
+
+// findRepeatedKeys finds those of which no one row is the latest.
+func (p *Plan) findRepeatedKeys(ctx context.Context, conn *engine.Conn) error {
+	keys := join(p.keys, ", ", Column.ident)
+	place := "{file: " + fileColumn + ", line: " + lineColumn + "}"
+	repeated := "SELECT min(" + place + "), max(" + place + "), " + keys + " FROM " + p.rows() + " GROUP BY ALL HAVING count(*) > 1"
+	tie, hint := "", "keep one row for each key, add columns to --key, or choose among the rows with --latest-by"
+	if p.request.LatestBy != "" {
+		exact := engine.RowHash(join(p.read, ", ", func(c Column) string { return engine.Exact(c.ident(), c.Type) }))
+		repeated = fmt.Sprintf(`
+			SELECT arg_min(%[1]s, %[2]s), arg_max(%[1]s, %[2]s), %[3]s
+			FROM (FROM %[4]s QUALIFY %[5]s = max(%[5]s) OVER (PARTITION BY %[3]s))
+			GROUP BY ALL HAVING min(%[2]s) <> max(%[2]s)`, place, exact, keys, p.rows(), p.latestBy.ident())
+		tie, hint = ", with other values and the same "+p.latestBy.Name, "give --latest-by a column that tells them apart, or remove one"
+	}
+	report := badRowsError{}
+	err := conn.Select(ctx, fmt.Sprintf(`
+		SELECT least(a, b).file, least(a, b).line, greatest(a, b).file, greatest(a, b).line, key, count(*) OVER ()
+		FROM (SELECT #1 AS a, #2 AS b, concat_ws(', ', %s) AS key FROM (%s))
+		ORDER BY 1, 2 LIMIT %d`, keys, repeated, BadRowsShown),
+		func(row engine.Row) error {
+			var first, second position
+			var key string
+			err := row.Scan(&first.file, &first.line, &second.file, &second.line, &key, &report.Count)
+			reason := fmt.Sprintf("the key %s is both in %s and in %s%s", tabular.Excerpt(key), p.describe(first), p.describe(second), tie)
+			report.add(p.badRow(second, reason), reason)
+			return err
+		})
+	switch {
+	case err != nil || report.Count == 0:
+		return err
+	case p.inPlace:
+		return errNeedsLines
+	}
+	return report.problem("keys are repeated").Hint("%s", hint)
 }

@@ -1,166 +1,167 @@
 package load
 
 import (
-	"archive/zip"
 	"bufio"
 	"cmp"
-	"compress/bzip2"
-	"compress/gzip"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path"
-	"slices"
 	"strings"
 
-	"github.com/klauspost/compress/zstd"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/secret"
 	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/internal/tabular"
 )
 
-var formats = map[string]string{".csv": "csv", ".tsv": "csv", ".json": "json", ".jsonl": "json", ".ndjson": "json"}
+var formats = map[string]string{
+	".csv": tabular.FormatCSV, ".tsv": tabular.FormatCSV,
+	".json": tabular.FormatJSON, ".jsonl": tabular.FormatJSON, ".ndjson": tabular.FormatJSON,
+}
 
-// input is a file that can be read more than once: a plain local one, or Parquet in a bucket.
+// input is one file of a load. Once fetched, its Path can be read more than once: it is a local file, or Parquet in a bucket.
 type input struct {
 	tabular.File
+	source string
+	// record is what the commit says of it.
+	record catalog.LoadedFile
+	// hasOwnPath means that its path stands for one file, as that of a pipe or of a URL with a query does not.
+	hasOwnPath bool
+	// inPlace is set if it is read where it lies, and tells whether it has changed since.
+	inPlace *storage.Object
 	parquet bool
-	layers  int // of download and compression, undone so far
+	// repeats is set if the table has its bytes already.
+	repeats *Skipped
 }
 
-func (p *Plan) fetch(ctx context.Context) ([]input, error) {
-	sources, err := p.expand(ctx)
-	if err != nil {
-		return nil, err
-	}
-	inputs := make([]input, len(sources))
-	for i, source := range sources {
-		in := &inputs[i]
-		in.Name, in.Path = source, source
-		if source == standardInput {
-			in.Name = "standard input"
-		} else if isWeb(source) {
-			in.Name, _, _ = strings.Cut(secret.Mask(source), "?") // a query may hold a signature
-		}
-		in.Format = cmp.Or(p.request.Text.Format, formats[strings.ToLower(path.Ext(in.Name))])
-		err := p.localise(ctx, in)
-		_, explained := errors.AsType[*problem.Error](err)
-		switch {
-		case explained || ctx.Err() != nil:
-			return nil, cmp.Or(err, context.Cause(ctx))
-		case errors.Is(err, fs.ErrNotExist):
-			return nil, problem.New("there is no file %s", in.Name).Hint("check the path").Kind(problem.ErrNotFound).Because(err)
-		case err != nil:
-			return nil, problem.New("cannot read %s: %v", in.Name, err).Hint("check that the file is complete and readable").Because(err)
-		}
-	}
-	return inputs, nil
-}
-
-func (p *Plan) open(ctx context.Context, source string) (_ io.ReadCloser, rereadable bool, err error) {
+func (p *Plan) newInput(source string) *input {
+	in := &input{File: tabular.File{Name: source, Path: source}, source: source}
+	in.record = catalog.LoadedFile{Path: source, Sheet: p.request.Text.Sheet}
 	switch {
-	case source == standardInput && p.request.Stdin == nil:
-		return nil, false, problem.Usage("there is no standard input to read").Hint("set Request.Stdin")
 	case source == standardInput:
-		return io.NopCloser(p.request.Stdin), false, nil
-	case !storage.IsLocal(source):
-		body, _, err := p.session.Storage.Open(ctx, source)
-		return body, false, err
+		in.Name, in.record.Path = "standard input", "standard input"
+	case isWeb(source):
+		var hasQuery bool
+		in.Name, _, hasQuery = strings.Cut(secret.Mask(source), "?") // a query may hold a signature
+		in.record.Path, in.hasOwnPath = in.Name, !hasQuery
+	case storage.IsLocal(source):
+		info, err := os.Stat(source)
+		in.hasOwnPath = err == nil && info.Mode().IsRegular()
+		if in.hasOwnPath {
+			in.record.Path = storage.Canonical(source)
+		}
+	default:
+		in.record.Path, in.hasOwnPath = storage.Canonical(source), true
 	}
-	file, err := os.Open(source)
-	if err != nil {
-		return nil, false, err
-	}
-	info, err := file.Stat()
-	return file, err == nil && info.Mode().IsRegular(), nil
+	in.record.Path = strings.ToValidUTF8(in.record.Path, "\ufffd")
+	in.Format = cmp.Or(p.request.Text.Format, formats[strings.ToLower(path.Ext(in.Name))])
+	return in
 }
 
-// localise unpacks or downloads an input where it must. Its content tells its kind, whatever its name.
-func (p *Plan) localise(ctx context.Context, in *input) error {
+// eachInput works on a few files at a time, and explains the first failure.
+func eachInput(ctx context.Context, inputs []*input, work func(context.Context, *input) error) error {
+	const atOnce = 4
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(atOnce)
+	for _, in := range inputs {
+		group.Go(func() error { return in.explain(cmp.Or(groupCtx.Err(), work(groupCtx, in))) })
+	}
+	err := group.Wait()
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+func (in *input) explain(err error) error {
+	_, explained := errors.AsType[*problem.Error](err)
+	switch {
+	case err == nil || explained:
+		return err
+	case errors.Is(err, fs.ErrNotExist):
+		return problem.New("there is no file %s", in.Name).Hint("check the path").Kind(problem.ErrNotFound).Because(err)
+	}
+	return problem.New("cannot read %s: %v", in.Name, err).Hint("check that the file is complete and readable").Because(err)
+}
+
+func (p *Plan) open(ctx context.Context, in *input) (io.ReadCloser, storage.Object, error) {
+	switch {
+	case in.source == standardInput && p.request.Stdin == nil:
+		return nil, storage.Object{}, problem.Usage("there is no standard input to read").Hint("set Request.Stdin")
+	case in.source == standardInput:
+		return io.NopCloser(p.request.Stdin), storage.Object{}, nil
+	case storage.IsLocal(in.source) && !in.hasOwnPath:
+		pipe, err := os.Open(in.source)
+		return pipe, storage.Object{}, err
+	}
+	return p.session.Storage.Open(ctx, in.source)
+}
+
+// fetch takes a file's digest, and copies it if it cannot be read again where it is.
+func (p *Plan) fetch(ctx context.Context, in *input) error {
+	if in.record.SHA256 != "" {
+		return nil
+	}
 	ctx, release := context.WithCancel(ctx)
 	defer release()
-	body, rereadable, err := p.open(ctx, in.Path)
+	body, object, err := p.open(ctx, in)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
-	content := bufio.NewReader(interruptible(ctx, body, rereadable))
-	start, _ := content.Peek(10)
-	var plain io.Reader = content
-	magic := string(start)
-	switch {
-	case strings.HasPrefix(magic, "PAR1") && strings.ContainsFunc(magic, func(r rune) bool { return r < '\t' || r == 0x15 }):
-		in.parquet = true
-		inBucket := !storage.IsLocal(in.Path) && !isWeb(in.Path)
-		if rereadable || inBucket {
-			return nil
-		}
-	case strings.HasPrefix(magic, "\x1f\x8b"):
-		if plain, err = gzip.NewReader(content); err != nil {
-			return err
-		}
-	case strings.HasPrefix(magic, "\x28\xb5\x2f\xfd"):
-		decoder, err := zstd.NewReader(content)
-		if err != nil {
-			return err
-		}
-		defer decoder.Close()
-		plain = decoder
-	case strings.HasPrefix(magic, "BZh") && strings.HasSuffix(magic, "1AY&SY"):
-		plain = bzip2.NewReader(content)
-	case strings.HasPrefix(magic, "\xfd7zXZ"), strings.HasPrefix(magic, "\x04\x22\x4d\x18"), strings.HasPrefix(magic, "7z\xbc\xaf"):
-		return problem.New("%s is compressed in a way that lakectl does not read", in.Name).
-			Hint("unpack it, or use gzip, zstd, bzip2 or zip")
-	case rereadable && strings.HasPrefix(magic, "PK\x03\x04"):
-		return p.unzip(ctx, in)
-	case rereadable:
-		return nil
+	isFile := storage.IsLocal(in.source) && in.hasOwnPath
+	digest := sha256.New()
+	content := bufio.NewReaderSize(io.TeeReader(interruptible(ctx, body, isFile), digest), 256<<10)
+	start, _ := content.Peek(magicSize)
+	in.parquet = isParquet(string(start))
+	if inBucket(in.source) {
+		in.record.ETag = object.ETag
 	}
-	return p.spool(ctx, in, plain)
+	if isFile || (in.parquet && inBucket(in.source)) {
+		in.inPlace = &object
+		in.record.Size, err = io.Copy(struct{ io.Writer }{io.Discard}, content)
+	} else {
+		in.record.Size, err = p.spool(in, content)
+	}
+	in.record.SHA256 = hex.EncodeToString(digest.Sum(nil))
+	return err
 }
 
-const maxLayers = 3
+func inBucket(source string) bool { return !storage.IsLocal(source) && !isWeb(source) }
 
-// spool makes a temporary copy the input's file, and looks at that in turn.
-func (p *Plan) spool(ctx context.Context, in *input, content io.Reader) error {
-	in.layers++
-	if in.layers > maxLayers {
-		return problem.New("%s is packed too many times over", in.Name).Hint("unpack it first")
-	}
+// spool makes a temporary copy the input's file.
+func (p *Plan) spool(in *input, content io.Reader) (size int64, err error) {
 	copied, err := os.CreateTemp(p.scratch, "input-")
 	if err != nil {
-		return err
+		return 0, err
 	}
-	_, err = io.Copy(copied, interruptible(ctx, content, true))
-	if err = errors.Join(err, copied.Close()); err != nil {
-		return err
-	}
+	size, err = io.Copy(copied, content)
 	in.Path = copied.Name()
-	return p.localise(ctx, in)
+	return size, errors.Join(err, copied.Close())
 }
 
-func (p *Plan) unzip(ctx context.Context, in *input) error {
-	archive, err := zip.OpenReader(in.Path)
+// checkUnchanged finds a file that was still being written, of which the digest, the checks and the rows may each have seen another part.
+func (p *Plan) checkUnchanged(ctx context.Context, in *input) error {
+	if in.inPlace == nil {
+		return nil
+	}
+	now, err := p.session.Storage.Stat(ctx, in.source)
 	if err != nil {
 		return err
 	}
-	defer archive.Close()
-	noData := func(f *zip.File) bool { return f.FileInfo().IsDir() || isHidden(path.Base(f.Name)) }
-	entries := slices.DeleteFunc(slices.Clone(archive.File), noData)
-	if len(entries) != 1 {
-		return problem.New("%s is a spreadsheet, or an archive of several files", in.Name).
-			Hint("save the sheet as CSV, or unpack the archive")
+	hasChanged := now.ETag != in.inPlace.ETag
+	if storage.IsLocal(in.source) {
+		hasChanged = !now.Modified.Equal(in.inPlace.Modified)
 	}
-	content, err := entries[0].Open()
-	if err != nil {
-		return err
+	if hasChanged || now.Size != in.record.Size {
+		return problem.New("%s changed while it was read, and nothing was loaded", in.Name).Hint("load it when it is complete")
 	}
-	defer content.Close()
-	return p.spool(ctx, in, content)
+	return nil
 }
 
 type readerFunc func([]byte) (int, error)

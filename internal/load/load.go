@@ -1,4 +1,4 @@
-// Package load brings CSV, JSON and Parquet files into a table, as one snapshot or not at all.
+// Package load brings CSV, JSON, workbooks and Parquet files into a table, as one snapshot or not at all.
 //
 // [NewPlan] reads and checks every value and changes nothing; [Plan.Apply] commits.
 // A value that its column cannot hold exactly is an error that names its line.
@@ -14,6 +14,8 @@ import (
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/storage"
+	"github.com/lakectl/lakectl/internal/tabular"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
@@ -42,6 +44,20 @@ type Request struct {
 	Mode    Mode
 	// Key names the columns that identify a row, for Upsert.
 	Key []string
+	// LatestBy names the column whose greatest value marks the row to take of several with one key.
+	LatestBy string
+	// DeleteWhen is a condition on the input's rows. An Upsert deletes the keys of those that meet it.
+	DeleteWhen string
+	// DeleteMissing has an Upsert delete the rows whose keys the input lacks.
+	DeleteMissing bool
+	// Where limits a Replace to the rows that meet a condition, as all of the input's must.
+	Where string
+	// Once skips the files that the table has already. Without it they cannot be appended, unless Again is set.
+	Once, Again bool
+	// Rejects is a local file to which bad rows are added, so that the others can be loaded.
+	Rejects string
+	// Assert are queries that must return no row before the commit.
+	Assert []string
 	// PartitionBy and SortBy are SQL expressions. They apply when the table is created.
 	// In PartitionBy, month, day and hour mean those of the calendar: day(c) stands for year(c), month(c), day(c).
 	PartitionBy, SortBy []string
@@ -77,6 +93,8 @@ type TextOptions struct {
 	SerialDates int
 	// Nulls are further spellings of a missing value.
 	Nulls []string
+	// Sheet is the one to read of a workbook.
+	Sheet string
 }
 
 // Plan is a load whose input has been read and checked. Close it to remove its temporary files.
@@ -88,24 +106,41 @@ type Plan struct {
 	Files        []File   `json:"files"`
 	Columns      []Column `json:"columns"`
 	// Notes tell of choices that the user may not expect, such as a title that was left out.
-	Notes []string `json:"notes"`
+	Notes   []string  `json:"notes"`
+	Skipped []Skipped `json:"skipped_files"`
+	// Rejected counts the bad rows that go to the rejects file, which Rows does not. BadRows are the first of them.
+	Rejected int64    `json:"rows_rejected"`
+	BadRows  []BadRow `json:"bad_rows"`
 
 	session *session.Session
 	request Request
 	target  target
 	scratch string
+	leases  *leases
+	isTrial bool
 	// partitionBy is the request's, with each part of a date completed.
 	partitionBy []string
-	// rows is a FROM item with the columns "file", "line", and one for each of Columns.
-	rows string
-	// unit is what "line" counts.
-	unit string
+
+	// listed has what a listing of a folder said of its files.
+	listed map[string]storage.Object
+	// inputs match Files.
+	inputs []*input
+	// text is nil for Parquet. inPlace means that its rows come from the files themselves.
+	text    *tabular.Table
+	inPlace bool
+	sets    []rowSet
+	// read has Columns, and those that only --latest-by and --delete-when look at.
+	read     []Column
+	keys     []Column
+	latestBy Column
 }
 
 // File is one input. Its path shows no secret.
 type File struct {
-	Path string `json:"path"`
-	Rows int64  `json:"rows"`
+	Path   string `json:"path"`
+	Rows   int64  `json:"rows"`
+	Size   int64  `json:"size"`
+	SHA256 string `json:"sha256"`
 }
 
 // Column is a column that the files fill.
@@ -115,19 +150,32 @@ type Column struct {
 	// New means that the load creates the column.
 	New bool `json:"new"`
 
-	// value is SQL over the plan's rows, and valueType its type. That is "" for text that has been checked to lose nothing.
+	// value is SQL over a [rowSet], and valueType its type. That is "" for text that has been checked to lose nothing.
 	value, valueType string
 	required         bool
 	// inferred means that the type was chosen for the values, and so may not round them.
 	inferred bool
+	// unstored means that the table lacks the column, and does not get it.
+	unstored bool
+	// text is where the values are, unless they are in Parquet.
+	text *tabular.Column
+}
+
+func (p *Plan) addColumn(c Column) {
+	p.read = append(p.read, c)
+	if !c.unstored {
+		p.Columns = append(p.Columns, c)
+	}
 }
 
 // NewPlan reads the sources, and checks them against the table. The lake may be read-only.
+// On a writable one, other loads of the same files wait until the plan is closed.
 func NewPlan(ctx context.Context, lake *ducklake.Lake, request Request) (*Plan, error) {
 	if err := request.Validate(); err != nil {
 		return nil, err
 	}
-	p := &Plan{session: session.Of(lake), request: request, Notes: []string{}}
+	p := &Plan{session: session.Of(lake), request: request, listed: map[string]storage.Object{}}
+	p.Files, p.Columns, p.Notes, p.Skipped, p.BadRows = []File{}, []Column{}, []string{}, []Skipped{}, []BadRow{}
 	var err error
 	if p.scratch, err = os.MkdirTemp(p.session.Config.Engine.TempDir, "lakectl-load-"); err != nil {
 		return nil, problem.New("cannot make a temporary folder: %v", err).Hint("name another place with --temp-dir").Because(err)
@@ -151,8 +199,7 @@ func (p *Plan) prepare(ctx context.Context) error {
 	if err := p.findTarget(ctx); err != nil {
 		return err
 	}
-	inputs, err := p.fetch(ctx)
-	if err != nil {
+	if err := p.gather(ctx); err != nil || len(p.inputs) == 0 {
 		return err
 	}
 	conn, err := p.session.Engine.Connect(ctx)
@@ -163,15 +210,18 @@ func (p *Plan) prepare(ctx context.Context) error {
 	if err := p.normaliseTypes(ctx, conn); err != nil {
 		return err
 	}
-	if err := p.stage(ctx, conn, inputs); err != nil {
+	if err := p.readInputs(ctx, conn); err != nil {
 		return err
 	}
 	for _, file := range p.Files {
 		p.Rows += file.Rows
 	}
-	if p.Rows == 0 && p.Mode == Replace && !p.CreatesTable {
-		return problem.New("the input has no rows, and would leave %s empty", p.Table).
-			Hint("check the export; to empty the table, use `lakectl exec` and DELETE")
+	if p.Rows > 0 && len(p.Columns) == 0 {
+		return p.errNoColumn()
+	}
+	if p.Rows == 0 && p.request.needsAllFiles() && !p.CreatesTable {
+		return problem.New("the input has no rows, so the load would only delete rows of %s", p.Table).
+			Hint("check the export; to delete them, use `lakectl exec` and DELETE")
 	}
 	p.planPartitions()
 	if err := p.checkNames(); err != nil {
@@ -180,17 +230,40 @@ func (p *Plan) prepare(ctx context.Context) error {
 	return p.check(ctx, conn)
 }
 
-func (p *Plan) stage(ctx context.Context, conn *engine.Conn, inputs []input) error {
-	other := slices.IndexFunc(inputs, func(in input) bool { return in.parquet != inputs[0].parquet })
-	switch {
-	case other >= 0:
-		return problem.Usage("one of %s and %s is Parquet and the other is not", inputs[0].Name, inputs[other].Name).
-			Hint("load each kind on its own")
-	case inputs[0].parquet:
-		return p.stageParquet(ctx, conn, inputs)
+// gather finds, fetches and unpacks the files that are to be loaded.
+func (p *Plan) gather(ctx context.Context) error {
+	inputs, err := p.expand(ctx)
+	if err != nil {
+		return err
 	}
-	return p.stageText(ctx, inputs)
+	if err := p.checkRejects(inputs); err != nil {
+		return err
+	}
+	if p.inputs, err = p.fetchNew(ctx, inputs); err != nil {
+		return err
+	}
+	for _, in := range p.inputs {
+		p.Files = append(p.Files, File{Path: in.Name, Size: in.record.Size, SHA256: in.record.SHA256})
+	}
+	return eachInput(ctx, p.inputs, p.unpack)
 }
 
-// Close removes the plan's temporary files.
-func (p *Plan) Close() error { return os.RemoveAll(p.scratch) }
+func (p *Plan) readInputs(ctx context.Context, conn *engine.Conn) error {
+	first := p.inputs[0]
+	other := slices.IndexFunc(p.inputs, func(in *input) bool { return in.parquet != first.parquet })
+	switch {
+	case other >= 0:
+		return problem.Usage("one of %s and %s is Parquet and the other is not", first.Name, p.inputs[other].Name).
+			Hint("load each kind on its own")
+	case first.parquet:
+		return p.readParquet(ctx, conn)
+	}
+	return p.readText(ctx, conn)
+}
+
+// Close removes the plan's temporary files, and lets other loads of its files go on.
+func (p *Plan) Close() error {
+	p.leases.release(p.session.Catalog)
+	p.leases = nil
+	return os.RemoveAll(p.scratch)
+}

@@ -18,7 +18,7 @@ import (
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
-func TestMain(m *testing.M) { laketest.Main(m) }
+func TestMain(m *testing.M) { laketest.MainOnOneThread(m) }
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -203,25 +203,4 @@ func TestASilentPipeCanBeInterrupted(t *testing.T) {
 	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
-}
-
-// BenchmarkCSV loads a million rows, beside DuckDB's own reader.
-func BenchmarkCSV(b *testing.B) {
-	place := laketest.NewPlace(b, laketest.KindSQLite)
-	stock, file := laketest.Stock(b, place), filepath.Join(place.Dir, "rows.csv")
-	stock.Exec(`COPY (SELECT i, md5(i::VARCHAR) AS name, i / 100 AS price, DATE '2020-01-01' + (i % 2000)::INT AS day, i % 2 = 0 AS even
-		FROM range(1000000) r(i)) TO ` + laketest.Quote(file))
-	lake, size := open(b, place), must(os.Stat(file)).Size()
-	b.Run("lakectl", func(b *testing.B) {
-		for b.SetBytes(size); b.Loop(); {
-			if _, _, err := run(b, lake, Request{Table: "ours", Sources: []string{file}, Mode: Replace}); err != nil {
-				b.Fatal(err)
-			}
-		}
-	})
-	b.Run("duckdb", func(b *testing.B) {
-		for b.SetBytes(size); b.Loop(); {
-			stock.Exec("CREATE OR REPLACE TABLE theirs AS FROM " + laketest.Quote(file))
-		}
-	})
 }

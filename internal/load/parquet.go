@@ -15,9 +15,6 @@ import (
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
-// literalPath keeps DuckDB from taking a file's name for a pattern.
-var literalPath = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace
-
 // parquetKind is the files that have one schema. DuckDB would cast files of different
 // kinds to common types as it reads, and so round values before any check could see them.
 type parquetKind struct {
@@ -45,12 +42,18 @@ func namesOf(columns []Column) []string {
 	return names
 }
 
-func (p *Plan) stageParquet(ctx context.Context, conn *engine.Conn, inputs []input) error {
-	kinds, err := p.readFooters(ctx, inputs)
+func (p *Plan) readParquet(ctx context.Context, conn *engine.Conn) error {
+	if p.request.Text.Sheet != "" {
+		return problem.Usage("%s is no workbook, and has no sheets", p.inputs[0].Name).Hint("leave out --sheet")
+	}
+	kinds, err := p.readFooters(ctx)
 	if err != nil {
 		return err
 	}
-	found, err := findColumns(ctx, conn, inputs)
+	if err := p.refuseRepeats(); err != nil {
+		return err
+	}
+	found, err := findColumns(ctx, conn, p.inputs)
 	if err != nil {
 		return err
 	}
@@ -66,23 +69,22 @@ func (p *Plan) stageParquet(ctx context.Context, conn *engine.Conn, inputs []inp
 		if column.inferred {
 			column.Type = strings.ReplaceAll(found[i].Type, `"NULL"`, "VARCHAR")
 		}
-		column.value, column.valueType = fmt.Sprint("c", i), column.Type
-		p.Columns = append(p.Columns, *column)
+		column.value = fmt.Sprint("c", i)
+		p.addColumn(*column)
 	}
-	p.unit = "row"
-	queries := make([]string, len(kinds))
-	for i, kind := range kinds {
-		if queries[i], err = p.convertKind(ctx, conn, kind); err != nil {
+	for _, kind := range kinds {
+		set, err := p.rowsOfKind(ctx, conn, kind)
+		if err != nil {
 			return err
 		}
+		p.sets = append(p.sets, set)
 	}
-	p.rows = "(" + strings.Join(queries, " UNION ALL ") + ")"
 	return nil
 }
 
-func (p *Plan) readFooters(ctx context.Context, inputs []input) (kinds []*parquetKind, err error) {
+func (p *Plan) readFooters(ctx context.Context) (kinds []*parquetKind, err error) {
 	bySchema := map[string]*parquetKind{}
-	for i, in := range inputs {
+	for i, in := range p.inputs {
 		if err := p.session.Reach(ctx, in.Path); err != nil {
 			return nil, err
 		}
@@ -99,7 +101,7 @@ func (p *Plan) readFooters(ctx context.Context, inputs []input) (kinds []*parque
 		if err := described.CheckNanos(ctx, p.session.Storage, in.Path, in.Name); err != nil {
 			return nil, err
 		}
-		p.Files = append(p.Files, File{Path: in.Name, Rows: described.Rows})
+		p.Files[i].Rows = described.Rows
 		schema := spellFields(described.Fields)
 		if slices.ContainsFunc(described.Fields, func(f footer.Field) bool { return engine.SameName(f.Name, fileIndex) }) {
 			schema = in.Path // nothing else would tell such files apart
@@ -110,7 +112,7 @@ func (p *Plan) readFooters(ctx context.Context, inputs []input) (kinds []*parque
 		}
 		kind := bySchema[schema]
 		kind.files = append(kind.files, i)
-		kind.paths = append(kind.paths, literalPath(in.Path))
+		kind.paths = append(kind.paths, engine.NoGlob(in.Path))
 	}
 	return kinds, nil
 }
@@ -137,10 +139,10 @@ func checkDecimals(file string, fields []footer.Field) error {
 }
 
 // findColumns returns those that the files store, and then those that only their key=value folders give.
-func findColumns(ctx context.Context, conn *engine.Conn, inputs []input) ([]Column, error) {
+func findColumns(ctx context.Context, conn *engine.Conn, inputs []*input) ([]Column, error) {
 	paths := make([]string, len(inputs))
 	for i, in := range inputs {
-		paths[i] = literalPath(in.Path)
+		paths[i] = engine.NoGlob(in.Path)
 	}
 	stored, err := describeScan(ctx, conn, scanOf(paths, "union_by_name = true, "+withoutFolders))
 	if err != nil || !strings.Contains(paths[0], "=") {
@@ -154,12 +156,11 @@ func findColumns(ctx context.Context, conn *engine.Conn, inputs []input) ([]Colu
 // A column of the files hides DuckDB's virtual one of the same name.
 const fileIndex, rowNumber = "file_index", "file_row_number"
 
-// convertKind checks the values of one kind of file, and returns a query for them as the plan's rows.
-func (p *Plan) convertKind(ctx context.Context, conn *engine.Conn, kind *parquetKind) (string, error) {
+func (p *Plan) rowsOfKind(ctx context.Context, conn *engine.Conn, kind *parquetKind) (rowSet, error) {
 	scan := scanOf(kind.paths, withoutFolders)
 	stored, err := describeScan(ctx, conn, scan)
 	if err != nil {
-		return "", err
+		return rowSet{}, err
 	}
 	names := namesOf(stored)
 	perFile := func(sqlType string, value func(file int) string) string {
@@ -176,7 +177,9 @@ func (p *Plan) convertKind(ctx context.Context, conn *engine.Conn, kind *parquet
 	if indexOf(names, rowNumber) >= 0 {
 		selected = []string{"NULL::INTEGER AS file", "NULL::BIGINT AS line"}
 	}
-	columns := slices.Clone(p.Columns)
+	member := func(c Column) string { return engine.Literal(c.Name) + ", " + c.ident() }
+	selected = append(selected, "NULL::VARCHAR AS fault", "json_object("+join(stored, ", ", member)+")::VARCHAR AS text")
+	columns := slices.Clone(p.read)
 	for i := range columns {
 		c := &columns[i]
 		at := indexOf(names, c.Name)
@@ -192,9 +195,7 @@ func (p *Plan) convertKind(ctx context.Context, conn *engine.Conn, kind *parquet
 			p.note("column %s is both in the files and in a folder's name, and the files' values were taken", c.Name)
 		}
 	}
-	rows := "(SELECT " + strings.Join(selected, ", ") + " FROM " + scan + ")"
-	query := "SELECT file, line, " + join(columns, ", ", func(c Column) string { return c.cast() + " AS " + c.value }) + " FROM " + rows
-	return query, p.findMisfit(ctx, conn, rows, columns, Column.misfit)
+	return rowSet{from: "(SELECT " + strings.Join(selected, ", ") + " FROM " + scan + ")", columns: columns}, nil
 }
 
 // folderValue is SQL for the text that a file's key=value folders give a column.

@@ -8,9 +8,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/secret"
 	"github.com/lakectl/lakectl/internal/sqltext"
+	"github.com/lakectl/lakectl/internal/storage"
 	"github.com/lakectl/lakectl/internal/tablename"
 	"github.com/lakectl/lakectl/internal/tabular"
 )
@@ -29,6 +32,14 @@ func (r Request) Validate() error {
 		return problem.Usage("an upsert needs a key").Hint("name the columns that identify a row with --key")
 	case r.Mode != Upsert && len(r.Key) > 0:
 		return problem.Usage("--key is only for an upsert").Hint("add --mode upsert")
+	case r.Mode != Upsert && (r.LatestBy != "" || r.DeleteWhen != "" || r.DeleteMissing):
+		return problem.Usage("--latest-by, --delete-when and --delete-missing are only for an upsert").Hint("add --mode upsert and --key")
+	case r.Mode != Replace && r.Where != "":
+		return problem.Usage("--where is only for a replace").Hint("add --mode replace")
+	case r.Once && r.Again:
+		return problem.Usage("--once and --again contradict each other").Hint("give only one")
+	case r.Rejects == standardInput || !storage.IsLocal(r.Rejects):
+		return problem.Usage("--rejects needs a local file").Hint("give a path such as rejects.csv")
 	case r.AddColumns && r.IgnoreExtraColumns:
 		return problem.Usage("--add-columns and --ignore-extra-columns contradict each other").Hint("give only one")
 	}
@@ -37,8 +48,22 @@ func (r Request) Validate() error {
 			return err
 		}
 	}
+	for _, condition := range []string{r.Where, r.DeleteWhen} {
+		if err := checkFragment(cmp.Or(condition, "true")); err != nil {
+			return err
+		}
+	}
+	if err := guard.CheckAssertions(r.Assert); err != nil {
+		return err
+	}
 	_, err := r.Text.options()
 	return err
+}
+
+// looksAt reports whether --latest-by or --delete-when names a column, which the table then need not have.
+func (r Request) looksAt(column string) bool {
+	names := func(token sqltext.Token) bool { return token.IsName() && engine.SameName(token.Text, column) }
+	return spells(r.LatestBy, column) || slices.ContainsFunc(sqltext.Scan(r.DeleteWhen), names)
 }
 
 // checkFragment makes sure that SQL from a flag stays within the parentheses it is put in.
@@ -51,7 +76,7 @@ func checkFragment(sql string) error {
 
 func (r Request) tableName() (schema catalog.SchemaPath, name string, err error) {
 	ext := strings.ToLower(path.Ext(r.Table))
-	if formats[ext] != "" || ext == ".parquet" || ext == ".gz" {
+	if formats[ext] != "" || ext == ".parquet" || ext == ".xlsx" || ext == ".gz" {
 		return "", "", problem.Usage("%s looks like a file, not a table", secret.Mask(r.Table)).
 			Hint("name the table first: lakectl load TABLE FILE...")
 	}
@@ -62,7 +87,7 @@ func (r Request) tableName() (schema catalog.SchemaPath, name string, err error)
 func (o TextOptions) options() (tabular.Options, error) {
 	options := tabular.Options{
 		Encoding: o.Encoding, Header: o.Header, UnitsRow: o.UnitsRow, Quoted: o.Quoted, Skip: o.Skip, SkipFooter: o.SkipFooter,
-		DateOrder: o.DateOrder, SerialDates: o.SerialDates, Nulls: o.Nulls,
+		DateOrder: o.DateOrder, SerialDates: o.SerialDates, Nulls: o.Nulls, Sheet: o.Sheet,
 	}
 	if o.Delimiter == "tab" || o.Delimiter == `\t` {
 		o.Delimiter = "\t"
@@ -70,7 +95,7 @@ func (o TextOptions) options() (tabular.Options, error) {
 	const maxFooter = 1000
 	switch {
 	case !slices.Contains([]string{"", "csv", "json"}, o.Format):
-		return options, problem.Usage("unknown input format %q", o.Format).Hint("use csv or json; Parquet is always recognised")
+		return options, problem.Usage("unknown input format %q", o.Format).Hint("use csv or json; Parquet and workbooks are always recognised")
 	case len(o.Delimiter) > 1 || strings.ContainsAny(o.Delimiter, "\"\r\n") || !utf8.ValidString(o.Delimiter):
 		return options, problem.Usage("%q cannot be a delimiter", o.Delimiter).Hint("give one ASCII character, or tab")
 	case !slices.Contains([]string{"", ".", ","}, o.Decimal):

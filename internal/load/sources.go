@@ -23,8 +23,8 @@ func isWeb(source string) bool {
 }
 
 // expand returns the files that the sources name, each once.
-func (p *Plan) expand(ctx context.Context) ([]string, error) {
-	var files []string
+func (p *Plan) expand(ctx context.Context) ([]*input, error) {
+	var files []*input
 	seen := map[string]bool{}
 	for _, source := range p.request.Sources {
 		found, err := p.filesOf(ctx, strings.TrimPrefix(source, "file://"))
@@ -39,7 +39,7 @@ func (p *Plan) expand(ctx context.Context) ([]string, error) {
 			key := storage.Canonical(file)
 			if !seen[key] {
 				seen[key] = true
-				files = append(files, file)
+				files = append(files, p.newInput(file))
 			}
 		}
 	}
@@ -97,6 +97,7 @@ func (p *Plan) below(ctx context.Context, dir, pattern string) ([]string, error)
 		}
 		if storage.Match(pattern, relative) && !hides(pattern, relative) {
 			found = append(found, object.Path)
+			p.listed[object.Path] = object
 		}
 	}
 	return p.finished(found, pattern)

@@ -18,8 +18,8 @@ var (
 		`in-?progress|uploading|_copying_|swp|bak)|~|^#.*#)$` +
 		`|\.(tmp|temp|partial)\.[a-z]+(\.(gz|zst|bz2|zip))?$|\.inprogress\.`)
 	// suffixedName has an ending after that of its format, such as the random one of a download.
-	suffixedName = regexp.MustCompile(`(?i)\.(csv|tsv|json|jsonl|ndjson|parquet)\.`)
-	knownEnding  = regexp.MustCompile(`(?i)\.(csv|tsv|txt|json|jsonl|ndjson|parquet|gz|gzip|zst|zstd|bz2|zip)$`)
+	suffixedName = regexp.MustCompile(`(?i)\.(csv|tsv|json|jsonl|ndjson|parquet|xlsx)\.`)
+	knownEnding  = regexp.MustCompile(`(?i)\.(csv|tsv|txt|json|jsonl|ndjson|parquet|xlsx|gz|gzip|zst|zstd|bz2|zip)$`)
 	tableLog     = regexp.MustCompile(`(^|/)(_delta_log/|\.hoodie/|metadata/[^/]*\.metadata\.json(\.gz)?$)`)
 	streamLog    = regexp.MustCompile(`(^|/)_spark_metadata/`)
 )

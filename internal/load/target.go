@@ -121,6 +121,8 @@ func (p *Plan) match(names []string) ([]*Column, error) {
 			}
 		case p.CreatesTable || p.request.AddColumns:
 			matched[i] = &Column{Name: name, Type: stated, New: true}
+		case p.request.looksAt(name):
+			matched[i] = &Column{Name: name, Type: stated, unstored: true}
 		case p.request.IgnoreExtraColumns:
 			p.note("column %s is not in %s, and was left out", name, p.Table)
 		default:
@@ -132,10 +134,14 @@ func (p *Plan) match(names []string) ([]*Column, error) {
 			return nil, problem.New("the input has a column %s, which %s lacks", catalog.DisplayName(name), p.Table).Hint("%s", hint)
 		}
 	}
-	if !slices.ContainsFunc(matched, func(c *Column) bool { return c != nil }) && (p.CreatesTable || len(names) > 0) {
-		return nil, problem.New("the input has no column for %s", p.Table).Hint("check the file and its header")
+	if !slices.ContainsFunc(matched, func(c *Column) bool { return c != nil && !c.unstored }) && (p.CreatesTable || len(names) > 0) {
+		return nil, p.errNoColumn()
 	}
 	return matched, p.noteUnfilled(names)
+}
+
+func (p *Plan) errNoColumn() error {
+	return problem.New("the input has no column for %s", p.Table).Hint("check the file and its header")
 }
 
 func (p *Plan) noteUnfilled(names []string) error {

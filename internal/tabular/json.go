@@ -1,115 +1,199 @@
 package tabular
 
 import (
-	"bufio"
-	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"regexp"
-	"slices"
 	"strings"
+
+	"github.com/parquet-go/jsonlite"
+
+	"github.com/lakectl/lakectl/internal/engine"
 )
 
-const (
-	jsonSpace = " \t\r\n"
-	// maxNesting is how deep a row's arrays and objects may lie.
-	maxNesting = 200
-	readAhead  = 2 * MaxRecordSize
+// JSON is split here, since DuckDB's reader drops unknown keys and the digits of long numbers without a word.
+
+// maxNesting is how deep a row's arrays and objects may lie.
+const maxNesting = 200
+
+var endsEarly = Fault{"the JSON ends too early", "check that the file is complete"}
+
+// jsonSplitter yields the values of an array, or of a file of one value after another.
+type jsonSplitter struct {
+	begun, inArray bool
+	// last is the last token in the array: '[', ',', or '{' for any value.
+	last   byte
+	source *source
+	// positions has the field of each key met so far.
+	positions map[string]int
+	// isRow is false of a record that lies between two rows.
+	isRow bool
+}
+
+func (j *jsonSplitter) split(text string, atEOF bool, r *record) int {
+	j.isRow = false
+	if spaces := skipSpace(text, 0); spaces > 0 {
+		return spaces
+	}
+	first := text[0]
+	opens := !j.begun && first == '['
+	j.begun = true
+	switch {
+	case opens, j.inArray && first == ',' && j.last == '{':
+		j.inArray, j.last = true, first
+		return 1
+	case j.inArray && first == ']' && j.last != ',':
+		j.inArray = false
+		return 1
+	case j.inArray && j.last == '{':
+		r.fault = invalidJSON("a comma is missing between two rows")
+		return 1
+	}
+	// The quick validator has no limit to its depth.
+	const longestQuick = 64 << 10
+	line, _, isWhole := "", "", false
+	if !j.inArray {
+		line, _, isWhole = strings.Cut(text[:min(len(text), longestQuick)], "\n")
+	}
+	if isWhole && j.fill(r, line) {
+		return len(line) + 1
+	}
+	*r = record{line: r.line, cells: r.cells[:0]}
+	return j.decode(text, atEOF, r)
+}
+
+func invalidJSON(cause any) Fault {
+	return Fault{fmt.Sprint("this is not valid JSON: ", cause), "mend the file; JSON has no comments, NaN or trailing commas"}
+}
+
+func (j *jsonSplitter) decode(text string, atEOF bool, r *record) int {
+	var value json.RawMessage
+	err := json.NewDecoder(strings.NewReader(text)).Decode(&value)
+	syntax, isInvalid := errors.AsType[*json.SyntaxError](err)
+	// Outside an array, a bad row ends where a line starts with a brace.
+	next := 0
+	if err != nil && !j.inArray {
+		next = strings.Index(text, "\n{") + 1
+	}
+	switch {
+	case err == nil && (len(value) < len(text) || atEOF):
+		object, after := text[:len(value)], skipSpace(text, len(value))
+		if !j.fill(r, object) {
+			r.fault = Fault{"a row must be an object, not " + Excerpt(object), "load an array of objects, or one object a line"}
+		}
+		j.isRow, j.last = true, '{'
+		endsLine := strings.Contains(text[len(value):after], "\n") || (after == len(text) && atEOF)
+		r.irregular = strings.Contains(object, "\n") || !endsLine
+		return len(value)
+	case isInvalid && j.inArray:
+		r.line += strings.Count(text[:syntax.Offset-1], "\n")
+		r.fault = invalidJSON(err)
+		return 1
+	case !atEOF && (!isInvalid || next == 0):
+		return 0
+	case isInvalid && (next == 0 || int(syntax.Offset) < next):
+		r.fault = invalidJSON(err)
+	default:
+		r.fault = endsEarly
+	}
+	if next == 0 {
+		return len(text)
+	}
+	return next
+}
+
+func (s *source) eachInJSON(ctx context.Context, text io.Reader, visit func(*record) error) error {
+	splitter := jsonSplitter{source: s, positions: map[string]int{}}
+	err := s.eachRecord(ctx, text, splitter.split, func(r *record) error {
+		switch {
+		case splitter.isRow:
+		case !r.bad():
+			return nil
+		case splitter.inArray:
+			return s.faultAt(r.line, r.fault)
+		}
+		if len(s.fields) > maxColumns {
+			return errTooManyColumns()
+		}
+		return visit(r)
+	})
+	if err == nil && splitter.inArray {
+		return s.faultAt(s.lines+1, endsEarly)
+	}
+	return err
+}
+
+// fill puts each member of an object at the position of its field. It reports whether the text is a valid object.
+func (j *jsonSplitter) fill(r *record, object string) bool {
+	s, i, isValid := j.source, -1, object[0] == '{'
+	isWhole := isValid && eachMember(object, func(quotedKey, value string) {
+		i++ // Most rows have their keys in one order.
+		if i >= len(s.fields) || s.fields[i].quotedKey != quotedKey {
+			isValid = isValid && jsonlite.Valid(quotedKey)
+			i = s.position(quotedKey, j.positions)
+		}
+		isValid = isValid && jsonlite.Valid(value)
+		for len(r.cells) <= i {
+			r.cells = append(r.cells, cell{})
+		}
+		switch c := &r.cells[i]; {
+		case !isValid:
+		case s.fields[i].name == "":
+			r.fault = Fault{"a key is empty", "give it a name"}
+		case c.json != "":
+			r.fault = Fault{"the key " + Excerpt(unquote(quotedKey)) + " is there twice", "rename one; the case of a name does not count"}
+		default:
+			c.setJSON(value)
+		}
+	})
+	j.isRow = isValid && isWhole
+	if j.isRow && !r.bad() {
+		r.fault = unloadable(object)
+	}
+	return j.isRow
+}
+
+func (s *source) position(quotedKey string, positions map[string]int) int {
+	if i, known := positions[quotedKey]; known {
+		return i
+	}
+	quotedKey = strings.Clone(quotedKey)
+	key := unquote(quotedKey)
+	name := strings.TrimSpace(key)
+	i := 0
+	for i < len(s.fields) && !engine.SameName(s.fields[i].name, name) {
+		i++
+	}
+	if i == len(s.fields) {
+		s.fields = append(s.fields, &field{name: name, key: key, quotedKey: quotedKey})
+	}
+	s.irregular = s.irregular || s.fields[i].key != key
+	positions[quotedKey] = i
+	return i
+}
+
+var (
+	surrogate     = regexp.MustCompile(`(?i)^\\ud[89a-f]`)
+	surrogatePair = regexp.MustCompile(`(?i)^\\ud[89ab]..\\ud[c-f]`)
 )
 
-// looksLikeJSON is not fooled by a header such as [id],[name].
-var looksLikeJSON = regexp.MustCompile(`^(\{\s*["}]|\[\s*[{\]])`).MatchString
-
-// jsonReader yields the objects of an array, or of a file of one object after another.
-type jsonReader struct {
-	source  *source
-	decoder *json.Decoder
-	// limit keeps the decoder from holding more than a row may have.
-	limit *io.LimitedReader
-	// lineCounter is the same text again, read only as far as lines have been counted.
-	lineCounter *bufio.Reader
-	counted     int64
-	line        int
-}
-
-func (r *jsonReader) lineAt(offset int64) int {
-	for r.counted < offset {
-		chunk, _ := r.lineCounter.Peek(int(min(offset-r.counted, bufferSize)))
-		if len(chunk) == 0 {
-			break
-		}
-		r.line += bytes.Count(chunk, []byte("\n"))
-		r.counted += int64(len(chunk))
-		_, _ = r.lineCounter.Discard(len(chunk))
+// unloadable says why a valid value cannot be loaded as it is, if it cannot.
+func unloadable(value string) Fault {
+	mayBeDeep := len(value) > 2*maxNesting && strings.Count(value, "{")+strings.Count(value, "[") > maxNesting
+	if !mayBeDeep && !strings.Contains(value, `\u`) {
+		return Fault{}
 	}
-	return r.line
-}
-
-// explain finds the line of a syntax error. The decoder's own offset does not count what its tokens took.
-func (r *jsonReader) explain(err error) error {
-	rest, _ := io.ReadAll(r.decoder.Buffered())
-	offset := r.decoder.InputOffset() + int64(len(rest)-len(bytes.TrimLeft(rest, jsonSpace)))
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return r.source.problemAt(r.lineAt(offset), "the JSON ends too early").Hint("check that the file is complete")
-	}
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.NewDecoder(bytes.NewReader(rest)).Decode(new(any))); ok {
-		offset = r.decoder.InputOffset() + syntax.Offset - 1
-	}
-	return r.source.problemAt(r.lineAt(offset), "this is not valid JSON: %v", err).
-		Hint("mend the file; JSON has no comments, NaN or trailing commas")
-}
-
-func (r *jsonReader) each(inArray bool, visit func(object string, line int) error) error {
-	var raw json.RawMessage
-	for r.decoder.More() {
-		err := r.decoder.Decode(&raw)
-		if r.limit.N == 0 || len(raw) > MaxRecordSize {
-			return r.source.problemAt(r.lineAt(r.decoder.InputOffset()), "the row is longer than %d MiB", MaxRecordSize>>20).
-				Hint("load an array of objects, or one object a line")
-		}
-		if err != nil {
-			return r.explain(err)
-		}
-		r.limit.N = readAhead
-		line := r.lineAt(r.decoder.InputOffset() - int64(len(raw)))
-		if raw[0] != '{' {
-			return r.source.problemAt(line, "a row must be an object, not %s", Excerpt(string(raw))).
-				Hint("load an array of objects, or one object a line")
-		}
-		if why := whyUnloadable(raw); why != "" {
-			return r.source.problemAt(line, "%s", why).Hint("mend the row")
-		}
-		if err := visit(string(raw), line); err != nil {
-			return err
-		}
-	}
-	if r.limit.N == 0 {
-		return r.source.problemAt(r.lineAt(r.decoder.InputOffset()), "more than %d MiB of spaces follow", MaxRecordSize>>20).
-			Hint("mend the file")
-	}
-	_, err := r.decoder.Token()
-	if inArray && err == nil {
-		return r.each(false, visit)
-	}
-	if inArray || !errors.Is(err, io.EOF) {
-		return r.explain(err)
-	}
-	return nil
-}
-
-// whyUnloadable says why a valid value cannot be loaded as it is, or returns "".
-func whyUnloadable(raw []byte) string {
 	depth, inString := 0, false
-	for i := 0; i < len(raw); i++ {
-		switch b := raw[i]; {
+	for i := 0; i < len(value); i++ {
+		switch b := value[i]; {
 		case b == '"':
 			inString = !inString
-		case b == '\\' && raw[i+1] == 'u' && surrogate.Match(raw[i:i+6]):
-			if !surrogatePair.Match(raw[i:min(i+12, len(raw))]) {
-				return fmt.Sprintf("%s is half of a character", raw[i:i+6])
+		case b == '\\' && value[i+1] == 'u' && value[i+2]|' ' == 'd' && surrogate.MatchString(value[i:i+6]):
+			if !surrogatePair.MatchString(value[i:min(i+12, len(value))]) {
+				return Fault{value[i:i+6] + " is half of a character", "mend the row"}
 			}
 			i += 11
 		case b == '\\':
@@ -120,117 +204,20 @@ func whyUnloadable(raw []byte) string {
 			depth--
 		}
 		if depth > maxNesting {
-			return fmt.Sprintf("the row is nested more than %d deep", maxNesting)
+			return Fault{fmt.Sprintf("the row is nested more than %d deep", maxNesting), "mend the row"}
 		}
 	}
-	return ""
+	return Fault{}
 }
 
-var (
-	surrogate     = regexp.MustCompile(`(?i)^\\ud[89a-f]`)
-	surrogatePair = regexp.MustCompile(`(?i)^\\ud[89ab]..\\ud[c-f]`)
-)
-
-func (t *Table) eachJSON(s *source, visit func(record) error) error {
-	file, text, err := s.openText()
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	again, lineCounter, err := s.openText()
-	if err != nil {
-		return err
-	}
-	defer again.Close()
-	start, _ := text.Peek(bufferSize)
-	inArray := bytes.HasPrefix(bytes.TrimLeft(start, jsonSpace), []byte("["))
-	limit := &io.LimitedReader{R: text, N: readAhead}
-	reader := &jsonReader{source: s, decoder: json.NewDecoder(limit), limit: limit, lineCounter: lineCounter, line: 1}
-	if inArray {
-		_, _ = reader.decoder.Token()
-	}
-	positions := map[string]int{}
-	var cells []cell
-	return reader.each(inArray, func(object string, line int) error {
-		clear(cells)
-		for key, raw := range members(object) {
-			i, known := positions[key]
-			if !known {
-				if i, err = t.jsonField(s, key, line); err != nil {
-					return err
-				}
-				positions[key] = i
-				cells = append(cells, make([]cell, len(s.fields)-len(cells))...)
-			}
-			if cells[i].raw != "" {
-				return s.problemAt(line, "the key %s is there twice", Excerpt(key)).Hint("rename one; the case of a name does not count")
-			}
-			cells[i] = jsonCell(raw)
-		}
-		return visit(record{line, cells})
-	})
-}
-
-func (t *Table) jsonField(s *source, key string, line int) (int, error) {
-	key = strings.TrimSpace(key)
-	if key == "" {
-		return 0, s.problemAt(line, "a key is empty").Hint("give it a name")
-	}
-	column, err := t.column(key)
-	if err != nil {
-		return 0, err
-	}
-	if s.field(column) == nil {
-		s.fields = append(s.fields, &field{column: column})
-	}
-	return slices.Index(s.fields, s.field(column)), nil
-}
-
-func jsonCell(raw string) cell {
-	switch raw[0] {
+func (c *cell) setJSON(value string) {
+	c.text, c.json, c.kind = value, value, scalar
+	switch value[0] {
 	case 'n':
-		return cell{raw: raw}
+		c.text, c.kind = "", null
 	case '"':
-		return cell{text: unquote(raw), raw: raw, kind: jsonString}
+		c.text, c.kind = unquote(value), jsonString
 	case '{', '[':
-		return cell{text: raw, raw: raw, kind: jsonNested}
-	}
-	return cell{text: raw, raw: raw, kind: jsonScalar}
-}
-
-func unquote(raw string) string {
-	text := raw[1 : len(raw)-1]
-	if strings.Contains(text, `\`) {
-		_ = json.Unmarshal([]byte(raw), &text) // The decoder has checked it.
-	}
-	return text
-}
-
-// members yields the keys and the untouched values of a valid object, in order. The keys of an array are empty.
-func members(raw string) iter.Seq2[string, string] {
-	return func(yield func(string, string) bool) {
-		key, start, depth := "", 1, 0
-		for i := 1; i < len(raw); i++ {
-			switch b := raw[i]; {
-			case b == '"':
-				for i++; raw[i] != '"'; i++ {
-					if raw[i] == '\\' {
-						i++
-					}
-				}
-			case b == '{' || b == '[':
-				depth++
-			case depth > 0 && (b == '}' || b == ']'):
-				depth--
-			case depth == 0 && b == ':':
-				key = unquote(strings.Trim(raw[start:i], jsonSpace))
-				start = i + 1
-			case depth == 0 && (b == ',' || i == len(raw)-1):
-				if value := strings.Trim(raw[start:i], jsonSpace); value != "" && !yield(key, value) {
-					return
-				}
-				start = i + 1
-			}
-		}
+		c.kind = nested
 	}
 }

@@ -1,6 +1,7 @@
 package tabular
 
 import (
+	"cmp"
 	"encoding/json"
 	"regexp"
 	"slices"
@@ -20,7 +21,7 @@ type jsonSchema struct {
 	// first is how they start: '{', '[', '"', 't' for a boolean, '0' for a number, or 0 before any is seen.
 	first   byte
 	mixed   bool
-	numbers numberSize
+	numbers shape
 	element *jsonSchema
 	names   []string
 	fields  map[string]*jsonSchema
@@ -37,21 +38,19 @@ func (s *jsonSchema) add(raw string, depth int) {
 		return
 	case first == 'f':
 		first = 't'
-	case first == '-' || isDigit(first):
+	case first <= '9' && first != '"':
 		first = '0'
 	}
 	s.mixed = s.mixed || s.first != 0 && s.first != first || depth > maxDepth
 	s.first = first
 	switch {
 	case first == '0' && depth > 0:
-		s.numbers.add(parseNumber(raw).byPoint)
+		s.numbers.widen(jsonNumber(raw))
 	case first == '[' && depth <= maxDepth:
 		if s.element == nil {
 			s.element = &jsonSchema{}
 		}
-		for _, value := range members(raw) {
-			s.element.add(value, depth+1)
-		}
+		eachMember(raw, func(_, value string) { s.element.add(value, depth+1) })
 	case first == '{' && depth <= maxDepth:
 		s.addObject(raw, depth)
 	}
@@ -62,49 +61,94 @@ func (s *jsonSchema) addObject(raw string, depth int) {
 		s.fields = map[string]*jsonSchema{}
 	}
 	s.objects++
-	for name, value := range members(raw) {
-		if s.fields[name] == nil {
-			for _, other := range s.names {
-				s.mixed = s.mixed || engine.SameName(name, other)
-			}
-			s.mixed = s.mixed || name == "" || len(s.names) == maxFields
-			if s.mixed {
-				return
-			}
-			s.names = append(s.names, name)
-			s.fields[name] = &jsonSchema{}
+	eachMember(raw, func(quotedKey, value string) {
+		field := s.field(unquote(quotedKey))
+		if field == nil {
+			return
 		}
-		field := s.fields[name]
 		// A struct would keep only one value of a key that is there twice.
 		s.mixed = s.mixed || field.lastObject == s.objects
 		field.lastObject = s.objects
 		field.add(value, depth+1)
+	})
+}
+
+// field finds or adds one. It returns nil if no struct could have it.
+func (s *jsonSchema) field(name string) *jsonSchema {
+	if s.fields[name] != nil {
+		return s.fields[name]
+	}
+	clashes := slices.ContainsFunc(s.names, func(other string) bool { return engine.SameName(name, other) })
+	s.mixed = s.mixed || clashes || name == "" || len(s.names) == maxFields
+	if s.mixed {
+		return nil
+	}
+	name = strings.Clone(name)
+	s.names = append(s.names, name)
+	s.fields[name] = &jsonSchema{}
+	return s.fields[name]
+}
+
+// merge adds the values of another span or file.
+func (s *jsonSchema) merge(other *jsonSchema) {
+	s.mixed = s.mixed || other.mixed || (s.first != 0 && other.first != 0 && s.first != other.first)
+	s.first = cmp.Or(other.first, s.first)
+	s.numbers.widen(other.numbers)
+	if other.element != nil {
+		s.element = cmp.Or(s.element, &jsonSchema{})
+		s.element.merge(other.element)
+	}
+	if other.fields != nil && s.fields == nil {
+		s.fields = map[string]*jsonSchema{}
+	}
+	for _, name := range other.names {
+		if field := s.field(name); field != nil {
+			field.merge(other.fields[name])
+		}
 	}
 }
 
-// target says how nested values are written for a column, and gives the structure for json_transform, if one serves.
-func (s *jsonSchema) target(column Target) (_ Target, structure string) {
-	sqlType, structure := s.describe()
-	if sqlType == "JSON" || s.hasLongFraction() {
-		// A cast keeps every digit of a number that is written as text.
-		return Target{Class: JSON, Type: "JSON", quotesLongNumbers: column.Type != "" && s.hasLongFraction()}, ""
+func (c *Column) jsonSchema() *jsonSchema {
+	all := &jsonSchema{}
+	for _, f := range c.fields {
+		all.merge(&f.jsonSchema)
 	}
-	return Target{Class: JSON, Type: sqlType}, structure
+	return all
 }
 
-// hasLongFraction reports whether DuckDB's JSON reader, which takes any fraction for a DOUBLE, would drop digits.
-func (s *jsonSchema) hasLongFraction() bool {
-	if s.numbers.fractional && s.numbers.exceedsDouble || s.element != nil && s.element.hasLongFraction() {
+// settle makes a target take nested values. It returns their own type, and a structure for json_transform if one serves.
+func (s *jsonSchema) settle(target *Target) (sqlType, structure string) {
+	sqlType, structure = s.describe()
+	// DuckDB's JSON reader takes any fraction for a DOUBLE, while a cast keeps every digit of a number that is written as text.
+	hasLongFraction := s.anyNumbers(func(numbers shape) bool { return numbers.has(fractional) && numbers.has(exceedsDouble) })
+	if sqlType == "JSON" || hasLongFraction {
+		sqlType, structure = "JSON", ""
+	}
+	*target = Target{Class: JSON, Type: cmp.Or(target.Type, sqlType), quotesLongNumbers: target.Type != "" && hasLongFraction}
+	return sqlType, structure
+}
+
+// anyNumbers reports whether the numbers in any position pass a test.
+func (s *jsonSchema) anyNumbers(test func(shape) bool) bool {
+	if test(s.numbers) || (s.element != nil && s.element.anyNumbers(test)) {
 		return true
 	}
-	return slices.ContainsFunc(s.names, func(name string) bool { return s.fields[name].hasLongFraction() })
+	return slices.ContainsFunc(s.names, func(name string) bool { return s.fields[name].anyNumbers(test) })
+}
+
+func jsonNumber(text string) shape {
+	s, isPlain := plainNumber(text)
+	if !isPlain { // Its exponent is too large.
+		return shape{traits: isNumber | fractional | exceedsDouble | nearNegativeZero}
+	}
+	return s
 }
 
 var stringOrNumber = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*`)
 
 func quoteLongNumbers(raw string) string {
 	return stringOrNumber.ReplaceAllStringFunc(raw, func(token string) string {
-		if token[0] == '"' || parseNumber(token).byPoint.fitsDouble() {
+		if token[0] == '"' || !jsonNumber(token).has(exceedsDouble) {
 			return token
 		}
 		return `"` + token + `"`

@@ -2,157 +2,224 @@ package tabular
 
 import (
 	"cmp"
-	"net/netip"
+	"slices"
 	"strings"
 )
 
-// occurrence is the first value of some kind. Its line is 0 until there is one.
-type occurrence struct {
-	line int
-	text string
+// traits is a set of facts about a value.
+type traits uint32
+
+const (
+	// Each value has one of these. An odd one is not plain, and SQL has yet to say what it is.
+	isBlank traits = 1 << iota
+	isBoolean
+	isNumber
+	isDate
+	isClock
+	isText
+	isOdd
+
+	// A convention has two choices: the point or the comma before a fraction, and the day or the month first.
+	firstChoiceOnly
+	secondChoiceOnly
+	// ambiguous is true of 1.234, of 1,234 and of 03/04/2026.
+	ambiguous
+
+	fractional
+	// identifier means that the spelling carries meaning that a number would lose: 007, or +4930123456.
+	identifier
+	// special is NaN or an infinity.
+	special
+	exceedsInt64
+	exceedsDouble
+	// nearNegativeZero is true of -0.0, and of what a FLOAT may round to that.
+	nearNegativeZero
+	// hasComma tells 1,234 from 1.234.
+	hasComma
+	// accountingMinus is a minus that is written as (12.50) or 12.50-.
+	accountingMinus
+	// address is true of a number that could be an IP address, such as 10.100.200.123.
+	address
+	// serial is true of a number that could be a spreadsheet's date.
+	serial
+
+	timed
+	zoned
+)
+
+// shape is a value's traits and size. scale counts the digits after the point, of a number or of the seconds.
+type shape struct {
+	traits        traits
+	digits, scale int
 }
 
-func (s *occurrence) keepFirst(line int, text string) {
-	if s.line == 0 {
-		*s = occurrence{line, strings.Clone(text)}
+func (s *shape) widen(other shape) {
+	s.traits |= other.traits
+	s.digits = max(s.digits, other.digits)
+	s.scale = max(s.scale, other.scale)
+}
+
+func (s shape) has(anyOf traits) bool { return s.traits&anyOf != 0 }
+
+// group is the values of a field that have the same traits and currency sign.
+type group struct {
+	shape
+	currency string
+	count    int64
+	// line and text are those of the first. A group that was not found has no line.
+	line   int
+	text   string
+	source *source
+}
+
+// groups are in the order of their first values.
+type groups []group
+
+func (all groups) first(anyOf traits) group {
+	if i := slices.IndexFunc(all, func(g group) bool { return g.has(anyOf) }); i >= 0 {
+		return all[i]
 	}
+	return group{}
 }
 
-// evidence gathers what values say about a convention with two choices, such as the decimal separator.
-type evidence struct {
-	// only holds the first value that allows only the first choice, and only the second.
-	only      [2]occurrence
-	ambiguous occurrence
-}
-
-// bothChoices is the set of the first choice, 1, and the second, 2.
-const bothChoices = 3
-
-func (e *evidence) add(allowed uint8, ambiguous bool, line int, text string) {
-	if ambiguous {
-		e.ambiguous.keepFirst(line, text)
-	} else if allowed < bothChoices {
-		e.only[allowed-1].keepFirst(line, text)
-	}
-}
-
-// required is the set of the choices that some value requires.
-func (e *evidence) required() (set uint8) {
-	for i, s := range e.only {
-		if s.line != 0 {
-			set |= 1 << i
+func (all groups) count(anyOf traits) (n int64) {
+	for _, g := range all {
+		if g.has(anyOf) {
+			n += g.count
 		}
 	}
-	return set
+	return n
+}
+
+// allAre reports whether every value that is not blank has a trait.
+func (all groups) allAre(trait traits) bool {
+	return !slices.ContainsFunc(all, func(g group) bool { return !g.has(trait | isBlank) })
+}
+
+func (all groups) union() (s shape) {
+	for _, g := range all {
+		s.widen(g.shape)
+	}
+	return s
 }
 
 // profile is what the values of one column in one file could be.
 type profile struct {
-	values, booleans, numbers, dates, clocks int64
-	// other is the first value that is none of those.
-	other    occurrence
-	hasEmpty bool
-
-	separators evidence
-	sizes      [2]numberSize
-	identifier occurrence
-	// addresses counts the numbers that could be IP addresses, such as 10.100.200.123.
-	addresses int64
-
-	// serials are the numbers that could be a spreadsheet's dates.
-	serials     int64
-	serial      occurrence
-	serialTimed bool
-
-	orders                    evidence
-	timed, zoned, naive, nano bool
+	groups
+	// kinds has a bit for each cellKind among the values.
+	kinds uint8
+	// firstString is the first that JSON or a sheet gives as text.
+	firstString group
+	// seen means that a good row of JSON has the key.
+	seen, hasEmpty, hasBraces bool
+	// hasOdd means that SQL has given some of the groups.
+	hasOdd bool
+	// texts and odds count the values that a pattern has told apart.
+	texts, odds int
 }
 
-func (p *profile) add(c cell, line int, statedOrder string) accountingFormat {
-	text := strings.TrimSpace(c.text)
-	if text == "" {
-		p.hasEmpty = p.hasEmpty || c.text == ""
-		return accountingFormat{}
+func (p *profile) hasKind(kind cellKind) bool { return p.kinds&(1<<kind) != 0 }
+
+func (p *profile) add(c *cell, line int) {
+	p.kinds |= 1 << c.kind
+	if p.firstString.line == 0 && (c.kind == jsonString || c.kind == sheetText) && !c.blank() {
+		p.firstString = group{line: line, text: strings.Clone(c.text)}
 	}
-	p.values++
-	if n, d := parseAmount(text); n.separators != 0 {
-		p.addNumber(&n, c.kind, line, text)
-		return d
+	s, isPlain := plainShape(c)
+	if !isPlain {
+		s.traits = p.guess(c)
 	}
-	if m, ok := parseDate(text, statedOrder); ok {
-		p.addDate(&m, line, text)
-		return accountingFormat{}
+	for i := range p.groups {
+		g := &p.groups[i]
+		if g.traits == s.traits {
+			g.count++
+			g.widen(s)
+			return
+		}
 	}
+	p.groups = append(p.groups, group{shape: s, count: 1, line: line, text: strings.Clone(strings.TrimSpace(c.text))})
+}
+
+// guess tells text from what may be a number or a time. The pattern is slow, and one sure text
+// settles a new column, so it sees only the first values. The others go with the majority.
+func (p *profile) guess(c *cell) traits {
+	const mostTried = 100
+	p.hasBraces = p.hasBraces || hasBraces(c)
 	switch {
-	case isTimeOfDay(text):
-		p.clocks++
-	case c.kind != jsonString && (strings.EqualFold(text, "true") || strings.EqualFold(text, "false")):
-		p.booleans++
-	default:
-		p.other.keepFirst(line, text)
+	case c.blank():
+		p.hasEmpty = p.hasEmpty || c.text == ""
+		return isBlank
+	case c.kind == nested, p.texts+p.odds == mostTried && p.texts > p.odds:
+		return isText
+	case p.texts+p.odds == mostTried:
+		return isOdd
+	case maySpellValue(c.text):
+		p.odds++
+		return isOdd
 	}
-	return accountingFormat{}
+	p.texts++
+	return isText
 }
 
-// isTimeOfDay asks for seconds, since 12:30 alone could be a score or a duration.
-func isTimeOfDay(text string) bool {
-	c, ok := parseClock(text)
-	return ok && c.zone == "" && len(c.fraction) <= 6 && strings.Count(text, ":") == 2
+// hasBraces reports whether a value may hold a word in capitals between braces.
+func hasBraces(c *cell) bool {
+	for text := c.text; ; {
+		_, after, found := strings.Cut(text, "{")
+		if !found {
+			return c.kind == nested && strings.Contains(c.text, `\u00`)
+		}
+		if after != "" && 'A' <= after[0] && after[0] <= 'Z' {
+			return true
+		}
+		text = after
+	}
 }
 
-func (p *profile) addDate(m *dateTime, line int, text string) {
-	p.dates++
-	p.orders.add(uint8(m.orders), m.ambiguous(), line, text)
-	p.timed = p.timed || m.hasClock
-	p.nano = p.nano || len(m.clock.fraction) > 6
-	p.zoned = p.zoned || m.clock.zone != ""
-	p.naive = p.naive || m.clock.zone == ""
+// merge adds the profile of a span that follows some lines.
+func (p *profile) merge(next profile, lines int) {
+	for _, g := range next.groups {
+		g.line += lines
+		p.groups = append(p.groups, g)
+	}
+	if next.firstString.line != 0 {
+		next.firstString.line += lines
+	}
+	p.firstString = cmp.Or(p.firstString, next.firstString)
+	p.kinds |= next.kinds
+	p.seen = p.seen || next.seen
+	p.hasEmpty = p.hasEmpty || next.hasEmpty
+	p.hasBraces = p.hasBraces || next.hasBraces
 }
 
-func (p *profile) addNumber(n *numberReadings, kind cellKind, line int, text string) {
-	if p.serials == p.numbers {
-		if _, fraction, ok := cutSerial(text); ok {
-			p.serials++
-			p.serialTimed = p.serialTimed || fraction != ""
-			p.serial.keepFirst(line, text)
+// groups returns those of all files.
+func (c *Column) groups() (all groups) {
+	for _, f := range c.fields {
+		for _, g := range f.groups {
+			g.source = f.source
+			all = append(all, g)
 		}
 	}
-	p.numbers++
-	if n.separators == comma && strings.Count(text, ".") == 3 {
-		if _, err := netip.ParseAddr(text); err == nil {
-			p.addresses++
-		}
-	}
-	if kind == jsonScalar {
-		p.sizes[0].add(n.byPoint)
-		p.sizes[1].add(n.byPoint)
-		return
-	}
-	p.separators.add(uint8(n.separators), n.ambiguous(), line, text)
-	for i, separator := range [...]decimalSeparators{point, comma} {
-		if n.separators&separator != 0 {
-			p.sizes[i].add(n.as(separator))
-			if n.as(separator).isIdentifier() || kind == jsonString {
-				p.identifier.keepFirst(line, text)
-			}
-		}
-	}
+	return all
 }
 
-// merge adds what another file shows of the same column, as far as the choice of its class goes.
-func (p *profile) merge(o *profile) {
-	p.values += o.values
-	p.booleans += o.booleans
-	p.numbers += o.numbers
-	p.dates += o.dates
-	p.clocks += o.clocks
-	p.serials += o.serials
-	p.addresses += o.addresses
-	p.timed = p.timed || o.timed
-	p.zoned = p.zoned || o.zoned
-	p.naive = p.naive || o.naive
-	p.nano = p.nano || o.nano
-	p.other = cmp.Or(p.other, o.other)
-	p.serial = cmp.Or(p.serial, o.serial)
-	p.serialTimed = p.serialTimed || o.serialTimed
+func (c *Column) anyField(test func(*field) bool) bool { return slices.ContainsFunc(c.fields, test) }
+
+// MayHaveBraces is false if no value holds a word in capitals between braces.
+func (c *Column) MayHaveBraces() bool { return c.anyField(func(f *field) bool { return f.hasBraces }) }
+
+// MayHaveNegativeZero is false if no value, at any depth, becomes -0.0 as a FLOAT or a DOUBLE.
+func (c *Column) MayHaveNegativeZero() bool {
+	if c.structure != "" {
+		return c.jsonSchema().anyNumbers(func(numbers shape) bool { return numbers.has(nearNegativeZero) }) || c.target.Type != c.Type
+	}
+	return !c.numeric() || !c.isPlain() || c.groups().union().has(nearNegativeZero)
+}
+
+// MayBeMissing is false if every row has a value in a column.
+func (t *Table) MayBeMissing(c *Column) bool {
+	var rows int64
+	for _, count := range t.Rows {
+		rows += count
+	}
+	return c.groups().count(^isBlank) < rows
 }

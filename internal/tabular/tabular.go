@@ -1,19 +1,20 @@
-// Package tabular reads CSV and JSON as people save them, and writes the rows
-// again in one exact form. It sees every value before it settles a column's
-// type, and stops where a file can be read in two ways: DuckDB's own readers
-// guess from a sample, and a wrong guess is silent.
+// Package tabular reads CSV, JSON and workbooks as people save them. It sees every value before it settles a column's
+// type, and stops where a file can be read in two ways: DuckDB's own readers guess from a sample, and a wrong guess is silent.
+//
+// [Scan] splits the rows, and recognises plain values, which are spelled as DuckDB spells them. If all are plain, DuckDB
+// reads the files where they lie. Otherwise the rows are staged in a copy, and SQL classifies, checks and converts the rest.
 package tabular
 
 import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"golang.org/x/text/encoding"
 
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/tabular/workbook"
 )
 
 // Options settle what a file leaves open. The zero value of each asks for detection, and that of Encoding for UTF-8.
@@ -29,85 +30,96 @@ type Options struct {
 	DateOrder   string // dmy, mdy or ymd
 	SerialDates int    // 1900 or 1904, the year from which numbers in date columns count days
 	Nulls       []string
+	Sheet       string
 	// Names are the columns of a file without a header, as far as they are known.
 	Names []string
+	// KeepText keeps each row's text, so that bad rows can be set aside.
+	KeepText bool
+	// TempDir is a folder for the staged rows.
+	TempDir string
 }
+
+// The formats of a [File].
+const (
+	FormatCSV      = "csv"
+	FormatJSON     = "json"
+	FormatWorkbook = "xlsx"
+)
 
 // File is an uncompressed local file.
 type File struct {
 	Name string // as messages call it
 	Path string
-	// Format is "csv", "json", or "" to tell by the content.
+	// Format may be "" for text, whose content then tells.
 	Format string
 }
 
 // Table is the columns of some files, matched by name.
 type Table struct {
 	Columns []*Column
-	Rows    []int64 // of each file
+	Rows    []int64 // of each file, with the bad ones
 	// Notes tells of each choice that the user may not expect.
 	Notes []string
-	// LongestRow is the most bytes that [Table.Write] gave one row.
-	LongestRow int
 
 	options Options
 	sources []*source
-	byName  map[string]int
+	byName  map[string]*Column
+	staged  *staged
 }
 
-// Column is one column of a [Table]. [Table.Resolve] sets all but its name.
+// Column is one column of a [Table]. [Table.Resolve] sets its type, and [Table.Query] what follows that.
 type Column struct {
 	Name string
 	// Type is the DuckDB type that holds every value exactly.
 	Type string
-	// Structure is set if the values are written as JSON, for json_transform to make them of Type.
-	Structure string
+	// Value is SQL over the query's rows. It is of ValueType, or else text that only a cast to Type has yet to accept.
+	Value, ValueType string
+	// FromJSON means that Value was made of JSON arrays or objects.
+	FromJSON bool
 
-	target     Target
-	amounts    amounts
-	jsonSchema jsonSchema
+	index  int
+	target Target
+	// structure is set if json_transform makes the values of Type.
+	structure string
+	fields    []*field
 }
 
 type source struct {
 	File
 	encoding encoding.Encoding
-	layout   *layout // nil for JSON
-	fields   []*field
-	// literalQuotes means that a double quote is a character like any other.
-	literalQuotes bool
+	// decoded means that the text differs from the file's bytes by more than a byte order mark.
+	decoded bool
+	layout  *layout // nil for JSON
+	sheet   *workbook.Sheet
+	contents
+}
+
+// contents is what a scan finds in a file, or in a span of it.
+type contents struct {
+	// fields has nil for a column of CSV without a name.
+	fields []*field
+	rows   int64
+	lines  int
+	// lineEnd is that of the first row of CSV.
+	lineEnd string
+	// firstFault is that of the first bad row.
+	firstFault error
+	// irregular means that DuckDB's reader would not give the same rows.
+	irregular bool
 	// hasUnquoted means that the file has a way to write NULL other than "".
 	hasUnquoted bool
 }
 
 // field is a column within one file, whose conventions are its own.
 type field struct {
-	column     int
-	profile    profile
-	separators decimalSeparators
-	order      dateOrders
-}
-
-type cellKind uint8
-
-const (
-	null cellKind = iota
-	unquoted
-	quoted
-	jsonString
-	jsonScalar
-	jsonNested
-)
-
-type cell struct {
-	text string
-	raw  string // in JSON
-	kind cellKind
-}
-
-// record is one row. Its cells are by position in the source's fields, and may be fewer.
-type record struct {
-	line  int
-	cells []cell
+	// key is the name with its spaces, and quotedKey as JSON spells it.
+	name, key, quotedKey string
+	source               *source
+	column               *Column
+	profile
+	jsonSchema jsonSchema
+	// secondChoice means a decimal comma, or the month first.
+	secondChoice bool
 }
 
 // Scan reads the files through once.
@@ -116,120 +128,65 @@ func Scan(ctx context.Context, files []File, options Options) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{options: options, byName: map[string]int{}}
+	t := &Table{options: options, byName: map[string]*Column{}}
 	for _, file := range files {
-		s := &source{File: file, encoding: stated, literalQuotes: options.Quoted != nil && !*options.Quoted}
+		s := &source{File: file, encoding: stated}
 		if err := t.open(ctx, s); err != nil {
 			return nil, err
 		}
-		var rows int64
-		err := t.each(ctx, s, func(r record) error {
-			rows++
-			t.observe(s, r)
-			return nil
-		})
-		if err != nil {
+		if err := t.scan(ctx, s); err != nil {
+			return nil, err
+		}
+		if err := t.addColumns(s); err != nil {
 			return nil, err
 		}
 		t.sources = append(t.sources, s)
-		t.Rows = append(t.Rows, rows)
+		t.Rows = append(t.Rows, s.rows)
+	}
+	if first := t.sources[0]; len(t.Columns) == 0 && first.firstFault != nil {
+		return nil, first.firstFault
 	}
 	return t, nil
 }
 
-func (t *Table) observe(s *source, r record) {
-	for i, c := range r.cells {
-		s.hasUnquoted = s.hasUnquoted || c.kind != quoted
-		f := s.fields[i]
-		if f == nil || c.kind == null {
-			continue
-		}
-		format := f.profile.add(c, r.line, t.options.DateOrder)
-		if format != (accountingFormat{}) {
-			t.Columns[f.column].amounts.add(format, s, r.line, c.text)
-		}
-		if s.layout == nil {
-			t.Columns[f.column].jsonSchema.add(c.raw, 0)
-		}
-	}
+const maxColumns = 10000
+
+func errTooManyColumns() error {
+	return problem.New("the files have more than %d columns", maxColumns).Hint("load keys that vary as one nested value")
 }
 
-// MissingColumn returns a column that one of the CSV files lacks, and that file.
+func (t *Table) addColumns(s *source) error {
+	for _, f := range s.fields {
+		if f == nil || (s.layout == nil && !f.seen) { // Only a bad row has such a key.
+			continue
+		}
+		key := engine.FoldName(f.name)
+		if t.byName[key] == nil {
+			t.byName[key] = &Column{Name: f.name, index: len(t.Columns)}
+			t.Columns = append(t.Columns, t.byName[key])
+		}
+		f.source, f.column = s, t.byName[key]
+		f.column.fields = append(f.column.fields, f)
+	}
+	if len(t.Columns) > maxColumns {
+		return errTooManyColumns()
+	}
+	return nil
+}
+
+// MissingColumn returns a column that a file with a header lacks, and that file.
 func (t *Table) MissingColumn() (column, file string) {
-	for _, s := range t.sources {
-		for i, c := range t.Columns {
-			if s.layout != nil && s.field(i) == nil {
+	for _, c := range t.Columns {
+		if len(c.fields) == len(t.sources) {
+			continue
+		}
+		for _, s := range t.sources {
+			if s.layout != nil && !slices.ContainsFunc(c.fields, func(f *field) bool { return f.source == s }) {
 				return c.Name, s.Name
 			}
 		}
 	}
 	return "", ""
-}
-
-func (s *source) field(column int) *field {
-	if i := slices.IndexFunc(s.fields, func(f *field) bool { return f != nil && f.column == column }); i >= 0 {
-		return s.fields[i]
-	}
-	return nil
-}
-
-func (t *Table) open(ctx context.Context, s *source) error {
-	if err := s.checkText(ctx); err != nil {
-		return err
-	}
-	sample, whole, err := s.readSample()
-	if err != nil {
-		return err
-	}
-	start := strings.TrimSpace(sample)
-	switch {
-	case start == "":
-		return problem.New("%s is empty", s.Name).Hint("check the export that wrote it")
-	case strings.HasPrefix(start, "```") && t.options.Skip == nil:
-		return problem.New("%s is wrapped in a Markdown code fence", s.Name).Hint("remove the lines that begin with ```")
-	case s.Format == "json", s.Format == "" && looksLikeJSON(start):
-		return nil
-	case s.Format == "" && start[0] == '<':
-		return problem.New("%s looks like HTML or XML, not like a table", s.Name).Hint("if it is CSV, say --input-format csv")
-	}
-	return t.findLayout(s, sample, whole)
-}
-
-func (t *Table) each(ctx context.Context, s *source, visit func(record) error) error {
-	count := 0
-	checked := func(r record) error {
-		count++
-		if count%1024 == 0 && ctx.Err() != nil {
-			return ctx.Err()
-		}
-		for i, c := range r.cells {
-			if len(t.options.Nulls) > 0 && slices.Contains(t.options.Nulls, strings.TrimSpace(c.text)) {
-				r.cells[i] = cell{}
-			}
-		}
-		return visit(r)
-	}
-	if s.layout == nil {
-		return t.eachJSON(s, checked)
-	}
-	return t.eachCSV(s, checked)
-}
-
-const maxColumns = 10000
-
-// column finds or adds a column.
-func (t *Table) column(name string) (int, error) {
-	key := engine.FoldName(name)
-	if i, ok := t.byName[key]; ok {
-		return i, nil
-	}
-	i := len(t.Columns)
-	if i == maxColumns {
-		return 0, problem.New("the files have more than %d columns", maxColumns).Hint("load keys that vary as one nested value")
-	}
-	t.byName[key] = i
-	t.Columns = append(t.Columns, &Column{Name: name})
-	return i, nil
 }
 
 func (t *Table) note(format string, args ...any) {
@@ -241,15 +198,14 @@ func (t *Table) note(format string, args ...any) {
 	}
 }
 
-func (s *source) problemAt(line int, format string, args ...any) *problem.Error {
-	return problem.New("%s, line %d: %s", s.Name, line, fmt.Sprintf(format, args...))
+// Unit is what messages call a file's lines.
+func (f File) Unit() string {
+	if f.Format == FormatWorkbook {
+		return "row"
+	}
+	return "line"
 }
 
-// Excerpt quotes a value for a message.
-func Excerpt(text string) string {
-	const maxRunes = 60
-	if runes := []rune(text); len(runes) > maxRunes {
-		text = string(runes[:maxRunes]) + "…"
-	}
-	return fmt.Sprintf("%q", text)
+func (s *source) problemAt(line int, format string, args ...any) *problem.Error {
+	return problem.New("%s, %s %d: %s", s.Name, s.Unit(), line, fmt.Sprintf(format, args...))
 }

@@ -19,10 +19,12 @@ func (t *Table) findUnits(s *source, rows []record) error {
 	if len(rows) < 2 || hasNumberOrDate(rows[0]) {
 		return nil
 	}
-	if err := s.checkRow(&rows[0]); err != nil {
-		return err
+	second := rows[0]
+	s.checkRow(&second)
+	if second.bad() {
+		return nil
 	}
-	for i, c := range rows[0].cells {
+	for i, c := range second.cells {
 		if !t.isMissing(c) && t.holdsOnlyNumbersOrDates(rows[1:], i) {
 			return s.problemAt(rows[0].line, "the row looks like units or a second header, with %s above numbers or dates",
 				Excerpt(c.text)).

@@ -121,7 +121,7 @@ func (l *auditLog) fetch(ctx context.Context) error {
 		s := Snapshot{
 			Point: Point(entry.Point), Author: entry.Author, Message: entry.Message, ExtraInfo: entry.ExtraInfo,
 			Changes: l.names.changes(entry), Maintenance: entry.Maintenance, ExpiredBefore: entry.ExpiredBefore,
-			Reverts: entry.Info.Reverts, PartialRevert: entry.Info.Partial,
+			Reverts: entry.Info.Reverts, PartialRevert: entry.Info.Partial, Loaded: loadedFiles(entry.Info.Load),
 			mayBeFlush: entry.MayBeFlush(), neverUpdates: entry.NeverUpdates(),
 		}
 		for i, c := range s.Changes {

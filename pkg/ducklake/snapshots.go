@@ -26,10 +26,31 @@ type Snapshot struct {
 	// Reverts are the snapshots that this one undid. PartialRevert means that it skipped rows which later work had touched.
 	Reverts       []int64
 	PartialRevert bool
+	// Loaded are the files that `lakectl load` brought in with it.
+	Loaded []LoadedFile
 
 	// mayBeFlush means that only its counts can tell whether its deletes are the extension's flush of earlier ones.
 	mayBeFlush   bool
 	neverUpdates bool
+}
+
+// LoadedFile is an input of a load. Size and SHA256 are of its bytes as they were stored.
+type LoadedFile struct {
+	Path   string `json:"path"`
+	Size   int64  `json:"size"`
+	SHA256 string `json:"sha256"`
+	// Sheet is the one that was chosen of a workbook.
+	Sheet string `json:"sheet,omitempty"`
+}
+
+func loadedFiles(load *catalog.Load) (files []LoadedFile) {
+	if load == nil {
+		return nil
+	}
+	for _, f := range load.Files {
+		files = append(files, LoadedFile{f.Path, f.Size, f.SHA256, f.Sheet})
+	}
+	return files
 }
 
 // RowsAdded sums the rows inserted, or is nil if the catalog cannot tell. An update counts as removed and added.

@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
@@ -85,6 +86,34 @@ func Acquire(ctx context.Context, tx *catalog.Tx, run Run, resources ...string) 
 		}
 	}
 	return taken, insert(ctx, tx, leases, rows...)
+}
+
+// KeepLeases renews a run's leases in the background, until stop is called.
+func KeepLeases(ctx context.Context, c *catalog.Catalog, run string) (stop func(), err error) {
+	fork, closeFork, err := c.Fork(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var heartbeat sync.WaitGroup
+	heartbeat.Go(func() {
+		ticker := time.NewTicker(LeaseRenewal)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticker.C:
+				// If this keeps failing the leases run out, which the next commit notices.
+				_ = fork.Write(ctx, func(tx *catalog.Tx) error { return Renew(ctx, tx, run) })
+			}
+		}
+	})
+	return func() {
+		cancel()
+		heartbeat.Wait()
+		closeFork()
+	}, nil
 }
 
 // Renew extends a run's leases. It needs no lock, so that a long transaction of the same run cannot starve it.

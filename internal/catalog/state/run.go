@@ -45,6 +45,12 @@ type Run struct {
 	Summary           string // one line on what it did
 }
 
+// NewRun is one of this process, which is not logged.
+func NewRun(command string) Run {
+	host, _ := os.Hostname() // only shown
+	return Run{ID: uuid.NewString(), Command: command, Host: host, Outcome: Unfinished}
+}
+
 // StartRun logs that a command begins. It prunes the oldest entries, but never
 // the one named by keep.
 func StartRun(ctx context.Context, tx *catalog.Tx, command, keep string) (Run, error) {
@@ -52,8 +58,8 @@ func StartRun(ctx context.Context, tx *catalog.Tx, command, keep string) (Run, e
 	if err != nil {
 		return Run{}, err
 	}
-	host, _ := os.Hostname() // only shown
-	run := Run{ID: uuid.NewString(), Command: command, Host: host, Started: now, Outcome: Unfinished}
+	run := NewRun(command)
+	run.Started = now
 	if _, err := remove(ctx, tx, runs, fmt.Sprintf(
 		"run_id <> %s AND started_at < (SELECT started_at FROM lakectl_run ORDER BY started_at DESC LIMIT 1 OFFSET %d)",
 		engine.Literal(keep), runsKept)); err != nil {

@@ -2,8 +2,6 @@ package run
 
 import (
 	"context"
-	"sync"
-	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
@@ -42,32 +40,7 @@ func (r *Run) LeaseStep(ctx context.Context, step string, also ...string) (taken
 	return taken, !busy, nil
 }
 
-func (r *Run) startHeartbeat(ctx context.Context) error {
-	fork, closeFork, err := r.Catalog.Fork(ctx)
-	if err != nil {
-		return err
-	}
-	ctx, stop := context.WithCancel(ctx)
-	var heartbeat sync.WaitGroup
-	heartbeat.Go(func() { renewLeases(ctx, fork, r.entry.ID) })
-	r.stopHeartbeat = func() {
-		stop()
-		heartbeat.Wait()
-		closeFork()
-	}
-	return nil
-}
-
-func renewLeases(ctx context.Context, c *catalog.Catalog, run string) {
-	ticker := time.NewTicker(state.LeaseRenewal)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			// If this keeps failing the leases run out, which the next commit notices.
-			_ = c.Write(ctx, func(tx *catalog.Tx) error { return state.Renew(ctx, tx, run) })
-		}
-	}
+func (r *Run) startHeartbeat(ctx context.Context) (err error) {
+	r.stopHeartbeat, err = state.KeepLeases(ctx, r.Catalog, r.entry.ID)
+	return err
 }

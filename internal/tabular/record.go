@@ -1,0 +1,144 @@
+package tabular
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+)
+
+// maxRecordSize is the most bytes that one row may have.
+const maxRecordSize = 32 << 20
+
+type cellKind uint8
+
+const (
+	null cellKind = iota
+	// The values of CSV may be of any type.
+	unquoted
+	quoted
+	// The others have a type of their own. A jsonString may still be a date, as JSON has no other way to write one.
+	jsonString
+	sheetText
+	scalar
+	nested
+)
+
+type cell struct {
+	text string
+	json string
+	kind cellKind
+}
+
+func (c cell) blank() bool { return strings.TrimSpace(c.text) == "" }
+
+// record is one row. Its cells are by position in the file's fields, and may be fewer.
+type record struct {
+	line  int
+	text  string
+	cells []cell
+	fault Fault
+	// doubtful means that the fault leaves open where the row ends, and so what the next rows are.
+	doubtful bool
+	// irregular means that DuckDB's reader may see another row here.
+	irregular bool
+}
+
+func (r *record) bad() bool { return r.fault.Reason != "" }
+
+// filled counts the cells that hold something.
+func (r *record) filled() (n int) {
+	for _, c := range r.cells {
+		if !c.blank() {
+			n++
+		}
+	}
+	return n
+}
+
+func hasValue(cells []cell) bool {
+	return slices.ContainsFunc(cells, func(c cell) bool { return !c.blank() })
+}
+
+// A splitter fills in the record that a text starts with, and returns its size. It returns 0 if it needs more text.
+type splitter func(text string, atEOF bool, r *record) int
+
+// eachRecord visits a text's records, and counts its lines. A record's cells are valid until the visit ends.
+func (s *source) eachRecord(ctx context.Context, from io.Reader, split splitter, visit func(*record) error) error {
+	buffer := make([]byte, 64<<10)
+	var r record
+	var text string
+	s.lines = 0
+	for atEOF := false; !atEOF; {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		// A long row doubles the text, so that it is not split again for every chunk.
+		if len(text) > len(buffer) {
+			buffer = make([]byte, len(text))
+		}
+		n, err := io.ReadFull(from, buffer)
+		atEOF = errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+		if err != nil && !atEOF {
+			return err
+		}
+		if text, err = s.splitChunk(text+string(buffer[:n]), atEOF, split, &r, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *source) splitChunk(text string, atEOF bool, split splitter, r *record, visit func(*record) error) (rest string, err error) {
+	// DuckDB's readers need to be told of a longer row.
+	const longestRegular = 1 << 20
+	for text != "" {
+		*r = record{line: s.lines + 1, cells: r.cells[:0]}
+		size := split(text, atEOF, r)
+		if size > maxRecordSize || (size == 0 && len(text) > maxRecordSize) {
+			return "", s.problemAt(r.line, "the row is longer than %d MiB", maxRecordSize>>20).
+				Hint("look for a quote that is never closed; JSON must be an array of objects, or one object a line")
+		}
+		if size == 0 {
+			break
+		}
+		r.text, text = text[:size], text[size:]
+		r.irregular = r.irregular || size > longestRegular
+		if err := s.checkText(r.text, s.lines+1); err != nil {
+			return "", err
+		}
+		s.lines += strings.Count(r.text, "\n")
+		if s.layout != nil && r.text[size-1] == '\r' {
+			s.lines++
+		}
+		if err := visit(r); err != nil {
+			return "", err
+		}
+	}
+	return text, nil
+}
+
+// lineAt returns where the line that goes through an offset ends, and where the next one starts. A lone carriage return ends a line.
+func lineAt(text string, from int) (end, next int) {
+	// A file without line feeds must not cost a search of all the text for each row.
+	const step = 1024
+	for ; from < len(text); from += step {
+		window := text[from:min(from+step, len(text))]
+		feed := strings.IndexByte(window, '\n')
+		if feed >= 0 {
+			window = window[:feed]
+		}
+		carriageReturn := strings.IndexByte(window, '\r')
+		end = from + carriageReturn
+		switch {
+		case carriageReturn >= 0 && strings.HasPrefix(text[end:], "\r\n"):
+			return end, end + 2
+		case carriageReturn >= 0:
+			return end, end + 1
+		case feed >= 0:
+			return from + feed, from + feed + 1
+		}
+	}
+	return len(text), len(text)
+}

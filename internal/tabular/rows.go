@@ -1,0 +1,101 @@
+package tabular
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/lakectl/lakectl/internal/units"
+)
+
+var totalLabel = regexp.MustCompile(`(?i)^((grand |sub)?totals?|sum|summe|gesamt|totale|totaal|somme|итого|合计|合計):?$`)
+
+func isTotal(r record) bool {
+	first := slices.IndexFunc(r.cells, func(c cell) bool { return !c.blank() })
+	return first >= 0 && totalLabel.MatchString(strings.TrimSpace(r.cells[first].text))
+}
+
+// eachInTable visits the rows between the heading and the footer. It runs some rows behind, to know a footer when it sees one.
+func (t *Table) eachInTable(s *source, within span, records func(func(*record) error) error, visit func(*record) error) error {
+	emit := func(r *record) error {
+		s.checkRow(r)
+		return visit(r)
+	}
+	heading := 0
+	if within.from == 0 {
+		heading = s.layout.headingRows
+	}
+	held := make([]record, 1)
+	if t.options.SkipFooter != nil {
+		held = make([]record, *t.options.SkipFooter)
+		s.irregular = s.irregular || len(held) > 0
+	}
+	rows := 0
+	err := records(func(r *record) error {
+		switch {
+		case !r.bad() && !hasValue(r.cells):
+			// DuckDB leaves out only a line that has nothing, and not even that in a file of one column.
+			s.irregular = s.irregular || len(s.fields) == 1 || len(r.cells) != 1 || r.cells[0].kind != null
+			return nil
+		case heading > 0 && !r.bad():
+			heading--
+			s.irregular = s.irregular || len(r.cells) != len(s.fields)
+			return nil
+		case len(held) == 0:
+			return emit(r)
+		}
+		oldest := &held[rows%len(held)]
+		*r, *oldest = *oldest, *r
+		rows++
+		if rows <= len(held) {
+			return nil
+		}
+		return emit(r)
+	})
+	switch {
+	case err != nil || t.options.SkipFooter != nil || rows == 0:
+		return err
+	case within.to == wholeFile.to && (rows > 1 || within.from > 0) && isTotal(held[0]):
+		return s.problemAt(held[0].line, "the last row looks like a total, not like data").
+			Hint("leave it out with --skip-footer 1, or keep it with --skip-footer 0")
+	}
+	return emit(&held[0])
+}
+
+// checkRow checks a row against the header, and drops blank cells beyond it.
+func (s *source) checkRow(r *record) {
+	if r.bad() {
+		return
+	}
+	width, start := len(s.fields), s.layout.skip+1
+	named := width
+	for named > 0 && s.fields[named-1] == nil {
+		named--
+	}
+	if len(r.cells) < named || (len(r.cells) > width && hasValue(r.cells[width:])) {
+		r.fault = Fault{
+			fmt.Sprintf("the row has %s, and the table that starts at %s %d has %s",
+				units.Plural(len(r.cells), "value"), s.Unit(), start, units.Plural(width, "column")),
+			"mend the row, or use --skip, --skip-footer or --delimiter if the file is read wrongly",
+		}
+		return
+	}
+	r.irregular = r.irregular || len(r.cells) != width
+	r.cells = r.cells[:min(width, len(r.cells))]
+	repeats := len(s.layout.header) > 1
+	for i := range r.cells {
+		c := &r.cells[i]
+		if s.fields[i] == nil && !c.blank() {
+			r.fault = Fault{
+				fmt.Sprintf("value %d, %s, is in a column that has no name in %s %d", i+1, Excerpt(c.text), s.Unit(), start),
+				fmt.Sprintf("name the column, or give --skip %d if the names are on the next line", start),
+			}
+			return
+		}
+		repeats = repeats && strings.TrimSpace(strings.TrimPrefix(c.text, bom)) == s.layout.header[i]
+	}
+	if repeats {
+		r.fault = Fault{"the header is repeated", "give load the files themselves, not joined into one"}
+	}
+}

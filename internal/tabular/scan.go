@@ -1,0 +1,182 @@
+package tabular
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"math"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lakectl/lakectl/internal/engine"
+)
+
+// span is a range of a file's bytes.
+type span struct{ from, to int64 }
+
+var wholeFile = span{0, math.MaxInt64}
+
+// spanSize is the least that is worth a goroutine of its own.
+var spanSize int64 = 4 << 20
+
+var errIrregular = errors.New("the span has an irregular row")
+
+// scan fills in a file's contents. It cuts a large file at line ends, to use every core. A cut within
+// a row leaves the span before it unfinished, which like any other irregularity has the file scanned whole.
+func (t *Table) scan(ctx context.Context, s *source) error {
+	spans, err := s.cut()
+	if err != nil {
+		return err
+	}
+	if len(spans) > 1 && t.options.SkipFooter == nil {
+		parts, err := t.scanSpans(ctx, s, spans)
+		if err == nil && !slices.ContainsFunc(parts, func(part *source) bool { return part.lineEnd != parts[0].lineEnd }) {
+			s.contents = parts[0].contents
+			for _, part := range parts[1:] {
+				s.merge(part.contents)
+			}
+			return nil
+		}
+	}
+	return t.each(ctx, s, wholeFile, s.observe)
+}
+
+func (s *source) cut() (spans []span, err error) {
+	if s.irregular {
+		return nil, nil
+	}
+	file, err := os.Open(s.Path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, err
+	}
+	count := min(int64(runtime.GOMAXPROCS(0)), size/spanSize)
+	last := wholeFile
+	for i := int64(1); i < count; i++ {
+		at := max(last.from, size/count*i)
+		line, err := bufio.NewReader(io.NewSectionReader(file, at, sampleSize)).ReadString('\n')
+		at += int64(len(line))
+		if err == nil && at < size {
+			spans = append(spans, span{last.from, at})
+			last.from = at
+		}
+	}
+	return append(spans, last), nil
+}
+
+func (t *Table) scanSpans(ctx context.Context, s *source, spans []span) ([]*source, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	parts := make([]*source, len(spans))
+	for i, span := range spans {
+		part := *s
+		part.fields = nil
+		for _, f := range s.fields {
+			part.fields = append(part.fields, new(*f))
+		}
+		parts[i] = &part
+		group.Go(func() error {
+			return t.each(ctx, &part, span, func(r *record) error {
+				if r.bad() {
+					return errIrregular
+				}
+				return part.observe(r)
+			})
+		})
+	}
+	return parts, group.Wait()
+}
+
+func (s *source) observe(r *record) error {
+	s.rows++
+	if r.bad() && s.firstFault == nil {
+		s.firstFault = s.faultAt(r.line, r.fault)
+	}
+	if r.bad() {
+		return nil
+	}
+	for i := range r.cells {
+		value, f := &r.cells[i], s.fields[i]
+		s.hasUnquoted = s.hasUnquoted || value.kind != quoted
+		if f == nil {
+			continue
+		}
+		if value.json != "" {
+			f.seen = true
+			f.jsonSchema.add(value.json, 0)
+		}
+		if value.kind != null {
+			f.add(value, r.line)
+		}
+	}
+	return nil
+}
+
+// merge adds the span that follows.
+func (c *contents) merge(next contents) {
+	for _, other := range next.fields {
+		i := slices.IndexFunc(c.fields, func(f *field) bool { return engine.SameName(f.name, other.name) })
+		if i < 0 {
+			i = len(c.fields)
+			c.fields = append(c.fields, &field{name: other.name, key: other.key, quotedKey: other.quotedKey})
+		}
+		c.irregular = c.irregular || c.fields[i].key != other.key
+		c.fields[i].merge(other.profile, c.lines)
+		c.fields[i].jsonSchema.merge(&other.jsonSchema)
+	}
+	c.rows += next.rows
+	c.lines += next.lines
+	c.irregular = c.irregular || next.irregular
+	c.hasUnquoted = c.hasUnquoted || next.hasUnquoted
+}
+
+// each visits the rows of data in a span of a file, bad ones too.
+func (t *Table) each(ctx context.Context, s *source, within span, visit func(*record) error) error {
+	row := func(r *record) error {
+		if r.doubtful && t.options.KeepText {
+			return s.problemAt(r.line, "%s, so the rows after it cannot be told apart", r.fault.Reason).Hint("%s", r.fault.Hint)
+		}
+		if len(t.options.Nulls) > 0 {
+			t.blankOutNulls(r)
+		}
+		s.irregular = s.irregular || r.irregular || r.bad()
+		return visit(r)
+	}
+	if s.Format == FormatWorkbook {
+		return t.eachInTable(s, within, func(visit func(*record) error) error { return s.eachInSheet(s.layout.skip, visit) }, row)
+	}
+	file, err := os.Open(s.Path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	var text io.Reader = io.NewSectionReader(file, within.from, within.to-within.from)
+	if within.from == 0 {
+		text = s.decode(text)
+	}
+	if s.layout == nil {
+		return s.eachInJSON(ctx, text, row)
+	}
+	return t.eachInTable(s, within, func(visit func(*record) error) error { return t.eachInCSV(ctx, s, within, text, visit) }, row)
+}
+
+func (t *Table) blankOutNulls(r *record) {
+	for i, c := range r.cells {
+		trimmed := strings.TrimSpace(c.text)
+		if c.kind != null && slices.Contains(t.options.Nulls, trimmed) {
+			r.cells[i] = cell{}
+			if c.json != "" {
+				r.cells[i].json = "null"
+			}
+			r.irregular = r.irregular || c.kind != unquoted || trimmed != c.text
+		}
+	}
+}

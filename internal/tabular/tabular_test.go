@@ -1,0 +1,178 @@
+package tabular
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/laketest"
+	"github.com/lakectl/lakectl/internal/problem"
+)
+
+func connect(t testing.TB) *engine.Conn {
+	e, err := engine.Open(engine.Config{Threads: 2})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = e.Close() })
+	conn, err := e.Connect(context.Background())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(conn.Close)
+	return conn
+}
+
+// read returns a file's names, types and good rows as text.
+func read(t *testing.T, conn *engine.Conn, content string, inPlace bool) (rows []string, wasInPlace bool, err error) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "input")
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	table, err := Scan(t.Context(), []File{{Name: "input", Path: path}}, Options{TempDir: dir})
+	if err != nil {
+		return nil, false, err
+	}
+	if err := table.Resolve(t.Context(), conn, func(int) Target { return Target{} }); err != nil {
+		return nil, false, err
+	}
+	query, err := table.Query(t.Context(), conn, inPlace)
+	if err != nil {
+		return nil, false, err
+	}
+	heading, values := strings.Join(table.Notes, "; "), []string{"0"}
+	for _, c := range table.Columns {
+		heading += fmt.Sprintf(" %q %s", c.Name, c.Type)
+		values = append(values, "CAST("+c.Value+" AS "+c.Type+")")
+	}
+	rows, err = engine.Column[string](t.Context(), conn, "SELECT coalesce(fault, row("+strings.Join(values, ", ")+")::VARCHAR) FROM "+query.SQL)
+	if err == nil && int64(len(rows)) != table.Rows[0] {
+		err = fmt.Errorf("DuckDB read %d of %d rows", len(rows), table.Rows[0])
+	}
+	return append(rows, heading), query.InPlace, err
+}
+
+// checkFile wants any bytes either refused with a reason, or read alike in place, from a copy, and in spans.
+func checkFile(t *testing.T, conn *engine.Conn, content string) (inPlace bool) {
+	want, _, wantErr := read(t, conn, content, false)
+	if _, explained := errors.AsType[*problem.Error](wantErr); wantErr != nil && !explained {
+		t.Fatalf("%q: an error without a reason: %v", content, wantErr)
+	}
+	defer func(size int64) { spanSize = size }(spanSize)
+	spanSize = 8
+	got, inPlace, err := read(t, conn, content, true)
+	if fmt.Sprint(err) != fmt.Sprint(wantErr) || !slices.Equal(got, want) {
+		t.Fatalf("%q:\n got %q, %v\nwant %q, %v", content, got, err, want, wantErr)
+	}
+	return inPlace
+}
+
+func FuzzFile(f *testing.F) {
+	for _, seed := range []string{
+		"a,b\n1,\"x\"\"\r\ny\"\n", "Title\n\na;b;c\n1.234,5;14.03.2026 10:00;(3 €)\n",
+		"sep=|\na|b\nkg|\n1|2", "\xff\xfea\x00\n\x001\x00", "\ufeff\"a\",b\r\n1.5,2026-03-14\r\n\r\n-0.0,\r\n",
+		`[{"a":{"b":[1,2.5e3,null]},"c":"\ud83d\ude00"},{"a":{}}]`, "{\"a\":\"2026-03-14T10:00:00+02:00\"}\n{\"A\":true}",
+		"{\"a\":{\"b\":[1]},\"c\":\"x\\ty\"}\n\n{\"c\":null,\"d\":0.1}\n",
+	} {
+		f.Add(seed)
+	}
+	conn := connect(f)
+	f.Fuzz(func(t *testing.T, content string) { checkFile(t, conn, content) })
+}
+
+// The values of one list often share a type.
+var (
+	csvValues = [][]string{
+		{"1", "-20", "9223372036854775807", "", "0"},
+		{"1.5", "-0.0", "1e-7", "0.09387810013778071", "7", "1.234"},
+		{"12345678901234567.89", "1", "-0.5"},
+		{"2026-03-14", "2024-02-29", "0987-01-31", ""},
+		{"2026-03-14T10:00:00.5", "2026-03-14", "2026-03-14 23:59:59.123456"},
+		{"2026-03-14 10:00:00Z", "2026-03-14T10:00:00.25-05:30", "2026-03-14T10:00:00+02"},
+		{"true", "FALSE", ""},
+		{"09:05:00", "23:59:59.5"},
+		{"x", `"a,b"`, `""`, `"5"" nail"`, "\"l\nf\"", "\"c\r\nr\"", " pad ", "007", "\x00", "#", `\N`, "é", "\"\n1,2,3\n\""},
+	}
+	jsonValues = [][]string{
+		{"1", "-20", "9223372036854775807", "null", "-0"},
+		{"1.5", "-0.0", "1E-7", "0.09387810013778071", "7", "1.234"},
+		{`"2026-03-14"`, `"2026-03-14T10:00:00.5"`, "null"},
+		{"true", "false"},
+		{`"x"`, `""`, `"\u00e9\n\"\\"`, `"\u0000"`, `"1"`, `" {A} "`},
+		{`{"a":1}`, `{"b":[1.5,null]}`, `{}`, `{"c":{"d":"2026-03-14"}}`},
+		{`[1]`, `[]`, `[ 2 , 3 ]`, `["x"]`},
+	}
+	damage = []string{"\n", "\r\n", "\r", ",", `"`, " ", "\t", "{", "}", "\ufeff"}
+)
+
+func randomFile(random *rand.Rand) string {
+	pick := func(list []string) string { return list[random.IntN(len(list))] }
+	isJSON, lineEnd := random.IntN(3) == 0, pick([]string{"\n", "\r\n"})
+	kinds := map[bool][][]string{false: csvValues, true: jsonValues}[isJSON]
+	names := []string{"a", "b", "c"}[random.IntN(3):]
+	var columns [][]string
+	for range names {
+		columns = append(columns, kinds[random.IntN(len(kinds))])
+	}
+	lines := []string{strings.Join(names, ",")}
+	if isJSON {
+		lines = nil
+	}
+	for range 1 + random.IntN(6) {
+		var values []string
+		for i, column := range columns {
+			values = append(values, map[bool]string{true: `"` + names[i] + `":`}[isJSON]+pick(column))
+		}
+		lines = append(lines, fmt.Sprintf(map[bool]string{false: "%s", true: "{%s}"}[isJSON], strings.Join(values, ",")))
+	}
+	content := strings.Join(lines, lineEnd) + pick([]string{"", lineEnd})
+	if at := random.IntN(len(content)); random.IntN(3) == 0 {
+		content = content[:at] + pick(damage) + content[at:]
+	}
+	return content
+}
+
+func TestDuckDBReadsInPlaceWhatTheCopyHas(t *testing.T) { checkRandomFiles(t, 1, 120) }
+
+func TestSoakFiles(t *testing.T) {
+	laketest.Soak(t)
+	checkRandomFiles(t, 2, 3000)
+}
+
+func checkRandomFiles(t *testing.T, seed uint64, files int) {
+	conn, random := connect(t), rand.New(rand.NewPCG(seed, 2))
+	inPlace := 0
+	for range files {
+		if checkFile(t, conn, randomFile(random)) {
+			inPlace++
+		}
+	}
+	if inPlace < files/3 {
+		t.Errorf("only %d of %d files were read in place", inPlace, files)
+	}
+}
+
+// A space after a value makes it odd, so that SQL must find what Go finds without the space.
+func TestSQLAgreesOnPlainValues(t *testing.T) {
+	conn := connect(t)
+	values := slices.Concat(slices.Concat(csvValues[:8]...), []string{
+		"100", "1200.500", "0.000", "0e-5", "12e2", "1.25E+003", "1e-330", "1e308", "1e309", "007", "-01.5", "+4930123456", "46095", "46095.5",
+		"9223372036854775808", "9007199254740993", "0.10000000000000001", "123456789012345678901234567890.5", "2026-03-14 10:00:00.123456789",
+	})
+	for _, value := range slices.DeleteFunc(values, func(value string) bool { return value == "" }) {
+		plain, _, err := read(t, conn, "a,b\nx,"+value, false)
+		odd, _, oddErr := read(t, conn, "a,b\nx,"+value+" ", false)
+		isText := strings.HasSuffix(plain[1], "VARCHAR")
+		if err != nil || oddErr != nil || plain[1] != odd[1] || (!isText && plain[0] != odd[0]) {
+			t.Errorf("%s: Go gives %q, %v, and SQL %q, %v", value, plain, err, odd, oddErr)
+		}
+	}
+}
