@@ -58,7 +58,7 @@ func (e badRowsError) problem(what string) *problem.Error {
 	if more := e.Count - int64(len(e.First)); more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more", more))
 	}
-	return problem.New("%s", strings.Join(lines, "\n  ")).Because(e)
+	return problem.New("%s", strings.Join(lines, "\n")).Because(e)
 }
 
 func (p *Plan) badRow(at position, reason string) BadRow {

@@ -96,7 +96,7 @@ func TestPartsAndAssertions(t *testing.T) {
 		request          Request
 		content, refusal string
 	}{
-		{day, "id,day\n7,2026-03-14\n8,2026-03-15\n9,", "line 3: the row is outside --where\n  standard input, line 4: the row is outside"},
+		{day, "id,day\n7,2026-03-14\n8,2026-03-15\n9,", "line 3: the row is outside --where\nstandard input, line 4: the row is outside"},
 		{day, "id,day\n", "no rows"},
 		{day, "id\n7", "--where does not work on the input"},
 		{dump, "id,day\n", "no rows"},
@@ -161,7 +161,7 @@ func TestBadRowsAreNamedOrSetAside(t *testing.T) {
 
 	for want, request := range map[string]Request{
 		"150 rows are bad":            piped(Request{Rejects: text.Rejects}, "id"+strings.Repeat("\n1.5", 150)),
-		"\n  and 50 more":             piped(Request{}, "id\n1"+strings.Repeat("\n1.5", 150)),
+		"\nand 50 more":               piped(Request{}, "id\n1"+strings.Repeat("\n1.5", 150)),
 		"cannot be told apart":        piped(Request{Rejects: text.Rejects}, "id,note\n1,a\n2,\"b\n3,\"c\"\n4,d"),
 		"is no file of rejected rows": piped(Request{Rejects: dir + "a.csv"}, "id\n1"),
 		"is among the files to load":  {Sources: []string{dir + "*.csv"}, Rejects: text.Rejects},
