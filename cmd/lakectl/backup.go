@@ -63,19 +63,67 @@ func writeBackup(t *ui.Text, backup *lifecycle.Backup, dryRun bool) {
 	}
 }
 
-// checkpointBackup is the backup that checkpoint takes first, so that there is a state to go back to.
-type checkpointBackup struct {
+// backupFlags ask for the backup that checkpoint takes first, or for the series of a command that stays running.
+type backupFlags struct {
 	destination string
 	keep        durationFlag
 }
 
-func (b *checkpointBackup) add(cmd *cobra.Command) {
+func (b *backupFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&b.destination, "backup", "", "first back the catalog up to `DEST`, and stop if that fails")
 	cmd.Flags().Var(&b.keep, "keep", "how long cleanup must leave that backup's data files (default 7d)")
 }
 
+func (b *backupFlags) addSeries(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&b.destination, "backup", "", "save the catalog to the folder `DEST` whenever it has changed")
+	cmd.Flags().Var(&b.keep, "keep", "how far back those backups reach (default 7d)")
+}
+
+// series returns nil if no backups were asked for.
+func (b *backupFlags) series(cmd *cobra.Command) (*lifecycle.Backups, error) {
+	switch {
+	case cmd.Flags().Changed("backup"):
+		return lifecycle.NewBackups(lifecycle.BackupOptions{Destination: b.destination, Keep: b.keep.value})
+	case b.keep.value != nil:
+		return nil, problem.Usage("--keep is only for backups").Hint("add --backup DEST")
+	}
+	return nil, nil
+}
+
+// backupTeller tells of every failure, of the first backup, and of the first after a failure. A JSON log gets them all.
+func (a *app) backupTeller(backups *lifecycle.Backups) func(lifecycle.Attempt) {
+	working := false
+	return func(attempt lifecycle.Attempt) {
+		if backup := attempt.Backup; backup != nil {
+			a.console.Event(false, "backup", "destination", backup.Destination, "snapshot_id", backup.SnapshotID,
+				"duration_seconds", attempt.Took.Seconds())
+			if !working {
+				a.console.Note("Backed up snapshot %d to %s. Each change is saved from now on.", backup.SnapshotID, backups.Destination())
+			}
+			if !working && backup.HasKeys {
+				a.console.Warn("the backups hold the lake's encryption keys; guard them as you do the catalog")
+			}
+		}
+		working = attempt.Backup != nil
+		if attempt.Err == nil {
+			return
+		}
+		message := "the backup failed: " + attempt.Err.Error()
+		if attempt.Backup != nil {
+			message = "old backups could not be thinned: " + attempt.Err.Error()
+		}
+		if hint := problem.HintOf(attempt.Err); hint != "" {
+			message += "; " + hint
+		}
+		if attempt.Retry > 0 {
+			message += "; trying again in " + attempt.Retry.String()
+		}
+		a.console.Warn("%s", message)
+	}
+}
+
 // run returns nil if no backup was asked for.
-func (b *checkpointBackup) run(a *app, cmd *cobra.Command, lake *ducklake.Lake, dryRun bool) (*lifecycle.Backup, error) {
+func (b *backupFlags) run(a *app, cmd *cobra.Command, lake *ducklake.Lake, dryRun bool) (*lifecycle.Backup, error) {
 	switch {
 	case cmd.Flags().Changed("backup"):
 		return runBackup(a, cmd, lake, lifecycle.BackupOptions{Destination: b.destination, Keep: b.keep.value}, dryRun)

@@ -16,7 +16,7 @@ import (
 type checkpointFlags struct {
 	maintenanceFlags
 	skip        []string
-	backup      checkpointBackup
+	backup      backupFlags
 	metricsFile string
 }
 

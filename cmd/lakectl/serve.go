@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"os"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -14,19 +15,27 @@ const quackToken = "LAKECTL_QUACK_TOKEN"
 
 func newServeCommand(a *app) *cobra.Command {
 	var options lifecycle.ServeOptions
+	var backup backupFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Share a DuckDB catalog with many writers, over Quack",
 		Long: `Share a DuckDB catalog with many writers, over Quack, until interrupted.
 
 Clients need the token in ` + quackToken + `, and their own access to the data
-path. If the variable is not set here, a token is made and shown once.`,
-		Example: `  lakectl serve
+path. If the variable is not set here, a token is made and shown once.
+
+With --backup the catalog is saved within seconds of each change, and older
+backups are thinned. If the catalog is lost, 'lakectl recover' brings it back.`,
+		Example: `  lakectl serve --backup backups/
   LAKECTL_QUACK_TOKEN=... lakectl tables -c quack:127.0.0.1:9494`,
 		Args: argsBetween(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			var location string
 			if location, options.Options, err = a.lakeOptions(); err != nil {
+				return err
+			}
+			backups, err := backup.series(cmd)
+			if err != nil {
 				return err
 			}
 			options.Token = os.Getenv(quackToken)
@@ -37,11 +46,18 @@ path. If the variable is not set here, a token is made and shown once.`,
 			if err := announce(a, cmd, server, options.Token == ""); err != nil {
 				return errors.Join(err, server.Close())
 			}
+			// Each job opens the served lake for itself, and ends before the server does.
+			var jobs sync.WaitGroup
+			if backups != nil {
+				jobs.Go(func() { backups.Follow(cmd.Context(), server.Open, a.backupTeller(backups)) })
+			}
 			<-cmd.Context().Done()
+			jobs.Wait()
 			return server.Close()
 		},
 	}
 	cmd.Flags().StringVar(&options.Listen, "listen", "", "the `HOST:PORT` to listen on (default 127.0.0.1:9494)")
+	backup.addSeries(cmd)
 	return cmd
 }
 

@@ -3,6 +3,8 @@ package catalog
 import (
 	"context"
 	"slices"
+
+	"github.com/lakectl/lakectl/internal/engine"
 )
 
 // The options by which expiry and cleanup go, the extension's and lakectl's alike.
@@ -38,6 +40,12 @@ func asReal(stored []Option) (options []Option, suspended bool) {
 		}
 	}
 	return options, suspended
+}
+
+// RealRows is a FROM item with the options, which a suspension leaves as it is.
+func (Options) RealRows() string {
+	return `(SELECT replace(key, ` + engine.Literal(realPrefix) + `, '') AS key, value, scope, scope_id
+		FROM ducklake_metadata WHERE value NOT IN ('', ` + engine.Literal(farOff) + `))`
 }
 
 // Suspension says whether the extension's expiry and cleanup are suspended, and whether they were until a client set one of the options.

@@ -25,4 +25,8 @@ const (
 	FilesDeleted Name = "files-deleted"
 	// CatalogCopied comes when a move has copied and verified a catalog, and has yet to retire the source.
 	CatalogCopied Name = "catalog-copied"
+	// BackupRecorded comes when a backup of a series is on record and its files are held, and it has yet to be written.
+	BackupRecorded Name = "backup-recorded"
+	// BackupsDeleted comes when thinning has deleted backups that are still on record.
+	BackupsDeleted Name = "backups-deleted"
 )

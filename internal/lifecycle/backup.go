@@ -25,8 +25,6 @@ import (
 // DefaultKeep is how long a backup's files are held unless [BackupOptions] say otherwise.
 const DefaultKeep = 7 * 24 * time.Hour
 
-const backupPurpose = "backup"
-
 // BackupOptions say where a backup goes.
 type BackupOptions struct {
 	// Destination is a file or an object. One that is a folder, or ends in a slash, gets a file named by the time.
@@ -151,7 +149,7 @@ func (b *Backup) Apply(ctx context.Context) error {
 		return err
 	}
 	defer d.remove()
-	hold := state.Hold{ID: uuid.NewString()[:8], Purpose: backupPurpose, Target: b.Destination, Created: b.created}
+	hold := state.Hold{ID: uuid.NewString()[:8], Purpose: state.BackupPurpose, Target: b.Destination, Created: b.created}
 	if b.KeepUntil == nil {
 		return b.write(ctx, d, hold, files)
 	}
@@ -162,7 +160,7 @@ func (b *Backup) Apply(ctx context.Context) error {
 	}
 	b.HoldID = &hold.ID
 	return releaseWhere(context.WithoutCancel(ctx), s, func(other state.Hold) bool {
-		return b.Replaces && other.Purpose == backupPurpose && other.Target == hold.Target && other.Created.Before(hold.Created)
+		return b.Replaces && other.Purpose == state.BackupPurpose && other.Target == hold.Target && other.Created.Before(hold.Created)
 	})
 }
 
@@ -188,6 +186,10 @@ func (b *Backup) write(ctx context.Context, d *dump, hold state.Hold, files size
 	if err != nil {
 		return err
 	}
+	return b.upload(ctx, d)
+}
+
+func (b *Backup) upload(ctx context.Context, d *dump) error {
 	if err := session.Upload(ctx, b.session.Storage, d.path(), b.Destination, b.condition); err != nil {
 		return explainRace(b.Destination, err)
 	}
@@ -219,8 +221,12 @@ func holdFiles(ctx context.Context, s *session.Session, hold state.Hold, files s
 	if err := s.Catalog.Sync(ctx); err != nil {
 		return err
 	}
-	released := slices.DeleteFunc(files.paths(), named.has)
-	gone, err := absent(ctx, s.Storage, released)
+	return checkNotCleaned(ctx, s.Storage, slices.DeleteFunc(files.paths(), named.has))
+}
+
+// checkNotCleaned takes the files that the catalog let go of before they were held.
+func checkNotCleaned(ctx context.Context, store *storage.Client, released []string) error {
+	gone, err := absent(ctx, store, released)
 	if err != nil || len(gone) == 0 {
 		return err
 	}

@@ -217,7 +217,13 @@ func (m *Move) enliven(ctx context.Context, tx *catalog.Tx) (run state.Run, err 
 	if err := state.ForgetLeases(ctx, tx); err != nil {
 		return run, err
 	}
+	if err := state.ForgetBackups(ctx, tx); err != nil {
+		return run, err
+	}
 	if run, err = state.StartRun(ctx, tx, state.MoveCommand, ""); err != nil {
+		return run, err
+	}
+	if err := state.SetLastMove(ctx, tx, run.ID); err != nil {
 		return run, err
 	}
 	return run, state.FinishRun(ctx, tx, run.ID, state.Succeeded, "copied from "+m.From)

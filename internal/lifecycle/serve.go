@@ -40,6 +40,9 @@ type Server struct {
 	// Loopback means that only this machine can reach the server.
 	Loopback bool
 
+	// own is the server as this process reaches it.
+	own     string
+	options ducklake.Options
 	engine  *engine.Engine
 	release func()
 	// stopReaping returns once nothing but the server uses the engine.
@@ -52,7 +55,7 @@ func Serve(ctx context.Context, location string, options ServeOptions) (*Server,
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{Token: cmp.Or(options.Token, rand.Text())}
+	s := &Server{Token: cmp.Or(options.Token, rand.Text()), options: options.Options}
 	switch {
 	case !config.Location.CanBeServed():
 		return nil, problem.Usage("only a catalog in a local DuckDB file can be served, and %s is not one", config.Location).
@@ -85,6 +88,23 @@ func Serve(ctx context.Context, location string, options ServeOptions) (*Server,
 	reaper.Go(func() { s.reap(reaping) })
 	s.stopReaping = func() { stop(); reaper.Wait() }
 	return s, nil
+}
+
+// Open opens the served lake for writing, as one more client. Each goroutine needs its own, and closes it before the server.
+func (s *Server) Open(ctx context.Context) (*ducklake.Lake, error) {
+	config, err := session.Options(s.options).Config(s.own)
+	if err != nil {
+		return nil, err
+	}
+	config.Location = config.Location.WithToken(s.Token)
+	config.Writable = true
+	opened, err := session.Open(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	lake := new(ducklake.Lake)
+	session.Fill(lake, opened)
+	return lake, nil
 }
 
 // reap frees the locks of clients that were killed in mid-transaction, until ctx ends.
@@ -122,6 +142,10 @@ func (s *Server) chooseAddress(ctx context.Context, listen string) error {
 	if address, ok := probe.Addr().(*net.TCPAddr); ok {
 		s.Location = "quack:" + net.JoinHostPort(host, strconv.Itoa(address.Port))
 		s.Loopback = address.IP.IsLoopback()
+		s.own = s.Location
+		if address.IP.IsUnspecified() {
+			s.own = "quack:" + net.JoinHostPort("localhost", strconv.Itoa(address.Port))
+		}
 	}
 	return probe.Close()
 }

@@ -3,6 +3,9 @@ package reclaim
 import (
 	"context"
 	"hash/maphash"
+	"maps"
+	"slices"
+	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
@@ -16,7 +19,8 @@ type references struct {
 	seed       maphash.Seed
 	dirs       canonicalizer
 	rows, held map[uint64]bool // true until a file under root has been listed
-	holds      map[string]bool
+	// holds has the end of each hold that has been read. One that gains files gets a new end.
+	holds map[string]time.Time
 	// Rows added later have ids from nextFileID on.
 	snapshot, nextFileID int64
 }
@@ -24,7 +28,7 @@ type references struct {
 func newReferences(root string) *references {
 	return &references{
 		root: root, seed: maphash.MakeSeed(), dirs: canonicalizer{}, snapshot: -1,
-		rows: map[uint64]bool{}, held: map[uint64]bool{}, holds: map[string]bool{},
+		rows: map[uint64]bool{}, held: map[uint64]bool{}, holds: map[string]time.Time{},
 	}
 }
 
@@ -47,7 +51,7 @@ func (r *references) add(set map[uint64]bool, path string) {
 func (r *references) refresh(ctx context.Context, c *catalog.Catalog) error {
 	var fresh struct {
 		latest catalog.Snapshot
-		holds  []string
+		holds  map[string]time.Time
 		held   []string
 		paths  catalog.PathList
 	}
@@ -62,7 +66,7 @@ func (r *references) refresh(ctx context.Context, c *catalog.Catalog) error {
 		if fresh.holds, err = r.newHolds(ctx, tx); err != nil {
 			return err
 		}
-		if fresh.held, err = state.HeldPaths(ctx, tx, fresh.holds...); err != nil {
+		if fresh.held, err = state.HeldPaths(ctx, tx, slices.Collect(maps.Keys(fresh.holds))...); err != nil {
 			return err
 		}
 		if fresh.latest, err = tx.Snapshots().Latest(ctx); err != nil || fresh.latest.ID == r.snapshot {
@@ -83,24 +87,24 @@ func (r *references) refresh(ctx context.Context, c *catalog.Catalog) error {
 	for _, path := range fresh.held {
 		r.add(r.held, path)
 	}
-	for _, id := range fresh.holds {
-		r.holds[id] = true
-	}
+	maps.Copy(r.holds, fresh.holds)
 	r.snapshot, r.nextFileID = fresh.latest.ID, fresh.latest.NextFileID
 	return nil
 }
 
-func (r *references) newHolds(ctx context.Context, tx *catalog.Tx) ([]string, error) {
+func (r *references) newHolds(ctx context.Context, tx *catalog.Tx) (map[string]time.Time, error) {
 	holds, err := state.Holds(ctx, tx)
 	if err != nil || len(holds) == 0 {
 		return nil, err
 	}
 	now, err := tx.Now(ctx)
-	var ids []string
+	fresh := map[string]time.Time{}
 	for _, hold := range holds {
-		if !r.holds[hold.ID] && !hold.Lapsed(now) {
-			ids = append(ids, hold.ID)
+		until, read := r.holds[hold.ID]
+		unchanged := read && until.Equal(hold.Until)
+		if !unchanged && !hold.Lapsed(now) {
+			fresh[hold.ID] = hold.Until
 		}
 	}
-	return ids, err
+	return fresh, err
 }

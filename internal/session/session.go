@@ -189,5 +189,10 @@ func (h Handle) unwrap() *Session { return h.session }
 // Lake is a *ducklake.Lake, for the packages below that one.
 type Lake interface{ unwrap() *Session }
 
+func (h *Handle) wrap(s *Session) { h.session = s }
+
+// Fill makes a new *ducklake.Lake stand for a session, which the options of its own package could not open.
+func Fill(lake interface{ wrap(*Session) }, s *Session) { lake.wrap(s) }
+
 // Of returns the session of a lake.
 func Of(lake Lake) *Session { return lake.unwrap() }

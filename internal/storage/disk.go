@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -85,7 +86,7 @@ func writeFile(ctx context.Context, path string, body io.Reader, cond Condition)
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return Object{}, err
 	}
-	draft, err := os.OpenFile(filepath.Join(dir, ".lakectl-"+rand.Text()+".tmp"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	draft, err := os.OpenFile(filepath.Join(dir, draftPrefix+rand.Text()+draftSuffix), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return Object{}, err
 	}
@@ -115,6 +116,30 @@ func writeFile(ctx context.Context, path string, body io.Reader, cond Condition)
 		return Object{}, err
 	}
 	return diskObject(path, info), folder.Sync()
+}
+
+// A file on disk is written under such a name, and then renamed.
+const draftPrefix, draftSuffix = ".lakectl-", ".tmp"
+
+// IsDraft reports whether a file is one that [Client.Put] is writing, or was when its process was killed.
+func IsDraft(path string) bool {
+	return strings.HasPrefix(filepath.Base(path), draftPrefix) && strings.HasSuffix(path, draftSuffix)
+}
+
+// RemoveDrafts deletes, as far as it can, the drafts in a folder on disk that nothing has written to for a time.
+func RemoveDrafts(dir string, idle time.Duration) {
+	if !IsLocal(dir) {
+		return
+	}
+	entries, _ := os.ReadDir(localPath(dir))
+	for _, entry := range entries {
+		if !IsDraft(entry.Name()) {
+			continue
+		}
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > idle {
+			_ = os.Remove(filepath.Join(localPath(dir), entry.Name()))
+		}
+	}
 }
 
 // lockFolder makes conditional writers of one folder take turns. Closing it unlocks.

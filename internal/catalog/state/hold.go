@@ -21,6 +21,9 @@ var (
 	}
 )
 
+// BackupPurpose is that of the hold of a single backup.
+const BackupPurpose = "backup"
+
 // Hold keeps files from cleanup, and optionally a snapshot from expiry, for something outside the lake that needs them.
 type Hold struct {
 	ID       string
@@ -44,7 +47,7 @@ func Holds(ctx context.Context, tx *catalog.Tx) ([]Hold, error) {
 }
 
 // AddHold stores a hold on the given full paths. The caller
-// commits before it reads the files. A hold is never extended: more files take a new one.
+// commits before it reads the files. More files take a new hold, except in a [Series].
 func AddHold(ctx context.Context, tx *catalog.Tx, hold Hold, paths []string) error {
 	if hold.Snapshot.Valid {
 		if err := requireSnapshot(ctx, tx, hold.Snapshot.V); err != nil {
@@ -77,8 +80,10 @@ func HeldPaths(ctx context.Context, tx *catalog.Tx, ids ...string) ([]string, er
 // ReleaseHold reports whether there was such a hold.
 func ReleaseHold(ctx context.Context, tx *catalog.Tx, id string) (bool, error) {
 	condition := "hold_id = " + engine.Literal(id)
-	if _, err := remove(ctx, tx, heldFiles, condition); err != nil {
-		return false, err
+	for _, table := range []backend.LazyTable{heldFiles, backupFiles} {
+		if _, err := remove(ctx, tx, table, condition); err != nil {
+			return false, err
+		}
 	}
 	released, err := remove(ctx, tx, holds, condition)
 	if err != nil || released == 0 {

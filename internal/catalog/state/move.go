@@ -12,6 +12,18 @@ import (
 // MoveCommand stands in the run log for the copy that made this catalog. It is no maintenance.
 const MoveCommand = "migrate catalog"
 
+const lastMove = "last_move"
+
+// LastMove returns the id of the run that made this catalog as a copy of another, or "".
+func LastMove(ctx context.Context, tx *catalog.Tx) (string, error) {
+	return tx.State().Value(ctx, lastMove)
+}
+
+// SetLastMove keeps that id, which the run log would prune.
+func SetLastMove(ctx context.Context, tx *catalog.Tx, run string) error {
+	return tx.State().SetValue(ctx, lastMove, run)
+}
+
 // ForgetLeases is for a copied catalog, on which no run is at work.
 func ForgetLeases(ctx context.Context, tx *catalog.Tx) error {
 	_, err := remove(ctx, tx, leases, "true")
@@ -45,7 +57,15 @@ func ExtendHolds(ctx context.Context, tx *catalog.Tx, moves string) error {
 		return err
 	}
 	query := "SELECT hold_id, new FROM lakectl_hold_file JOIN " + engine.Ident(moves) + " ON path = old EXCEPT FROM lakectl_hold_file"
-	return backend.Of(tx).InsertFrom(ctx, heldFiles.Name, heldFiles.Columns(), query)
+	if err := backend.Of(tx).InsertFrom(ctx, heldFiles.Name, heldFiles.Columns(), query); err != nil {
+		return err
+	}
+	if has, err := backend.Of(tx).Has(ctx, backupFiles.Name); !has || err != nil {
+		return err
+	}
+	query = "SELECT hold_id, new, named_from, named_until FROM lakectl_backup_file JOIN " + engine.Ident(moves) +
+		" ON path = old EXCEPT FROM lakectl_backup_file"
+	return backend.Of(tx).InsertFrom(ctx, backupFiles.Name, backupFiles.Columns(), query)
 }
 
 const formerDataPaths = "former_data_paths"

@@ -35,6 +35,8 @@ type Location struct {
 	Schema string // that holds the catalog's tables
 	server serverAddress
 	name   string // Quack's host and port, or MotherDuck's database
+	// token is set for a Quack server in this process.
+	token string
 }
 
 var schemePrefix = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+_]+):`)

@@ -39,8 +39,14 @@ func quackLocation(text, schema string) (Location, error) {
 	return Location{kind: Quack, Schema: cmp.Or(schema, "main"), name: net.JoinHostPort(host, port)}, nil
 }
 
+// WithToken is the location of a Quack server in this process, which speaks plain HTTP and whose token is in no variable.
+func (l Location) WithToken(token string) Location {
+	l.token = token
+	return l
+}
+
 func (q quack) prepare(ctx context.Context, e *engine.Engine) error {
-	token := os.Getenv(QuackTokenVariable)
+	token := cmp.Or(q.token, os.Getenv(QuackTokenVariable))
 	if token == "" {
 		return problem.New("%s needs a token", q.Location).Hint("set %s to the server's", QuackTokenVariable)
 	}
@@ -54,16 +60,16 @@ func (q quack) prepare(ctx context.Context, e *engine.Engine) error {
 
 func (q quack) target() string { return q.String() }
 
-func (quack) options() attachOptions {
-	if isQuackPlain() {
+func (q quack) options() attachOptions {
+	if q.isPlain() {
 		return attachOptions{always: []string{"DISABLE_SSL true"}}
 	}
 	return attachOptions{}
 }
 
-func isQuackPlain() bool {
+func (l Location) isPlain() bool {
 	plain, _ := strconv.ParseBool(os.Getenv(quackPlainVariable))
-	return plain
+	return plain || l.token != ""
 }
 
 func (q quack) listTables() string {

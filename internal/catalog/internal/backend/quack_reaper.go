@@ -106,7 +106,7 @@ func (r *Reaper) disconnect(ctx context.Context, connection string) error {
 // url follows the extension, which speaks plain HTTP only to its own machine unless told to.
 func (q quack) url() string {
 	host := strings.ToLower(q.name[:strings.LastIndex(q.name, ":")])
-	if isQuackPlain() || slices.Contains([]string{"localhost", "127.0.0.1", "[::1]"}, host) {
+	if q.isPlain() || slices.Contains([]string{"localhost", "127.0.0.1", "[::1]"}, host) {
 		return "http://" + q.name
 	}
 	return "https://" + q.name
