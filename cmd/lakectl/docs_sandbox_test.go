@@ -69,8 +69,13 @@ func (b *sandbox) standIns(t *testing.T, script string) []string {
 	}
 }
 
+func (b *sandbox) fill(t *testing.T, from string) {
+	must(t, errors.Join(os.RemoveAll(b.dir), os.CopyFS(b.dir, os.DirFS(from))))
+}
+
+// run runs lines of shell on the sample lake, unless they begin by creating a lake.
 func (b *sandbox) run(t *testing.T, story string) {
-	must(t, errors.Join(os.RemoveAll(b.dir), os.CopyFS(b.dir, os.DirFS(b.sample))))
+	b.fill(t, b.sample)
 	script := ""
 	if strings.HasPrefix(strings.TrimSpace(story), "lakectl init") {
 		script = "rm -r lake.ducklake lake.ducklake.files\n"
@@ -124,7 +129,10 @@ func (b *sandbox) shell(t *testing.T, script string) string {
 }
 
 func newSandbox(t *testing.T) *sandbox {
-	root := t.TempDir()
+	// A short path, since a long one would be cut or wrapped in the output that the manual shows.
+	root, err := os.MkdirTemp("", "") //nolint:usetesting // t.TempDir has the test's name in it
+	must(t, err)
+	t.Cleanup(func() { must(t, os.RemoveAll(root)) })
 	b := &sandbox{dir: root + "/work", sample: root + "/sample", sources: laketest.S3(t)}
 	for name, content := range sampleFiles {
 		path := filepath.Join(b.dir, name)

@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
@@ -26,46 +25,46 @@ var notRun = map[string]string{
 var (
 	fenced       = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```")
 	helpExamples = regexp.MustCompile(`(?s)\nExamples:\n(.*)`)
-	goesOnFrom   = regexp.MustCompile(`The examples go on from \[.*?\]\((.*?)\)`)
 )
 
-// story is lines of shell that run in turn. It begins with the sample lake, unless it begins by creating one.
-type story struct{ name, script string }
+// firstPage creates the lake from which the other tasks go on.
+const firstPage = "../../docs/getting-started.md"
 
-// TestTheManualsExamplesRun runs each block of the README and of every page in
-// docs/, the command reference included, in a folder as [newSandbox] fills it.
-// The blocks of a page that creates a lake, and of those that go on from it, are one story.
-func TestTheManualsExamplesRun(t *testing.T) {
-	t.Parallel()
+func manualPages(t *testing.T) []string {
 	pages, err := filepath.Glob("../../docs/*.md")
 	if err != nil || len(pages) == 0 {
 		t.Fatalf("no pages: %v", err)
 	}
-	var stories []story
-	sequels := map[string]string{}
-	for _, page := range append(pages, "../../README.md") {
+	return append(pages, "../../README.md")
+}
+
+// TestTheManualsExamplesRun runs each block of the README and of every page in docs/, the command reference included.
+// A page's console blocks run in turn, in the folder that [firstPage] leaves, and must print what they show.
+// Every other block runs by itself, in a folder as [newSandbox] fills it.
+func TestTheManualsExamplesRun(t *testing.T) {
+	t.Parallel()
+	box := newSandbox(t)
+	first, err := os.ReadFile(firstPage)
+	must(t, err)
+	must(t, os.Mkdir(box.dir, 0o777))
+	box.holdTranscript(t, firstPage, string(first))
+	started := filepath.Join(t.TempDir(), "started")
+	must(t, os.CopyFS(started, os.DirFS(box.dir)))
+	must(t, os.CopyFS(started+"/warehouse", os.DirFS(box.sample+"/warehouse")))
+
+	for _, page := range manualPages(t) {
 		text, err := os.ReadFile(page)
 		must(t, err)
-		name, blocks := filepath.Base(page), examplesOf(t, page, string(text))
-		if earlier := goesOnFrom.FindSubmatch(text); earlier != nil {
-			sequels[string(earlier[1])] += strings.Join(blocks, "")
-			continue
+		name := filepath.Base(page)
+		if page != firstPage && len(transcriptOf(string(text))) > 0 {
+			t.Run("console/"+name, func(t *testing.T) {
+				box.fill(t, started)
+				box.holdTranscript(t, page, string(text))
+			})
 		}
-		if len(blocks) > 0 && blocks[0] == "lakectl init\n" {
-			blocks = []string{strings.Join(blocks, "")}
+		for _, block := range examplesOf(t, page, string(text)) {
+			t.Run(name, func(t *testing.T) { box.run(t, block) })
 		}
-		for _, block := range blocks {
-			stories = append(stories, story{name, block})
-		}
-	}
-	box := newSandbox(t)
-	for _, s := range stories {
-		script := s.script + sequels[s.name]
-		delete(sequels, s.name)
-		t.Run(s.name, func(t *testing.T) { box.run(t, script) })
-	}
-	if len(sequels) > 0 {
-		t.Errorf("pages go on from others that have no examples: %v", sequels)
 	}
 }
 
@@ -75,6 +74,7 @@ func examplesOf(t *testing.T, page, text string) (blocks []string) {
 		switch language, block := match[1], match[2]; language {
 		case "sh":
 			blocks = append(blocks, block)
+		case "console": // see holdTranscript
 		case "text":
 			if examples := helpExamples.FindStringSubmatch(block); examples != nil {
 				blocks = append(blocks, examples[1])
