@@ -165,6 +165,8 @@ const sampleOrders = "id,region,total,status\n7,north,20,open\n"
 
 var sampleFiles = map[string]string{
 	"orders.csv": sampleOrders, "exports/march.csv": sampleOrders,
+	"drops/monday.csv": "id,region,total,status\n8,south,35,open\n",
+	"changes.csv":      "id,name,seq,op\n1,Ada,1,U\n", "fixed.csv": "day,total\n2026-03-14,20\n",
 	"report.sql": "FROM orders", "nightly.sql": "DELETE FROM orders WHERE id = 1",
 	"logs/2026/03/.keep": "", "logs/events/.keep": "",
 	"warehouse/orders/_delta_log/00000000000000000000.json": `{"protocol": {"minReaderVersion": 1, "minWriterVersion": 2}}
@@ -181,7 +183,7 @@ func (b *sandbox) writeSources(t *testing.T) {
 		table.Save()
 	}
 	db := laketest.Plain(t)
-	for _, file := range []string{"changes.parquet", "exports/orders-1.parquet", "logs/events/0.parquet", "logs/2026/03/14.json.gz"} {
+	for _, file := range []string{"exports/orders-1.parquet", "logs/events/0.parquet", "logs/2026/03/14.json.gz"} {
 		db.Exec("COPY (SELECT 1 AS id, TIMESTAMP '2026-03-14 09:30:00' AS time) TO " + laketest.Quote(b.dir+"/"+file))
 	}
 	db.Exec("ATTACH " + laketest.Quote(b.dir+"/shop.duckdb") + "; CREATE TABLE shop.prices AS SELECT 1 AS id")
