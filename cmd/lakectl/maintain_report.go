@@ -24,6 +24,9 @@ func (t maintenanceText) write() {
 	if t.report.Compact != nil {
 		t.compact(t.report.Compact)
 	}
+	if t.report.Tasks != nil {
+		t.tasks(t.report.Tasks)
+	}
 	if t.report.Cleanup != nil {
 		t.cleanup(t.report.Cleanup)
 	}
@@ -67,6 +70,22 @@ func (t maintenanceText) compact(r *maintenance.TablesReport) {
 	t.tables(r, func(w maintenance.Work) string {
 		return fmt.Sprintf("%s into %d", ui.Plural(w.FilesReplaced, "file"), w.FilesWritten)
 	})
+}
+
+func (t maintenanceText) tasks(c *maintenance.TaskCounts) {
+	var parts []string
+	add := func(n int64, what string) {
+		if n > 0 {
+			parts = append(parts, fmt.Sprint(ui.Count(n), " ", what))
+		}
+	}
+	add(c.Done, tense(t.report.DryRun, "to do", "done"))
+	add(c.Stale, "stale")
+	add(c.Busy, "busy")
+	add(c.Left, "left")
+	if len(parts) > 0 {
+		t.Line("  tasks: %s", strings.Join(parts, ", "))
+	}
 }
 
 // nothing tells having had no work from having got none done.

@@ -37,7 +37,6 @@ func (f Files) Deletes(ctx context.Context, filter FileFilter) ([]DeleteFile, er
 	return f.deletesWhere(ctx, filter.condition())
 }
 
-// dataWhere takes a condition on the alias f.
 // WithIDs returns the data files that have these ids, of whichever snapshots.
 func (f Files) WithIDs(ctx context.Context, ids []int64) ([]DataFile, error) {
 	if len(ids) == 0 {
@@ -46,8 +45,9 @@ func (f Files) WithIDs(ctx context.Context, ids []int64) ([]DataFile, error) {
 	return f.dataWhere(ctx, engine.Among("f.data_file_id", ids))
 }
 
+// dataWhere takes a condition on the alias f.
 func (f Files) dataWhere(ctx context.Context, condition string) (files []DataFile, _ error) {
-	found, err := f.readData(ctx, condition)
+	found, err := f.readData(ctx, f.scanned(condition))
 	files = slices.Grow(files, len(found))
 	for _, file := range found {
 		files = append(files, *file)
@@ -55,16 +55,33 @@ func (f Files) dataWhere(ctx context.Context, condition string) (files []DataFil
 	return files, err
 }
 
+// fileSource says where the rows of files are read from.
+type fileSource struct {
+	// data, deletes and partitionValues are FROM items.
+	data, deletes, partitionValues string
+	// joinDirs adds the tables' folders, as d.
+	joinDirs string
+}
+
+// scanned has the data or delete files that meet a condition on the alias f.
+func (f Files) scanned(condition string) fileSource {
+	return fileSource{
+		data:            "(FROM ducklake_data_file f WHERE " + condition + ")",
+		deletes:         "(FROM ducklake_delete_file f WHERE " + condition + ")",
+		partitionValues: "ducklake_file_partition_value",
+		joinDirs:        "JOIN " + f.tx.tableDirs() + " d USING (table_id)",
+	}
+}
+
 // readData returns pointers, since a growing slice of whole files leaves several times its size as garbage.
-func (f Files) readData(ctx context.Context, condition string) ([]*DataFile, error) {
+func (f Files) readData(ctx context.Context, source fileSource) ([]*DataFile, error) {
 	query := `
 		SELECT f.data_file_id, f.table_id, f.begin_snapshot, f.end_snapshot, ` + fullPath + `, f.record_count, f.file_size_bytes,
 		       f.footer_size, coalesce(f.encryption_key, ''), f.partial_max, f.row_id_start, f.partition_id, f.mapping_id, p.keys,
 		       ` + f.tx.format.Column("ducklake_data_file", "row_group_count") + `
-		FROM (FROM ducklake_data_file f WHERE ` + condition + `) f
-		JOIN ` + f.tx.tableDirs() + ` d USING (table_id)
-		LEFT JOIN (SELECT data_file_id, to_json(list(partition_value ORDER BY partition_key_index))::VARCHAR AS keys
-		           FROM ducklake_file_partition_value GROUP BY data_file_id) p USING (data_file_id)`
+		FROM ` + source.data + ` f ` + source.joinDirs + `
+		LEFT JOIN (SELECT data_file_id, to_json(list(partition_value ORDER BY partition_key_index::BIGINT))::VARCHAR AS keys
+		           FROM ` + source.partitionValues + ` GROUP BY data_file_id) p USING (data_file_id)`
 	var files []*DataFile
 	err := f.sql.Select(ctx, query, func(row engine.Row) error {
 		var d DataFile
@@ -89,13 +106,16 @@ func (f Files) deletesWhere(ctx context.Context, condition string) ([]DeleteFile
 	if err := f.sql.Get(ctx, "SELECT count(*) > 0 FROM "+first, &found); err != nil || !found {
 		return nil, problem.During("read the delete files' rows", err)
 	}
+	return f.readDeletes(ctx, f.scanned(condition))
+}
+
+func (f Files) readDeletes(ctx context.Context, source fileSource) ([]DeleteFile, error) {
 	query := `
 		SELECT f.delete_file_id, f.table_id, f.begin_snapshot, f.end_snapshot, ` + fullPath + `, f.delete_count, f.file_size_bytes,
 		       f.footer_size, coalesce(f.encryption_key, ''), f.partial_max, f.data_file_id, lower(coalesce(f.format, 'parquet')),
 		       ` + f.tx.format.Column("ducklake_delete_file", "row_group_count") + `
-		FROM (FROM ducklake_delete_file f WHERE ` + condition + `) f
-		JOIN ` + f.tx.tableDirs() + ` d USING (table_id)
-		ORDER BY f.delete_file_id`
+		FROM ` + source.deletes + ` f ` + source.joinDirs + `
+		ORDER BY f.delete_file_id::BIGINT`
 	files, err := engine.Collect(ctx, f.sql.Conn, query, func(d *DeleteFile) []any {
 		return []any{&d.ID, &d.TableID, &d.Begin, &d.End, &d.Path, &d.Rows, &d.Size,
 			&d.FooterSize, &d.Key, &d.PartialMax, &d.DataFileID, &d.Format, &d.RowGroups}
@@ -136,7 +156,7 @@ func (f Files) ToFlush(ctx context.Context, tables []int64) (map[int64][]FileSta
 }
 
 func (f Files) statesWhere(ctx context.Context, condition string, inlined map[int64]int64) (map[int64][]FileState, error) {
-	files, err := f.readData(ctx, condition)
+	files, err := f.readData(ctx, f.scanned(condition))
 	if err != nil || len(files) == 0 {
 		return nil, err
 	}
@@ -144,6 +164,11 @@ func (f Files) statesWhere(ctx context.Context, condition string, inlined map[in
 	if err != nil {
 		return nil, err
 	}
+	return statesOf(files, deleteFiles, inlined), nil
+}
+
+// statesOf gives files their deletes, and sorts them by table.
+func statesOf(files []*DataFile, deleteFiles []DeleteFile, inlined map[int64]int64) map[int64][]FileState {
 	deletes := map[int64][]DeleteFile{}
 	for _, d := range deleteFiles {
 		deletes[d.DataFileID] = append(deletes[d.DataFileID], d)
@@ -160,7 +185,7 @@ func (f Files) statesWhere(ctx context.Context, condition string, inlined map[in
 		state := FileState{DataFile: *file, Deletes: deletes[file.ID], InlinedDeletes: inlined[file.ID]}
 		states[file.TableID] = append(states[file.TableID], state)
 	}
-	return states, nil
+	return states
 }
 
 // WrittenIn returns the id and path of each data and delete file that the snapshots added.

@@ -70,6 +70,16 @@ func (s Snapshots) Exists(ctx context.Context, id int64) (bool, error) {
 	return count > 0, err
 }
 
+// TimeOf returns when a snapshot was committed, or the zero time if it is not retained.
+func (s Snapshots) TimeOf(ctx context.Context, id int64) (time.Time, error) {
+	query := fmt.Sprintf("SELECT snapshot_time FROM %s WHERE snapshot_id = %d", s.sql.NativeTable("ducklake_snapshot"), id)
+	times, err := engine.Column[time.Time](ctx, s.sql.Conn, "SELECT snapshot_time::TIMESTAMPTZ FROM "+s.sql.Native(query))
+	if err != nil || len(times) == 0 {
+		return time.Time{}, err
+	}
+	return times[0], nil
+}
+
 func (s Snapshots) countWhere(ctx context.Context, condition string) (count int64, err error) {
 	query := "SELECT count(*) AS n FROM " + s.sql.NativeTable("ducklake_snapshot") + " WHERE " + condition
 	err = s.sql.Get(ctx, "FROM "+s.sql.Native(query), &count)

@@ -56,6 +56,11 @@ func (t Tables) At(ctx context.Context, snapshot int64) ([]Table, error) {
 // Versions returns every version of every table, those of dropped and renamed tables too.
 func (t Tables) Versions(ctx context.Context) ([]Table, error) { return t.where(ctx, "true") }
 
+// WithIDs returns those of the present tables that have the ids, sorted by name.
+func (t Tables) WithIDs(ctx context.Context, ids []int64) ([]Table, error) {
+	return t.where(ctx, engine.Among("t.table_id", ids)+" AND "+VisibleAt("t", Present))
+}
+
 func (t Tables) where(ctx context.Context, condition string) ([]Table, error) {
 	schemas, err := t.tx.Schemas().paths(ctx)
 	if err != nil {

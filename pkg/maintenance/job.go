@@ -45,7 +45,7 @@ func newJob(ctx context.Context, s *session.Session, command string, steps []Ste
 		run:       run.Settings{Command: command, TakeOver: o.TakeOver},
 		policy:    s.Catalog.Settings.Policy().With(overrides),
 		selection: o.selection(),
-		rewriting: rewrite.Settings{MaxDuration: o.MaxDuration, DeleteExternal: o.DeleteExternal},
+		rewriting: rewrite.Settings{MaxDuration: o.MaxDuration, DeleteExternal: o.DeleteExternal, FirstOwnFile: o.Horizon.NextFileID},
 		expiring: expireSettings{
 			retain:         o.Retain != nil,
 			keepLast:       o.KeepLast,
@@ -67,7 +67,7 @@ func newJob(ctx context.Context, s *session.Session, command string, steps []Ste
 		j.progress = func(Progress) {}
 	}
 	var err error
-	request := survey.Request{Where: o.Where, QuietFor: o.QuietFor, Rewrite: o.Rewrite, Cluster: o.Cluster}
+	request := survey.Request{Where: o.Where, QuietFor: o.QuietFor, Rewrite: o.Rewrite, Cluster: o.Cluster, NextFile: o.Horizon.NextFileID}
 	j.surveyor, err = survey.New(ctx, s, j.selection, request)
 	return j, err
 }

@@ -43,6 +43,8 @@ type Options struct {
 	Rewrite bool
 	// Cluster also writes files that overlap on the table's sort order again, with disjoint ranges.
 	Cluster bool
+	// Horizon is for a scheduler that plans and does tasks in several passes. It is that of the first [TaskList].
+	Horizon Horizon
 
 	// Grace is how long a file waits before it is deleted. It defaults to delete_older_than, or two days.
 	Grace *time.Duration
@@ -58,7 +60,7 @@ type Options struct {
 	AllowRecent bool
 
 	// Progress, if set, is told what is being worked on.
-	Progress func(Progress)
+	Progress func(Progress) `json:"-"`
 }
 
 // Progress is how far a step has come. Total is 0 while it is being planned.

@@ -14,12 +14,14 @@ import (
 
 // Report says what maintenance did, or in a dry run would do. A step that was not run is nil.
 type Report struct {
-	DryRun   bool           `json:"dry_run"`
-	Flush    *TablesReport  `json:"flush,omitempty"`
-	Expire   *ExpireReport  `json:"expire,omitempty"`
-	Compact  *TablesReport  `json:"compact,omitempty"`
-	Cleanup  *CleanupReport `json:"cleanup,omitempty"`
-	Failures []Failure      `json:"failures"`
+	DryRun  bool           `json:"dry_run"`
+	Flush   *TablesReport  `json:"flush,omitempty"`
+	Expire  *ExpireReport  `json:"expire,omitempty"`
+	Compact *TablesReport  `json:"compact,omitempty"`
+	Cleanup *CleanupReport `json:"cleanup,omitempty"`
+	// Tasks is set if the compaction was done as tasks.
+	Tasks    *TaskCounts `json:"tasks,omitempty"`
+	Failures []Failure   `json:"failures"`
 	// Notes are for people, and their wording may change.
 	Notes []string `json:"notes"`
 }
@@ -30,7 +32,12 @@ type Failure struct {
 	Table string `json:"table,omitempty"`
 	Error string `json:"error"`
 	Hint  string `json:"hint,omitempty"`
+
+	cause error
 }
+
+// Cause is the error itself. It is nil in a report that was read from JSON.
+func (f Failure) Cause() error { return f.cause }
 
 // TablesReport is the outcome of a flush or a compaction: the totals, and each table that had work or files left.
 type TablesReport struct {
@@ -129,7 +136,7 @@ func (r *Report) note(format string, args ...any) {
 }
 
 func (r *Report) fail(step Step, table string, err error) {
-	r.Failures = append(r.Failures, Failure{Step: step, Table: table, Error: err.Error(), Hint: problem.HintOf(err)})
+	r.Failures = append(r.Failures, Failure{Step: step, Table: table, Error: err.Error(), Hint: problem.HintOf(err), cause: err})
 }
 
 // partial is the error for the report's failures, if it has any.

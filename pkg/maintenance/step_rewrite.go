@@ -21,6 +21,10 @@ func (j *job) planRewrite(ctx context.Context, step Step, planner rewrite.Step) 
 	if err != nil {
 		return nil, err
 	}
+	return j.rewriteWork(step, planned), nil
+}
+
+func (j *job) rewriteWork(step Step, planned *rewrite.Plan) *rewriteWork {
 	settings := j.rewriting
 	if step == Flush {
 		settings.MaxDuration = 0
@@ -28,7 +32,7 @@ func (j *job) planRewrite(ctx context.Context, step Step, planner rewrite.Step) 
 	settings.Progress = func(table string, done, total int64) {
 		j.progress(Progress{Step: step, Table: table, Done: done, Total: total})
 	}
-	return &rewriteWork{step, planned, settings}, nil
+	return &rewriteWork{step, planned, settings}
 }
 
 func (w *rewriteWork) preview(_ context.Context, _ *session.Session, report *Report) error {

@@ -1,8 +1,10 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -35,6 +37,14 @@ type Lease struct {
 // TableResource is what a run leases to rewrite a table's files.
 func TableResource(table int64) string { return fmt.Sprint("table:", table) }
 
+// InputsResource is what a run leases to do one task on a table. The task's inputs go by the first of them.
+// It is a part of [TableResource], so each keeps others from leasing the other.
+func InputsResource(table, firstFile int64) string {
+	return fmt.Sprint(TableResource(table), partSeparator, firstFile)
+}
+
+const partSeparator = "/file:"
+
 // Holder says who has the lease.
 func (l Lease) Holder() string { return fmt.Sprintf("process %d on %s", l.process.pid, l.Host) }
 
@@ -53,6 +63,15 @@ func Leases(ctx context.Context, tx *catalog.Tx) ([]Lease, error) {
 // Acquire makes the resources the run's only leases, as far as they are free.
 // It returns the leases that stand in the way of the others.
 func Acquire(ctx context.Context, tx *catalog.Tx, run Run, resources ...string) (map[string]Lease, error) {
+	return acquire(ctx, tx, run, resources, false)
+}
+
+// AcquireBesideTasks is [Acquire] for a run that may work on a table whose inputs others have leased.
+func AcquireBesideTasks(ctx context.Context, tx *catalog.Tx, run Run, resources ...string) (map[string]Lease, error) {
+	return acquire(ctx, tx, run, resources, true)
+}
+
+func acquire(ctx context.Context, tx *catalog.Tx, run Run, resources []string, besideTasks bool) (map[string]Lease, error) {
 	now, err := tx.Now(ctx)
 	if err != nil {
 		return nil, err
@@ -62,12 +81,16 @@ func Acquire(ctx context.Context, tx *catalog.Tx, run Run, resources ...string) 
 		return nil, err
 	}
 	live := map[string]Lease{}
+	inPart := map[string]Lease{}
 	var over []string
 	for _, lease := range existing {
 		if lease.Run == run.ID || lease.Dead(now) {
 			over = append(over, lease.Resource)
-		} else {
-			live[lease.Resource] = lease
+			continue
+		}
+		live[lease.Resource] = lease
+		if whole, _, isPart := strings.Cut(lease.Resource, partSeparator); isPart && !besideTasks {
+			inPart[whole] = lease
 		}
 	}
 	if len(over) > 0 {
@@ -79,7 +102,8 @@ func Acquire(ctx context.Context, tx *catalog.Tx, run Run, resources ...string) 
 	taken := map[string]Lease{}
 	var rows [][]any
 	for _, resource := range resources {
-		if lease, ok := live[resource]; ok {
+		whole, _, _ := strings.Cut(resource, partSeparator)
+		if lease := cmp.Or(live[resource], live[whole], inPart[resource]); lease.Resource != "" {
 			taken[resource] = lease
 		} else {
 			rows = append(rows, []any{resource, run.ID, run.Host, self.machine, self.pid, self.start, micros(now.Add(LeaseTerm))})

@@ -11,6 +11,9 @@ import (
 // IsExclusive reports whether no other process can change the catalog while this one has it open.
 func (l Location) IsExclusive() bool { return l.kind == DuckDB }
 
+// IsServed reports whether a server has the catalog, so that several machines can write to it at once.
+func (l Location) IsServed() bool { return l.kind != DuckDB && l.kind != SQLite }
+
 // InlinesAsDuckDB reports whether the catalog keeps inlined values in DuckDB's own types.
 func (l Location) InlinesAsDuckDB() bool {
 	return l.kind == DuckDB || l.kind == Quack || l.kind == MotherDuck

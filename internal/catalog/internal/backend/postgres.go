@@ -141,3 +141,19 @@ func (tx *Tx) MissingIndex(ctx context.Context, table string, columns []string, 
 	}
 	return "CREATE INDEX CONCURRENTLY ON " + tx.NativeTable(table) + " (" + strings.Join(columns, ", ") + ")", nil
 }
+
+// AddIndex builds an index that [Tx.MissingIndex] has asked for, while writers go on. A build that
+// was cut short leaves a useless index behind, which the next one replaces.
+func (db *DB) AddIndex(ctx context.Context, table, column string) error {
+	name := "lakectl_index_" + table
+	for _, statement := range []string{
+		"DROP INDEX CONCURRENTLY IF EXISTS " + db.dialect.nativeTable(name),
+		"CREATE INDEX CONCURRENTLY " + engine.Ident(name) + " ON " + db.dialect.nativeTable(table) + " (" + column + ")",
+	} {
+		call := "CALL postgres_execute('" + Database + "', " + engine.Literal(statement) + ", use_transaction = false)"
+		if err := db.conn.Exec(ctx, call); err != nil {
+			return err
+		}
+	}
+	return nil
+}

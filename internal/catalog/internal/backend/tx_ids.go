@@ -47,11 +47,16 @@ func (tx *Tx) SparseIDs(ctx context.Context, table, column string, ids []int64) 
 	if len(ids) <= mostListed {
 		return IDs{tx.AmongIDs(column, ids), len(ids)}, nil
 	}
-	query := fmt.Sprintf("SELECT %s AS id FROM %s WHERE %[1]s BETWEEN %[3]d AND %d",
-		column, tx.NativeTable(table), slices.Min(ids), slices.Max(ids))
+	// Ids that lie thinly among others make no ranges, and reading all the others would cost more than the ids do.
+	most := mostRanges * len(ids)
+	query := fmt.Sprintf("SELECT %s AS id FROM %s WHERE %[1]s BETWEEN %[3]d AND %d LIMIT %d",
+		column, tx.NativeTable(table), slices.Min(ids), slices.Max(ids), most)
 	present, err := engine.Column[int64](ctx, tx.Conn, "SELECT id::BIGINT FROM "+tx.Native(query))
 	if err != nil {
 		return IDs{}, err
+	}
+	if len(present) == most {
+		return IDs{tx.AmongIDs(column, ids), len(ids)}, nil
 	}
 	slices.Sort(present)
 	adjacent := func(a, b int64) bool {

@@ -21,6 +21,8 @@ type Committer struct {
 
 // Rewrite is a task whose files have been written.
 type Rewrite struct {
+	// Lease is the resource that the run must still have.
+	Lease  string
 	Inputs catalog.Inputs
 	Result catalog.Replacement
 }
@@ -33,7 +35,7 @@ func (c Committer) Files(ctx context.Context, lake *catalog.Catalog, info catalo
 	for _, rewrite := range rewrites {
 		inputs = append(inputs, rewrite.Inputs)
 		results = append(results, rewrite.Result)
-		leases = append(leases, state.TableResource(rewrite.Inputs.TableID))
+		leases = append(leases, rewrite.Lease)
 	}
 	leases = slices.Compact(slices.Sorted(slices.Values(leases)))
 	_, err := lake.Commit(ctx, func(commit *catalog.Commit) error {

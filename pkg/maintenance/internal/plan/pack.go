@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// filesPerTask bounds a task's memory when its files are tiny.
-	filesPerTask = 25_000
+	// FilesPerTask bounds a task's memory when its files are tiny.
+	FilesPerTask = 25_000
 	// A file is merged only if the smaller ones beside it add at least one part in
 	// leastGrowth, so each row is rewritten a logarithmic number of times.
 	leastGrowth = 4
@@ -77,7 +77,7 @@ func (p packer) fill(files []catalog.FileState) (bins [][]catalog.FileState) {
 	for i, file := range files {
 		writesTooMuch := written+p.weight(file) > p.TargetSize
 		readsTooMuch := read+file.Size > leastGrowth*p.TargetSize
-		if i > first && (i-first == filesPerTask || writesTooMuch || readsTooMuch) {
+		if i > first && (i-first == FilesPerTask || writesTooMuch || readsTooMuch) {
 			bins = append(bins, slices.Clip(files[first:i]))
 			first, written, read = i, 0, 0
 		}

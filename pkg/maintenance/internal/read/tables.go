@@ -80,17 +80,38 @@ func ForCompaction(
 	if len(states) == 0 {
 		return nil, nil
 	}
+	if err := describeForCompaction(ctx, tx, states); err != nil {
+		return nil, err
+	}
+	return states, addLayouts(ctx, tx, states, policy)
+}
+
+// ForTasks returns the tables with just the files that tasks name, in as far as those are still there. files has their ids by table.
+// A file of another table keeps its own TableID.
+func ForTasks(ctx context.Context, tx *catalog.Tx, tables []catalog.Table, files map[int64][]int64) ([]TableState, error) {
+	states := make([]TableState, len(tables))
+	for i, t := range tables {
+		found, err := tx.Files().LookUp(ctx, t, files[t.ID])
+		if err != nil {
+			return nil, err
+		}
+		states[i] = TableState{Table: &plan.Table{Table: t}, Files: found}
+	}
+	if !slices.ContainsFunc(states, func(s TableState) bool { return len(s.Files) > 0 }) {
+		return states, nil
+	}
+	return states, describeForCompaction(ctx, tx, states)
+}
+
+func describeForCompaction(ctx context.Context, tx *catalog.Tx, states []TableState) error {
 	followed, err := state.FollowedTables(ctx, tx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for i := range states {
 		states[i].Followed = followed[states[i].Table.ID]
 	}
-	if err := describe(ctx, tx, states); err != nil {
-		return nil, err
-	}
-	return states, addLayouts(ctx, tx, states, policy)
+	return describe(ctx, tx, states)
 }
 
 // addLayouts gives their layout to the tables that are sorted, or whose layout is to change.

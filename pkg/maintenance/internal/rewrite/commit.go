@@ -116,7 +116,7 @@ func (w *rewriter) commit(ctx context.Context, tasks []*task) error {
 	rewrites := make([]commit.Rewrite, len(tasks))
 	for i, t := range tasks {
 		estimate.Add(t.Task.Estimate())
-		rewrites[i] = commit.Rewrite{Inputs: t.Task.Inputs(t.Table), Result: t.Result}
+		rewrites[i] = commit.Rewrite{Lease: w.resource(t.Table, t.Task), Inputs: t.Task.Inputs(t.Table), Result: t.Result}
 	}
 	info := catalog.SnapshotInfo{Author: "lakectl", Message: w.step.message(estimate), ExtraInfo: catalog.StepInfo(w.step.Name)}
 	committer := commit.Committer{Run: w.run.ID(), DeleteExternal: w.DeleteExternal}
@@ -128,6 +128,7 @@ func (w *rewriter) commit(ctx context.Context, tasks []*task) error {
 		for _, t := range tasks {
 			w.run.Discard(ctx, t.Abandoned)
 			t.table.Work.Add(w.count(t))
+			w.assignment.settle(t.Task, Done, "")
 		}
 		return nil
 	case conflict && half > 0:
@@ -146,7 +147,7 @@ func (w *rewriter) count(t *task) plan.Work {
 	estimate := t.Task.Estimate()
 	work := plan.Work{Rows: estimate.Rows, Deletes: estimate.Deletes, Snapshots: 1}
 	for _, file := range t.Result.Replaced {
-		if w.own[file.Path] {
+		if w.own[file.Path] || (w.FirstOwnFile > 0 && file.ID >= w.FirstOwnFile) {
 			work.Add(plan.Work{FilesWritten: -1, BytesWritten: -file.Size})
 		} else {
 			work.Add(plan.Work{FilesReplaced: 1, BytesReplaced: file.Size})

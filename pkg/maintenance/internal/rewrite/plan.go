@@ -2,6 +2,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,12 +19,16 @@ import (
 type Step struct {
 	// Name stands in its snapshots' extra info.
 	Name string
+	// UpTo, unless it is 0, leaves out what was committed after that snapshot.
+	UpTo int64
 	// read takes in nothing that was committed after the snapshot upTo.
 	read func(ctx context.Context, tx *catalog.Tx, tables []catalog.Table, upTo int64) ([]read.TableState, error)
 	// plan runs when that transaction has ended, and so may look into files.
 	plan func(ctx context.Context, states []read.TableState) ([]plan.Tasks, error)
 	// repeats means that a table is planned again when it is done, since what was merged may be merged further.
 	repeats bool
+	// besideTasks means that it leases a table even if others are doing single tasks on it, which may go on for hours.
+	besideTasks bool
 	// leastPerCommit small tasks share a commit. A flush has fewer, since its commit grows with them and is done beside the next ones.
 	leastPerCommit int
 	message        func(plan.Work) string
@@ -31,9 +36,10 @@ type Step struct {
 
 // Flush moves inlined rows and deletes to files.
 func Flush() Step {
-	return Step{Name: "flush", read: read.ForFlush, plan: planFlush, leastPerCommit: 64, message: func(work plan.Work) string {
+	message := func(work plan.Work) string {
 		return fmt.Sprintf("Flush %s and %s", units.Plural(work.Rows, "inlined row"), units.Plural(work.Deletes, "delete"))
-	}}
+	}
+	return Step{Name: "flush", read: read.ForFlush, plan: planFlush, besideTasks: true, leastPerCommit: 64, message: message}
 }
 
 func planFlush(_ context.Context, states []read.TableState) ([]plan.Tasks, error) {
@@ -46,21 +52,23 @@ func planFlush(_ context.Context, states []read.TableState) ([]plan.Tasks, error
 
 // Compaction merges small files, and rewrites those with many deletes, or changes the layout.
 func Compaction(policy catalog.Policy, surveyor *survey.Surveyor) Step {
-	return Step{
-		Name:           "compact",
-		repeats:        true,
-		leastPerCommit: 128,
-		read: func(ctx context.Context, tx *catalog.Tx, tables []catalog.Table, upTo int64) ([]read.TableState, error) {
-			return read.ForCompaction(ctx, tx, tables, upTo, policy, plan.Goal{Rewrite: surveyor.Rewrite, Cluster: surveyor.Cluster})
-		},
-		plan: func(ctx context.Context, states []read.TableState) ([]plan.Tasks, error) {
-			if err := surveyor.Fill(ctx, states); err != nil {
-				return nil, err
-			}
-			return planCompaction(states), nil
-		},
-		message: func(work plan.Work) string { return "Compact " + units.Plural(work.FilesReplaced, "file") },
+	step := compaction()
+	step.repeats = true
+	step.read = func(ctx context.Context, tx *catalog.Tx, tables []catalog.Table, upTo int64) ([]read.TableState, error) {
+		return read.ForCompaction(ctx, tx, tables, upTo, policy, plan.Goal{Rewrite: surveyor.Rewrite, Cluster: surveyor.Cluster})
 	}
+	step.plan = func(ctx context.Context, states []read.TableState) ([]plan.Tasks, error) {
+		if err := surveyor.Fill(ctx, states); err != nil {
+			return nil, err
+		}
+		return planCompaction(states), nil
+	}
+	return step
+}
+
+func compaction() Step {
+	message := func(work plan.Work) string { return "Compact " + units.Plural(work.FilesReplaced, "file") }
+	return Step{Name: "compact", leastPerCommit: 128, message: message}
 }
 
 func planCompaction(states []read.TableState) (plans []plan.Tasks) {
@@ -81,8 +89,12 @@ func planCompaction(states []read.TableState) (plans []plan.Tasks) {
 // Plan is the work of a step.
 type Plan struct {
 	Tables []plan.Tasks
+	// Latest is the snapshot that was the newest when the tables were read.
+	Latest catalog.Snapshot
 	step   Step
 	upTo   int64
+	// assignment is set if the tasks were chosen by another process.
+	assignment *assignment
 }
 
 // Plan reads the selected tables and plans them. It changes nothing.
@@ -93,7 +105,8 @@ func (s Step) Plan(ctx context.Context, c *catalog.Catalog, selection read.Selec
 		if err != nil {
 			return nil, err
 		}
-		p.upTo = latest.ID
+		p.Latest = latest
+		p.upTo = cmp.Or(s.UpTo, latest.ID)
 		tables, err := selection.Tables(ctx, tx)
 		if err != nil || len(tables) == 0 {
 			return nil, err

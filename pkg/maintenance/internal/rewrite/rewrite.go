@@ -2,11 +2,9 @@ package rewrite
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/pkg/maintenance/internal/plan"
 	"github.com/lakectl/lakectl/pkg/maintenance/internal/run"
 )
@@ -16,6 +14,8 @@ type Settings struct {
 	// MaxDuration, unless it is 0, is the time after which no further task is started.
 	MaxDuration    time.Duration
 	DeleteExternal bool
+	// FirstOwnFile, unless it is 0, is the id from which on inputs were written by earlier passes of the same compaction.
+	FirstOwnFile int64
 	// Progress counts the files of a compaction, and the tables of a flush.
 	Progress func(table string, done, total int64)
 }
@@ -63,6 +63,7 @@ func (p *Plan) Apply(ctx context.Context, r *run.Run, settings Settings) (Result
 	err := w.rewrite(ctx, tables)
 	result := Result{Commits: w.commits}
 	for _, t := range tables {
+		p.assignment.conclude(t)
 		result.Tables = append(result.Tables, t.Outcome)
 	}
 	return result, err
@@ -86,30 +87,6 @@ func (w *rewriter) rewrite(ctx context.Context, tables []*table) error {
 		}
 	}
 	return nil
-}
-
-// lease returns the tables that have work, and on which no other run is working.
-func (w *rewriter) lease(ctx context.Context, tables []*table) (leased []*table, _ error) {
-	tables = slices.DeleteFunc(slices.Clone(tables), func(t *table) bool { return len(t.plan.Tasks) == 0 })
-	if len(tables) == 0 {
-		return nil, nil
-	}
-	resources := make([]string, len(tables))
-	for i, t := range tables {
-		resources[i] = state.TableResource(t.plan.Table.ID)
-	}
-	taken, err := w.run.Lease(ctx, resources...)
-	if err != nil {
-		return nil, err
-	}
-	for i, t := range tables {
-		if lease, busy := taken[resources[i]]; busy {
-			t.stop(Busy, "%s is working on it", lease.Holder())
-		} else {
-			leased = append(leased, t)
-		}
-	}
-	return leased, nil
 }
 
 // round works through the tables once.

@@ -8,12 +8,24 @@ import (
 )
 
 // Lease trades the run's leases for the given ones. It returns those that other runs hold.
-func (r *Run) Lease(ctx context.Context, resources ...string) (taken map[string]state.Lease, err error) {
+func (r *Run) Lease(ctx context.Context, resources ...string) (map[string]state.Lease, error) {
+	return r.lease(ctx, state.Acquire, resources)
+}
+
+// LeaseBesideTasks is [Run.Lease] for tables on which others may go on with single tasks.
+func (r *Run) LeaseBesideTasks(ctx context.Context, resources ...string) (map[string]state.Lease, error) {
+	return r.lease(ctx, state.AcquireBesideTasks, resources)
+}
+
+type acquirer func(context.Context, *catalog.Tx, state.Run, ...string) (map[string]state.Lease, error)
+
+func (r *Run) lease(ctx context.Context, acquire acquirer, resources []string) (taken map[string]state.Lease, err error) {
 	if err := r.log(ctx); err != nil {
 		return nil, err
 	}
+	r.hasLeased = true
 	err = r.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) (err error) {
-		taken, err = state.Acquire(ctx, tx, r.entry, resources...)
+		taken, err = acquire(ctx, tx, r.entry, resources...)
 		return err
 	})
 	if err != nil {

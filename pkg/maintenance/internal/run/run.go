@@ -32,6 +32,7 @@ type Run struct {
 	owner    ownership.Status
 	// entry has no ID until the run is logged.
 	entry         state.Run
+	hasLeased     bool
 	files         *datafile.Files
 	stopHeartbeat func()
 }
@@ -41,6 +42,8 @@ type Settings struct {
 	Command string
 	// TakeOver makes this catalog the owner of the data path, though its marker names another.
 	TakeOver bool
+	// Unlogged is for a run that only does tasks, of which there may be thousands. It claims no data path, and may delete nothing.
+	Unlogged bool
 	// Policy is the one that the work is planned with.
 	Policy catalog.Policy
 	// Note receives remarks for the report.
@@ -50,6 +53,11 @@ type Settings struct {
 // Begin starts a run. On a catalog in a bucket its log entry would be an upload, so there that waits until it finds work.
 func Begin(ctx context.Context, s *session.Session, settings Settings) (*Run, error) {
 	r := &Run{Session: s, settings: settings}
+	if settings.Unlogged {
+		r.entry = state.NewRun(settings.Command)
+		r.Refusal = ownership.ErrNotOwner
+		return r, nil
+	}
 	// Expiry needs no store, so one that cannot be reached stops only cleanup here.
 	r.owner, r.Refusal = ownership.Check(ctx, s.Catalog, s.Storage)
 	if s.Catalog.Location.URL != "" && s.Config.Writable && r.owner.Settled {
@@ -130,6 +138,9 @@ func (r *Run) Finish(ctx context.Context, summary string, err error) error {
 	if r.entry.ID == "" && err == nil && summary == "" {
 		return nil
 	}
+	if r.settings.Unlogged && !r.hasLeased {
+		return err
+	}
 	outcome := outcomeOf(ctx, err)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), WindDown)
 	defer cancel()
@@ -168,7 +179,7 @@ func describe(summary string, err error) string {
 
 func (r *Run) logEnd(ctx context.Context, outcome state.Outcome, summary string) error {
 	return r.Catalog.Write(ctx, func(tx *catalog.Tx) error {
-		if err := state.Release(ctx, tx, r.entry.ID); err != nil {
+		if err := state.Release(ctx, tx, r.entry.ID); err != nil || r.settings.Unlogged {
 			return err
 		}
 		if err := state.Protect(ctx, tx); err != nil {

@@ -4,6 +4,7 @@
 package survey
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -19,6 +20,8 @@ type Request struct {
 	Where            string
 	QuietFor         time.Duration
 	Rewrite, Cluster bool
+	// NextFile, unless it is 0, is the id of the first file that is newer than a run which began in another process.
+	NextFile int64
 }
 
 // Surveyor serves one run, through all its plans.
@@ -56,7 +59,7 @@ func New(ctx context.Context, s *session.Session, selection read.Selection, requ
 		if err != nil {
 			return err
 		}
-		v.nextFile = latest.NextFileID
+		v.nextFile = cmp.Or(request.NextFile, latest.NextFileID)
 		if request.QuietFor == 0 {
 			return nil
 		}
