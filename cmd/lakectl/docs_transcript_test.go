@@ -50,7 +50,7 @@ func transcriptOf(text string) (steps []step) {
 
 // replay runs the steps in one shell, and returns what each would show in a terminal.
 func (b *sandbox) replay(t *testing.T, steps []step) []string {
-	script := "set +x; export NO_COLOR=1; code=0\n"
+	script := []string{"set +x; export NO_COLOR=1; code=0"}
 	for i, s := range steps {
 		if outside.MatchString(s.command) {
 			t.Fatalf("a console block must stay in its folder: %s", s.command)
@@ -59,12 +59,12 @@ func (b *sandbox) replay(t *testing.T, steps []step) []string {
 		if strings.Contains(s.command, " > ") {
 			terminal = "unset LAKECTL_FORCE_TTY"
 		}
-		script += terminal + "; printf '" + separator + "'; (exit $code); { " + s.command + "} 2>&1; code=$?\n"
+		script = append(script, terminal, "printf '"+separator+"'; (exit $code); { "+s.command+"} 2>&1; code=$?")
 		if i+1 == len(steps) || steps[i+1].command != showStatus {
-			script += "[ $code = 0 ] || exit $code\n"
+			script = append(script, "[ $code = 0 ] || exit $code")
 		}
 	}
-	printed := unseen.ReplaceAllString(b.shell(t, script), "")
+	printed := unseen.ReplaceAllString(b.shell(t, strings.Join(script, "\n")), "")
 	return strings.Split(strings.ReplaceAll(printed, b.dir, shownFolder), separator)[1:]
 }
 
