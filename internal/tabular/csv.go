@@ -25,7 +25,12 @@ func (d dialect) split(text string, atEOF bool, r *record) int {
 	firstEnd, secondLine := lineAt(text, 0)
 	end, next := firstEnd, secondLine
 	hasQuotes := !d.literalQuotes && strings.IndexByte(text[:end], '"') >= 0
-	for at := 0; at <= end && !r.bad(); at++ {
+	at := 0
+	if !hasQuotes && !d.padded && end < maxCells {
+		r.addUnquoted(text[:end], d.delimiter)
+		at = end + 1
+	}
+	for ; at <= end && !r.bad(); at++ {
 		if d.padded && at > 0 && at < end && text[at] == ' ' {
 			at++
 		}
@@ -61,6 +66,22 @@ func (d dialect) split(text string, atEOF bool, r *record) int {
 		return secondLine
 	}
 	return next
+}
+
+// addUnquoted is the quick way through a line without quotes, as most are.
+func (r *record) addUnquoted(line string, delimiter byte) {
+	for more := true; more; {
+		size := strings.IndexByte(line, delimiter)
+		more = size >= 0
+		if !more {
+			size = len(line)
+		}
+		c := r.newCell()
+		if size > 0 {
+			c.text, c.kind = line[:size], unquoted
+		}
+		line = line[min(size+1, len(line)):]
+	}
 }
 
 // addCell adds a quoted value that some text follows, or else that text.

@@ -54,12 +54,11 @@ func (j *jsonSplitter) split(text string, atEOF bool, r *record) int {
 	}
 	// The quick validator has no limit to its depth.
 	const longestQuick = 64 << 10
-	line, _, isWhole := "", "", false
 	if !j.inArray {
-		line, _, isWhole = strings.Cut(text[:min(len(text), longestQuick)], "\n")
-	}
-	if isWhole && j.fill(r, line) {
-		return len(line) + 1
+		end := strings.IndexByte(text[:min(len(text), longestQuick)], '\n')
+		if end > 0 && j.fill(r, text[:end]) {
+			return end + 1
+		}
 	}
 	*r = record{line: r.line, cells: r.cells[:0]}
 	return j.decode(text, atEOF, r)
@@ -137,7 +136,7 @@ func (j *jsonSplitter) fill(r *record, object string) bool {
 		}
 		isValid = isValid && jsonlite.Valid(value)
 		for len(r.cells) <= i {
-			r.cells = append(r.cells, cell{})
+			r.newCell()
 		}
 		switch c := &r.cells[i]; {
 		case !isValid:
@@ -183,7 +182,7 @@ var (
 // unloadable says why a valid value cannot be loaded as it is, if it cannot.
 func unloadable(value string) Fault {
 	mayBeDeep := len(value) > 2*maxNesting && strings.Count(value, "{")+strings.Count(value, "[") > maxNesting
-	if !mayBeDeep && !strings.Contains(value, `\u`) {
+	if !mayBeDeep && strings.IndexByte(value, '\\') < 0 {
 		return Fault{}
 	}
 	depth, inString := 0, false

@@ -43,7 +43,7 @@ func byteAt(text string, at int) byte {
 }
 
 func skipSpace(text string, at int) int {
-	for at < len(text) && text[at] <= ' ' && strings.IndexByte(" \t\r\n", text[at]) >= 0 {
+	for at < len(text) && text[at] <= ' ' && (text[at] == ' ' || text[at] == '\n' || text[at] == '\r' || text[at] == '\t') {
 		at++
 	}
 	return at
@@ -55,11 +55,7 @@ func valueEnd(text string, start int) int {
 	for at := start; at < len(text); at++ {
 		switch b := text[at]; {
 		case b == '"':
-			for at++; at < len(text) && text[at] != '"'; at++ {
-				if text[at] == '\\' {
-					at++
-				}
-			}
+			at = closingJSONQuote(text, at)
 			if depth == 0 && at < len(text) {
 				return at + 1
 			}
@@ -75,6 +71,22 @@ func valueEnd(text string, start int) int {
 		}
 	}
 	return start
+}
+
+// closingJSONQuote returns the length of the text if there is none.
+func closingJSONQuote(text string, opening int) int {
+	if size := strings.IndexByte(text[opening+1:], '"'); size >= 0 && text[opening+size] != '\\' {
+		return opening + 1 + size
+	}
+	for at := opening + 1; at < len(text); at++ {
+		if text[at] == '"' {
+			return at
+		}
+		if text[at] == '\\' {
+			at++
+		}
+	}
+	return len(text)
 }
 
 func unquote(quoted string) string {

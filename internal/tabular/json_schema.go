@@ -24,7 +24,7 @@ type jsonSchema struct {
 	numbers shape
 	element *jsonSchema
 	names   []string
-	fields  map[string]*jsonSchema
+	fields  []*jsonSchema
 	// objects counts those seen here, and lastObject is the one of its parent's that last had this field.
 	objects, lastObject int64
 }
@@ -58,14 +58,21 @@ func (s *jsonSchema) add(raw string, depth int) {
 
 func (s *jsonSchema) addObject(raw string, depth int) {
 	if s.fields == nil {
-		s.fields = map[string]*jsonSchema{}
+		s.fields = []*jsonSchema{}
 	}
 	s.objects++
+	i := 0
 	eachMember(raw, func(quotedKey, value string) {
-		field := s.field(unquote(quotedKey))
-		if field == nil {
+		name := unquote(quotedKey)
+		if i >= len(s.names) || s.names[i] != name { // Most objects have their keys in one order.
+			i = s.position(name)
+		}
+		if i < 0 {
+			i = 0
 			return
 		}
+		field := s.fields[i]
+		i++
 		// A struct would keep only one value of a key that is there twice.
 		s.mixed = s.mixed || field.lastObject == s.objects
 		field.lastObject = s.objects
@@ -73,20 +80,18 @@ func (s *jsonSchema) addObject(raw string, depth int) {
 	})
 }
 
-// field finds or adds one. It returns nil if no struct could have it.
-func (s *jsonSchema) field(name string) *jsonSchema {
-	if s.fields[name] != nil {
-		return s.fields[name]
+// position finds or adds a field. It returns -1 if no struct could have it.
+func (s *jsonSchema) position(name string) int {
+	if i := slices.Index(s.names, name); i >= 0 {
+		return i
 	}
 	clashes := slices.ContainsFunc(s.names, func(other string) bool { return engine.SameName(name, other) })
 	s.mixed = s.mixed || clashes || name == "" || len(s.names) == maxFields
 	if s.mixed {
-		return nil
+		return -1
 	}
-	name = strings.Clone(name)
-	s.names = append(s.names, name)
-	s.fields[name] = &jsonSchema{}
-	return s.fields[name]
+	s.names, s.fields = append(s.names, strings.Clone(name)), append(s.fields, &jsonSchema{})
+	return len(s.names) - 1
 }
 
 // merge adds the values of another span or file.
@@ -99,11 +104,11 @@ func (s *jsonSchema) merge(other *jsonSchema) {
 		s.element.merge(other.element)
 	}
 	if other.fields != nil && s.fields == nil {
-		s.fields = map[string]*jsonSchema{}
+		s.fields = []*jsonSchema{}
 	}
-	for _, name := range other.names {
-		if field := s.field(name); field != nil {
-			field.merge(other.fields[name])
+	for i, name := range other.names {
+		if own := s.position(name); own >= 0 {
+			s.fields[own].merge(other.fields[i])
 		}
 	}
 }
@@ -133,7 +138,7 @@ func (s *jsonSchema) anyNumbers(test func(shape) bool) bool {
 	if test(s.numbers) || (s.element != nil && s.element.anyNumbers(test)) {
 		return true
 	}
-	return slices.ContainsFunc(s.names, func(name string) bool { return s.fields[name].anyNumbers(test) })
+	return slices.ContainsFunc(s.fields, func(field *jsonSchema) bool { return field.anyNumbers(test) })
 }
 
 func jsonNumber(text string) shape {
@@ -165,8 +170,8 @@ func (s *jsonSchema) describe() (sqlType, structure string) {
 		return sqlType + "[]", "[" + structure + "]"
 	case s.first == '{':
 		var fields, structures []string
-		for _, name := range s.names {
-			sqlType, structure = s.fields[name].describe()
+		for i, name := range s.names {
+			sqlType, structure = s.fields[i].describe()
 			key, _ := json.Marshal(name)
 			fields = append(fields, `"`+strings.ReplaceAll(name, `"`, `""`)+`" `+sqlType)
 			structures = append(structures, string(key)+":"+structure)

@@ -56,34 +56,35 @@ func plainNumber(text string) (s shape, ok bool) {
 		rest = text[1:]
 	}
 	whole, rest := cutDigits(rest)
+	if whole == "" {
+		return s, false
+	}
+	s = shape{traits: isNumber, digits: len(whole)}
+	s.set(identifier, whole[0] == '0' && len(whole) > 1)
+	s.set(serial, len(whole) == 5 && '1' <= text[0] && text[0] <= '6')
+	switch {
+	case text[0] == '+': // plain only as a telephone's number
+		return shape{traits: isNumber | identifier}, rest == "" && len(whole) > 6
+	case rest == "" && text[0] != '-' && len(whole) <= safeDigits:
+		return s, true
+	}
 	fraction := ""
 	if rest != "" && rest[0] == '.' {
 		fraction, rest = cutDigits(rest[1:])
 		if fraction == "" {
 			return s, false
 		}
+		mayBeThousands := len(fraction) == 3 && len(whole) <= 3 && whole[0] != '0' && rest == ""
+		s.set(ambiguous|fractional, mayBeThousands)
+		s.set(firstChoiceOnly|fractional, !mayBeThousands)
 	}
 	power, ok := plainExponent(rest)
-	isPhoneNumber := text[0] == '+' && fraction == "" && rest == "" && len(whole) > 6
-	if whole == "" || !ok || (text[0] == '+' && !isPhoneNumber) {
-		return s, false
+	if rest != "" {
+		s.traits = s.traits&^serial | fractional
 	}
-	s = shape{traits: isNumber, digits: len(whole) + power}
-	if fraction != "" || rest != "" || text[0] == '-' {
-		s.measureFraction(whole, fraction, power, text[0] == '-')
-	}
-	s.set(fractional, rest != "" || fraction != "")
-	s.set(identifier, isPhoneNumber || (len(whole) > 1 && whole[0] == '0'))
-	mayBeThousands := len(fraction) == 3 && len(whole) <= 3 && whole[0] != '0' && rest == ""
-	s.set(ambiguous, mayBeThousands)
-	s.set(firstChoiceOnly, fraction != "" && !mayBeThousands)
-	s.set(serial, len(whole) == 5 && '1' <= text[0] && text[0] <= '6' && rest == "")
-	if len(whole)+len(fraction) > safeDigits || rest != "" {
-		s.set(exceedsDouble, !fitsDouble(text, strings.Trim(whole+fraction, "0")))
-		_, err := strconv.ParseInt(text, 10, 64)
-		s.set(exceedsInt64, !s.has(fractional) && err != nil)
-	}
-	return s, true
+	s.digits += power
+	s.measure(text, whole, fraction, power)
+	return s, ok
 }
 
 func (s *shape) set(trait traits, holds bool) {
@@ -92,17 +93,57 @@ func (s *shape) set(trait traits, holds bool) {
 	}
 }
 
-func (s *shape) measureFraction(whole, fraction string, power int, negative bool) {
-	places := len(strings.TrimRight(fraction, "0"))
+func withoutZeros(digits string) int {
+	n := len(digits)
+	for n > 0 && digits[n-1] == '0' {
+		n--
+	}
+	return n
+}
+
+// measure finds a number's scale, and which types would change it.
+func (s *shape) measure(text, whole, fraction string, power int) {
+	places := withoutZeros(fraction)
 	if places == 0 {
-		places = len(strings.TrimRight(whole, "0")) - len(whole)
+		places = withoutZeros(whole) - len(whole)
 	}
 	isZero := places == -len(whole)
 	if !isZero {
 		s.scale = max(0, places-power)
 	}
 	const floatScale = 37
-	s.set(nearNegativeZero, negative && (isZero || s.scale > floatScale))
+	s.set(nearNegativeZero, text[0] == '-' && (isZero || s.scale > floatScale))
+	if len(whole)+len(fraction) <= safeDigits && power == 0 {
+		return
+	}
+	if power != 0 || !isNearDouble(whole, fraction) {
+		s.set(exceedsDouble, !fitsDouble(text, strings.Trim(whole+fraction, "0")))
+	}
+	if !s.has(fractional) {
+		_, err := strconv.ParseInt(text, 10, 64)
+		s.set(exceedsInt64, err != nil)
+	}
+}
+
+// isNearDouble is a quick [fitsDouble] for the long fractions that programs write, and is false in doubt.
+// It reports whether some DOUBLE lies less than half a unit of the last digit from the number.
+func isNearDouble(whole, fraction string) bool {
+	const exactPowers, most = 22, 1e17
+	var units uint64
+	for _, digits := range [...]string{whole, fraction} {
+		for i := 0; i < len(digits) && units < most; i++ {
+			units = 10*units + uint64(digits[i]-'0')
+		}
+	}
+	if units >= most || units == 0 || len(fraction) > exactPowers {
+		return false
+	}
+	scale, rounded := math.Pow10(len(fraction)), float64(units)
+	guess := rounded / scale
+	distance := math.FMA(-guess, scale, rounded) + float64(int64(units)-int64(rounded))
+	// The guess may be the neighbour of the nearest.
+	neighbour := math.Nextafter(guess, distance*math.MaxFloat64)
+	return min(math.Abs(distance), math.Abs(distance-(neighbour-guess)*scale)) < 0.499
 }
 
 func plainExponent(text string) (power int, ok bool) {

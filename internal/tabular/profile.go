@@ -164,14 +164,14 @@ func (p *profile) guess(c *cell) traits {
 // hasBraces reports whether a value may hold a word in capitals between braces.
 func hasBraces(c *cell) bool {
 	for text := c.text; ; {
-		_, after, found := strings.Cut(text, "{")
-		if !found {
-			return c.kind == nested && strings.Contains(c.text, `\u00`)
+		brace := strings.IndexByte(text, '{')
+		if brace < 0 {
+			return c.kind == nested && strings.IndexByte(c.text, '\\') >= 0 && strings.Contains(c.text, `\u00`)
 		}
-		if after != "" && 'A' <= after[0] && after[0] <= 'Z' {
+		text = text[brace+1:]
+		if text != "" && 'A' <= text[0] && text[0] <= 'Z' {
 			return true
 		}
-		text = after
 	}
 }
 

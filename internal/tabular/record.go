@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // maxRecordSize is the most bytes that one row may have.
@@ -31,7 +32,10 @@ type cell struct {
 	kind cellKind
 }
 
-func (c cell) blank() bool { return strings.TrimSpace(c.text) == "" }
+func (c cell) blank() bool {
+	startsWithASCII := c.text != "" && ' ' < c.text[0] && c.text[0] < utf8.RuneSelf
+	return !startsWithASCII && strings.TrimSpace(c.text) == ""
+}
 
 // record is one row. Its cells are by position in the file's fields, and may be fewer.
 type record struct {
@@ -46,6 +50,14 @@ type record struct {
 }
 
 func (r *record) bad() bool { return r.fault.Reason != "" }
+
+// newCell adds a null one, to be filled in place. Copying a whole cell there took a quarter of a scan.
+func (r *record) newCell() *cell {
+	r.cells = slices.Grow(r.cells, 1)[:len(r.cells)+1]
+	c := &r.cells[len(r.cells)-1]
+	c.text, c.json, c.kind = "", "", null
+	return c
+}
 
 // filled counts the cells that hold something.
 func (r *record) filled() (n int) {
@@ -93,6 +105,8 @@ func (s *source) eachRecord(ctx context.Context, from io.Reader, split splitter,
 func (s *source) splitChunk(text string, atEOF bool, split splitter, r *record, visit func(*record) error) (rest string, err error) {
 	// DuckDB's readers need to be told of a longer row.
 	const longestRegular = 1 << 20
+	// One look at the whole chunk spares most rows their own.
+	mayBeInvalid := s.checkText(text[:strings.LastIndexByte(text, '\n')+1], 0) != nil
 	for text != "" {
 		*r = record{line: s.lines + 1, cells: r.cells[:0]}
 		size := split(text, atEOF, r)
@@ -105,8 +119,10 @@ func (s *source) splitChunk(text string, atEOF bool, split splitter, r *record, 
 		}
 		r.text, text = text[:size], text[size:]
 		r.irregular = r.irregular || size > longestRegular
-		if err := s.checkText(r.text, s.lines+1); err != nil {
-			return "", err
+		if mayBeInvalid || r.text[size-1] != '\n' {
+			if err := s.checkText(r.text, s.lines+1); err != nil {
+				return "", err
+			}
 		}
 		s.lines += strings.Count(r.text, "\n")
 		if s.layout != nil && r.text[size-1] == '\r' {

@@ -77,13 +77,14 @@ func (t *Table) scanSpans(ctx context.Context, s *source, spans []span) ([]*sour
 	group, ctx := errgroup.WithContext(ctx)
 	parts := make([]*source, len(spans))
 	for i, span := range spans {
-		part := *s
-		part.fields = nil
-		for _, f := range s.fields {
-			part.fields = append(part.fields, new(*f))
-		}
-		parts[i] = &part
 		group.Go(func() error {
+			// Made here, they share no cache line with another goroutine's.
+			part := *s
+			part.fields = nil
+			for _, f := range s.fields {
+				part.fields = append(part.fields, new(*f))
+			}
+			parts[i] = &part
 			return t.each(ctx, &part, span, func(r *record) error {
 				if r.bad() {
 					return errIrregular

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -157,6 +159,28 @@ func checkRandomFiles(t *testing.T, seed uint64, files int) {
 	}
 	if inPlace < files/3 {
 		t.Errorf("only %d of %d files were read in place", inPlace, files)
+	}
+}
+
+func TestTheQuickTestOfADoubleAgreesWithTheLibrary(t *testing.T) {
+	random, near := rand.New(rand.NewPCG(5, 6)), 0
+	const numbers = 100000
+	for range numbers {
+		value := math.Ldexp(1+random.Float64()*float64(random.IntN(2)), random.IntN(70)-15)
+		text := []byte(strconv.FormatFloat(value, 'f', max(1, 16-random.IntN(2)-int(math.Floor(math.Log10(value)))), 64))
+		if random.IntN(2) == 0 {
+			text[len(text)-1] = byte('0' + random.IntN(10))
+		}
+		whole, fraction, _ := strings.Cut(string(text), ".")
+		if isNearDouble(whole, fraction) {
+			near++
+			if !fitsDouble(string(text), strings.Trim(whole+fraction, "0")) {
+				t.Fatalf("%s does not fit", text)
+			}
+		}
+	}
+	if near < numbers/2 {
+		t.Errorf("it settled only %d of %d", near, numbers)
 	}
 }
 
