@@ -94,6 +94,9 @@ func (b *backupFlags) series(cmd *cobra.Command) (*lifecycle.Backups, error) {
 func (a *app) backupTeller(backups *lifecycle.Backups) func(lifecycle.Attempt) {
 	working := false
 	return func(attempt lifecycle.Attempt) {
+		if attempt.Backup == nil && attempt.Err == nil {
+			return
+		}
 		if backup := attempt.Backup; backup != nil {
 			a.console.Event(false, "backup", "destination", backup.Destination, "snapshot_id", backup.SnapshotID,
 				"duration_seconds", attempt.Took.Seconds())

@@ -49,31 +49,40 @@ A dry run plans each step on the lake as it is now.`,
 			return cmp.Or(outcome.err, err)
 		},
 	}
-	flags.addTables(cmd)
-	a.completeTableFlag(cmd)
-	flags.addExpire(cmd)
-	flags.addCompact(cmd)
-	flags.addCleanup(cmd)
-	flags.addAllowRecent(cmd)
-	flags.addDeleteExternal(cmd)
+	flags.add(a, cmd)
 	flags.backup.add(cmd)
 	addDryRun(cmd, &flags.dryRun)
-	cmd.Flags().StringVar(&flags.metricsFile, "metrics-file", "",
+	return cmd
+}
+
+func (f *checkpointFlags) add(a *app, cmd *cobra.Command) {
+	f.addTables(cmd)
+	a.completeTableFlag(cmd)
+	f.addExpire(cmd)
+	f.addCompact(cmd)
+	f.addCleanup(cmd)
+	f.addAllowRecent(cmd)
+	f.addDeleteExternal(cmd)
+	cmd.Flags().StringVar(&f.metricsFile, "metrics-file", "",
 		"write how the run went to this `FILE`, for Prometheus's textfile collector")
-	cmd.Flags().StringSliceVar(&flags.skip, "skip", nil, "leave out a `STEP`: flush, expire, compact or cleanup; repeatable")
+	cmd.Flags().StringSliceVar(&f.skip, "skip", nil, "leave out a `STEP`: flush, expire, compact or cleanup; repeatable")
 	_ = cmd.Flags().MarkHidden("orphans") // always on here
 	completeFlag(cmd, "skip", "flush", "expire", "compact", "cleanup")
-	return cmd
+}
+
+func (f *checkpointFlags) checkpointOptions(a *app, cmd *cobra.Command) (maintenance.Options, error) {
+	options, err := f.options(a, cmd)
+	for _, step := range f.skip {
+		options.Skip = append(options.Skip, maintenance.Step(step))
+	}
+	return options, err
 }
 
 // run takes the checkpoint and shows its report.
 func (f *checkpointFlags) run(a *app, cmd *cobra.Command) (*maintenance.Report, error) {
-	options, err := f.options(a, cmd)
+	options, err := f.checkpointOptions(a, cmd)
 	if err != nil {
 		return nil, err
-	}
-	for _, step := range f.skip {
-		options.Skip = append(options.Skip, maintenance.Step(step))
 	}
 	lake, err := a.open(cmd, !f.dryRun)
 	if err != nil {

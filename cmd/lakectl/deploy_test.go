@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,11 +14,13 @@ import (
 
 	"github.com/robfig/cron/v3"
 	"golang.org/x/sync/errgroup"
+	apps "k8s.io/api/apps/v1"
 	batch "k8s.io/api/batch/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/lakectl/lakectl/internal/engine/extension"
 	"github.com/lakectl/lakectl/internal/laketest"
+	"github.com/lakectl/lakectl/internal/laketest/tool"
 	"github.com/lakectl/lakectl/pkg/maintenance"
 )
 
@@ -83,14 +86,59 @@ func TestTheSystemdUnitsAreValidAndRun(t *testing.T) {
 		laketest.Unavailable(t, "systemd-analyze is not installed")
 	}
 	args := []string{"verify", "--man=no"}
-	for _, name := range []string{"lakectl-checkpoint.service", "lakectl-checkpoint.timer"} {
+	for _, name := range []string{"lakectl-checkpoint.service", "lakectl-checkpoint.timer", "lakectl-maintain.service"} {
 		args = append(args, filepath.Join(place.Dir, name))
 		must(t, os.WriteFile(args[len(args)-1], []byte(deployed(t, name, place.Dir)), 0o644))
 	}
 	// An unknown key is only a warning, so any word on these units fails.
 	analyze := exec.CommandContext(t.Context(), "systemd-analyze", args...)
-	if out, err := analyze.CombinedOutput(); err != nil || strings.Contains(string(out), "lakectl-checkpoint") {
+	if out, err := analyze.CombinedOutput(); err != nil || regexp.MustCompile(`lakectl-(checkpoint|maintain)`).Match(out) {
 		t.Errorf("systemd-analyze: %v\n%s", err, out)
+	}
+}
+
+func TestTheServicesFilesFitTheService(t *testing.T) {
+	t.Parallel()
+	place := configuredLake(t)
+	var deployment apps.Deployment
+	must(t, yaml.UnmarshalStrict([]byte(deployed(t, "kubernetes-deployment.yaml", "")), &deployment))
+	container := deployment.Spec.Template.Spec.Containers[0]
+	unit := regexp.MustCompile(`ExecStart=(.*)`).FindStringSubmatch(deployed(t, "lakectl-maintain.service", place.Dir))[1]
+	// The last address counts, and keeps both on loopback.
+	m := startMaintainer(t, nil, append(strings.Fields(unit)[2:], "--listen", "127.0.0.1:0")...)
+	m.untilMetric("flushed_rows_total", 1)
+	m.stop()
+	m = startMaintainer(t, []string{"LAKECTL_CATALOG=" + place.Catalog}, append(container.Command[2:], "--listen", "127.0.0.1:0")...)
+	m.untilMetric(fullRounds, 1)
+	if status, _ := m.get(container.ReadinessProbe.HTTPGet.Path); status != http.StatusOK {
+		t.Errorf("the probe gives %d", status)
+	}
+	_, metrics := m.get("/metrics")
+	m.stop()
+
+	for _, name := range regexp.MustCompile(`lakectl_maintain_\w+`).FindAllString(deployed(t, "prometheus-alerts.yaml", ""), -1) {
+		if !strings.Contains(metrics, "# TYPE "+name+" ") {
+			t.Errorf("an alert needs %s, which is no metric", name)
+		}
+	}
+}
+
+func TestSoakPromtoolAcceptsTheMetricsAndAlerts(t *testing.T) {
+	laketest.Soak(t)
+	promtool, err := tool.Promtool.Ensure(t.Context())
+	if err != nil {
+		laketest.Unavailable(t, "%v", err)
+	}
+	m := startMaintainer(t, nil, "-c", configuredLake(t).Catalog)
+	m.untilMetric(fullRounds, 1)
+	_, metrics := m.get("/metrics")
+	m.stop()
+	for _, args := range []string{"check metrics", "check rules ../../deploy/prometheus-alerts.yaml", "test rules testdata/alerts_test.yaml"} {
+		check := exec.CommandContext(t.Context(), promtool, strings.Fields(args)...)
+		check.Stdin = strings.NewReader(metrics)
+		if out, err := check.CombinedOutput(); err != nil {
+			t.Errorf("promtool %s: %v\n%s", args, err, out)
+		}
 	}
 }
 

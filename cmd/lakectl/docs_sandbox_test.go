@@ -62,6 +62,8 @@ func (b *sandbox) standIns(t *testing.T, script string) []string {
 		"s3://warehouse/", b.sources + "warehouse/", "s3://logs/", b.sources + "logs/",
 		"s3://bucket/", bucket, "s3://public/", bucket + "public/",
 		"https://data.example.com", web.URL, "postgres://etl@db/lake", database,
+		"lakectl maintain", "lakectl maintain --timeout 1s",
+		"127.0.0.1:9464", "127.0.0.1:0",
 		"lakectl serve", "until-ready lakectl serve --listen 127.0.0.1:" + port,
 		"quack:127.0.0.1:9494", "quack:127.0.0.1:" + port, " & ", " ",
 		"lakectl snapshots --follow", "until-ready lakectl snapshots --follow", "TOKEN=...", "TOKEN=" + laketest.QuackToken,

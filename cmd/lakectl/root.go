@@ -55,6 +55,7 @@ in that order, or else ./lake.ducklake.`,
 
 	addGroup(root, "Maintain",
 		newCheckpointCommand(a),
+		newMaintainCommand(a),
 		newFlushCommand(a),
 		newExpireCommand(a),
 		newCompactCommand(a),

@@ -1,13 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"os"
-	"sync"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/lakectl/lakectl/internal/lifecycle"
+	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/service"
 	"github.com/lakectl/lakectl/internal/ui"
 )
 
@@ -15,7 +18,10 @@ const quackToken = "LAKECTL_QUACK_TOKEN"
 
 func newServeCommand(a *app) *cobra.Command {
 	var options lifecycle.ServeOptions
-	var backup backupFlags
+	var flags serviceFlags
+	var maintain bool
+	// ofMaintenance has the flags that mean nothing without --maintain.
+	ofMaintenance := pflag.NewFlagSet("", pflag.ContinueOnError)
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Share a DuckDB catalog with many writers, over Quack",
@@ -25,8 +31,9 @@ Clients need the token in ` + quackToken + `, and their own access to the data
 path. If the variable is not set here, a token is made and shown once.
 
 With --backup the catalog is saved within seconds of each change, and older
-backups are thinned. If the catalog is lost, 'lakectl recover' brings it back.`,
-		Example: `  lakectl serve --backup backups/
+backups are thinned. If the catalog is lost, 'lakectl recover' brings it back.
+With --maintain it also does what 'lakectl maintain' does, and takes its flags.`,
+		Example: `  lakectl serve --maintain --backup backups/
   LAKECTL_QUACK_TOKEN=... lakectl tables -c quack:127.0.0.1:9494`,
 		Args: argsBetween(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
@@ -34,31 +41,54 @@ backups are thinned. If the catalog is lost, 'lakectl recover' brings it back.`,
 			if location, options.Options, err = a.lakeOptions(); err != nil {
 				return err
 			}
-			backups, err := backup.series(cmd)
+			backups, err := flags.backup.series(cmd)
 			if err != nil {
 				return err
+			}
+			if given := firstChanged(ofMaintenance); given != "" && !maintain {
+				return problem.Usage("--%s is only for maintenance", given).Hint("add --maintain")
 			}
 			options.Token = os.Getenv(quackToken)
 			server, err := lifecycle.Serve(cmd.Context(), location, options)
 			if err != nil {
 				return err
 			}
-			if err := announce(a, cmd, server, options.Token == ""); err != nil {
-				return errors.Join(err, server.Close())
-			}
 			// Each job opens the served lake for itself, and ends before the server does.
-			var jobs sync.WaitGroup
-			if backups != nil {
-				jobs.Go(func() { backups.Follow(cmd.Context(), server.Open, a.backupTeller(backups)) })
+			var running *service.Service
+			if maintain {
+				running, err = flags.start(a, cmd, server.Open, backups)
 			}
-			<-cmd.Context().Done()
-			jobs.Wait()
-			return server.Close()
+			if err == nil {
+				err = announce(a, cmd, server, options.Token == "")
+			}
+			switch {
+			case err != nil:
+			case maintain:
+				err = running.Run(cmd.Context())
+			case backups != nil:
+				backups.Follow(cmd.Context(), server.Open, a.backupTeller(backups))
+			default:
+				<-cmd.Context().Done()
+			}
+			return errors.Join(err, server.Close())
 		},
 	}
+	flags.add(a, cmd)
+	cmd.Flags().StringVar(&flags.listen, "metrics-listen", "", "serve /metrics and /healthz on this `HOST:PORT`")
+	ofMaintenance.AddFlagSet(cmd.Flags())
+	cmd.Flags().BoolVar(&maintain, "maintain", false, "also maintain the lake as it is written to")
 	cmd.Flags().StringVar(&options.Listen, "listen", "", "the `HOST:PORT` to listen on (default 127.0.0.1:9494)")
-	backup.addSeries(cmd)
+	flags.backup.addSeries(cmd)
 	return cmd
+}
+
+func firstChanged(flags *pflag.FlagSet) (name string) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed {
+			name = cmp.Or(name, flag.Name)
+		}
+	})
+	return name
 }
 
 func announce(a *app, cmd *cobra.Command, server *lifecycle.Server, showToken bool) error {

@@ -20,6 +20,16 @@ func For(limit time.Duration, reasons ...Reason) Timeout {
 	}
 }
 
+// Backoff is the wait after some failures in a row. It doubles from first to longest, less a random share that sets rivals apart.
+func Backoff(failures int, first, longest time.Duration) time.Duration {
+	wait := first
+	for ; failures > 1 && wait < longest; failures-- {
+		wait *= 2
+	}
+	wait = min(wait, max(first, longest))
+	return wait - rand.N(wait/4+1)
+}
+
 // Retry runs attempt until it succeeds, the timeout for its error passes or ctx ends. It returns the last error.
 func Retry(ctx context.Context, timeout Timeout, attempt func() error) error {
 	var firstFailure time.Time

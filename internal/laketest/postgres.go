@@ -54,6 +54,10 @@ func startPostgres(s *server, settings ...string) error {
 	if err != nil {
 		return err
 	}
+	return launchPostgres(s, settings...)
+}
+
+func launchPostgres(s *server, settings ...string) error {
 	args := []string{"-D", "data", "-h", loopback, "-p", strconv.Itoa(s.port), "-k", ""}
 	settings = append(settings, "fsync=off", "synchronous_commit=off", "full_page_writes=off", "max_connections=400", "jit=off")
 	for _, setting := range settings {
@@ -61,6 +65,21 @@ func startPostgres(s *server, settings ...string) error {
 	}
 	ready := func() error { return psql(s, postgresURL(s, "postgres"), "SELECT 1") }
 	return s.launch("QUIT", ready, s.sibling("postgres"), args...)
+}
+
+// OwnPostgres is [Postgres] on a server that the test may stop and start again.
+func OwnPostgres(t testing.TB) (url string, stop, start func()) {
+	t.Helper()
+	s := (&service{tool: tool.Postgres, start: func(s *server) error { return startPostgres(s) }}).get(t)
+	t.Cleanup(s.stop)
+	stop = func() { check(t, s.run(s.sibling("pg_ctl"), "stop", "--pgdata=data", "--mode=immediate")) }
+	start = func() {
+		// Left to itself, the first keeper would signal a process id that is no longer the server's.
+		check(t, s.keeper.Process.Kill())
+		_ = s.keeper.Wait() // It was killed.
+		check(t, launchPostgres(s))
+	}
+	return newDatabase(t, s), stop, start
 }
 
 var secondPostgres = service{tool: tool.Postgres, start: func(s *server) error { return startPostgres(s) }}

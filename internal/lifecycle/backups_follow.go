@@ -17,7 +17,7 @@ const (
 	lastSaveWithin = 3 * time.Second
 )
 
-// Attempt is a call of [Backups.Save] that made a backup, or failed, or both.
+// Attempt is a call of [Backups.Save]. It may have made a backup, or failed, or both, or neither.
 type Attempt struct {
 	Backup *Backup
 	Err    error
@@ -49,9 +49,7 @@ func (b *Backups) Follow(ctx context.Context, open func(context.Context) (*duckl
 		if !last {
 			attempt.Retry = pause
 		}
-		if attempt.Backup != nil || attempt.Err != nil {
-			tell(attempt)
-		}
+		tell(attempt)
 		if last {
 			return
 		}

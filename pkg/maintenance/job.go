@@ -139,5 +139,5 @@ func (j *job) logged(ctx context.Context, steps func(*run.Run, *Report) error) (
 		return report, err
 	}
 	err = cmp.Or(steps(r, report), report.partial())
-	return report, r.Finish(ctx, report.summary(), err)
+	return report, r.Finish(ctx, report.Summary(), err)
 }

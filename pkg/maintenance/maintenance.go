@@ -53,9 +53,18 @@ func PlanStep(ctx context.Context, lake *ducklake.Lake, step Step, options Optio
 // Apply plans each step when the one before it is done. A step or a table that fails does not stop the others,
 // and errors are as for [PlanStep]. Preview plans each step on the lake as it is, so it cannot count what one leaves for the next.
 func PlanCheckpoint(ctx context.Context, lake *ducklake.Lake, options Options) (ducklake.Plan[Report], error) {
-	options.Orphans = true
+	plan, err := planCheckpoint(ctx, session.Of(lake), options, nil)
+	if err != nil {
+		return nil, err
+	}
+	return plan, nil
+}
+
+// planCheckpoint covers only some of the selected tables, unless that is nil.
+func planCheckpoint(ctx context.Context, s *session.Session, options Options, only []int64) (*checkpointPlan, error) {
+	options.Orphans, options.only = true, only
 	steps := options.checkpointSteps()
-	job, err := newJob(ctx, session.Of(lake), "checkpoint", steps, options)
+	job, err := newJob(ctx, s, "checkpoint", steps, options)
 	if err != nil {
 		return nil, err
 	}

@@ -61,6 +61,9 @@ type Options struct {
 
 	// Progress, if set, is told what is being worked on.
 	Progress func(Progress) `json:"-"`
+
+	// only is set by a [Watcher]; see read.Selection.
+	only []int64
 }
 
 // Progress is how far a step has come. Total is 0 while it is being planned.
@@ -100,7 +103,7 @@ func copyOf[T any](value *T) *T {
 }
 
 func (o Options) selection() read.Selection {
-	return read.Selection{Names: o.Tables, Shard: o.Shard, Shards: o.Shards}
+	return read.Selection{Names: o.Tables, Shard: o.Shard, Shards: o.Shards, Only: o.only}
 }
 
 func (o Options) checkpointSteps() []Step {

@@ -155,8 +155,18 @@ func (r *Report) partial() error {
 	return problem.New("%s failed", what).Hint("the report says why; the rest is not affected").Kind(problem.ErrPartial)
 }
 
-// summary is one line on what changed, or "" if nothing did.
-func (r *Report) summary() string {
+// tables returns the outcomes of the flush and of the compaction.
+func (r *Report) tables() (tables []TableReport) {
+	for _, step := range []*TablesReport{r.Flush, r.Compact} {
+		if step != nil {
+			tables = append(tables, step.Tables...)
+		}
+	}
+	return tables
+}
+
+// Summary is one line on what changed, or "" if nothing did.
+func (r *Report) Summary() string {
 	var parts []string
 	if f := r.Flush; f != nil && f.Snapshots > 0 {
 		parts = append(parts, "flushed "+units.Plural(f.Rows, "row")+" and "+units.Plural(f.Deletes, "delete"))

@@ -54,6 +54,12 @@ func (r registry) into(bin string) registry {
 	return r
 }
 
+// debian unpacks a package without installing it, and so needs no root. It keeps its own lists of packages.
+var debian = registry{client: "sh", bin: "usr/bin", args: []string{"-ec", `
+	mkdir -p "$0/apt/lists/partial" && cd "$0/apt"
+	get() { apt-get -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD" "$@"; }
+	get update && get download "$@" && dpkg-deb -x ./*.deb "$0" && rm -rf "$0/apt"`}}
+
 var duckdbVersion = strings.TrimPrefix(extension.DuckDBVersion, "v")
 
 // The programs that the project uses.
@@ -65,6 +71,8 @@ var (
 	Azurite   = Tool{Program: "azurite-blob", Package: "azurite@3.35.0", from: npm}
 	MySQL     = Tool{Program: "mysqld", Package: "mysql-server=9.6", from: conda, private: true, Unprivileged: true}
 	Linter    = Tool{Program: "golangci-lint", Package: "golangci-lint=2.12", from: conda}
+	// Promtool is for `make soak`. conda-forge's Prometheus comes without it.
+	Promtool = Tool{Program: "promtool", Package: "prometheus", from: debian}
 	// DuckDB is the shell. The Python module lies in the folder above its own.
 	DuckDB = Tool{Program: "duckdb", Package: "duckdb-cli==" + duckdbVersion + " duckdb==" + duckdbVersion, from: pypi, private: true}
 	// DuckDB2 is the shell of the release whose files lakectl's DuckDB cannot read.

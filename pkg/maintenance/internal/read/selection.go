@@ -15,6 +15,8 @@ type Selection struct {
 	Names []string
 	// Shard and Shards split the tables among workers. Shard counts modulo Shards, unless that is 0.
 	Shard, Shards int
+	// Only, unless it is nil, narrows the selection to these tables.
+	Only []int64
 }
 
 // InShard reports whether a table is this worker's.
@@ -49,7 +51,7 @@ func (s Selection) Named(ctx context.Context, tx *catalog.Tx) (_ []catalog.Table
 	return slices.DeleteFunc(all, func(t catalog.Table) bool {
 		automatic := (len(s.Names) == 0 || matched[t.ID]) && policy.AutoCompacts(t)
 		covered := named[t.ID] || automatic
-		return !covered || !s.InShard(t.ID)
+		return !covered || !s.InShard(t.ID) || (s.Only != nil && !slices.Contains(s.Only, t.ID))
 	}), named, nil
 }
 

@@ -44,11 +44,16 @@ type Settings struct {
 	TakeOver bool
 	// Unlogged is for a run that only does tasks, of which there may be thousands. It claims no data path, and may delete nothing.
 	Unlogged bool
+	// LogsOnlyWork keeps a run that finds nothing to do out of the log.
+	LogsOnlyWork bool
 	// Policy is the one that the work is planned with.
 	Policy catalog.Policy
 	// Note receives remarks for the report.
 	Note func(format string, args ...any)
 }
+
+// ErrAllLeased is the cause of a run's failure if other runs had all its work.
+var ErrAllLeased = errors.New("other runs have all the work")
 
 // Begin starts a run. On a catalog in a bucket its log entry would be an upload, so there that waits until it finds work.
 func Begin(ctx context.Context, s *session.Session, settings Settings) (*Run, error) {
@@ -60,7 +65,7 @@ func Begin(ctx context.Context, s *session.Session, settings Settings) (*Run, er
 	}
 	// Expiry needs no store, so one that cannot be reached stops only cleanup here.
 	r.owner, r.Refusal = ownership.Check(ctx, s.Catalog, s.Storage)
-	if s.Catalog.Location.URL != "" && s.Config.Writable && r.owner.Settled {
+	if (settings.LogsOnlyWork || s.Catalog.Location.URL != "") && s.Config.Writable && r.owner.Settled {
 		if well, err := state.EndedWell(ctx, s.Catalog, settings.Command); err != nil || well {
 			return r, err
 		}
@@ -133,7 +138,7 @@ func (r *Run) Finish(ctx context.Context, summary string, err error) error {
 	r.pause()
 	if err == nil && r.Blocker != nil && summary == "" {
 		err = problem.New("another run, %s, is working on all that there is to do", r.Blocker.Holder()).
-			Hint("let it finish; if it was killed, its lease ends within a minute").Kind(problem.ErrBusy)
+			Hint("let it finish; if it was killed, its lease ends within a minute").Kind(problem.ErrBusy).Because(ErrAllLeased)
 	}
 	if r.entry.ID == "" && err == nil && summary == "" {
 		return nil
