@@ -20,7 +20,7 @@ func newBackupCommand(a *app) *cobra.Command {
 
 The data files are not copied. They are held back from lakectl's cleanup for
 --keep, so that the backup stays usable that long. A DEST that is a folder gets a
-file named by the time. To restore, use 'lakectl migrate catalog'.`,
+file named by the time. To restore, use 'lakectl recover'.`,
 		Example: `  lakectl backup backups/
   lakectl backup s3://bucket/backups/monday.ducklake --keep 30d`,
 		Args: argsBetween(1, 1),

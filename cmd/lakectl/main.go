@@ -11,7 +11,9 @@ import (
 	"runtime"
 	"syscall"
 
+	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/ui"
 )
 
@@ -64,6 +66,10 @@ func (a *app) execute(ctx context.Context, args []string, stdout, stderr io.Writ
 	}
 	if err != nil && errors.Is(context.Cause(cmd.Context()), errTimedOut) && !errors.Is(err, problem.ErrInDoubt) {
 		err = problem.New("stopped after the timeout of %s", a.flags.timeout.String()).Hint("allow more time with --timeout")
+	}
+	// Damage in a block that opening the catalog does not read shows only later.
+	if failure.Why(err) == failure.BadDatabase && problem.HintOf(err) == "" {
+		err = problem.New("%v", err).Hint("if that file is the catalog, move it away and keep it, then run %s", remedy.Recover).Because(err)
 	}
 	// The first failure is the one to tell, unless the second leaves open what was saved.
 	closing := a.close()

@@ -51,6 +51,7 @@ var flagNames = map[remedy.Name]string{
 	remedy.DeepCheck:   "`lakectl check --deep`",
 	remedy.DeepRepair:  "`lakectl check --deep --repair`",
 	remedy.MoveCatalog: "`lakectl migrate catalog --to LOCATION`",
+	remedy.Recover:     "`lakectl recover BACKUPS --to LOCATION`",
 	remedy.MoveTo:      "--to",
 	remedy.RestoreTo:   "--to",
 }

@@ -39,6 +39,20 @@ func (l Lake) Fingerprint(ctx context.Context) (fingerprint string, err error) {
 	return fingerprint, problem.During("read the catalog's state", err)
 }
 
+// ReadAll reads every value of every table. A DuckDB file compares a block with its checksum only then.
+func (l Lake) ReadAll(ctx context.Context) error {
+	tables, err := l.tx.catalogTables(ctx)
+	if err != nil {
+		return err
+	}
+	for _, table := range tables {
+		if err := l.sql.Exec(ctx, "SELECT max(hash(COLUMNS(*))) FROM "+l.sql.Table(table)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // CountLaterThan counts the data and delete files that also hold changes from after a snapshot.
 func (f Files) CountLaterThan(ctx context.Context, snapshot int64) (files int, err error) {
 	query := fmt.Sprintf(`

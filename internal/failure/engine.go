@@ -54,6 +54,9 @@ var rules = []rule{
 		`^Failed to read Parquet file ".*": (has negative number|row group does not have|Root element)`,
 		`^Corrupted VARIANT '`),
 
+	when(BadDatabase, ofIO, `^Corrupt database file: `, `^Could not read enough bytes from file ".*": attempted to read`,
+		`^The file ".*" exists, but it is not a valid DuckDB database file`),
+	when(BadDatabase, ofDatabase, `: database disk image is malformed$`, `: file is not a database$`),
 	when(NoFile, ofIO, `^Cannot open file ".*": No such file or directory$`),
 	when(NoPermission, ofIO, `^Cannot open file ".*": (Permission denied|Read-only file system)$`),
 	when(Locked, ofIO, `^Could not set lock on file`),

@@ -44,6 +44,7 @@ const (
 	NoPermission          // the client is known, and may not do this
 	BadCredentials        // the client is not let in
 	BadBytes              // a file is not valid
+	BadDatabase           // a DuckDB or SQLite file is not valid; it has no class, or a data file would get the blame
 	NoTLS                 // no encrypted connection came about
 	NewerStorage          // a newer DuckDB wrote the database file
 	NewerType             // the database file has a type, or a nested schema, that only a newer DuckDB knows

@@ -48,17 +48,24 @@ type Move struct {
 
 	source *session.Session
 	target session.Config
+	// succession is set for a recovery.
+	succession *succession
+	// placed means that the new catalog is there.
+	placed bool
 }
 
 // PlanMove checks that the target is vacant. For Apply, a live source must be open for writing.
 func PlanMove(ctx context.Context, lake *ducklake.Lake, options MoveOptions) (*Move, error) {
-	s := session.Of(lake)
+	return planMove(ctx, session.Of(lake), options)
+}
+
+func planMove(ctx context.Context, s *session.Session, options MoveOptions) (*Move, error) {
 	location, err := catalog.ParseLocation(options.To, options.MetadataSchema)
 	if err != nil {
 		return nil, err
 	}
 	m := &Move{
-		From:       lake.Location(),
+		From:       s.Catalog.Location.String(),
 		To:         location.StringWithSchema(),
 		Supersedes: s.Catalog.Settings.Retired() == "",
 		source:     s,
@@ -185,6 +192,7 @@ func (m *Move) Apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	m.placed = true
 	return withSession(ctx, m.target, func(target *session.Session) error { return m.handOver(ctx, target, run) })
 }
 
@@ -219,6 +227,11 @@ func (m *Move) enliven(ctx context.Context, tx *catalog.Tx) (run state.Run, err 
 	}
 	if err := state.ForgetBackups(ctx, tx); err != nil {
 		return run, err
+	}
+	if m.succession != nil { // No kill must leave the catalog without this hold.
+		if err := m.holdUnknown(ctx, tx, m.succession.unknown); err != nil {
+			return run, err
+		}
 	}
 	if run, err = state.StartRun(ctx, tx, state.MoveCommand, ""); err != nil {
 		return run, err

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/remedy"
@@ -90,8 +91,11 @@ func CheckVacant(ctx context.Context, store *storage.Client, dir string) error {
 		if err != nil {
 			return err
 		}
-		return problem.New("the data path %s already holds files, such as %s", dir, object.Path).
-			Hint("choose an empty folder with %s", remedy.DataPath)
+		refusal := problem.New("the data path %s already holds files, such as %s", dir, object.Path)
+		if datafile.IsLakeName(object.Path) {
+			return refusal.Hint(takenHint, remedy.DataPath, remedy.Recover)
+		}
+		return refusal.Hint("choose an empty folder with %s", remedy.DataPath)
 	}
 	return CheckOutside(ctx, store, dir)
 }
@@ -122,10 +126,12 @@ func Reserve(ctx context.Context, store *storage.Client, dir string) (undo func(
 	return func() { store.Delete(context.WithoutCancel(ctx), []string{storage.Join(dir, MarkerName)}) }, err
 }
 
+const takenHint = "choose an empty folder with %s; or, if the catalog of these files is lost, run %s"
+
 func errTaken(ctx context.Context, store *storage.Client, dir string) error {
 	if marker, err := ReadMarker(ctx, store, dir); err == nil && marker != nil && marker.LakeID == "" {
 		return problem.New("the data path %s belongs to another lake, whose creation has not finished", dir).
 			Hint("if that has failed, delete %s", storage.Join(dir, MarkerName))
 	}
-	return problem.New("the data path %s belongs to another lake", dir).Hint("choose an empty folder with %s", remedy.DataPath)
+	return problem.New("the data path %s belongs to another lake", dir).Hint(takenHint, remedy.DataPath, remedy.Recover)
 }

@@ -25,6 +25,8 @@ type Status struct {
 	Settled bool
 
 	own Marker
+	// marker is nil unless HasMarker.
+	marker *Marker
 }
 
 // Check holds a catalog against the marker in its data path.
@@ -57,6 +59,7 @@ func Check(ctx context.Context, c *catalog.Catalog, store *storage.Client) (Stat
 		return o, err
 	}
 	o.HasMarker, o.LastRun = true, marker.Run
+	o.marker = marker
 	var refusal *problem.Error
 	switch {
 	case marker.LakeID != o.own.LakeID:

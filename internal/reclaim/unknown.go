@@ -18,13 +18,15 @@ const UnknownPurpose = "unknown files"
 // Unknown is the files in a data path that a catalog does not name. To one that was restored or
 // copied they look like orphans, though they may be the only copy of rows that were committed since.
 type Unknown struct {
-	Paths   []string
-	notices []string
+	Paths    []string
+	notices  []string
+	dataPath string
 }
 
 // FindUnknown lists the data path. It leaves out the files that are queued, and those that cleanup never deletes.
 func FindUnknown(ctx context.Context, c *catalog.Catalog, store *storage.Client) (Unknown, error) {
-	var listed, unknown Unknown
+	var listed Unknown
+	unknown := Unknown{dataPath: c.Settings.DataPath}
 	for object, err := range store.List(ctx, c.Settings.DataPath) {
 		switch {
 		case err != nil:
@@ -65,7 +67,7 @@ func (u Unknown) Hold(ctx context.Context, tx *catalog.Tx) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	hold := state.Hold{ID: uuid.NewString()[:8], Purpose: UnknownPurpose, Target: tx.Settings().DataPath, Created: now}
+	hold := state.Hold{ID: uuid.NewString()[:8], Purpose: UnknownPurpose, Target: u.dataPath, Created: now}
 	return hold.ID, state.AddHold(ctx, tx, hold, u.Paths)
 }
 

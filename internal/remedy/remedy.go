@@ -65,6 +65,7 @@ const (
 	DeepCheck   Name = "a deep `lakectl check`"
 	DeepRepair  Name = "A deep check with repair"
 	MoveCatalog Name = "`lakectl migrate catalog`"
+	Recover     Name = "`lakectl recover` on its backups"
 	MoveTo      Name = "to the location"
 	RestoreTo   Name = "to snapshot"
 )

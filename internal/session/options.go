@@ -21,19 +21,24 @@ type Options struct {
 }
 
 // Config applies the options to a location as the command line takes it.
-func (o Options) Config(location string) (Config, error) {
+func (o Options) Config(location string) (config Config, err error) {
+	config.Writable = o.Writable
+	if config.Engine, err = o.Engine(); err != nil {
+		return Config{}, err
+	}
+	config.Location, err = catalog.ParseLocation(location, o.MetadataSchema)
+	return config, err
+}
+
+// Engine is the part of a [Config] that needs no location.
+func (o Options) Engine() (engine.Config, error) {
 	if o.MemoryLimit < 0 || o.Threads < 0 {
-		return Config{}, problem.Usage("%s and %s cannot be negative", remedy.MemoryLimit, remedy.Threads).
+		return engine.Config{}, problem.Usage("%s and %s cannot be negative", remedy.MemoryLimit, remedy.Threads).
 			Hint("leave them out for DuckDB's defaults")
 	}
-	parsed, err := catalog.ParseLocation(location, o.MetadataSchema)
-	config := Config{
-		Location: parsed,
-		Writable: o.Writable,
-		Engine:   engine.Config{MemoryLimit: o.MemoryLimit, Threads: o.Threads, TempDir: o.TempDir, Trace: o.Trace, Notify: o.Notify},
-	}
+	config := engine.Config{MemoryLimit: o.MemoryLimit, Threads: o.Threads, TempDir: o.TempDir, Trace: o.Trace, Notify: o.Notify}
 	if o.Wait != nil {
-		config.Engine.LockWait = &engine.LockWait{Limit: max(*o.Wait, 0)}
+		config.LockWait = &engine.LockWait{Limit: max(*o.Wait, 0)}
 	}
-	return config, err
+	return config, nil
 }

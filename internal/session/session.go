@@ -45,13 +45,13 @@ func Open(ctx context.Context, config Config) (*Session, error) {
 	if config.Location.URL != "" {
 		var err error
 		if s.object, err = pull(ctx, s.Storage, config); err != nil {
-			return nil, err
+			return nil, explainLoss(ctx, s.Storage, config.Location, err)
 		}
 		s.Config.Location = s.object.location
 	}
 	if err := s.open(ctx); err != nil {
 		s.object.discard()
-		return nil, err
+		return nil, explainLoss(ctx, s.Storage, config.Location, err)
 	}
 	return s, nil
 }

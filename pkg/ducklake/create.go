@@ -91,6 +91,11 @@ func planCreate(ctx context.Context, location string, options CreateOptions) (*c
 	if err := session.CheckVacant(ctx, config); err != nil {
 		return nil, err
 	}
+	if options.DataPath == "" {
+		if err := session.CheckNotLost(ctx, storage.New(), config.Location); err != nil {
+			return nil, err
+		}
+	}
 	if err := ownership.CheckVacant(ctx, storage.New(), plan.DataPath); err != nil {
 		return nil, err
 	}

@@ -30,10 +30,21 @@ func checkFile(location Location) error {
 	case location.kind:
 		return nil
 	case "":
-		return problem.New("%s cannot be read as a DuckDB or SQLite database", location).Hint("check the path and its permissions")
+		return errNoDatabase(location)
 	default:
 		return problem.New("%s is a %s database, not a %s one", location.Path, kind, location.kind).Hint("give the path without a prefix")
 	}
+}
+
+// errNoDatabase tells a file that may not be read from one with other bytes than a database has.
+func errNoDatabase(location Location) error {
+	refusal := problem.New("%s cannot be read as a DuckDB or SQLite database", location)
+	file, err := os.Open(location.Path)
+	if err != nil {
+		return refusal.Hint("check the path and its permissions")
+	}
+	_ = file.Close() // It was only opened.
+	return failure.WithReason(failure.BadDatabase, refusal.Hint("check the path; if it is a damaged catalog, run %s", remedy.Recover))
 }
 
 // IsDatabaseFile reports whether a path leads to a DuckDB or SQLite database.
@@ -45,11 +56,12 @@ func IsDatabaseFile(path string) bool {
 // ErrNoLake says that a location holds no lake.
 func ErrNoLake(location Location) error {
 	where := location.String()
-	if location.Home() == "" {
+	hint := "name an existing lake with " + remedy.Catalog.String() + ", or create one with " + remedy.Create.String()
+	if location.Home() == "" { // Only the lost catalog knew the data path, so nothing shows whether there was a lake.
 		where += ", schema " + location.Schema
+		hint += "; if its catalog is lost, run " + remedy.Recover.String()
 	}
-	return problem.New("there is no lake at %s", where).
-		Hint("name an existing lake with %s, or create one with %s", remedy.Catalog, remedy.Create).Kind(problem.ErrNotFound)
+	return problem.New("there is no lake at %s", where).Hint("%s", hint).Kind(problem.ErrNotFound)
 }
 
 // Checkpoint moves what has been committed to a DuckDB file from its log into the file.
