@@ -43,7 +43,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      # Only the top two rows, the tests and their tools print.
+      # Only the top three rows, the tests and their tools print.
       - path: ^(cmd|scripts|internal/(ui|config|laketest))/|_test\.go$
         linters: [forbidigo]
         text: only cmd
@@ -71,7 +71,7 @@ linters:
       analyze-types: true
       forbid:
         - pattern: ^(fmt\.Print.*|print|println|os\.Std(out|err)|log\.(Print|Fatal|Panic).*|os\.Exit)$
-          msg: only cmd/lakectl and internal/ui print or exit
+          msg: only cmd and internal/ui print or exit
         - pattern: ^storage\.Client\.Delete$
           msg: only internal/reclaim deletes a lake's files
     depguard:
@@ -81,10 +81,10 @@ linters:
           files: ["**/pkg/**", "**/internal/**", "!**/internal/ui/**", "!**/internal/config/**"]
           list-mode: lax
           deny:
-            - { pkg: github.com/spf13, desc: only the top two rows know of the command line }
-            - { pkg: charm.land, desc: only the top two rows display }
-            - { pkg: github.com/olekukonko, desc: only the top two rows display }
-            - { pkg: github.com/schollz/progressbar, desc: only the top two rows display }
+            - { pkg: github.com/spf13, desc: only the top three rows know of the command line }
+            - { pkg: charm.land, desc: only the top three rows display }
+            - { pkg: github.com/olekukonko, desc: only the top three rows display }
+            - { pkg: github.com/schollz/progressbar, desc: only the top three rows display }
         product:
           files: ["!$test", "!**/internal/laketest/**", "!**/internal/icebergtest/**", "!**/scripts/**"]
           list-mode: lax

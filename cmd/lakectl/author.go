@@ -15,12 +15,12 @@ func (a *app) addCommitFlags(cmd *cobra.Command, message *string) {
 }
 
 func (a *app) addAuthor(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&a.flags.Author, "author", "", "say who, in the audit log (default your user name)")
+	cmd.Flags().StringVar(&a.Flags.Author, "author", "", "say who, in the audit log (default your user name)")
 }
 
 // author is who commits: --author, LAKECTL_AUTHOR, the configuration's, or the user's name.
 func (a *app) author() string {
-	settings, _ := a.settings() // Opening the lake reports a bad configuration.
+	settings, _ := a.Settings() // Opening the lake reports a bad configuration.
 	author := cmp.Or(settings.Author, os.Getenv("USER"))
 	if author == "" {
 		if account, err := user.Current(); err == nil {

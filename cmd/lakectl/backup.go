@@ -3,15 +3,14 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/lifecycle"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/ui"
-	"github.com/lakectl/lakectl/pkg/ducklake"
-	"github.com/lakectl/lakectl/pkg/maintenance"
 )
 
 func newBackupCommand(a *app) *cobra.Command {
-	var keep durationFlag
+	var keep cli.DurationFlag
 	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "backup DEST",
@@ -25,69 +24,20 @@ file named by the time. To restore, use 'lakectl recover'.`,
   lakectl backup s3://bucket/backups/monday.ducklake --keep 30d`,
 		Args: argsBetween(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			lake, err := a.open(cmd, !dryRun && (keep.value == nil || *keep.value > 0))
+			lake, err := a.open(cmd, !dryRun && (keep.Value == nil || *keep.Value > 0))
 			if err != nil {
 				return err
 			}
-			backup, err := runBackup(a, cmd, lake, lifecycle.BackupOptions{Destination: args[0], Keep: keep.value}, dryRun)
+			backup, err := cli.RunBackup(a.App, cmd, lake, lifecycle.BackupOptions{Destination: args[0], Keep: keep.Value}, dryRun)
 			if err != nil {
 				return err
 			}
-			return a.report(cmd, backup, nil, func(t *ui.Text) { writeBackup(t, backup, dryRun) })
+			return a.report(cmd, backup, nil, func(t *ui.Text) { cli.WriteBackup(t, backup, dryRun) })
 		},
 	}
 	cmd.Flags().Var(&keep, "keep", "how long cleanup must leave the backup's data files (default 7d)")
 	addDryRun(cmd, &dryRun)
 	return cmd
-}
-
-func runBackup(a *app, cmd *cobra.Command, lake *ducklake.Lake, options lifecycle.BackupOptions, dryRun bool) (*lifecycle.Backup, error) {
-	backup, err := lifecycle.PlanBackup(cmd.Context(), lake, options)
-	if err != nil || dryRun {
-		return backup, err
-	}
-	a.console.Progress("Backing up the catalog", 0, 0)
-	return backup, backup.Apply(cmd.Context())
-}
-
-func writeBackup(t *ui.Text, backup *lifecycle.Backup, dryRun bool) {
-	t.Good("%s the catalog at snapshot %d: %s.",
-		tense(dryRun, "Would back up", "Backed up"), backup.SnapshotID, describeContents(backup.Contents))
-	var until any = "not at all"
-	if backup.KeepUntil != nil {
-		until = ui.Exact(*backup.KeepUntil)
-	}
-	t.Fields("to", backup.Destination, "files held until", until, "hold", backup.HoldID)
-	if backup.HasKeys {
-		t.Bad("The backup holds the lake's encryption keys. Guard it as you do the catalog.")
-	}
-}
-
-// backupFlags ask for the backup that checkpoint takes first, or for the series of a command that stays running.
-type backupFlags struct {
-	destination string
-	keep        durationFlag
-}
-
-func (b *backupFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&b.destination, "backup", "", "first back the catalog up to `DEST`, and stop if that fails")
-	cmd.Flags().Var(&b.keep, "keep", "how long cleanup must leave that backup's data files (default 7d)")
-}
-
-func (b *backupFlags) addSeries(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&b.destination, "backup", "", "save the catalog to the folder `DEST` whenever it has changed")
-	cmd.Flags().Var(&b.keep, "keep", "how far back those backups reach (default 7d)")
-}
-
-// series returns nil if no backups were asked for.
-func (b *backupFlags) series(cmd *cobra.Command) (*lifecycle.Backups, error) {
-	switch {
-	case cmd.Flags().Changed("backup"):
-		return lifecycle.NewBackups(lifecycle.BackupOptions{Destination: b.destination, Keep: b.keep.value})
-	case b.keep.value != nil:
-		return nil, problem.Usage("--keep is only for backups").Hint("add --backup DEST")
-	}
-	return nil, nil
 }
 
 // backupTeller tells of every failure, of the first backup, and of the first after a failure. A JSON log gets them all.
@@ -123,28 +73,4 @@ func (a *app) backupTeller(backups *lifecycle.Backups) func(lifecycle.Attempt) {
 		}
 		a.console.Warn("%s", message)
 	}
-}
-
-// run returns nil if no backup was asked for.
-func (b *backupFlags) run(a *app, cmd *cobra.Command, lake *ducklake.Lake, dryRun bool) (*lifecycle.Backup, error) {
-	switch {
-	case cmd.Flags().Changed("backup"):
-		return runBackup(a, cmd, lake, lifecycle.BackupOptions{Destination: b.destination, Keep: b.keep.value}, dryRun)
-	case b.keep.value != nil:
-		return nil, problem.Usage("--keep is only for a backup").Hint("add --backup DEST, or use --retain for history")
-	}
-	return nil, nil
-}
-
-func (a *app) reportWithBackup(cmd *cobra.Command, backup *lifecycle.Backup, report *maintenance.Report, failure error) error {
-	both := struct {
-		*maintenance.Report
-		Backup *lifecycle.Backup `json:"backup"`
-	}{report, backup}
-	return a.report(cmd, both, failure, func(t *ui.Text) {
-		writeBackup(t, backup, report != nil && report.DryRun)
-		if report != nil {
-			maintenanceText{t, report}.write()
-		}
-	})
 }

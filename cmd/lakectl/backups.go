@@ -27,7 +27,7 @@ The exit code is 4 if the newest backup of a lake is damaged or lacks files, and
 		Example: "  lakectl backups list backups/\n  lakectl backups list s3://bucket/backups/ --json",
 		Args:    argsBetween(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			_, options, err := a.lakeOptions()
+			_, options, err := a.LakeOptions()
 			if err != nil {
 				return err
 			}

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/pkg/maintenance"
 )
 
@@ -29,7 +30,11 @@ may be done twice, late, or beside its twin: one that is stale is skipped.`,
   lakectl compact --table orders --rewrite --cluster
   lakectl compact --emit-tasks > tasks.jsonl
   lakectl compact --tasks tasks.jsonl`,
-	}, (*maintenanceFlags).addTables, (*maintenanceFlags).addCompact, (*maintenanceFlags).addLayout, (*maintenanceFlags).addDeleteExternal,
+	},
+		(*cli.MaintenanceFlags).AddTables,
+		(*cli.MaintenanceFlags).AddCompact,
+		(*cli.MaintenanceFlags).AddLayout,
+		(*cli.MaintenanceFlags).AddDeleteExternal,
 		tasks.add)
 	compact := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -42,19 +47,4 @@ may be done twice, late, or beside its twin: one that is stale is skipped.`,
 		return compact(cmd, args)
 	}
 	return cmd
-}
-
-func (f *maintenanceFlags) addCompact(cmd *cobra.Command) {
-	cmd.Flags().Var(&f.targetSize, "target-size", "merge files up to this size (default the table's target_file_size, or 512MiB)")
-	cmd.Flags().Float64Var(&f.deleteThreshold, "delete-threshold", 0,
-		"rewrite a file once this `SHARE` of it is deleted (default the table's rewrite_delete_threshold, or 0.95)")
-	cmd.Flags().Var(&f.maxDuration, "max-duration", "start no batch after compacting for this long")
-	cmd.Flags().Var(&f.quietFor, "quiet-for", "compact no partition that was written to within this time")
-}
-
-func (f *maintenanceFlags) addLayout(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.Where, "where", "", "only files that may hold rows for which this SQL `EXPR` is true")
-	cmd.Flags().BoolVar(&f.Rewrite, "rewrite", false,
-		"also rewrite files without the table's partitioning, sort order or Parquet options, and split those far too large")
-	cmd.Flags().BoolVar(&f.Cluster, "cluster", false, "also rewrite files that overlap on the sort order into disjoint ranges")
 }

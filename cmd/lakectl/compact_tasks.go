@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/ui"
 	"github.com/lakectl/lakectl/pkg/maintenance"
@@ -15,13 +16,13 @@ import (
 
 // taskFlags split a compaction into its planning and its tasks.
 type taskFlags struct {
-	*maintenanceFlags
+	*cli.MaintenanceFlags
 	emit bool
 	file string
 }
 
-func (f *taskFlags) add(shared *maintenanceFlags, cmd *cobra.Command) {
-	f.maintenanceFlags = shared
+func (f *taskFlags) add(shared *cli.MaintenanceFlags, cmd *cobra.Command) {
+	f.MaintenanceFlags = shared
 	cmd.Flags().BoolVar(&f.emit, "emit-tasks", false, "print the plan as JSON Lines, one task a line, and change nothing")
 	cmd.Flags().StringVar(&f.file, "tasks", "", "do the tasks in this `FILE`, or with - those on standard input")
 }
@@ -33,7 +34,7 @@ func (f *taskFlags) runEmit(a *app, cmd *cobra.Command) error {
 	if format := a.console.Format; format != ui.Table && format != ui.JSONLines {
 		return problem.Usage("--emit-tasks prints JSON Lines, and not %s", format).Hint("leave the format out")
 	}
-	options, err := f.options(a, cmd)
+	options, err := f.Options(a.App, cmd)
 	if err != nil {
 		return err
 	}
@@ -85,7 +86,7 @@ func (f *taskFlags) run(a *app, cmd *cobra.Command) error {
 	if err := refuseBeside(cmd, "tasks", "give it with --emit-tasks, where the tasks are planned", planning...); err != nil {
 		return err
 	}
-	options, err := f.options(a, cmd)
+	options, err := f.Options(a.App, cmd)
 	if err != nil {
 		return err
 	}
@@ -94,22 +95,22 @@ func (f *taskFlags) run(a *app, cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	lake, err := a.open(cmd, !f.dryRun)
+	lake, err := a.open(cmd, !f.DryRun)
 	if err != nil {
 		return err
 	}
-	a.limitHeap()
+	a.LimitHeap()
 	plan, err := maintenance.PlanTasks(cmd.Context(), lake, tasks, options)
 	if err != nil {
 		return err
 	}
-	report, err := previewOrApply(cmd.Context(), plan, f.dryRun)
-	return a.reportMaintenance(cmd, report, err)
+	report, err := cli.PreviewOrApply(cmd.Context(), plan, f.DryRun)
+	return a.ReportMaintenance(cmd, report, err)
 }
 
 func (f *taskFlags) read(a *app) ([]maintenance.Task, error) {
 	if f.file == "-" {
-		return maintenance.ReadTasks(a.stdin)
+		return maintenance.ReadTasks(a.Stdin)
 	}
 	file, err := os.Open(f.file)
 	if err != nil {

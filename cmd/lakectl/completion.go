@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lakectl/lakectl/internal/config"
 	"github.com/lakectl/lakectl/internal/history"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/pkg/ducklake"
@@ -46,13 +45,6 @@ func writeCompletion(root *cobra.Command, shell string, out io.Writer) error {
 	return problem.Usage("there is no completion for %q", shell).Hint("use bash, zsh, fish or powershell")
 }
 
-func completeProfiles(g *globalFlags) cobra.CompletionFunc {
-	return func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		names, _ := config.Profiles(g.File) // A prompt is no place for an error.
-		return names, cobra.ShellCompDirectiveNoFileComp
-	}
-}
-
 // completionTimeout is how long a prompt may wait for a catalog.
 const completionTimeout = 1500 * time.Millisecond
 
@@ -63,7 +55,7 @@ func (a *app) completeFromLake(list func(context.Context, *ducklake.Lake) ([]str
 		_ = os.Setenv("LAKECTL_EXTENSION_SOURCES", "none")
 		go func() {
 			defer close(found)
-			location, options, err := a.lakeOptions()
+			location, options, err := a.LakeOptions()
 			if err != nil {
 				return
 			}
@@ -114,11 +106,6 @@ func forFirst(arguments int, complete cobra.CompletionFunc) cobra.CompletionFunc
 		}
 		return complete(cmd, args, typed)
 	}
-}
-
-// completeFlag offers a fixed set of values.
-func completeFlag(cmd *cobra.Command, name string, values ...string) {
-	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (a *app) completeTags() cobra.CompletionFunc {

@@ -41,7 +41,7 @@ a plain config.yaml.`,
 			return a.report(cmd, map[string]string{"client": client, "text": text}, nil, func(t *ui.Text) { t.Verbatim(text) })
 		},
 	}
-	cmd.Flags().StringVar(&a.flags.Author, "author", "", "say who the commits of dbt and SQLMesh are by (default the user who runs them)")
+	cmd.Flags().StringVar(&a.Flags.Author, "author", "", "say who the commits of dbt and SQLMesh are by (default the user who runs them)")
 	return cmd
 }
 
@@ -49,7 +49,7 @@ func connectText(cmd *cobra.Command, a *app, client string) (string, error) {
 	if client == dbtPlugin {
 		return lifecycle.DBTPlugin(), nil
 	}
-	settings, err := a.settings()
+	settings, err := a.Settings()
 	if err != nil {
 		return "", err
 	}

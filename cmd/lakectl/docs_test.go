@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/config"
 	"github.com/lakectl/lakectl/internal/ui"
 )
@@ -124,15 +125,15 @@ func TestTheManualsGoProgramPrintsWhatItSays(t *testing.T) {
 
 // parseOnly is a program that takes lakectl's command line, and runs nothing.
 func parseOnly() {
-	root := newRootCommand(&app{console: ui.New(os.Stdout, os.Stderr)})
+	root := newRootCommand(&cli.App{Console: ui.New(os.Stdout, os.Stderr)})
 	eachCommand(root, func(cmd *cobra.Command) {
-		if cmd.Annotations[needsSubcommand] == "" {
+		if cmd.Annotations[cli.NeedsSubcommand] == "" {
 			cmd.RunE = func(*cobra.Command, []string) error { return nil }
 		}
 	})
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
-		os.Exit(exitUsage)
+		os.Exit(cli.ExitUsage)
 	}
 }
 

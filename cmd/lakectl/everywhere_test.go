@@ -10,6 +10,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/icebergtest"
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/internal/storage"
@@ -112,5 +113,5 @@ func TestTheTranscriptHasEveryCommand(t *testing.T) {
 			}
 		}
 	}
-	visit(newRootCommand(&app{}))
+	visit(newRootCommand(&cli.App{}))
 }

@@ -72,7 +72,7 @@ func (a *app) openForSQL(cmd *cobra.Command, args []string, file string, writabl
 	if err != nil {
 		return nil, "", err
 	}
-	location, options, err := a.lakeOptions()
+	location, options, err := a.LakeOptions()
 	if err == nil && usersql.IsShared(location, options.MetadataSchema) {
 		if lake, err = a.open(cmd, writable); err != nil {
 			return nil, "", err

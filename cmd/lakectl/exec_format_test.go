@@ -6,6 +6,7 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/laketest"
 )
 
@@ -16,7 +17,7 @@ func TestExecRefusesANewerFormatBeforeItReadsItsInput(t *testing.T) {
 	laketest.ToFormat11(t, place)
 	var stdout, stderr strings.Builder
 	code := run(t.Context(), []string{"-c", place.Catalog, "exec", "-"}, iotest.ErrReader(errors.New("was read")), &stdout, &stderr)
-	if code != exitFailed || !strings.Contains(stderr.String(), "format 1.1") || !strings.Contains(stderr.String(), "DuckDB 2.0") {
+	if code != cli.ExitFailed || !strings.Contains(stderr.String(), "format 1.1") || !strings.Contains(stderr.String(), "DuckDB 2.0") {
 		t.Errorf("exit code %d: %s", code, stderr.String())
 	}
 }

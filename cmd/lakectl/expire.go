@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/pkg/maintenance"
 )
 
@@ -18,12 +19,8 @@ keeps it. With no retention set anywhere, nothing expires.`,
 		Example: `  lakectl expire --retain 7d --dry-run
   lakectl expire --keep-last 100
   lakectl expire --snapshot 41 --snapshot 42`,
-	}, (*maintenanceFlags).addExpire, (*maintenanceFlags).addAllowRecent, (*maintenanceFlags).addDeleteExternal)
-}
-
-func (f *maintenanceFlags) addExpire(cmd *cobra.Command) {
-	cmd.Flags().Var(&f.retain, "retain", "keep this much history, such as 7d (default the lake's expire_older_than)")
-	cmd.Flags().IntVar(&f.KeepLast, "keep-last", 0, "keep the newest `N` snapshots")
-	cmd.Flags().Int64SliceVar(&f.Snapshots, "snapshot", nil, "expire the snapshot with this `ID`; repeatable")
-	cmd.Flag("snapshot").DefValue = "" // or help says "default []"
+	},
+		(*cli.MaintenanceFlags).AddExpire,
+		(*cli.MaintenanceFlags).AddAllowRecent,
+		(*cli.MaintenanceFlags).AddDeleteExternal)
 }

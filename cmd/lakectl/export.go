@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/iceberg/export"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/ui"
@@ -57,7 +58,7 @@ copied. A later run adds a snapshot. Cleanup spares the files until --release.`,
 			if err != nil {
 				return err
 			}
-			report, err := previewOrApply(cmd.Context(), plan, dryRun)
+			report, err := cli.PreviewOrApply(cmd.Context(), plan, dryRun)
 			return a.report(cmd, report, err, func(t *ui.Text) { writeExport(t, report, dryRun) })
 		},
 	}
@@ -97,7 +98,7 @@ func writeExport(t *ui.Text, report *export.Report, dryRun bool) {
 }
 
 func runRelease(a *app, cmd *cobra.Command, tables []string, to string, dryRun bool) error {
-	if err := refuseEmpty(cmd.Flags(), "to"); err != nil {
+	if err := cli.RefuseEmpty(cmd.Flags(), "to"); err != nil {
 		return err
 	}
 	lake, err := a.open(cmd, !dryRun)
@@ -108,7 +109,7 @@ func runRelease(a *app, cmd *cobra.Command, tables []string, to string, dryRun b
 	if err != nil {
 		return err
 	}
-	release, err := previewOrApply(cmd.Context(), plan, dryRun)
+	release, err := cli.PreviewOrApply(cmd.Context(), plan, dryRun)
 	if err != nil {
 		return err
 	}

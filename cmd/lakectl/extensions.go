@@ -60,7 +60,7 @@ func newExtensionsInstallCommand(a *app) *cobra.Command {
 			done := []installedExtension{}
 			for _, name := range names {
 				next := installedExtension{Name: name}
-				if next.Path, next.Fetched, err = extension.Install(cmd.Context(), name, dryRun, a.notify); err != nil {
+				if next.Path, next.Fetched, err = extension.Install(cmd.Context(), name, dryRun, a.Notify); err != nil {
 					break
 				}
 				done = append(done, next)

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/pkg/maintenance"
 )
 
@@ -16,5 +17,5 @@ DuckLake keeps small inserts and deletes in the catalog. A flush writes them out
 and leaves every snapshot as it was. It refuses a table rather than round a value.`,
 		Example: `  lakectl flush
   lakectl flush --table 'events_*' --dry-run`,
-	}, (*maintenanceFlags).addTables)
+	}, (*cli.MaintenanceFlags).AddTables)
 }

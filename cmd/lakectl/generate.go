@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/cobra/doc"
+
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 )
 
 // completionFiles names each shell's script as that shell looks for it.
@@ -22,7 +24,7 @@ func newGenerateCommand() *cobra.Command {
 		Hidden:  true,
 		Args:    argsBetween(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			root := newRootCommand(&app{})
+			root := newRootCommand(&cli.App{})
 			root.DisableAutoGenTag = true
 			files, err := generatedFiles(root)
 			if err != nil {
@@ -38,7 +40,7 @@ func newGenerateCommand() *cobra.Command {
 			if err := os.MkdirAll(man, 0o755); err != nil {
 				return err
 			}
-			return doc.GenManTree(root, &doc.GenManHeader{Source: "lakectl " + buildVersion(), Manual: "lakectl"}, man)
+			return doc.GenManTree(root, &doc.GenManHeader{Source: "lakectl " + cli.BuildVersion(version), Manual: "lakectl"}, man)
 		},
 	}
 }

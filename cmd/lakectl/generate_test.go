@@ -3,10 +3,12 @@ package main
 import (
 	"os"
 	"testing"
+
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 )
 
 func TestGeneratedFilesAreCurrent(t *testing.T) {
-	files, err := generatedFiles(newRootCommand(&app{}))
+	files, err := generatedFiles(newRootCommand(&cli.App{}))
 	if err != nil {
 		t.Fatal(err)
 	}

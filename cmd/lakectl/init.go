@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/config"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/secret"
@@ -18,7 +19,7 @@ import (
 
 type initOptions struct {
 	create   ducklake.CreateOptions
-	retain   durationFlag
+	retain   cli.DurationFlag
 	noConfig bool
 	dryRun   bool
 }
@@ -63,11 +64,11 @@ empty, and not inside another lake's.`,
 }
 
 func runInit(cmd *cobra.Command, a *app, o initOptions) error {
-	location, options, err := a.lakeOptions()
+	location, options, err := a.LakeOptions()
 	if err != nil {
 		return err
 	}
-	o.create.Options, o.create.Retain = options, o.retain.value
+	o.create.Options, o.create.Retain = options, o.retain.Value
 	// Without a file to write there is nothing to adopt, and a lake that exists is in the way.
 	writesConfig := !o.noConfig && needsConfig(a, location)
 	if writesConfig {
@@ -87,7 +88,7 @@ func createLake(cmd *cobra.Command, a *app, o initOptions, location string, writ
 	if err != nil {
 		return err
 	}
-	lake, err := previewOrApply(cmd.Context(), plan, o.dryRun)
+	lake, err := cli.PreviewOrApply(cmd.Context(), plan, o.dryRun)
 	if err != nil {
 		return err
 	}
@@ -125,7 +126,7 @@ func writeConfig(a *app, given, printed string, o initOptions) error {
 func needsConfig(a *app, location string) bool {
 	// A file that chose this lake must not be hidden by a new one.
 	byDefaultEntry := os.Getenv("LAKECTL_CATALOG") == "" && location != config.DefaultCatalog
-	chosenByFile := a.flags.Catalog == "" && (a.flags.Lake != "" || byDefaultEntry)
+	chosenByFile := a.Flags.Catalog == "" && (a.Flags.Lake != "" || byDefaultEntry)
 	if chosenByFile {
 		return false
 	}

@@ -25,7 +25,7 @@ type nextStep struct {
 // It fails with [problem.ErrNotFound] if there is none.
 func findAdoptable(cmd *cobra.Command, a *app, location string, options ducklake.Options) (*lifecycle.Existing, error) {
 	lake, absent := lifecycle.FindExisting(cmd.Context(), location, options)
-	named := a.flags.Catalog != "" || os.Getenv("LAKECTL_CATALOG") != "" || location != config.DefaultCatalog
+	named := a.Flags.Catalog != "" || os.Getenv("LAKECTL_CATALOG") != "" || location != config.DefaultCatalog
 	if named || !errors.Is(absent, problem.ErrNotFound) {
 		return lake, absent
 	}

@@ -44,7 +44,7 @@ the files, so that the same file is not appended twice.`,
 			if err := f.complete(cmd, args); err != nil {
 				return err
 			}
-			f.Stdin = a.stdin
+			f.Stdin = a.Stdin
 			f.Author = a.author()
 			return runLoad(a, cmd, f.Request, f.dryRun)
 		},

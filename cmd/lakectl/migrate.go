@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/ui"
 	"github.com/lakectl/lakectl/pkg/migrate"
@@ -87,6 +88,6 @@ func runImport(a *app, cmd *cobra.Command, source migrate.Source, f importFlags)
 	if err != nil {
 		return err
 	}
-	report, err := previewOrApply(cmd.Context(), plan, f.dryRun)
+	report, err := cli.PreviewOrApply(cmd.Context(), plan, f.dryRun)
 	return a.report(cmd, report, err, func(t *ui.Text) { writeMigration(t, report, f.dryRun) })
 }

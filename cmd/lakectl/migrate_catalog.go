@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/lifecycle"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/ui"
@@ -93,7 +94,7 @@ func writeMove(t *ui.Text, move *lifecycle.Move, dryRun bool) {
 	if move.Supersedes {
 		verb = tense(dryRun, "Would move", "Moved")
 	}
-	t.Good("%s the catalog: %s.", verb, describeContents(move.Contents))
+	t.Good("%s the catalog: %s.", verb, cli.DescribeContents(move.Contents))
 	t.Fields("from", move.From, "to", move.To)
 	if dryRun {
 		if len(move.Flush) > 0 {
@@ -111,8 +112,4 @@ func writeMove(t *ui.Text, move *lifecycle.Move, dryRun bool) {
 	if !move.OwnsData {
 		t.Bad("Another catalog owns the data path. Once that is out of use, run `lakectl cleanup --take-over` on this one.")
 	}
-}
-
-func describeContents(c lifecycle.Contents) string {
-	return ui.Plural(c.Tables, "table") + ", " + ui.Plural(c.Snapshots, "snapshot") + ", " + ui.Plural(c.Files, "file")
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/ui"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
@@ -13,13 +14,13 @@ func newOptionsCommand(a *app) *cobra.Command {
 	var scope ducklake.Scope
 	var dryRun bool
 	show := func(cmd *cobra.Command, args []string) error {
-		if err := refuseEmpty(cmd.Flags(), "schema", "table"); err != nil {
+		if err := cli.RefuseEmpty(cmd.Flags(), "schema", "table"); err != nil {
 			return err
 		}
 		return showOptions(cmd, a, scope, args)
 	}
 	change := func(cmd *cobra.Command, args []string) error {
-		if err := refuseEmpty(cmd.Flags(), "schema", "table"); err != nil {
+		if err := cli.RefuseEmpty(cmd.Flags(), "schema", "table"); err != nil {
 			return err
 		}
 		return changeOption(cmd, a, scope, args, dryRun)
@@ -98,7 +99,7 @@ func changeOption(cmd *cobra.Command, a *app, scope ducklake.Scope, args []strin
 	if err != nil {
 		return err
 	}
-	change, err := previewOrApply(cmd.Context(), plan, dryRun)
+	change, err := cli.PreviewOrApply(cmd.Context(), plan, dryRun)
 	if err != nil {
 		return err
 	}

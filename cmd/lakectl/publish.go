@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/lifecycle"
 	"github.com/lakectl/lakectl/internal/ui"
 )
@@ -51,7 +52,7 @@ no audit log. --history publishes every retained snapshot, with all of those.`,
 }
 
 func writePublication(t *ui.Text, p *lifecycle.Publication, dryRun bool) {
-	t.Good("%s snapshot %d: %s.", tense(dryRun, "Would publish", "Published"), p.SnapshotID, describeContents(p.Contents))
+	t.Good("%s snapshot %d: %s.", tense(dryRun, "Would publish", "Published"), p.SnapshotID, cli.DescribeContents(p.Contents))
 	t.Line("%s %s (%v). Readers attach %s",
 		tense(dryRun, "Would copy", "Copied"), ui.Plural(p.CopiedFiles, "file"), ui.Bytes(p.CopiedBytes), p.URL)
 	if p.StaleFiles > 0 {

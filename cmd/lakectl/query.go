@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/resultset"
 	"github.com/lakectl/lakectl/internal/ui"
@@ -28,7 +29,7 @@ is written as text.`,
   lakectl query "FROM orders" --format xlsx > orders.xlsx
   lakectl query -f report.sql --json`,
 		Args:        argsBetween(0, 1),
-		Annotations: map[string]string{extraFormats: string(ui.Workbook)},
+		Annotations: map[string]string{cli.ExtraFormats: string(ui.Workbook)},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if a.console.Format == ui.Workbook && a.console.Width() > 0 {
 				return problem.Usage("a workbook cannot be shown in a terminal").Hint("send it to a file: add > result.xlsx")
@@ -60,7 +61,7 @@ is written as text.`,
 }
 
 func writeWorkbook(a *app, query func(resultset.Sink) error) error {
-	settings, err := a.settings()
+	settings, err := a.Settings()
 	if err != nil {
 		return err
 	}
@@ -68,7 +69,7 @@ func writeWorkbook(a *app, query func(resultset.Sink) error) error {
 	if err != nil {
 		return err
 	}
-	a.closers = append(a.closers, book.Close)
+	a.OnClose(book.Close)
 	if err := query(book); err != nil {
 		return err
 	}

@@ -56,7 +56,7 @@ The new catalog owns the data path if the old one is seen to be gone, or with
 				}
 				options.At = &moment
 			}
-			if _, options.Options, err = a.lakeOptions(); err != nil {
+			if _, options.Options, err = a.LakeOptions(); err != nil {
 				return err
 			}
 			options.Destination = args[0]
@@ -104,7 +104,7 @@ func (r *recoverResult) check(a *app, cmd *cobra.Command, options lifecycle.Reco
 	options.MetadataSchema = options.Target.MetadataSchema
 	lake, err := ducklake.Open(cmd.Context(), options.Target.To, options.Options)
 	if err == nil {
-		a.closers = append(a.closers, lake.Close)
+		a.OnClose(lake.Close)
 		r.Check, err = check.Run(cmd.Context(), lake, check.Options{Progress: a.console.Progress})
 	}
 	if err != nil {

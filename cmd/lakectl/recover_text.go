@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/check"
 	"github.com/lakectl/lakectl/internal/lifecycle"
 	"github.com/lakectl/lakectl/internal/ui"
@@ -29,7 +30,7 @@ var newerKinds = []struct {
 }
 
 func (r *recoverResult) write(t *ui.Text, forPerson, dryRun bool) {
-	t.Good("%s the catalog at snapshot %d: %s.", tense(dryRun, "Would recover", "Recovered"), r.SnapshotID, describeContents(r.Contents))
+	t.Good("%s the catalog at snapshot %d: %s.", tense(dryRun, "Would recover", "Recovered"), r.SnapshotID, cli.DescribeContents(r.Contents))
 	t.Fields("backup", r.Backup, "made", ui.Exact(r.BackupTime), "to", r.To, "data path", r.DataPath)
 	if r.MissingFiles > 0 {
 		t.Bad("The data path lacks %s of the backup.", ui.Plural(r.MissingFiles, "file"))

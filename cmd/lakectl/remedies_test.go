@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 )
 
 func TestEveryRemedyIsGivenAsAFlagOrCommandThatExists(t *testing.T) {
@@ -18,8 +20,8 @@ func TestEveryRemedyIsGivenAsAFlagOrCommandThatExists(t *testing.T) {
 		t.Fatal(err)
 	}
 	// Two remedies with the same words would not compile as keys of the map.
-	if declared := strings.Count(string(source), ` Name = "`); declared != len(flagNames) {
-		t.Errorf("%d remedies are declared, and the command has words for %d", declared, len(flagNames))
+	if declared := strings.Count(string(source), ` Name = "`); declared != len(cli.FlagNames) {
+		t.Errorf("%d remedies are declared, and the command has words for %d", declared, len(cli.FlagNames))
 	}
 	known := map[string]bool{}
 	var collect func(*cobra.Command)
@@ -30,8 +32,8 @@ func TestEveryRemedyIsGivenAsAFlagOrCommandThatExists(t *testing.T) {
 			collect(below)
 		}
 	}
-	collect(newRootCommand(&app{}))
-	for name, words := range flagNames {
+	collect(newRootCommand(&cli.App{}))
+	for name, words := range cli.FlagNames {
 		named := regexp.MustCompile(`(^| )--?[a-z][a-z0-9-]*|lakectl [a-z]+`).FindAllString(words, -1)
 		exists := func(word string) bool { return known[strings.TrimSpace(word)] }
 		if name.String() != words || len(named) == 0 || len(slices.DeleteFunc(named, exists)) > 0 {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/history"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/ui"
@@ -36,7 +37,7 @@ return too. The restore is one new snapshot, so it can itself be undone.`,
   lakectl restore --all --to before-migration`,
 		ValidArgsFunction: a.completeTables(-1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := refuseEmpty(cmd.Flags(), "as"); err != nil {
+			if err := cli.RefuseEmpty(cmd.Flags(), "as"); err != nil {
 				return err
 			}
 			lake, err := a.open(cmd, !o.dryRun)

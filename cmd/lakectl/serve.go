@@ -38,10 +38,10 @@ With --maintain it also does what 'lakectl maintain' does, and takes its flags.`
 		Args: argsBetween(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			var location string
-			if location, options.Options, err = a.lakeOptions(); err != nil {
+			if location, options.Options, err = a.LakeOptions(); err != nil {
 				return err
 			}
-			backups, err := flags.backup.series(cmd)
+			backups, err := flags.Backup.Series(cmd)
 			if err != nil {
 				return err
 			}
@@ -78,7 +78,7 @@ With --maintain it also does what 'lakectl maintain' does, and takes its flags.`
 	ofMaintenance.AddFlagSet(cmd.Flags())
 	cmd.Flags().BoolVar(&maintain, "maintain", false, "also maintain the lake as it is written to")
 	cmd.Flags().StringVar(&options.Listen, "listen", "", "the `HOST:PORT` to listen on (default 127.0.0.1:9494)")
-	flags.backup.addSeries(cmd)
+	flags.Backup.AddSeries(cmd)
 	return cmd
 }
 

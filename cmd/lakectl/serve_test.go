@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/internal/lifecycle"
 	"github.com/lakectl/lakectl/internal/ui"
@@ -58,7 +59,7 @@ func TestServeMakesATokenAndStopsCleanly(t *testing.T) {
 func TestAServerBeyondLoopbackWarnsOfTLS(t *testing.T) {
 	var out, stderr strings.Builder
 	server := &lifecycle.Server{Location: "quack:0.0.0.0:9494", Token: laketest.QuackToken}
-	err := announce(&app{console: ui.New(&out, &stderr)}, &cobra.Command{}, server, false)
+	err := announce(newApp(&cli.App{Console: ui.New(&out, &stderr)}), &cobra.Command{}, server, false)
 	if err != nil || !strings.Contains(stderr.String(), "TLS") || strings.Contains(out.String(), server.Token) {
 		t.Errorf("%v, with %q and %q", err, &out, &stderr)
 	}

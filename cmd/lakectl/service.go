@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/lifecycle"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/service"
@@ -17,8 +18,8 @@ import (
 
 // serviceFlags are those of a checkpoint, and say how to keep it running.
 type serviceFlags struct {
-	checkpointFlags
-	every, fullEvery durationFlag
+	cli.CheckpointFlags
+	every, fullEvery cli.DurationFlag
 	listen           string
 }
 
@@ -37,18 +38,17 @@ with exit code 0. A dry run shows the first checkpoint, and ends.`,
   lakectl maintain --backup backups/ --listen 127.0.0.1:9464`,
 		Args: argsBetween(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			backups, err := flags.backup.series(cmd)
+			backups, err := flags.Backup.Series(cmd)
 			if err != nil {
 				return err
 			}
-			if flags.dryRun {
-				_, err := flags.run(a, cmd)
-				return err
+			if flags.DryRun {
+				return flags.Run(a.App, cmd, flags.Here)
 			}
 			if a.console.Format == ui.JSON {
 				return problem.Usage("maintain never ends, so it cannot write one JSON document").Hint("use --format jsonl")
 			}
-			location, options, err := a.lakeOptions()
+			location, options, err := a.LakeOptions()
 			if err != nil {
 				return err
 			}
@@ -62,14 +62,15 @@ with exit code 0. A dry run shows the first checkpoint, and ends.`,
 		},
 	}
 	flags.add(a, cmd)
-	flags.backup.addSeries(cmd)
-	addDryRun(cmd, &flags.dryRun)
+	flags.Backup.AddSeries(cmd)
+	addDryRun(cmd, &flags.DryRun)
 	cmd.Flags().StringVar(&flags.listen, "listen", "", "serve /metrics and /healthz on this `HOST:PORT`")
 	return cmd
 }
 
 func (f *serviceFlags) add(a *app, cmd *cobra.Command) {
-	f.checkpointFlags.add(a, cmd)
+	f.Add(cmd)
+	a.completeTableFlag(cmd)
 	cmd.Flags().Var(&f.every, "every", "look for new commits this often (default 2s)")
 	cmd.Flags().Var(&f.fullEvery, "full-every", "take a full checkpoint, which also expires and cleans up, this often (default 1h)")
 }
@@ -78,17 +79,17 @@ func (f *serviceFlags) add(a *app, cmd *cobra.Command) {
 func (f *serviceFlags) start(
 	a *app, cmd *cobra.Command, open func(context.Context) (*ducklake.Lake, error), backups *lifecycle.Backups,
 ) (*service.Service, error) {
-	options, err := f.checkpointOptions(a, cmd)
+	options, err := f.CheckpointOptions(a.App, cmd)
 	if err != nil {
 		return nil, err
 	}
-	log := &serviceLog{app: a, metricsFile: f.metricsFile, noted: map[string]bool{}}
+	log := &serviceLog{app: a, metricsFile: f.MetricsFile, noted: map[string]bool{}}
 	config := service.Config{Open: open, Options: options, Tell: log.tell, Backups: backups, TellBackup: a.backupTeller(backups)}
-	config.Pace = maintenance.Pace{Every: *cmp.Or(f.every.value, new(2*time.Second)), FullEvery: *cmp.Or(f.fullEvery.value, new(time.Hour))}
+	config.Pace = maintenance.Pace{Every: *cmp.Or(f.every.Value, new(2*time.Second)), FullEvery: *cmp.Or(f.fullEvery.Value, new(time.Hour))}
 	if log.service, err = service.Start(cmd.Context(), config); err != nil {
 		return nil, err
 	}
-	a.limitHeap()
+	a.LimitHeap()
 	if f.listen != "" {
 		address, err := log.service.Listen(cmd.Context(), f.listen)
 		if err != nil {

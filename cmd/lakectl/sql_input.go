@@ -22,7 +22,7 @@ func addSQLFile(cmd *cobra.Command, file *string) {
 
 // sqlReader returns what takes the SQL from the argument, the file, or standard input when that is asked for or is not a terminal.
 func (a *app) sqlReader(cmd *cobra.Command, args []string, file string) (func() (string, error), error) {
-	stdin, _ := a.stdin.(*os.File)
+	stdin, _ := a.Stdin.(*os.File)
 	switch {
 	case len(args) > 0 && file != "":
 		return nil, problem.Usage("the SQL is given both as an argument and with --file").Hint("give only one")
@@ -33,7 +33,7 @@ func (a *app) sqlReader(cmd *cobra.Command, args []string, file string) (func() 
 	case len(args) == 0 && file == "" && stdin != nil && term.IsTerminal(int(stdin.Fd())):
 		return nil, problem.Usage("there is no SQL to run").Hint("usage: %s", cmd.UseLine())
 	}
-	return func() (string, error) { return readScript(cmd.Context(), a.stdin) }, nil
+	return func() (string, error) { return readScript(cmd.Context(), a.Stdin) }, nil
 }
 
 func (a *app) readSQL(cmd *cobra.Command, args []string, file string) (string, error) {

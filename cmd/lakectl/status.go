@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/check"
 	"github.com/lakectl/lakectl/internal/ui"
 )
@@ -23,7 +24,7 @@ func newStatusCommand(a *app) *cobra.Command {
 		Short:       "Show the lake's size, history and upkeep, and what would help",
 		Example:     "  lakectl status\n  lakectl status --format prometheus > /var/lib/node_exporter/lake.prom",
 		Args:        argsBetween(0, 0),
-		Annotations: map[string]string{extraFormats: prometheusFormat},
+		Annotations: map[string]string{cli.ExtraFormats: prometheusFormat},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			lake, err := a.open(cmd, false)
 			if err != nil {

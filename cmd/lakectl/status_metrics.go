@@ -3,16 +3,17 @@ package main
 import (
 	"strconv"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/check"
 )
 
 // statusMetrics is a status in Prometheus's text format.
 func statusMetrics(s *check.Status) string {
-	m := &metrics{labels: []string{label("lake", s.Catalog)}}
-	family, sample, gauge := m.family, m.sample, m.gauge
+	m := &cli.Metrics{Labels: []string{cli.Label("lake", s.Catalog)}}
+	family, sample, gauge := m.Family, m.Sample, m.Gauge
 
 	family("lake_info", "The lake's kind of catalog and format.")
-	sample("lake_info", 1, label("catalog_kind", s.CatalogKind), label("format", s.Format))
+	sample("lake_info", 1, cli.Label("catalog_kind", s.CatalogKind), cli.Label("format", s.Format))
 	gauge("size_bytes", "Bytes in the files of the present tables.", s.Bytes)
 	gauge("history_bytes", "Bytes in files that only earlier snapshots need.", s.HistoryBytes)
 	gauge("queued_files", "Files that wait for cleanup.", s.QueuedFiles)
@@ -26,7 +27,7 @@ func statusMetrics(s *check.Status) string {
 	}
 	if run := s.LastCheckpoint; run != nil {
 		family("last_checkpoint_timestamp_seconds", "When the last checkpoint began, and how it ended.")
-		sample("last_checkpoint_timestamp_seconds", run.Started.Unix(), label("outcome", run.Outcome))
+		sample("last_checkpoint_timestamp_seconds", run.Started.Unix(), cli.Label("outcome", run.Outcome))
 	}
 	if s.LastSuccess != nil {
 		gauge("last_successful_checkpoint_timestamp_seconds", "When a checkpoint last ended well.", s.LastSuccess.Unix())
@@ -37,12 +38,12 @@ func statusMetrics(s *check.Status) string {
 		if band.Below != nil {
 			below = strconv.FormatInt(*band.Below, 10)
 		}
-		sample("files_by_size", band.Files, label("below_bytes", below))
+		sample("files_by_size", band.Files, cli.Label("below_bytes", below))
 	}
 	perTable := func(name, help string, value func(check.TableStatus) any) {
 		family(name, help)
 		for _, t := range s.Tables {
-			sample(name, value(t), label("table", t.Table))
+			sample(name, value(t), cli.Label("table", t.Table))
 		}
 	}
 	type table = check.TableStatus

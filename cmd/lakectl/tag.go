@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/history"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/ui"
@@ -47,7 +48,7 @@ func newTagAddCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			tag, err := previewOrApply(cmd.Context(), plan, dryRun)
+			tag, err := cli.PreviewOrApply(cmd.Context(), plan, dryRun)
 			if err != nil {
 				return err
 			}
@@ -120,7 +121,7 @@ func newTagRemoveCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			tag, err := previewOrApply(cmd.Context(), plan, dryRun)
+			tag, err := cli.PreviewOrApply(cmd.Context(), plan, dryRun)
 			if err != nil {
 				return err
 			}

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/ui"
 	"github.com/lakectl/lakectl/pkg/maintenance"
 )
@@ -28,7 +29,7 @@ that was on the same machine.`,
 			if err != nil {
 				return err
 			}
-			report, err := previewOrApply(cmd.Context(), plan, dryRun)
+			report, err := cli.PreviewOrApply(cmd.Context(), plan, dryRun)
 			return a.report(cmd, report, err, func(t *ui.Text) {
 				if len(report.Runs) == 0 {
 					t.Line("No run holds a lease.")

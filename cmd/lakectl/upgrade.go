@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/lifecycle"
 	"github.com/lakectl/lakectl/internal/ui"
 )
@@ -20,7 +21,7 @@ first, also by --dry-run.`,
 		Example: "  lakectl upgrade --dry-run\n  lakectl upgrade",
 		Args:    argsBetween(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			location, options, err := a.lakeOptions()
+			location, options, err := a.LakeOptions()
 			if err != nil {
 				return err
 			}
@@ -39,7 +40,7 @@ first, also by --dry-run.`,
 					return
 				}
 				t.Good("%s the lake from format %s to %s: %s.",
-					tense(dryRun, "Would upgrade", "Upgraded"), upgrade.From, upgrade.To, describeContents(upgrade.Contents))
+					tense(dryRun, "Would upgrade", "Upgraded"), upgrade.From, upgrade.To, cli.DescribeContents(upgrade.Contents))
 				t.Fields("backup", upgrade.Backup)
 			})
 		},

@@ -2,11 +2,11 @@ package main
 
 import (
 	"runtime"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/engine/extension"
 	"github.com/lakectl/lakectl/internal/ui"
 	"github.com/lakectl/lakectl/pkg/ducklake"
@@ -14,16 +14,6 @@ import (
 
 // version is set by release builds, with -ldflags "-X main.version=...".
 var version string
-
-func buildVersion() string {
-	if version != "" {
-		return version
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "devel"
-}
 
 func newVersionCommand(a *app) *cobra.Command {
 	return &cobra.Command{
@@ -40,7 +30,7 @@ func newVersionCommand(a *app) *cobra.Command {
 				Formats  []string `json:"ducklake_formats"`
 				Go       string   `json:"go"`
 				Platform string   `json:"platform"`
-			}{buildVersion(), extension.DuckDBVersion, ducklake.CreatedFormat(), ducklake.Formats(), runtime.Version(), platform}
+			}{cli.BuildVersion(version), extension.DuckDBVersion, ducklake.CreatedFormat(), ducklake.Formats(), runtime.Version(), platform}
 			return a.report(cmd, v, nil, func(t *ui.Text) {
 				formats := v.Format + " in new lakes; works on " + strings.Join(v.Formats, " and ")
 				t.Fields("lakectl", v.Lakectl, "DuckDB", v.DuckDB, "DuckLake format", formats, "built with", v.Go+" "+v.Platform)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/laketest"
 )
 
@@ -51,15 +52,15 @@ func TestWaitForALockedCatalog(t *testing.T) {
 			must(t, os.WriteFile(filepath.Join(place.Dir, "lakectl.toml"), []byte(`wait = "1h"`), 0o644))
 
 			code, messages := insertWaiting(t, place, func(*os.Process) {}, []string{"LAKECTL_WAIT=1s"})
-			if code != exitBusy || !strings.Contains(messages, "--wait") {
+			if code != cli.ExitBusy || !strings.Contains(messages, "--wait") {
 				t.Errorf("when time is up: exit code %d and %s", code, messages)
 			}
 			code, messages = insertWaiting(t, place, func(p *os.Process) { must(t, p.Signal(os.Interrupt)) }, nil)
-			if code != exitInterrupted || messages != "error: interrupted\n" {
+			if code != cli.ExitInterrupted || messages != "error: interrupted\n" {
 				t.Errorf("when interrupted: exit code %d and %s", code, messages)
 			}
 			code, messages = insertWaiting(t, place, func(*os.Process) { holder.Close() }, []string{"LAKECTL_WAIT=0s"}, "--wait", "10m")
-			if code != exitDone {
+			if code != cli.ExitDone {
 				t.Errorf("when the lock is given up: exit code %d and %s", code, messages)
 			}
 			laketest.Stock(t, place).Expect("FROM t", "7")

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/laketest"
 )
 
@@ -23,7 +24,7 @@ func queryWorkbook(t *testing.T, sql string) (code int, workbook []byte, message
 func readQueryWorkbook(t *testing.T, sql string) [][]string {
 	t.Helper()
 	code, workbook, messages := queryWorkbook(t, sql)
-	if code != exitDone {
+	if code != cli.ExitDone {
 		t.Fatalf("exit code %d: %s", code, messages)
 	}
 	path := filepath.Join(t.TempDir(), "result.xlsx")
@@ -98,7 +99,7 @@ func TestAFailedWorkbookIsNotWritten(t *testing.T) {
 		"SELECT if(i < 5000, i, error('too late')) FROM range(5001) r(i)": "too late",
 	} {
 		code, workbook, messages := queryWorkbook(t, sql)
-		if code != exitFailed || len(workbook) > 0 || !strings.Contains(messages, want) {
+		if code != cli.ExitFailed || len(workbook) > 0 || !strings.Contains(messages, want) {
 			t.Errorf("%.60s: exit code %d, %d bytes and %.200q, want 1, none and %q", sql, code, len(workbook), messages, want)
 		}
 	}

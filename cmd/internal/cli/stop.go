@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -40,16 +40,16 @@ func await(stopped context.Context, ended <-chan int, grace time.Duration) (code
 }
 
 // abandon tells that the process ends with the command still waiting, and returns the exit code.
-func (a *app) abandon(cause error) int {
-	reason, code := "interrupted", exitInterrupted
+func (a *App) abandon(cause error) int {
+	reason, code := "interrupted", ExitInterrupted
 	if errors.Is(cause, errTimedOut) {
-		reason = "stopped after the timeout of " + a.flags.timeout.String()
-		code = exitFailed
+		reason = "stopped after the timeout of " + a.Flags.timeout.String()
+		code = ExitFailed
 	}
 	told := make(chan struct{})
 	go func() { // what the command waits for may be the terminal
 		defer close(told)
-		a.console.Fail(problem.New("%s, while waiting for a server, a store or a pipe", reason).
+		a.Console.Fail(problem.New("%s, while waiting for a server, a store or a pipe", reason).
 			Hint("a commit that was under way may have been done; look at `lakectl snapshots` before you repeat a change"))
 	}()
 	select {

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"cmp"
@@ -21,19 +21,19 @@ type checkpointOutcome struct {
 }
 
 func (o checkpointOutcome) metrics() string {
-	m := &metrics{labels: []string{label("lake", o.lake)}}
+	m := &Metrics{Labels: []string{Label("lake", o.lake)}}
 	if o.shard != "" {
-		m.labels = append(m.labels, label("shard", o.shard))
+		m.Labels = append(m.Labels, Label("shard", o.shard))
 	}
-	code := exitDone
+	code := ExitDone
 	if errors.Is(o.err, context.Canceled) {
-		code = exitInterrupted
+		code = ExitInterrupted
 	} else if o.err != nil {
 		code = exitCode(o.err)
 	}
-	m.gauge("checkpoint_exit_code", "How the checkpoint ended: 0 done, 1 failed, 3 partly done, 5 busy.", code)
-	m.gauge("checkpoint_timestamp_seconds", "When it began.", o.started.Unix())
-	m.gauge("checkpoint_duration_seconds", "How long it took.", time.Since(o.started).Round(time.Millisecond).Seconds())
+	m.Gauge("checkpoint_exit_code", "How the checkpoint ended: 0 done, 1 failed, 3 partly done, 5 busy.", code)
+	m.Gauge("checkpoint_timestamp_seconds", "When it began.", o.started.Unix())
+	m.Gauge("checkpoint_duration_seconds", "How long it took.", time.Since(o.started).Round(time.Millisecond).Seconds())
 	r := cmp.Or(o.report, &maintenance.Report{})
 	flush := cmp.Or(r.Flush, &maintenance.TablesReport{})
 	compact := cmp.Or(r.Compact, &maintenance.TablesReport{})
@@ -46,14 +46,14 @@ func (o checkpointOutcome) metrics() string {
 			}
 		}
 	}
-	m.gauge("checkpoint_failures", "Tables and steps that failed.", len(r.Failures))
-	m.gauge("checkpoint_deferred_tables", "Tables whose flush or compaction was left for a later run.", deferred)
-	m.gauge("checkpoint_flushed_rows", "Inlined rows written to Parquet.", flush.Rows)
-	m.gauge("checkpoint_expired_snapshots", "Snapshots expired.", cmp.Or(r.Expire, &maintenance.ExpireReport{}).SnapshotsExpired)
-	m.gauge("checkpoint_compacted_files", "Data files replaced by compaction.", compact.FilesReplaced)
-	m.gauge("checkpoint_written_bytes", "Bytes written by flush and compaction.", flush.BytesWritten+compact.BytesWritten)
-	m.gauge("checkpoint_deleted_files", "Files deleted.", cleanup.FilesDeleted)
-	m.gauge("checkpoint_deleted_bytes", "Bytes deleted.", cleanup.BytesDeleted)
+	m.Gauge("checkpoint_failures", "Tables and steps that failed.", len(r.Failures))
+	m.Gauge("checkpoint_deferred_tables", "Tables whose flush or compaction was left for a later run.", deferred)
+	m.Gauge("checkpoint_flushed_rows", "Inlined rows written to Parquet.", flush.Rows)
+	m.Gauge("checkpoint_expired_snapshots", "Snapshots expired.", cmp.Or(r.Expire, &maintenance.ExpireReport{}).SnapshotsExpired)
+	m.Gauge("checkpoint_compacted_files", "Data files replaced by compaction.", compact.FilesReplaced)
+	m.Gauge("checkpoint_written_bytes", "Bytes written by flush and compaction.", flush.BytesWritten+compact.BytesWritten)
+	m.Gauge("checkpoint_deleted_files", "Files deleted.", cleanup.FilesDeleted)
+	m.Gauge("checkpoint_deleted_bytes", "Bytes deleted.", cleanup.BytesDeleted)
 	return m.String()
 }
 

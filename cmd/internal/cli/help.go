@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"cmp"
@@ -15,7 +15,7 @@ import (
 // helpWidth is what the help texts are written for.
 const helpWidth = 80
 
-func newHelpCommand() *cobra.Command {
+func NewHelpCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "help [COMMAND]",
 		Short:   "Show a command's help",
@@ -35,8 +35,8 @@ func newHelpCommand() *cobra.Command {
 	}
 }
 
-// helpText is cobra's layout, fitted to a terminal. Width 0 means no limit.
-func helpText(cmd *cobra.Command, width int) string {
+// HelpText is cobra's layout, fitted to a terminal. Width 0 means no limit.
+func HelpText(cmd *cobra.Command, width int) string {
 	var help strings.Builder
 	for paragraph := range strings.SplitSeq(cmp.Or(cmd.Long, cmd.Short+"."), "\n\n") {
 		if 0 < width && width < helpWidth {
@@ -45,7 +45,7 @@ func helpText(cmd *cobra.Command, width int) string {
 		help.WriteString(paragraph + "\n\n")
 	}
 	help.WriteString("Usage:\n")
-	if cmd.Annotations[needsSubcommand] == "" {
+	if cmd.Annotations[NeedsSubcommand] == "" {
 		fmt.Fprintf(&help, "  %s\n", cmd.UseLine())
 	}
 	if cmd.HasSubCommands() {

@@ -1,8 +1,10 @@
-package main
+package cli
 
 import (
 	"fmt"
 	"strings"
+
+	"github.com/spf13/cobra"
 
 	"github.com/lakectl/lakectl/internal/ui"
 	"github.com/lakectl/lakectl/pkg/maintenance"
@@ -79,7 +81,7 @@ func (t maintenanceText) tasks(c *maintenance.TaskCounts) {
 			parts = append(parts, fmt.Sprint(ui.Count(n), " ", what))
 		}
 	}
-	add(c.Done, tense(t.report.DryRun, "to do", "done"))
+	add(c.Done, Tense(t.report.DryRun, "to do", "done"))
 	add(c.Stale, "stale")
 	add(c.Busy, "busy")
 	add(c.Left, "left")
@@ -122,7 +124,7 @@ func (t maintenanceText) expire(r *maintenance.ExpireReport) {
 	if r.SnapshotsExpired == 0 {
 		t.Line("Nothing to expire; keeping %s.", ui.Plural(r.SnapshotsKept, "snapshot"))
 	} else {
-		t.Good("%s %s (%s), keeping %v.", tense(t.report.DryRun, "Would expire", "Expired"),
+		t.Good("%s %s (%s), keeping %v.", Tense(t.report.DryRun, "Would expire", "Expired"),
 			ui.Plural(r.SnapshotsExpired, "snapshot"), idRanges(r.Ranges), ui.Count(r.SnapshotsKept))
 	}
 	if r.FilesQueued > 0 {
@@ -153,7 +155,7 @@ func (t maintenanceText) cleanup(r *maintenance.CleanupReport) {
 	if r.FilesDeleted == 0 {
 		t.Line("Nothing to delete.")
 	} else {
-		t.Good("%s %s (%v).", tense(t.report.DryRun, "Would delete", "Deleted"),
+		t.Good("%s %s (%v).", Tense(t.report.DryRun, "Would delete", "Deleted"),
 			ui.Plural(r.FilesDeleted, "file"), ui.Bytes(r.BytesDeleted))
 	}
 	for _, path := range r.Paths {
@@ -173,4 +175,8 @@ func (t maintenanceText) detail(what string, n int64, noun string) {
 	if n > 0 {
 		t.Line("  %s: %s", what, ui.Plural(n, noun))
 	}
+}
+
+func (a *App) ReportMaintenance(cmd *cobra.Command, report *maintenance.Report, failure error) error {
+	return a.Report(cmd, report, nil, failure, func(text *ui.Text) { maintenanceText{text, report}.write() })
 }

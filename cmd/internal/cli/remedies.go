@@ -1,9 +1,9 @@
-package main
+package cli
 
 import "github.com/lakectl/lakectl/internal/remedy"
 
-// flagNames has the command line's words for what the library's messages advise.
-var flagNames = map[remedy.Name]string{
+// FlagNames has the command line's words for what the library's messages advise.
+var FlagNames = map[remedy.Name]string{
 	remedy.Catalog:           "--catalog",
 	remedy.Create:            "`lakectl init`",
 	remedy.Exec:              "`lakectl exec`",
@@ -56,4 +56,4 @@ var flagNames = map[remedy.Name]string{
 	remedy.RestoreTo:   "--to",
 }
 
-func init() { remedy.Rename(flagNames) }
+func init() { remedy.Rename(FlagNames) }

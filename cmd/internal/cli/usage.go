@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"errors"
@@ -21,8 +21,8 @@ var otherNames = map[string][]string{
 	"release": {"rm", "remove", "delete"}, "unset": {"rm", "remove", "delete"},
 }
 
-// needsSubcommand is the annotation of a command that does nothing itself.
-const needsSubcommand = "group"
+// NeedsSubcommand is the annotation of a command that does nothing itself.
+const NeedsSubcommand = "group"
 
 // refuseUnknownCommands makes a mistyped subcommand an error. Left alone, cobra shows the help and succeeds.
 func refuseUnknownCommands(cmd *cobra.Command) {
@@ -33,7 +33,7 @@ func refuseUnknownCommands(cmd *cobra.Command) {
 		return
 	}
 	cmd.Args = cobra.ArbitraryArgs
-	cmd.Annotations = map[string]string{needsSubcommand: "true"}
+	cmd.Annotations = map[string]string{NeedsSubcommand: "true"}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) > 0:
@@ -78,7 +78,7 @@ func explainFlag(cmd *cobra.Command, err error) error {
 		return problem.Usage("--%s: %v", invalid.GetFlag().Name, invalid.Unwrap()).Because(err)
 	}
 	// The flag may well be right for the subcommand that was meant.
-	if args := cmd.Flags().Args(); len(args) > 0 && cmd.Annotations[needsSubcommand] != "" {
+	if args := cmd.Flags().Args(); len(args) > 0 && cmd.Annotations[NeedsSubcommand] != "" {
 		return unknownCommand(cmd, args)
 	}
 	p := problem.Usage("%v", err).Hint("see `%s --help`", cmd.CommandPath())
@@ -90,8 +90,8 @@ func explainFlag(cmd *cobra.Command, err error) error {
 	return p
 }
 
-// argsBetween accepts from least to most arguments. A negative most means no limit.
-func argsBetween(least, most int) cobra.PositionalArgs {
+// ArgsBetween accepts from least to most arguments. A negative most means no limit.
+func ArgsBetween(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) < least:
@@ -117,8 +117,8 @@ func checkRequired(cmd *cobra.Command) (err error) {
 	return err
 }
 
-// refuseEmpty keeps an unset shell variable from turning a flag into its default, such as another lake or every table.
-func refuseEmpty(flags *pflag.FlagSet, names ...string) error {
+// RefuseEmpty keeps an unset shell variable from turning a flag into its default, such as another lake or every table.
+func RefuseEmpty(flags *pflag.FlagSet, names ...string) error {
 	for _, name := range names {
 		if flag := flags.Lookup(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
 			return problem.Usage("--%s is empty", name).Hint("give it a value, or leave the flag out")

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -13,8 +13,8 @@ func TestACommandThatCannotBeInterruptedIsLeftBehind(t *testing.T) {
 	if _, inTime := await(stopped, ended, time.Millisecond); inTime {
 		t.Error("a command that never ends ended in time")
 	}
-	time.AfterFunc(10*time.Millisecond, func() { ended <- exitPartial })
-	if code, inTime := await(stopped, ended, time.Minute); code != exitPartial || !inTime {
+	time.AfterFunc(10*time.Millisecond, func() { ended <- ExitPartial })
+	if code, inTime := await(stopped, ended, time.Minute); code != ExitPartial || !inTime {
 		t.Errorf("a command that winds down gave %d, %v", code, inTime)
 	}
 }
