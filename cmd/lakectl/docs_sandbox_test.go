@@ -65,6 +65,7 @@ func (b *sandbox) standIns(t *testing.T, script string) []string {
 		"lakectl maintain", "lakectl maintain --timeout 1s",
 		"127.0.0.1:9464", "127.0.0.1:0",
 		"lakectl serve", "until-ready lakectl serve --listen 127.0.0.1:" + port,
+		`--at "2026-03-14 09:00" --dry-run`, "--at now --dry-run", // The sample's backup is of today.
 		"quack:127.0.0.1:9494", "quack:127.0.0.1:" + port, " & ", " ",
 		"lakectl snapshots --follow", "until-ready lakectl snapshots --follow", "TOKEN=...", "TOKEN=" + laketest.QuackToken,
 		" /var/", " var/", " /mnt/", " mnt/", "3f9c2a1b", b.hold, os.TempDir(), os.TempDir(),

@@ -50,7 +50,7 @@ func TestDrill(t *testing.T) {
 
 func TestDrillAtLength(t *testing.T) {
 	laketest.Soak(t)
-	for name, flags := range map[string][]string{"backup": nil} {
+	for name, flags := range map[string][]string{"backup": nil, "maintain": {"--maintain", "--every", "1s", "--quiet-for", "0s"}} {
 		t.Run(name, func(t *testing.T) {
 			d := newDrill(t)
 			for range 5 {

@@ -19,13 +19,31 @@ import (
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
-// backupFiles gives a catalog whose backup has about 100 MB.
-const backupFiles = 500_000
+// largeCatalog makes a lake whose catalog takes about 100 MB in its database, and reports that size.
+// Each file has bounds of its own, or a DuckDB file would store them in next to nothing.
+func largeCatalog(b *testing.B, kind string) laketest.Place {
+	files := map[string]int{laketest.KindDuckDB: 300_000, laketest.KindPostgres: 70_000}[kind]
+	place := aged(b, kind, stream(files))
+	if kind == laketest.KindPostgres {
+		size := ask(b, place, "FROM postgres_query('__ducklake_metadata_lake', 'SELECT pg_database_size(current_database())')")
+		bytes, err := strconv.ParseFloat(size, 64)
+		must(b, err)
+		b.ReportMetric(bytes/1e6, "catalog-MB")
+		return place
+	}
+	tell(b, place, `UPDATE ~file_column_stats SET column_size_bytes = hash(data_file_id, column_id) % 100000,
+		min_value = concat(min_value, '.', hash(data_file_id, column_id, 0)),
+		max_value = concat(max_value, '.', hash(data_file_id, column_id, 1))`)
+	info, err := os.Stat(place.Catalog)
+	must(b, err)
+	b.ReportMetric(float64(info.Size())/1e6, "catalog-MB")
+	return place
+}
 
 // BenchmarkBackupDelay times how long each commit of a steady writer waits until a complete backup has it.
 func BenchmarkBackupDelay(b *testing.B) {
 	b.Run("served", func(b *testing.B) {
-		place := aged(b, laketest.KindDuckDB, stream(backupFiles))
+		place := largeCatalog(b, laketest.KindDuckDB)
 		server := exec.CommandContext(b.Context(), binary(b), "serve", "-c", place.Catalog, "--listen", "127.0.0.1:0",
 			"--backup", place.Dir+"/backups", "--json")
 		server.Env, server.Stderr = append(os.Environ(), "LAKECTL_QUACK_TOKEN="+laketest.QuackToken), os.Stderr
@@ -38,9 +56,10 @@ func BenchmarkBackupDelay(b *testing.B) {
 		timeBackups(b, place)
 		must(b, server.Process.Signal(syscall.SIGTERM))
 		_ = server.Wait() // The figures are taken.
+		b.ReportMetric((server.ProcessState.UserTime() + server.ProcessState.SystemTime()).Seconds(), "server-cpu-s")
 	})
 	b.Run(laketest.KindPostgres, func(b *testing.B) {
-		place := aged(b, laketest.KindPostgres, stream(backupFiles))
+		place := largeCatalog(b, laketest.KindPostgres)
 		backups, err := lifecycle.NewBackups(lifecycle.BackupOptions{Destination: place.Dir + "/backups"})
 		must(b, err)
 		open := func(ctx context.Context) (*ducklake.Lake, error) {

@@ -94,12 +94,20 @@ func describeDump(ctx context.Context, conn *engine.Conn) ([]dumpedTable, error)
 // Dump copies one consistent state of the catalog over the new, empty lake in the DuckDB file at path.
 // It calls also within the same read.
 func (c *Catalog) Dump(ctx context.Context, path string, also func(*Tx) error) error {
+	return c.dump(ctx, path, false, also)
+}
+
+func (c *Catalog) dump(ctx context.Context, path string, again bool, also func(*Tx) error) error {
 	if err := c.DetachLake(ctx); err != nil {
 		return err
 	}
 	var floats map[string]floatDigest
-	err := c.withDump(ctx, path, "", func([]dumpedTable) error {
-		for _, statement := range additions(c.format()) {
+	err := c.withDump(ctx, path, "", func(earlier []dumpedTable) error {
+		var statements []string
+		if !again {
+			earlier, statements = nil, additions(c.format())
+		}
+		for _, statement := range statements {
 			if err := c.db.Local().Exec(ctx, statement); err != nil {
 				return err
 			}
@@ -111,7 +119,7 @@ func (c *Catalog) Dump(ctx context.Context, path string, also func(*Tx) error) e
 			if err := tx.Lake().CheckColumns(ctx); err != nil {
 				return err
 			}
-			if floats, err = tx.dump(ctx); err != nil {
+			if floats, err = tx.dump(ctx, earlier); err != nil {
 				return err
 			}
 			return also(tx)
@@ -124,9 +132,12 @@ func (c *Catalog) Dump(ctx context.Context, path string, also func(*Tx) error) e
 }
 
 // dump fills the tables that every lake has, and makes the others.
-func (tx *Tx) dump(ctx context.Context) (map[string]floatDigest, error) {
+func (tx *Tx) dump(ctx context.Context, earlier []dumpedTable) (map[string]floatDigest, error) {
 	queries, err := tx.portableQueries(ctx)
 	if err != nil {
+		return nil, err
+	}
+	if err := tx.reuse(ctx, earlier, queries); err != nil {
 		return nil, err
 	}
 	floats := map[string]floatDigest{}

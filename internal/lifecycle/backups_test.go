@@ -57,6 +57,24 @@ func filesIn(t *testing.T, dir string) []string {
 	return must(listSizes(t.Context(), storage.New(), dir)).paths()
 }
 
+// sameCatalog compares every row of the format's tables in two backups.
+func sameCatalog(t *testing.T, got, want string) {
+	t.Helper()
+	if !storage.IsLocal(got) {
+		local := t.TempDir() + "/got.ducklake"
+		must(0, storage.New().Copy(t.Context(), got, local))
+		got = local
+	}
+	judge := laketest.Plain(t)
+	defer judge.Close()
+	judge.Exec(fmt.Sprintf("ATTACH 'duckdb:%s' AS got (READ_ONLY); ATTACH 'duckdb:%s' AS want (READ_ONLY)", got, want))
+	const tables = "SELECT table_name FROM duckdb_tables() WHERE table_name LIKE 'ducklake%%' AND database_name = '%s' ORDER BY 1"
+	judge.Expect(fmt.Sprintf(tables, "got"), judge.Text(fmt.Sprintf(tables, "want")))
+	for _, table := range judge.Rows(fmt.Sprintf(tables, "want")) {
+		judge.Expect("FROM got."+table[0]+" ORDER BY ALL", judge.Text("FROM want."+table[0]+" ORDER BY ALL"))
+	}
+}
+
 func TestBackupsFollowChangesAndFreeFiles(t *testing.T) {
 	t.Parallel()
 	laketest.AnyBackend(t, func(t *testing.T, place laketest.Place) {
@@ -65,7 +83,7 @@ func TestBackupsFollowChangesAndFreeFiles(t *testing.T) {
 			destination = laketest.S3(t)
 		}
 		want := history(t, seed(t, place))
-		var first *Backup
+		var first, last *Backup
 		must(0, with(t, place, true, func(lake *ducklake.Lake) error {
 			backups := restarted(destination, 0)
 			saves := func(after string, want bool) *Backup {
@@ -88,12 +106,16 @@ func TestBackupsFollowChangesAndFreeFiles(t *testing.T) {
 			must(0, execute(t, lake, "DELETE FROM t; INSERT INTO t SELECT i, 'x', NULL FROM range(50) r(i)"))
 			must(0, purgeLake(t, lake))
 			must(0, purgeLake(t, lake)) // which expires what the first has compacted
-			saves("maintenance", true)
+			last = saves("maintenance", true)
 			must(0, purgeLake(t, lake))
 			saves("maintenance with nothing to do", false)
 			return nil
 		}))
 		sameHistory(t, history(t, laketest.Place{Kind: laketest.KindDuckDB, Catalog: first.Destination}), want)
+		sameCatalog(t, last.Destination, must(backUp(t, place, place.Dir+"/fresh.ducklake")).Destination)
+		must(0, with(t, place, true, func(lake *ducklake.Lake) error {
+			return releaseWhere(ctx, session.Of(lake), func(h state.Hold) bool { return h.Purpose == state.BackupPurpose })
+		}))
 
 		must(0, with(t, place, true, func(lake *ducklake.Lake) error {
 			// The hold is renewed on an idle lake, and the older backups then pass their day.

@@ -66,7 +66,11 @@ type seriesState struct {
 
 // covers reports whether the newest good backup has a revision, and its files are held.
 func (s seriesState) covers(revision string) bool {
-	return s.hold != nil && len(s.good) > 0 && s.good[len(s.good)-1].Revision == revision
+	if s.hold == nil || len(s.good) == 0 {
+		return false
+	}
+	newest := s.good[len(s.good)-1]
+	return newest.Revision == revision && !newest.Time.Before(s.hold.Created)
 }
 
 func (r *series) survey(ctx context.Context) (found seriesState, err error) {

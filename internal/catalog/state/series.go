@@ -75,7 +75,7 @@ func (s Series) Renew(ctx context.Context, tx *catalog.Tx, until time.Time) erro
 // Changes compares the catalog's files with those that the series holds for its newest backup.
 func (s Series) Changes(ctx context.Context, tx *catalog.Tx) (changes FileChanges, err error) {
 	sql := backend.Of(tx)
-	named := "SELECT DISTINCT path FROM " + tx.Files().Rows()
+	named := "SELECT path FROM " + tx.Files().Rows()
 	has, err := sql.Has(ctx, backupFiles.Name)
 	if err != nil {
 		return changes, err
@@ -84,12 +84,52 @@ func (s Series) Changes(ctx context.Context, tx *catalog.Tx) (changes FileChange
 		changes.Added, err = engine.Column[string](ctx, sql.Conn, named)
 		return changes, err
 	}
-	held := "SELECT path FROM lakectl_backup_file WHERE named_until IS NULL AND " + s.condition()
-	if changes.Added, err = engine.Column[string](ctx, sql.Conn, named+" EXCEPT "+held); err != nil {
-		return changes, err
-	}
-	changes.Gone, err = engine.Column[string](ctx, sql.Conn, held+" EXCEPT "+named)
+	query := fmt.Sprintf(`
+		SELECT path, held.path IS NULL FROM (%s) named FULL JOIN (%s) held USING (path)
+		WHERE named.path IS NULL OR held.path IS NULL`, named, s.openPaths())
+	err = sql.Select(ctx, query, func(row engine.Row) error {
+		var path string
+		var added bool
+		err := row.Scan(&path, &added)
+		if added {
+			changes.Added = append(changes.Added, path)
+		} else {
+			changes.Gone = append(changes.Gone, path)
+		}
+		return err
+	})
 	return changes, err
+}
+
+// openPaths is a query for the files that the catalog named when the series last looked.
+func (s Series) openPaths() string {
+	return "SELECT path FROM lakectl_backup_file WHERE named_until IS NULL AND " + s.condition()
+}
+
+// CatchUp brings the hold up to the catalog's present files, for backups from now on. No path leaves
+// the database, so it suits many changes. The series must have its hold.
+func (s Series) CatchUp(ctx context.Context, tx *catalog.Tx, now time.Time) error {
+	sql := backend.Of(tx)
+	for _, table := range []backend.LazyTable{backupFiles, heldFiles} {
+		if err := table.Create(ctx, sql); err != nil {
+			return err
+		}
+	}
+	named := "SELECT path FROM " + tx.Files().Rows()
+	err := sql.Update(ctx, backend.Update{
+		Table: backupFiles.Name,
+		Set:   map[string]string{"named_until": fmt.Sprint(now.UnixMicro())},
+		Where: "t.named_until IS NULL AND t." + s.condition() + " AND t.path NOT IN (" + named + ")",
+	})
+	if err != nil {
+		return err
+	}
+	id, added := engine.Literal(string(s)), "("+named+" EXCEPT "+s.openPaths()+")"
+	if err := sql.InsertFrom(ctx, heldFiles.Name, heldFiles.Columns(), "SELECT "+id+", path FROM "+added); err != nil {
+		return err
+	}
+	spans := fmt.Sprintf("SELECT %s, path, %d, NULL::BIGINT FROM %s", id, now.UnixMicro(), added)
+	return sql.InsertFrom(ctx, backupFiles.Name, backupFiles.Columns(), spans)
 }
 
 // Add records a backup, and holds the files that it is the first to name. The series must have its hold.
