@@ -192,7 +192,7 @@ func writeLoad(t *ui.Text, plan *load.Plan, result *load.Result, dryRun bool) {
 	const shown = 10
 	t.Line("Bad rows:")
 	for _, row := range plan.BadRows[:min(shown, len(plan.BadRows))] {
-		t.Line("  %s:%d: %s", row.File, row.Line, row.Reason)
+		t.Line("  %s, line %d: %s", row.File, row.Line, row.Reason)
 	}
 	if plan.Rejected > shown {
 		t.Line("  and %v more", ui.Count(plan.Rejected-shown))

@@ -143,6 +143,6 @@ func (p *Plan) Partial(dryRun bool) error {
 		return problem.New("%s would be set aside in %s", rows, p.request.Rejects).Hint("mend them first, or load the others now").
 			Kind(problem.ErrPartial)
 	}
-	return problem.New("set %s aside in %s, and loaded the others", rows, p.request.Rejects).
-		Hint("mend them, and load them as a file of their own").Kind(problem.ErrPartial)
+	return problem.New("the load left out %s, which %s now has", rows, p.request.Rejects).
+		Hint("mend what it lists, and load that as a file of its own").Kind(problem.ErrPartial)
 }

@@ -129,7 +129,7 @@ func TestBadRowsAreNamedOrSetAside(t *testing.T) {
 	lake := open(t, place)
 	text := Request{Table: "t", Sources: []string{dir + "a.csv", dir + "b.jsonl"}}
 	const named = `a.csv|5|"x" is not a number, and column id is TINYINT; "soon" is not a date, and column day is DATE; ` +
-		`a.csv|6|the row has 1 value, and the table that starts at line 1 has 3 columns; ` +
+		`a.csv|6|the row has 1 value, and should have 3; ` +
 		`a.csv|7|"300" does not fit column id, which is TINYINT; a.csv|8|column id has no value, and needs one; ` +
 		`a.csv|9|text follows the closing quote of a value; b.jsonl|2|the JSON ends too early; ` +
 		`b.jsonl|3|"1.5" would be rounded, and column id is TINYINT; b.jsonl|4|a row must be an object, not "[]"`

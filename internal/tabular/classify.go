@@ -98,7 +98,7 @@ func (t *Table) groupsQuery() string {
 		            WHEN %s THEN %d
 		            ELSE %d END,
 		       CASE WHEN is_number# THEN regexp_extract(text#, '\p{Sc}') ELSE '' END,
-		       count(*), min(line), arg_min(trimmed#, line),
+		       sum(times)::BIGINT, min(line), arg_min(trimmed#, line),
 		       coalesce(max(whole# + power#), 0), coalesce(max(if(is_number#, scale#, places#)), 0)`,
 		isNumber, ofNumber, isDate, ofDate, matches("text#", sureClock), isClock, matches("text#", booleanPattern), isBoolean, isText)
 	return forColumn(query, 0) + " FROM " + selectSteps(t.staged.odd, map[int]reading{0: steps}) + " GROUP BY ALL"

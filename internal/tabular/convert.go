@@ -16,6 +16,8 @@ const (
 
 // conversion spells a column's values as DuckDB does. Its SQL is that of a [reading].
 type conversion struct {
+	// quick gives the commonest spellings their values at a tenth of the cost, and NULL to the others, which take the steps.
+	quick string
 	steps reading
 	value string
 	// refusals are tried in order.
@@ -36,14 +38,15 @@ func (t *Table) convert() string {
 			continue
 		}
 		conversion := t.conversionOf(c)
-		readings[i] = slices.Concat(tidySteps, conversion.steps)
+		readings[i] = slices.Concat(
+			reading{conversion.quick + " AS quick#", "CASE WHEN quick# IS NULL THEN c# END AS odd#"}, tidySteps, conversion.steps)
 		fault := forColumn("CASE WHEN text# IS NULL THEN NULL", i)
 		for _, r := range conversion.refusals {
 			reason := Fault{r.reason + ", and column " + c.Name + " is " + c.Type, r.hint}
 			fault += " WHEN " + forColumn(r.condition, i) + " THEN " + reason.About(fmt.Sprint("c", i))
 		}
 		faults = append(faults, fault+" END")
-		values = append(values, forColumn(conversion.value+" AS c#", i))
+		values = append(values, forColumn("coalesce(quick#, "+conversion.value+") AS c#", i))
 	}
 	if len(readings) == 0 {
 		return ""
@@ -70,15 +73,43 @@ func (t *Table) conversionOf(c *Column) conversion {
 		return t.convertDate(c.target, secondChoice)
 	}
 	return conversion{
+		quick:    "NULL::VARCHAR",
 		steps:    slices.Concat(reading{"CASE WHEN " + matches("text#", anyClock) + " THEN text# END AS clock#"}, clockSteps),
 		value:    "time#",
 		refusals: []refusal{{fmt.Sprint("time# IS NULL OR places# > ", c.target.Scale), "is not a time of day", nullHint}},
 	}
 }
 
+func quickNumber(target Target, decimal, thousands string) string {
+	pattern := `-?(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:\` + thousands + `\d{3}){1,4})`
+	if target.Class == Float {
+		pattern += `(?:\` + decimal + `\d+)?`
+	} else if target.Scale > 0 {
+		pattern += fmt.Sprintf(`(?:\%s\d{1,%d})?`, decimal, target.Scale)
+	}
+	return fmt.Sprintf("CASE WHEN %s THEN replace(replace(c#, '%s', ''), ',', '.') END", matches("c#", pattern), thousands)
+}
+
+func quickDate(target Target, order string) string {
+	const year = `[1-9]\d{3}`
+	pattern, clocks := oneOf(year+`-\d\d-\d\d`, `\d\d?\.\d\d?\.`+year, `\d\d?/\d\d?/`+year), []string{""}
+	spelled := "DATE"
+	if target.Class == Timestamp {
+		pattern += `(?: (?:[01]?\d|2[0-3])` + sixty + `(?:` + sixty + `)?)?`
+		clocks, spelled = []string{" %H:%M:%S", " %H:%M", ""}, "TIMESTAMP"
+	}
+	var formats []string
+	for _, clock := range clocks {
+		formats = append(formats, order+"/%Y"+clock, "%Y-%m-%d"+clock)
+	}
+	return fmt.Sprintf("CASE WHEN %s THEN try_strptime(replace(c#, '.', '/'), [%s])::%s::VARCHAR END",
+		matches("c#", pattern), engine.Literals(formats), spelled)
+}
+
 func convertNumber(target Target, comma string) conversion {
 	byPoint, byComma := matches("text#", pointAmount), matches("text#", commaAmount)
 	c := conversion{
+		quick: "CASE WHEN " + comma + " THEN " + quickNumber(target, ",", ".") + " ELSE " + quickNumber(target, ".", ",") + " END",
 		steps: slices.Concat(reading{comma + " AS comma#, if(" + comma + ", " + byComma + ", " + byPoint + ") AS is_number#"}, numberSteps),
 		value: "number#",
 		refusals: []refusal{
@@ -115,6 +146,7 @@ func (t *Table) convertDate(target Target, monthFirst string) conversion {
 		value += " || coalesce(' ' || time#" + map[bool]string{true: " || zone#"}[target.Zoned] + ", '')"
 	}
 	c := conversion{
+		quick: "CASE WHEN " + monthFirst + " THEN " + quickDate(target, "%m/%d") + " ELSE " + quickDate(target, "%d/%m") + " END",
 		steps: slices.Concat(reading{date + " AS date#"}, dateSteps(t.options.DateOrder), clockSteps),
 		value: "CASE WHEN " + unread + " AND " + isInfinite + " THEN text# ELSE " + value + " END",
 		refusals: []refusal{

@@ -37,7 +37,7 @@ func (t *Table) Query(ctx context.Context, conn *engine.Conn, inPlace bool) (Row
 	}
 	// The checks and the write each read the rows, and converting them is slow.
 	path := filepath.Join(t.options.TempDir, "rows.parquet")
-	err := conn.Exec(ctx, "COPY ("+converted+") TO "+engine.Literal(path)+" (FORMAT parquet, DICTIONARY_SIZE_LIMIT 0)")
+	err := conn.Exec(ctx, "COPY ("+converted+") TO "+engine.Literal(path)+" (FORMAT parquet, DICTIONARY_SIZE_LIMIT 0, COMPRESSION uncompressed)")
 	return Rows{SQL: "read_parquet(" + engine.Literal(engine.NoGlob(path)) + ", hive_partitioning = false)"}, err
 }
 

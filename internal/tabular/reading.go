@@ -8,7 +8,7 @@ import (
 )
 
 // A reading is SQL that takes a value apart, step by step. Each step is a list of expressions, which
-// may use the names that earlier steps gave. In every name, # stands for the column's number. The value is c#.
+// may use the names that earlier steps gave. In every name, # stands for the column's number.
 type reading []string
 
 // selectSteps puts the readings of some columns, by their numbers, on top of a FROM item. DuckDB drops what nothing uses.
@@ -41,9 +41,9 @@ func trimmed(text string) string {
 		ELSE nullif(regexp_replace(%[1]s, '^%[2]s+|%[2]s+$', '', 'g'), '') END`, text, space)
 }
 
-// tidySteps give text#, which is trimmed, and has ASCII's digits and signs for those of full width.
+// tidySteps read odd#. They give text#, which is trimmed, and has ASCII's digits and signs for those of full width.
 var tidySteps = reading{
-	trimmed("c#") + " AS trimmed#",
+	trimmed("odd#") + " AS trimmed#",
 	`CASE WHEN strlen(trimmed#) = length(trimmed#) THEN trimmed#
 		ELSE translate(trimmed#, '０１２３４５６７８９．，－＋（）／：＄', '0123456789.,-+()/:$') END AS text#`,
 }

@@ -75,8 +75,7 @@ func (s *source) checkRow(r *record) {
 	}
 	if len(r.cells) < named || (len(r.cells) > width && hasValue(r.cells[width:])) {
 		r.fault = Fault{
-			fmt.Sprintf("the row has %s, and the table that starts at %s %d has %s",
-				units.Plural(len(r.cells), "value"), s.Unit(), start, units.Plural(width, "column")),
+			fmt.Sprintf("the row has %s, and should have %d", units.Plural(len(r.cells), "value"), width),
 			"mend the row, or use --skip, --skip-footer or --delimiter if the file is read wrongly",
 		}
 		return

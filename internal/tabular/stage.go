@@ -20,7 +20,7 @@ import (
 type staged struct {
 	// rows has the columns file, line, fault and text, and then c0, c1 and so on.
 	rows string
-	// odd has the values that are not plain: file, line, the column's position, and the value as c0.
+	// odd has the values that are not plain: file, line, the column's position, the value as odd0, and the times that it stands for.
 	odd string
 }
 
@@ -82,7 +82,7 @@ func (t *Table) stage(ctx context.Context, classified []*Column) error {
 		return err
 	}
 	defer odd.file.Close()
-	st := stager{Table: t, rows: rows, odd: odd, values: make([]cell, len(t.Columns)), classifies: make([]bool, len(t.Columns))}
+	st := stager{Table: t, rows: rows, odd: oddValues{out: odd}, values: make([]cell, len(t.Columns)), classifies: make([]bool, len(t.Columns))}
 	for _, c := range classified {
 		st.classifies[c.index] = true
 	}
@@ -91,17 +91,19 @@ func (t *Table) stage(ctx context.Context, classified []*Column) error {
 			return err
 		}
 	}
+	st.odd.flush()
 	columns := []string{"'fault': 'VARCHAR'", "'text': 'VARCHAR'"}
 	for i := range t.Columns {
 		columns = append(columns, fmt.Sprintf("'c%d': 'VARCHAR'", i))
 	}
-	t.staged = &staged{rows.scan(columns, st.hasLineEnds), odd.scan([]string{"'position': 'INTEGER'", "'c0': 'VARCHAR'"}, st.hasLineEnds)}
+	t.staged = &staged{rows.scan(columns, st.hasLineEnds), odd.scan(oddColumns, st.hasLineEnds)}
 	return errors.Join(rows.close(), odd.close())
 }
 
 type stager struct {
 	*Table
-	rows, odd *csvWriter
+	rows *csvWriter
+	odd  oddValues
 	// values and classifies are by column.
 	values      []cell
 	classifies  []bool
@@ -120,7 +122,7 @@ func (st *stager) write(file int, r *record) error {
 			return s.problemAt(r.line, "the file has changed since it was first read").Hint("load it when it is complete")
 		}
 		if st.classifies[f.column.index] {
-			st.setAsideIfOdd(file, r.line, f.column, c)
+			st.odd.add(file, r.line, f.column.index, c)
 		}
 		st.values[f.column.index] = st.spell(f, *c, r)
 	}
@@ -134,16 +136,6 @@ func (st *stager) write(file int, r *record) error {
 	st.hasLineEnds = st.hasLineEnds || slices.Contains(st.rows.row, '\n')
 	st.rows.end()
 	return nil
-}
-
-func (st *stager) setAsideIfOdd(file, line int, column *Column, c *cell) {
-	if _, isPlain := plainShape(c); isPlain || c.blank() {
-		return
-	}
-	st.odd.start(file, line)
-	st.odd.add(strconv.Itoa(column.index), false)
-	st.odd.add(c.text, false)
-	st.odd.end()
 }
 
 // spell gives a cell the text that its column is to read.

@@ -184,11 +184,12 @@ func TestTheQuickTestOfADoubleAgreesWithTheLibrary(t *testing.T) {
 	}
 }
 
-// A space after a value makes it odd, so that SQL must find what Go finds without the space.
+// A space after a value has it take every step in SQL, which must find what Go and the quick conversions find without the space.
 func TestSQLAgreesOnPlainValues(t *testing.T) {
 	conn := connect(t)
 	values := slices.Concat(slices.Concat(csvValues[:8]...), []string{
 		"100", "1200.500", "0.000", "0e-5", "12e2", "1.25E+003", "1e-330", "1e308", "1e309", "007", "-01.5", "+4930123456", "46095", "46095.5",
+		"\"1.234,50\"", "\"-0,5\"", "\"1,234,567.5\"", "31.12.2026", "12/31/2026 9:05", "29.02.2026", "13.1.2026 23:59:59",
 		"9223372036854775808", "9007199254740993", "0.10000000000000001", "123456789012345678901234567890.5", "2026-03-14 10:00:00.123456789",
 	})
 	for _, value := range slices.DeleteFunc(values, func(value string) bool { return value == "" }) {
