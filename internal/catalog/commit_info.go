@@ -30,6 +30,10 @@ type Load struct {
 	Files  []LoadedFile `json:"files"`
 	// Replaces means that the table was left with no rows but theirs.
 	Replaces bool `json:"replaces,omitempty"`
+	// These count the rows of an upsert that updated some.
+	Inserted int64 `json:"inserted,omitempty"`
+	Updated  int64 `json:"updated,omitempty"`
+	Deleted  int64 `json:"deleted,omitempty"`
 }
 
 // LoadedFile is an input of a load.

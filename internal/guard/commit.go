@@ -52,6 +52,13 @@ func (w *Writer) RecordUpdates(ctx context.Context, updated map[string]int64) er
 	return commit.describe(ctx, w.session, w.conn)
 }
 
+// RecordLoad gives the commit its [catalog.CommitInfo.Load] anew.
+func (w *Writer) RecordLoad(ctx context.Context, load *catalog.Load) error {
+	commit := w.commit
+	commit.Info.Load = load
+	return commit.describe(ctx, w.session, w.conn)
+}
+
 // FinishCommits adds what the extension leaves out of its commits. They stand in any case, so a failure is only a note.
 func FinishCommits(ctx context.Context, s *session.Session, snapshots ...int64) {
 	if len(snapshots) == 0 || s.Catalog.ExtensionOnly() {

@@ -43,6 +43,10 @@ func PlanRevert(ctx context.Context, lake *ducklake.Lake, r Revert) (*Plan, erro
 		w.close()
 		return nil, err
 	}
+	if err := p.checkNotReverted(ctx, lake); err != nil {
+		w.close()
+		return nil, err
+	}
 	p.info = catalog.CommitInfo{Reverts: []int64{p.Target}, Partial: p.Skipped > 0}
 	p.message = fmt.Sprint("Revert snapshot ", p.Target)
 	if p.info.Partial {
@@ -52,6 +56,19 @@ func PlanRevert(ctx context.Context, lake *ducklake.Lake, r Revert) (*Plan, erro
 		p.message += ": " + commit.Message
 	}
 	return p, p.refusal()
+}
+
+// checkNotReverted finds that the later work in the way is an earlier revert of the same snapshot.
+func (p *Plan) checkNotReverted(ctx context.Context, lake *ducklake.Lake) error {
+	if len(p.Conflicts) == 0 {
+		return nil
+	}
+	later, err := lake.Snapshot(ctx, fmt.Sprint(p.Conflicts[0].Snapshot))
+	if err != nil || later.PartialRevert || !slices.Contains(later.Reverts, p.Target) {
+		return nil // An expired snapshot is a conflict like any other.
+	}
+	return problem.New("snapshot %d was already reverted by snapshot %d, so nothing was changed", p.Target, later.ID).
+		Hint("`lakectl revert %d` brings its changes back", later.ID).Kind(problem.ErrConflict)
 }
 
 // refusal is the error of conflicts that keep the plan from being applied.

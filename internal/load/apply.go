@@ -146,7 +146,14 @@ func (p *Plan) write(ctx context.Context, conn *engine.Conn, w *guard.Writer, re
 		}
 	}
 	if err != nil {
-		return err
+		return p.explainCondition(err)
+	}
+	if result.Updated > 0 { // After a compaction nothing else tells them from deletes and inserts.
+		counted := p.record()
+		counted.Inserted, counted.Updated, counted.Deleted = result.Inserted, result.Updated, result.Deleted
+		if err := w.RecordLoad(ctx, counted); err != nil {
+			return err
+		}
 	}
 	return p.checkWritten(ctx, conn, w, result.Inserted)
 }

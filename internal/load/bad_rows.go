@@ -143,6 +143,7 @@ func (p *Plan) Partial(dryRun bool) error {
 		return problem.New("%s would be set aside in %s", rows, p.request.Rejects).Hint("mend them first, or load the others now").
 			Kind(problem.ErrPartial)
 	}
+	how := map[Mode]string{Upsert: "upsert that", Replace: "append that, since another replace would remove the rest"}[p.Mode]
 	return problem.New("the load left out %s, which %s now has", rows, p.request.Rejects).
-		Hint("mend what it lists, and load that as a file of its own").Kind(problem.ErrPartial)
+		Hint("mend what it lists in a file of its own, and %s", cmp.Or(how, "load that")).Kind(problem.ErrPartial)
 }

@@ -69,6 +69,10 @@ func TestChangeFilesAgainstAModel(t *testing.T) {
 			if err != nil || got != want {
 				t.Fatalf("round %d: got %+v, %v, want %+v", round, got, err, want)
 			}
+			logged := must(lake.Snapshot(t.Context(), fmt.Sprint(*got.SnapshotID)))
+			if got.Updated > 0 && (*logged.RowsAdded() != got.Inserted+got.Updated || *logged.RowsRemoved() != got.Deleted+got.Updated) {
+				t.Errorf("round %d: the log has %+v", round, logged.Changes)
+			}
 			var rows []string
 			for _, id := range slices.Sorted(maps.Keys(model)) {
 				rows = append(rows, strings.Replace(fmt.Sprintf("%d|%d|v%[2]d", id, model[id]), "|v0", "|first", 1))
@@ -102,6 +106,8 @@ func TestPartsAndAssertions(t *testing.T) {
 		{dump, "id,day\n", "no rows"},
 		{dump, "id,day\n1,2026-03-15\n2,never", `"never" is not a date`},
 		{latest, "id,seq,day\n1,5,2026-01-01\n1,4,\n1,5,2026-01-02", "line 2 and in standard input, line 4, with other values and the same seq"},
+		{latest, "id,seq\n1,9\n1,10\n2,n/a", "in which 9 comes after 10"},
+		{Request{Mode: Upsert, Key: []string{"id"}, DeleteWhen: "op = 3"}, "id,op\n1,U", `the condition "op = 3" does not work`},
 		{latest, "id,seq\n1,5\n2,", "line 3: column seq has no value"},
 		{Request{Mode: Upsert, Key: []string{"id"}}, "id\n1\n2\n1\n2", "2 keys are repeated"},
 		{Request{Assert: []string{"FROM t WHERE id > 8"}}, "id" + strings.Repeat("\n9", 50), "the assertion returned rows"},

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -72,9 +73,21 @@ func (p *Plan) checkRows(ctx context.Context, conn *engine.Conn) error {
 			Hint("convert them with `lakectl exec` and INSERT ... SELECT").Because(err)
 	}
 	if err != nil || len(p.keys) == 0 {
-		return err
+		return p.explainCondition(err)
 	}
 	return p.findRepeatedKeys(ctx, conn)
+}
+
+// explainCondition is for a value that a user's condition cannot cast. All other casts have been checked.
+func (p *Plan) explainCondition(err error) error {
+	failure, fromEngine := errors.AsType[*engine.Error](err)
+	condition := cmp.Or(p.request.Where, p.request.DeleteWhen)
+	if !fromEngine || condition == "" || !strings.HasPrefix(failure.Message, "Conversion Error") {
+		return err
+	}
+	reason, _, _ := strings.Cut(failure.Message, "\n")
+	return problem.Usage("the condition %q does not work on the input: %s", condition, reason).
+		Hint("compare a column of text with text, as in op = '3'").Because(err)
 }
 
 // checkCondition has DuckDB bind a user's condition to the input's columns.
@@ -103,6 +116,9 @@ func (p *Plan) findKeys() error {
 		if !p.CreatesTable && (key.New || key.unstored) {
 			return problem.New("the key column %s is not in %s yet", name, p.Table).Hint("give --key a column of the table")
 		}
+		if key.inferred && key.Type == "DOUBLE" {
+			p.note("the key column %s was read as numbers with fractions (--type %[1]s=VARCHAR keeps codes such as 12E3)", key.Name)
+		}
 		p.keys = append(p.keys, key)
 	}
 	if p.request.LatestBy == "" {
@@ -110,8 +126,10 @@ func (p *Plan) findKeys() error {
 	}
 	var err error
 	p.latestBy, err = p.findColumn("--latest-by", p.request.LatestBy)
-	if p.latestBy.Type == "VARCHAR" {
-		p.note("column %s is text, so --latest-by takes 9 to be later than 10", p.latestBy.Name)
+	if p.latestBy.Type == "VARCHAR" && p.request.Types[engine.FoldName(p.latestBy.Name)] == "" {
+		return problem.New("the --latest-by column %s is text, in which 9 comes after 10", p.latestBy.Name).
+			Hint("have it read as numbers or times with --type, --date-order or --null; if it sorts as text, say --type %s=VARCHAR",
+				p.latestBy.Name)
 	}
 	return err
 }

@@ -236,7 +236,7 @@ func (p *Plan) gather(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := p.checkRejects(inputs); err != nil {
+	if err := p.checkRejects(inputs); err != nil || len(inputs) == 0 {
 		return err
 	}
 	if p.inputs, err = p.fetchNew(ctx, inputs); err != nil {

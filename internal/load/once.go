@@ -52,7 +52,7 @@ func (p *Plan) fetchNew(ctx context.Context, inputs []*input) ([]*input, error) 
 	if err != nil {
 		return nil, err
 	}
-	if len(fresh) > 0 && p.request.needsAllFiles() {
+	if p.request.needsAllFiles() && (len(fresh) > 0 || !isOneLoad(loaded, inputs)) {
 		p.Skipped, fresh = []Skipped{}, inputs
 	}
 	// One whose load has been undone since it was recognised.
@@ -62,6 +62,29 @@ func (p *Plan) fetchNew(ctx context.Context, inputs []*input) ([]*input, error) 
 		}
 	}
 	return fresh, eachInput(ctx, fresh, p.fetch)
+}
+
+// isOneLoad reports whether an earlier load had just these files. One that had more has left rows that this would remove.
+func isOneLoad(loaded []state.LoadedFile, inputs []*input) bool {
+	wanted, found := map[string]bool{}, map[int64]int{}
+	for _, in := range inputs {
+		wanted[content(in.record)] = true
+	}
+	for _, file := range loaded {
+		if wanted[content(file.LoadedFile)] && file.Others == len(inputs)-1 {
+			found[file.Snapshot()]++
+		}
+	}
+	return slices.ContainsFunc(slices.Collect(maps.Values(found)), func(files int) bool { return files >= len(inputs) })
+}
+
+func (p *Plan) errChanged(in *input, earlier state.LoadedFile) error {
+	undo := fmt.Sprintf("run `lakectl revert %d` first", earlier.Snapshot())
+	if earlier.Others > 0 {
+		undo += ", and load again the " + units.Plural(earlier.Others, "other file") + " that this also undoes"
+	}
+	return problem.New("%s has changed since snapshot %d loaded it into %s", in.Name, earlier.Snapshot(), p.Table).
+		Hint("to have the rows of both versions, load it without --once; to have only the new ones, %s", undo)
 }
 
 func (p *Plan) loadedFiles(ctx context.Context, inputs []*input) ([]state.LoadedFile, error) {
@@ -116,17 +139,17 @@ func content(file catalog.LoadedFile) string {
 }
 
 func (p *Plan) leaveOutLoaded(inputs []*input, loaded []state.LoadedFile) (fresh []*input, err error) {
-	byContent, byPath := map[string]Skipped{}, map[string]int64{}
+	byContent, byPath := map[string]Skipped{}, map[string]state.LoadedFile{}
 	for _, file := range loaded {
 		if sameSheet(file.LoadedFile, inputs[0].record) {
 			byContent[content(file.LoadedFile)] = Skipped{SameAs: file.Path, SnapshotID: new(file.Snapshot())}
-			byPath[file.Path] = file.Snapshot()
+			byPath[file.Path] = file
 		}
 	}
 	var renamed []Skipped
 	for _, in := range inputs {
 		earlier, isRepeat := byContent[content(in.record)]
-		snapshot, hasPath := byPath[in.record.Path]
+		namesake, hasPath := byPath[in.record.Path]
 		switch {
 		case isRepeat && p.request.Once:
 			earlier.Path = in.Name
@@ -138,8 +161,7 @@ func (p *Plan) leaveOutLoaded(inputs []*input, loaded []state.LoadedFile) (fresh
 		case isRepeat:
 			in.repeats = &earlier
 		case p.request.Once && hasPath && in.hasOwnPath && !p.request.needsAllFiles():
-			return nil, problem.New("%s has changed since snapshot %d loaded it into %s", in.Name, snapshot, p.Table).
-				Hint("to have only its new rows, run `lakectl revert %d` first; to have both, load it without --once", snapshot)
+			return nil, p.errChanged(in, namesake)
 		default:
 			byContent[content(in.record)] = Skipped{SameAs: in.record.Path}
 		}

@@ -86,6 +86,8 @@ func TestAFileIsLoadedOnce(t *testing.T) {
 		d.expect(Request{Again: true}, "c.csv", "+1 skipped 0")
 		write(d.dir+"b.csv", "id\n4")
 		d.expect(once, "", "b.csv has changed since snapshot 1")
+		must(0, os.Mkdir(d.dir+"none", 0o755))
+		d.expect(once, "none", "+0 skipped 0")
 		must(0, d.Close())
 		laketest.Stock(t, place).Expect("FROM t ORDER BY id", "1; 2; 3; 3")
 	})
@@ -114,7 +116,7 @@ func TestWhichLoadsStillCount(t *testing.T) {
 	d.expect(once, "a", has)
 	d.expect(Request{Mode: Replace, Once: true}, "", "+3 skipped 0")
 	d.expect(Request{Mode: Replace, Once: true}, "", "+0 skipped 3")
-	withC := d.expect(Request{Mode: Replace}, "c", lacks)
+	withC := d.expect(Request{Mode: Replace, Once: true}, "c", lacks)
 	d.expect(Request{}, "a", lacks)
 
 	d.exec("DELETE FROM t; ALTER TABLE t RENAME TO u; ALTER TABLE u RENAME TO t")

@@ -31,6 +31,9 @@ func (p *Plan) expand(ctx context.Context) ([]*input, error) {
 		if err != nil {
 			return nil, err
 		}
+		if info, err := os.Stat(source); len(found) == 0 && err == nil && info.IsDir() && p.request.Once && !p.request.needsAllFiles() {
+			continue // a night without a drop
+		}
 		if len(found) == 0 {
 			return nil, problem.New("no file matches %s", source).Hint("check the path").Kind(problem.ErrNotFound)
 		}

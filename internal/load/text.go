@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/tabular"
 )
@@ -42,6 +43,11 @@ func (p *Plan) resolve(ctx context.Context, conn *engine.Conn) error {
 	columns, err := p.match(names)
 	if err != nil {
 		return err
+	}
+	for key := range foreign.FolderValues(p.inputs[0].Name) {
+		if indexOf(names, key) < 0 {
+			p.note("the folders %s=... give a column only to Parquet files, and were ignored", key)
+		}
 	}
 	column, file := p.text.MissingColumn()
 	if column != "" && p.Mode == Upsert {

@@ -34,8 +34,11 @@ func (t *Table) eachInTable(s *source, within span, records func(func(*record) e
 	rows := 0
 	err := records(func(r *record) error {
 		switch {
-		case !r.bad() && !hasValue(r.cells):
+		case !r.bad() && !hasValue(r.cells) && (heading > 0 || !s.isEmptyText(r)):
 			// DuckDB leaves out only a line that has nothing, and not even that in a file of one column.
+			if heading == 0 && len(r.cells) > 0 && (len(s.fields) == 1 || len(r.cells) > 1) {
+				s.emptyRows++
+			}
 			s.irregular = s.irregular || len(s.fields) == 1 || len(r.cells) != 1 || r.cells[0].kind != null
 			return nil
 		case heading > 0 && !r.bad():
@@ -61,6 +64,11 @@ func (t *Table) eachInTable(s *source, within span, records func(func(*record) e
 			Hint("leave it out with --skip-footer 1, or keep it with --skip-footer 0")
 	}
 	return emit(&held[0])
+}
+
+// isEmptyText is true of "" in a file of one column, which has no other way to write it.
+func (s *source) isEmptyText(r *record) bool {
+	return len(s.fields) == 1 && len(r.cells) == 1 && r.cells[0].kind == quoted
 }
 
 // checkRow checks a row against the header, and drops blank cells beyond it.

@@ -134,6 +134,7 @@ func (c *contents) merge(next contents) {
 		c.fields[i].jsonSchema.merge(&other.jsonSchema)
 	}
 	c.rows += next.rows
+	c.emptyRows += next.emptyRows
 	c.lines += next.lines
 	c.irregular = c.irregular || next.irregular
 	c.hasUnquoted = c.hasUnquoted || next.hasUnquoted

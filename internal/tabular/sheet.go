@@ -43,10 +43,10 @@ func (s *source) eachInSheet(skip int, visit func(*record) error) error {
 		var values []string
 		for _, c := range s.sheet.Rows[i] {
 			kind := scalar
-			if c.Text == "" {
-				kind = null
-			} else if c.IsText {
+			if c.IsText {
 				kind = sheetText
+			} else if c.Text == "" {
+				kind = null
 			}
 			r.cells, values = append(r.cells, cell{text: c.Text, kind: kind}), append(values, c.Text)
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/tabular/workbook"
+	"github.com/lakectl/lakectl/internal/units"
 )
 
 // Options settle what a file leaves open. The zero value of each asks for detection, and that of Encoding for UTF-8.
@@ -100,6 +101,8 @@ type contents struct {
 	fields []*field
 	rows   int64
 	lines  int
+	// emptyRows are left out, and might have been meant as rows of NULL.
+	emptyRows int
 	// lineEnd is that of the first row of CSV.
 	lineEnd string
 	// firstFault is that of the first bad row.
@@ -139,6 +142,9 @@ func Scan(ctx context.Context, files []File, options Options) (*Table, error) {
 		}
 		if err := t.addColumns(s); err != nil {
 			return nil, err
+		}
+		if s.emptyRows > 0 {
+			t.note("%s: left out %s", s.Name, units.Plural(s.emptyRows, "empty row"))
 		}
 		t.sources = append(t.sources, s)
 		t.Rows = append(t.Rows, s.rows)

@@ -1,10 +1,12 @@
 package usersql
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
@@ -26,6 +28,8 @@ type scriptRun struct {
 	// columnTypes spares a long run of inserts from asking again, by table name.
 	columnTypes map[string][]string
 	dryRun      bool
+	// sessionLines are those of the statements so far whose effect ends with the connection.
+	sessionLines []string
 	// asserting is set while a failure would be an assertion's, and not that of current.
 	asserting bool
 	// lasting means that a statement may have changed something without a snapshot: an option, a file or another database.
@@ -147,13 +151,21 @@ func (w *writes) execute(ctx context.Context, s, effect sqltext.Statement) (Exec
 
 // noteLasting follows a commit, and finds the changes that make no snapshot.
 func (r *scriptRun) noteLasting(b batch) {
-	for _, s := range b.effects {
+	for i, s := range b.effects {
+		if lastsForSession(s) {
+			r.sessionLines = append(r.sessionLines, fmt.Sprint(b.statements[i].Line))
+		}
 		r.attachedWritable = r.attachedWritable || attachesWritable(s)
 		exports := s.At(0).Is("EXPORT") || s.At(0).Is("COPY") && !writesRows(s)
 		defines := s.At(0).Is("CREATE", "ALTER", "DROP") && !prepares(s)
 		elsewhere := r.attachedWritable && (defines || writesRows(s) || deletesRows(s))
 		r.lasting = r.lasting || exports || elsewhere || s.Calls(guard.WritingFunctions...) != ""
 	}
+}
+
+func lastsForSession(s sqltext.Statement) bool {
+	isTemporary := s.At(0).Is("CREATE") && (s.At(1).Is("TEMP", "TEMPORARY", "SECRET") || s.At(3).Is("TEMP", "TEMPORARY", "SECRET"))
+	return isTemporary || s.At(0).Is("USE", "SET", "RESET", "ATTACH", "LOAD")
 }
 
 // fail says where the script stopped, and what of it stands.
@@ -182,10 +194,12 @@ func (r *scriptRun) fail(ctx context.Context, b batch, err error) error {
 		return failed("nothing was committed")
 	}
 	partial := failed("earlier statements were committed, " + r.lastCommitted()).Kind(problem.ErrPartial)
-	if problem.HintOf(err) != "" {
-		return partial
+	next := fmt.Sprintf("%s, and run only what was not committed, which starts on line %d", cmp.Or(problem.HintOf(err), "mend it"), b.line())
+	if len(r.sessionLines) > 0 {
+		next += "; before that, repeat what ended with this run, such as USE and temporary tables, from line " +
+			strings.Join(r.sessionLines, ", ")
 	}
-	return partial.Hint("mend it, and run only what was not committed, which starts on line %d", b.line())
+	return partial.Hint("%s", next)
 }
 
 func (r *scriptRun) lastCommitted() string {

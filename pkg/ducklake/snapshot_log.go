@@ -127,7 +127,7 @@ func (l *auditLog) fetch(ctx context.Context) error {
 		for i, c := range s.Changes {
 			s.Changes[i].Matches = c.table.Valid && l.tables[c.table.V]
 		}
-		s.addRecordedUpdates(entry.Info.Updated, l.names)
+		s.addRecordedUpdates(entry.Info, l.names)
 		if l.mayWant(s) {
 			l.waiting = append(l.waiting, s)
 		}

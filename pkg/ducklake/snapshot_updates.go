@@ -1,6 +1,7 @@
 package ducklake
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -53,15 +54,17 @@ func (s *Snapshot) changesOfRows(table int64) (changes []*Change) {
 }
 
 // addRecordedUpdates takes the counts that the commit has recorded, which outlast the files that could tell.
-func (s *Snapshot) addRecordedUpdates(recorded map[string]int64, n *names) {
+func (s *Snapshot) addRecordedUpdates(recorded catalog.CommitInfo, n *names) {
+	load := cmp.Or(recorded.Load, &catalog.Load{})
+	others := map[string]int64{"inserted": load.Inserted, "deleted": load.Deleted}
 	for _, table := range s.replacing() {
 		then, _ := n.history.At(table, s.ID)
-		rows := recorded[engine.FoldName(then.Name)]
+		rows := cmp.Or(load.Updated, recorded.Updated[engine.FoldName(then.Name)])
 		if rows == 0 {
 			continue
 		}
 		for _, c := range s.changesOfRows(table) {
-			c.Rows, c.Updated = &rows, rows
+			c.Rows, c.Updated = new(rows+others[c.Kind]), rows
 		}
 	}
 }

@@ -35,6 +35,8 @@ func stepOf(snapshot int64) int64 { return 2 * snapshot }
 // LoadedFile is a file that went into a table.
 type LoadedFile struct {
 	catalog.LoadedFile
+	// Others counts the files that were loaded with it.
+	Others      int
 	table, step int64
 }
 
@@ -50,7 +52,7 @@ type loadRecords struct {
 
 func (r *loadRecords) addLoad(load catalog.Load, table, step int64) {
 	for _, file := range load.Files {
-		r.files = append(r.files, LoadedFile{file, table, step})
+		r.files = append(r.files, LoadedFile{file, len(load.Files) - 1, table, step})
 	}
 	if load.Replaces {
 		r.events = append(r.events, loadEvent{step: step, kind: replaced, table: table})
@@ -150,13 +152,14 @@ func LoadedFiles(ctx context.Context, tx *catalog.Tx, table int64, paths, digest
 		return nil, err
 	}
 	history := newLoadHistory(append(events, unsaved.events...))
-	query := "SELECT table_id, step, path, size, sha256, sheet, etag FROM " + loadedFiles.Name +
-		" WHERE " + engine.Among("table_id", history.origins(table)) +
-		" AND (path IN (" + engine.Literals(paths) + ") OR sha256 IN (" + engine.Literals(digests) + ")) ORDER BY step"
+	query := fmt.Sprintf(`
+		SELECT table_id, step, path, size, sha256, sheet, etag, count(*) OVER (PARTITION BY table_id, step) - 1
+		FROM %s WHERE %s
+		QUALIFY path IN (%s) OR sha256 IN (%s)
+		ORDER BY step`,
+		loadedFiles.Name, engine.Among("table_id", history.origins(table)), engine.Literals(paths), engine.Literals(digests))
 	files, err := collect(ctx, tx, loadedFiles, query,
-		func(f *LoadedFile) []any {
-			return []any{&f.table, &f.step, &f.Path, &f.Size, &f.SHA256, &f.Sheet, &f.ETag}
-		})
+		func(f *LoadedFile) []any { return []any{&f.table, &f.step, &f.Path, &f.Size, &f.SHA256, &f.Sheet, &f.ETag, &f.Others} })
 	for _, f := range unsaved.files {
 		if slices.Contains(paths, f.Path) || slices.Contains(digests, f.SHA256) {
 			files = append(files, f)

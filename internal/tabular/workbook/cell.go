@@ -44,8 +44,9 @@ func (r *cellReader) read(column, row int, value string) (Cell, error) {
 		return Cell{}, err
 	case value == "" && isNumber:
 		return Cell{}, r.checkComputed(name)
-	case value == "":
-		return Cell{}, nil
+	case value == "": // The library gives a merged cell the type of the first.
+		first, err := r.book.GetCellValue(r.sheet, name)
+		return Cell{IsText: first == ""}, err
 	case isNumber:
 		return r.readNumber(name, value)
 	case kind == excelize.CellTypeBool:

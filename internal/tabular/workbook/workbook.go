@@ -140,8 +140,10 @@ func (r *reader) read(ctx context.Context, sheet string, skip int) error {
 	r.Rows = make([][]Cell, len(values))
 	for i := skip; i < len(values) && ctx.Err() == nil; i++ {
 		r.Rows[i] = make([]Cell, width)
-		for column := range values[i] {
-			cell, err := cells.read(column+1, i+1, values[i][column])
+		// GetRows leaves out empty text at the end of a row.
+		row := append(values[i], make([]string, max(0, left+width-len(values[i])))...) //nolint:gocritic // values[i] is not used again
+		for column := 0; column < len(row) && len(values[i]) > 0; column++ {
+			cell, err := cells.read(column+1, i+1, row[column])
 			if err != nil {
 				return problem.New("%s: %v", r.file, err).Hint("open the workbook in a spreadsheet program, and save it again").Because(err)
 			}
