@@ -83,7 +83,7 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 		_, err := maintenance.PlanCheckpoint(ctx, lake, config.Options)
 		return err
 	})
-	if err != nil && failure.Of(err) != failure.Transient && !errors.Is(err, problem.ErrBusy) {
+	if err != nil && ctx.Err() == nil && failure.Of(err) != failure.Transient && !errors.Is(err, problem.ErrBusy) {
 		return nil, err
 	}
 	return s, nil
