@@ -90,7 +90,8 @@ func runRecover(a *app, cmd *cobra.Command, options lifecycle.RecoverOptions, dr
 	result := &recoverResult{Recovery: recovery, NextSteps: []nextStep{}}
 	if !dryRun {
 		a.console.Progress("Copying and verifying the catalog", 0, 0)
-		if err = recovery.Apply(cmd.Context()); !recovery.Recovered {
+		err = recovery.Apply(cmd.Context())
+		if !recovery.Recovered {
 			return err
 		}
 		result.saveScript(a)

@@ -69,7 +69,8 @@ type follower struct {
 func (f *follower) save(ctx context.Context) (attempt Attempt) {
 	start := time.Now()
 	if f.lake == nil {
-		if f.lake, attempt.Err = f.open(ctx); attempt.Err != nil {
+		f.lake, attempt.Err = f.open(ctx)
+		if attempt.Err != nil {
 			return attempt
 		}
 	}

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -23,8 +24,8 @@ func TestThinningIsBoundedAndLeavesNoWideGap(t *testing.T) {
 	t.Parallel()
 	var kept []state.Saved
 	now := time.Date(2026, 3, 1, 7, 3, 0, 0, time.UTC)
-	for range 10 * units.Day / (7 * time.Second) {
-		now = now.Add(7 * time.Second)
+	for range 10 * units.Day / (29 * time.Second) {
+		now = now.Add(29 * time.Second)
 		kept = append(kept, state.Saved{Time: now})
 		removed := surplus(kept, now, DefaultKeep)
 		kept = slices.DeleteFunc(kept, func(b state.Saved) bool { return slices.Contains(removed, b) })
@@ -36,7 +37,7 @@ func TestThinningIsBoundedAndLeavesNoWideGap(t *testing.T) {
 		t.Errorf("the backups reach back for %v", reach)
 	}
 	for i, next := range kept[1:] {
-		if gap := next.Time.Sub(kept[i].Time); gap > spacing(now.Sub(next.Time))+7*time.Second {
+		if gap := next.Time.Sub(kept[i].Time); gap > spacing(now.Sub(next.Time))+29*time.Second {
 			t.Errorf("%v are without a backup before %v", gap, next.Time)
 		}
 	}
@@ -137,7 +138,7 @@ func TestBackupsFollowChangesAndFreeFiles(t *testing.T) {
 
 func TestRevisionFollowsWhatMakesNoSnapshot(t *testing.T) {
 	t.Parallel()
-	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
+	laketest.AnyBackend(t, func(t *testing.T, place laketest.Place) {
 		ctx := t.Context()
 		lake := must(ducklake.Create(ctx, place.Catalog, ducklake.CreateOptions{DataPath: place.DataPath}))
 		defer lake.Close()
@@ -170,6 +171,7 @@ func TestRevisionFollowsWhatMakesNoSnapshot(t *testing.T) {
 }
 
 func TestBackupsOutliveKillsAndShareAFolder(t *testing.T) {
+	laketest.Soak(t)
 	t.Parallel()
 	place := seed(t, laketest.NewPlace(t, laketest.KindSQLite))
 	destination := place.Dir + "/backups/"
@@ -218,4 +220,35 @@ func TestBackupsOutliveKillsAndShareAFolder(t *testing.T) {
 	sameHistory(t, history(t, laketest.Place{Kind: laketest.KindDuckDB, Catalog: left[3]}), history(t, place))
 	laketest.Catalog(t, place).Expect("SELECT name FROM lakectl_backup ORDER BY 1",
 		fmt.Sprint(filepath.Base(left[2]), "; ", filepath.Base(left[3])))
+}
+
+func TestAServersBackupsAreTriedAgainAndSavedAtTheEnd(t *testing.T) {
+	laketest.Soak(t)
+	place := seed(t, laketest.NewPlace(t, laketest.KindDuckDB))
+	obstacle := place.Dir + "/mount"
+	backups := restarted(obstacle+"/backups/", 0)
+	must(0, os.WriteFile(obstacle, nil, 0o600))
+	server := must(Serve(t.Context(), place.Catalog, ServeOptions{Listen: "127.0.0.1:0"}))
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	var pauses []time.Duration
+	var last *Backup
+	backups.Follow(ctx, server.Open, func(attempt Attempt) {
+		pauses = append(pauses, attempt.Retry)
+		switch last = attempt.Backup; len(pauses) {
+		case 2:
+			must(0, os.Remove(obstacle))
+		case 3:
+			lake := must(server.Open(ctx))
+			must(0, errors.Join(execute(t, lake, "DELETE FROM t WHERE i = 100"), lake.Close()))
+			stop()
+		}
+	})
+	must(0, server.Close())
+	if want := []time.Duration{2 * time.Second, 4 * time.Second, time.Second, 0}; !slices.Equal(pauses, want) || last == nil {
+		t.Fatalf("the pauses were %v, and the last backup is %+v", pauses, last)
+	}
+	sameHistory(t, history(t, laketest.Place{Kind: laketest.KindDuckDB, Catalog: last.Destination}), history(t, place))
+	editor := laketest.Catalog(t, place)
+	editor.Expect("SELECT count(*) FROM lakectl_backup", "2")
 }

@@ -126,7 +126,8 @@ func (r *Recovery) checkNoFile(ctx context.Context, target MoveOptions) error {
 // Apply makes the catalog, which appears whole and with its hold on the newer files. Every row of it is read back.
 func (r *Recovery) Apply(ctx context.Context) error {
 	err := r.move.Apply(ctx)
-	if r.Recovered = r.move.placed; r.Recovered {
+	r.Recovered = r.move.placed
+	if r.Recovered {
 		r.OwnsData, r.HoldID = &r.move.OwnsData, r.move.HoldID
 		r.MissingFiles = r.move.MissingFiles
 	}

@@ -105,6 +105,7 @@ func TestRecoveryLoadsEachNewerRowOnce(t *testing.T) {
 }
 
 func TestRecoveryChoosesAmongLakesAndHistories(t *testing.T) {
+	laketest.Soak(t)
 	t.Parallel()
 	place := seed(t, laketest.NewPlace(t, laketest.KindDuckDB))
 	destination, to := place.Dir+"/backups/", place.Dir+"/next.ducklake"
@@ -153,6 +154,7 @@ func TestRecoveryChoosesAmongLakesAndHistories(t *testing.T) {
 }
 
 func TestRecoveryHoldsEncryptedFilesThatItCannotRead(t *testing.T) {
+	laketest.Soak(t)
 	t.Parallel()
 	place := laketest.NewPlace(t, laketest.KindDuckDB)
 	lake := must(ducklake.Create(t.Context(), place.Catalog, ducklake.CreateOptions{DataPath: place.DataPath, Encrypted: true}))
@@ -169,6 +171,7 @@ func TestRecoveryHoldsEncryptedFilesThatItCannotRead(t *testing.T) {
 }
 
 func TestAFailedRequestIsNoMissingFile(t *testing.T) {
+	laketest.Soak(t)
 	t.Parallel()
 	status := http.StatusForbidden
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
@@ -184,5 +187,47 @@ func TestAFailedRequestIsNoMissingFile(t *testing.T) {
 			t.Errorf("after the answer %d the backup is %+v", status, backups[0])
 		}
 		status = http.StatusNotFound
+	}
+}
+
+func TestASeriesIsRecoveredFromOtherCatalogsAndFormats(t *testing.T) {
+	laketest.Soak(t)
+	for _, kind := range []string{laketest.KindMySQL, "format 1.1"} {
+		t.Run(kind, func(t *testing.T) {
+			var place laketest.Place
+			if kind == laketest.KindMySQL {
+				place = laketest.NewPlace(t, kind)
+				stockExec(t, place, "CREATE TABLE gone AS FROM range(40) r(i); DROP TABLE gone; CREATE TABLE t AS FROM range(80) r(i)")
+			} else {
+				place = seed(t, laketest.NewPlace(t, laketest.KindSQLite))
+			}
+			judge := laketest.Stock(t, place)
+			want := judge.Text("FROM t ORDER BY ALL")
+			judge.Close()
+			if kind != laketest.KindMySQL {
+				laketest.ToFormat11(t, place)
+			}
+			destination := place.Dir + "/backups/"
+			must(0, with(t, place, true, func(lake *ducklake.Lake) error {
+				backups := restarted(destination, 0)
+				must(backups.Save(t.Context(), lake))
+				_, err := maintenance.Checkpoint(t.Context(), lake, maintenance.Options{
+					Retain: new(time.Duration(0)), AllowRecent: true, Skip: []maintenance.Step{maintenance.Flush, maintenance.Compact},
+				})
+				must(0, err)
+				must(backups.Save(t.Context(), lake))
+				must(restarted(destination, 20*time.Hour).Save(t.Context(), lake))
+				must(restarted(destination, 30*time.Hour).Save(t.Context(), lake))
+				return nil
+			}))
+			recovered := elsewhere(t, laketest.KindSQLite, place)
+			if r := recoverTo(t, destination, recovered.Catalog, RecoverOptions{}); r.Snapshots != 1 || len(filesIn(t, destination)) != 1 {
+				t.Errorf("it recovered %+v from %q", r.Contents, filesIn(t, destination))
+			}
+			if kind != laketest.KindMySQL {
+				laketest.ToFormat10(t, recovered)
+			}
+			laketest.Stock(t, recovered).Expect("FROM t ORDER BY ALL", want)
+		})
 	}
 }
