@@ -16,7 +16,7 @@ GO_TEST = $(GO) test -tags failpoints -vet=off
 .PHONY: build generate install dist try-dist try-clone demo picture test race fuzz interop duckdb2 clients soak bench lint clean
 
 build:
-	$(GO) build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/lakectl ./cmd/lakectl
+	$(GO) build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ ./cmd/lakectl ./cmd/lakectl-fleet
 
 # Rewrites completions/ and docs/commands.md.
 generate: build
@@ -26,7 +26,7 @@ install: build
 	bin/lakectl generate bin/generated
 	install -d "$(DESTDIR)$(PREFIX)/bin" "$(SHARE)/man/man1" "$(SHARE)/bash-completion/completions" "$(SHARE)/zsh/site-functions" \
 		"$(SHARE)/fish/vendor_completions.d" "$(SHARE)/doc/lakectl/docs" "$(SHARE)/doc/lakectl/deploy"
-	install -m 755 bin/lakectl "$(DESTDIR)$(PREFIX)/bin/"
+	install -m 755 bin/lakectl bin/lakectl-fleet "$(DESTDIR)$(PREFIX)/bin/"
 	install -m 644 bin/generated/man/*.1 "$(SHARE)/man/man1/"
 	install -m 644 completions/lakectl.bash "$(SHARE)/bash-completion/completions/lakectl"
 	install -m 644 completions/_lakectl "$(SHARE)/zsh/site-functions/"
@@ -44,6 +44,7 @@ dist:
 try-dist: dist
 	dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && tar -xzf dist/*.tar.gz -C "$$dir" && \
 		(cd "$$dir"/lakectl-* && shasum -a 256 --quiet -c share/doc/lakectl/SHA256SUMS) && \
+		"$$dir"/lakectl-*/bin/lakectl-fleet --version >/dev/null && \
 		$(GO) run ./scripts/demo -bare "$$dir"/lakectl-*/bin/lakectl >/dev/null
 
 # `go install` in a clone of the last commit gives a binary that runs the demo once the clone is gone.
@@ -101,7 +102,8 @@ interop: duckdb2 clients
 # The race detector has every dependency compiled again, which is too long for .ci/run.
 soak: race
 	LAKECTL_EVERYWHERE=1 $(MAKE) test TESTFLAGS='-timeout 1h'
-	LAKECTL_SOAK=1 $(WITH_SERVERS) $(GO_TEST) -run Soak -timeout 4h -p 1 -v $(TESTFLAGS) ./internal/datafile ./internal/tabular ./pkg/ducklake ./pkg/maintenance ./cmd/lakectl
+	LAKECTL_SOAK=1 $(WITH_SERVERS) $(GO_TEST) -run Soak -timeout 4h -p 1 -v $(TESTFLAGS) ./internal/datafile ./internal/tabular ./pkg/ducklake ./pkg/maintenance ./cmd/lakectl \
+		./internal/fleet ./cmd/lakectl-fleet
 
 BENCH ?= .
 bench: build

@@ -36,6 +36,7 @@ const prelude = `set -o pipefail
 trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT
 until-ready() { "$@" > ready.log & until [ -s ready.log ]; do kill -0 $! || return; sleep 0.05; done; }
 export-job() { printf 'day;price\n14.03.2026;1,5\n'; }
+lakectl-fleet() { :; } # its own tests parse these lines
 duckdb() { grep -q ATTACH "$2"; }
 make() { command make -C "$REPOSITORY" --dry-run "$@" > /dev/null; }
 fpath=(. .)

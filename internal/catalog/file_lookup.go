@@ -89,8 +89,8 @@ func (f Files) MissingIndexes(ctx context.Context) (missing []Index, _ error) {
 	return missing, nil
 }
 
-// AddFileIndexes builds the [Files.MissingIndexes], while writers go on, and returns their number.
-func (c *Catalog) AddFileIndexes(ctx context.Context) (int, error) {
+// AddFileIndexes builds the [Files.MissingIndexes], while writers go on.
+func (c *Catalog) AddFileIndexes(ctx context.Context) error {
 	var missing []Index
 	err := c.WriteLocked(ctx, func(tx *Tx) (err error) {
 		// Otherwise the first task would make this table, and it would grow without an index.
@@ -101,12 +101,12 @@ func (c *Catalog) AddFileIndexes(ctx context.Context) (int, error) {
 		return err
 	})
 	if err != nil {
-		return 0, err
+		return err
 	}
-	for i, index := range missing {
+	for _, index := range missing {
 		if err := c.db.AddIndex(ctx, index.table, index.column); err != nil {
-			return i, problem.During("index "+index.table, err)
+			return problem.During("index "+index.table, err)
 		}
 	}
-	return len(missing), nil
+	return nil
 }

@@ -49,7 +49,9 @@ func (s Suite) Run() int {
 func isolate() {
 	for _, entry := range os.Environ() {
 		name, _, _ := strings.Cut(entry, "=")
-		prefixes := []string{"AWS_", "PG", "MYSQL_", "AZURE_", "MOTHERDUCK_", "LAKECTL_CATALOG", "LAKECTL_QUACK_", "LAKECTL_GCS_"}
+		prefixes := []string{
+			"AWS_", "PG", "MYSQL_", "AZURE_", "MOTHERDUCK_", "TEMPORAL_", "LAKECTL_CATALOG", "LAKECTL_QUACK_", "LAKECTL_GCS_",
+		}
 		for _, prefix := range prefixes {
 			if strings.HasPrefix(strings.ToUpper(name), prefix) {
 				_ = os.Unsetenv(name)
@@ -61,6 +63,7 @@ func isolate() {
 		"AWS_CONFIG_FILE":             absent,
 		"AWS_SHARED_CREDENTIALS_FILE": absent,
 		"LAKECTL_QUACK_TOKEN":         QuackToken,
+		"TEMPORAL_CONFIG_FILE":        absent,
 		"PGPASSFILE":                  absent,
 		"LAKECTL_EXTENSION_SOURCES":   "pypi",
 	})

@@ -63,7 +63,7 @@ func PlanCheckpoint(ctx context.Context, lake *ducklake.Lake, options Options) (
 // planCheckpoint covers only some of the selected tables, unless that is nil.
 func planCheckpoint(ctx context.Context, s *session.Session, options Options, only []int64) (*checkpointPlan, error) {
 	options.Orphans, options.only = true, only
-	steps := options.checkpointSteps()
+	steps := options.Steps()
 	job, err := newJob(ctx, s, "checkpoint", steps, options)
 	if err != nil {
 		return nil, err

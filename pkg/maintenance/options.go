@@ -106,7 +106,8 @@ func (o Options) selection() read.Selection {
 	return read.Selection{Names: o.Tables, Shard: o.Shard, Shards: o.Shards, Only: o.only}
 }
 
-func (o Options) checkpointSteps() []Step {
+// Steps are those that a checkpoint with these options takes, in order.
+func (o Options) Steps() []Step {
 	return slices.DeleteFunc(slices.Clone(allSteps), func(step Step) bool {
 		lakeWide := step == Expire || step == Cleanup
 		return slices.Contains(o.Skip, step) || (lakeWide && !o.selection().InShard(0))

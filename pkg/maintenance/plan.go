@@ -54,23 +54,25 @@ func (p *checkpointPlan) Preview(ctx context.Context) (*Report, error) {
 }
 
 func (p *checkpointPlan) Apply(ctx context.Context) (*Report, error) {
-	return p.logged(ctx, func(r *run.Run, report *Report) error {
-		for _, step := range p.steps {
-			err := p.withWork(ctx, step, func(w work) error { return w.apply(ctx, r, report) })
-			failpoint.Reach(ctx, failpoint.StepDone)
-			if err == nil {
-				continue
-			}
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			report.fail(step, "", err)
-			if err := r.Recover(ctx); err != nil {
-				return err
-			}
+	return p.logged(ctx, func(r *run.Run, report *Report) error { return p.takeSteps(ctx, r, report) })
+}
+
+func (p *checkpointPlan) takeSteps(ctx context.Context, r *run.Run, report *Report) error {
+	for _, step := range p.steps {
+		err := p.withWork(ctx, step, func(w work) error { return w.apply(ctx, r, report) })
+		failpoint.Reach(ctx, failpoint.StepDone)
+		if err == nil {
+			continue
 		}
-		return nil
-	})
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		report.fail(step, "", err)
+		if err := r.Recover(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *checkpointPlan) withWork(ctx context.Context, step Step, use func(work) error) error {

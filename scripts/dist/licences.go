@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-const preface = `lakectl is built with the Go modules below, and with DuckDB.
+const preface = `lakectl and lakectl-fleet are built with the Go modules below, and with DuckDB.
 
 The files in lib/lakectl/extensions are DuckDB's own signed builds of its extensions.
 They are under the same MIT licence as DuckDB (Stichting DuckDB Foundation), which
@@ -25,7 +25,7 @@ var licenceName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice)`)
 // writeLicences gathers the licence of every module in the binary, and fails if one has none.
 func writeLicences(ctx context.Context, target string) error {
 	list := exec.CommandContext(ctx, "go", "list", "-deps", "-f",
-		"{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}{{end}}", "./cmd/lakectl")
+		"{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}{{end}}", "./cmd/...")
 	list.Stderr = os.Stderr
 	out, err := list.Output()
 	if err != nil {

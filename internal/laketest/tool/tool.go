@@ -70,6 +70,7 @@ var (
 	SeaweedFS = Tool{Program: "weed", Package: "seaweedfs=4.18", from: conda}
 	Azurite   = Tool{Program: "azurite-blob", Package: "azurite@3.35.0", from: npm}
 	MySQL     = Tool{Program: "mysqld", Package: "mysql-server=9.6", from: conda, private: true, Unprivileged: true}
+	Temporal  = Tool{Program: "temporal", Package: "temporalio-cli=1.7", from: conda, private: true}
 	Linter    = Tool{Program: "golangci-lint", Package: "golangci-lint=2.12", from: conda}
 	// Promtool is for `make soak`. conda-forge's Prometheus comes without it.
 	Promtool = Tool{Program: "promtool", Package: "prometheus", from: debian}
@@ -98,7 +99,7 @@ var (
 )
 
 // ForTests lists the tools that tests run.
-var ForTests = []Tool{Postgres, SeaweedFS, Azurite, MySQL, DuckDB, DuckDB2, PyIceberg, DuckLakePy, OpenPyXL}
+var ForTests = []Tool{Postgres, SeaweedFS, Temporal, Azurite, MySQL, DuckDB, DuckDB2, PyIceberg, DuckLakePy, OpenPyXL}
 
 // Nobody is the user and group id under which root runs an unprivileged program.
 const Nobody = 65534
