@@ -108,7 +108,8 @@ func (d *drill) round(atLeast time.Duration, flags ...string) {
 	}
 	d.compare()
 	lost := ledger[saved:]
-	t.Logf("lost %d of %d commits, those of the last %.1f s", len(lost), len(ledger), ledger[len(ledger)-1].at.Sub(ledger[saved-1].at).Seconds())
+	span := ledger[len(ledger)-1].at.Sub(ledger[saved-1].at)
+	t.Logf("lost %d of %d commits, those of the last %.1f s", len(lost), len(ledger), span.Seconds())
 
 	for _, step := range report.NextSteps {
 		d.run("sh", "-c", step.Command)

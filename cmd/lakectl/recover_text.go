@@ -30,7 +30,8 @@ var newerKinds = []struct {
 }
 
 func (r *recoverResult) write(t *ui.Text, forPerson, dryRun bool) {
-	t.Good("%s the catalog at snapshot %d: %s.", tense(dryRun, "Would recover", "Recovered"), r.SnapshotID, cli.DescribeContents(r.Contents))
+	verb := tense(dryRun, "Would recover", "Recovered")
+	t.Good("%s the catalog at snapshot %d: %s.", verb, r.SnapshotID, cli.DescribeContents(r.Contents))
 	t.Fields("backup", r.Backup, "made", ui.Exact(r.BackupTime), "to", r.To, "data path", r.DataPath)
 	if r.MissingFiles > 0 {
 		t.Bad("The data path lacks %s of the backup.", ui.Plural(r.MissingFiles, "file"))

@@ -49,7 +49,8 @@ func NewBackups(options BackupOptions) (*Backups, error) {
 		return nil, err
 	}
 	if info, err := os.Stat(storage.Canonical(b.dir)); err == nil && !info.IsDir() {
-		return nil, problem.Usage("%s is a file, and these backups need a folder", options.Destination).Hint("name a folder or a bucket prefix")
+		return nil, problem.Usage("%s is a file, and these backups need a folder", options.Destination).
+			Hint("name a folder or a bucket prefix")
 	}
 	return b, nil
 }

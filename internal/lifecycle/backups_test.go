@@ -175,7 +175,10 @@ func TestBackupsOutliveKillsAndShareAFolder(t *testing.T) {
 	t.Parallel()
 	place := seed(t, laketest.NewPlace(t, laketest.KindSQLite))
 	destination := place.Dir + "/backups/"
-	others := []string{destination + "lake-20200101T000000.000Z-1-00000000-00000000.ducklake", destination + "lake-20200101T000000Z-1.ducklake"}
+	others := []string{
+		destination + "lake-20200101T000000.000Z-1-00000000-00000000.ducklake",
+		destination + "lake-20200101T000000Z-1.ducklake",
+	}
 	must(0, os.Mkdir(destination, 0o700))
 	for _, path := range others {
 		must(0, os.WriteFile(path, nil, 0o600))

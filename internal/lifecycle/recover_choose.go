@@ -26,7 +26,8 @@ func (r *Recovery) choose(ctx context.Context, s *shelf, options RecoverOptions)
 	if err != nil {
 		return nil, nil, err
 	}
-	candidates := slices.DeleteFunc(slices.Clone(ofLake), func(b *StoredBackup) bool { return options.At != nil && b.Time.After(*options.At) })
+	tooLate := func(b *StoredBackup) bool { return options.At != nil && b.Time.After(*options.At) }
+	candidates := slices.DeleteFunc(slices.Clone(ofLake), tooLate)
 	if len(candidates) == 0 {
 		return nil, nil, problem.New("no backup in %s is from %s or earlier", options.Destination, options.At.UTC().Format(time.RFC3339)).
 			Hint("the oldest is from %s", ofLake[len(ofLake)-1].Time.Format(time.RFC3339Nano)).Kind(problem.ErrNotFound)

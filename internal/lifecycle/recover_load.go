@@ -113,7 +113,8 @@ func batchFiles(ctx context.Context, tx *catalog.Tx, files []*NewerFile) (batche
 			if err != nil && !errors.Is(err, sql.ErrNoRows) {
 				return nil, err
 			}
-			existing[table.ID] = &batch{table: table, columns: histories[table.ID].At(latest.ID), nextRow: nextRow, nextSnapshot: latest.ID + 1}
+			columns := histories[table.ID].At(latest.ID)
+			existing[table.ID] = &batch{table: table, columns: columns, nextRow: nextRow, nextSnapshot: latest.ID + 1}
 			batches = append(batches, existing[table.ID])
 		}
 		existing[table.ID].files = append(existing[table.ID].files, file)
@@ -167,7 +168,8 @@ func newTableFor(dir, dataPath string, inDir, taken []catalog.Table) catalog.Tab
 	} else if parts := strings.Split(strings.Trim(strings.TrimPrefix(dir, dataPath), "/"), "/"); len(parts) == 2 {
 		table.Schema = catalog.SchemaOf(parts[0])
 	}
-	for slices.ContainsFunc(taken, func(t catalog.Table) bool { return t.Schema.Same(table.Schema) && engine.SameName(t.Name, table.Name) }) {
+	hasItsName := func(t catalog.Table) bool { return t.Schema.Same(table.Schema) && engine.SameName(t.Name, table.Name) }
+	for slices.ContainsFunc(taken, hasItsName) {
 		table.Name += "_recovered"
 	}
 	return table

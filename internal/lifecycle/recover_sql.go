@@ -162,7 +162,7 @@ func rangeOf(ctx context.Context, conn *engine.Conn, files []*NewerFile, columns
 	condition := "true"
 	for i, c := range columns {
 		if low, high := bounds[i][0], bounds[i][1]; low.Valid {
-			condition += fmt.Sprintf(" AND %s BETWEEN %s AND %s", engine.Ident(c.Name), engine.Literal(low.String), engine.Literal(high.String))
+			condition += " AND " + engine.Ident(c.Name) + " BETWEEN " + engine.Literal(low.String) + " AND " + engine.Literal(high.String)
 		}
 	}
 	return condition, err
