@@ -159,11 +159,12 @@ func rangeOf(ctx context.Context, conn *engine.Conn, files []*NewerFile, columns
 		into = append(into, &bounds[i][0], &bounds[i][1])
 	}
 	err := conn.Get(ctx, "SELECT "+strings.Join(aggregates, ", ")+" FROM "+scanOf(files), into...)
-	condition := "true"
+	conditions := []string{"true"}
 	for i, c := range columns {
 		if low, high := bounds[i][0], bounds[i][1]; low.Valid {
-			condition += " AND " + engine.Ident(c.Name) + " BETWEEN " + engine.Literal(low.String) + " AND " + engine.Literal(high.String)
+			between := " BETWEEN " + engine.Literal(low.String) + " AND " + engine.Literal(high.String)
+			conditions = append(conditions, engine.Ident(c.Name)+between)
 		}
 	}
-	return condition, err
+	return strings.Join(conditions, " AND "), err
 }
