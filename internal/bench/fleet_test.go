@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -118,25 +119,45 @@ func BenchmarkTaskCost(b *testing.B) {
 	const sample = 25
 	for _, count := range []int{1000, 10_000} {
 		place := laketest.NewPlace(b, laketest.KindPostgres)
-		tell(b, place, twoFilesEach(count, 2))
-		lake, err := ducklake.Open(b.Context(), place.Catalog, ducklake.Options{Writable: true})
-		must(b, err)
-		started := time.Now()
-		list, err := maintenance.ListTasks(b.Context(), lake, maintenance.Options{})
-		must(b, err)
-		b.Logf("listed %d tasks in %v", len(list.Tasks), time.Since(started))
-		for offset, indexes := range []string{"without-indexes", "with-indexes"} {
-			if offset > 0 {
-				must(b, session.Of(lake).Catalog.AddFileIndexes(b.Context()))
-			}
-			var tasks []maintenance.Task
-			for i := offset; i < count; i += count / sample {
-				tasks = append(tasks, list.Tasks[i])
-			}
-			b.Run(fmt.Sprintf("tasks=%d/%s", count, indexes), func(b *testing.B) { reportTaskCost(b, place, tasks) })
-		}
-		must(b, lake.Close())
+		tell(b, place, twoFilesEach(2*sample, 2))
+		copyFileRows(b, place, count/(2*sample)-1)
+		var stored []maintenance.Task
+		withLake(b, place, func(lake *ducklake.Lake) {
+			started := time.Now()
+			list, err := maintenance.ListTasks(b.Context(), lake, maintenance.Options{})
+			must(b, err)
+			b.Logf("listed %d tasks in %v", len(list.Tasks), time.Since(started))
+			stored = slices.DeleteFunc(list.Tasks, func(task maintenance.Task) bool { return task.Files[0] >= idsPerCopy })
+		})
+		b.Run(fmt.Sprintf("tasks=%d/without-indexes", count), func(b *testing.B) { reportTaskCost(b, place, stored[:sample]) })
+		withLake(b, place, func(lake *ducklake.Lake) { must(b, session.Of(lake).Catalog.AddFileIndexes(b.Context())) })
+		b.Run(fmt.Sprintf("tasks=%d/with-indexes", count), func(b *testing.B) { reportTaskCost(b, place, stored[sample:]) })
 	}
+}
+
+// withLake closes the lake before it returns, so that PostgreSQL has counted that work before the next begins.
+func withLake(b *testing.B, place laketest.Place, use func(*ducklake.Lake)) {
+	lake, err := ducklake.Open(b.Context(), place.Catalog, ducklake.Options{Writable: true})
+	must(b, err)
+	defer lake.Close()
+	use(lake)
+}
+
+const idsPerCopy = 1000
+
+// copyFileRows gives the catalog further partitions, whose files are not stored. DuckDB would take minutes to write them.
+func copyFileRows(b *testing.B, place laketest.Place, copies int) {
+	statements := fmt.Sprintf("UPDATE ~snapshot SET next_file_id = %d;", (copies+1)*idsPerCopy)
+	for table, others := range map[string]string{
+		"data_file":            ", n || path AS path, row_id_start + n * 1000000 AS row_id_start",
+		"file_column_stats":    "",
+		"file_partition_value": ", (partition_value::INTEGER + n * 1000)::VARCHAR AS partition_value",
+	} {
+		statements += fmt.Sprintf(`CREATE OR REPLACE TEMP TABLE copies AS
+			SELECT f.* REPLACE (data_file_id + n * %d AS data_file_id%s) FROM ~%s f, range(1, %d) r(n) ORDER BY 1;
+			INSERT INTO ~%[3]s FROM copies;`, idsPerCopy, others, table, copies+1)
+	}
+	tell(b, place, statements)
 }
 
 func reportTaskCost(b *testing.B, place laketest.Place, tasks []maintenance.Task) {

@@ -118,6 +118,12 @@ func (r Request) id() string {
 	return id
 }
 
+// workflowTaskTimeout is how long a worker may take to advance the workflow. Beside a compaction on all its cores, that can be slow.
+func (r Request) workflowTaskTimeout() time.Duration {
+	const temporalsDefault, temporalsMost = 10 * time.Second, 2 * time.Minute
+	return min(max(r.WorkerTimeout, temporalsDefault), temporalsMost)
+}
+
 // optionsMemo is the key under which a workflow shows the digest of its options.
 const optionsMemo = "options"
 

@@ -67,6 +67,7 @@ func (s starter) start(ctx context.Context) (runID string, own bool, _ error) {
 		TaskQueue: queueOf(s.request.Origin),
 		Memo:      map[string]any{optionsMemo: s.request.digest()},
 
+		WorkflowTaskTimeout:                      s.request.workflowTaskTimeout(),
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
 	}
 	// Once the server has the request, its answer is needed to cancel the run.

@@ -140,6 +140,7 @@ func runScheduled(ctx workflow.Context, request Request) (outcome, error) {
 	ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID:            request.id(),
 		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE,
+		WorkflowTaskTimeout:   request.workflowTaskTimeout(),
 		Memo:                  map[string]any{optionsMemo: request.digest()},
 		WaitForCancellation:   true,
 	})

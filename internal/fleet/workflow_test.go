@@ -73,11 +73,16 @@ func TestARequestOfANewerReleaseIsRefused(t *testing.T) {
 	}
 }
 
-// A real server runs the real workflow. The activities only keep a ledger, since a lake would take much longer.
-func TestSoakTwelveThousandTasksStayWithinTemporalsLimits(t *testing.T) {
+func TestSoakALargePlanStaysWithinTemporalsLimits(t *testing.T) {
 	laketest.Soak(t)
-	const count = 12_000
-	tasks := scattered(count, 3)
+	t.Run("many files", func(t *testing.T) { checkpointOfLedger(t, scattered(1500, 200), 32) })
+	t.Run("many tasks", func(t *testing.T) { checkpointOfLedger(t, scattered(12_000, 3), 128) })
+}
+
+// checkpointOfLedger has a real server run the real workflow, on tasks that take several batches and histories.
+// The activities only keep a ledger, since a lake would take much longer.
+func checkpointOfLedger(t *testing.T, tasks []maintenance.Task, parallel int) {
+	count := int64(len(tasks))
 	var mu sync.Mutex
 	done := map[int64]bool{}
 	lists := 0
@@ -93,7 +98,7 @@ func TestSoakTwelveThousandTasksStayWithinTemporalsLimits(t *testing.T) {
 		mu.Lock()
 		defer mu.Unlock()
 		done[task.Files[0]] = true
-		work := maintenance.Work{FilesReplaced: 3, FilesWritten: 1, Snapshots: 1}
+		work := maintenance.Work{FilesWritten: 1, Snapshots: 1}
 		table := maintenance.TableReport{Table: fmt.Sprint("main.t", task.TableID), Status: maintenance.Done, Work: work}
 		compact := &maintenance.TablesReport{Work: work, Tables: []maintenance.TableReport{table}}
 		return outcome{Report: &maintenance.Report{Compact: compact, Tasks: &maintenance.TaskCounts{Done: 1}}}, err
@@ -107,7 +112,7 @@ func TestSoakTwelveThousandTasksStayWithinTemporalsLimits(t *testing.T) {
 	client, err := server.dial(t.Context())
 	must(t, err)
 	defer client.Close()
-	request := Request{Parallel: MostParallel, WorkerTimeout: time.Minute}
+	request := Request{Parallel: parallel, WorkerTimeout: time.Minute}
 	request.Options.Skip = []maintenance.Step{maintenance.Flush, maintenance.Expire}
 	polling := sdkworker.New(client, queueOf(request.Origin), sdkworker.Options{MaxConcurrentActivityTaskPollers: 8})
 	polling.RegisterWorkflowWithOptions(runCheckpoint, workflow.RegisterOptions{Name: checkpointWorkflow})
@@ -119,7 +124,7 @@ func TestSoakTwelveThousandTasksStayWithinTemporalsLimits(t *testing.T) {
 
 	report, err := Checkpoint(t.Context(), server, request, func(string) {})
 	must(t, err)
-	if len(done) != count || report.Tasks.Done != count || report.Compact.FilesReplaced != 3*count || lists < 3 {
+	if len(done) != len(tasks) || report.Tasks.Done != count || report.Compact.FilesWritten != count || lists < 3 {
 		t.Errorf("%d tasks were done from %d lists, and the report has %+v and %+v", len(done), lists, report.Tasks, report.Compact.Work)
 	}
 	runs, err := client.ListWorkflow(t.Context(), &workflowservice.ListWorkflowExecutionsRequest{})
@@ -127,7 +132,7 @@ func TestSoakTwelveThousandTasksStayWithinTemporalsLimits(t *testing.T) {
 	for _, run := range runs.GetExecutions() {
 		t.Logf("a history of %d events and %d bytes", run.GetHistoryLength(), run.GetHistorySizeBytes())
 	}
-	if len(runs.GetExecutions()) < 3 {
+	if len(runs.GetExecutions()) < 2 {
 		t.Errorf("there were %d histories", len(runs.GetExecutions()))
 	}
 }

@@ -46,9 +46,10 @@ func (l *lake) tryTasks(tasks ...maintenance.Task) (report *maintenance.Report, 
 	l.with(func(opened *ducklake.Lake) {
 		ctx := cmp.Or(l.ctx, l.t.Context())
 		var plan ducklake.Plan[maintenance.Report]
-		if plan, err = maintenance.PlanTasks(ctx, opened, tasks, maintenance.Options{}); err == nil {
-			report, err = plan.Apply(ctx)
+		if plan, err = maintenance.PlanTasks(ctx, opened, tasks, maintenance.Options{}); err != nil {
+			return
 		}
+		report, err = plan.Apply(ctx)
 	})
 	return report, err
 }
