@@ -133,7 +133,8 @@ func TestSoakPromtoolAcceptsTheMetricsAndAlerts(t *testing.T) {
 	m.untilMetric(fullRounds, 1)
 	_, metrics := m.get("/metrics")
 	m.stop()
-	for _, args := range []string{"check metrics", "check rules ../../deploy/prometheus-alerts.yaml", "test rules testdata/alerts_test.yaml"} {
+	checks := []string{"check metrics", "check rules ../../deploy/prometheus-alerts.yaml", "test rules testdata/alerts_test.yaml"}
+	for _, args := range checks {
 		check := exec.CommandContext(t.Context(), promtool, strings.Fields(args)...)
 		check.Stdin = strings.NewReader(metrics)
 		if out, err := check.CombinedOutput(); err != nil {

@@ -110,7 +110,9 @@ type serviceLog struct {
 	noted map[string]bool
 }
 
-var jobNames = map[service.Job]string{service.Look: "reading the catalog", service.Tables: "maintenance", service.Full: "the full checkpoint"}
+var jobNames = map[service.Job]string{
+	service.Look: "reading the catalog", service.Tables: "maintenance", service.Full: "the full checkpoint",
+}
 
 func (l *serviceLog) tell(event service.Event) {
 	report := cmp.Or(event.Report, &maintenance.Report{})

@@ -145,7 +145,8 @@ func TestMaintainFollowsWritesAndOutlivesTheCatalogsServer(t *testing.T) {
 	t.Parallel()
 	place := laketest.NewPlace(t, laketest.KindPostgres)
 	stock := laketest.Stock(t, place)
-	stock.Exec(`CREATE TABLE t (id BIGINT); CREATE TABLE spared (id BIGINT); CALL lake.set_option('auto_compact', false, table_name => 'spared')`)
+	stock.Exec(`CREATE TABLE t (id BIGINT); CREATE TABLE spared (id BIGINT);
+		CALL lake.set_option('auto_compact', false, table_name => 'spared')`)
 	addFiles(stock, "t", 0, 2)
 	var isDown atomic.Bool
 	var queries atomic.Int64
@@ -185,7 +186,8 @@ func TestMaintainFollowsWritesAndOutlivesTheCatalogsServer(t *testing.T) {
 
 	// On an idle lake not even a full checkpoint leaves a trace.
 	tables := laketest.Catalog(t, place)
-	const traces = "SELECT (SELECT max(snapshot_id) FROM ducklake_snapshot), (SELECT count(*) FROM lakectl_run), (SELECT list(value) FROM lakectl_state)"
+	const traces = "SELECT (SELECT max(snapshot_id) FROM ducklake_snapshot), (SELECT count(*) FROM lakectl_run), " +
+		"(SELECT list(value) FROM lakectl_state)"
 	before := tables.Text(traces)
 	m = startMaintainer(t, nil, "-c", place.Catalog, "--full-every", "200ms")
 	m.untilMetric(fullRounds, 2)
@@ -265,8 +267,8 @@ func TestMaintainRefusesWhatWaitingWouldNotMend(t *testing.T) {
 		"one JSON document":  {"--json"},
 		"--keep is only for": {"--keep", "1d"},
 	} {
-		said, err := exec.CommandContext(t.Context(), "lakectl", append([]string{"maintain", "--timeout", "1m", "-c", place.Catalog}, args...)...).
-			CombinedOutput()
+		args = append([]string{"maintain", "--timeout", "1m", "-c", place.Catalog}, args...)
+		said, err := exec.CommandContext(t.Context(), "lakectl", args...).CombinedOutput()
 		if err == nil || !strings.Contains(string(said), want) {
 			t.Errorf("%v: %v, %s", args, err, said)
 		}
@@ -295,9 +297,12 @@ func TestSoakMaintainersShareTheWorkThroughOutages(t *testing.T) {
 	defer proxy.Close()
 	credentials := place.Dir + "/credentials"
 	setKey := func(id string) {
-		must(t, os.WriteFile(credentials, fmt.Appendf(nil, "[default]\naws_access_key_id=%s\naws_secret_access_key=%s\n", id, laketest.S3Secret), 0o600))
+		profile := fmt.Appendf(nil, "[default]\naws_access_key_id=%s\naws_secret_access_key=%s\n", id, laketest.S3Secret)
+		must(t, os.WriteFile(credentials, profile, 0o600))
 	}
-	env := []string{"AWS_ENDPOINT_URL=" + proxy.URL, "AWS_SHARED_CREDENTIALS_FILE=" + credentials, "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY="}
+	env := []string{
+		"AWS_ENDPOINT_URL=" + proxy.URL, "AWS_SHARED_CREDENTIALS_FILE=" + credentials, "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=",
+	}
 	const tables = 8
 	stock, commits := laketest.Stock(t, place), 0
 	for i := range tables {

@@ -16,12 +16,17 @@ func BenchmarkLoad(b *testing.B) {
 	for _, c := range []struct{ name, columns, writing, reading string }{
 		{"mixed.csv", mixed, "", "read_csv(%s)"},
 		{"mixed.jsonl", mixed, "", "read_json(%s)"},
-		{"numbers.csv", "i, hash(i) % 100 AS a, hash(i, 1) % 100000 AS b, hash(i, 2) % 10 AS c, hash(i, 3) / 2 ** 64 AS x", "", "read_csv(%s)"},
 		{
-			"nested.jsonl", "i, {city: 'c' || i % 500, zip: i % 99999} AS place, ['t' || i % 7, 't' || i % 11] AS tags", "", "read_json(%s)",
+			"numbers.csv", "i, hash(i) % 100 AS a, hash(i, 1) % 100000 AS b, hash(i, 2) % 10 AS c, hash(i, 3) / 2 ** 64 AS x", "",
+			"read_csv(%s)",
 		},
 		{
-			"german.csv", "i, replace((i / 100)::VARCHAR, '.', ',') AS price, DATE '2020-01-01' + (i % 2000)::INT AS day, md5(i::VARCHAR) AS name",
+			"nested.jsonl", "i, {city: 'c' || i % 500, zip: i % 99999} AS place, ['t' || i % 7, 't' || i % 11] AS tags", "",
+			"read_json(%s)",
+		},
+		{
+			"german.csv",
+			"i, replace((i / 100)::VARCHAR, '.', ',') AS price, DATE '2020-01-01' + (i % 2000)::INT AS day, md5(i::VARCHAR) AS name",
 			"(DELIMITER ';', DATEFORMAT '%d.%m.%Y')", "read_csv(%s, decimal_separator = ',', dateformat = '%%d.%%m.%%Y')",
 		},
 	} {

@@ -35,7 +35,8 @@ func BenchmarkMaintain(b *testing.B) {
 		for n := 0; time.Since(started) < duration; n++ {
 			time.Sleep(time.Until(started.Add(time.Duration(n) * 100 * time.Millisecond)))
 			from, size := rows.Load(), int64(1+n%2*99)
-			if err := writer.Try(fmt.Sprintf("INSERT INTO events SELECT i, now(), md5(i::VARCHAR) FROM range(%d, %d) r(i)", from, from+size)); err != nil {
+			insert := fmt.Sprintf("INSERT INTO events SELECT i, now(), md5(i::VARCHAR) FROM range(%d, %d) r(i)", from, from+size)
+			if err := writer.Try(insert); err != nil {
 				b.Error(err)
 				failed.Add(1)
 				continue

@@ -117,7 +117,8 @@ func (w *Writer) Assert(ctx context.Context, queries []string) error {
 		which = fmt.Sprintf("%d of %d assertions", len(failed), len(queries))
 	}
 	return problem.New("%s returned rows, so nothing was committed", which).
-		Hint("mend the data; or the assertion, which must select the wrong rows and not count them").Kind(problem.ErrUnsound).Because(failed)
+		Hint("mend the data; or the assertion, which must select the wrong rows and not count them").
+		Kind(problem.ErrUnsound).Because(failed)
 }
 
 func explainAssertion(query string, err error) error {

@@ -169,7 +169,8 @@ func (p *Plan) deleteReplaced(ctx context.Context, conn *engine.Conn) (int64, er
 		return 0, err
 	}
 	if hasMoved {
-		return 0, problem.New("--where no longer holds for all rows of the input").Hint("give it a condition that does not depend on the time")
+		return 0, problem.New("--where no longer holds for all rows of the input").
+			Hint("give it a condition that does not depend on the time")
 	}
 	return p.delete(ctx, conn, statement+" WHERE ("+p.request.Where+")")
 }

@@ -39,7 +39,9 @@ func TestChangeFilesAgainstAModel(t *testing.T) {
 				lines, latest[id] = append(lines, line, line), max(latest[id], seq+1)
 			}
 			sequence = sequence[size:]
-			request := Request{Table: "t", Mode: Upsert, Key: []string{"id"}, LatestBy: "seq", DeleteWhen: "op = 'D'", DeleteMissing: round == 3}
+			request := Request{
+				Table: "t", Mode: Upsert, Key: []string{"id"}, LatestBy: "seq", DeleteWhen: "op = 'D'", DeleteMissing: round == 3,
+			}
 			var want Result
 			for id := range model {
 				if request.DeleteMissing && latest[id] == 0 {
@@ -105,7 +107,10 @@ func TestPartsAndAssertions(t *testing.T) {
 		{day, "id\n7", "--where does not work on the input"},
 		{dump, "id,day\n", "no rows"},
 		{dump, "id,day\n1,2026-03-15\n2,never", `"never" is not a date`},
-		{latest, "id,seq,day\n1,5,2026-01-01\n1,4,\n1,5,2026-01-02", "line 2 and in standard input, line 4, with other values and the same seq"},
+		{
+			latest, "id,seq,day\n1,5,2026-01-01\n1,4,\n1,5,2026-01-02",
+			"line 2 and in standard input, line 4, with other values and the same seq",
+		},
 		{latest, "id,seq\n1,9\n1,10\n2,n/a", "in which 9 comes after 10"},
 		{Request{Mode: Upsert, Key: []string{"id"}, DeleteWhen: "op = 3"}, "id,op\n1,U", `the condition "op = 3" does not work`},
 		{latest, "id,seq\n1,5\n2,", "line 3: column seq has no value"},
@@ -130,7 +135,8 @@ func TestBadRowsAreNamedOrSetAside(t *testing.T) {
 	stock, dir := laketest.Stock(t, place), place.Dir+"/"
 	stock.Exec("CREATE TABLE t (id TINYINT NOT NULL, day DATE, note TEXT)")
 	stock.Exec("COPY (SELECT unnest([6, 6.5]) AS id) TO " + laketest.Quote(dir+"c.parquet"))
-	write(dir+"a.csv", "id,day,note\r\n1,2026-03-14,\"two\r\nlines\"\r\n\r\nx,soon,\"a,b\"\r\n2\r\n300,,\r\n,,no id\r\n3,,\"5\" nail\r\n4,,\r\n")
+	write(dir+"a.csv", "id,day,note\r\n1,2026-03-14,\"two\r\nlines\"\r\n\r\nx,soon,\"a,b\"\r\n"+
+		"2\r\n300,,\r\n,,no id\r\n3,,\"5\" nail\r\n4,,\r\n")
 	write(dir+"b.jsonl", "{\"id\":5}\n{\"id\":\n{\"id\":1.5}\n[]\n")
 	lake := open(t, place)
 	text := Request{Table: "t", Sources: []string{dir + "a.csv", dir + "b.jsonl"}}

@@ -102,9 +102,9 @@ func (p *Plan) checkCondition(ctx context.Context, conn *engine.Conn, flag, cond
 		return err
 	}
 	reason, _, _ := strings.Cut(failure.Message, "\n")
+	names := join(p.read, ", ", func(c Column) string { return catalog.DisplayName(c.Name) })
 	return problem.Usage("%s does not work on the input: %s", flag, reason).
-		Hint("write a condition as in SQL, on the columns %s", join(p.read, ", ", func(c Column) string { return catalog.DisplayName(c.Name) })).
-		Because(err)
+		Hint("write a condition as in SQL, on the columns %s", names).Because(err)
 }
 
 func (p *Plan) findKeys() error {

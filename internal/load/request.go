@@ -95,7 +95,8 @@ func (o TextOptions) options() (tabular.Options, error) {
 	const maxFooter = 1000
 	switch {
 	case !slices.Contains([]string{"", "csv", "json"}, o.Format):
-		return options, problem.Usage("unknown input format %q", o.Format).Hint("use csv or json; Parquet and workbooks are always recognised")
+		return options, problem.Usage("unknown input format %q", o.Format).
+			Hint("use csv or json; Parquet and workbooks are always recognised")
 	case len(o.Delimiter) > 1 || strings.ContainsAny(o.Delimiter, "\"\r\n") || !utf8.ValidString(o.Delimiter):
 		return options, problem.Usage("%q cannot be a delimiter", o.Delimiter).Hint("give one ASCII character, or tab")
 	case !slices.Contains([]string{"", ".", ","}, o.Decimal):

@@ -59,7 +59,9 @@ func (p *Plan) rows() string {
 // judgedRows has all rows, with their faults and their text. A row whose values do not fit has none.
 func (p *Plan) judgedRows() string {
 	typed := p.union(func(s rowSet) string {
-		values := join(s.columns, ", ", func(c Column) string { return "CASE WHEN faults IS NULL THEN " + c.cast() + " END AS " + c.ident() })
+		values := join(s.columns, ", ", func(c Column) string {
+			return "CASE WHEN faults IS NULL THEN " + c.cast() + " END AS " + c.ident()
+		})
 		faults := tabular.JoinFaults(append([]string{"fault"}, s.misfits()...)...)
 		return fmt.Sprintf("SELECT file AS %s, line AS %s, text AS %s, faults AS %s, %s FROM (SELECT *, %s AS faults FROM %s)",
 			fileColumn, lineColumn, textColumn, faultColumn, values, faults, s.from)

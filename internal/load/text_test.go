@@ -123,7 +123,10 @@ func TestValuesSurvive(t *testing.T) {
 			want:    "BIGINT VARCHAR: 1|; 2|NULL; 3| x ; 4|l\r\nf; 5|NULL",
 		},
 		"one column": {content: "a\nx\n\"\"\n\n\" \"\ny", want: "VARCHAR: x; ;  ; y", note: "left out 1 empty row"},
-		"some zoned": {content: "a\n2026-03-14 10:00:00\n2026-03-14 10:00:00Z", want: "VARCHAR: 2026-03-14 10:00:00; 2026-03-14 10:00:00Z", note: "offset"},
+		"some zoned": {
+			content: "a\n2026-03-14 10:00:00\n2026-03-14 10:00:00Z",
+			want:    "VARCHAR: 2026-03-14 10:00:00; 2026-03-14 10:00:00Z", note: "offset",
+		},
 		"long numbers": {
 			content: "a,b,c\n9007199254740993,9007199254740993,0.30000000000000004\n1,0.5,1",
 			want:    "BIGINT DECIMAL(38,1) DOUBLE: 9007199254740993|9007199254740993.0|0.30000000000000004; 1|0.5|1.0",

@@ -67,7 +67,8 @@ func (p *Plan) unpackOnce(ctx context.Context, in *input) error {
 	case strings.HasPrefix(magic, "BZh") && strings.HasSuffix(magic, "1AY&SY"):
 		plain = bzip2.NewReader(content)
 	case strings.HasPrefix(magic, "\xfd7zXZ"), strings.HasPrefix(magic, "\x04\x22\x4d\x18"), strings.HasPrefix(magic, "7z\xbc\xaf"):
-		return problem.New("%s is compressed in a way that lakectl does not read", in.Name).Hint("unpack it, or use gzip, zstd, bzip2 or zip")
+		return problem.New("%s is compressed in a way that lakectl does not read", in.Name).
+			Hint("unpack it, or use gzip, zstd, bzip2 or zip")
 	case strings.HasPrefix(magic, "\xd0\xcf\x11\xe0"):
 		return problem.New("%s is an old .xls workbook, or one with a password", in.Name).Hint("save it as .xlsx without a password")
 	case strings.HasPrefix(magic, "PK\x03\x04"):

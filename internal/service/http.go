@@ -45,7 +45,8 @@ func (s *Service) Listen(ctx context.Context, address string) (net.Addr, error) 
 // WriteMetrics replaces a file with the metrics, for Prometheus's textfile collector.
 func (s *Service) WriteMetrics(path string) error {
 	if err := prometheus.WriteToTextfile(path, s.status.own); err != nil {
-		return problem.New("cannot write the metrics to %s: %v", path, err).Hint("check that the folder exists and may be written").Because(err)
+		return problem.New("cannot write the metrics to %s: %v", path, err).
+			Hint("check that the folder exists and may be written").Because(err)
 	}
 	return nil
 }

@@ -53,9 +53,11 @@ func newStatus(every time.Duration) *status {
 	// Prometheus gives every sample a label called job.
 	byJob := []string{"work"}
 	s.durations = metrics.NewHistogramVec(prometheus.HistogramOpts{
-		Name: "duration_seconds", Help: "How long the work took, whether or not it failed.", Buckets: prometheus.ExponentialBuckets(0.01, 4, 10),
+		Name: "duration_seconds", Help: "How long the work took, whether or not it failed.",
+		Buckets: prometheus.ExponentialBuckets(0.01, 4, 10),
 	}, byJob)
-	s.failures = metrics.NewCounterVec(prometheus.CounterOpts{Name: "failures_total", Help: "Attempts that failed, wholly or in part."}, byJob)
+	s.failures = metrics.NewCounterVec(prometheus.CounterOpts{Name: "failures_total", Help: "Attempts that failed, wholly or in part."},
+		byJob)
 	s.successes = metrics.NewGaugeVec(prometheus.GaugeOpts{Name: "last_success_timestamp_seconds", Help: "When it last succeeded."}, byJob)
 	s.backups = metrics.NewCounter(prometheus.CounterOpts{Name: "backups_total", Help: "Backups of the catalog that were saved."})
 	for _, job := range []Job{Look, Tables, Full, Backup} {

@@ -107,7 +107,8 @@ func (t *Table) hasMonthFirst(f *field, shown traits) (monthFirst bool, err erro
 	case shown == firstChoiceOnly || shown == secondChoiceOnly:
 		monthFirst = shown == secondChoiceOnly
 	default:
-		return false, f.source.problemAt(unsure.line, "%s in column %s could have the day or the month first", Excerpt(unsure.text), f.name).
+		return false, f.source.problemAt(unsure.line, "%s in column %s could have the day or the month first", Excerpt(unsure.text),
+			f.name).
 			Hint("say which with --date-order dmy or --date-order mdy")
 	}
 	t.note("column %s was read with the %s first", f.column.Name, map[bool]string{false: "day", true: "month"}[monthFirst])

@@ -49,6 +49,7 @@ func (d dialect) split(text string, atEOF bool, r *record) int {
 			at = closing + 1
 			if at > end {
 				end, next = lineAt(text, at)
+				r.hasLineEnds = true
 			}
 		}
 		rest := text[at:end]
@@ -143,6 +144,7 @@ func (t *Table) eachInCSV(ctx context.Context, s *source, within span, text io.R
 				r.line+strings.Count(strings.TrimSuffix(r.text, "\n"), "\n")).
 				Hint("say --quoted if values stand in quotes, or --quoted=false if each line is a row")
 		}
+		s.hasLineEnds = s.hasLineEnds || r.hasLineEnds
 		_, lineEnd := cutLineEnd(r.text)
 		if s.lineEnd == "" {
 			s.lineEnd = lineEnd

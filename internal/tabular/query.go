@@ -37,7 +37,8 @@ func (t *Table) Query(ctx context.Context, conn *engine.Conn, inPlace bool) (Row
 	}
 	// The checks and the write each read the rows, and converting them is slow.
 	path := filepath.Join(t.options.TempDir, "rows.parquet")
-	err := conn.Exec(ctx, "COPY ("+converted+") TO "+engine.Literal(path)+" (FORMAT parquet, DICTIONARY_SIZE_LIMIT 0, COMPRESSION uncompressed)")
+	err := conn.Exec(ctx, "COPY ("+converted+") TO "+engine.Literal(path)+
+		" (FORMAT parquet, DICTIONARY_SIZE_LIMIT 0, COMPRESSION uncompressed)")
 	return Rows{SQL: "read_parquet(" + engine.Literal(engine.NoGlob(path)) + ", hive_partitioning = false)"}, err
 }
 
@@ -159,15 +160,17 @@ func (t *Table) readInPlace() string {
 		columns = append(columns, engine.Literal(alias)+": "+engine.Literal(c.readerType()))
 	}
 	arguments := "[" + strings.Join(paths, ", ") + "], columns = {" + strings.Join(columns, ", ") + "}"
-	scan := "read_json(" + arguments + ", format = 'newline_delimited', records = true, hive_partitioning = false, compression = 'uncompressed')"
+	scan := "read_json(" + arguments + ", format = 'newline_delimited', records = true, " +
+		"hive_partitioning = false, compression = 'uncompressed')"
 	if first.layout != nil {
 		quote := `"`
 		if first.layout.literalQuotes {
 			quote = ""
 		}
-		scan = fmt.Sprintf("read_csv(%s, %s, header = %t, delim = %s, quote = '%s', escape = '%[5]s', nullstr = [%s])",
+		scan = fmt.Sprintf("read_csv(%s, %s, header = %t, delim = %s, quote = '%s', escape = '%[5]s', nullstr = [%s], parallel = %t)",
 			arguments, exactCSV, first.layout.header != nil, engine.Literal(string(first.layout.delimiter)), quote,
-			engine.Literals(append([]string{""}, t.options.Nulls...)))
+			engine.Literals(append([]string{""}, t.options.Nulls...)),
+			!slices.ContainsFunc(t.sources, func(s *source) bool { return s.hasLineEnds }))
 	}
 	return "(SELECT NULL::INTEGER AS file, NULL::BIGINT AS line, NULL::VARCHAR AS fault, NULL::VARCHAR AS text, * FROM " +
 		scan + " AS plain(" + strings.Join(aliases, ", ") + "))"

@@ -47,6 +47,8 @@ type record struct {
 	doubtful bool
 	// irregular means that DuckDB's reader may see another row here.
 	irregular bool
+	// hasLineEnds means that a value of CSV has one.
+	hasLineEnds bool
 }
 
 func (r *record) bad() bool { return r.fault.Reason != "" }

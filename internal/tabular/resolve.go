@@ -138,8 +138,8 @@ func (t *Table) infer(c *Column) Target {
 	case all.allAre(zoned) && union.scale <= 6:
 		return TargetOf("TIMESTAMPTZ")
 	default:
-		t.note("column %s is text, because only some of its times have an offset, or those have nanoseconds (--type %[1]s=TIMESTAMPTZ reads them)",
-			c.Name)
+		t.note("column %s is text, because only some of its times have an offset, or those have nanoseconds "+
+			"(--type %[1]s=TIMESTAMPTZ reads them)", c.Name)
 	}
 	return TargetOf("VARCHAR")
 }

@@ -137,6 +137,7 @@ func (c *contents) merge(next contents) {
 	c.emptyRows += next.emptyRows
 	c.lines += next.lines
 	c.irregular = c.irregular || next.irregular
+	c.hasLineEnds = c.hasLineEnds || next.hasLineEnds
 	c.hasUnquoted = c.hasUnquoted || next.hasUnquoted
 }
 

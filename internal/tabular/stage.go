@@ -2,13 +2,13 @@ package tabular
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -82,7 +82,9 @@ func (t *Table) stage(ctx context.Context, classified []*Column) error {
 		return err
 	}
 	defer odd.file.Close()
-	st := stager{Table: t, rows: rows, odd: oddValues{out: odd}, values: make([]cell, len(t.Columns)), classifies: make([]bool, len(t.Columns))}
+	st := stager{
+		Table: t, rows: rows, odd: oddValues{out: odd}, values: make([]cell, len(t.Columns)), classifies: make([]bool, len(t.Columns)),
+	}
 	for _, c := range classified {
 		st.classifies[c.index] = true
 	}
@@ -133,7 +135,7 @@ func (st *stager) write(file int, r *record) error {
 	for _, value := range st.values {
 		st.rows.add(value.text, value.kind == null || r.bad())
 	}
-	st.hasLineEnds = st.hasLineEnds || slices.Contains(st.rows.row, '\n')
+	st.hasLineEnds = st.hasLineEnds || bytes.IndexByte(st.rows.row, '\n') >= 0 || bytes.IndexByte(st.rows.row, '\r') >= 0
 	st.rows.end()
 	return nil
 }

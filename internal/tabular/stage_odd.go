@@ -44,9 +44,11 @@ func (o *oddValues) add(file, line, column int, c *cell) {
 	o.alike[kind] = &oddValue{strings.Clone(c.text), line, 1}
 }
 
-// outline is equal only for values with the same shape. That of a short amount with a comma depends on no digit but its first and its zeros.
+// outline is equal only for values with the same shape.
+// That of a short amount with a comma depends on no digit but its first and its zeros.
 func outline(text string) string {
-	mayBeDate := strings.ContainsFunc(text, func(r rune) bool { return ':' <= r && r <= 'z' }) // With a comma it has a time or a month's name.
+	// A date with a comma has a time or a month's name.
+	mayBeDate := strings.ContainsFunc(text, func(r rune) bool { return ':' <= r && r <= 'z' })
 	if mayBeDate || len(text) > safeDigits || !strings.Contains(text, ",") {
 		return text
 	}

@@ -109,6 +109,8 @@ type contents struct {
 	firstFault error
 	// irregular means that DuckDB's reader would not give the same rows.
 	irregular bool
+	// hasLineEnds means that a value of CSV has one, which could mislead DuckDB's threads as to where a row starts.
+	hasLineEnds bool
 	// hasUnquoted means that the file has a way to write NULL other than "".
 	hasUnquoted bool
 }

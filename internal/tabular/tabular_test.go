@@ -55,7 +55,8 @@ func read(t *testing.T, conn *engine.Conn, content string, inPlace bool) (rows [
 		heading += fmt.Sprintf(" %q %s", c.Name, c.Type)
 		values = append(values, "CAST("+c.Value+" AS "+c.Type+")")
 	}
-	rows, err = engine.Column[string](t.Context(), conn, "SELECT coalesce(fault, row("+strings.Join(values, ", ")+")::VARCHAR) FROM "+query.SQL)
+	rows, err = engine.Column[string](t.Context(), conn, "SELECT coalesce(fault, row("+strings.Join(values, ", ")+")::VARCHAR) FROM "+
+		query.SQL)
 	if err == nil && int64(len(rows)) != table.Rows[0] {
 		err = fmt.Errorf("DuckDB read %d of %d rows", len(rows), table.Rows[0])
 	}
@@ -162,6 +163,15 @@ func checkRandomFiles(t *testing.T, seed uint64, files int) {
 	}
 }
 
+// DuckDB's threads each guess where a row starts.
+func TestValuesThatLookLikeRows(t *testing.T) {
+	value := strings.Repeat("1,x,1\n", 500)
+	rows, inPlace, err := read(t, connect(t), "a,b,c\n"+strings.Repeat(`2,"`+value+`",3`+"\n", 6000), true)
+	if err != nil || !inPlace || len(slices.Compact(rows)) != 2 {
+		t.Errorf("in place %t, with the error %v", inPlace, err)
+	}
+}
+
 func TestTheQuickTestOfADoubleAgreesWithTheLibrary(t *testing.T) {
 	random, near := rand.New(rand.NewPCG(5, 6)), 0
 	const numbers = 100000
@@ -188,9 +198,11 @@ func TestTheQuickTestOfADoubleAgreesWithTheLibrary(t *testing.T) {
 func TestSQLAgreesOnPlainValues(t *testing.T) {
 	conn := connect(t)
 	values := slices.Concat(slices.Concat(csvValues[:8]...), []string{
-		"100", "1200.500", "0.000", "0e-5", "12e2", "1.25E+003", "1e-330", "1e308", "1e309", "007", "-01.5", "+4930123456", "46095", "46095.5",
+		"100", "1200.500", "0.000", "0e-5", "12e2", "1.25E+003", "1e-330", "1e308", "1e309", "007", "-01.5", "+4930123456", "46095",
+		"46095.5",
 		"\"1.234,50\"", "\"-0,5\"", "\"1,234,567.5\"", "31.12.2026", "12/31/2026 9:05", "29.02.2026", "13.1.2026 23:59:59",
-		"9223372036854775808", "9007199254740993", "0.10000000000000001", "123456789012345678901234567890.5", "2026-03-14 10:00:00.123456789",
+		"9223372036854775808", "9007199254740993", "0.10000000000000001", "123456789012345678901234567890.5",
+		"2026-03-14 10:00:00.123456789",
 	})
 	for _, value := range slices.DeleteFunc(values, func(value string) bool { return value == "" }) {
 		plain, _, err := read(t, conn, "a,b\nx,"+value, false)

@@ -91,7 +91,8 @@ func (t *Table) open(ctx context.Context, s *source) error {
 	}
 	// UTF-16 without a byte order mark passes for UTF-8, with a NUL beside each letter.
 	if first, _, _ := strings.Cut(sample, "\n"); strings.Contains(first, "\x00") {
-		return problem.New("%s is binary, or text in UTF-16 or UTF-32", s.Name).Hint("export it as CSV, JSON or Parquet, or " + encodingHint)
+		return problem.New("%s is binary, or text in UTF-16 or UTF-32", s.Name).
+			Hint("export it as CSV, JSON or Parquet, or " + encodingHint)
 	}
 	wholeLines := sample
 	if !whole {

@@ -47,7 +47,8 @@ func NewWatcher(options Options, pace Pace) (*Watcher, error) {
 		return nil, err
 	}
 	rules := backlog.Rules{
-		Pause: min(5*pace.Every, time.Minute), LongestWait: min(150*pace.Every, 5*time.Minute), QuietFor: options.QuietFor, Retry: pace.Every,
+		Pause: min(5*pace.Every, time.Minute), LongestWait: min(150*pace.Every, 5*time.Minute), QuietFor: options.QuietFor,
+		Retry: pace.Every,
 	}
 	return &Watcher{options: options.clone(), pace: pace, backlog: backlog.New(rules)}, nil
 }

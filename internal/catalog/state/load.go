@@ -21,8 +21,9 @@ var (
 	path VARCHAR NOT NULL, size BIGINT NOT NULL, sha256 VARCHAR NOT NULL, sheet VARCHAR NOT NULL, etag VARCHAR NOT NULL`,
 	}
 	loadEvents = backend.LazyTable{
-		Name:       "lakectl_load_event",
-		Definition: "step BIGINT NOT NULL, kind VARCHAR NOT NULL, table_id BIGINT NOT NULL, from_table BIGINT NOT NULL, from_step BIGINT NOT NULL",
+		Name: "lakectl_load_event",
+		Definition: `step BIGINT NOT NULL, kind VARCHAR NOT NULL,
+	table_id BIGINT NOT NULL, from_table BIGINT NOT NULL, from_step BIGINT NOT NULL`,
 	}
 )
 
@@ -159,7 +160,9 @@ func LoadedFiles(ctx context.Context, tx *catalog.Tx, table int64, paths, digest
 		ORDER BY step`,
 		loadedFiles.Name, engine.Among("table_id", history.origins(table)), engine.Literals(paths), engine.Literals(digests))
 	files, err := collect(ctx, tx, loadedFiles, query,
-		func(f *LoadedFile) []any { return []any{&f.table, &f.step, &f.Path, &f.Size, &f.SHA256, &f.Sheet, &f.ETag, &f.Others} })
+		func(f *LoadedFile) []any {
+			return []any{&f.table, &f.step, &f.Path, &f.Size, &f.SHA256, &f.Sheet, &f.ETag, &f.Others}
+		})
 	for _, f := range unsaved.files {
 		if slices.Contains(paths, f.Path) || slices.Contains(digests, f.SHA256) {
 			files = append(files, f)

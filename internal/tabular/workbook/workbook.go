@@ -66,7 +66,8 @@ func (r *reader) chooseSheet(given string) (string, error) {
 	if given != "" {
 		i := slices.IndexFunc(all, func(name string) bool { return strings.EqualFold(name, given) })
 		if i < 0 {
-			return "", problem.New("%s has no sheet %q", r.file, given).Kind(problem.ErrNotFound).Hint("give --sheet one of %s", quoted(all))
+			return "", problem.New("%s has no sheet %q", r.file, given).Kind(problem.ErrNotFound).
+				Hint("give --sheet one of %s", quoted(all))
 		}
 		return all[i], nil
 	}
@@ -121,7 +122,8 @@ func (r *reader) read(ctx context.Context, sheet string, skip int) error {
 		return r.errUnreadable(err)
 	}
 	if len(merged) > 0 {
-		r.Notes = append(r.Notes, fmt.Sprintf("%s has merged cells, such as %s; only the first of each has the value", r.file, merged[0][0]))
+		r.Notes = append(r.Notes, fmt.Sprintf("%s has merged cells, such as %s; only the first of each has the value", r.file,
+			merged[0][0]))
 	}
 	values, err := r.book.GetRows(sheet)
 	if err != nil {

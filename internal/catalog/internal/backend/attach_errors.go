@@ -33,7 +33,8 @@ func attachHint(location Location, reason failure.Reason) string {
 	case reason == failure.BadDatabase:
 		return "the file is damaged; move it away and keep it, then run " + remedy.Recover.String()
 	case location.IsFile():
-		return "check the permissions of the file and its folder, and the free space; if the file is damaged, run " + remedy.Recover.String()
+		return "check the permissions of the file and its folder, and the free space; if the file is damaged, run " +
+			remedy.Recover.String()
 	case reason == failure.BadCredentials && kind == MySQL:
 		return "check the user and the password, which may come from MYSQL_PWD"
 	case reason == failure.BadCredentials && kind == Quack:
@@ -43,7 +44,8 @@ func attachHint(location Location, reason failure.Reason) string {
 	case reason == failure.NoTLS && kind == Quack:
 		return "put a TLS proxy in front of the server, or set " + quackPlainVariable + "=1 on a network that you trust"
 	case reason == failure.NoDatabase:
-		return "check the database's name, or create it with createdb; if a lake's catalog was lost with it, then run " + remedy.Recover.String()
+		return "check the database's name, or create it with createdb; if a lake's catalog was lost with it, then run " +
+			remedy.Recover.String()
 	case reason == failure.Unavailable:
 		return "check that the server is running and that the host and port are right"
 	}
