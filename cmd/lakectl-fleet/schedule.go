@@ -28,8 +28,8 @@ func newScheduleCommand(a *app) *cobra.Command {
 		Short: "Have Temporal start checkpoints by itself",
 		Long: `Have Temporal start checkpoints by itself, with the flags of 'checkpoint'.
 
-A lake has one schedule, which this replaces. A checkpoint is left out if the one
-before it is still running.`,
+A lake has one schedule, which this replaces. A checkpoint is left out if the
+one before it is still running.`,
 		Example: `  lakectl-fleet schedule --every 1h --retain 7d
   lakectl-fleet schedule --cron "0 3 * * *" --backup s3://bucket/backups/
   lakectl-fleet schedule --remove`,

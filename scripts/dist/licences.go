@@ -22,7 +22,13 @@ extension's repository at https://github.com/duckdb lists in its vcpkg.json.
 
 var licenceName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice)`)
 
-// writeLicences gathers the licence of every module in the binary, and fails if one has none.
+// unlicensed has what is said of a module that is known to come without a licence. Any other version of it fails again.
+var unlicensed = map[string]string{
+	"github.com/nexus-rpc/nexus-proto-annotations v0.1.0": "This version is published without a licence file. " +
+		"Temporal's SDK depends on it, and only lakectl-fleet has it.\n",
+}
+
+// writeLicences gathers the licence of every module in the binaries, and fails if one has none that is not [unlicensed].
 func writeLicences(ctx context.Context, target string) error {
 	list := exec.CommandContext(ctx, "go", "list", "-deps", "-f",
 		"{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}{{end}}", "./cmd/...")
@@ -42,7 +48,9 @@ func writeLicences(ctx context.Context, target string) error {
 			return err
 		}
 		entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return e.IsDir() || !licenceName.MatchString(e.Name()) })
-		if len(entries) == 0 {
+		if remark, known := unlicensed[module]; known {
+			text = fmt.Appendf(text, "\n==== %s\n\n%s", module, remark)
+		} else if len(entries) == 0 {
 			return fmt.Errorf("%s has no licence file", module)
 		}
 		for _, entry := range entries {
