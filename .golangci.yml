@@ -78,7 +78,7 @@ linters:
       # internal/rules holds the imports among our own packages against docs/architecture.md.
       rules:
         display:
-          files: ["**/pkg/**", "**/internal/**", "!**/internal/ui/**", "!**/internal/config/**"]
+          files: ["**/pkg/**", "**/internal/**", "!**/internal/ui/**", "!**/internal/config/**", "!**/cmd/internal/**"]
           list-mode: lax
           deny:
             - { pkg: github.com/spf13, desc: only the top three rows know of the command line }

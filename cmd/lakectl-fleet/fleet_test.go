@@ -113,12 +113,12 @@ func TestTheManualsCommandLinesParse(t *testing.T) {
 	t.Parallel()
 	page, err := os.ReadFile("../../docs/fleet.md")
 	must(t, err)
-	text := string(page)
+	texts := []string{string(page)}
 	for _, cmd := range newRootCommand(&cli.App{}).Commands() {
-		text += "\n" + cmd.Example
+		texts = append(texts, cmd.Example)
 	}
 	argument := regexp.MustCompile(`"[^"]*"|\S+`)
-	lines := regexp.MustCompile(`(?m)^ *lakectl-fleet (.*)`).FindAllStringSubmatch(text, -1)
+	lines := regexp.MustCompile(`(?m)^ *lakectl-fleet (.*)`).FindAllStringSubmatch(strings.Join(texts, "\n"), -1)
 	for _, line := range lines {
 		cmd, rest, err := newRootCommand(&cli.App{}).Find(argument.FindAllString(line[1], -1))
 		must(t, err)

@@ -147,17 +147,18 @@ const idsPerCopy = 1000
 
 // copyFileRows gives the catalog further partitions, whose files are not stored. DuckDB would take minutes to write them.
 func copyFileRows(b *testing.B, place laketest.Place, copies int) {
-	statements := fmt.Sprintf("UPDATE ~snapshot SET next_file_id = %d;", (copies+1)*idsPerCopy)
+	var statements strings.Builder
+	fmt.Fprintf(&statements, "UPDATE ~snapshot SET next_file_id = %d;", (copies+1)*idsPerCopy)
 	for table, others := range map[string]string{
 		"data_file":            ", n || path AS path, row_id_start + n * 1000000 AS row_id_start",
 		"file_column_stats":    "",
 		"file_partition_value": ", (partition_value::INTEGER + n * 1000)::VARCHAR AS partition_value",
 	} {
-		statements += fmt.Sprintf(`CREATE OR REPLACE TEMP TABLE copies AS
+		fmt.Fprintf(&statements, `CREATE OR REPLACE TEMP TABLE copies AS
 			SELECT f.* REPLACE (data_file_id + n * %d AS data_file_id%s) FROM ~%s f, range(1, %d) r(n) ORDER BY 1;
 			INSERT INTO ~%[3]s FROM copies;`, idsPerCopy, others, table, copies+1)
 	}
-	tell(b, place, statements)
+	tell(b, place, statements.String())
 }
 
 func reportTaskCost(b *testing.B, place laketest.Place, tasks []maintenance.Task) {

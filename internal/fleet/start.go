@@ -81,12 +81,12 @@ func (s starter) start(ctx context.Context) (runID string, own bool, _ error) {
 	if !isRunning {
 		return "", false, s.explain(err)
 	}
-	described, err := s.client.DescribeWorkflowExecution(ctx, options.ID, running.RunId)
+	described, err := s.client.DescribeWorkflow(ctx, options.ID, running.RunId)
 	if err != nil {
 		return "", false, s.explain(err)
 	}
 	var digest string
-	memo := described.GetWorkflowExecutionInfo().GetMemo().GetFields()[optionsMemo]
+	memo := described.RawResponse.GetWorkflowExecutionInfo().GetMemo().GetFields()[optionsMemo]
 	if converter.GetDefaultDataConverter().FromPayload(memo, &digest) != nil || digest != s.request.digest() {
 		return "", false, errRunning(s.request)
 	}

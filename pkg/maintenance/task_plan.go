@@ -25,7 +25,8 @@ func PlanTasks(ctx context.Context, lake *ducklake.Lake, tasks []Task, options O
 		if err := t.validate(); err != nil {
 			return nil, problem.Usage("task %d is malformed: %v", i+1, err).Hint(hintPlanAgain)
 		}
-		choices[i] = plan.Choice{Table: t.TableID, Files: slices.Clone(t.Files), Rewrite: t.Rewrite, Cluster: t.Cluster, FileSize: t.FileSize}
+		files := slices.Clone(t.Files)
+		choices[i] = plan.Choice{Table: t.TableID, Files: files, Rewrite: t.Rewrite, Cluster: t.Cluster, FileSize: t.FileSize}
 	}
 	s := session.Of(lake)
 	options = Options{

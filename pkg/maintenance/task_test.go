@@ -225,7 +225,8 @@ func TestTasksDoWhatOneRunDoes(t *testing.T) {
 			twin.run(maintenance.Compact, c.options)
 			tasks, text := l.listTasks(c.options)
 			equal(t, "there are tasks", len(tasks) > 0, true)
-			for _, key := range l.stock().Rows("SELECT encryption_key FROM " + meta + "ducklake_data_file WHERE encryption_key IS NOT NULL") {
+			const keys = "SELECT encryption_key FROM " + meta + "ducklake_data_file WHERE encryption_key IS NOT NULL"
+			for _, key := range l.stock().Rows(keys) {
 				equal(t, "a task has a key", strings.Contains(text, key[0]), false)
 			}
 			for ; len(tasks) > 0; tasks, _ = l.listTasks(c.options) {
