@@ -3,6 +3,7 @@ package main
 import (
 	"time"
 
+	"github.com/robfig/cron/v3"
 	"github.com/spf13/cobra"
 
 	"github.com/lakectl/lakectl/cmd/internal/cli"
@@ -85,18 +86,26 @@ func (f *scheduleFlags) timing(cmd *cobra.Command) (*fleet.Timing, error) {
 			return nil, problem.Usage("--%s is not for a schedule", name).Hint("give it to `lakectl-fleet checkpoint`")
 		}
 	}
-	every, cron := f.every.Value != nil, f.cron != ""
+	every, hasCron := f.every.Value != nil, f.cron != ""
 	switch {
-	case f.remove && !every && !cron:
+	case f.remove && !every && !hasCron:
 		return nil, nil
-	case f.remove || every == cron:
+	case f.remove || every == hasCron:
 		return nil, problem.Usage("a schedule needs exactly one of --every, --cron and --remove").Hint("give one, such as --every 1h")
-	case cron:
+	case hasCron && neverFires(f.cron):
+		return nil, problem.Usage("the cron expression %q names no day that exists", f.cron).Hint("check its day and month")
+	case hasCron:
 		return &fleet.Timing{Cron: f.cron}, nil
 	case *f.every.Value < time.Second:
 		return nil, problem.Usage("--every is less than a second").Hint("give one such as 1h")
 	}
 	return &fleet.Timing{Every: *f.every.Value}, nil
+}
+
+// neverFires leaves an expression that it cannot read to Temporal, which knows more forms.
+func neverFires(expression string) bool {
+	schedule, err := cron.ParseStandard(expression)
+	return err == nil && schedule.Next(time.Now()).IsZero()
 }
 
 func writeSchedule(t *ui.Text, report *fleet.ScheduleReport, dryRun bool) {

@@ -96,6 +96,11 @@ func runRecover(a *app, cmd *cobra.Command, options lifecycle.RecoverOptions, dr
 		}
 		result.saveScript(a)
 		result.addNextSteps(options.Target.MetadataSchema)
+		if result.LoadScript != nil && options.At != nil {
+			a.console.Warn("%s loads all rows after that time, and so perhaps the fault that you are going back from", *result.LoadScript)
+		} else if result.LoadScript != nil && a.console.Quiet {
+			a.console.Warn("rows that are newer than the backup wait to be loaded by %s", *result.LoadScript)
+		}
 		err = cmp.Or(err, result.check(a, cmd, options))
 	}
 	return a.report(cmd, result, err, func(t *ui.Text) { result.write(t, a.console.ForPerson(), dryRun) })

@@ -49,6 +49,7 @@ With --maintain it also does what 'lakectl maintain' does, and takes its flags.`
 				return problem.Usage("--%s is only for maintenance", given).Hint("add --maintain")
 			}
 			options.Token = os.Getenv(quackToken)
+			options.Warn = func(warning string) { a.console.Warn("%s", warning) }
 			server, err := lifecycle.Serve(cmd.Context(), location, options)
 			if err != nil {
 				return err

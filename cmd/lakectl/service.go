@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -147,6 +148,7 @@ func (l *serviceLog) tell(event service.Event) {
 }
 
 func (l *serviceLog) warn(what, cause, hint string) {
+	cause, _, _ = strings.Cut(cause, "\n") // A server's error may go on with its SQL.
 	if hint != "" {
 		cause += " (" + hint + ")"
 	}

@@ -207,10 +207,13 @@ func TestAServedLakeMaintainsAndBacksUpItself(t *testing.T) {
 		return served.Catalog != ""
 	})
 	m.untilMetric(fullRounds, 1)
+	m.untilMetric("backups_total", 1)
 	stock := laketest.Stock(t, served)
 	stock.Exec("CREATE TABLE u (id BIGINT)")
 	addFiles(stock, "u", 0, 10)
 	m.untilMetric("compacted_files_total", 10)
+	merged := "Z-" + stock.Text("SELECT max(snapshot_id) FROM lake.snapshots()") + "-"
+	m.until("that is backed up", func() bool { return strings.Contains(newestBackup(t, place).Catalog, merged) })
 	stock.Close()
 	m.stop()
 	expectMerged(laketest.Stock(t, newestBackup(t, place)), "u", 10)

@@ -68,7 +68,7 @@ func (n *Newer) planLoads(ctx context.Context, s *session.Session) error {
 		}
 	}
 	if len(statements) > 0 {
-		n.SQL = "BEGIN;\n\n" + strings.Join(statements, ";\n\n") + ";\n\nCOMMIT;\n"
+		n.SQL = script(statements)
 	}
 	return errors.Join(failures...)
 }

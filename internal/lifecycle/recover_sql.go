@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"context"
+	"crypto/sha256"
 	"database/sql"
 	"fmt"
 	"slices"
@@ -41,6 +42,23 @@ func columnList(files []*NewerFile) string {
 		names[i] = engine.Ident(name)
 	}
 	return strings.Join(names, ", ")
+}
+
+// script makes one transaction of the statements, which fails if the lake has had it before.
+func script(statements []string) string {
+	body := strings.Join(statements, ";\n\n")
+	message := engine.Literal(fmt.Sprintf("Load the rows that are newer than the backup (%.4x)", sha256.Sum256([]byte(body))))
+	return fmt.Sprintf(`BEGIN;
+
+SET VARIABLE not_loaded_yet = (
+  SELECT max(error('this script has run already, as snapshot ' || snapshot_id))
+  FROM %[1]s.snapshots() WHERE commit_message = %[2]s);
+CALL %[1]s.set_commit_message('lakectl', %[2]s);
+
+%[3]s;
+
+COMMIT;
+`, catalog.LakeName, message, body)
 }
 
 func (b *batch) statement() string {
@@ -108,27 +126,34 @@ func (b *batch) onceForEachSnapshot(files []*NewerFile) string {
 		native.SnapshotColumn, b.nextSnapshot, fileColumn, columnList(files))
 }
 
-// findRepeats looks for files that seem new, and whose every row the table has.
+// findRepeats looks for files that seem new, and whose every row is in the table or in an older one of the files.
 // A flush or a compaction of one snapshot's rows stores neither row ids nor snapshots, so only its values give it away.
+// The same goes for the files that the script of an earlier recovery wrote.
 func (b *batch) findRepeats(ctx context.Context, conn *engine.Conn) error {
 	files := b.ofKind(NewRows)
-	if b.creates || len(files) == 0 {
+	if len(files) == 0 {
 		return nil
 	}
 	names := columnsOf(files)
 	columns := slices.DeleteFunc(slices.Clone(b.columns), func(c catalog.Column) bool { return !slices.Contains(names, c.Name) })
-	within, err := rangeOf(ctx, conn, files, columns)
-	if err != nil {
-		return err
+	values := make([]string, len(names))
+	for i, name := range names {
+		values[i] = engine.Ident(name) + "::VARCHAR"
 	}
-	values := make([]string, len(columns))
 	for i, c := range columns {
 		values[i] = "TRY_CAST(" + engine.Ident(c.Name) + " AS " + c.SQLType() + ")::VARCHAR"
 	}
-	query := fmt.Sprintf(`
-		SELECT DISTINCT file
-		FROM (SELECT %[1]s AS file, [%[2]s] AS row FROM %[3]s) ANTI JOIN (SELECT [%[2]s] AS row FROM %[4]s WHERE %[5]s) USING (row)`,
-		fileColumn, strings.Join(values, ", "), scanOf(files), b.table.SQL(), within)
+	row := "[" + strings.Join(values, ", ") + "] AS row"
+	// The files' names begin with the time.
+	query := fmt.Sprintf("SELECT DISTINCT file FROM (SELECT %s, arg_min(%s, parse_filename(%[2]s)) AS file FROM %s GROUP BY ALL)",
+		row, fileColumn, scanOf(b.ofKind(NewRows, SomeNewRows)))
+	if !b.creates {
+		within, err := rangeOf(ctx, conn, files, columns)
+		if err != nil {
+			return err
+		}
+		query += fmt.Sprintf(" ANTI JOIN (SELECT %s FROM %s WHERE %s) USING (row)", row, b.table.SQL(), within)
+	}
 	withNewRows, err := engine.Column[string](ctx, conn, query)
 	if err != nil {
 		return err

@@ -101,6 +101,18 @@ func TestRecoveryLoadsEachNewerRowOnce(t *testing.T) {
 		if got := rows("t", "flushed", "empty", "s.later", "altered_recovered", "updated"); got != want {
 			t.Errorf("the rows are\n%s\nand should be\n%s", got, want)
 		}
+		err := with(t, place, true, func(lake *ducklake.Lake) error { return execute(t, lake, r.SQL) })
+		if err == nil || !strings.Contains(err.Error(), "has run already") {
+			t.Errorf("a second run of the script gave %v", err)
+		}
+
+		// Lost again before the next backup, the lake also has the files that the script wrote.
+		lose(t, place)
+		r = recoverTo(t, destination, place.Catalog, RecoverOptions{})
+		must(0, with(t, place, true, func(lake *ducklake.Lake) error { return execute(t, lake, r.SQL) }))
+		if got := rows("t", "flushed", "empty", "s.later"); !strings.HasPrefix(want, got) {
+			t.Errorf("after a second recovery the rows are\n%s\nand should be the first of\n%s", got, want)
+		}
 	})
 }
 

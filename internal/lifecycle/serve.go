@@ -6,7 +6,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -29,6 +31,8 @@ type ServeOptions struct {
 	Listen string
 	// Token is generated if it is empty.
 	Token string
+	// Warn, if set, is told when the catalog's file has gone from under the server.
+	Warn func(warning string)
 }
 
 // Server shares a DuckDB catalog file over Quack, so that many clients can write at once. It speaks plain HTTP.
@@ -42,6 +46,8 @@ type Server struct {
 
 	// own is the server as this process reaches it.
 	own     string
+	file    string
+	lost    func(warning string)
 	options ducklake.Options
 	engine  *engine.Engine
 	release func()
@@ -75,6 +81,10 @@ func Serve(ctx context.Context, location string, options ServeOptions) (*Server,
 		return nil, err
 	}
 	config.Engine.File = storage.Canonical(config.Location.Path)
+	s.file, s.lost = config.Engine.File, options.Warn
+	if s.lost == nil {
+		s.lost = func(string) {}
+	}
 	if s.engine, err = engine.Open(config.Engine); err != nil {
 		s.release()
 		return nil, err
@@ -114,12 +124,18 @@ func (s *Server) reap(ctx context.Context) {
 		return
 	}
 	defer conn.Close()
+	served, _ := os.Stat(s.file) // It has just been opened.
 	reaper := catalog.Reaper{URL: "http://" + strings.TrimPrefix(s.Location, "quack:")}
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(*catalog.AbandonedAfter / 10):
+		}
+		if now, err := os.Stat(s.file); served != nil && (errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(served, now)) {
+			served = nil
+			s.lost("the catalog's file " + s.file + " was removed or replaced, so its commits will be gone when this server stops; " +
+				"run `lakectl backup` on the served catalog now")
 		}
 		if ended, err := reaper.Sweep(ctx, conn); err != nil && ctx.Err() == nil {
 			s.engine.Notify(fmt.Sprintf("Cannot end abandoned transactions: %v.", err))

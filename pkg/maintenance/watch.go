@@ -88,8 +88,10 @@ func (w *Watcher) Look(ctx context.Context, lake *ducklake.Lake) error {
 	var latest catalog.Snapshot
 	var entries []tableWrite
 	var missed bool
-	now := time.Now()
-	err := session.Of(lake).Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
+	now, c := time.Now(), session.Of(lake).Catalog
+	// A file has one writer at a time, and a plain DuckDB does not try again when it has lost.
+	w.backlog.AllWritesCollide = c.Location.IsFile()
+	err := c.Read(ctx, func(tx *catalog.Tx) (err error) {
 		if latest, err = tx.Snapshots().Latest(ctx); err != nil {
 			return err
 		}

@@ -28,6 +28,8 @@ type Rules struct {
 	LongestWait time.Duration
 	// QuietFor is how long compaction leaves a partition that has been written to.
 	QuietFor time.Duration
+	// AllWritesCollide means that a commit of maintenance can fail any writer's, whatever its table.
+	AllWritesCollide bool
 	// Retry is the first wait after a failure.
 	Retry time.Duration
 }
@@ -51,10 +53,12 @@ type Table struct {
 type Backlog struct {
 	Rules
 	tables map[int64]*Table
+	// lastWrite is that to any table.
+	lastWrite time.Time
 }
 
 // New returns an empty one.
-func New(rules Rules) *Backlog { return &Backlog{rules, map[int64]*Table{}} }
+func New(rules Rules) *Backlog { return &Backlog{Rules: rules, tables: map[int64]*Table{}} }
 
 func (b *Backlog) table(id int64, now time.Time) *Table {
 	if b.tables[id] == nil {
@@ -67,7 +71,7 @@ func (b *Backlog) table(id int64, now time.Time) *Table {
 func (b *Backlog) Written(id int64, deletes bool, at time.Time) {
 	t := b.table(id, at)
 	t.Commits++
-	t.lastWrite = at
+	t.lastWrite, b.lastWrite = at, at
 	if deletes {
 		t.lastDelete = at
 	}
@@ -140,7 +144,7 @@ func (b *Backlog) isDue(t Table, now time.Time) bool {
 	isQuiet := now.Sub(t.lastWrite) >= b.Pause
 	isLeftOver := !t.revisit.IsZero() && !now.Before(t.revisit)
 	hasEnough := t.Commits >= busyCommits || (isQuiet && t.Commits >= settledCommits) || (t.Commits > 0 && age >= b.LongestWait)
-	isDeleting := now.Sub(t.lastDelete) < b.Pause
+	mayCollide := now.Sub(t.lastDelete) < b.Pause || (b.AllWritesCollide && now.Sub(b.lastWrite) < b.Pause)
 	isOverdue := t.Commits >= deletePatience*busyCommits || age >= deletePatience*b.LongestWait
-	return (hasEnough || isLeftOver) && (!isDeleting || isOverdue) && !now.Before(t.notBefore)
+	return (hasEnough || isLeftOver) && (!mayCollide || isOverdue) && !now.Before(t.notBefore)
 }

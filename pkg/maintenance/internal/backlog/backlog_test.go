@@ -41,6 +41,15 @@ func TestWhenATableIsDue(t *testing.T) {
 	}
 }
 
+func TestWhereAllWritesCollideAnyTablesWritesHoldOthersUp(t *testing.T) {
+	b := written(rules, 100, false)
+	b.AllWritesCollide = true
+	b.Written(2, false, after(5))
+	if got := firstDue(b); got != 15 {
+		t.Errorf("due after %d seconds", got)
+	}
+}
+
 func TestWhatBecomesOfATable(t *testing.T) {
 	quiet := rules
 	quiet.QuietFor = time.Minute
