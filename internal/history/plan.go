@@ -32,6 +32,8 @@ type Plan struct {
 	// wholeLake means that any commit in between is a conflict.
 	wholeLake     bool
 	skipConflicts bool
+	// alreadyReverted is set if the conflicts come from an earlier revert of the same snapshot.
+	alreadyReverted error
 	// first and last are statements around those of the tables.
 	first, last []string
 	// routines are the views and macros to make.

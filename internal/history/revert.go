@@ -43,10 +43,7 @@ func PlanRevert(ctx context.Context, lake *ducklake.Lake, r Revert) (*Plan, erro
 		w.close()
 		return nil, err
 	}
-	if err := p.checkNotReverted(ctx, lake); err != nil {
-		w.close()
-		return nil, err
-	}
+	p.alreadyReverted = p.checkNotReverted(ctx, lake)
 	p.info = catalog.CommitInfo{Reverts: []int64{p.Target}, Partial: p.Skipped > 0}
 	p.message = fmt.Sprint("Revert snapshot ", p.Target)
 	if p.info.Partial {

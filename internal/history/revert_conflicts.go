@@ -40,6 +40,8 @@ func (p *Plan) ErrConflicts() error {
 	first := p.Conflicts[0]
 	giveUp := fmt.Sprintf("give up the later work with `lakectl restore %s --to %d`", first.Table, p.Target-1)
 	switch {
+	case p.alreadyReverted != nil:
+		return p.alreadyReverted
 	case !p.skipConflicts:
 		return problem.New("later work touched rows of snapshot %d, first in %s by snapshot %d, so nothing was changed",
 			p.Target, first.Table, first.Snapshot).

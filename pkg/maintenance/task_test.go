@@ -46,7 +46,8 @@ func (l *lake) tryTasks(tasks ...maintenance.Task) (report *maintenance.Report, 
 	l.with(func(opened *ducklake.Lake) {
 		ctx := cmp.Or(l.ctx, l.t.Context())
 		var plan ducklake.Plan[maintenance.Report]
-		if plan, err = maintenance.PlanTasks(ctx, opened, tasks, maintenance.Options{}); err != nil {
+		plan, err = maintenance.PlanTasks(ctx, opened, tasks, maintenance.Options{})
+		if err != nil {
 			return
 		}
 		report, err = plan.Apply(ctx)
