@@ -94,6 +94,7 @@ func TestSoakAFailedTaskFailsOnlyItself(t *testing.T) {
 func TestSoakAScheduleStartsCheckpointsThatExcludeOthers(t *testing.T) {
 	s, db := soakSite(t)
 	says(t, s.run(cli.ExitUsage, "schedule", "--cron", "often"), "Temporal refuses the schedule")
+	says(t, s.run(cli.ExitUsage, "schedule", "--cron", "0 3 30 2 *"), "names no day that exists")
 	says(t, s.run(cli.ExitUsage, "schedule", "--every", "1h", "--backup", "backups/"), "the disk of whichever worker")
 	says(t, s.run(cli.ExitDone, "schedule", "--every", "1h", "--dry-run"), "Would create")
 	output := s.run(cli.ExitDone, "schedule", "--cron", "0 3 29 2 *")

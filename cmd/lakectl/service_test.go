@@ -313,11 +313,11 @@ func TestSoakMaintainersShareTheWorkThroughOutages(t *testing.T) {
 	}
 	write := func() {
 		for range 10 {
-			script := "BEGIN;"
+			var inserts []string
 			for i := range tables {
-				script += fmt.Sprintf("INSERT INTO t%d FROM range(%d, %d);", i, 20*commits, 20*commits+20)
+				inserts = append(inserts, fmt.Sprintf("INSERT INTO t%d FROM range(%d, %d);", i, 20*commits, 20*commits+20))
 			}
-			stock.Exec(script + "COMMIT")
+			stock.Exec("BEGIN;" + strings.Join(inserts, "") + "COMMIT")
 			commits++
 		}
 	}

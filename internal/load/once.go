@@ -129,13 +129,13 @@ func sameSheet(a, b catalog.LoadedFile) bool {
 
 // content is equal for files that give the same rows. Those of Parquet also have the values of their key=value folders.
 func content(file catalog.LoadedFile) string {
-	key := file.SHA256
+	parts := []string{file.SHA256}
 	for name, value := range foreign.FolderValues(file.Path) {
 		if value != nil {
-			key += fmt.Sprintf(" %q=%q", name, *value)
+			parts = append(parts, fmt.Sprintf("%q=%q", name, *value))
 		}
 	}
-	return key
+	return strings.Join(parts, " ")
 }
 
 func (p *Plan) leaveOutLoaded(inputs []*input, loaded []state.LoadedFile) (fresh []*input, err error) {

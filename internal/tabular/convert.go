@@ -40,12 +40,12 @@ func (t *Table) convert() string {
 		conversion := t.conversionOf(c)
 		readings[i] = slices.Concat(
 			reading{conversion.quick + " AS quick#", "CASE WHEN quick# IS NULL THEN c# END AS odd#"}, tidySteps, conversion.steps)
-		fault := forColumn("CASE WHEN text# IS NULL THEN NULL", i)
+		cases := []string{forColumn("WHEN text# IS NULL THEN NULL", i)}
 		for _, r := range conversion.refusals {
 			reason := Fault{r.reason + ", and column " + c.Name + " is " + c.Type, r.hint}
-			fault += " WHEN " + forColumn(r.condition, i) + " THEN " + reason.About(fmt.Sprint("c", i))
+			cases = append(cases, "WHEN "+forColumn(r.condition, i)+" THEN "+reason.About(fmt.Sprint("c", i)))
 		}
-		faults = append(faults, fault+" END")
+		faults = append(faults, "CASE "+strings.Join(cases, " ")+" END")
 		values = append(values, forColumn("coalesce(quick#, "+conversion.value+") AS c#", i))
 	}
 	if len(readings) == 0 {
