@@ -102,8 +102,7 @@ interop: duckdb2 clients
 # The race detector has every dependency compiled again, which is too long for .ci/run.
 soak: race
 	LAKECTL_EVERYWHERE=1 $(MAKE) test TESTFLAGS='-timeout 1h'
-	LAKECTL_SOAK=1 $(WITH_SERVERS) $(GO_TEST) -run Soak -timeout 4h -p 1 -v $(TESTFLAGS) ./internal/datafile ./internal/tabular ./pkg/ducklake ./pkg/maintenance ./cmd/lakectl \
-		./internal/fleet ./cmd/lakectl-fleet
+	LAKECTL_SOAK=1 $(WITH_SERVERS) $(GO_TEST) -run Soak -timeout 4h -p 1 -v $(TESTFLAGS) $(PACKAGES)
 
 BENCH ?= .
 bench: build

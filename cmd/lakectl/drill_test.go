@@ -48,7 +48,7 @@ func TestDrill(t *testing.T) {
 	newDrill(t).round(0)
 }
 
-func TestDrillAtLength(t *testing.T) {
+func TestSoakDrill(t *testing.T) {
 	laketest.Soak(t)
 	for name, flags := range map[string][]string{"backup": nil, "maintain": {"--maintain", "--every", "1s", "--quiet-for", "0s"}} {
 		t.Run(name, func(t *testing.T) {

@@ -170,7 +170,7 @@ func TestRevisionFollowsWhatMakesNoSnapshot(t *testing.T) {
 	})
 }
 
-func TestBackupsOutliveKillsAndShareAFolder(t *testing.T) {
+func TestSoakBackupsOutliveKillsAndShareAFolder(t *testing.T) {
 	laketest.Soak(t)
 	t.Parallel()
 	place := seed(t, laketest.NewPlace(t, laketest.KindSQLite))
@@ -225,7 +225,7 @@ func TestBackupsOutliveKillsAndShareAFolder(t *testing.T) {
 		fmt.Sprint(filepath.Base(left[2]), "; ", filepath.Base(left[3])))
 }
 
-func TestAServersBackupsAreTriedAgainAndSavedAtTheEnd(t *testing.T) {
+func TestSoakAServersBackupsAreTriedAgainAndSavedAtTheEnd(t *testing.T) {
 	laketest.Soak(t)
 	place := seed(t, laketest.NewPlace(t, laketest.KindDuckDB))
 	obstacle := place.Dir + "/mount"

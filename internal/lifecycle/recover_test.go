@@ -116,7 +116,7 @@ func TestRecoveryLoadsEachNewerRowOnce(t *testing.T) {
 	})
 }
 
-func TestRecoveryChoosesAmongLakesAndHistories(t *testing.T) {
+func TestSoakRecoveryChoosesAmongLakesAndHistories(t *testing.T) {
 	laketest.Soak(t)
 	t.Parallel()
 	place := seed(t, laketest.NewPlace(t, laketest.KindDuckDB))
@@ -165,7 +165,7 @@ func TestRecoveryChoosesAmongLakesAndHistories(t *testing.T) {
 	}
 }
 
-func TestRecoveryHoldsEncryptedFilesThatItCannotRead(t *testing.T) {
+func TestSoakRecoveryHoldsEncryptedFilesThatItCannotRead(t *testing.T) {
 	laketest.Soak(t)
 	t.Parallel()
 	place := laketest.NewPlace(t, laketest.KindDuckDB)
@@ -182,7 +182,7 @@ func TestRecoveryHoldsEncryptedFilesThatItCannotRead(t *testing.T) {
 	}
 }
 
-func TestAFailedRequestIsNoMissingFile(t *testing.T) {
+func TestSoakAFailedRequestIsNoMissingFile(t *testing.T) {
 	laketest.Soak(t)
 	t.Parallel()
 	status := http.StatusForbidden
@@ -202,7 +202,7 @@ func TestAFailedRequestIsNoMissingFile(t *testing.T) {
 	}
 }
 
-func TestASeriesIsRecoveredFromOtherCatalogsAndFormats(t *testing.T) {
+func TestSoakASeriesIsRecoveredFromOtherCatalogsAndFormats(t *testing.T) {
 	laketest.Soak(t)
 	for _, kind := range []string{laketest.KindMySQL, "format 1.1"} {
 		t.Run(kind, func(t *testing.T) {
