@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"encoding/json"
+	"fmt"
 	"strconv"
 	"strings"
 )
@@ -71,8 +72,17 @@ var maintenanceChanges = []string{InlineFlush, "flushed_inlined", MergeAdjacent,
 // The extension's flush of inlined deletes records a delete, and counts as a user's commit.
 func IsMaintenance(alias string) string {
 	pattern := `((` + strings.Join(maintenanceChanges, "|") + `):\d+,?)+`
-	return "coalesce(regexp_full_match(" + alias + ".changes_made, '" + pattern + "'), false)"
+	return fmt.Sprintf("coalesce(regexp_full_match(%s.changes_made, '%s') AND %[1]s.commit_extra_info IS DISTINCT FROM '%[3]s', false)",
+		alias, pattern, StepInfo(RetentionStep))
 }
+
+// The steps that take rows away. Both record only [FilesMoved], since a recorded delete would fail every open append to the table.
+const (
+	// RetentionStep deletes rows that are too old, as a user would.
+	RetentionStep = "retention"
+	// EraseStep takes rows out of all snapshots, and so leaves no change in the feed.
+	EraseStep = "erase"
+)
 
 type stepInfo struct {
 	Step string `json:"lakectl"`

@@ -17,6 +17,8 @@ type Expiry struct {
 	// Queueable is given the files whose paths do not plainly lie in the data path.
 	// It returns those that are to be queued for cleanup. The others are only forgotten.
 	Queueable func([]File) []File
+	// Only, if set, limits it to the rows and files of some tables, which stay themselves. It is for a [Trim].
+	Only []int64
 }
 
 // Freed counts what an [Expiry] lets go of.
@@ -24,6 +26,12 @@ type Freed struct {
 	FilesQueued, BytesQueued int64
 	FilesForgotten           int64
 	Tables                   int64
+}
+
+func (f *Freed) add(more Freed) {
+	f.FilesQueued += more.FilesQueued
+	f.BytesQueued += more.BytesQueued
+	f.FilesForgotten += more.FilesForgotten
 }
 
 // unreachable is what no retained snapshot needs. Its files, if saved, are in the temporary table lakectl_unreachable.
@@ -50,7 +58,7 @@ func (s Snapshots) Expire(ctx context.Context, expiry Expiry) (Freed, error) {
 		return Freed{}, err
 	}
 	failpoint.Reach(ctx, failpoint.ExpiryFilesRemoved)
-	if err := s.removeInlined(ctx, expiry.History, found.tables); err != nil {
+	if err := s.removeInlined(ctx, expiry, found.tables); err != nil {
 		return Freed{}, err
 	}
 	if err := s.removeTables(ctx, found.tables); err != nil {
@@ -70,10 +78,10 @@ func (s Snapshots) Expire(ctx context.Context, expiry Expiry) (Freed, error) {
 // findUnreachable saves the files only on request, since a million take much memory.
 func (s Snapshots) findUnreachable(ctx context.Context, expiry Expiry, save bool) (found unreachable, err error) {
 	defer func() { err = problem.During("find what no retained snapshot needs", err) }()
-	if found.tables, err = s.unreachableTables(ctx, expiry.History); err != nil {
+	if found.tables, err = s.unreachableTables(ctx, expiry); err != nil {
 		return found, err
 	}
-	files := s.unreachableFiles(expiry.History, found.tables)
+	files := s.unreachableFiles(expiry, found.tables)
 	if save {
 		if err := s.sql.Exec(ctx, "CREATE OR REPLACE TEMP TABLE lakectl_unreachable AS "+files); err != nil {
 			return found, err
@@ -112,21 +120,28 @@ func (s Snapshots) findUnreachable(ctx context.Context, expiry Expiry, save bool
 }
 
 // unreachableTables go whole or not at all: column ids are max + 1, so a removed row would hand its data to the next column.
-func (s Snapshots) unreachableTables(ctx context.Context, history History) ([]int64, error) {
-	invisible := history.invisible("begin_snapshot", "end_snapshot")
+func (s Snapshots) unreachableTables(ctx context.Context, expiry Expiry) ([]int64, error) {
+	if expiry.Only != nil {
+		return nil, nil
+	}
+	invisible := expiry.History.invisible("begin_snapshot", "end_snapshot")
 	return engine.Column[int64](ctx, s.sql.Conn, "SELECT table_id FROM ducklake_table GROUP BY table_id HAVING bool_and("+invisible+")")
 }
 
-// UnneededFiles is a query for id and is_data of the files that an expiry which leaves a history would let go of.
-func (s Snapshots) UnneededFiles(ctx context.Context, history History) (string, error) {
-	tables, err := s.unreachableTables(ctx, history)
-	return "SELECT id, is_data FROM (" + s.unreachableFiles(history, tables) + ")", err
+// UnneededFiles is a query for id and is_data of the files that an expiry would let go of.
+func (s Snapshots) UnneededFiles(ctx context.Context, expiry Expiry) (string, error) {
+	tables, err := s.unreachableTables(ctx, expiry)
+	return "SELECT id, is_data FROM (" + s.unreachableFiles(expiry, tables) + ")", err
 }
 
-// unreachableFiles is a query for id, is_data, table_id, path, size and inside.
-func (s Snapshots) unreachableFiles(history History, tables []int64) string {
+// unreachableFiles is a query for id, is_data, table_id, path, size and inside, which is NULL for a stand-in.
+func (s Snapshots) unreachableFiles(expiry Expiry, tables []int64) string {
+	history := expiry.History
 	// The backend passes on only the rows that may be dead, so that a batch does not fetch the whole table.
-	mayBeDead := fmt.Sprintf("(end_snapshot <= %d OR %s)", history.horizon(), s.sql.AmongIDs("table_id", tables))
+	mayBeDead := fmt.Sprintf("(end_snapshot <= %d OR %s)", history.lastEnd(), s.sql.AmongIDs("table_id", tables))
+	if expiry.Only != nil {
+		mayBeDead = fmt.Sprintf("(%s AND %s AND %s)", mayBeDead, s.sql.AmongIDs("table_id", expiry.Only), IsFile)
+	}
 	dataMayBeDead := "data_file_id IN (SELECT data_file_id FROM " + s.sql.NativeTable("ducklake_data_file") + " WHERE " + mayBeDead + ")"
 	data := s.fileRows("ducklake_data_file", "data_file_id", mayBeDead)
 	hasDeletes := "data_file_id IN (SELECT data_file_id FROM " + s.sql.NativeTable("ducklake_delete_file") + ")"
@@ -137,7 +152,7 @@ func (s Snapshots) unreachableFiles(history History, tables []int64) string {
 	// The feed of the commit that ended a data file is its rows less those of its last delete file, so that goes only with it.
 	return `
 		WITH data AS (SELECT data_file_id, end_snapshot, ` + dead + ` AS dead FROM ` + dataWithDeletes + ` f)
-		SELECT *, ` + inside + ` AS inside FROM (
+		SELECT *, if(id < ` + fmt.Sprint(firstStandInID) + `, ` + inside + `, NULL) AS inside FROM (
 			SELECT id, is_data, table_id, ` + fullPath + ` AS path, size
 			FROM (SELECT id, true AS is_data, table_id, path, path_is_relative, size FROM ` + data + ` f WHERE ` + dead + `
 			      UNION ALL

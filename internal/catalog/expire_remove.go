@@ -40,8 +40,8 @@ func (s Snapshots) removeFiles(ctx context.Context, found unreachable) error {
 }
 
 // removeInlined drops the inlined tables of removed tables. A live table's are only emptied, or attached readers would fail.
-func (s Snapshots) removeInlined(ctx context.Context, history History, removedTables []int64) error {
-	inlined, err := s.tx.Inlined().Tables(ctx)
+func (s Snapshots) removeInlined(ctx context.Context, expiry Expiry, removedTables []int64) error {
+	inlined, err := s.tx.Inlined().Tables(ctx, expiry.Only...)
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (s Snapshots) removeInlined(ctx context.Context, history History, removedTa
 			return err
 		}
 	}
-	unneeded := history.Unneeded("t."+names.Begin, "t."+names.End)
+	unneeded := expiry.History.Unneeded("t."+names.Begin, "t."+names.End)
 	var deletions []backend.Deletion
 	err = s.sql.SumUnion(ctx, "count(*) AS deleted", "ended IS NOT NULL", probes, func(row engine.Row) error {
 		var n int

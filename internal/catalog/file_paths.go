@@ -24,9 +24,9 @@ func resolve(alias, base string) string {
 func stored(dir, path string) (string, bool) { return strings.CutPrefix(path, dir) }
 
 // fileRows is a FROM item with the data and delete files, whose paths are as stored.
-const fileRows = `(
+var fileRows = `(
 	SELECT data_file_id AS id, true AS is_data, data_file_id, table_id, path, path_is_relative, file_size_bytes, end_snapshot
-	FROM ducklake_data_file
+	FROM ducklake_data_file WHERE ` + IsFile + `
 	UNION ALL SELECT delete_file_id, false, data_file_id, table_id, path, path_is_relative, file_size_bytes, end_snapshot
 	FROM ducklake_delete_file)`
 

@@ -66,7 +66,7 @@ type fileSource struct {
 // scanned has the data or delete files that meet a condition on the alias f.
 func (f Files) scanned(condition string) fileSource {
 	return fileSource{
-		data:            "(FROM ducklake_data_file f WHERE " + condition + ")",
+		data:            "(FROM ducklake_data_file f WHERE " + IsFile + " AND (" + condition + "))",
 		deletes:         "(FROM ducklake_delete_file f WHERE " + condition + ")",
 		partitionValues: "ducklake_file_partition_value",
 		joinDirs:        "JOIN " + f.tx.tableDirs() + " d USING (table_id)",

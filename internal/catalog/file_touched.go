@@ -12,7 +12,7 @@ import (
 // Touched returns the data files, ended ones too, in which users' commits have inserted or deleted rows from a snapshot on.
 // A file that maintenance has written counts by the snapshots of its rows.
 func (f Files) Touched(ctx context.Context, tables []int64, since int64) ([]DataFile, error) {
-	changes := f.sql.Native(fmt.Sprintf("SELECT snapshot_id, changes_made FROM %s WHERE snapshot_id >= %d",
+	changes := f.sql.Native(fmt.Sprintf("SELECT snapshot_id, changes_made, commit_extra_info FROM %s WHERE snapshot_id >= %d",
 		f.sql.NativeTable("ducklake_snapshot_changes"), since))
 	maintenance, err := engine.Column[int64](ctx, f.sql.Conn, "SELECT snapshot_id::BIGINT FROM "+changes+" c WHERE "+IsMaintenance("c"))
 	if err != nil {

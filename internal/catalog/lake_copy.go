@@ -21,11 +21,12 @@ type Contents struct {
 
 // Contents asks only for what every format since 0.1 has.
 func (l Lake) Contents(ctx context.Context) (c Contents, err error) {
-	const query = `
+	query := `
 		FROM (SELECT max(snapshot_id), count(*) FROM ducklake_snapshot),
 		     (SELECT count(*) FROM ducklake_table WHERE end_snapshot IS NULL),
 		     (SELECT count(*), coalesce(sum(file_size_bytes), 0)::BIGINT
-		      FROM (SELECT file_size_bytes FROM ducklake_data_file UNION ALL SELECT file_size_bytes FROM ducklake_delete_file))`
+		      FROM (SELECT file_size_bytes FROM ducklake_data_file WHERE ` + IsFile + `
+		            UNION ALL SELECT file_size_bytes FROM ducklake_delete_file))`
 	err = l.sql.Get(ctx, query, &c.SnapshotID, &c.Snapshots, &c.Tables, &c.Files, &c.Bytes)
 	return c, problem.During("sum up the catalog", err)
 }
@@ -57,8 +58,8 @@ func (l Lake) ReadAll(ctx context.Context) error {
 func (f Files) CountLaterThan(ctx context.Context, snapshot int64) (files int, err error) {
 	query := fmt.Sprintf(`
 		SELECT count(*)
-		FROM (SELECT partial_max FROM ducklake_data_file UNION ALL SELECT partial_max FROM ducklake_delete_file)
-		WHERE partial_max > %d`, snapshot)
+		FROM (SELECT partial_max FROM ducklake_data_file WHERE %s UNION ALL SELECT partial_max FROM ducklake_delete_file)
+		WHERE partial_max > %d`, IsFile, snapshot)
 	err = f.sql.Get(ctx, query, &files)
 	return files, problem.During("look for files with later changes", err)
 }

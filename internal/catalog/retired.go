@@ -103,7 +103,7 @@ func (l Lake) blockCommits(ctx context.Context, reason Retirement) error {
 
 // Revive undoes [Lake.Retire]. It leaves a live catalog as it is.
 func (l Lake) Revive(ctx context.Context) error {
-	if err := l.tx.State().SetValue(ctx, "version", liveStateVersion); err != nil {
+	if err := l.tx.State().NoteRetention(ctx); err != nil {
 		return err
 	}
 	removed, err := l.sql.Delete(ctx, "ducklake_metadata", "key IN ("+engine.Literals([]string{retiredKey, successorKey})+")")

@@ -72,7 +72,7 @@ func (s Snapshots) historyWith(ctx context.Context, gaps []Gap, newest int64) (H
 		return h, nil
 	}
 	after := h.AfterGaps()
-	changes := s.sql.Native("SELECT snapshot_id, changes_made FROM " + s.sql.NativeTable("ducklake_snapshot_changes") +
+	changes := s.sql.Native("SELECT * FROM " + s.sql.NativeTable("ducklake_snapshot_changes") +
 		" WHERE " + s.sql.AmongIDs("snapshot_id", after))
 	query := "SELECT snapshot_id::BIGINT AS id FROM " + changes + " c WHERE NOT " + IsMaintenance("c") + " ORDER BY id"
 	byUsers, err := engine.Column[int64](ctx, s.sql.Conn, query)
@@ -101,8 +101,8 @@ func (h History) AfterGaps() []int64 {
 	return after
 }
 
-// horizon is the last snapshot at which something can have ended and be unneeded.
-func (h History) horizon() int64 {
+// lastEnd is the last snapshot at which something can have ended and be unneeded.
+func (h History) lastEnd() int64 {
 	if len(h.Gaps) == 0 {
 		return -1
 	}

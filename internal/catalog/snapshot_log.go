@@ -94,7 +94,7 @@ func (f LogFilter) conditions() (conditions []string) {
 		conditions = append(conditions, "lower(author) = lower("+engine.Literal(f.Author)+")")
 	}
 	if f.HideMaintenance {
-		conditions = append(conditions, "NOT "+IsMaintenance("c"))
+		conditions = append(conditions, "(NOT "+IsMaintenance("c")+" OR commit_extra_info = '"+StepInfo(EraseStep)+"')")
 	}
 	return conditions
 }
@@ -167,6 +167,10 @@ func (e LogEntry) KindOf(change Change) string {
 	switch {
 	case step == "repair" && kind != "deleted":
 		return "repaired"
+	case step == RetentionStep:
+		return "deleted"
+	case step == EraseStep:
+		return "erased"
 	case step == "flush" && e.Maintenance:
 		return "flushed"
 	case step != "" && e.Maintenance:

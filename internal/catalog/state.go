@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/google/uuid"
 
@@ -11,11 +12,13 @@ import (
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
-// The versions of the lakectl_* tables as a whole, in a live catalog and in a retired one. An older lakectl
-// refuses to copy the second: it would not know to take out the row that blocks commits.
+// The versions of the lakectl_* tables as a whole. A lakectl that knows only the first refuses the others.
 const (
-	liveStateVersion    = "1"
+	liveStateVersion = "1"
+	// Copying a retired catalog, it would not take out the row that blocks commits.
 	retiredStateVersion = "2"
+	// Where tables have a retention of their own, it would expire their history, and take stand-ins for missing files.
+	retentionStateVersion = "3"
 )
 
 var stateTable = backend.LazyTable{Name: "lakectl_state", Definition: "name VARCHAR NOT NULL, value VARCHAR NOT NULL"}
@@ -76,11 +79,34 @@ func (s State) CheckVersion(ctx context.Context) error {
 
 func (s State) version(ctx context.Context) (string, error) {
 	stored, err := s.Value(ctx, "version")
-	if err != nil || stored == "" || stored == liveStateVersion || stored == retiredStateVersion {
+	if err != nil || slices.Contains([]string{"", liveStateVersion, retiredStateVersion, retentionStateVersion}, stored) {
 		return stored, err
 	}
 	const message = "the lake's lakectl_* tables have version %s, and this lakectl knows up to version %s"
-	return "", problem.New(message, stored, retiredStateVersion).Hint("install a newer lakectl")
+	return "", problem.New(message, stored, retentionStateVersion).Hint("install a newer lakectl")
+}
+
+// RetentionTable has the tables' own rules of retention.
+const RetentionTable = "lakectl_retention"
+
+// NoteRetention gives a live catalog the version that its rules and stand-ins call for.
+func (s State) NoteRetention(ctx context.Context) error {
+	uses := "SELECT data_file_id FROM " + s.sql.NativeTable("ducklake_data_file") + " WHERE NOT " + IsFile
+	hasRules, err := s.sql.Has(ctx, RetentionTable)
+	if err != nil {
+		return err
+	}
+	if hasRules {
+		uses += " UNION ALL SELECT snapshot_id FROM " + s.sql.NativeTable(RetentionTable)
+	}
+	var used bool
+	if err := s.sql.Get(ctx, "SELECT count(*) > 0 FROM "+s.sql.Native(uses+" LIMIT 1"), &used); err != nil {
+		return problem.During("look for tables with a retention of their own", err)
+	}
+	if used {
+		return s.SetValue(ctx, "version", retentionStateVersion)
+	}
+	return s.SetValue(ctx, "version", liveStateVersion)
 }
 
 // Value returns a named value, or "".

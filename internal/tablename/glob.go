@@ -27,9 +27,20 @@ func Match(candidates []catalog.Table, text string) (found []catalog.Table, byGl
 	if err == nil || !IsGlob(text) {
 		return found, false, err
 	}
-	schema, name, err := splitAmong(candidates, text)
-	if err != nil {
+	if found, err = Matching(candidates, text); err != nil {
 		return nil, false, err
+	}
+	if len(found) == 0 {
+		return nil, true, problem.New("no table matches %s", text).Hint("`lakectl tables` lists them").Kind(problem.ErrNotFound)
+	}
+	return found, true, nil
+}
+
+// Matching returns the candidates that a glob chooses, which may be none.
+func Matching(candidates []catalog.Table, glob string) (found []catalog.Table, _ error) {
+	schema, name, err := splitAmong(candidates, glob)
+	if err != nil {
+		return nil, err
 	}
 	inSchema, named := schemaGlob(schema), Glob(name)
 	for _, table := range candidates {
@@ -37,10 +48,7 @@ func Match(candidates []catalog.Table, text string) (found []catalog.Table, byGl
 			found = append(found, table)
 		}
 	}
-	if len(found) == 0 {
-		return nil, true, problem.New("no table matches %s", text).Hint("`lakectl tables` lists them").Kind(problem.ErrNotFound)
-	}
-	return found, true, nil
+	return found, nil
 }
 
 // schemaGlob returns a test for a schema, part by part.

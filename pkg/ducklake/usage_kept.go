@@ -34,9 +34,11 @@ func usageQuery(ctx context.Context, tx *catalog.Tx, versions []catalog.Table) (
 	if q.Least, err = tx.Snapshots().HistoryOf(ctx, slices.Sorted(maps.Keys(pinned))); err != nil {
 		return q, err
 	}
-	if q.Due, err = historyByRetention(ctx, tx, now, pinned); err != nil {
+	due, err := historyByRetention(ctx, tx, now, pinned)
+	if err != nil {
 		return q, err
 	}
+	q.Due = []catalog.Expiry{{History: due}}
 	q.Thresholds = map[int64]float64{}
 	for _, table := range versions {
 		if !table.End.Valid {

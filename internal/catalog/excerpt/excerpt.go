@@ -102,7 +102,7 @@ func (d Dump) RemoveDangling(ctx context.Context) error {
 		UPDATE ducklake_data_file SET partition_id = NULL
 		WHERE partition_id NOT IN (SELECT partition_id FROM ducklake_partition_info);
 		DELETE FROM ducklake_file_partition_value
-		WHERE data_file_id IN (SELECT data_file_id FROM ducklake_data_file WHERE partition_id IS NULL)`)
+		WHERE data_file_id IN (SELECT data_file_id FROM ducklake_data_file WHERE partition_id IS NULL AND `+catalog.IsFile+`)`)
 	if err != nil {
 		return problem.During("remove partitions that are gone", err)
 	}

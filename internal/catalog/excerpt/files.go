@@ -75,7 +75,7 @@ func (d Dump) advanceFileID(ctx context.Context) error {
 		Table: "ducklake_snapshot",
 		Set: map[string]string{"next_file_id": `greatest(
 			next_file_id,
-			(SELECT max(data_file_id) + 1 FROM ducklake_data_file),
+			(SELECT max(data_file_id) + 1 FROM ducklake_data_file WHERE ` + catalog.IsFile + `),
 			(SELECT max(delete_file_id) + 1 FROM ducklake_delete_file))`},
 		Where: "snapshot_id = (SELECT max(snapshot_id) FROM ducklake_snapshot)",
 	})

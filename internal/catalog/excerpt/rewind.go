@@ -3,14 +3,25 @@ package excerpt
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
 // Rewind takes the rows back to a snapshot. Files that also hold what came later are the caller's to replace.
 func (d Dump) Rewind(ctx context.Context, snapshot int64) error {
+	horizons, err := d.tx.Snapshots().Horizons(ctx)
+	if err != nil {
+		return err
+	}
+	for _, table := range slices.Sorted(maps.Keys(horizons)) {
+		if err := horizons[table].Refusal(snapshot); err != nil {
+			return err
+		}
+	}
 	id := fmt.Sprint(snapshot)
-	err := d.sweepAll(ctx,
+	err = d.sweepAll(ctx,
 		sweep{"snapshot_id", "DELETE FROM %[1]s WHERE %[2]s > " + id},
 		sweep{"begin_snapshot", "DELETE FROM %[1]s WHERE %[2]s > " + id},
 		sweep{"end_snapshot", "UPDATE %[1]s SET %[2]s = NULL WHERE %[2]s > " + id},

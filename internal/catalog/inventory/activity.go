@@ -40,6 +40,7 @@ func LoadActivity(ctx context.Context, tx *catalog.Tx, first, last int64, tables
 	ofTables := catalog.OfTables("f", tables)
 	// A file's deletes are added when its delete file begins and taken back when that ends, and a file
 	// that ends takes with it the rows that were not deleted. What remains is the rows newly removed.
+	// A stand-in blurs the snapshots that its table has given up.
 	err = db.Select(ctx, `
 		WITH data AS MATERIALIZED (FROM (SELECT COLUMNS(*)::BIGINT FROM `+data+`) f WHERE `+ofTables+`),
 		deletes AS MATERIALIZED (FROM ducklake_delete_file f WHERE `+ofTables+`),
@@ -47,6 +48,7 @@ func LoadActivity(ctx context.Context, tx *catalog.Tx, first, last int64, tables
 		inlined_deletes AS MATERIALIZED (SELECT i.*, end_snapshot FROM `+inlined.Deletes+` i LEFT JOIN data USING (data_file_id)),
 		events(table_id, snapshot, until, removed, n) AS (
 			SELECT table_id, begin_snapshot, partial_max, false, record_count FROM data
+			UNION ALL SELECT table_id, begin_snapshot, partial_max, true, 0 FROM data WHERE NOT `+catalog.IsFile+` AND partial_max > 0
 			UNION ALL SELECT table_id, begin_snapshot, NULL, false, 1 FROM inlined
 			UNION ALL SELECT table_id, end_snapshot, NULL, true, 1 FROM inlined
 			UNION ALL SELECT table_id, end_snapshot, NULL, true, record_count FROM data

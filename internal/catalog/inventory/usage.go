@@ -19,8 +19,10 @@ type UsageQuery struct {
 	// Pinned are the snapshots that tags and holds keep, and HeldPaths the files that holds name.
 	Pinned    []int64
 	HeldPaths []string
-	// Least is the history that no expiry shortens, and Due the one that the lake's retention would leave now.
-	Least, Due catalog.History
+	// Least is the history that no expiry shortens.
+	Least catalog.History
+	// Due has what the retention would leave now: of the lake, or else of each group of tables.
+	Due []catalog.Expiry
 	// Thresholds has, for each present table, the deleted share at which a compaction rewrites a file.
 	Thresholds map[int64]float64
 }
@@ -111,12 +113,16 @@ func stageUsage(ctx context.Context, tx *catalog.Tx, q UsageQuery) error {
 	if err := db.Stage(ctx, "table_id BIGINT, threshold DOUBLE", thresholds); err != nil {
 		return err
 	}
-	for table, history := range map[string]catalog.History{"lakectl_expirable": q.Least, "lakectl_due": q.Due} {
-		unneeded, err := tx.Snapshots().UnneededFiles(ctx, history)
-		if err != nil {
-			return err
+	for table, expiries := range map[string][]catalog.Expiry{"lakectl_expirable": {{History: q.Least}}, "lakectl_due": q.Due} {
+		queries := make([]string, len(expiries))
+		for i, expiry := range expiries {
+			unneeded, err := tx.Snapshots().UnneededFiles(ctx, expiry)
+			if err != nil {
+				return err
+			}
+			queries[i] = unneeded
 		}
-		if err := db.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+table+" AS "+unneeded); err != nil {
+		if err := db.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+table+" AS "+strings.Join(queries, " UNION ALL ")); err != nil {
 			return err
 		}
 	}

@@ -11,7 +11,7 @@ import (
 const foreignFiles = "foreign_files"
 
 // NeedsProtection reports whether the extension's own expiry or cleanup could
-// take what lakectl must keep: a tagged snapshot, a held file, or a file that is not the lake's.
+// take what lakectl must keep: a tagged snapshot, a held file, a table's own history, or a file that is not the lake's.
 func NeedsProtection(ctx context.Context, tx *catalog.Tx) (bool, error) {
 	allTags, err := Tags(ctx, tx)
 	if err != nil {
@@ -28,6 +28,9 @@ func NeedsProtection(ctx context.Context, tx *catalog.Tx) (bool, error) {
 		if err != nil || tagged || held {
 			return true, err
 		}
+	}
+	if rules, err := Rules(ctx, tx); err != nil || len(rules) > 0 {
+		return true, err
 	}
 	if found, err := HasForeignFiles(ctx, tx); err != nil || found {
 		return true, err

@@ -12,7 +12,7 @@ import (
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
-// Revision is a digest that changes with all that is worth a new backup: a commit, an expiry, an option, a tag, a hold,
+// Revision is a digest that changes with all that is worth a new backup: a commit, an expiry, an option, a rule, a tag, a hold,
 // a load, an import's cut-over or a repair. Leases, the run log, cleanup and a [Series] leave it as it is. It takes one query.
 func Revision(ctx context.Context, tx *catalog.Tx) (string, error) {
 	sql := backend.Of(tx)
@@ -20,9 +20,11 @@ func Revision(ctx context.Context, tx *catalog.Tx) (string, error) {
 	sources := []string{
 		sql.Native("SELECT max(snapshot_id) AS newest, count(*) AS n FROM " + sql.NativeTable("ducklake_snapshot")),
 		tx.Options().RealRows(),
+		sql.Native("SELECT max(data_file_id) AS newest FROM " + sql.NativeTable("ducklake_data_file")), // rises with each horizon
 	}
 	for _, optional := range []struct{ table, rows string }{
 		{tags.Name, tags.Name},
+		{retentionRules.Name, retentionRules.Name},
 		{holds.Name, "(SELECT hold_id FROM lakectl_hold WHERE purpose <> " + engine.Literal(SeriesPurpose) + ")"},
 		{"lakectl_import", "(SELECT table_id, following, copied, source_version FROM lakectl_import)"},
 		{loadedFiles.Name, count(loadedFiles.Name)},

@@ -173,12 +173,16 @@ func describe(ctx context.Context, tx *catalog.Tx, states []TableState) error {
 	if err != nil {
 		return err
 	}
+	horizons, err := tx.Snapshots().Horizons(ctx)
+	if err != nil {
+		return err
+	}
 	for _, s := range states {
 		t := s.Table
 		t.Layouts = catalog.Layouts{Partitionings: partitionings[t.ID], Columns: columns[t.ID]}
 		t.SortOrder = sortOrders[t.ID]
 		t.Mappings = mappings
-		t.History = history
+		t.History = history.Without(horizons[t.ID].Gaps)
 		t.Writing = tx.Settings().Policy().Writing(t.Table)
 	}
 	return nil
