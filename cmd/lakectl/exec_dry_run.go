@@ -1,8 +1,6 @@
 package main
 
 import (
-	"slices"
-
 	"github.com/spf13/cobra"
 
 	"github.com/lakectl/lakectl/internal/history"
@@ -38,12 +36,9 @@ func dryRunExec(cmd *cobra.Command, a *app, lake *ducklake.Lake, sql string, opt
 			}
 			return
 		}
-		t.Table(stepColumns, func(list *ui.Listing) {
+		t.Table(headers(a.console, stepColumns...), func(list *ui.Listing) {
 			for _, d := range run.Changes {
-				if d.RowsUpdated > 0 {
-					d.Details = append(slices.Clone(d.Details), "updated "+ui.Plural(d.RowsUpdated, "row"))
-				}
-				addStep(list, d.Step)
+				addDifference(list, d)
 			}
 		})
 		// Rows of other columns would spoil a CSV.

@@ -45,9 +45,30 @@ func (a *app) resolve(cmd *cobra.Command, lake *ducklake.Lake, ref refFlag) (*du
 		return nil, err
 	}
 	if string(ref) != strconv.FormatInt(point.ID, 10) {
-		a.console.Note("%s is snapshot %d, committed at %v.", ref, point.ID, ui.Exact(point.Time))
+		a.noteResolved(ref, point)
 	}
 	return &point, nil
+}
+
+func (a *app) noteResolved(ref refFlag, point ducklake.Point) {
+	a.console.Note("%s is snapshot %d, committed at %v.", ref, point.ID, ui.Exact(point.Time))
+}
+
+// openBetween opens the lake read-only and resolves the ends of a range. Without to, it ends at the newest snapshot.
+func (a *app) openBetween(cmd *cobra.Command, from, to refFlag) (lake *ducklake.Lake, first, last int64, err error) {
+	lake, start, err := a.openAt(cmd, from)
+	if err != nil {
+		return nil, 0, 0, err
+	}
+	end, err := a.resolve(cmd, lake, to)
+	if err == nil && end == nil {
+		end = new(ducklake.Point)
+		*end, err = lake.Resolve(cmd.Context(), "latest")
+	}
+	if err != nil {
+		return nil, 0, 0, err
+	}
+	return lake, start.ID, end.ID, nil
 }
 
 // openAt opens the lake read-only and resolves --at.

@@ -28,12 +28,15 @@ func newRestoreCommand(a *app) *cobra.Command {
 	var request history.Restore
 	var ref refFlag
 	cmd := &cobra.Command{
-		Use:   "restore (TABLE... | --all) --to REF",
-		Short: "Take tables, or the whole lake, back to a snapshot",
-		Long: `Take tables, or the whole lake, back to a snapshot. Dropped tables and columns
-return too. The restore is one new snapshot, so it can itself be undone.`,
+		Use:   "restore (NAME... | --schema NAME | --all) --to REF",
+		Short: "Take tables, a schema or the whole lake back to a snapshot",
+		Long: `Take tables, views or macros, a schema, or the whole lake back to a snapshot.
+A name may be a glob. Dropped tables and columns return too, and all that is not
+named is left alone. The restore is one new snapshot, so it can itself be undone.`,
 		Example: `  lakectl restore orders --to 41 --dry-run
   lakectl restore orders --to '2026-03-01 09:00' --as orders_morning
+  lakectl restore 'ord*' --to 41
+  lakectl restore --schema main --to 41
   lakectl restore --all --to before-migration`,
 		ValidArgsFunction: a.completeTables(-1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -48,7 +51,7 @@ return too. The restore is one new snapshot, so it can itself be undone.`,
 			if err != nil {
 				return err
 			}
-			request.Tables, request.To = args, to.ID
+			request.Names, request.To = args, to.ID
 			a.console.Progress("Comparing with the past", 0, 0)
 			plan, err := history.PlanRestore(cmd.Context(), lake, request)
 			return finishUndo(cmd, a, plan, err, o)
@@ -56,6 +59,7 @@ return too. The restore is one new snapshot, so it can itself be undone.`,
 	}
 	a.addRef(cmd, &ref, "to", "the snapshot id, tag, time or age to go back to")
 	cmd.Flags().BoolVar(&request.All, "all", false, "every table, view, macro and schema; those made since are dropped")
+	cmd.Flags().StringArrayVar(&request.Schemas, "schema", nil, "all in the schema of this `NAME`; what was made in it since is dropped")
 	cmd.Flags().StringVar(&request.As, "as", "", "restore into a new table of this `NAME`, and leave the present one")
 	_ = cmd.MarkFlagRequired("to")
 	o.add(cmd, a)
@@ -82,15 +86,15 @@ func finishUndo(cmd *cobra.Command, a *app, plan *history.Plan, err error, o und
 		case len(plan.Conflicts) > 0:
 			// One CSV has room for one table, and the skipped rows are what is left to do.
 			if errors.Is(err, problem.ErrPartial) && a.console.Format == ui.Table {
-				writeSteps(t, plan, true)
+				writeSteps(t, a.console, plan)
 				t.Heading("Rows that later work has touched:")
 			}
-			writeConflicts(t, plan.Conflicts, a.console.ForPerson())
+			writeConflicts(t, a.console, plan.Conflicts)
 		case err != nil && plan.Snapshot == nil:
 		case !slices.ContainsFunc(plan.Steps, func(s history.Step) bool { return s.Action != "none" }):
 			t.Good("Nothing differs, so there is nothing to do.")
 		default:
-			writeSteps(t, plan, a.console.Format == ui.Table)
+			writeSteps(t, a.console, plan)
 		}
 	})
 }
@@ -101,13 +105,13 @@ func addStep(list *ui.Listing, s history.Step) {
 	list.Add(s.Object, s.Type, s.Action, ui.Count(s.RowsAdded), ui.Count(s.RowsRemoved), s.Details)
 }
 
-func writeSteps(t *ui.Text, plan *history.Plan, withSnapshot bool) {
-	t.Table(stepColumns, func(list *ui.Listing) {
+func writeSteps(t *ui.Text, console *ui.Console, plan *history.Plan) {
+	t.Table(headers(console, stepColumns...), func(list *ui.Listing) {
 		for _, s := range plan.Steps {
 			addStep(list, s)
 		}
 	})
-	if plan.Snapshot != nil && withSnapshot {
+	if plan.Snapshot != nil && console.Format == ui.Table {
 		t.Good("Committed as snapshot %d.", *plan.Snapshot)
 	}
 }

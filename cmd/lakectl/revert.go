@@ -1,10 +1,13 @@
 package main
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/lakectl/lakectl/internal/history"
 	"github.com/lakectl/lakectl/internal/ui"
+	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
 func newRevertCommand(a *app) *cobra.Command {
@@ -14,6 +17,7 @@ func newRevertCommand(a *app) *cobra.Command {
 		Use:   "revert ID",
 		Short: "Undo one commit's row changes, and keep later work",
 		Long: `Undo the row changes of one snapshot, as a new snapshot, and keep later work.
+Here "latest" means the newest commit that is not maintenance.
 
 If later work touched the same rows, nothing is changed and those rows are listed.
 With --skip-conflicts they stay as they are, the other rows are undone, and the
@@ -29,7 +33,7 @@ exit code is 3.`,
 			if err != nil {
 				return err
 			}
-			commit, err := a.resolve(cmd, lake, ref)
+			commit, err := a.resolveCommit(cmd, lake, ref)
 			if err != nil {
 				return err
 			}
@@ -44,14 +48,27 @@ exit code is 3.`,
 	return cmd
 }
 
+// resolveCommit is [app.resolve], except that latest passes over maintenance.
+func (a *app) resolveCommit(cmd *cobra.Command, lake *ducklake.Lake, ref refFlag) (*ducklake.Point, error) {
+	if !strings.EqualFold(strings.TrimSpace(string(ref)), "latest") {
+		return a.resolve(cmd, lake, ref)
+	}
+	point, err := history.LatestUserCommit(cmd.Context(), lake)
+	if err != nil {
+		return nil, err
+	}
+	a.noteResolved(ref, point)
+	return &point, nil
+}
+
 // conflictsOnScreen is how many of a table's conflicts a terminal shows.
 const conflictsOnScreen = 20
 
-func writeConflicts(t *ui.Text, conflicts []history.Conflict, forPerson bool) {
+func writeConflicts(t *ui.Text, console *ui.Console, conflicts []history.Conflict) {
 	listed := map[string]int64{}
-	t.Table([]string{"table", "row", "later", "snapshot_id"}, func(list *ui.Listing) {
+	t.Table(headers(console, "table", "row", "later", "snapshot_id"), func(list *ui.Listing) {
 		for _, c := range conflicts {
-			if forPerson && listed[c.Table] == conflictsOnScreen {
+			if console.ForPerson() && listed[c.Table] == conflictsOnScreen {
 				continue
 			}
 			list.Add(c.Table, c.Row, c.Reason, c.Snapshot)

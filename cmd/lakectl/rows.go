@@ -12,8 +12,12 @@ import (
 
 // rowPrinter is the [resultset.Sink] that writes to standard output.
 type rowPrinter struct {
-	app     *app
-	cmd     *cobra.Command
+	app *app
+	cmd *cobra.Command
+	// appended, if set, gives each row further cells, under appendedNames.
+	appended      func([]resultset.Value) []any
+	appendedNames []string
+
 	listing *ui.Listing
 	numeric []bool
 	cells   []any
@@ -33,6 +37,10 @@ func (p *rowPrinter) Columns(columns []resultset.Column) error {
 	if p.JSON() {
 		makeUnique(names)
 	}
+	// A name that the rows have stays theirs, in every format.
+	all := slices.Concat(names, p.appendedNames)
+	makeUnique(all)
+	names = append(names, all[len(names):]...)
 	p.isPlan = p.app.console.Format == ui.Table && slices.Equal(names, []string{"explain_key", "explain_value"})
 	p.listing = p.app.console.List(names...)
 	p.listing.Null, p.listing.Data = "NULL", true
@@ -67,6 +75,9 @@ func (p *rowPrinter) Row(values []resultset.Value) error {
 		default:
 			p.cells[i] = value.Text
 		}
+	}
+	if p.appended != nil {
+		p.cells = append(p.cells[:len(values)], p.appended(values)...)
 	}
 	p.count++
 	p.listing.Add(p.cells...)

@@ -13,7 +13,12 @@ type Window struct {
 	Table, After, UpTo int64
 	// All its rows count as inserted at Begins if they are older, and as deleted at Ends if they live longer.
 	Begins, Ends int64
+	// Unchanged asks also for the rows that are there all through the window.
+	Unchanged bool
 }
+
+// Last is the last snapshot of the window at which the table has rows.
+func (w Window) Last() int64 { return min(w.UpTo, w.Ends-1) }
 
 // ChangedIn returns the data files that hold a row which was inserted or deleted in a window, and their delete files of that time.
 func (f Files) ChangedIn(ctx context.Context, w Window) ([]DataFile, []DeleteFile, error) {
@@ -23,10 +28,12 @@ func (f Files) ChangedIn(ctx context.Context, w Window) ([]DataFile, []DeleteFil
 	}
 	ofTable := fmt.Sprint("table_id = ", w.Table)
 	after, upTo := fmt.Sprint(" > ", w.After), fmt.Sprint(" <= ", w.UpTo)
+	outlivesStart := fmt.Sprint("coalesce(f.end_snapshot > ", max(w.After, w.Begins), ", true)")
 	ids, err := engine.Column[int64](ctx, f.sql.Conn, `
-		SELECT data_file_id FROM ducklake_data_file
-		WHERE `+ofTable+` AND begin_snapshot`+upTo+` AND coalesce(end_snapshot`+after+`, true) AND (
-			greatest(begin_snapshot, partial_max, `+fmt.Sprint(w.Begins)+`)`+after+`
+		SELECT data_file_id FROM ducklake_data_file f
+		WHERE `+ofTable+` AND begin_snapshot <= `+fmt.Sprint(w.Last())+` AND `+outlivesStart+` AND (
+			`+fmt.Sprint(w.Unchanged)+`
+			OR greatest(begin_snapshot, partial_max, `+fmt.Sprint(w.Begins)+`)`+after+`
 			OR least(end_snapshot, `+fmt.Sprint(w.Ends)+`)`+upTo+`
 			OR data_file_id IN (
 				SELECT data_file_id FROM ducklake_delete_file
@@ -41,7 +48,7 @@ func (f Files) ChangedIn(ctx context.Context, w Window) ([]DataFile, []DeleteFil
 	if err != nil {
 		return nil, nil, err
 	}
-	deletes, err := f.deletesWhere(ctx, chosen+" AND coalesce(f.end_snapshot"+after+", true)")
+	deletes, err := f.deletesWhere(ctx, chosen+" AND "+outlivesStart)
 	return data, deletes, err
 }
 

@@ -17,6 +17,8 @@ type CommitInfo struct {
 	Partial bool `json:"partial,omitempty"`
 	// Updated counts the rows of the tables whose only change was one UPDATE, by their folded names without the schema.
 	Updated map[string]int64 `json:"updated,omitempty"`
+	// Deleted is the same for one DELETE.
+	Deleted map[string]int64 `json:"deleted,omitempty"`
 	// Restored are the tables whose rows it set back to those of an earlier snapshot.
 	Restored []RestoredTable `json:"restored,omitempty"`
 	// Load is set if the commit loaded files.

@@ -42,13 +42,13 @@ func (c Commit) describe(ctx context.Context, s *session.Session, conn *engine.C
 	return catalog.SetCommitInfo(ctx, conn, c.Author, c.Message, c.Info)
 }
 
-// RecordUpdates gives the commit its [catalog.CommitInfo.Updated], unless its own SQL describes it.
-func (w *Writer) RecordUpdates(ctx context.Context, updated map[string]int64) error {
-	if len(updated) == 0 || w.commit.OwnMessage {
+// RecordCounts gives the commit its [catalog.CommitInfo.Updated] and Deleted, unless its own SQL describes it.
+func (w *Writer) RecordCounts(ctx context.Context, updated, deleted map[string]int64) error {
+	if len(updated)+len(deleted) == 0 || w.commit.OwnMessage {
 		return nil
 	}
 	commit := w.commit
-	commit.Info.Updated = updated
+	commit.Info.Updated, commit.Info.Deleted = updated, deleted
 	return commit.describe(ctx, w.session, w.conn)
 }
 

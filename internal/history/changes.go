@@ -3,11 +3,10 @@ package history
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
@@ -21,6 +20,8 @@ type Range struct {
 	From, To int64
 	// Net asks for the difference between the two ends, and not for each step.
 	Net bool
+	// Where, if set, is a condition on the rows. An update is kept whole if either of its images meets it.
+	Where string
 }
 
 // Feed is a table's changes in a [Range]. Rows that maintenance only moved are not among them.
@@ -35,13 +36,16 @@ type Feed struct {
 	w *workspace
 	// events is a FROM item with the columns, and snapshot, owner, rowID and added.
 	events  string
-	columns []string
+	columns []resultset.Column
+	commits map[int64]Commit
 }
 
 const (
 	snapshot = "_lakectl_snapshot"
 	// owner is the id of the table, within which row ids are unique.
 	owner = "_lakectl_table"
+	// sameChange is what the two images of an update share.
+	sameChange = snapshot + ", " + owner + ", " + rowID
 )
 
 // Counts are rows by what happened to them.
@@ -57,17 +61,12 @@ func Changes(ctx context.Context, lake *ducklake.Lake, r Range) (*Feed, error) {
 	if r.From > r.To {
 		return nil, problem.Usage("snapshot %d comes after snapshot %d", r.From, r.To).Hint("swap --from and --to")
 	}
-	for _, id := range []int64{r.From, r.To} {
-		if _, err := lake.Resolve(ctx, fmt.Sprint(id)); err != nil {
-			return nil, err
-		}
-	}
-	w, err := newWorkspace(ctx, lake)
+	w, err := newWorkspaceAt(ctx, lake, r.From, r.To)
 	if err != nil {
 		return nil, err
 	}
 	f := &Feed{From: r.From, To: r.To, Net: r.Net, w: w}
-	if err := f.prepare(ctx, r.Table); err != nil {
+	if err := f.prepare(ctx, r); err != nil {
 		w.close()
 		return nil, err
 	}
@@ -77,56 +76,60 @@ func Changes(ctx context.Context, lake *ducklake.Lake, r Range) (*Feed, error) {
 // Close frees what the feed has staged.
 func (f *Feed) Close() { f.w.close() }
 
-func (f *Feed) prepare(ctx context.Context, name string) error {
+// Commit returns the commit of one of the feed's rows, by its snapshot_id.
+func (f *Feed) Commit(id int64) Commit { return f.commits[id] }
+
+func (f *Feed) prepare(ctx context.Context, r Range) error {
 	during := span{f.From, f.To}
-	tables, err := f.w.tenures(name, during)
+	tables, err := f.w.tenures(r.Table, during)
 	if err != nil {
 		return err
 	}
 	f.Table, f.SchemaChanges = tables[0].String(), f.w.schemaChanges(tables, during)
-	return f.read(ctx, tables)
-}
-
-// read gathers the events of these tables.
-func (f *Feed) read(ctx context.Context, tables []tenure) error {
-	during := span{f.From, f.To}
-	var parts []string
-	for _, table := range tables {
-		if err := f.w.session.Catalog.Settings.Format().CheckTypes(table.Columns); err != nil {
-			return fmt.Errorf("%s: %w", table.String(), err)
-		}
-		touched, err := f.w.touchedWhile(ctx, table, during)
-		if err != nil {
-			return err
-		}
-		for _, column := range table.Columns {
-			if !slices.ContainsFunc(f.columns, func(name string) bool { return engine.SameName(name, byName(column)) }) {
-				f.columns = append(f.columns, byName(column))
-			}
-		}
-		named := each(table.Columns, func(c catalog.Column) string { return datafile.Name(c) + " AS " + byName(c) })
-		parts = append(parts, fmt.Sprintf("SELECT %s, %d AS %s, %s, %s, %s FROM %s",
-			named, table.ID, owner, rowID, insertedAt, deletedAt, touched))
-	}
-	touched := "(" + strings.Join(parts, " UNION ALL BY NAME ") + ")"
 	if f.Net {
-		values, err := f.exactValues(ctx, touched)
-		if err != nil {
-			return err
-		}
-		net, err := f.w.stageNet(ctx, endpoints(touched, during), values)
-		f.events = fmt.Sprintf("(SELECT *, %d AS %s FROM %s)", f.To, snapshot, net)
+		err = f.readNet(ctx, tables)
+	} else {
+		err = f.readSteps(ctx, tables)
+	}
+	if err != nil || r.Where == "" {
 		return err
 	}
-	commits, err := f.w.userCommits(ctx, during)
+	return f.keepMatching(ctx, condition{text: r.Where, table: tables[0].Table.Table, columns: f.columns})
+}
+
+func (f *Feed) readNet(ctx context.Context, tables []tenure) error {
+	during := span{f.From, f.To}
+	touched, err := f.w.unite(ctx, f.w.atEnds(tables, during), during, netRows)
 	if err != nil {
 		return err
 	}
+	f.columns = touched.columns
+	net, err := f.w.stageNet(ctx, endpoints(touched.from, during), exactValues(f.columns))
+	f.events = fmt.Sprintf("(SELECT *, %d AS %s FROM %s)", f.To, snapshot, net)
+	return err
+}
+
+func (f *Feed) readSteps(ctx context.Context, tables []tenure) error {
+	during := span{f.From, f.To}
+	touched, err := f.w.unite(ctx, tables, during, changedRows)
+	if err != nil {
+		return err
+	}
+	if f.commits, err = f.w.userCommits(ctx, during); err != nil {
+		return err
+	}
 	// Each row gives two events, its coming and its going, of which those in the range are kept.
-	both := "SELECT *, unnest([true, false]) AS " + added + " FROM " + touched
+	both := "SELECT *, unnest([true, false]) AS " + added + " FROM " + touched.from
 	dated := fmt.Sprintf("SELECT *, if(%s, %s, %s) AS %s FROM (%s)", added, insertedAt, deletedAt, snapshot, both)
-	f.events = "(FROM (" + dated + ") WHERE " + engine.Among(snapshot, commits) + ")"
+	f.events = "(FROM (" + dated + ") WHERE " + engine.Among(snapshot, slices.Sorted(maps.Keys(f.commits))) + ")"
+	f.columns = touched.columns
 	return nil
+}
+
+func (f *Feed) keepMatching(ctx context.Context, c condition) error {
+	matching, err := f.w.stageMatching(ctx, c, f.events, sameChange)
+	f.events = "(FROM " + f.events + " SEMI JOIN " + matching + " USING (" + sameChange + "))"
+	return err
 }
 
 func (w *workspace) schemaChanges(tenures []tenure, during span) []string {
@@ -145,28 +148,21 @@ func (w *workspace) schemaChanges(tenures []tenure, during span) []string {
 	return definition.Diff(before, after)
 }
 
-// exactValues goes by the types of the rows themselves, which may unite those of several tables.
-func (f *Feed) exactValues(ctx context.Context, rows string) (string, error) {
-	columns, err := resultset.Describe(ctx, f.w.conn, "SELECT "+strings.Join(f.columns, ", ")+" FROM "+rows)
-	values := make([]string, len(columns))
-	for i, column := range columns {
-		values[i] = engine.Exact(f.columns[i], column.Type)
-	}
-	return strings.Join(values, ", "), err
-}
-
-// userCommits returns the snapshots of a span that are not maintenance. It fails if any has expired.
-func (w *workspace) userCommits(ctx context.Context, during span) ([]int64, error) {
-	log, err := w.lake.Snapshots(ctx, ducklake.SnapshotFilter{After: &during.after, Until: fmt.Sprint(during.upTo)})
-	var commits []int64
-	for _, s := range log {
-		if s.ExpiredBefore > 0 {
-			return nil, problem.New("snapshot %d has expired, so not every change after snapshot %d can be told", s.ID-1, during.after).
-				Hint("use --net for the difference between the two ends, or --from %d", s.ID).Kind(problem.ErrNotFound)
+// userCommits returns those of a span that are not maintenance, by id. It fails if any snapshot has expired.
+func (w *workspace) userCommits(ctx context.Context, during span) (map[int64]Commit, error) {
+	commits := map[int64]Commit{}
+	var afterGap int64
+	err := w.readLog(ctx, during, func(entry catalog.LogEntry) {
+		if entry.ExpiredBefore > 0 {
+			afterGap = max(afterGap, entry.ID)
 		}
-		if !s.Maintenance {
-			commits = append(commits, s.ID)
+		if !entry.Maintenance {
+			commits[entry.ID] = commitOf(entry)
 		}
+	})
+	if err == nil && afterGap > 0 {
+		err = problem.New("snapshot %d has expired, so not every change after snapshot %d can be told", afterGap-1, during.after).
+			Hint("use --net for the difference between the two ends, or --from %d", afterGap).Kind(problem.ErrNotFound)
 	}
 	return commits, err
 }
@@ -178,15 +174,14 @@ func (f *Feed) Rows(ctx context.Context, sink resultset.Sink) error {
 	if f.Net {
 		first = ""
 	}
-	sameRow := snapshot + ", " + owner + ", " + rowID
 	return resultset.Stream(ctx, f.w.conn, `
 		SELECT `+first+rowID+` AS rowid,
-		       CASE WHEN count(*) OVER (PARTITION BY `+sameRow+`) > 1
+		       CASE WHEN count(*) OVER (PARTITION BY `+sameChange+`) > 1
 		            THEN if(`+added+`, 'update_postimage', 'update_preimage')
 		            ELSE if(`+added+`, 'insert', 'delete') END AS change_type,
-		       `+strings.Join(f.columns, ", ")+`
+		       `+namesOf(f.columns)+`
 		FROM `+f.events+`
-		ORDER BY `+sameRow+`, `+added, sink)
+		ORDER BY `+sameChange+`, `+added, sink)
 }
 
 // Count sums up the changes.

@@ -72,7 +72,7 @@ func tryScript(ctx context.Context, copied *ducklake.Lake, script *usersql.DryRu
 	if len(done.Snapshots) == 0 {
 		return run, failure
 	}
-	run.Changes, err = differences(ctx, copied, before.ID)
+	run.Changes, err = differencesSince(ctx, copied, before.ID)
 	switch {
 	case err != nil && failure != nil:
 		return nil, failure

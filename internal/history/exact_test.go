@@ -22,7 +22,7 @@ func TestUndoBringsBackEdgeValues(t *testing.T) {
 			INSERT INTO t (id, i) SELECT 6, to_microseconds(range + 1) FROM range(8);
 			INSERT INTO t (id, d) SELECT 7, '-0.0' FROM range(30); INSERT INTO t (id, d) SELECT 7, 0 FROM range(30)`)
 		good, want := f.latest(), f.rows("FROM t").sorted()
-		restore := history.Restore{Tables: []string{"t"}, To: good}
+		restore := history.Restore{Names: []string{"t"}, To: good}
 		for _, update := range []string{"d = 0 WHERE id = 1", "i = '30 days', l = NULL, s = NULL WHERE id = 1"} {
 			f.revert(f.exec("UPDATE t SET " + update))
 			expect(t, f.rows("FROM t").sorted(), want)
@@ -43,7 +43,7 @@ func TestUndoKeepsVariants(t *testing.T) {
 	good := f.unguarded(`INSERT INTO t VALUES (1::VARIANT); INSERT INTO t VALUES ({b: 1, a: 'x'}::VARIANT);
 		INSERT INTO t VALUES (1.5::VARIANT); INSERT INTO t SELECT 2::TINYINT::VARIANT FROM range(11)`)
 	f.exec("DELETE FROM t; INSERT INTO t VALUES ('1'::VARIANT)")
-	f.restore(history.Restore{Tables: []string{"t"}, To: good})
+	f.restore(history.Restore{Names: []string{"t"}, To: good})
 	expect(t, f.rows("SELECT v::VARCHAR, variant_typeof(v), count(*) FROM t GROUP BY ALL").sorted(),
 		"1.5|DECIMAL(2, 1)|1; 1|INT32|1; 2|INT8|11; {'a': x, 'b': 1}|OBJECT(a, b)|1")
 }
@@ -52,7 +52,7 @@ func TestUndoRefusesWhatTheExtensionWouldReplace(t *testing.T) {
 	f := fileLake(t, "CREATE TABLE other (i INT)")
 	good := f.unguarded("CREATE TABLE t AS SELECT id, 'row {SNAPSHOT_ID}' AS s FROM range(20) r(id)")
 	bad := f.exec("DELETE FROM t WHERE id < 2")
-	restore, err := history.PlanRestore(t.Context(), f.Lake, history.Restore{Tables: []string{"t"}, To: good})
+	restore, err := history.PlanRestore(t.Context(), f.Lake, history.Restore{Names: []string{"t"}, To: good})
 	must(t, err)
 	revert, err := history.PlanRevert(t.Context(), f.Lake, history.Revert{Snapshot: bad})
 	must(t, err)
@@ -68,7 +68,7 @@ func TestUndoRefusesWhatTheExtensionWouldReplace(t *testing.T) {
 
 func TestRestoreTellsNamesApartAsDuckDBDoes(t *testing.T) {
 	f := fileLake(t, `CREATE TABLE "über" AS SELECT 1 AS id; DROP TABLE "über"; CREATE TABLE "Über" AS SELECT 2 AS id`)
-	f.restore(history.Restore{Tables: []string{"üBER"}, To: 1})
+	f.restore(history.Restore{Names: []string{"üBER"}, To: 1})
 	f.stock().Expect(`FROM "über", "Über"`, "1|2")
 }
 
@@ -76,7 +76,7 @@ func TestRestoreBringsBackColumnsNamedLikeTheExtensionsOwn(t *testing.T) {
 	f := fileLake(t, `BEGIN; SET ducklake_default_data_inlining_row_limit = 0;
 		CREATE TABLE t AS SELECT 1 AS row_id, 'x' AS filename, NULL::INT AS snapshot_id, 2 AS hash; COMMIT;
 		RESET ducklake_default_data_inlining_row_limit; DROP TABLE t`)
-	f.restore(history.Restore{Tables: []string{"t"}, To: 1})
+	f.restore(history.Restore{Names: []string{"t"}, To: 1})
 	f.stock().Expect("FROM t", "1|x|NULL|2")
 }
 
@@ -101,7 +101,7 @@ func TestRestoreTakesBackTheLayoutWithTheRows(t *testing.T) {
 		before, err := f.Describe(t.Context(), name, nil)
 		must(t, err)
 		run(steps[1] + "; DELETE FROM @ WHERE id < 2")
-		f.restore(history.Restore{Tables: []string{name}, To: good})
+		f.restore(history.Restore{Names: []string{name}, To: good})
 		after, err := f.Describe(t.Context(), name, nil)
 		must(t, err)
 		expect(t, fmt.Sprint(after.PartitionBy, after.SortBy, after.Comment), fmt.Sprint(before.PartitionBy, before.SortBy, before.Comment))

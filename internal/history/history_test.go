@@ -35,7 +35,7 @@ func TestADroppedTableReturnsWholeAndSurvivesTheExtensionsCleanup(t *testing.T) 
 		must(t, err)
 		f.exec(`DROP SCHEMA "s.1" CASCADE`)
 
-		f.restore(history.Restore{Tables: []string{name}, To: good})
+		f.restore(history.Restore{Names: []string{name}, To: good})
 		after, err := f.Describe(t.Context(), name, nil)
 		must(t, err)
 		// Rows return in Parquet, so whatever describes files differs.
@@ -59,15 +59,15 @@ func TestRestoreWritesOnlyTheDifference(t *testing.T) {
 	f := fileLake(t, `CREATE TABLE t AS SELECT range AS id, range % 3 AS v FROM range(100000);
 		DELETE FROM t WHERE id < 50; UPDATE t SET v = 9 WHERE id BETWEEN 70 AND 89; INSERT INTO t VALUES (1, 1), (99, 0)`)
 	bad := f.latest()
-	step := f.restore(history.Restore{Tables: []string{"T"}, To: 1}).Steps[0]
+	step := f.restore(history.Restore{Names: []string{"T"}, To: 1}).Steps[0]
 	expect(t, []int64{step.RowsAdded, step.RowsRemoved}, "[69 21]")
 	expect(t, f.rows("SELECT count(*) FROM table_insertions('t', 5, 5)"), "69")
 	expect(t, f.changes(history.Range{Table: "t", From: 1, To: 5, Net: true}), "")
-	again := f.restore(history.Restore{Tables: []string{"t"}, To: 1})
+	again := f.restore(history.Restore{Names: []string{"t"}, To: 1})
 	if again.Snapshot != nil {
 		t.Error("a second restore made a snapshot")
 	}
-	f.restore(history.Restore{Tables: []string{"t"}, To: bad, As: "bad"})
+	f.restore(history.Restore{Names: []string{"t"}, To: bad, As: "bad"})
 	db := f.stock()
 	db.Expect("FROM (FROM t EXCEPT ALL FROM t AT (VERSION => 1)) UNION ALL (FROM t AT (VERSION => 1) EXCEPT ALL FROM t)", "")
 	db.Expect("SELECT count(*), count(*) FILTER (v = 9) FROM bad", "99952|20")
@@ -107,7 +107,7 @@ func TestAConcurrentWriterIsNeverOverwritten(t *testing.T) {
 	db := laketest.Stock(t, place)
 	// The other writer commits while the restore's transaction is open.
 	race := func(sql string) error {
-		plan, err := history.PlanRestore(t.Context(), f.Lake, history.Restore{Tables: []string{"t"}, To: 1})
+		plan, err := history.PlanRestore(t.Context(), f.Lake, history.Restore{Names: []string{"t"}, To: 1})
 		must(t, err)
 		defer plan.Close()
 		return plan.Apply(t.Context(), history.CommitOptions{Progress: func(string, int, int) {
@@ -222,7 +222,7 @@ func TestATagOutlivesExpiryAndTimeTravelDoesNotLie(t *testing.T) {
 	}
 	r.Net = true
 	expect(t, len(f.changes(r)), "98")
-	f.restore(history.Restore{Tables: []string{"t"}, To: 1})
+	f.restore(history.Restore{Names: []string{"t"}, To: 1})
 	f.stock().Expect("SELECT count(*), sum(id) FROM t", "100|4950")
 }
 

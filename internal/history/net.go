@@ -19,12 +19,14 @@ func fingerprint(values string) string { return "md5_number(row(" + values + "):
 
 // exact lists the [engine.Exact] values of columns, which name spells.
 func exact(columns []catalog.Column, name func(catalog.Column) string) string {
-	return each(columns, func(c catalog.Column) string {
-		if c.SQLType() == "VARIANT" { // An object's keys have no order, and Parquet sorts them.
-			return engine.Exact("variant_normalize("+name(c)+")", c.SQLType())
-		}
-		return engine.Exact(name(c), c.SQLType())
-	})
+	return each(columns, func(c catalog.Column) string { return exactValue(name(c), c.SQLType()) })
+}
+
+func exactValue(value, sqlType string) string {
+	if sqlType == "VARIANT" { // An object's keys have no order, and Parquet sorts them.
+		value = "variant_normalize(" + value + ")"
+	}
+	return engine.Exact(value, sqlType)
 }
 
 // endpoints keeps, of touched rows, those visible at just one end of a span, and says which in the column added.

@@ -137,6 +137,9 @@ func (p *Plan) write(ctx context.Context, conn *engine.Conn, w *guard.Writer, op
 	if err != nil {
 		return err
 	}
+	if err := p.checkLeftOut(); err != nil {
+		return err
+	}
 	return define(ctx, conn, p.last)
 }
 

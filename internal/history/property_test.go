@@ -73,7 +73,7 @@ func (s *story) step(n int) {
 			s.dropped = append(s.dropped, s.exec("DROP TABLE t"))
 		}
 		s.t.Log("restore to", target)
-		s.restore(history.Restore{Tables: []string{"t"}, To: target})
+		s.restore(history.Restore{Names: []string{"t"}, To: target})
 		id := s.record()
 		expect(s.t, s.rows[id]+s.shapes[id], s.rows[target]+s.shapes[target])
 		return

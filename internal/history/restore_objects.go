@@ -7,97 +7,10 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/guard"
+	"github.com/lakectl/lakectl/internal/problem"
 )
-
-// objects is every version of what a lake holds besides tables.
-type objects struct {
-	schemas []catalog.Schema
-	// routines are macros and views, in the order of their making.
-	routines []routine
-}
-
-type routine struct {
-	catalog.Table
-	kind string // VIEW, MACRO or MACRO TABLE
-	// body follows the name in CREATE.
-	body string
-}
-
-func (w *workspace) loadObjects(ctx context.Context) (o objects, err error) {
-	err = w.session.Catalog.Read(ctx, func(tx *catalog.Tx) error {
-		if o.schemas, err = tx.Schemas().Versions(ctx); err != nil {
-			return err
-		}
-		macros, err := tx.Views().Macros(ctx)
-		if err != nil {
-			return err
-		}
-		o.routines = nil
-		for _, macro := range macros {
-			o.routines = append(o.routines, macroRoutine(macro))
-		}
-		views, err := tx.Views().Versions(ctx)
-		for _, view := range views {
-			body := " AS " + definition.StoredView(view.SQL)
-			if view.Aliases != "" {
-				body = " (" + view.Aliases + ")" + body
-			}
-			o.routines = append(o.routines, routine{view.Table, "VIEW", body})
-		}
-		return err
-	})
-	slices.SortStableFunc(o.routines, func(a, b routine) int { return int(a.ID - b.ID) })
-	return o, err
-}
-
-func macroRoutine(macro catalog.Macro) routine {
-	kind, as := "MACRO", "AS"
-	if macro.OfRows {
-		kind, as = "MACRO TABLE", "AS TABLE"
-	}
-	var overloads []string
-	for _, overload := range macro.Overloads {
-		var parameters []string
-		for _, p := range overload.Parameters {
-			parameters = append(parameters, parameterSQL(p))
-		}
-		overloads = append(overloads, fmt.Sprintf("(%s) %s (%s)", strings.Join(parameters, ", "), as, overload.SQL))
-	}
-	return routine{macro.Table, kind, strings.Join(overloads, ", ")}
-}
-
-func parameterSQL(p catalog.Parameter) string {
-	sql := engine.Ident(p.Name)
-	if p.Type != "" {
-		sql += " " + p.Type
-	}
-	if p.Default != "" {
-		sql += " := " + p.Default
-	}
-	return sql
-}
-
-func (o objects) hasView(name catalog.Table, snapshot int64) bool {
-	_, found := o.find(routine{Table: name, kind: "VIEW"}, snapshot)
-	return found
-}
-
-// find returns the routine of the same kind and name at a snapshot.
-func (o objects) find(like routine, snapshot int64) (routine, bool) {
-	for _, other := range o.routines {
-		if other.Covers(snapshot) && other.kind == like.kind && sameName(other.Table, like.Table) {
-			return other, true
-		}
-	}
-	return routine{}, false
-}
-
-func (o objects) hasSchema(name catalog.SchemaPath, snapshot int64) bool {
-	return slices.ContainsFunc(o.schemas, func(s catalog.Schema) bool { return s.Covers(snapshot) && s.Name.Same(name) })
-}
 
 func (r *restorer) needSchema(name catalog.SchemaPath) {
 	create := "CREATE SCHEMA " + engine.Ident(catalog.LakeName, name.Flat())
@@ -107,32 +20,38 @@ func (r *restorer) needSchema(name catalog.SchemaPath) {
 	}
 }
 
-// planRoutine drops one version of a view or macro, or makes it again.
-func (r *restorer) planRoutine(object routine) {
-	then, now := r.Target, r.w.latest
-	kind, _, _ := strings.Cut(object.kind, " ")
-	step := Step{Object: object.String(), Type: strings.ToLower(kind), Action: "drop"}
-	drop := "DROP " + object.kind + " " + object.SQL()
-	if !object.Covers(then) {
-		_, wanted := r.objects.find(object, then)
-		if object.Covers(now) && !wanted {
-			r.drops = append(r.drops, drop)
-			r.Steps = append(r.Steps, step)
-		}
+// planDrop drops a view or macro that was made since the target.
+func (r *restorer) planDrop(object routine) {
+	step := object.step()
+	step.Action = "drop"
+	r.drops = append(r.drops, "DROP "+object.kind+" "+object.SQL())
+	r.Steps = append(r.Steps, step)
+}
+
+// planRoutine makes a view or macro again as it was at the target, unless it still is so. One that was named gets a step in any case.
+func (r *restorer) planRoutine(object routine, named bool) {
+	step := object.step()
+	present, exists := r.objects.find(object, r.w.latest)
+	text := r.w.history.Comment(object.ID, r.Target)
+	unchanged := exists && present.Name == object.Name && present.body == object.body && r.w.history.Comment(present.ID, r.w.latest) == text
+	switch {
+	case unchanged && !named:
 		return
-	}
-	present, exists := r.objects.find(object, now)
-	text := r.w.history.Comment(object.ID, then)
-	unchanged := exists && present.Name == object.Name && present.body == object.body && r.w.history.Comment(present.ID, now) == text
-	if unchanged {
+	case unchanged:
+		step.Action = "none"
+		r.Steps = append(r.Steps, step)
 		return
-	}
-	step.Action = "create"
-	if exists {
+	case exists:
 		step.Action = "replace"
-		r.drops = append(r.drops, drop)
+		r.drops = append(r.drops, "DROP "+object.kind+" "+object.SQL())
+	default:
+		step.Action = "create"
 	}
-	made := newRoutine{name: object.Table, step: len(r.Steps), statements: []string{"CREATE " + kind + " " + object.SQL() + object.body}}
+	made := newRoutine{
+		name: object.Table, step: len(r.Steps), statements: []string{"CREATE " + object.keyword() + " " + object.SQL() + object.body},
+		// Unless all is taken back, what it uses may have changed since. The present one must not be lost for that.
+		needed: named || exists && !r.wholeLake,
+	}
 	if text != "" {
 		made.statements = append(made.statements, comment("VIEW "+object.SQL(), text))
 	}
@@ -140,16 +59,25 @@ func (r *restorer) planRoutine(object routine) {
 	r.Steps = append(r.Steps, step)
 }
 
-// planObjects takes views, macros and schemas back.
-func (r *restorer) planObjects() {
+// planObjects takes some schemas back, with their views and macros.
+func (r *restorer) planObjects(within func(catalog.SchemaPath) bool) {
 	then, now := r.Target, r.w.latest
 	for _, object := range r.objects.routines {
-		r.planRoutine(object)
+		if !within(object.Schema) {
+			continue
+		}
+		if object.Covers(then) {
+			r.planRoutine(object, false)
+		} else if _, wanted := r.objects.find(object, then); object.Covers(now) && !wanted {
+			r.planDrop(object)
+		}
 	}
 	for _, schema := range r.objects.schemas {
-		if schema.Covers(then) {
+		switch {
+		case !within(schema.Name):
+		case schema.Covers(then):
 			r.needSchema(schema.Name)
-		} else if schema.Covers(now) && !r.objects.hasSchema(schema.Name, then) {
+		case schema.Covers(now) && !r.objects.hasSchema(schema.Name, then):
 			r.last = append(r.last, "DROP SCHEMA "+engine.Ident(catalog.LakeName, schema.Name.Flat()))
 			r.Steps = append(r.Steps, Step{Object: schema.Name.String(), Type: "schema", Action: "drop"})
 		}
@@ -161,6 +89,8 @@ type newRoutine struct {
 	// step is its place in the plan's steps.
 	step       int
 	statements []string
+	// needed means that nothing is restored without it.
+	needed bool
 	// unbound is why it could not be made.
 	unbound error
 }
@@ -189,7 +119,23 @@ func createRoutines(ctx context.Context, conn *engine.Conn, routines []newRoutin
 	}
 }
 
-// reportLeftOut follows the commit. All else is as it was at the target, so these could not be used then either.
+func (c newRoutine) cause() string {
+	cause, _, _ := strings.Cut(c.unbound.Error(), "\n")
+	return cause
+}
+
+// checkLeftOut comes before the commit.
+func (p *Plan) checkLeftOut() error {
+	for _, r := range p.leftOut {
+		if r.needed {
+			return problem.New("the %s %s uses what is not there, so nothing was changed: %s", p.Steps[r.step].Type, r.name, r.cause()).
+				Hint("restore what it uses too; `lakectl diff %d` shows what has changed", p.Target)
+		}
+	}
+	return nil
+}
+
+// reportLeftOut follows the commit.
 func (p *Plan) reportLeftOut() {
 	for _, r := range p.leftOut {
 		step := &p.Steps[r.step]
@@ -199,8 +145,6 @@ func (p *Plan) reportLeftOut() {
 			step.Action = "none"
 		}
 		step.Details = append(step.Details, "left out, as it uses what is not there")
-		cause, _, _ := strings.Cut(r.unbound.Error(), "\n")
-		remark := fmt.Sprintf("The %s %s was left out, as it cannot be used in snapshot %d: %s", step.Type, r.name, p.Target, cause)
-		p.w.session.Engine.Notify(remark)
+		p.w.session.Engine.Notify(fmt.Sprintf("The %s %s was left out, as it uses what is not there: %s", step.Type, r.name, r.cause()))
 	}
 }

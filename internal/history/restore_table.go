@@ -112,7 +112,7 @@ func setsBuckets(present, wanted definition.Table) bool {
 
 func (r *restorer) planChangedRows(ctx context.Context, p pair, _ string, step *Step, work *tableWork) error {
 	since := span{r.Target, r.w.latest}
-	touched, err := r.w.touchedRows(ctx, *p.present, since)
+	touched, err := r.w.rowsWhile(ctx, tenure{Table: *p.present, until: alive}, since, netRows)
 	if err != nil {
 		return err
 	}

@@ -39,11 +39,14 @@ func PlanRevert(ctx context.Context, lake *ducklake.Lake, r Revert) (*Plan, erro
 		return nil, err
 	}
 	p := &Plan{Target: r.Snapshot, w: w, skipConflicts: r.SkipConflicts}
-	if err := p.planRevert(ctx, commit); err != nil {
+	err = p.planRevert(ctx, commit)
+	if err == nil {
+		err = p.findEarlierRevert(ctx)
+	}
+	if err != nil {
 		w.close()
 		return nil, err
 	}
-	p.alreadyReverted = p.checkNotReverted(ctx, lake)
 	p.info = catalog.CommitInfo{Reverts: []int64{p.Target}, Partial: p.Skipped > 0}
 	p.message = fmt.Sprint("Revert snapshot ", p.Target)
 	if p.info.Partial {
@@ -55,17 +58,21 @@ func PlanRevert(ctx context.Context, lake *ducklake.Lake, r Revert) (*Plan, erro
 	return p, p.refusal()
 }
 
-// checkNotReverted finds that the later work in the way is an earlier revert of the same snapshot.
-func (p *Plan) checkNotReverted(ctx context.Context, lake *ducklake.Lake) error {
+// findEarlierRevert finds out whether the later work in the way is a revert of the same snapshot.
+func (p *Plan) findEarlierRevert(ctx context.Context) error {
 	if len(p.Conflicts) == 0 {
 		return nil
 	}
-	later, err := lake.Snapshot(ctx, fmt.Sprint(p.Conflicts[0].Snapshot))
-	if err != nil || later.PartialRevert || !slices.Contains(later.Reverts, p.Target) {
+	later, err := p.w.lake.Snapshot(ctx, fmt.Sprint(p.Conflicts[0].Snapshot))
+	if errors.Is(err, problem.ErrNotFound) {
 		return nil // An expired snapshot is a conflict like any other.
 	}
-	return problem.New("snapshot %d was already reverted by snapshot %d, so nothing was changed", p.Target, later.ID).
+	if err != nil || later.PartialRevert || !slices.Contains(later.Reverts, p.Target) {
+		return err
+	}
+	p.alreadyReverted = problem.New("snapshot %d was already reverted by snapshot %d, so nothing was changed", p.Target, later.ID).
 		Hint("`lakectl revert %d` brings its changes back", later.ID).Kind(problem.ErrConflict)
+	return nil
 }
 
 // refusal is the error of conflicts that keep the plan from being applied.

@@ -31,16 +31,19 @@ func (s span) holds(column string) string {
 //
 // It does not use the extension's feed, which misdates deletes from merged files.
 func (w *workspace) touchedRows(ctx context.Context, table definition.Table, during span) (string, error) {
-	return w.touchedWhile(ctx, tenure{Table: table, until: alive}, during)
+	return w.rowsWhile(ctx, tenure{Table: table, until: alive}, during, changedRows)
 }
 
-// touchedWhile is [workspace.touchedRows] for a table whose rows all come when its tenure begins, and go when it ends.
-func (w *workspace) touchedWhile(ctx context.Context, held tenure, during span) (string, error) {
+// rowsWhile is [workspace.touchedRows] for a table whose rows all come when its tenure begins, and go when it ends.
+func (w *workspace) rowsWhile(ctx context.Context, held tenure, during span, which scope) (string, error) {
 	window := catalog.Window{
 		Table: held.ID, After: during.after, UpTo: during.upTo,
-		Begins: held.from, Ends: min(held.until, w.droppedAt(held.ID)),
+		Begins: held.from, Ends: min(held.until, w.droppedAt(held.ID)), Unchanged: which == retainedRows,
 	}
-	r := rowReader{workspace: w, table: held.Table, window: window}
+	if err := w.checkHorizon(window, which); err != nil {
+		return "", err
+	}
+	r := rowReader{workspace: w, table: held.Table, window: window, scope: which}
 	if err := w.session.Catalog.Read(ctx, func(tx *catalog.Tx) error { return r.readCatalog(ctx, tx) }); err != nil {
 		return "", err
 	}
@@ -57,9 +60,13 @@ func (w *workspace) touchedWhile(ctx context.Context, held tenure, during span) 
 	}
 	within := fmt.Sprintf("greatest(%[1]s, %[2]d) AS %[1]s, least(%[3]s, %[4]d) AS %[3]s",
 		insertedAt, window.Begins, deletedAt, window.Ends)
+	chosen := during.holds(insertedAt) + " OR " + during.holds(deletedAt)
+	if which == retainedRows {
+		chosen = fmt.Sprintf("%s <= %d AND %s > %d", insertedAt, during.upTo, deletedAt, during.after)
+	}
 	return `(
 		FROM (SELECT * REPLACE (` + within + `) FROM (` + rows + `))
-		WHERE ` + insertedAt + ` < ` + deletedAt + ` AND (` + during.holds(insertedAt) + ` OR ` + during.holds(deletedAt) + `))`, nil
+		WHERE ` + insertedAt + ` < ` + deletedAt + ` AND (` + chosen + `))`, nil
 }
 
 // droppedAt returns the snapshot that dropped a table, or alive. The extension leaves the inlined rows of a dropped table unended.
@@ -78,6 +85,7 @@ type rowReader struct {
 	*workspace
 	table  definition.Table
 	window catalog.Window
+	scope  scope
 
 	source      datafile.Source
 	deleteFiles []catalog.DeleteFile
@@ -91,6 +99,9 @@ func (r *rowReader) readCatalog(ctx context.Context, tx *catalog.Tx) (err error)
 	if r.source.Files, r.deleteFiles, err = tx.Files().ChangedIn(ctx, r.window); err != nil {
 		return err
 	}
+	needs := r.needsFile(r.window, r.scope)
+	r.source.Files = slices.DeleteFunc(r.source.Files, func(f catalog.DataFile) bool { return !needs(f.Span) })
+	r.deleteFiles = slices.DeleteFunc(r.deleteFiles, func(f catalog.DeleteFile) bool { return !needs(f.Span) })
 	if err := r.exportInlined(ctx, tx); err != nil {
 		return err
 	}
@@ -117,7 +128,7 @@ func (r *rowReader) exportInlined(ctx context.Context, tx *catalog.Tx) error {
 	}
 	r.inlined = nil
 	for _, inlined := range tables {
-		if inlined.Version > r.window.UpTo {
+		if inlined.Version > r.window.Last() {
 			continue
 		}
 		then, _ := r.history.At(r.table.ID, inlined.Version)

@@ -96,6 +96,6 @@ func TestAnUndoRecordsWhatItTookBack(t *testing.T) {
 	first := *f.revert(3).Snapshot
 	second := *f.revert(first).Snapshot
 	expect(t, fmt.Sprint(f.info(first).Reverts, f.info(second).Reverts, f.info(second).Partial), "[3] [4] false")
-	restore := f.restore(history.Restore{Tables: []string{`"a b".t`}, To: 2, As: "u"})
+	restore := f.restore(history.Restore{Names: []string{`"a b".t`}, To: 2, As: "u"})
 	expect(t, f.info(*restore.Snapshot).Restored, `[{"a b" u 2 2}]`)
 }

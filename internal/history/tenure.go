@@ -51,6 +51,31 @@ func (w *workspace) tenures(name string, during span) ([]tenure, error) {
 	return all, nil
 }
 
+// atEnds narrows tenures to what the two ends of a span see of them, so that nothing in between is read.
+func (w *workspace) atEnds(tenures []tenure, during span) []tenure {
+	var seen []tenure
+	for _, held := range tenures {
+		atStart, atEnd := w.holdsAt(held, during.after), w.holdsAt(held, during.upTo)
+		switch {
+		case !atStart && !atEnd:
+			continue
+		case !atStart:
+			held.from = during.upTo
+		case !atEnd:
+			held.until = during.after + 1
+		}
+		seen = append(seen, held)
+	}
+	if len(seen) == 0 { // The table was made and dropped in between. It gives the columns, and no row.
+		return []tenure{{Table: tenures[0].Table, from: alive}}
+	}
+	return seen
+}
+
+func (w *workspace) holdsAt(held tenure, snapshot int64) bool {
+	return held.from <= snapshot && snapshot < held.until && w.lastSeen(held.ID, snapshot) == snapshot
+}
+
 // lastSeen returns the last snapshot, up to the given one, at which a table existed, or -1.
 func (w *workspace) lastSeen(table, upTo int64) int64 {
 	last := int64(-1)

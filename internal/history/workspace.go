@@ -24,7 +24,10 @@ type workspace struct {
 	history *definition.History
 	// latest is the snapshot that the operation is planned on.
 	latest int64
-	staged []string
+	// horizons has what tables have given up of the lake's history. retained is that history, once a blame has read it.
+	horizons map[int64]catalog.Horizon
+	retained catalog.History
+	staged   []string
 }
 
 func newWorkspace(ctx context.Context, lake *ducklake.Lake) (*workspace, error) {
@@ -42,6 +45,9 @@ func newWorkspace(ctx context.Context, lake *ducklake.Lake) (*workspace, error) 
 			return err
 		}
 		w.latest = latest.ID
+		if w.horizons, err = tx.Snapshots().Horizons(ctx); err != nil {
+			return err
+		}
 		w.history, err = definition.Load(ctx, tx)
 		return err
 	})
@@ -51,8 +57,24 @@ func newWorkspace(ctx context.Context, lake *ducklake.Lake) (*workspace, error) 
 	return w, guard.DistrustStatistics(ctx, s)
 }
 
+// newWorkspaceAt is [newWorkspace] for work on snapshots that must be retained.
+func newWorkspaceAt(ctx context.Context, lake *ducklake.Lake, snapshots ...int64) (*workspace, error) {
+	for _, id := range snapshots {
+		if _, err := lake.Resolve(ctx, fmt.Sprint(id)); err != nil {
+			return nil, err
+		}
+	}
+	return newWorkspace(ctx, lake)
+}
+
 func (w *workspace) close() {
 	w.files.Close()
+	w.dropStaged()
+}
+
+// dropStaged frees all that has been read so far.
+func (w *workspace) dropStaged() {
+	w.files.Reset()
 	for _, name := range w.staged {
 		_ = w.conn.Exec(context.Background(), "DROP TABLE IF EXISTS "+inMemory+name) // They go with the engine in any case.
 	}
@@ -98,7 +120,7 @@ func (w *workspace) tablesAt(snapshot int64) []definition.Table {
 }
 
 // each joins what spell makes of every column.
-func each(columns []catalog.Column, spell func(catalog.Column) string) string {
+func each[Column any](columns []Column, spell func(Column) string) string {
 	parts := make([]string, len(columns))
 	for i, column := range columns {
 		parts[i] = spell(column)

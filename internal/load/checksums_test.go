@@ -25,7 +25,7 @@ func TestEveryWrittenFileHasAChecksum(t *testing.T) {
 		if err == nil {
 			t.Fatal("the script did not fail")
 		}
-		plan := must(history.PlanRestore(t.Context(), lake, history.Restore{Tables: []string{"t"}, To: 2}))
+		plan := must(history.PlanRestore(t.Context(), lake, history.Restore{Names: []string{"t"}, To: 2}))
 		defer plan.Close()
 		must(0, plan.Apply(t.Context(), history.CommitOptions{}))
 		if must(check.Run(t.Context(), lake, check.Options{Deep: true})).HasNewChecksums() {

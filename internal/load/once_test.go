@@ -98,7 +98,7 @@ func TestWhichLoadsStillCount(t *testing.T) {
 	place := laketest.NewPlace(t, laketest.KindDuckDB)
 	d := newDrops(t, place)
 	restore := func(to int64) {
-		d.undo(history.PlanRestore(t.Context(), d.Lake, history.Restore{Tables: []string{"t"}, To: to}))
+		d.undo(history.PlanRestore(t.Context(), d.Lake, history.Restore{Names: []string{"t"}, To: to}))
 	}
 	const has, lacks = "+0 skipped 1", "+1 skipped 0"
 	for _, name := range []string{"a", "b", "c"} {

@@ -38,22 +38,22 @@ func (b batch) calls(functions []string) bool {
 	return slices.ContainsFunc(b.effects, func(s sqltext.Statement) bool { return s.Calls(functions...) != "" })
 }
 
-// plainUpdates counts the rows of each table whose only change is one UPDATE, given what the statements did.
-func (b batch) plainUpdates(done []Executed) map[string]int64 {
-	updated, changed := map[string]int64{}, map[string]bool{}
+// changedOnlyBy counts the rows of each table whose only change is one statement of a kind, given what the statements did.
+func (b batch) changedOnlyBy(kind string, done []Executed) map[string]int64 {
+	counts, changed := map[string]int64{}, map[string]bool{}
 	for i, s := range b.effects {
 		// After these, a statement's target does not tell which table it changed.
 		if s.At(0).Is("ALTER", "DROP") || copiesDatabase(s) || s.Calls(catalog.AddFilesFunctions...) != "" {
 			return nil
 		}
 		name, _ := target(s)
-		delete(updated, name)
-		if done[i].Kind == "UPDATE" && done[i].Rows != nil && *done[i].Rows > 0 && !changed[name] {
-			updated[name] = *done[i].Rows
+		delete(counts, name)
+		if done[i].Kind == kind && done[i].Rows != nil && *done[i].Rows > 0 && !changed[name] {
+			counts[name] = *done[i].Rows
 		}
 		changed[name] = true
 	}
-	return updated
+	return counts
 }
 
 // planBatches groups a script into transactions, and refuses what it can tell will go wrong before any of it runs.

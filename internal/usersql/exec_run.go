@@ -84,7 +84,7 @@ func (r *scriptRun) transact(ctx context.Context, b batch) (done []Executed, las
 		if err != nil {
 			return err
 		}
-		if err := writer.RecordUpdates(ctx, b.plainUpdates(done)); err != nil {
+		if err := writer.RecordCounts(ctx, b.changedOnlyBy("UPDATE", done), b.changedOnlyBy("DELETE", done)); err != nil {
 			return err
 		}
 		err = writer.Assert(ctx, r.options.Assertions)

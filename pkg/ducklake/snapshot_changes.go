@@ -32,6 +32,8 @@ type Change struct {
 	Matches bool `json:"-"`
 
 	table catalog.Optional
+	// recordedRows are those that the commit itself says it deleted.
+	recordedRows int64
 }
 
 // ChangeKinds lists the kinds of change, in the order in which a snapshot's are given.
@@ -160,6 +162,10 @@ func (n *names) change(s catalog.LogEntry, recorded catalog.Change) Change {
 	c := Change{Kind: s.KindOf(recorded)}
 	c.Object, c.table = n.identify(recorded.Object, s.ID)
 	id := c.table.V
+	if c.Kind == "deleted" && len(s.Info.Deleted) > 0 {
+		then, _ := n.history.At(id, s.ID)
+		c.recordedRows = s.Info.Deleted[engine.FoldName(then.Name)]
+	}
 	if c.table.Valid && (c.Kind == "created_table" || c.Kind == "altered_table") {
 		before, existed := n.history.At(id, s.ID-1)
 		after, exists := n.history.At(id, s.ID)
@@ -203,18 +209,40 @@ func addRowCounts(ctx context.Context, tx *catalog.Tx, snapshots []Snapshot) err
 	if err != nil {
 		return err
 	}
+	saved, err := state.RowCounts(ctx, tx, oldest, newest)
+	if err != nil {
+		return err
+	}
 	for i := range snapshots {
-		snapshots[i].count(activity)
+		snapshots[i].count(activity, saved)
 	}
 	return nil
 }
 
-func (s *Snapshot) count(activity *inventory.Activity) {
+type savedCounts = map[inventory.TableCommit]state.RowCount
+
+// rowsOf prefers what was counted before maintenance, and last takes what the commit has recorded.
+func (s *Snapshot) rowsOf(c Change, activity *inventory.Activity, saved savedCounts) (rows int64, known bool) {
+	before, removed := saved[inventory.TableCommit{Table: c.table.V, Snapshot: s.ID}], c.Kind == "deleted"
+	switch {
+	case removed && before.Removed.Valid:
+		return before.Removed.V, true
+	case !removed && before.Added.Valid:
+		return before.Added.V, true
+	}
+	rows, known = activity.Rows(c.table.V, s.ID, removed)
+	if removed && (!known || s.ExpiredBefore > 0) {
+		return c.recordedRows, c.recordedRows > 0
+	}
+	return rows, known
+}
+
+func (s *Snapshot) count(activity *inventory.Activity, saved savedCounts) {
 	for i, c := range s.Changes {
-		if c.Updated > 0 || c.Kind != "inserted" && (c.Kind != "deleted" || s.ExpiredBefore > 0) {
+		if c.Updated > 0 || c.Kind != "inserted" && c.Kind != "deleted" {
 			continue
 		}
-		rows, known := activity.Rows(c.table.V, s.ID, c.Kind == "deleted")
+		rows, known := s.rowsOf(c, activity, saved)
 		if known && rows > 0 {
 			s.Changes[i].Rows = &rows
 		} else if known && rows == 0 && s.mayBeFlush {

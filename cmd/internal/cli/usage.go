@@ -15,7 +15,7 @@ import (
 var otherNames = map[string][]string{
 	"init": {"create", "new"}, "load": {"import", "insert"}, "query": {"sql", "select"},
 	"tables": {"ls", "list"}, "describe": {"show", "schema"},
-	"options": {"config", "set"}, "snapshots": {"log", "history"}, "changes": {"diff"}, "revert": {"undo"}, "restore": {"rollback"},
+	"options": {"config", "set"}, "snapshots": {"log", "history"}, "revert": {"undo"}, "restore": {"rollback"},
 	"checkpoint": {"vacuum", "gc"}, "compact": {"optimize"}, "check": {"verify", "fsck", "repair"},
 	"add": {"create", "new"}, "list": {"ls", "show"}, "remove": {"rm", "delete"},
 	"release": {"rm", "remove", "delete"}, "unset": {"rm", "remove", "delete"},

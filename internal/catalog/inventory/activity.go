@@ -40,6 +40,7 @@ func LoadActivity(ctx context.Context, tx *catalog.Tx, first, last int64, tables
 	ofTables := catalog.OfTables("f", tables)
 	// A file's deletes are added when its delete file begins and taken back when that ends, and a file
 	// that ends takes with it the rows that were not deleted. What remains is the rows newly removed.
+	// Nothing is known of the history that a table has given up.
 	// A stand-in blurs the snapshots that its table has given up.
 	err = db.Select(ctx, `
 		WITH data AS MATERIALIZED (FROM (SELECT COLUMNS(*)::BIGINT FROM `+data+`) f WHERE `+ofTables+`),
@@ -52,6 +53,7 @@ func LoadActivity(ctx context.Context, tx *catalog.Tx, first, last int64, tables
 			UNION ALL SELECT table_id, begin_snapshot, NULL, false, 1 FROM inlined
 			UNION ALL SELECT table_id, end_snapshot, NULL, true, 1 FROM inlined
 			UNION ALL SELECT table_id, end_snapshot, NULL, true, record_count FROM data
+			UNION ALL SELECT table_id, begin_snapshot, end_snapshot, true, 0 FROM data WHERE NOT `+catalog.IsFile+`
 			UNION ALL SELECT table_id, begin_snapshot, partial_max, true, delete_count FROM deletes
 			UNION ALL SELECT d.table_id, least(d.end_snapshot, data.end_snapshot), NULL, true, -delete_count
 			          FROM deletes d JOIN data USING (data_file_id)

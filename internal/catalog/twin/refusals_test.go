@@ -83,7 +83,7 @@ func TestNothingIsWrittenOrDeletedThroughTheExtension(t *testing.T) {
 	expectError(t, "exec", err, "format 1.1", "DuckDB 2.0")
 	_, err = load.NewPlan(ctx, l.Lake, load.Request{Table: "t", Sources: []string{"-"}, Stdin: iotest.ErrReader(errors.New("was read"))})
 	expectError(t, "load", err, "format 1.1", "DuckDB 2.0", "lakectl migrate parquet")
-	_, err = history.PlanRestore(ctx, l.Lake, history.Restore{Tables: []string{"t"}, To: 2})
+	_, err = history.PlanRestore(ctx, l.Lake, history.Restore{Names: []string{"t"}, To: 2})
 	expectError(t, "restore", err, "a restore", "DuckDB 2.0")
 	_, err = history.PlanRevert(ctx, l.Lake, history.Revert{Snapshot: 2})
 	expectError(t, "revert", err, "a revert", "DuckDB 2.0")

@@ -48,6 +48,9 @@ func (c Committer) Files(ctx context.Context, lake *catalog.Catalog, info catalo
 		if err := commit.Files().CheckInputs(ctx, inputs...); err != nil {
 			return err
 		}
+		if err := state.SaveRowCounts(ctx, commit.Tx); err != nil {
+			return err
+		}
 		commit.Begin(info)
 		released, err := commit.ReplaceFiles(ctx, results...)
 		if err != nil {
