@@ -84,6 +84,9 @@ const (
 	EraseStep = "erase"
 )
 
+// ImportStep is the one step whose snapshots hold a user's changes.
+const ImportStep = "migrate"
+
 type stepInfo struct {
 	Step string `json:"lakectl"`
 }

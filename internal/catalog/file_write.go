@@ -19,16 +19,20 @@ type Addition struct {
 	Deletes []DeleteFile
 	// NextRowID follows the last row id that Data takes.
 	NextRowID int64
+	// Bounds, with no rows in them yet, say that the statistics of Data have been held against its rows.
+	Bounds *TableBounds
 }
 
-// Add brings rows into a table. The table loses its bounds, which would no longer cover them.
-// It gets no new ones: the extension answers min and max from them, and Parquet's need not be exact.
+// Add brings rows into a table, whose bounds take them in. Without [Addition.Bounds] it loses its bounds instead.
 func (f Files) Add(ctx context.Context, addition Addition) error {
 	if err := checkDeleteFiles(addition.Deletes, FileIDs(addition.Data)); err != nil {
 		return err
 	}
 	table := addition.Table
 	if err := f.insert(ctx, map[int64]string{table.ID: table.Dir}, addition.Data, addition.Deletes); err != nil {
+		return err
+	}
+	if err := f.tx.Stats().addBounds(ctx, table.ID, addition.Bounds, addition.Data); err != nil {
 		return err
 	}
 	var rows, size int64

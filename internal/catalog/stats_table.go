@@ -17,7 +17,7 @@ func (s Stats) NextRowID(ctx context.Context, table int64) (id int64, err error)
 	return id, problem.During("read the table's next row id", err)
 }
 
-// addRows counts rows that are new to a table, and forgets its bounds.
+// addRows counts rows that are new to a table.
 func (s Stats) addRows(ctx context.Context, table, rows, size, nextRowID int64) error {
 	stats := s.sql.NativeTable("ducklake_table_stats")
 	var counted int64
@@ -29,12 +29,9 @@ func (s Stats) addRows(ctx context.Context, table, rows, size, nextRowID int64) 
 		row := backend.NewRows("ducklake_table_stats", "table_id", "record_count", "next_row_id", "file_size_bytes")
 		return s.sql.InsertRows(ctx, row.Add(table, rows, nextRowID, size))
 	}
-	return s.sql.NativeExec(ctx,
-		fmt.Sprintf(`
-			UPDATE %s SET record_count = record_count + %d, next_row_id = %d, file_size_bytes = file_size_bytes + %d
-			WHERE table_id = %d`, stats, rows, nextRowID, size, table),
-		fmt.Sprintf("DELETE FROM %s WHERE table_id = %d", s.sql.NativeTable("ducklake_table_column_stats"), table),
-	)
+	return s.sql.NativeExec(ctx, fmt.Sprintf(`
+		UPDATE %s SET record_count = record_count + %d, next_row_id = %d, file_size_bytes = file_size_bytes + %d
+		WHERE table_id = %d`, stats, rows, nextRowID, size, table))
 }
 
 // resize adds to the size of each table, by its id.

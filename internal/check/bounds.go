@@ -49,6 +49,9 @@ func (c *checker) readBounds(ctx context.Context, tx *catalog.Tx) error {
 	if !c.options.Deep { // which goes by the values themselves
 		return c.coverStated(ctx, tx)
 	}
+	if err := c.findUnbounded(ctx, tx); err != nil {
+		return err
+	}
 	if tx.Settings().Format().HasExactBounds() && len(c.misnamed) == 0 {
 		c.neverDeletedFrom, err = audit.Of(tx).NeverDeletedFrom(ctx)
 	}

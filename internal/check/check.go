@@ -115,6 +115,8 @@ type checker struct {
 	misnamed []catalog.InlinedTable
 	// neverDeletedFrom is the result of [audit.Audit.NeverDeletedFrom], in a deep check of a format that has exact bounds.
 	neverDeletedFrom map[int64]bool
+	// unbounded has, in a deep check, the imported tables without bounds.
+	unbounded map[int64]*unboundedTable
 	// inlinedRows are copies that a deep check has yet to measure.
 	inlinedRows []inlinedCopy
 	// inlinedRowIDs names the result of [audit.Audit.ExportInlinedRowIDs], in a deep check.
@@ -140,7 +142,7 @@ func Run(ctx context.Context, lake *ducklake.Lake, options Options) (*Report, er
 	if options.Deep {
 		steps = []func(context.Context) error{
 			c.coverInlined, c.checkStorage, c.takeChecksums, c.checkDeletes, c.checkRows, c.checkRowGroupCounts,
-			c.reportChanged, c.reportBounds, c.reportInexactBounds,
+			c.reportChanged, c.reportBounds, c.reportInexactBounds, c.reportMissingBounds,
 		}
 	}
 	for _, step := range steps {

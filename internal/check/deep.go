@@ -218,6 +218,7 @@ func (c *checker) checkMeasured(ctx context.Context, s scan) error {
 		}
 		file.measured = true
 		c.checkStatistics(file, s.source.Columns, s.stated[file.ID], measured)
+		c.unbounded[file.TableID].coverFile(s.source.Columns, s.stated[file.ID], measured)
 		for _, b := range c.bounds[file.TableID] {
 			b.cover(measured.Stats[b.column.ID], !file.End.Valid)
 		}

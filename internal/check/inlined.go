@@ -135,6 +135,7 @@ func (c *checker) coverInlined(ctx context.Context) error {
 			return problem.During("measure the inlined rows of "+c.name(table.TableID), err)
 		}
 		for live, held := range measured {
+			c.unbounded[table.TableID].coverInlined(held)
 			for _, b := range c.bounds[table.TableID] {
 				b.cover(held.Stats[b.column.ID], live == 1)
 			}

@@ -29,7 +29,7 @@ func (w *workspace) readLog(ctx context.Context, during span, each func(catalog.
 }
 
 // LatestUserCommit returns the newest snapshot that is neither maintenance nor another of lakectl's own
-// steps, such as row retention or an erasure. If that one may have expired, no older one stands in for it.
+// steps but an import, such as row retention or an erasure. If that one may have expired, no older one stands in for it.
 func LatestUserCommit(ctx context.Context, lake *ducklake.Lake) (ducklake.Point, error) {
 	const pageSize = 20
 	filter := ducklake.SnapshotFilter{Limit: pageSize}
@@ -42,7 +42,8 @@ func LatestUserCommit(ctx context.Context, lake *ducklake.Lake) (ducklake.Point,
 			return ducklake.Point{}, problem.New("the lake has no commit but maintenance").Kind(problem.ErrNotFound)
 		}
 		for _, s := range page {
-			if !s.Maintenance && catalog.StepOf(s.ExtraInfo) == "" {
+			step := catalog.StepOf(s.ExtraInfo)
+			if !s.Maintenance && (step == "" || step == catalog.ImportStep) {
 				return s.Point, nil
 			}
 			if s.ExpiredBefore > 0 {

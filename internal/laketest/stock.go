@@ -153,6 +153,16 @@ func (d *DuckDB) TryRows(query string) ([][]string, error) {
 	return d.conn.rows("SELECT coalesce(COLUMNS(*)::VARCHAR, 'NULL') FROM (\n" + query + "\n)")
 }
 
+// Plan is a query's physical plan, as JSON.
+func (d *DuckDB) Plan(query string) string {
+	d.t.Helper()
+	rows, err := d.conn.rows("EXPLAIN (FORMAT json) " + query)
+	if err != nil {
+		d.t.Fatalf("%v\nin: %s", err, query)
+	}
+	return rows[0][1]
+}
+
 // Text is [DuckDB.Rows] in a form to compare with a literal: "1|a; 2|b".
 func (d *DuckDB) Text(query string) string {
 	d.t.Helper()

@@ -6,9 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"os/exec"
 	"strconv"
@@ -153,24 +150,6 @@ func TestSoakKillAtEveryStatement(t *testing.T) {
 	}
 }
 
-// failingStore is a proxy to the S3 server that refuses requests once fail says so.
-func failingStore(t *testing.T, fail func(*http.Request) bool) (env string) {
-	server, err := url.Parse(os.Getenv("AWS_ENDPOINT_URL"))
-	must(t, err)
-	var broken atomic.Bool
-	forward := httputil.NewSingleHostReverseProxy(server)
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if broken.Load() || fail(r) {
-			broken.Store(true)
-			http.Error(w, "<Error><Code>AccessDenied</Code></Error>", http.StatusForbidden)
-			return
-		}
-		forward.ServeHTTP(w, r)
-	}))
-	t.Cleanup(proxy.Close)
-	return "AWS_ENDPOINT_URL=" + proxy.URL
-}
-
 func TestAFailingStoreLosesNothing(t *testing.T) {
 	t.Parallel()
 	for name, fails := range map[string]func(*http.Request) bool{
@@ -186,7 +165,7 @@ func TestAFailingStoreLosesNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			l := newCrashLake(t, laketest.NewPlace(t, laketest.KindDuckDB).OnS3(t))
-			if _, err := l.child(childOrder{}, failingStore(t, fails)); err == nil {
+			if _, err := l.child(childOrder{}, laketest.FailingStore(t, fails)); err == nil {
 				t.Error("the checkpoint reported no failure")
 			}
 			l.survived()
@@ -200,7 +179,7 @@ func TestSoakStoreFailsAtEveryRequest(t *testing.T) {
 		t.Run(fmt.Sprint(nth), func(t *testing.T) {
 			l := newCrashLake(t, laketest.NewPlace(t, laketest.KindDuckDB).OnS3(t))
 			var requests atomic.Int64
-			_, err := l.child(childOrder{}, failingStore(t, func(*http.Request) bool { return requests.Add(1) == nth }))
+			_, err := l.child(childOrder{}, laketest.FailingStore(t, func(*http.Request) bool { return requests.Add(1) == nth }))
 			reached = requests.Load() == nth
 			if reached != (err != nil) {
 				t.Errorf("a request failed: %v; the checkpoint's error: %v", reached, err)

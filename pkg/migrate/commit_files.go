@@ -63,7 +63,7 @@ func (w *tableWriter) partitionOf(e *fileEntry) catalog.Optional {
 
 // writeFiles writes the files' rows, now that every step has its snapshot.
 func (w *tableWriter) writeFiles(ctx context.Context) error {
-	added := catalog.Addition{Table: w.table, NextRowID: w.nextRowID}
+	added := catalog.Addition{Table: w.table, NextRowID: w.nextRowID, Bounds: w.bounds()}
 	// Files of earlier runs may get new deletes, and may end.
 	redeleted := catalog.Replacement{Table: w.table}
 	ended := map[int64][]int64{} // by snapshot
@@ -102,6 +102,23 @@ func (w *tableWriter) writeFiles(ctx context.Context) error {
 	}
 	// Files may hold a column that was dropped before the imported history.
 	return w.editor.ReserveColumnIDs(ctx, w.source.LastColumnID)
+}
+
+// bounds returns nil if the statistics of a new file have only been believed.
+func (w *tableWriter) bounds() *catalog.TableBounds {
+	if slices.ContainsFunc(w.entries, func(e *fileEntry) bool { return !e.registered && e.transfer != rewritten && !e.file.checked }) {
+		return nil
+	}
+	var versions []catalog.Column
+	if w.existing != nil {
+		versions = slices.Clone(w.existing.history.Columns)
+	}
+	for i, s := range w.steps {
+		if i == 0 || s.definition != w.steps[i-1].definition {
+			versions = append(versions, s.definition.Columns...)
+		}
+	}
+	return catalog.NewTableBounds(w.definition.Columns, versions)
 }
 
 func (w *tableWriter) newDeleteFile(e *fileEntry) catalog.DeleteFile {

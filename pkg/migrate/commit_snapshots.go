@@ -95,9 +95,6 @@ func newTableWriter(ctx context.Context, j *tableJob, c *catalog.Commit) (*table
 	return w, err
 }
 
-// importStep is what a snapshot's extra info calls the import.
-const importStep = "migrate"
-
 // provenance is a snapshot's extra info.
 type provenance struct {
 	Step      string `json:"lakectl"`
@@ -109,7 +106,7 @@ type provenance struct {
 }
 
 func (j *tableJob) provenance(v foreign.Version) string {
-	p := provenance{Step: importStep, Format: j.origin.Format, Table: j.origin.Identity, Snapshot: v.ID, Operation: v.Operation}
+	p := provenance{Step: catalog.ImportStep, Format: j.origin.Format, Table: j.origin.Identity, Snapshot: v.ID, Operation: v.Operation}
 	if v.ID != "" {
 		p.Time = v.Time.UTC().Format(time.RFC3339Nano)
 	}

@@ -16,7 +16,12 @@ import (
 	"github.com/lakectl/lakectl/pkg/migrate"
 )
 
-func TestMain(m *testing.M) { laketest.MainOnOneThread(m) }
+func TestMain(m *testing.M) {
+	if order := os.Getenv(childVariable); order != "" {
+		os.Exit(runChild(order))
+	}
+	laketest.MainOnOneThread(m)
+}
 
 // lake is a test's lake, which is open only while something is done to it.
 type lake struct {

@@ -44,7 +44,7 @@ func keepsTimes(ctx context.Context, tx *catalog.Tx, latest catalog.Snapshot, sc
 	if slices.ContainsFunc(schedule, func(t scheduledStep) bool { return t.job.existing == nil && t.time.Before(latest.Time) }) {
 		return false, nil
 	}
-	return tx.Snapshots().AllMadeBy(ctx, importStep)
+	return tx.Snapshots().AllMadeBy(ctx, catalog.ImportStep)
 }
 
 func (m *migration) noteTimes(ctx context.Context) error {

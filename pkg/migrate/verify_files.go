@@ -105,8 +105,6 @@ func (j *tableJob) scan(ctx context.Context, files []*sourceFile, whole bool) er
 		if inPlace {
 			p.addNaN(c, name, true)
 			p.addBounds(c, name)
-		}
-		if inPlace && j.format().HasExactBounds() {
 			p.addExactness(c, name)
 		}
 		if whole {

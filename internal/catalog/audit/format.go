@@ -39,13 +39,23 @@ func (a Audit) NeverDeletedFrom(ctx context.Context) (map[int64]bool, error) {
 	if err != nil {
 		return nil, err
 	}
+	counts, err := a.RecordCounts(ctx)
 	tables := map[int64]bool{}
+	for table, rows := range counts {
+		tables[table] = rows == totals[table].Rows() && totals[table].DeletedRows == 0
+	}
+	return tables, err
+}
+
+// RecordCounts returns how many rows each table has ever had, if any.
+func (a Audit) RecordCounts(ctx context.Context) (map[int64]int64, error) {
+	counts := map[int64]int64{}
 	const query = "SELECT table_id, record_count FROM ducklake_table_stats WHERE record_count > 0"
-	err = a.sql.Select(ctx, query, func(row engine.Row) error {
+	err := a.sql.Select(ctx, query, func(row engine.Row) error {
 		var table, rows int64
 		err := row.Scan(&table, &rows)
-		tables[table] = rows == totals[table].Rows() && totals[table].DeletedRows == 0
+		counts[table] = rows
 		return err
 	})
-	return tables, problem.During("read the tables' row counts", err)
+	return counts, problem.During("read the tables' row counts", err)
 }

@@ -32,6 +32,21 @@ func (f WidenBounds) apply(ctx context.Context, e *editor) error {
 	return e.update(ctx, table, where, set)
 }
 
+// SetBounds gives bounds to a table that has none.
+type SetBounds struct {
+	TableID int64
+	Bounds  []catalog.ColumnStats
+}
+
+func (f SetBounds) changes() []catalog.Change { return catalog.FilesMoved(f.TableID) }
+
+func (f SetBounds) apply(ctx context.Context, e *editor) error {
+	if _, err := e.save(ctx, "ducklake_table_column_stats", fmt.Sprint("table_id = ", f.TableID)); err != nil {
+		return err
+	}
+	return e.tx.Stats().SetBounds(ctx, f.TableID, f.Bounds)
+}
+
 // ForgetBounds makes those of a table's column unknown.
 type ForgetBounds struct{ TableID, ColumnID int64 }
 
