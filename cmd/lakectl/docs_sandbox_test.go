@@ -65,6 +65,8 @@ func (b *sandbox) standIns(t *testing.T, script string) []string {
 		"https://data.example.com", web.URL, "postgres://etl@db/lake", database,
 		"lakectl maintain", "lakectl maintain --timeout 1s",
 		"127.0.0.1:9464", "127.0.0.1:0",
+		"lakectl serve iceberg", "until-ready lakectl serve iceberg --listen 127.0.0.1:0",
+		"https://lake.example.com:8181", "https://127.0.0.1:8181",
 		"lakectl serve", "until-ready lakectl serve --listen 127.0.0.1:" + port,
 		`--at "2026-03-14 09:00" --dry-run`, "--at now --dry-run", // The sample's backup is of today.
 		"quack:127.0.0.1:9494", "quack:127.0.0.1:" + port, " & ", " ",

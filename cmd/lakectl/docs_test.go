@@ -20,6 +20,7 @@ var notRun = map[string]string{
 	" rest:":                 "it needs an Iceberg REST catalog; pkg/migrate tests that against a stand-in",
 	" glue:":                 "it needs AWS Glue; pkg/migrate tests that against a stand-in",
 	" md:":                   "it needs MotherDuck",
+	" --tls-cert":            "it listens beyond loopback; internal/iceberg/server tests TLS",
 	"LAKECTL_EXTENSION_DIR=": "it would download every extension",
 }
 

@@ -80,6 +80,7 @@ With --maintain it also does what 'lakectl maintain' does, and takes its flags.`
 	cmd.Flags().BoolVar(&maintain, "maintain", false, "also maintain the lake as it is written to")
 	cmd.Flags().StringVar(&options.Listen, "listen", "", "the `HOST:PORT` to listen on (default 127.0.0.1:9494)")
 	flags.Backup.AddSeries(cmd)
+	cmd.AddCommand(newServeIcebergCommand(a))
 	return cmd
 }
 

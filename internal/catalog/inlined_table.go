@@ -42,39 +42,3 @@ func (i Inlined) CountDeletes(ctx context.Context, table int64) (total int64, er
 	}
 	return total, err
 }
-
-// VisibleRows is the rows of one inlined table at a snapshot.
-type VisibleRows struct {
-	InlinedTable
-	RowIDs []int64
-	// Digest covers their values too: a lake that was restored from a backup gives out the same row ids and snapshots again.
-	Digest string
-}
-
-// VisibleAt returns those of a table's inlined tables that have rows at a snapshot.
-func (i Inlined) VisibleAt(ctx context.Context, table, snapshot int64) ([]VisibleRows, error) {
-	tables, err := i.Tables(ctx, table)
-	if err != nil {
-		return nil, err
-	}
-	names := i.tx.format.Inlined
-	var all []VisibleRows
-	for _, t := range tables {
-		visible := fmt.Sprintf("%s WHERE %s <= %d AND (%s IS NULL OR %[4]s > %[3]d)",
-			engine.Ident(t.Name), names.Begin, snapshot, names.End)
-		rows := VisibleRows{InlinedTable: t}
-		if rows.RowIDs, err = engine.Column[int64](ctx, i.sql.Conn, "SELECT "+names.RowID+" FROM "+visible); err != nil {
-			return nil, problem.During("read the inlined rows", err)
-		}
-		if len(rows.RowIDs) == 0 {
-			continue
-		}
-		query := fmt.Sprintf("SELECT sum(%s)::VARCHAR FROM (SELECT * EXCLUDE (%s) FROM %s) _lakectl_row",
-			engine.RowHash("_lakectl_row::VARCHAR"), names.End, visible)
-		if err := i.sql.Get(ctx, query, &rows.Digest); err != nil {
-			return nil, problem.During("read the inlined rows", err)
-		}
-		all = append(all, rows)
-	}
-	return all, nil
-}

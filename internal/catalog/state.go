@@ -71,6 +71,9 @@ func (s State) Lock(ctx context.Context) error {
 	return stateTable.Insert(ctx, s.sql, []any{"version", liveStateVersion}, []any{"lock", ""})
 }
 
+// LastLock changes with each commit that has taken the [State.Lock].
+func (s State) LastLock(ctx context.Context) (string, error) { return s.Value(ctx, "lock") }
+
 // CheckVersion refuses tables from a newer lakectl, which may protect snapshots or files in ways that this one cannot see.
 func (s State) CheckVersion(ctx context.Context) error {
 	_, err := s.version(ctx)

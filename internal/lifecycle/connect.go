@@ -15,7 +15,9 @@ import (
 )
 
 // Clients lists the programs that [Connect] has settings for.
-func Clients() []string { return []string{"duckdb", "python", "dbt", "sqlmesh", "sqlmesh-python"} }
+func Clients() []string {
+	return []string{"duckdb", "python", "dbt", "sqlmesh", "sqlmesh-python", "spark", "trino", "pyiceberg"}
+}
 
 // ConnectOptions say what to connect.
 type ConnectOptions struct {
@@ -24,11 +26,19 @@ type ConnectOptions struct {
 	Author string
 	// PluginDir is where the plugin that the profile for dbt names is saved.
 	PluginDir string
+	// URL is that of the Iceberg server, if it is not the default.
+	URL string
 }
 
 // Connect returns the text that connects a client to the lake. It refers to secrets, and never holds one.
 func Connect(ctx context.Context, lake *ducklake.Lake, options ConnectOptions) (string, error) {
 	s := session.Of(lake)
+	if icebergClients[options.Client] != nil {
+		return connectIceberg(ctx, s, options)
+	}
+	if options.URL != "" {
+		return "", problem.Usage("--url is only for the readers of `lakectl serve iceberg`").Hint("name spark, trino or pyiceberg")
+	}
 	r, err := s.Recipe(ctx)
 	if err != nil {
 		return "", err

@@ -43,7 +43,11 @@ func TestOtherProgramsConnect(t *testing.T) {
 		}))
 		for client, text := range texts {
 			leaks := strings.Contains(text, laketest.PostgresPassword) || strings.Contains(text, laketest.S3Secret)
-			if leaks || !strings.Contains(text, "ducklake") {
+			reaches := "ducklake"
+			if icebergClients[client] != nil {
+				reaches = "http://127.0.0.1:8181"
+			}
+			if leaks || !strings.Contains(text, reaches) {
 				t.Errorf("for %s:\n%s", client, text)
 			}
 		}

@@ -33,7 +33,7 @@ func FindUnknown(ctx context.Context, c *catalog.Catalog, store *storage.Client)
 			return unknown, err
 		case ownership.IsNotice(object.Path):
 			unknown.notices = append(unknown.notices, object.Path)
-		case datafile.IsLakeName(object.Path):
+		case datafile.IsLakeName(object.Path) && !IsServed(c.Settings.DataPath, object.Path):
 			listed.Paths = append(listed.Paths, object.Path)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lakectl/lakectl/internal/connection"
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/lifecycle"
 	"github.com/lakectl/lakectl/internal/problem"
@@ -65,7 +66,7 @@ const (
 type Service struct {
 	config  Config
 	watcher *maintenance.Watcher
-	lake    *connection
+	lake    *connection.Connection
 	status  *status
 	// nextBackup is when to try again after a failure, on a lake that is not shared.
 	nextBackup time.Time
@@ -73,13 +74,13 @@ type Service struct {
 
 // Start opens the lake and checks the options against it. It fails only for what waiting would not mend.
 func Start(ctx context.Context, config Config) (*Service, error) {
-	s := &Service{config: config, lake: &connection{open: config.Open}, status: newStatus(config.Pace.Every)}
+	s := &Service{config: config, lake: connection.New(config.Open), status: newStatus(config.Pace.Every)}
 	s.config.Options.Progress = func(maintenance.Progress) { s.status.moved() }
 	var err error
 	if s.watcher, err = maintenance.NewWatcher(s.config.Options, config.Pace); err != nil {
 		return nil, err
 	}
-	err = s.lake.use(ctx, func(lake *ducklake.Lake) error {
+	err = s.lake.Use(ctx, func(lake *ducklake.Lake) error {
 		_, err := maintenance.PlanCheckpoint(ctx, lake, config.Options)
 		return err
 	})
@@ -97,7 +98,7 @@ func (s *Service) Run(ctx context.Context) error {
 	for failures := 0; ctx.Err() == nil; {
 		worked, err := s.turn(ctx)
 		// A lake that others can open at the same time is backed up beside the rounds, however long they take.
-		if s.config.Backups != nil && s.lake.isShared && !backingUp {
+		if s.config.Backups != nil && s.lake.IsShared() && !backingUp {
 			backingUp = true
 			backups.Go(func() { s.config.Backups.Follow(ctx, s.config.Open, s.recordBackup) })
 		}
@@ -109,14 +110,14 @@ func (s *Service) Run(ctx context.Context) error {
 		case err != nil && !isLocked(err):
 			failures++
 			wait = failure.Backoff(failures, wait, longestBackoff)
-		case worked && s.lake.isShared:
+		case worked && s.lake.IsShared():
 			failures, wait = 0, 0
 		default:
 			failures = 0
 		}
 		sleep(ctx, wait)
 	}
-	return s.lake.close()
+	return s.lake.Close()
 }
 
 // isLocked is true while another process has the catalog's file, as a writer may at any time.
@@ -134,19 +135,19 @@ func (s *Service) turn(ctx context.Context) (worked bool, err error) {
 	defer func() { s.status.setBacklog(s.watcher.Backlog()) }()
 	started := time.Now()
 	retriesBackup := !s.nextBackup.IsZero() && started.After(s.nextBackup)
-	if !s.lake.mayHaveChanged(ctx) && !s.watcher.Due() && !retriesBackup {
+	if !s.lake.MayHaveChanged(ctx) && !s.watcher.Due() && !retriesBackup {
 		s.record(ctx, Event{Job: Look}, started)
 		return false, nil
 	}
 	var round *maintenance.Round
 	var roundErr error
-	err = s.lake.use(ctx, func(lake *ducklake.Lake) error {
+	err = s.lake.Use(ctx, func(lake *ducklake.Lake) error {
 		if err := s.watcher.Look(ctx, lake); err != nil {
 			return err
 		}
 		s.record(ctx, Event{Job: Look}, started)
 		s.status.setBacklog(s.watcher.Backlog())
-		if s.config.Backups != nil && !s.lake.isShared && started.After(s.nextBackup) {
+		if s.config.Backups != nil && !s.lake.IsShared() && started.After(s.nextBackup) {
 			s.backUp(ctx, lake)
 		}
 		started = time.Now()
@@ -167,7 +168,7 @@ func (s *Service) turn(ctx context.Context) (worked bool, err error) {
 	s.record(ctx, event, started)
 	// Opened anew, the lake has fresh connections and credentials, and none of the memory that the round took.
 	if round.Full || roundErr != nil {
-		_ = s.lake.close() // The next look finds what is wrong.
+		_ = s.lake.Close() // The next look finds what is wrong.
 	}
 	return true, nil
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // Revision is a digest that changes with all that is worth a new backup: a commit, an expiry, an option, a rule, a tag, a hold,
-// a load, an import's cut-over or a repair. Leases, the run log, cleanup and a [Series] leave it as it is. It takes one query.
+// a load, an import's cut-over or a repair. Leases, the run log, cleanup, a [Series] and an Iceberg server leave it as it is.
 func Revision(ctx context.Context, tx *catalog.Tx) (string, error) {
 	sql := backend.Of(tx)
 	count := func(table string) string { return sql.Native("SELECT count(*) AS n FROM " + sql.NativeTable(table)) }
@@ -25,7 +25,7 @@ func Revision(ctx context.Context, tx *catalog.Tx) (string, error) {
 	for _, optional := range []struct{ table, rows string }{
 		{tags.Name, tags.Name},
 		{retentionRules.Name, retentionRules.Name},
-		{holds.Name, "(SELECT hold_id FROM lakectl_hold WHERE purpose <> " + engine.Literal(SeriesPurpose) + ")"},
+		{holds.Name, "(SELECT hold_id FROM lakectl_hold WHERE purpose NOT IN (" + engine.Literals([]string{SeriesPurpose, ServePurpose}) + "))"},
 		{"lakectl_import", "(SELECT table_id, following, copied, source_version FROM lakectl_import)"},
 		{loadedFiles.Name, count(loadedFiles.Name)},
 		{loadEvents.Name, count(loadEvents.Name)},

@@ -17,8 +17,8 @@ const holdPurpose = "export"
 func (x *exporter) hold(ctx context.Context) error {
 	var paths []string
 	for _, f := range x.files {
-		if !f.copied {
-			paths = append(paths, f.source.Path)
+		if !f.IsCopied() {
+			paths = append(paths, f.Source.Path)
 		}
 	}
 	err := x.session.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error {

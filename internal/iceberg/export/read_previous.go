@@ -15,6 +15,7 @@ import (
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/foreign"
 	"github.com/lakectl/lakectl/internal/iceberg/metadata"
+	"github.com/lakectl/lakectl/internal/iceberg/translate"
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
@@ -27,7 +28,7 @@ func exportVersion(file string) (version int, ok bool) {
 // wroteAll reports whether a table and all its snapshots are exports from this lake.
 func (x *exporter) wroteAll(meta *metadata.Table) bool {
 	lake, _, _ := strings.Cut(ownerOf(meta), "/")
-	ofOthers := func(s metadata.Snapshot) bool { return s.Summary.Get(snapshotSummary) == "" }
+	ofOthers := func(s metadata.Snapshot) bool { return s.Summary.Get(translate.SnapshotProperty) == "" }
 	return lake == x.lake && !slices.ContainsFunc(meta.Snapshots, ofOthers)
 }
 
@@ -118,35 +119,21 @@ func (x *exporter) readPrevious(ctx context.Context) (*previousExport, error) {
 // reusedID names a field whose id an earlier schema gives to one that Iceberg cannot evolve into it.
 // A table that was replaced numbers its columns anew, so there a field of another name is another field.
 func (x *exporter) reusedID(earlier []*ice.Schema, replaced bool) string {
-	for _, c := range catalog.Flatten(x.stored) {
+	for _, c := range catalog.Flatten(x.shape.Stored) {
 		id := int(c.ID)
-		is, _ := x.schema.FindFieldByID(id)
-		name, _ := x.schema.FindColumnName(id)
+		is, _ := x.shape.Schema.FindFieldByID(id)
+		name, _ := x.shape.Schema.FindColumnName(id)
 		for _, old := range earlier {
 			was, had := old.FindFieldByID(id)
 			oldName, _ := old.FindColumnName(id)
 			otherField := replaced && oldName != name
 			// An export of an earlier snapshot takes a type back.
-			if had && (otherField || !evolves(was.Type, is.Type) && !evolves(is.Type, was.Type)) {
+			if had && (otherField || !translate.Evolves(was.Type, is.Type) && !translate.Evolves(is.Type, was.Type)) {
 				return name
 			}
 		}
 	}
 	return ""
-}
-
-// evolves reports whether Iceberg lets a field go from one type to another, not looking at nested fields.
-func evolves(from, to ice.Type) bool {
-	if _, nested := from.(ice.NestedType); nested {
-		return from.Type() == to.Type()
-	}
-	old, wasDecimal := from.(ice.DecimalType)
-	now, isDecimal := to.(ice.DecimalType)
-	if wasDecimal && isDecimal {
-		return old.Scale() == now.Scale() && old.Precision() <= now.Precision()
-	}
-	pair := from.Type() + " to " + to.Type()
-	return from.Equals(to) || pair == "int to long" || pair == "float to double"
 }
 
 // writeHint points readers of the folder at the newest metadata file. Some go by the hint alone.

@@ -104,6 +104,9 @@ func (r registration) update(ctx context.Context, location string, registered *m
 func (r registration) commit(ctx context.Context, registered *metadata.Table) error {
 	ours := r.previous.meta
 	var updates []record
+	if registered.FormatVersion < ours.FormatVersion {
+		updates = append(updates, record{"action": "upgrade-format-version", "format-version": ours.FormatVersion})
+	}
 	for _, s := range ours.Schemas {
 		if !slices.ContainsFunc(registered.Schemas, func(known metadata.Schema) bool { return known.ID == s.ID }) {
 			updates = append(updates, record{"action": "add-schema", "schema": s, "last-column-id": ours.LastColumnID})

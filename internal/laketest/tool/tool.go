@@ -81,6 +81,10 @@ var (
 	// PyIceberg's Python modules, likewise, lie in the folder above its own.
 	PyIceberg = Tool{Program: "pyiceberg", Package: "pyiceberg==0.12.0 pyarrow==27.0.0", from: pypi.into("bin"), private: true}
 	Spark     = Tool{Program: "spark-sql", Package: "pyspark==4.1.4", from: pypi.into("pyspark/bin"), private: true}
+	// Trino is for `make interop`. Its Java lies beside it.
+	Trino = Tool{Program: "trino-server", Package: "trino-server=434", from: conda, private: true}
+	// IcebergOpenAPI has the client that Apache Polaris generates from the OpenAPI file of Iceberg's REST catalog.
+	IcebergOpenAPI = Tool{Program: "apache_polaris", Package: "apache-polaris==1.9.1 jsonschema==4.25.1", from: pypi.into(""), module: true}
 	// DuckLakePy reads and writes lakes without DuckDB. The modules that it needs lie beside it.
 	DuckLakePy = Tool{
 		Program: "ducklakepy", Package: "ducklakepy[postgres,encryption]==0.1.0.dev0 pyarrow==27.0.0 sqlalchemy==2.1.10",
@@ -99,7 +103,7 @@ var (
 )
 
 // ForTests lists the tools that tests run.
-var ForTests = []Tool{Postgres, SeaweedFS, Temporal, Azurite, MySQL, DuckDB, DuckDB2, PyIceberg, DuckLakePy, OpenPyXL}
+var ForTests = []Tool{Postgres, SeaweedFS, Temporal, Azurite, MySQL, DuckDB, DuckDB2, PyIceberg, IcebergOpenAPI, DuckLakePy, OpenPyXL}
 
 // Nobody is the user and group id under which root runs an unprivileged program.
 const Nobody = 65534

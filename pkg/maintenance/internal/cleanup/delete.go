@@ -45,6 +45,9 @@ func (p *Plan) Apply(ctx context.Context, r *run.Run, progress func(done, total 
 			return result, err
 		}
 	}
+	if err := p.deleteAbandoned(ctx, r, &result); err != nil {
+		return result, err
+	}
 	if len(p.deleted) == 0 && len(p.released) == 0 {
 		return result, nil
 	}
@@ -64,6 +67,22 @@ func (p *Plan) Apply(ctx context.Context, r *run.Run, progress func(done, total 
 		}
 	}
 	return result, nil
+}
+
+// deleteAbandoned needs no lease, since nothing comes to need such a file again.
+func (p *Plan) deleteAbandoned(ctx context.Context, r *run.Run, result *Result) error {
+	failed, err := reclaim.DeleteAbandoned(ctx, r.Catalog, r.Storage, p.abandoned)
+	if err != nil {
+		return err
+	}
+	maps.Copy(result.Failed, failed)
+	for _, file := range p.abandoned {
+		if result.Failed[file.Path] == nil {
+			result.FilesDeleted++
+			result.BytesDeleted += file.Size
+		}
+	}
+	return nil
 }
 
 // lease returns the files to delete, less the orphans of tables on which another run works: what it has yet to commit looks like those.

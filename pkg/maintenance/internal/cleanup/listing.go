@@ -69,7 +69,7 @@ func (p *Plan) list(ctx context.Context, s *session.Session, l *listing, queued 
 		}
 		if file := byEntry[entry]; file != nil {
 			file.Size = object.Size
-		} else if !named && p.rules.Orphans && entry != marker {
+		} else if !named && p.rules.Orphans && entry != marker && !reclaim.IsServed(s.DataPath(), object.Path) {
 			p.listUnnamed(l, object, entry, lastCommit)
 		}
 	}

@@ -82,6 +82,8 @@ type Plan struct {
 
 	deleted  []*candidate
 	released []catalog.QueuedFile
+	// abandoned is what Iceberg servers have left, and no reader needs any more.
+	abandoned []storage.Object
 	// kept counts all that is not deleted.
 	kept Counts
 	// foreignFiles, if set, is news about whether the data path has Parquet files of others.
@@ -152,6 +154,11 @@ func NewPlan(ctx context.Context, s *session.Session, rules Rules) (*Plan, error
 	}
 	if err := p.planOrphans(ctx, s, found, owner.Refusal != nil); err != nil {
 		return nil, err
+	}
+	if owner.Refusal == nil && lake.wholeLake {
+		if p.abandoned, err = reclaim.FindAbandoned(ctx, s.Catalog, s.Storage); err != nil {
+			return nil, err
+		}
 	}
 	if rules.Orphans && found.foreignFiles != lake.foreignFiles {
 		p.foreignFiles = &found.foreignFiles
@@ -224,6 +231,11 @@ func (p *Plan) Preview() Counts {
 	counts := p.kept
 	for _, file := range p.deleted {
 		counts.addDeleted(file)
+		counts.Paths = append(counts.Paths, file.Path)
+	}
+	for _, file := range p.abandoned {
+		counts.FilesDeleted++
+		counts.BytesDeleted += file.Size
 		counts.Paths = append(counts.Paths, file.Path)
 	}
 	return counts

@@ -1,0 +1,61 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/lakectl/lakectl/internal/connection"
+	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/pkg/ducklake"
+)
+
+// pool lends connections to the lake. The last one that came back goes out first, so that others open only when they are needed.
+type pool struct {
+	turns   chan struct{}
+	mutex   sync.Mutex
+	idle    []*connection.Connection
+	closing sync.Once
+}
+
+func newPool(connections ...*connection.Connection) *pool {
+	return &pool{turns: make(chan struct{}, len(connections)), idle: connections}
+}
+
+func (p *pool) borrow(ctx context.Context, work func(*connection.Connection) error) error {
+	select {
+	case p.turns <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	p.mutex.Lock()
+	c := p.idle[len(p.idle)-1]
+	p.idle = p.idle[:len(p.idle)-1]
+	p.mutex.Unlock()
+	defer func() {
+		p.mutex.Lock()
+		p.idle = append(p.idle, c)
+		p.mutex.Unlock()
+		<-p.turns
+	}()
+	return work(c)
+}
+
+func (p *pool) use(ctx context.Context, work func(*session.Session) error) error {
+	return p.borrow(ctx, func(c *connection.Connection) error {
+		return c.Use(ctx, func(lake *ducklake.Lake) error { return work(session.Of(lake)) })
+	})
+}
+
+// close waits for the connections that are lent, and lends no more.
+func (p *pool) close() (err error) {
+	p.closing.Do(func() {
+		for range cap(p.turns) {
+			p.turns <- struct{}{}
+		}
+		for _, c := range p.idle {
+			err = errors.Join(err, c.Close())
+		}
+	})
+	return err
+}
