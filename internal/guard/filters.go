@@ -26,6 +26,17 @@ func DistrustStatistics(ctx context.Context, s *session.Session) error {
 	return err
 }
 
+// JoinAsWritten calls run, whose joins then hold their right sides in memory. DuckDB takes a
+// scan of chosen data files to have no rows, and so would hold all of those instead.
+func JoinAsWritten(ctx context.Context, s *session.Session, run func() error) error {
+	undo, err := switchOptimizers(ctx, s, []string{"join_order", "build_side_probe_side"}, "")
+	if err != nil {
+		return err
+	}
+	defer undo()
+	return run()
+}
+
 // switchOptimizers acts on the whole engine, as DuckDB has no narrower setting.
 func switchOptimizers(ctx context.Context, s *session.Session, off []string, on string) (undo func(), err error) {
 	conn, err := s.Engine.Connect(ctx)

@@ -117,7 +117,7 @@ func (b *blamer) stageVersions(ctx context.Context, rows united, c condition) (s
 	if err != nil {
 		return "", err
 	}
-	related, err := b.w.stage(ctx, b.w.conn, fmt.Sprintf("SELECT %s, %s, %s, %s FROM %s WHERE %s IN (SELECT %s FROM %s)",
+	related, err := b.w.stageUnordered(ctx, fmt.Sprintf("SELECT %s, %s, %s, %s FROM %s WHERE %s IN (SELECT %s FROM %s)",
 		namesOf(b.Columns), owner, rowID, identified, rows.from, quick, quickIdentity, matching))
 	return "(FROM " + b.retained(related) + " SEMI JOIN " + b.retained(matching) + " USING (" + identity + "))", err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/definition"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/resultset"
 	"github.com/lakectl/lakectl/pkg/ducklake"
@@ -174,21 +175,23 @@ func (f *Feed) Rows(ctx context.Context, sink resultset.Sink) error {
 	if f.Net {
 		first = ""
 	}
-	return resultset.Stream(ctx, f.w.conn, `
-		SELECT `+first+rowID+` AS rowid,
-		       CASE WHEN count(*) OVER (PARTITION BY `+sameChange+`) > 1
-		            THEN if(`+added+`, 'update_postimage', 'update_preimage')
-		            ELSE if(`+added+`, 'insert', 'delete') END AS change_type,
-		       `+namesOf(f.columns)+`
-		FROM `+f.events+`
-		ORDER BY `+sameChange+`, `+added, sink)
+	query := `
+		SELECT ` + first + rowID + ` AS rowid,
+		       CASE WHEN count(*) OVER (PARTITION BY ` + sameChange + `) > 1
+		            THEN if(` + added + `, 'update_postimage', 'update_preimage')
+		            ELSE if(` + added + `, 'insert', 'delete') END AS change_type,
+		       ` + namesOf(f.columns) + `
+		FROM ` + f.events + `
+		ORDER BY ` + sameChange + `, ` + added
+	return guard.JoinAsWritten(ctx, f.w.session, func() error { return resultset.Stream(ctx, f.w.conn, query, sink) })
 }
 
 // Count sums up the changes.
 func (f *Feed) Count(ctx context.Context) (c Counts, err error) {
-	err = f.w.conn.Get(ctx, fmt.Sprintf(`
+	query := fmt.Sprintf(`
 		SELECT count(*) FILTER (NOT went), count(*) FILTER (came AND went), count(*) FILTER (NOT came)
 		FROM (SELECT bool_or(%[1]s) AS came, bool_or(NOT %[1]s) AS went FROM %[2]s GROUP BY %[3]s, %[4]s, %[5]s)`,
-		added, f.events, snapshot, owner, rowID), &c.Inserted, &c.Updated, &c.Deleted)
+		added, f.events, snapshot, owner, rowID)
+	err = guard.JoinAsWritten(ctx, f.w.session, func() error { return f.w.conn.Get(ctx, query, &c.Inserted, &c.Updated, &c.Deleted) })
 	return c, err
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
-	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/resultset"
 	"github.com/lakectl/lakectl/internal/sqltext"
@@ -25,7 +24,8 @@ func (c condition) filter(rows string) string {
 	if !slices.ContainsFunc(c.columns, func(column resultset.Column) bool { return engine.SameName(column.Name, "rowid") }) {
 		rows = "(SELECT *, " + rowID + " AS rowid FROM " + rows + ")"
 	}
-	return rows + " AS " + engine.Ident(c.table.Name) + " WHERE (" + c.text + "\n)" // It may end in a comment.
+	// In this form no scan prunes by it, since bounds and Bloom filters can rule out rows that match. It may end in a comment.
+	return rows + " AS " + engine.Ident(c.table.Name) + " WHERE CASE WHEN (" + c.text + "\n) THEN " + rowID + " IS NOT NULL END"
 }
 
 // check tries the condition on a row of NULLs, so that a mistake in it is told as such.
@@ -50,14 +50,9 @@ func displayNames(columns []resultset.Column) string {
 }
 
 // stageMatching stages some expressions of the rows that meet a condition.
-func (w *workspace) stageMatching(ctx context.Context, c condition, rows, expressions string) (staged string, err error) {
+func (w *workspace) stageMatching(ctx context.Context, c condition, rows, expressions string) (string, error) {
 	if err := c.check(ctx, w.conn); err != nil {
 		return "", err
 	}
-	// No scan gets the condition, since bounds and Bloom filters can rule out rows that match.
-	err = guard.Filters(ctx, w.session, w.conn, guard.Read{Unplanned: true}, func() (err error) {
-		staged, err = w.stage(ctx, w.conn, "SELECT "+expressions+" FROM "+c.filter(rows))
-		return err
-	})
-	return staged, err
+	return w.stageUnordered(ctx, "SELECT "+expressions+" FROM "+c.filter(rows))
 }

@@ -38,11 +38,20 @@ func endpoints(touched string, during span) string {
 // stageNet stages the rows of [endpoints] that no equal row on the other side cancels. It goes by
 // content and not by row id, so that a row which was moved, or deleted and put back, is no change.
 func (w *workspace) stageNet(ctx context.Context, rows, values string) (string, error) {
-	all, err := w.stage(ctx, w.conn, fmt.Sprintf("SELECT *, %s AS %s FROM %s", fingerprint(values), content, rows))
+	all, err := w.stageUnordered(ctx, withContent(rows, values))
 	if err != nil {
 		return "", err
 	}
-	return all, w.conn.Exec(ctx, fmt.Sprintf(`
+	return all, w.cancelEqual(ctx, all)
+}
+
+func withContent(rows, values string) string {
+	return fmt.Sprintf("SELECT *, %s AS %s FROM %s", fingerprint(values), content, rows)
+}
+
+// cancelEqual takes pairs of equal rows out of a table of [withContent].
+func (w *workspace) cancelEqual(ctx context.Context, all string) error {
+	return w.conn.Exec(ctx, fmt.Sprintf(`
 		DELETE FROM %[1]s WHERE (%[2]s, %[3]s, %[4]s) IN (
 			SELECT %[2]s, %[3]s, %[4]s FROM %[1]s JOIN (
 				SELECT %[2]s, least(count(*) FILTER (%[3]s), count(*) FILTER (NOT %[3]s)) AS pairs

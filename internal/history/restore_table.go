@@ -116,8 +116,12 @@ func (r *restorer) planChangedRows(ctx context.Context, p pair, _ string, step *
 	if err != nil {
 		return err
 	}
-	net, err := r.w.stageNet(ctx, endpoints(touched, since), exact(p.present.Columns, datafile.Name))
+	// The rows return in the order in which they were stored.
+	net, err := r.w.stage(ctx, r.w.conn, withContent(endpoints(touched, since), exact(p.present.Columns, datafile.Name)))
 	if err != nil {
+		return err
+	}
+	if err := r.w.cancelEqual(ctx, net); err != nil {
 		return err
 	}
 	return r.w.takeBack(ctx, net, step, work)

@@ -102,7 +102,16 @@ func (w *workspace) create(ctx context.Context, columns string) (string, error) 
 // stage keeps a query's result.
 func (w *workspace) stage(ctx context.Context, conn *engine.Conn, query string) (string, error) {
 	table := inMemory + w.newName()
-	return table, conn.Exec(ctx, "CREATE TABLE "+table+" AS "+query)
+	return table, guard.JoinAsWritten(ctx, w.session, func() error { return conn.Exec(ctx, "CREATE TABLE "+table+" AS "+query) })
+}
+
+// stageUnordered is [workspace.stage] for rows whose order does not matter. To keep that, DuckDB would hold them in memory.
+func (w *workspace) stageUnordered(ctx context.Context, query string) (table string, err error) {
+	err = w.conn.Unordered(ctx, func() error {
+		table, err = w.stage(ctx, w.conn, query)
+		return err
+	})
+	return table, err
 }
 
 // versions returns the versions of all tables, oldest first.
