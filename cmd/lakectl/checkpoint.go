@@ -11,7 +11,10 @@ func newCheckpointCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "checkpoint",
 		Short: "Flush, expire, compact and clean up",
-		Long: `Run flush, expire, compact and cleanup --orphans, in that order.
+		Long: `Run flush, expire, compact and cleanup --orphans, in that order. Before those it
+deletes the rows that are past their table's retention; see 'lakectl retention'.
+
+With --table, --retain shortens the history of those tables alone.
 
 It is safe to run beside writers and other checkpoints, and to kill. A table
 that fails does not stop the others: the report names it, and the exit code is 3.

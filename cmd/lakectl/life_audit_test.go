@@ -73,7 +73,7 @@ func (l *life) blame() bool {
 		}
 		found[fmt.Sprint(c.RowID)] = true
 		got = append(got, fmt.Sprint(c.Snapshot, c.RowID, " ", c.Type, c.Changed))
-		if _, follows := l.snapshots[c.Snapshot-1]; c.Author == "lakectl" || follows && !c.Attributed {
+		if _, follows := l.snapshots[c.Snapshot-1]; c.Author == "lakectl" && c.Type != "delete" || follows && !c.Attributed {
 			l.Fatalf("blame has the wrong author: %+v", c)
 		}
 	}
@@ -182,7 +182,7 @@ var partRefusals = regexp.MustCompile(restoreRefusals.String() + `|uses what is 
 // restorePart takes back a glob's tables, a view or the schema. [life.change] sees that the other tables stay as they are.
 func (l *life) restorePart() bool {
 	snapshot, past := l.drawPast()
-	if slices.Contains(slices.Collect(maps.Values(past.views)), "broken") {
+	if !past.isWhole() {
 		return false
 	}
 	want, views := map[string]*[]string{}, l.latest().views

@@ -38,6 +38,9 @@ var commands = []action{
 	{"blame", 6, (*life).blame},
 	{"diff", 6, (*life).diff},
 	{"revert", 8, (*life).revert},
+	{"erase", 12, (*life).erase},
+	{"a table's own history", 8, (*life).shortenHistory},
+	{"a retention of rows", 8, (*life).deleteOldRows},
 	{"tag", 3, (*life).tag},
 	{"import", 8, (*life).importTable},
 	{"publish", 7, (*life).publish},
@@ -232,7 +235,7 @@ func (l *life) expectDefinition(got, want *table) {
 
 func (l *life) restoreAll() bool {
 	snapshot, past := l.drawPast()
-	if slices.Contains(slices.Collect(maps.Values(past.views)), "broken") {
+	if !past.isWhole() {
 		return false
 	}
 	want := map[string]*[]string{}
@@ -267,7 +270,8 @@ func (l *life) revert() bool {
 	for _, snapshot := range l.retained() {
 		before, after := l.snapshots[snapshot-1].byID(now.id), l.snapshots[snapshot].byID(now.id)
 		if before != nil && after != nil && slices.Equal(before.columns, now.columns) && slices.Equal(after.columns, now.columns) &&
-			!maps.Equal(before.rows, after.rows) && l.snapshots[snapshot].changedSince(l.snapshots[snapshot-1]) == 1 {
+			!maps.Equal(before.rows, after.rows) && l.snapshots[snapshot].changedSince(l.snapshots[snapshot-1]) == 1 &&
+			len(l.snapshots[snapshot-1].givenUp) == 0 {
 			candidates = append(candidates, snapshot)
 		}
 	}

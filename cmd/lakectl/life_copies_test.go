@@ -171,6 +171,9 @@ func (l *life) copied(args ...string) bool {
 
 func (l *life) publish() bool {
 	snapshot, withHistory := oneOf(l, l.latestID(), oneOf(l, l.retained()...)), l.oneIn(3)
+	if len(l.snapshots[snapshot].givenUp) > 0 {
+		return false
+	}
 	if l.site == "" {
 		l.site = l.path("site")
 	}

@@ -31,6 +31,8 @@ type state struct {
 	tables map[string]*table
 	// views has each one's ids.
 	views map[string]string
+	// givenUp names the tables that have given the snapshot up for their own retention. They are not among the tables.
+	givenUp []string
 }
 
 // life is a lake, the plain DuckDB that writes to it and judges it, and the model of it.

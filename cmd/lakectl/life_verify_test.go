@@ -41,6 +41,7 @@ func (l *life) verifyHistory() {
 		if snapshot != l.latestID() {
 			l.plain().Exec(distrustBounds)
 		}
+		l.verifyGivenUp(snapshot)
 		for _, name := range l.snapshots[snapshot].names() {
 			t := l.snapshots[snapshot].tables[name]
 			l.verifyRows(t, snapshot)

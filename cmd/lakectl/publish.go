@@ -39,6 +39,9 @@ no audit log. --history publishes every retained snapshot, with all of those.`,
 				if err := p.Apply(cmd.Context()); err != nil {
 					return err
 				}
+				if err := p.Record(cmd.Context()); err != nil {
+					a.console.Warn("the lake could not record this copy, so `lakectl erase` will not name it: %v", err)
+				}
 			}
 			return a.report(cmd, p, nil, func(t *ui.Text) { writePublication(t, p, dryRun) })
 		},

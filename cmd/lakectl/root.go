@@ -47,10 +47,13 @@ in that order, or else ./lake.ducklake.`,
 		newTagCommand(a),
 		newRestoreCommand(a),
 		newRevertCommand(a),
+		newEraseCommand(a),
+		newErasuresCommand(a),
 	)
 
 	addGroup(root, "Maintain",
 		newCheckpointCommand(a),
+		newRetentionCommand(a),
 		newMaintainCommand(a),
 		newFlushCommand(a),
 		newExpireCommand(a),

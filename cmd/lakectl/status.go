@@ -10,7 +10,9 @@ import (
 
 	"github.com/lakectl/lakectl/cmd/internal/cli"
 	"github.com/lakectl/lakectl/internal/check"
+	"github.com/lakectl/lakectl/internal/retention"
 	"github.com/lakectl/lakectl/internal/ui"
+	"github.com/lakectl/lakectl/pkg/maintenance"
 )
 
 const (
@@ -50,9 +52,9 @@ func newStatusCommand(a *app) *cobra.Command {
 }
 
 func writeStatus(t *ui.Text, s *check.Status, forPerson bool) {
-	retention := "for ever"
+	kept := "for ever"
 	if s.Retention != nil {
-		retention = *s.Retention
+		kept = *s.Retention
 	}
 	size := t.Sprintf("%v in %s; %v more for history; %s queued",
 		ui.Bytes(s.Bytes), ui.Plural(s.Files, "file"), ui.Bytes(s.HistoryBytes), ui.Plural(s.QueuedFiles, "file"))
@@ -64,7 +66,7 @@ func writeStatus(t *ui.Text, s *check.Status, forPerson bool) {
 		"encrypted", ui.Optional(s.Encrypted),
 		"size", size,
 		"history", history,
-		"retention", retention,
+		"retention", kept,
 		"last checkpoint", runText(t, s.LastCheckpoint),
 	}
 	if s.LastRun != s.LastCheckpoint {
@@ -81,6 +83,7 @@ func writeStatus(t *ui.Text, s *check.Status, forPerson bool) {
 		}
 		writeTableStatus(t, tables, "table", "rows", "size", "files", "small", "deleted", "inlined", "reclaimable")
 	}
+	writeTableRetention(t, s, forPerson)
 	writeFileSizes(t, s.FileSizes, s.Files)
 	if len(s.Advice) > 0 {
 		t.Heading("What would help")
@@ -92,6 +95,25 @@ func writeStatus(t *ui.Text, s *check.Status, forPerson bool) {
 		} else {
 			t.Fields(advice.Command, "# "+advice.Reason)
 		}
+	}
+}
+
+func writeTableRetention(t *ui.Text, s *check.Status, forPerson bool) {
+	var own, others []maintenance.TableRetention
+	for _, entry := range s.TableRetention {
+		if entry.HistoryFrom == retention.FromLake && entry.Rows == nil {
+			others = append(others, maintenance.TableRetention(entry))
+		} else {
+			own = append(own, maintenance.TableRetention(entry))
+		}
+	}
+	switch all := slices.Concat(own, others); {
+	case forPerson && len(all) > tablesOnScreen:
+		t.Heading("The retention of %d tables; `lakectl retention list` shows all %d", tablesOnScreen, len(all))
+		writeRetentions(t, all[:tablesOnScreen])
+	case len(all) > 0:
+		t.Heading("Each table's retention")
+		writeRetentions(t, all)
 	}
 }
 

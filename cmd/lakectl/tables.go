@@ -29,7 +29,10 @@ func newTablesCommand(a *app) *cobra.Command {
 			list := a.console.List("schema", "name", "type", "rows", "files", size, inlined, "comment")
 			list.Empty = "The lake has no tables. `lakectl load TABLE FILE` makes one."
 			for _, t := range tables {
-				if t.Type == "view" {
+				if t.PastRetention {
+					a.console.Note("Snapshot %d is past the retention of %s, so its size there is unknown.", at.ID, t.String())
+				}
+				if t.Type == "view" || t.PastRetention {
 					list.Add(t.Schema, t.Name, t.Type, nil, nil, nil, nil, ui.Optional(t.Comment))
 				} else {
 					list.Add(t.Schema, t.Name, t.Type, ui.Count(t.Rows), ui.Count(t.Files), ui.Bytes(t.Bytes),

@@ -125,5 +125,18 @@ func (c *Catalog) Sync(ctx context.Context) error {
 // CheckpointFile moves what has been committed to a DuckDB catalog from its log into its file.
 func (c *Catalog) CheckpointFile(ctx context.Context) error { return c.db.Checkpoint(ctx) }
 
+// Scrub makes the database itself forget the rows that were deleted from the catalog, those of some tables' inlined rows included.
+// Nothing else may be using the catalog in this process. It fails with [ErrCannotScrub] where only the server's owner can do that.
+func (c *Catalog) Scrub(ctx context.Context, tables []int64) error {
+	names, err := Get(ctx, c, func(tx *Tx) ([]string, error) { return tx.tablesWithValues(ctx, tables) })
+	if err != nil {
+		return err
+	}
+	return c.db.Scrub(ctx, names)
+}
+
+// ErrCannotScrub is for [Catalog.Scrub].
+var ErrCannotScrub = backend.ErrCannotScrub
+
 // StampUpload notes in the catalog's file that it is about to be uploaded, and returns the id for [FollowsUpload].
 func (c *Catalog) StampUpload(ctx context.Context) (string, error) { return c.db.StampUpload(ctx) }

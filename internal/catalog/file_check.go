@@ -49,8 +49,22 @@ func (f Files) CheckInputs(ctx context.Context, all ...Inputs) error {
 		}
 		inlined = append(inlined, inputs.Inlined...)
 	}
+	if err := e.check(ctx); err != nil {
+		return err
+	}
+	return f.tx.Inlined().check(ctx, inlined)
+}
+
+// expectations are tallies to read in one query, and what each must be.
+type expectations struct {
+	tx      *Tx
+	queries []string
+	want    []Tally
+}
+
+func (e *expectations) check(ctx context.Context) error {
 	got := make([]Tally, len(e.queries))
-	err := f.sql.SumUnion(ctx, tallyColumns(""), "true", e.queries, func(row engine.Row) error {
+	err := e.tx.sql.SumUnion(ctx, tallyColumns(""), "true", e.queries, func(row engine.Row) error {
 		var n int
 		var t Tally
 		err := row.Scan(&n, &t.Rows, &t.IDs, &t.Ends)
@@ -63,14 +77,7 @@ func (f Files) CheckInputs(ctx context.Context, all ...Inputs) error {
 	if !slices.Equal(got, e.want) {
 		return errInputsChanged
 	}
-	return f.tx.Inlined().check(ctx, inlined)
-}
-
-// expectations are tallies to read in one query, and what each must be.
-type expectations struct {
-	tx      *Tx
-	queries []string
-	want    []Tally
+	return nil
 }
 
 func (e *expectations) add(want Tally, table, id, end, condition string) {

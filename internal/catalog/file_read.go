@@ -136,8 +136,20 @@ func (f Files) ToCompact(ctx context.Context, tables []int64, upTo, size int64, 
 	return f.statesWhere(ctx, condition, inlined)
 }
 
-// ToFlush returns, by table, the data files that need a new delete file: those with inlined deletes, and merged files whose
-// delete file has no snapshot column. The extension's feed dates such deletes by when their rows were inserted.
+// States returns a table's data files at a snapshot, or those of all snapshots.
+func (f Files) States(ctx context.Context, table int64, at Optional) ([]FileState, error) {
+	inlined, err := f.tx.Inlined().DeleteCounts(ctx, []int64{table})
+	if err != nil {
+		return nil, err
+	}
+	states, err := f.statesWhere(ctx, FileFilter{Tables: []int64{table}, At: at}.condition(), inlined)
+	return states[table], err
+}
+
+// ToFlush returns, by table, the data files that need a new delete file:
+//   - those with inlined deletes;
+//   - merged files whose delete file has no snapshot column, since the extension's feed dates such deletes by their rows' inserts;
+//   - those whose delete file a [RowDelete] has followed with another, since that feed repeats the deletes of the first.
 func (f Files) ToFlush(ctx context.Context, tables []int64) (map[int64][]FileState, error) {
 	inlined, err := f.tx.Inlined().DeleteCounts(ctx, tables)
 	if err != nil {
@@ -145,8 +157,12 @@ func (f Files) ToFlush(ctx context.Context, tables []int64) (map[int64][]FileSta
 	}
 	query := fmt.Sprintf(`
 		SELECT data_file_id FROM %s
-		WHERE partial_max IS NOT NULL AND data_file_id IN (SELECT data_file_id FROM %s WHERE partial_max IS NULL)`,
-		f.sql.NativeTable("ducklake_data_file"), f.sql.NativeTable("ducklake_delete_file"))
+		WHERE partial_max IS NOT NULL AND data_file_id IN (SELECT data_file_id FROM %s WHERE partial_max IS NULL)
+		UNION ALL
+		SELECT data_file_id FROM %[2]s earlier JOIN %[2]s later USING (data_file_id) JOIN %s ON snapshot_id = later.begin_snapshot
+		WHERE earlier.end_snapshot = later.begin_snapshot AND commit_extra_info = '%s'`,
+		f.sql.NativeTable("ducklake_data_file"), f.sql.NativeTable("ducklake_delete_file"),
+		f.sql.NativeTable("ducklake_snapshot_changes"), StepInfo(RetentionStep))
 	misdated, err := engine.Column[int64](ctx, f.sql.Conn, "FROM "+f.sql.Native(query))
 	if err != nil || len(misdated)+len(inlined) == 0 {
 		return nil, problem.During("find the files with deletes to flush", err)

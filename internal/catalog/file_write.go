@@ -164,13 +164,8 @@ func (c *Commit) ReplaceFiles(ctx context.Context, replacements ...Replacement) 
 		r := &numbered[i]
 		c.Record(FilesMoved(r.Table.ID)...)
 		r.Added = slices.Clone(r.Added)
-		for j := range r.Added {
-			added := &r.Added[j]
-			added.Written.ID = c.NewFileID()
-			if added.Deletes != nil {
-				added.Deletes = new(*added.Deletes)
-				added.Deletes.ID = c.NewFileID()
-			}
+		for j, added := range r.Added {
+			r.Added[j] = c.numbered(added)
 		}
 		r.Deletes = slices.Clone(r.Deletes)
 		for j := range r.Deletes {
@@ -178,6 +173,16 @@ func (c *Commit) ReplaceFiles(ctx context.Context, replacements ...Replacement) 
 		}
 	}
 	return c.Files().Replace(ctx, numbered...)
+}
+
+// numbered gives a file and its delete file their ids.
+func (c *Commit) numbered(file NewFile) NewFile {
+	file.Written.ID = c.NewFileID()
+	if file.Deletes != nil {
+		file.Deletes = new(*file.Deletes)
+		file.Deletes.ID = c.NewFileID()
+	}
+	return file
 }
 
 // Remove takes data files out of every snapshot, with their deletes. It leaves the table's statistics alone.

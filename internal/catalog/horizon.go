@@ -68,6 +68,11 @@ func (h Horizon) FeedRefusal(first, last int64) error {
 	return nil
 }
 
+// StatementRefusal is the error for a user's statement that has met a stand-in.
+func (h Horizon) StatementRefusal() error {
+	return h.refusal("the statement reads history that is past the retention of %s", h.Table)
+}
+
 func (h Horizon) refusal(format string, args ...any) error {
 	return problem.New(format, args...).
 		Hint("it can be read from snapshot %d on; `lakectl retention list` shows why", h.Oldest).Kind(problem.ErrNotFound)

@@ -25,7 +25,10 @@ const firstStandInID = 1 << 52
 // IsFile is a condition that a row of ducklake_data_file is no stand-in. Every database takes it.
 var IsFile = fmt.Sprint("data_file_id < ", firstStandInID)
 
-var spansGap = "NOT " + IsFile + " AND partial_max IS NOT NULL"
+var (
+	isStandIn = fmt.Sprint("data_file_id >= ", firstStandInID) // SQLite uses no index for NOT
+	spansGap  = isStandIn + " AND partial_max IS NOT NULL"
+)
 
 // The path is all that a plain DuckDB's error shows.
 const standInPath = "this-history-is-past-the-retention-of-table-%d/snapshots-%d-to-%d.%d"

@@ -92,19 +92,25 @@ func (s State) version(ctx context.Context) (string, error) {
 // RetentionTable has the tables' own rules of retention.
 const RetentionTable = "lakectl_retention"
 
-// NoteRetention gives a live catalog the version that its rules and stand-ins call for.
-func (s State) NoteRetention(ctx context.Context) error {
-	uses := "SELECT data_file_id FROM " + s.sql.NativeTable("ducklake_data_file") + " WHERE NOT " + IsFile
+// UsesRetention reports whether any table has a rule, or has given up history.
+func (s State) UsesRetention(ctx context.Context) (used bool, _ error) {
+	uses := "SELECT data_file_id FROM " + s.sql.NativeTable("ducklake_data_file") + " WHERE " + isStandIn
 	hasRules, err := s.sql.Has(ctx, RetentionTable)
 	if err != nil {
-		return err
+		return false, err
 	}
 	if hasRules {
 		uses += " UNION ALL SELECT snapshot_id FROM " + s.sql.NativeTable(RetentionTable)
 	}
-	var used bool
-	if err := s.sql.Get(ctx, "SELECT count(*) > 0 FROM "+s.sql.Native(uses+" LIMIT 1"), &used); err != nil {
-		return problem.During("look for tables with a retention of their own", err)
+	err = s.sql.Get(ctx, "SELECT count(*) > 0 FROM "+s.sql.Native(uses+" LIMIT 1"), &used)
+	return used, problem.During("look for tables with a retention of their own", err)
+}
+
+// NoteRetention gives a live catalog the version that [State.UsesRetention] calls for.
+func (s State) NoteRetention(ctx context.Context) error {
+	used, err := s.UsesRetention(ctx)
+	if err != nil {
+		return err
 	}
 	if used {
 		return s.SetValue(ctx, "version", retentionStateVersion)

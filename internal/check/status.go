@@ -8,6 +8,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog/audit"
 	"github.com/lakectl/lakectl/internal/catalog/inventory"
 	"github.com/lakectl/lakectl/internal/catalog/state"
+	"github.com/lakectl/lakectl/internal/retention"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
@@ -33,6 +34,8 @@ type Status struct {
 	Retention *string `json:"retention"`
 	// RetentionPeriod is also nil if Retention cannot be read.
 	RetentionPeriod *time.Duration `json:"-"`
+	// TableRetention is what holds for each table. It is empty while all have the lake's history, and no rule.
+	TableRetention []retention.Entry `json:"table_retention"`
 	// LastRun is of any maintenance command. Each is nil if there has been none.
 	LastRun        *MaintenanceRun `json:"last_run"`
 	LastCheckpoint *MaintenanceRun `json:"last_checkpoint"`
@@ -41,6 +44,9 @@ type Status struct {
 	Tables      []TableStatus       `json:"tables"`
 	FileSizes   []ducklake.SizeBand `json:"file_sizes"`
 	Advice      []Advice            `json:"advice"`
+
+	// longestOwn is the most history that any table asks for.
+	longestOwn time.Duration
 }
 
 // MaintenanceRun is an entry of the maintenance log.
@@ -100,7 +106,10 @@ func ReadStatus(ctx context.Context, lake *ducklake.Lake) (*Status, error) {
 		if text := settings.Policy().RetentionText(); text != "" {
 			s.Retention = &text
 		}
-		for _, step := range []func(context.Context, *catalog.Tx) error{s.readHistory, s.readRuns, s.readTables, s.advise, s.adviseIndex} {
+		steps := []func(context.Context, *catalog.Tx) error{
+			s.readHistory, s.readRetention, s.readRuns, s.readTables, s.adviseErasures, s.advise, s.adviseIndex,
+		}
+		for _, step := range steps {
 			if err := step(ctx, tx); err != nil {
 				return err
 			}
@@ -123,6 +132,20 @@ func (s *Status) readHistory(ctx context.Context, tx *catalog.Tx) error {
 	s.Snapshots = history.Snapshots
 	s.Oldest.ID, s.Oldest.Time = history.OldestID, history.OldestTime
 	s.Latest.ID, s.Latest.Time = history.LatestID, history.LatestTime
+	return err
+}
+
+func (s *Status) readRetention(ctx context.Context, tx *catalog.Tx) error {
+	s.TableRetention = []retention.Entry{}
+	if used, err := tx.State().UsesRetention(ctx); err != nil || !used {
+		return err
+	}
+	rules, err := retention.ReadWithTables(ctx, tx)
+	if err != nil {
+		return err
+	}
+	s.longestOwn = rules.Longest()
+	s.TableRetention, err = rules.List(ctx, tx)
 	return err
 }
 

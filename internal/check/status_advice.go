@@ -50,6 +50,16 @@ func (s *Status) advise(ctx context.Context, tx *catalog.Tx) error {
 	return s.adviseCleanup(ctx, tx, now)
 }
 
+func (s *Status) adviseErasures(ctx context.Context, tx *catalog.Tx) error {
+	erasures, err := state.Erasures(ctx, tx)
+	for _, erasure := range erasures {
+		if erasure.Finished.IsZero() {
+			s.suggest("erasures", "the erasure %s is unfinished; running its `lakectl erase` again finishes it", erasure.ID)
+		}
+	}
+	return err
+}
+
 func (s *Status) adviseCleanup(ctx context.Context, tx *catalog.Tx, now time.Time) error {
 	grace, err := tx.Settings().Policy().Grace()
 	if err != nil {
@@ -101,7 +111,7 @@ func (s *Status) adviseExpiry(ctx context.Context, tx *catalog.Tx, now time.Time
 	if err != nil {
 		return err
 	}
-	old, err := audit.Of(tx).SnapshotsBefore(ctx, now.Add(-max(*retention.Longest, time.Hour)))
+	old, err := audit.Of(tx).SnapshotsBefore(ctx, now.Add(-max(*retention.Longest, s.longestOwn, time.Hour)))
 	if err != nil || len(old) == 0 {
 		return err
 	}

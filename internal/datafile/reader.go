@@ -6,9 +6,11 @@
 package datafile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -105,6 +107,28 @@ func (f *Files) Scan(ctx context.Context, source Source) (string, error) {
 		}
 	}
 	return f.scanThroughExtension(ctx, source)
+}
+
+// ScanUnnamed is [Files.Scan] for a file that no catalog row describes, and that is not encrypted. Its row ids and snapshots mean nothing.
+// Columns go by field id, or by name in a file without ids.
+func (f *Files) ScanUnnamed(ctx context.Context, columns []catalog.Column, path string) (string, error) {
+	object, err := f.store.Stat(ctx, path)
+	if err != nil {
+		return "", err
+	}
+	files := []catalog.DataFile{{File: catalog.File{Path: path, Size: object.Size}, RowIDStart: catalog.Some(0)}}
+	identified, err := f.haveFieldIDs(ctx, files)
+	if err != nil || identified {
+		scan, scanErr := f.Scan(ctx, Source{Columns: columns, Files: files})
+		return scan, cmp.Or(err, scanErr)
+	}
+	values, absent := []string{"0 AS " + FileID, "0 AS " + Position, "0 AS " + RowID, "0 AS " + Inserted}, map[string]string{}
+	for _, column := range columns {
+		values = append(values, fmt.Sprintf("TRY_CAST(%s AS %s) AS %s", engine.Ident(column.Name), column.SQLType(), Name(column)))
+		absent[engine.FoldName(column.Name)] = "NULL AS " + engine.Ident(column.Name)
+	}
+	return fmt.Sprintf("(SELECT %s FROM (FROM %s UNION ALL BY NAME SELECT %s WHERE false))",
+		strings.Join(values, ", "), ReadParquet([]string{path}, ""), strings.Join(slices.Collect(maps.Values(absent)), ", ")), nil
 }
 
 // isPlain reports whether read_parquet can do the job, which spares loading the

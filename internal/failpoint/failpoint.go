@@ -23,6 +23,10 @@ const (
 	QueueRead Name = "queue-read"
 	// FilesDeleted comes when cleanup has deleted files that are still in the queue.
 	FilesDeleted Name = "files-deleted"
+	// RowsErased comes when an erasure has been committed, and the old files are still there.
+	RowsErased Name = "rows-erased"
+	// CatalogRewritten comes when a DuckDB catalog has been copied without its free blocks, and the copy has yet to take its place.
+	CatalogRewritten Name = "catalog-rewritten"
 	// CatalogCopied comes when a move has copied and verified a catalog, and has yet to retire the source.
 	CatalogCopied Name = "catalog-copied"
 	// BackupRecorded comes when a backup of a series is on record and its files are held, and it has yet to be written.

@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/lakectl/lakectl/internal/laketest/tool"
 )
@@ -93,14 +94,31 @@ func startSeaweed(s *server) error {
 	return s.launch("KILL", func() error { return makeBucket(endpoint) }, s.program, args...)
 }
 
+// VersionedBucket returns a new bucket that keeps what is deleted, as s3://bucket/.
+func VersionedBucket(t testing.TB) string {
+	t.Helper()
+	S3(t)
+	name, client := fmt.Sprintf("versioned%d-%d", os.Getpid(), serial.Add(1)), s3Client(os.Getenv("AWS_ENDPOINT_URL"))
+	_, err := client.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: &name})
+	check(t, err)
+	enabled := &types.VersioningConfiguration{Status: types.BucketVersioningStatusEnabled}
+	_, err = client.PutBucketVersioning(t.Context(), &s3.PutBucketVersioningInput{Bucket: &name, VersioningConfiguration: enabled})
+	check(t, err)
+	return "s3://" + name + "/"
+}
+
+func s3Client(endpoint string) *s3.Client {
+	return s3.New(s3.Options{
+		BaseEndpoint: &endpoint, Region: region, UsePathStyle: true, RetryMaxAttempts: 1,
+		Credentials: credentials.NewStaticCredentialsProvider(S3KeyID, S3Secret, ""),
+	})
+}
+
 // makeBucket also stores an object, since the server accepts requests before it has anywhere to put one.
 func makeBucket(endpoint string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
 	defer cancel()
-	client := s3.New(s3.Options{
-		BaseEndpoint: &endpoint, Region: region, UsePathStyle: true, RetryMaxAttempts: 1,
-		Credentials: credentials.NewStaticCredentialsProvider(S3KeyID, S3Secret, ""),
-	})
+	client := s3Client(endpoint)
 	_, _ = client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: aws.String(bucket)})
 	probe := &s3.PutObjectInput{Bucket: aws.String(bucket), Key: aws.String("ready"), Body: strings.NewReader("ready")}
 	_, err := client.PutObject(ctx, probe)

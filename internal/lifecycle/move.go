@@ -239,7 +239,7 @@ func (m *Move) enliven(ctx context.Context, tx *catalog.Tx) (run state.Run, err 
 	if err := state.SetLastMove(ctx, tx, run.ID); err != nil {
 		return run, err
 	}
-	return run, state.FinishRun(ctx, tx, run.ID, state.Succeeded, "copied from "+m.From)
+	return run, state.FinishRun(ctx, tx, run.ID, state.Succeeded, state.CopiedFrom+m.From)
 }
 
 // fingerprint changes with every commit, expiry, option, tag and hold.

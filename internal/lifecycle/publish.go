@@ -54,6 +54,8 @@ type Publication struct {
 	dataURL   string
 	lakeID    string
 	hasMarker bool
+	// newest is the lake's snapshot as it was read.
+	newest    int64
 	transfers []transfer
 	rewrites  []*placedRewrite
 	// checksummed are the files that are copied as they are, for a check of the copy.
@@ -119,6 +121,11 @@ func (p *Publication) prepare(ctx context.Context, c *catalog.Catalog) error {
 		return err
 	}
 	return c.Write(ctx, func(tx *catalog.Tx) error {
+		latest, err := tx.Snapshots().Latest(ctx)
+		if err != nil {
+			return err
+		}
+		p.newest = latest.ID
 		from, checksums, err := filesByID(ctx, tx)
 		if err != nil {
 			return err
@@ -269,6 +276,27 @@ func (p *Publication) Apply(ctx context.Context) error {
 		return explainRace(p.Catalog, err)
 	}
 	return reclaim.Withdraw(ctx, s.Storage, p.data, marker, p.stale)
+}
+
+// Record notes the copy in the lake's catalog, for an erasure to name. It closes a lake that was opened read-only.
+func (p *Publication) Record(ctx context.Context) error {
+	s := p.session
+	if s.Catalog.Settings.Retired() != "" { // Nothing can be erased from it.
+		return nil
+	}
+	made := state.Copy{Kind: state.PublishedCopy, Place: storage.Parent(p.Catalog), Snapshot: p.newest}
+	record := func(s *session.Session) error {
+		return s.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error { return state.PutCopy(ctx, tx, made) })
+	}
+	if s.Config.Writable {
+		return record(s)
+	}
+	config := s.Config
+	config.Writable = true
+	if err := s.Close(); err != nil {
+		return err
+	}
+	return withSession(ctx, config, record)
 }
 
 // finish makes the dump the catalog that readers get.

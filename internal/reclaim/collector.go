@@ -3,6 +3,7 @@ package reclaim
 import (
 	"context"
 	"path"
+	"strings"
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
@@ -118,18 +119,7 @@ func (c *Collector) inNestedLake(entry string) bool {
 // Delete checks ownership, classifies one batch afresh, and deletes what is free. It
 // returns the files that are now gone, and the store's error for each that should be and is not.
 func (c *Collector) Delete(ctx context.Context, batch []Candidate) (gone []Candidate, failed map[string]error, err error) {
-	// Other clients must first see the catalog that has stopped naming the files.
-	if err := c.catalog.Sync(ctx); err != nil {
-		return nil, nil, err
-	}
-	owner, err := ownership.Check(ctx, c.catalog, c.store)
-	if err != nil {
-		return nil, nil, err
-	}
-	if owner.Refusal != nil {
-		return nil, nil, owner.Refusal
-	}
-	if err := c.references.refresh(ctx, c.catalog); err != nil {
+	if err := c.prepareToDelete(ctx); err != nil {
 		return nil, nil, err
 	}
 	var passed []Candidate
@@ -153,6 +143,31 @@ func (c *Collector) Delete(ctx context.Context, batch []Candidate) (gone []Candi
 		}
 	}
 	return gone, failed, nil
+}
+
+// RemoveEmptyFolders goes up from a deleted file as far as they are partitions' folders, whose names show a value.
+func (c *Collector) RemoveEmptyFolders(file string) {
+	root := storage.Parent(file)
+	for strings.Contains(path.Base(root), "=") && c.Inside(c.Entry(file)) {
+		root = storage.Parent(root)
+	}
+	removeEmptyFolders(root, file)
+}
+
+// prepareToDelete checks ownership, and reads what the catalog names now.
+func (c *Collector) prepareToDelete(ctx context.Context) error {
+	// Other clients must first see the catalog that has stopped naming the files.
+	if err := c.catalog.Sync(ctx); err != nil {
+		return err
+	}
+	owner, err := ownership.Check(ctx, c.catalog, c.store)
+	if err != nil {
+		return err
+	}
+	if owner.Refusal != nil {
+		return owner.Refusal
+	}
+	return c.references.refresh(ctx, c.catalog)
 }
 
 // Discard deletes files that this process has just written and failed to commit.

@@ -23,10 +23,11 @@ var servedName = regexp.MustCompile(`^` + servedRoot + `\d+/([0-9a-f]{8})/[^/]+$
 
 // ServedDir is the folder that a server writes a table to under one hold.
 func ServedDir(dataPath string, table int64, hold string) string {
-	return tableServedDir(dataPath, table) + hold + "/"
+	return TableServedDir(dataPath, table) + hold + "/"
 }
 
-func tableServedDir(dataPath string, table int64) string {
+// TableServedDir has what all servers have written for a table.
+func TableServedDir(dataPath string, table int64) string {
 	return fmt.Sprint(dataPath, servedRoot, table, "/")
 }
 
@@ -44,7 +45,7 @@ func holdOfServed(dataPath, path string) string {
 // FindServed lists what servers have written for some tables.
 func FindServed(ctx context.Context, store *storage.Client, dataPath string, tables []int64) (all []storage.Object, _ error) {
 	for _, table := range tables {
-		files, err := listServed(ctx, store, dataPath, tableServedDir(dataPath, table))
+		files, err := listServed(ctx, store, dataPath, TableServedDir(dataPath, table))
 		if err != nil {
 			return nil, err
 		}

@@ -31,6 +31,7 @@ const (
 	Retain                   Name = "Options.Retain"
 	AllowRecent              Name = "Options.AllowRecent"
 	AllowManyOrphans         Name = "Options.AllowManyOrphans"
+	AllowManyRows            Name = "ErasureOptions.AllowManyRows"
 	DeleteExternal           Name = "Options.DeleteExternal"
 	TakeOver                 Name = "a cleanup with Options.TakeOver"
 	DeleteOrphans            Name = "a cleanup with Options.Orphans"

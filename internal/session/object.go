@@ -71,14 +71,22 @@ func pull(ctx context.Context, store *storage.Client, config Config) (*object, e
 	return o, nil
 }
 
-// cachePath names a version's place in the user's cache, or is "" if there is none.
-func cachePath(url string, info storage.Object) string {
+// cacheDir is where the user's cache has the versions of a catalog, or "" if there is no cache.
+func cacheDir(url string) string {
 	root, err := os.UserCacheDir()
-	if err != nil || info.ETag == "" {
+	if err != nil {
 		return ""
 	}
-	dir := filepath.Join(root, "lakectl", "catalogs", fmt.Sprintf("%x", sha256.Sum256([]byte(url))))
-	if os.MkdirAll(dir, 0o700) != nil {
+	return filepath.Join(root, "lakectl", "catalogs", fmt.Sprintf("%x", sha256.Sum256([]byte(url))))
+}
+
+// ForgetCached removes this user's copies of a catalog that lives in a bucket.
+func (s *Session) ForgetCached() error { return os.RemoveAll(cacheDir(s.Catalog.Location.URL)) }
+
+// cachePath names a version's place in the user's cache, or is "" if there is none.
+func cachePath(url string, info storage.Object) string {
+	dir := cacheDir(url)
+	if dir == "" || info.ETag == "" || os.MkdirAll(dir, 0o700) != nil {
 		return ""
 	}
 	entries, _ := os.ReadDir(dir)

@@ -77,6 +77,9 @@ func (c *connection) explain(ctx context.Context, s sqltext.Statement, snapshot 
 	if refusal := c.session.Twin().Explain(err); refusal != nil {
 		return refusal
 	}
+	if table, found := catalog.StandInNamed(failure.Message); found {
+		return c.explainHorizon(ctx, table, err)
+	}
 	function := hiddenCall(err)
 	if function != "" {
 		return refuseMaintenance(function)
@@ -125,6 +128,17 @@ func unknownTableIn(message string) string {
 		return definition.Plain(engine.Ident(match[1]))
 	}
 	return definition.Plain(strings.Trim(match[1], `"`))
+}
+
+// explainHorizon is for a statement that has read history which a table has given up.
+func (c *connection) explainHorizon(ctx context.Context, table int64, cause error) error {
+	return c.session.Catalog.Read(ctx, func(tx *catalog.Tx) error {
+		horizons, err := tx.Snapshots().Horizons(ctx)
+		if horizon, has := horizons[table]; has {
+			return horizon.StatementRefusal()
+		}
+		return errors.Join(cause, err)
+	})
 }
 
 func (c *connection) explainUnknownTable(ctx context.Context, name string, snapshot int64) error {

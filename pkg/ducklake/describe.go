@@ -46,7 +46,7 @@ func (l *Lake) Describe(ctx context.Context, name string, at *Point) (*Descripti
 	var d *Description
 	snapshot := snapshotOf(at)
 	err := l.readAt(ctx, at, func(tx *catalog.Tx) error {
-		table, err := tablename.Find(ctx, tx, name, snapshot)
+		table, err := findKept(ctx, tx, name, snapshot)
 		if errors.Is(err, ErrNotFound) {
 			d, err = describeView(ctx, tx, name, snapshot, err)
 			return err

@@ -8,7 +8,6 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/inventory"
 	"github.com/lakectl/lakectl/internal/definition"
-	"github.com/lakectl/lakectl/internal/tablename"
 )
 
 // File is a data file. Rows and DeletedRows are those stored, which for a file
@@ -31,7 +30,7 @@ type File struct {
 func (l *Lake) Files(ctx context.Context, name string, at *Point) (files []File, err error) {
 	snapshot := snapshotOf(at)
 	err = l.readAt(ctx, at, func(tx *catalog.Tx) error {
-		table, err := tablename.Find(ctx, tx, name, snapshot)
+		table, err := findKept(ctx, tx, name, snapshot)
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/reference"
+	"github.com/lakectl/lakectl/internal/tablename"
 )
 
 // Point is a retained snapshot. Once it has expired, to read at it gives [ErrNotFound].
@@ -39,6 +40,27 @@ func (l *Lake) readAt(ctx context.Context, at *Point, work func(*catalog.Tx) err
 		}
 		return work(tx)
 	})
+}
+
+// horizonsAt returns those that may keep a table from being read at a snapshot.
+func horizonsAt(ctx context.Context, tx *catalog.Tx, snapshot int64) (map[int64]catalog.Horizon, error) {
+	if snapshot == catalog.Present {
+		return nil, nil
+	}
+	return tx.Snapshots().Horizons(ctx)
+}
+
+// findKept is [tablename.Find] for a table that has not given the snapshot up.
+func findKept(ctx context.Context, tx *catalog.Tx, name string, snapshot int64) (catalog.Table, error) {
+	table, err := tablename.Find(ctx, tx, name, snapshot)
+	if err != nil {
+		return table, err
+	}
+	horizons, err := horizonsAt(ctx, tx, snapshot)
+	if err != nil {
+		return table, err
+	}
+	return table, horizons[table.ID].Refusal(snapshot)
 }
 
 // snapshotOf is the id at which to read: that of a point, or for nil the present.

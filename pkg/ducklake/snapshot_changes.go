@@ -41,7 +41,7 @@ func ChangeKinds() []string {
 	return []string{
 		"dropped_view", "dropped_macro", "dropped_table", "dropped_schema",
 		"created_schema", "created_table", "created_view", "created_macro",
-		"renamed_table", "altered_table", "altered_view", "deleted", "inserted", "flushed", "compacted", "repaired",
+		"renamed_table", "altered_table", "altered_view", "deleted", "inserted", "flushed", "compacted", "repaired", "erased",
 	}
 }
 
@@ -49,7 +49,7 @@ func ChangeKinds() []string {
 const updated = "updated"
 
 func expandKinds(given []string) ([]string, error) {
-	verbs := []string{"insert", "delete", "update", "create", "drop", "alter", "rename", "flush", "compact", "repair"}
+	verbs := []string{"insert", "delete", "update", "create", "drop", "alter", "rename", "flush", "compact", "repair", "erase"}
 	var kinds []string
 	for _, word := range given {
 		word = strings.ToLower(word)

@@ -27,6 +27,8 @@ type Table struct {
 	Bytes       int64  `json:"size_bytes"`
 	InlinedRows int64  `json:"inlined_rows"`
 	Comment     string `json:"comment"`
+	// PastRetention means that the table has given up the snapshot that was asked for. Its numbers are then zero.
+	PastRetention bool `json:"past_retention,omitempty"`
 
 	id        int64
 	needsScan bool
@@ -96,13 +98,21 @@ func measure(ctx context.Context, tx *catalog.Tx, history *definition.History, t
 	for i, table := range tables {
 		ids[i] = table.ID
 	}
+	horizons, err := horizonsAt(ctx, tx, snapshot)
+	if err != nil {
+		return nil, err
+	}
 	totals, err := inventory.CountTables(ctx, tx, snapshot, ids...)
 	measured := make([]Table, len(tables))
 	for i, table := range tables {
+		kept := horizons[table.ID].Keeps(snapshot)
+		if !kept {
+			delete(totals, table.ID)
+		}
 		t := totals[table.ID]
 		measured[i] = Table{
 			Schema: dotted(table.Schema, tx.Settings().Format()), SchemaPath: table.Schema.Parts(), Name: table.Name,
-			Type: "table", Comment: history.Comment(table.ID, snapshot),
+			Type: "table", Comment: history.Comment(table.ID, snapshot), PastRetention: !kept,
 			Rows: t.Rows(), Files: t.Files, Bytes: t.Bytes, InlinedRows: t.InlinedRows, id: table.ID, needsScan: t.Inexact,
 		}
 	}

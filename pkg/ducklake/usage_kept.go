@@ -10,6 +10,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog/inventory"
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/internal/retention"
 )
 
 // usageQuery reads what keeps files: tags, holds, the retention and the tables' thresholds.
@@ -34,11 +35,9 @@ func usageQuery(ctx context.Context, tx *catalog.Tx, versions []catalog.Table) (
 	if q.Least, err = tx.Snapshots().HistoryOf(ctx, slices.Sorted(maps.Keys(pinned))); err != nil {
 		return q, err
 	}
-	due, err := historyByRetention(ctx, tx, now, pinned)
-	if err != nil {
+	if q.Due, err = dueByRetention(ctx, tx, now, pinned); err != nil {
 		return q, err
 	}
-	q.Due = []catalog.Expiry{{History: due}}
 	q.Thresholds = map[int64]float64{}
 	for _, table := range versions {
 		if !table.End.Valid {
@@ -62,10 +61,35 @@ func heldPaths(ctx context.Context, tx *catalog.Tx, now time.Time) ([]string, er
 	return state.HeldPaths(ctx, tx, ids...)
 }
 
-// historyByRetention is what an expiry would leave now. Without a usable retention, that is all.
-func historyByRetention(ctx context.Context, tx *catalog.Tx, now time.Time, kept map[int64]bool) (catalog.History, error) {
-	retention, _ := tx.Settings().Policy().Retention() // `status` tells of an unusable one.
-	if retention.Lake == nil {
+// dueByRetention is what an expiry would leave now, of the lake or of each group of tables.
+func dueByRetention(ctx context.Context, tx *catalog.Tx, now time.Time, kept map[int64]bool) ([]catalog.Expiry, error) {
+	lake, _ := tx.Settings().Policy().Retention() // `status` tells of an unusable one.
+	if lake.Lake == nil {
+		lake.Longest = nil
+	}
+	rules, err := retention.Read(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+	groups := []retention.Group{{}}
+	if all := rules.Groups(func(table int64) (retention.Keep, bool) { return rules.Keep(table), true }); len(all) > 0 {
+		groups = all
+	}
+	due := make([]catalog.Expiry, len(groups))
+	for i, group := range groups {
+		due[i].Only = slices.Collect(maps.Keys(group.Lives))
+		if due[i].History, err = historyByRetention(ctx, tx, now, group.Within(lake.Longest), kept); err != nil {
+			return nil, err
+		}
+	}
+	return due, nil
+}
+
+// historyByRetention is what a retention would leave now. Without one, that is all.
+func historyByRetention(
+	ctx context.Context, tx *catalog.Tx, now time.Time, period *time.Duration, kept map[int64]bool,
+) (catalog.History, error) {
+	if period == nil {
 		return catalog.History{}, nil
 	}
 	snapshots, err := tx.Snapshots().Times(ctx)
@@ -76,7 +100,7 @@ func historyByRetention(ctx context.Context, tx *catalog.Tx, now time.Time, kept
 	if err != nil {
 		return catalog.History{}, err
 	}
-	cutoff := now.Add(-max(*retention.Longest, time.Hour)).UnixMicro()
+	cutoff := now.Add(-max(*period, time.Hour)).UnixMicro()
 	var retained []int64
 	var superseded int64
 	for i, s := range snapshots {

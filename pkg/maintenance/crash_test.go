@@ -28,6 +28,8 @@ type childOrder struct {
 	Catalog string
 	At      failpoint.Name
 	Nth     int64
+	// Erase, if set, is the condition of an erasure that runs in the checkpoint's place.
+	Erase string
 }
 
 func crashOptions() maintenance.Options {
@@ -56,7 +58,12 @@ func runChild(text string) int {
 		ctx = failpoint.With(ctx, order.At, count)
 	}
 	opened, err := ducklake.Open(ctx, order.Catalog, options)
-	if err == nil {
+	switch {
+	case err != nil:
+	case order.Erase != "":
+		_, err = erase(ctx, opened, erasing(order.Erase))
+		err = errors.Join(err, opened.Close())
+	default:
 		_, err = maintenance.Checkpoint(ctx, opened, crashOptions())
 		err = errors.Join(err, opened.Close())
 	}

@@ -47,7 +47,7 @@ func newJob(ctx context.Context, s *session.Session, command string, steps []Ste
 		selection: o.selection(),
 		rewriting: rewrite.Settings{MaxDuration: o.MaxDuration, DeleteExternal: o.DeleteExternal, FirstOwnFile: o.Horizon.NextFileID},
 		expiring: expireSettings{
-			retain:         o.Retain != nil,
+			retain:         o.Retain,
 			keepLast:       o.KeepLast,
 			requested:      o.Snapshots,
 			inUseFor:       o.inUseFor(),
@@ -111,6 +111,8 @@ func (j *job) checkNames(ctx context.Context, expiring bool) error {
 func (j *job) plan(ctx context.Context, step Step) (work, error) {
 	j.progress(Progress{Step: step})
 	switch step {
+	case Retention:
+		return j.planRetention(ctx)
 	case Flush:
 		return j.planRewrite(ctx, Flush, rewrite.Flush())
 	case Compact:

@@ -19,6 +19,8 @@ type Step string
 
 // The steps, in the order in which a checkpoint runs them.
 const (
+	// Retention deletes the rows that are older than their table's rule allows. See [PlanRetention].
+	Retention Step = "retention"
 	// Flush moves inlined rows and deletes from the catalog to Parquet files.
 	Flush Step = "flush"
 	// Expire forgets old snapshots, and queues the files that only they needed.
@@ -29,7 +31,7 @@ const (
 	Cleanup Step = "cleanup"
 )
 
-var allSteps = []Step{Flush, Expire, Compact, Cleanup}
+var allSteps = []Step{Retention, Flush, Expire, Compact, Cleanup}
 
 // PlanStep works out what one step is to do, and changes nothing. For a preview the lake may be read-only.
 //

@@ -11,7 +11,8 @@ import (
 // Options are the policy of all steps. What is left unset comes from the lake's own options.
 type Options struct {
 	// Tables limits the work to names or globs. By default flush and compaction cover every table whose auto_compact is on.
-	// Snapshots span the whole lake, so none expires unless every table is named.
+	// Snapshots span the whole lake, so none expires unless every table is named. The named tables alone give up history,
+	// by Retain or by their own rules. Retain overrides the rule of a table that is named outright.
 	Tables []string
 	// Skip names steps for a checkpoint to leave out.
 	Skip []Step
@@ -117,7 +118,7 @@ func (o Options) Steps() []Step {
 func (o Options) validate(steps []Step) error {
 	for _, step := range slices.Concat(steps, o.Skip) {
 		if !slices.Contains(allSteps, step) {
-			return problem.Usage("there is no step %q", step).Hint("the steps are flush, expire, compact and cleanup")
+			return problem.Usage("there is no step %q", step).Hint("the steps are retention, flush, expire, compact and cleanup")
 		}
 	}
 	switch {

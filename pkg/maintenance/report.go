@@ -14,11 +14,13 @@ import (
 
 // Report says what maintenance did, or in a dry run would do. A step that was not run is nil.
 type Report struct {
-	DryRun  bool           `json:"dry_run"`
-	Flush   *TablesReport  `json:"flush,omitempty"`
-	Expire  *ExpireReport  `json:"expire,omitempty"`
-	Compact *TablesReport  `json:"compact,omitempty"`
-	Cleanup *CleanupReport `json:"cleanup,omitempty"`
+	DryRun bool `json:"dry_run"`
+	// Retention is also nil if no table has a rule for its rows.
+	Retention *RetentionReport `json:"retention,omitempty"`
+	Flush     *TablesReport    `json:"flush,omitempty"`
+	Expire    *ExpireReport    `json:"expire,omitempty"`
+	Compact   *TablesReport    `json:"compact,omitempty"`
+	Cleanup   *CleanupReport   `json:"cleanup,omitempty"`
 	// Tasks is set if the compaction was done as tasks.
 	Tasks    *TaskCounts `json:"tasks,omitempty"`
 	Failures []Failure   `json:"failures"`
@@ -84,6 +86,25 @@ type TableReport struct {
 	Reasons []string `json:"reasons"`
 }
 
+// RetentionReport is the outcome of deleting old rows: the totals, and each table that has a rule for them.
+type RetentionReport struct {
+	Rows       int64       `json:"rows"`
+	FilesEnded int64       `json:"files_ended"`
+	Tables     []TableRows `json:"tables"`
+}
+
+// TableRows is the rows of one table whose Column is before Cutoff.
+type TableRows struct {
+	Table  string    `json:"table"`
+	Status Status    `json:"status"`
+	Column string    `json:"column"`
+	Cutoff time.Time `json:"cutoff"`
+	Rows   int64     `json:"rows"`
+	// FilesEnded had no other rows.
+	FilesEnded int64    `json:"files_ended"`
+	Reasons    []string `json:"reasons"`
+}
+
 // ExpireReport is the outcome of an expiry.
 type ExpireReport struct {
 	// Cutoff is the earliest time to which one can still travel, if there is a retention.
@@ -101,6 +122,17 @@ type ExpireReport struct {
 	FilesReleased int64 `json:"files_released"`
 	// TablesRemoved had been dropped, and are now gone from the history too.
 	TablesRemoved int64 `json:"tables_removed"`
+	// SnapshotsForTables were kept only for a table whose own retention is longer.
+	SnapshotsForTables int64 `json:"snapshots_for_tables"`
+	// Tables gave up history that the lake keeps for others.
+	Tables []TableExpiry `json:"tables"`
+}
+
+// TableExpiry is a table that can no longer be read before the snapshot Oldest, except where a tag or a hold keeps one.
+type TableExpiry struct {
+	Table   string `json:"table"`
+	Dropped bool   `json:"dropped"`
+	Oldest  int64  `json:"oldest_snapshot_id"`
 }
 
 // CleanupReport is the outcome of a cleanup.
@@ -168,11 +200,17 @@ func (r *Report) tables() (tables []TableReport) {
 // Summary is one line on what changed, or "" if nothing did.
 func (r *Report) Summary() string {
 	var parts []string
+	if old := r.Retention; old != nil && old.Rows+old.FilesEnded > 0 {
+		parts = append(parts, "deleted "+units.Plural(old.Rows, "old row"))
+	}
 	if f := r.Flush; f != nil && f.Snapshots > 0 {
 		parts = append(parts, "flushed "+units.Plural(f.Rows, "row")+" and "+units.Plural(f.Deletes, "delete"))
 	}
 	if e := r.Expire; e != nil && e.SnapshotsExpired > 0 {
 		parts = append(parts, "expired "+units.Plural(e.SnapshotsExpired, "snapshot"))
+	}
+	if e := r.Expire; e != nil && len(e.Tables) > 0 {
+		parts = append(parts, "expired the history of "+units.Plural(len(e.Tables), "table"))
 	}
 	if c := r.Compact; c != nil && c.Snapshots > 0 {
 		parts = append(parts, fmt.Sprintf("compacted %s into %d", units.Plural(c.FilesReplaced, "file"), c.FilesWritten))

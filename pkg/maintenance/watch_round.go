@@ -46,7 +46,7 @@ func (w *Watcher) Work(ctx context.Context, lake *ducklake.Lake) (*Round, error)
 	}
 	// A change of layout would write a busy table again in every round.
 	options := w.options
-	options.Skip = append([]Step{Expire, Cleanup}, options.Skip...)
+	options.Skip = append([]Step{Retention, Expire, Cleanup}, options.Skip...)
 	options.Rewrite, options.Cluster, options.TakeOver = false, false, false
 	report, err := w.checkpoint(ctx, session.Of(lake), options, tables)
 	w.settle(tables, report, err, started)

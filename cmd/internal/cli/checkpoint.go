@@ -29,9 +29,9 @@ func (f *CheckpointFlags) Add(cmd *cobra.Command) {
 	f.AddDeleteExternal(cmd)
 	cmd.Flags().StringVar(&f.MetricsFile, "metrics-file", "",
 		"write how the run went to this `FILE`, for Prometheus's textfile collector")
-	cmd.Flags().StringSliceVar(&f.skip, "skip", nil, "leave out a `STEP`: flush, expire, compact or cleanup; repeatable")
+	cmd.Flags().StringSliceVar(&f.skip, "skip", nil, "leave out a `STEP`: retention, flush, expire, compact or cleanup; repeatable")
 	_ = cmd.Flags().MarkHidden("orphans") // always on here
-	CompleteFlag(cmd, "skip", "flush", "expire", "compact", "cleanup")
+	CompleteFlag(cmd, "skip", "retention", "flush", "expire", "compact", "cleanup")
 }
 
 func (f *CheckpointFlags) CheckpointOptions(a *App, cmd *cobra.Command) (maintenance.Options, error) {

@@ -17,6 +17,9 @@ type maintenanceText struct {
 }
 
 func (t maintenanceText) write() {
+	if t.report.Retention != nil {
+		t.retention(t.report.Retention)
+	}
 	if t.report.Flush != nil {
 		t.flush(t.report.Flush)
 	}
@@ -39,6 +42,27 @@ func (t maintenanceText) write() {
 		t.Bad("%s failed: %s", strings.TrimSpace(fmt.Sprint(failure.Step, " ", failure.Table)), failure.Error)
 		if failure.Hint != "" {
 			t.Line("  Next: %s", failure.Hint)
+		}
+	}
+}
+
+func (t maintenanceText) retention(r *maintenance.RetentionReport) {
+	if r.Rows == 0 {
+		t.Line("No old rows %s.", Tense(t.report.DryRun, "to delete", "were deleted"))
+	} else {
+		t.Good("%s %s past their retention.", Tense(t.report.DryRun, "Would delete", "Deleted"), ui.Plural(r.Rows, "row"))
+	}
+	for _, table := range r.Tables {
+		var parts []string
+		switch table.Status {
+		case maintenance.Done, maintenance.Planned:
+			parts = append(parts, t.Sprintf("%s with %s before %v", ui.Plural(table.Rows, "row"), table.Column, ui.Exact(table.Cutoff)))
+		case maintenance.Skipped:
+		default:
+			parts = append(parts, string(table.Status))
+		}
+		if parts = append(parts, table.Reasons...); len(parts) > 0 {
+			t.Line("  %s: %s", table.Table, strings.Join(parts, "; "))
 		}
 	}
 }
@@ -121,12 +145,25 @@ func (t maintenanceText) tables(r *maintenance.TablesReport, work func(maintenan
 }
 
 func (t maintenanceText) expire(r *maintenance.ExpireReport) {
-	if r.SnapshotsExpired == 0 {
+	expired := Tense(t.report.DryRun, "Would expire", "Expired")
+	switch {
+	case r.SnapshotsExpired > 0:
+		t.Good("%s %s (%s), keeping %v.", expired, ui.Plural(r.SnapshotsExpired, "snapshot"), idRanges(r.Ranges), ui.Count(r.SnapshotsKept))
+	case len(r.Tables) > 0:
+		t.Good("%s history of %s, keeping the lake's %s.", expired, ui.Plural(len(r.Tables), "table"), ui.Plural(r.SnapshotsKept, "snapshot"))
+	default:
 		t.Line("Nothing to expire; keeping %s.", ui.Plural(r.SnapshotsKept, "snapshot"))
-	} else {
-		t.Good("%s %s (%s), keeping %v.", Tense(t.report.DryRun, "Would expire", "Expired"),
-			ui.Plural(r.SnapshotsExpired, "snapshot"), idRanges(r.Ranges), ui.Count(r.SnapshotsKept))
 	}
+	const mostTablesShown = 10
+	for _, table := range r.Tables[:min(len(r.Tables), mostTablesShown)] {
+		if table.Dropped {
+			t.Line("  %s (dropped): the history before snapshot %d", table.Table, table.Oldest)
+		} else {
+			t.Line("  %s: the history before snapshot %d", table.Table, table.Oldest)
+		}
+	}
+	t.detail("and that of", int64(len(r.Tables)-mostTablesShown), "more table")
+	t.detail("kept for a table's own retention", r.SnapshotsForTables, "snapshot")
 	if r.FilesQueued > 0 {
 		t.Line("  queued for cleanup: %s (%v)", ui.Plural(r.FilesQueued, "file"), ui.Bytes(r.BytesQueued))
 	}

@@ -23,6 +23,7 @@ var FlagNames = map[remedy.Name]string{
 	remedy.Retain:                   "--retain",
 	remedy.AllowRecent:              "--allow-recent",
 	remedy.AllowManyOrphans:         "--allow-many-orphans",
+	remedy.AllowManyRows:            "--allow-many-rows",
 	remedy.DeleteExternal:           "--delete-external",
 	remedy.TakeOver:                 "`lakectl cleanup --take-over`",
 	remedy.DeleteOrphans:            "`lakectl cleanup --orphans`",
@@ -51,7 +52,7 @@ var FlagNames = map[remedy.Name]string{
 	remedy.DeepCheck:   "`lakectl check --deep`",
 	remedy.DeepRepair:  "`lakectl check --deep --repair`",
 	remedy.MoveCatalog: "`lakectl migrate catalog --to LOCATION`",
-	remedy.Recover:     "`lakectl recover BACKUPS --to LOCATION`",
+	remedy.Recover:     "`lakectl recover DEST --to LOCATION`",
 	remedy.MoveTo:      "--to",
 	remedy.RestoreTo:   "--to",
 }

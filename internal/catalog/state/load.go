@@ -140,6 +140,22 @@ func AddLoad(ctx context.Context, tx *catalog.Tx, table int64, load catalog.Load
 	return records.insert(ctx, tx)
 }
 
+// PathsLoadedIn returns those of the files that some snapshots, which are in order, loaded into some tables.
+func PathsLoadedIn(ctx context.Context, tx *catalog.Tx, tables, snapshots []int64) ([]string, error) {
+	query := "SELECT path FROM lakectl_load WHERE " + engine.Among("table_id", tables) + " AND " + engine.Among("step // 2", snapshots)
+	paths, err := collect(ctx, tx, loadedFiles, query, func(path *string) []any { return []any{path} })
+	if err != nil {
+		return nil, err
+	}
+	unsaved, err := unsavedLoads(ctx, tx)
+	for _, file := range unsaved.files {
+		if _, found := slices.BinarySearch(snapshots, file.Snapshot()); found && slices.Contains(tables, file.table) {
+			paths = append(paths, file.Path)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(paths))), err
+}
+
 // LoadedFiles returns, oldest first, the files that a table has and that have one of some paths or digests.
 // A table no longer has those whose load was reverted, restored over or replaced.
 func LoadedFiles(ctx context.Context, tx *catalog.Tx, table int64, paths, digests []string) ([]LoadedFile, error) {

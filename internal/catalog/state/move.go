@@ -12,6 +12,9 @@ import (
 // MoveCommand stands in the run log for the copy that made this catalog. It is no maintenance.
 const MoveCommand = "migrate catalog"
 
+// CopiedFrom starts the summary of such a run, and the source's location follows.
+const CopiedFrom = "copied from "
+
 const lastMove = "last_move"
 
 // LastMove returns the id of the run that made this catalog as a copy of another, or "".

@@ -162,6 +162,9 @@ func (x *exporter) apply(ctx context.Context) error {
 		return err
 	}
 	if x.report.Status == "exported" {
+		if err := x.record(ctx); err != nil {
+			return err
+		}
 		if err := x.write(ctx); err != nil {
 			return err
 		}

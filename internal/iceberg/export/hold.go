@@ -69,6 +69,18 @@ func (x *exporter) hold(ctx context.Context) error {
 	return x.session.Catalog.Sync(ctx)
 }
 
+// record lets an erasure name the export, whose manifests and copied files may have the rows.
+func (x *exporter) record(ctx context.Context) error {
+	return x.session.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error {
+		latest, err := tx.Snapshots().Latest(ctx)
+		if err != nil {
+			return err
+		}
+		made := state.Copy{Kind: state.ExportCopy, Place: x.report.Location, Table: catalog.Some(x.table.ID), Snapshot: latest.ID}
+		return state.PutCopy(ctx, tx, made)
+	})
+}
+
 func holdsOn(ctx context.Context, tx *catalog.Tx, wanted func(target string) bool) ([]state.Hold, error) {
 	holds, err := state.Holds(ctx, tx)
 	return slices.DeleteFunc(holds, func(h state.Hold) bool { return h.Purpose != holdPurpose || !wanted(h.Target) }), err

@@ -20,6 +20,9 @@ CUT_SHORT = {"varchar", "json", "blob"}
 
 EPOCH_UNITS = {"epoch_year": "Y", "epoch_month": "M", "epoch_day": "D", "epoch_hour": "h"}
 
+# From this id on, a row names no file: it marks history that a table has given up.
+FIRST_STAND_IN = 1 << 52
+
 FILES = """
     SELECT f.*, s.path AS in_lake, t.path AS in_schema FROM ducklake_{kind}_file f
     JOIN (SELECT DISTINCT table_id, schema_id, path FROM ducklake_table) t USING (table_id)
@@ -70,7 +73,7 @@ class Auditor:
         """Of the files whose ids start at first_file."""
         for kind in ("data", "delete"):
             for file, path in self.files(kind):
-                if file[kind + "_file_id"] < first_file:
+                if not first_file <= file[kind + "_file_id"] < FIRST_STAND_IN:
                     continue
                 found = [*self.footer_faults(file, path), *(self.content_faults(file, path) if kind == "data" else ())]
                 yield from (f"{path}: {fault}" for fault in found)

@@ -1,10 +1,12 @@
 package backend
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"time"
 
+	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
@@ -45,13 +47,31 @@ func (l Location) InliningLimits() string {
 func (l Location) UpgradeBackup(now time.Time) (string, error) {
 	stamp := now.UTC().Format("20060102T150405")
 	if l.Home() != "" {
-		return l.Home() + ".before-upgrade-" + stamp, nil
+		return l.UpgradeBackupPrefix() + stamp, nil
 	}
 	if l.kind != Postgres && l.kind != Quack {
 		return "", problem.New("lakectl cannot back up %s, and so does not upgrade it", l).
 			Hint("back it up with the database's own tools, and attach it in DuckDB with AUTOMATIC_MIGRATION true")
 	}
+	return l.UpgradeBackupPrefix() + strings.ToLower(stamp), nil
+}
+
+// UpgradeBackupPrefix starts the name of each [Location.UpgradeBackup].
+func (l Location) UpgradeBackupPrefix() string {
+	if l.Home() != "" {
+		return l.Home() + ".before-upgrade-"
+	}
 	const longestPrefix = 30 // PostgreSQL cuts names at 63 bytes
-	prefix := strings.ToValidUTF8(l.Schema[:min(len(l.Schema), longestPrefix)], "")
-	return prefix + "_before_upgrade_" + strings.ToLower(stamp), nil
+	return strings.ToValidUTF8(l.Schema[:min(len(l.Schema), longestPrefix)], "") + "_before_upgrade_"
+}
+
+// UpgradeBackups names those that are schemas of the database.
+func (tx *Tx) UpgradeBackups(ctx context.Context) ([]string, error) {
+	l := tx.db.Location
+	if l.kind != Postgres && l.kind != Quack {
+		return nil, nil
+	}
+	query := "SELECT CAST(schema_name AS VARCHAR) AS name FROM information_schema.schemata WHERE starts_with(schema_name, " +
+		engine.Literal(l.UpgradeBackupPrefix()) + ")"
+	return engine.Column[string](ctx, tx.Conn, "FROM "+tx.Native(query)+" ORDER BY 1")
 }

@@ -150,8 +150,7 @@ func (db *DB) AddIndex(ctx context.Context, table, column string) error {
 		"DROP INDEX CONCURRENTLY IF EXISTS " + db.dialect.nativeTable(name),
 		"CREATE INDEX CONCURRENTLY " + engine.Ident(name) + " ON " + db.dialect.nativeTable(table) + " (" + column + ")",
 	} {
-		call := "CALL postgres_execute('" + Database + "', " + engine.Literal(statement) + ", use_transaction = false)"
-		if err := db.conn.Exec(ctx, call); err != nil {
+		if err := db.outside(ctx, statement); err != nil {
 			return err
 		}
 	}

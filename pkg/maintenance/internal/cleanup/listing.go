@@ -87,7 +87,7 @@ func (p *Plan) listUnnamed(l *listing, object storage.Object, entry string, last
 		l.notices = append(l.notices, object.Path)
 		l.foreignFiles = true
 	case !inTable || !datafile.IsLakeName(entry):
-		p.kept.addUnknown(object.Path)
+		p.addUnknown(object.Path)
 		l.foreignFiles = l.foreignFiles || strings.HasSuffix(entry, ".parquet")
 	case !object.Modified.Before(lastCommit):
 		// It may be a write in flight, or this catalog a stale copy of one that has moved on.

@@ -28,6 +28,9 @@ func (p *Plan) planOrphans(ctx context.Context, s *session.Session, l *listing, 
 	for _, orphan := range l.orphans {
 		p.decide(ctx, s.Storage, orphan)
 	}
+	if p.rules.ForErasure {
+		return nil
+	}
 	return p.checkOrphanShare(l)
 }
 
@@ -63,7 +66,7 @@ func (p *Plan) spareOtherCatalogs(ctx context.Context, s *session.Session, l *li
 		_, isOthers := slices.BinarySearch(others, f.Path)
 		spared := isOthers || !p.rules.ManyOrphans
 		if spared {
-			p.kept.addUnknown(f.Path)
+			p.addUnknown(f.Path)
 		}
 		return spared
 	})

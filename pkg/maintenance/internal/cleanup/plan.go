@@ -31,6 +31,8 @@ type Rules struct {
 	External bool
 	// TakeOver plans as the owner of the data path, though its marker names another catalog.
 	TakeOver bool
+	// ForErasure leaves the choice of files, and the judgement of their age, to the caller; see [Plan.Loose] and [Plan.Narrow].
+	ForErasure bool
 }
 
 // Counts are the figures of a cleanup. maintenance.CleanupReport says what each means.
@@ -84,6 +86,8 @@ type Plan struct {
 	released []catalog.QueuedFile
 	// abandoned is what Iceberg servers have left, and no reader needs any more.
 	abandoned []storage.Object
+	listing   *listing
+	loose     []Loose
 	// kept counts all that is not deleted.
 	kept Counts
 	// foreignFiles, if set, is news about whether the data path has Parquet files of others.
@@ -139,11 +143,17 @@ func NewPlan(ctx context.Context, s *session.Session, rules Rules) (*Plan, error
 		p.folders = append(p.folders, storage.Canonical(table.Dir))
 	}
 	deletable := reclaim.Rules{Cutoff: lake.now.Add(-max(rules.Grace, rules.InUseFor)), External: rules.External}
+	if rules.ForErasure {
+		// The store's clock may be ahead of the catalog's.
+		deletable.Cutoff = lake.now.Add(time.Hour)
+		lake.lastCommit = deletable.Cutoff
+	}
 	if p.collector, err = reclaim.NewCollector(ctx, s.Catalog, s.Storage, deletable); err != nil {
 		return nil, err
 	}
 	queued := p.groupQueue(lake.queue)
 	found := newListing(lake.tables)
+	p.listing = found
 	if rules.Orphans || slices.ContainsFunc(queued, p.isFree) {
 		if err := p.list(ctx, s, found, queued, lake.lastCommit); err != nil {
 			return nil, err
@@ -203,8 +213,10 @@ func (p *Plan) decide(ctx context.Context, store *storage.Client, file *candidat
 			file.Size = object.Size
 		}
 		p.deleted = append(p.deleted, file)
+		p.noteLoose(file, Free)
 	case status == reclaim.Held:
 		p.kept.FilesHeld++
+		p.noteLoose(file, Held)
 	case status == reclaim.Young:
 		p.kept.FilesWaiting++
 		if !file.Since.After(p.pastGrace) {
@@ -215,8 +227,11 @@ func (p *Plan) decide(ctx context.Context, store *storage.Client, file *candidat
 		// Left in the queue, it would be deleted by the extension's own cleanup.
 		p.released = append(p.released, file.queued...)
 		p.kept.FilesReleased++
+		if status == reclaim.InUse {
+			p.noteLoose(file, InUse)
+		}
 	case status == reclaim.External:
-		p.kept.addUnknown(file.Path)
+		p.addUnknown(file.Path)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
+	"github.com/lakectl/lakectl/internal/retention"
 	"github.com/lakectl/lakectl/pkg/maintenance/internal/plan"
 )
 
@@ -35,6 +36,9 @@ func (c Committer) Expire(ctx context.Context, lake *catalog.Catalog, planned pl
 		expired = Expired{Snapshots: batch}
 		if len(batch) == 0 {
 			return nil
+		}
+		if err := c.saveRules(ctx, tx); err != nil {
+			return err
 		}
 		// Snapshots committed since the plan lie past every gap, so all that they need stays.
 		retained := planned.Without(slices.Concat(done, batch))
@@ -66,8 +70,28 @@ func (c Committer) CountFreed(ctx context.Context, lake *catalog.Catalog, planne
 
 func (c Committer) expiry(ctx context.Context, tx *catalog.Tx, retained, expired []int64) (catalog.Expiry, error) {
 	history, err := tx.Snapshots().HistoryOf(ctx, retained)
-	queueable := func(files []catalog.File) []catalog.File { return c.queueable(tx.Settings().DataPath, files) }
-	return catalog.Expiry{Snapshots: expired, History: history, Queueable: queueable}, err
+	return catalog.Expiry{Snapshots: expired, History: history, Queueable: c.queueableIn(tx)}, err
+}
+
+func (c Committer) queueableIn(tx *catalog.Tx) func([]catalog.File) []catalog.File {
+	return func(files []catalog.File) []catalog.File { return c.queueable(tx.Settings().DataPath, files) }
+}
+
+// checkRules returns the rules as they are now, if they keep what was planned.
+func (c Committer) checkRules(ctx context.Context, tx *catalog.Tx) (*retention.Rules, error) {
+	rules, err := retention.Read(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+	return rules, rules.CheckUnchanged(c.Rules)
+}
+
+func (c Committer) saveRules(ctx context.Context, tx *catalog.Tx) error {
+	rules, err := c.checkRules(ctx, tx)
+	if err != nil || rules.IsEmpty() {
+		return err
+	}
+	return rules.Save(ctx, tx)
 }
 
 // openedGaps has one for each retained snapshot that loses its successor.

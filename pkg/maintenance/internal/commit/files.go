@@ -9,6 +9,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/reclaim"
+	"github.com/lakectl/lakectl/internal/retention"
 )
 
 // Committer commits for one run.
@@ -17,6 +18,8 @@ type Committer struct {
 	Run string
 	// DeleteExternal queues files for cleanup that are not the lake's own too. Otherwise they are only forgotten.
 	DeleteExternal bool
+	// Rules are those that an expiry was planned with.
+	Rules *retention.Rules
 }
 
 // Rewrite is a task whose files have been written.

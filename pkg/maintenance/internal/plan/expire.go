@@ -36,6 +36,10 @@ type Expiry struct {
 	Expired []int64 // in order
 	// Pinned and Recent count those that stay only for a tag or a hold, or for ExpiryRules.InUseSince.
 	Pinned, Recent int64
+	// ForTables counts those that stay only for some table's own retention.
+	ForTables int64
+	// RecentOfTables means that some table keeps a snapshot only for ExpiryRules.InUseSince.
+	RecentOfTables bool
 	// Gone were requested, and have expired already.
 	Gone []int64
 }

@@ -17,6 +17,8 @@ type Selection struct {
 	Shard, Shards int
 	// Only, unless it is nil, narrows the selection to these tables.
 	Only []int64
+	// Manual takes in the tables whose auto_compact is off too.
+	Manual bool
 }
 
 // InShard reports whether a table is this worker's.
@@ -49,7 +51,7 @@ func (s Selection) Named(ctx context.Context, tx *catalog.Tx) (_ []catalog.Table
 	}
 	policy := tx.Settings().Policy()
 	return slices.DeleteFunc(all, func(t catalog.Table) bool {
-		automatic := (len(s.Names) == 0 || matched[t.ID]) && policy.AutoCompacts(t)
+		automatic := (len(s.Names) == 0 || matched[t.ID]) && (s.Manual || policy.AutoCompacts(t))
 		covered := named[t.ID] || automatic
 		return !covered || !s.InShard(t.ID) || (s.Only != nil && !slices.Contains(s.Only, t.ID))
 	}), named, nil

@@ -43,6 +43,21 @@ func ForFlush(ctx context.Context, tx *catalog.Tx, tables []catalog.Table, upTo 
 	return states, describe(ctx, tx, states)
 }
 
+// ForFlushOfDeletes is [ForFlush] without the inlined rows.
+func ForFlushOfDeletes(ctx context.Context, tx *catalog.Tx, tables []catalog.Table, _ int64) ([]TableState, error) {
+	return ForFlush(ctx, tx, tables, -1)
+}
+
+// Whole returns a table with all its files at a snapshot, or with those of all snapshots.
+func Whole(ctx context.Context, tx *catalog.Tx, table catalog.Table, at catalog.Optional) (TableState, error) {
+	files, err := tx.Files().States(ctx, table.ID, at)
+	if err != nil {
+		return TableState{}, err
+	}
+	whole := TableState{Table: &plan.Table{Table: table}, Files: files}
+	return whole, describe(ctx, tx, []TableState{whole})
+}
+
 // ForCompaction returns the tables that have, from up to a snapshot, several small files, or one with deletes or the wrong buckets.
 // For a goal that changes the layout it returns them all, with all their files.
 func ForCompaction(

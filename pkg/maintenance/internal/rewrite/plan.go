@@ -42,6 +42,14 @@ func Flush() Step {
 	return Step{Name: "flush", read: read.ForFlush, plan: planFlush, besideTasks: true, leastPerCommit: 64, message: message}
 }
 
+// FlushDeletes is [Flush] for deletes alone.
+func FlushDeletes() Step {
+	step := Flush()
+	step.read = read.ForFlushOfDeletes
+	step.message = func(plan.Work) string { return "Join delete files" }
+	return step
+}
+
 func planFlush(_ context.Context, states []read.TableState) ([]plan.Tasks, error) {
 	plans := make([]plan.Tasks, len(states))
 	for i, s := range states {

@@ -36,15 +36,15 @@ func (r *Run) Recover(ctx context.Context) error {
 		return nil
 	}
 	leased := r.stopHeartbeat != nil
-	r.pause()
+	r.Pause()
 	if err := r.Session.Recover(ctx); err != nil || !leased {
 		return err
 	}
 	return r.startHeartbeat(ctx)
 }
 
-// pause lets go of all that uses the engine.
-func (r *Run) pause() {
+// Pause lets go of all that uses the engine. The leases are no longer renewed.
+func (r *Run) Pause() {
 	if r.stopHeartbeat != nil {
 		r.stopHeartbeat()
 		r.stopHeartbeat = nil

@@ -46,6 +46,8 @@ type Settings struct {
 	Unlogged bool
 	// LogsOnlyWork keeps a run that finds nothing to do out of the log.
 	LogsOnlyWork bool
+	// Private keeps the text of an error out of the log, since it may quote a row. Such a run is logged only once it takes a lease.
+	Private bool
 	// Policy is the one that the work is planned with.
 	Policy catalog.Policy
 	// Note receives remarks for the report.
@@ -65,6 +67,9 @@ func Begin(ctx context.Context, s *session.Session, settings Settings) (*Run, er
 	}
 	// Expiry needs no store, so one that cannot be reached stops only cleanup here.
 	r.owner, r.Refusal = ownership.Check(ctx, s.Catalog, s.Storage)
+	if settings.Private {
+		return r, nil
+	}
 	if (settings.LogsOnlyWork || s.Catalog.Location.URL != "") && s.Config.Writable && r.owner.Settled {
 		if well, err := state.EndedWell(ctx, s.Catalog, settings.Command); err != nil || well {
 			return r, err
@@ -135,13 +140,13 @@ func (r *Run) takeOver(ctx context.Context) error {
 
 // Finish logs the outcome and frees the leases. summary is one line on what changed, or "". It returns the run's error.
 func (r *Run) Finish(ctx context.Context, summary string, err error) error {
-	r.pause()
+	r.Pause()
 	if err == nil && r.Blocker != nil && summary == "" {
 		err = problem.New("another run, %s, is working on all that there is to do", r.Blocker.Holder()).
 			Hint("let it finish; if it was killed, its lease ends within a minute").Kind(problem.ErrBusy).Because(ErrAllLeased)
 	}
-	if r.entry.ID == "" && err == nil && summary == "" {
-		return nil
+	if r.entry.ID == "" && (err == nil || r.settings.Private) && summary == "" {
+		return err
 	}
 	if r.settings.Unlogged && !r.hasLeased {
 		return err
@@ -152,7 +157,7 @@ func (r *Run) Finish(ctx context.Context, summary string, err error) error {
 	if logErr := r.log(ctx); logErr != nil {
 		return errors.Join(err, logErr)
 	}
-	if logErr := r.logEnd(ctx, outcome, describe(summary, err)); logErr != nil {
+	if logErr := r.logEnd(ctx, outcome, r.describe(summary, err)); logErr != nil {
 		r.Note("The end of this run could not be logged: %v.", logErr)
 	}
 	return err
@@ -172,8 +177,10 @@ func outcomeOf(ctx context.Context, err error) state.Outcome {
 	return state.Failed
 }
 
-func describe(summary string, err error) string {
+func (r *Run) describe(summary string, err error) string {
 	switch {
+	case err != nil && r.settings.Private:
+		return summary
 	case err == nil:
 		return cmp.Or(summary, "nothing to do")
 	case summary == "":

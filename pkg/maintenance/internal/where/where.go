@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
@@ -18,6 +19,16 @@ import (
 type Predicate struct {
 	text string
 	root condition
+	// names are all the parts of the names in it.
+	names []string
+}
+
+// SQL is the condition in parentheses.
+func (p *Predicate) SQL() string { return p.text }
+
+// Names reports whether the condition may refer to a column of a name.
+func (p *Predicate) Names(column string) bool {
+	return slices.ContainsFunc(p.names, func(name string) bool { return engine.SameName(name, column) })
 }
 
 const example = `write one condition on the table's columns, such as "day >= '2026-01-01'"`
@@ -41,6 +52,9 @@ func Parse(ctx context.Context, conn *engine.Conn, text string) (*Predicate, err
 	}
 	if conn.Exec(ctx, "DESCRIBE SELECT 1 WHERE "+p.text) == nil {
 		return nil, refuse("names no column")
+	}
+	for _, inner := range tree.descendants() {
+		p.names = append(p.names, inner.name()...)
 	}
 	p.root, err = builder{ctx, conn}.condition(tree, false)
 	return p, err

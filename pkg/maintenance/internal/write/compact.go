@@ -44,7 +44,7 @@ func (w *Writer) mergeThroughDuckDB(ctx context.Context) (err error) {
 	}
 	var join string
 	if hasDeletes(c.Files) {
-		deletes, err := w.readDeletes(ctx, c.Files)
+		deletes, err := w.tools.ReadDeletes(ctx, w.Table.ID, c.Files)
 		if err != nil {
 			return err
 		}
@@ -81,7 +81,7 @@ func (w *Writer) eachScan(ctx context.Context, add func(scan string)) error {
 func (w *Writer) mergedSet() rowSet {
 	c := w.Task.Compaction
 	last := c.Files[len(c.Files)-1]
-	same := place{values: last.PartitionValues, dir: w.partitionFolder()}
+	same := place{values: last.PartitionValues, dir: PartitionFolder(w.Table, c)}
 	set := rowSet{
 		columns:      w.source.Columns,
 		columnsSince: c.Version,
@@ -119,9 +119,8 @@ func wholeOf(files []catalog.FileState) part {
 	return p
 }
 
-// partitionFolder is where the partition's other files are, since the extension's merge fails on two folders.
-func (w *Writer) partitionFolder() string {
-	t, c := w.Table, w.Task.Compaction
+// PartitionFolder is where the other files of the inputs' partition are, since the extension's merge fails on two folders.
+func PartitionFolder(t *plan.Table, c *plan.Compaction) string {
 	for _, file := range slices.Backward(c.Files) {
 		below, inside := strings.CutPrefix(storage.Parent(file.Path), t.Dir)
 		if file.PartitionID.Valid && inside && datafile.IsLakeName(file.Path) && !strings.Contains(below, "..") {

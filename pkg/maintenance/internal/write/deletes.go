@@ -13,10 +13,10 @@ import (
 
 const deletesTable = "temp.main.lakectl_deletes"
 
-// readDeletes gathers the deletes of data files, from delete files and from the
+// ReadDeletes gathers the deletes of data files, from delete files and from the
 // catalog, and returns them as a FROM item with one row for each deleted position.
-func (w *Writer) readDeletes(ctx context.Context, files []catalog.FileState) (string, error) {
-	conn := w.tools.Conn
+func (t Tools) ReadDeletes(ctx context.Context, table int64, files []catalog.FileState) (string, error) {
+	conn := t.Conn
 	if err := conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+deletesTable+" ("+datafile.DeleteColumns+")"); err != nil {
 		return "", err
 	}
@@ -29,12 +29,12 @@ func (w *Writer) readDeletes(ctx context.Context, files []catalog.FileState) (st
 		}
 	}
 	if len(withInlined) > 0 {
-		inlined := w.tools.Catalog.InlinedDeletesFrom(w.Table.ID, withInlined)
+		inlined := t.Catalog.InlinedDeletesFrom(table, withInlined)
 		if err := conn.Exec(ctx, "INSERT INTO "+deletesTable+" FROM "+inlined); err != nil {
 			return "", problem.During("read the inlined deletes", err)
 		}
 	}
-	if err := w.tools.Files.ReadDeletes(ctx, deletesTable, deleteFiles); err != nil {
+	if err := t.Files.ReadDeletes(ctx, deletesTable, deleteFiles); err != nil {
 		return "", err
 	}
 	// Racing writers can delete one row twice. The first deletion counts.

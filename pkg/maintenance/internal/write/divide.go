@@ -86,7 +86,7 @@ func (d *division) readDeleted(ctx context.Context, merge *datafile.Merge, inSQL
 			return err
 		}
 	}
-	if d.deletes, err = d.readDeletes(ctx, files); err != nil {
+	if d.deletes, err = d.tools.ReadDeletes(ctx, d.Table.ID, files); err != nil {
 		return err
 	}
 	d.deleted, err = merge.DeletedInTable(ctx, deletesTable)

@@ -108,7 +108,7 @@ func (w *Writer) flushDeletes(ctx context.Context, files []catalog.FileState) er
 	if len(files) == 0 {
 		return nil
 	}
-	all, err := w.readDeletes(ctx, files)
+	all, err := w.tools.ReadDeletes(ctx, w.Table.ID, files)
 	if err != nil {
 		return err
 	}

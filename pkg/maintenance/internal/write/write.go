@@ -6,7 +6,6 @@ import (
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/pkg/maintenance/internal/plan"
 )
 
@@ -26,13 +25,6 @@ func (f Footprint) Plus(other Footprint) Footprint {
 
 // Small reports whether so much may be held.
 func (f Footprint) Small() bool { return f.bytes <= MostBytesHeld && f.values <= mostValuesHeld }
-
-// Tools are what all writers of a run share.
-type Tools struct {
-	Catalog *catalog.Catalog
-	Conn    *engine.Conn
-	Files   *datafile.Files
-}
 
 // Writer writes one task's files: first those that need no DuckDB, and then the rest. It must be closed.
 type Writer struct {

@@ -1,0 +1,274 @@
+package erase
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
+	"github.com/lakectl/lakectl/internal/datafile"
+	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/session"
+	"github.com/lakectl/lakectl/internal/storage"
+)
+
+// The kinds of [Remain] that lie outside the lake.
+const (
+	backupKind        = "backup"
+	upgradeBackupKind = "upgrade_backup"
+	formerPathKind    = "former_data_path"
+	formerCatalogKind = "former_catalog"
+	sourceKind        = "source"
+	mentionKind       = "mention"
+)
+
+const eraseAgain = "run this erasure again"
+
+// copyFinder lists what was made of the lake while it had the rows.
+type copyFinder struct {
+	Work
+	tx       *catalog.Tx
+	found    *Found
+	literals Literals
+	// inserted are the snapshots that inserted a version, and since is the time of the first, or zero if that has expired.
+	inserted []int64
+	since    time.Time
+}
+
+// Copies lists the places outside the lake that have, or may have, the rows.
+func (f *Found) Copies(ctx context.Context, changes []catalog.Erasure, literals Literals) ([]Remain, error) {
+	inserted, err := f.insertions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return catalog.Get(ctx, f.catalog, func(tx *catalog.Tx) (_ []Remain, err error) {
+		c := &copyFinder{tx: tx, found: f, literals: literals, inserted: inserted}
+		if err := c.mentions(ctx); err != nil || len(inserted) == 0 {
+			return c.Copies, err
+		}
+		if c.since, err = tx.Snapshots().TimeOf(ctx, inserted[0]); err != nil {
+			return nil, err
+		}
+		for _, find := range []func(context.Context) error{c.backups, c.recorded, c.upgradeBackups, c.formerPlaces, c.sources} {
+			if err := find(ctx); err != nil {
+				return nil, err
+			}
+		}
+		c.borrowedFiles(changes)
+		return c.Copies, nil
+	})
+}
+
+func (c *copyFinder) backups(ctx context.Context) error {
+	holds, err := state.Holds(ctx, c.tx)
+	for _, hold := range holds {
+		release := "run `lakectl holds release " + hold.ID + "`"
+		switch {
+		case hold.Purpose == state.BackupPurpose && !hold.Created.Before(c.since):
+			c.addCopy(Remain{backupKind, hold.Target, true, "This backup was made while the lake had the rows.",
+				"make a new backup, delete this one, " + release + ", and " + eraseAgain})
+		case hold.Purpose == state.SeriesPurpose:
+			saved, err := state.Series(hold.ID).Backups(ctx, c.tx)
+			if err != nil {
+				return err
+			}
+			if len(saved) > 0 && !saved[len(saved)-1].Time.Before(c.since) {
+				c.addCopy(Remain{seriesKind, hold.Target, true, "The backups in this folder from before the erasure may have the rows.",
+					"wait until they have been thinned out, or else delete them and " + release + "; then " + eraseAgain})
+			}
+		}
+	}
+	return err
+}
+
+const seriesKind = "backups"
+
+// recorded finds the published copies and the exports.
+func (c *copyFinder) recorded(ctx context.Context) error {
+	copies, err := state.Copies(ctx, c.tx)
+	for _, made := range copies {
+		if made.Snapshot < c.inserted[0] || made.Table.Valid && !slices.Contains(c.found.TableIDs(), made.Table.V) {
+			continue
+		}
+		if made.Kind == state.PublishedCopy {
+			c.addCopy(Remain{made.Kind, made.Place, true, "This copy was published while the lake had the rows.",
+				"publish there again, or delete the copy; then " + eraseAgain})
+		} else {
+			c.addCopy(Remain{made.Kind, made.Place, true, "This export was made while the table had the rows, and keeps its old snapshots.",
+				"run `lakectl export iceberg --release` for the table, delete the folder, and " + eraseAgain + "; then export anew"})
+		}
+	}
+	return err
+}
+
+func (c *copyFinder) upgradeBackups(ctx context.Context) error {
+	location := c.found.catalog.Location
+	places, err := c.tx.Lake().UpgradeBackups(ctx)
+	if location.Home() != "" && storage.IsLocal(location.Home()) {
+		places, err = filepath.Glob(engine.NoGlob(location.UpgradeBackupPrefix()) + "*")
+	}
+	for _, place := range places {
+		made, notOurs := time.Parse("20060102T150405", strings.ToUpper(strings.TrimPrefix(place, location.UpgradeBackupPrefix())))
+		if notOurs == nil && !made.Before(c.since.Truncate(time.Second)) {
+			c.addCopy(Remain{upgradeBackupKind, place, true, "An upgrade copied the catalog here, with its inlined rows and bounds.",
+				"delete the copy, and " + eraseAgain})
+		}
+	}
+	return err
+}
+
+func (c *copyFinder) formerPlaces(ctx context.Context) error {
+	paths, err := state.FormerDataPaths(ctx, c.tx)
+	if err != nil {
+		return err
+	}
+	for _, path := range paths {
+		if storage.Canonical(path) != storage.Canonical(c.tx.Settings().DataPath) {
+			c.addCopy(Remain{formerPathKind, path, true, "The lake's files were here before they were relocated, and some still are.",
+				"delete them, and " + eraseAgain})
+		}
+	}
+	runs, err := state.Runs(ctx, c.tx)
+	for _, run := range runs {
+		if from, moved := strings.CutPrefix(run.Summary, state.CopiedFrom); moved && !run.Started.Before(c.since) {
+			c.addCopy(Remain{formerCatalogKind, from, false, "This catalog was copied from there, with its inlined rows and bounds.",
+				"delete the old one, if it still exists"})
+		}
+	}
+	return err
+}
+
+// sources finds where the rows came from.
+func (c *copyFinder) sources(ctx context.Context) error {
+	tables := c.found.TableIDs()
+	imports, err := state.Imports(ctx, c.tx)
+	if err != nil {
+		return err
+	}
+	for _, entry := range imports {
+		if slices.Contains(tables, entry.TableID) && c.inserted[0] <= entry.Snapshot {
+			c.addCopy(Remain{sourceKind, c.literals.Mask(entry.Location), false, "The table was imported from there, which lakectl never changes.",
+				"delete the source, or erase the rows with its own tools"})
+		}
+	}
+	loaded, err := state.PathsLoadedIn(ctx, c.tx, tables, c.inserted)
+	const mostNamed = 20
+	for _, path := range loaded[:min(len(loaded), mostNamed)] {
+		c.addCopy(Remain{sourceKind, c.literals.Mask(path), false, "A version of the rows may have been loaded from this file.",
+			"delete the file, or take the rows out of it"})
+	}
+	return err
+}
+
+// IsOwn reports whether the lake may delete a file that it has let go of. Any other is an imported original.
+func IsOwn(dataPath string, file catalog.File) bool {
+	return datafile.IsLakeName(file.Path) && storage.Within(storage.Canonical(dataPath), storage.Canonical(file.Path))
+}
+
+// borrowedFiles finds the imported originals among the files that had the rows.
+func (c *copyFinder) borrowedFiles(changes []catalog.Erasure) {
+	for _, erasure := range changes {
+		for _, file := range erasure.Files {
+			place := c.literals.Mask(file.Old.Path)
+			named := func(known Remain) bool { return known.Kind == sourceKind && strings.HasPrefix(place, known.Place) }
+			if !IsOwn(c.tx.Settings().DataPath, file.Old.File) && !slices.ContainsFunc(c.Copies, named) {
+				c.addCopy(Remain{sourceKind, place, false, "The lake only borrowed this file, and now reads a copy without the rows.",
+					"delete the file once nothing else needs it"})
+			}
+		}
+	}
+}
+
+// mentions finds the condition's texts in what users have written into the catalog.
+func (c *copyFinder) mentions(ctx context.Context) error {
+	const mostNamed = 20
+	mentions, err := c.tx.Lake().Mentions(ctx, c.literals.Texts)
+	for _, m := range mentions[:min(len(mentions), mostNamed)] {
+		remain := Remain{Kind: mentionKind, Place: strings.TrimSpace(m.Kind + " " + c.literals.Mask(m.Name))}
+		remain.Why = "A text of the condition stands in this " + m.Kind + "."
+		remain.Step = "if it tells of the person, change it, and expire the snapshots that have it"
+		if m.Kind == "snapshot" {
+			remain.Why = "A text of the condition stands in this commit's message, or in the name of a file that it loaded."
+			remain.Step = fmt.Sprintf("if it tells of the person, run `lakectl expire --snapshot %s`", m.Name)
+		}
+		c.addCopy(remain)
+	}
+	return err
+}
+
+// Recheck drops the copies that are gone, or that have been made anew since the erasure.
+func (w *Work) Recheck(ctx context.Context, s *session.Session) error {
+	var renewed map[string]bool
+	var schemas []string
+	err := s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
+		if renewed, err = w.renewed(ctx, tx); err != nil {
+			return err
+		}
+		schemas, err = tx.Lake().UpgradeBackups(ctx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	w.Copies = slices.DeleteFunc(w.Copies, func(remain Remain) bool {
+		switch {
+		case !remain.Unfinished:
+			return false
+		case renewed[remain.Place]:
+			return true
+		case remain.Kind == upgradeBackupKind && s.Catalog.Location.Home() == "":
+			return !slices.Contains(schemas, remain.Place)
+		}
+		return w.isGone(ctx, s.Storage, remain)
+	})
+	return ctx.Err()
+}
+
+// renewed has the places that lakectl has written anew since the erasure.
+func (w *Work) renewed(ctx context.Context, tx *catalog.Tx) (map[string]bool, error) {
+	renewed := map[string]bool{}
+	copies, err := state.Copies(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+	for _, made := range copies {
+		renewed[made.Place] = made.Snapshot >= w.Snapshot && made.Kind == state.PublishedCopy
+	}
+	holds, err := state.Holds(ctx, tx)
+	for _, hold := range holds {
+		if hold.Purpose == state.BackupPurpose {
+			renewed[hold.Target] = hold.Created.After(w.Time)
+		}
+	}
+	return renewed, err
+}
+
+// isGone is false for a place that cannot be reached.
+func (w *Work) isGone(ctx context.Context, store *storage.Client, remain Remain) bool {
+	if remain.Kind == backupKind || remain.Kind == upgradeBackupKind {
+		_, err := store.Stat(ctx, remain.Place)
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	for object, err := range store.List(ctx, remain.Place) {
+		if err != nil {
+			return false
+		}
+		isOld := !object.Modified.After(w.Time)
+		switch remain.Kind {
+		case formerPathKind:
+			isOld = datafile.IsLakeName(object.Path)
+		case seriesKind:
+			isOld = isOld && strings.HasSuffix(object.Path, ".ducklake")
+		}
+		if isOld {
+			return false
+		}
+	}
+	return true
+}
