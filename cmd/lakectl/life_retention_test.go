@@ -83,7 +83,8 @@ func (l *life) deleteOldRows() bool {
 	}
 	name := ident(t.columns[at].name)
 	cutoff := time.Date(2026, 1, 12, 0, 30, 0, 0, time.UTC)
-	want, err := l.scratch(t, fmt.Sprintf("DELETE FROM @ WHERE %s < CAST('%s+00' AS %s)", name, cutoff.Format(time.DateTime), t.columns[at].sqlType))
+	isOld := fmt.Sprintf("%s < CAST('%s+00' AS %s)", name, cutoff.Format(time.DateTime), t.columns[at].sqlType)
+	want, err := l.scratch(t, "DELETE FROM @ WHERE "+isOld)
 	if err != nil {
 		return false
 	}

@@ -54,7 +54,8 @@ Nothing is removed until the next checkpoint.`,
 		},
 	}
 	cmd.Flags().Var(&history, "history", "keep the table's history for this long, such as 7y")
-	cmd.Flags().Func("rows", "delete rows by the age of a date or timestamp, given as `COLUMN:D`, such as created_at:30d", func(text string) error {
+	const rowsUsage = "delete rows by the age of a date or timestamp, given as `COLUMN:D`, such as created_at:30d"
+	cmd.Flags().Func("rows", rowsUsage, func(text string) error {
 		return parseRowsRule(text, &change)
 	})
 	addDryRun(cmd, &dryRun)

@@ -33,7 +33,8 @@ func BenchmarkErase(b *testing.B) {
 				lakectl(b, ours, "erase", "t0", "--where", condition, "--allow-recent", "-q"),
 				stock(b, theirs, "DELETE FROM lake.t0 WHERE "+condition,
 					"CALL ducklake_flush_inlined_data('lake')", "CALL ducklake_rewrite_data_files('lake', delete_threshold => 0)",
-					"CALL ducklake_expire_snapshots('lake', older_than => now())", "CALL ducklake_cleanup_old_files('lake', cleanup_all => true)"))
+					"CALL ducklake_expire_snapshots('lake', older_than => now())",
+					"CALL ducklake_cleanup_old_files('lake', cleanup_all => true)"))
 			const rows = "SELECT count(*), sum(hash(id, email, total)) FROM t0"
 			if got, want := ask(b, ours, rows), ask(b, theirs, rows); got != want {
 				b.Fatalf("lakectl leaves %s, and the extension %s", got, want)

@@ -152,7 +152,8 @@ func looseBounds(tables []int64) string {
 			SELECT (table_id, column_id, %[1]s) FROM ducklake_file_column_stats WHERE %[1]s IS NOT NULL AND %[2]s))`,
 			bound, engine.Among("table_id", tables))
 	}
-	return engine.Among("t.table_id", tables) + " AND (t.extra_stats IS NOT NULL OR NOT " + ofFile("min_value") + " OR NOT " + ofFile("max_value") + ")"
+	isLoose := "t.extra_stats IS NOT NULL OR NOT " + ofFile("min_value") + " OR NOT " + ofFile("max_value")
+	return engine.Among("t.table_id", tables) + " AND (" + isLoose + ")"
 }
 
 // HasLooseBounds reports whether a bound of one of the tables may be the value of a row that it no longer has.

@@ -78,9 +78,11 @@ func (s Snapshots) TimeOf(ctx context.Context, id int64) (time.Time, error) {
 
 // TimesOf is [Snapshots.TimeOf] for several.
 func (s Snapshots) TimesOf(ctx context.Context, ids []int64) (map[int64]time.Time, error) {
-	query := "SELECT snapshot_id, snapshot_time FROM " + s.sql.NativeTable("ducklake_snapshot") + " WHERE " + s.sql.AmongIDs("snapshot_id", ids)
+	query := "SELECT snapshot_id, snapshot_time FROM " + s.sql.NativeTable("ducklake_snapshot") +
+		" WHERE " + s.sql.AmongIDs("snapshot_id", ids)
+	query = "SELECT snapshot_id::BIGINT, snapshot_time::TIMESTAMPTZ FROM " + s.sql.Native(query)
 	times := map[int64]time.Time{}
-	err := s.sql.Select(ctx, "SELECT snapshot_id::BIGINT, snapshot_time::TIMESTAMPTZ FROM "+s.sql.Native(query), func(row engine.Row) error {
+	err := s.sql.Select(ctx, query, func(row engine.Row) error {
 		var id int64
 		var committed time.Time
 		err := row.Scan(&id, &committed)

@@ -67,7 +67,9 @@ func (t *unboundedTable) coverInlined(held datafile.Measured) {
 	if t == nil {
 		return
 	}
-	tooLong := func(s catalog.ColumnStats) bool { return max(len(s.Min.String), len(s.Max.String)) > footer.LongestBound }
+	tooLong := func(s catalog.ColumnStats) bool {
+		return max(len(s.Min.String), len(s.Max.String)) > footer.LongestBound
+	}
 	t.bounds.Add(held.Rows, slices.DeleteFunc(slices.Collect(maps.Values(held.Stats)), tooLong))
 	t.seen += held.Rows
 }

@@ -34,7 +34,9 @@ func PurgeCatalogVersions(ctx context.Context, store *storage.Client, url string
 	})
 }
 
-func purge(ctx context.Context, store *storage.Client, prefix string, choose func([]storage.Version) ([]storage.Version, error)) (int, error) {
+func purge(
+	ctx context.Context, store *storage.Client, prefix string, choose func([]storage.Version) ([]storage.Version, error),
+) (int, error) {
 	versions, err := store.OldVersions(ctx, prefix)
 	if failure.Why(err) == failure.Unsupported { // A store that cannot list versions keeps none.
 		return 0, nil

@@ -96,7 +96,9 @@ func (p *erasurePlan) find(ctx context.Context, open write.Opener) (f findings, 
 	if f.copies, err = f.Copies(ctx, f.changes, p.literals); err != nil {
 		return f, err
 	}
-	records, err := catalog.Get(ctx, p.session.Catalog, func(tx *catalog.Tx) ([]erasureRecord, error) { return erase.Records[Erasure](ctx, tx) })
+	records, err := catalog.Get(ctx, p.session.Catalog, func(tx *catalog.Tx) ([]erasureRecord, error) {
+		return erase.Records[Erasure](ctx, tx)
+	})
 	f.unfinished = slices.DeleteFunc(records, func(r erasureRecord) bool {
 		return !r.Finished.IsZero() || !slices.Contains(f.TableIDs(), r.TableID)
 	})

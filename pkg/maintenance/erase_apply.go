@@ -206,7 +206,8 @@ func (e *erasureRun) newcomers(ctx context.Context) ([]erase.Remain, error) {
 	}
 	return []erase.Remain{{
 		Kind: "new_rows", Place: e.record.Receipt.Table, Unfinished: true,
-		Why: "Rows that meet the condition were committed while the erasure ran.", Step: "stop what writes them, and run this erasure again",
+		Why:  "Rows that meet the condition were committed while the erasure ran.",
+		Step: "stop what writes them, and run this erasure again",
 	}}, nil
 }
 

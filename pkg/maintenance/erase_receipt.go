@@ -95,16 +95,19 @@ func (p *erasurePlan) newRecord(f findings) erasureRecord {
 	}
 	for _, s := range f.Subjects[1:] {
 		if s.Rows > 0 {
-			receipt.note("That includes %s of the table that had this name until it was dropped in snapshot %d.", units.Plural(s.Rows, "row"), s.End.V)
+			receipt.note("That includes %s of the table that had this name until it was dropped in snapshot %d.",
+				units.Plural(s.Rows, "row"), s.End.V)
 		}
 	}
 	for _, table := range f.Renamed {
 		receipt.note("%s has had this name too, and was left alone. Erase from it separately if it has such rows.", table)
 	}
 	if total.Shared > 0 {
-		receipt.note("Other rows share the ids of %s, so only the versions of those that match were erased.", units.Plural(total.Shared, "row"))
+		receipt.note("Other rows share the ids of %s, so only the versions of those that match were erased.",
+			units.Plural(total.Shared, "row"))
 	}
-	record := erasureRecord{Receipt: receipt, Work: erase.Work{HadRows: total.Rows > 0, Copies: f.copies, Time: time.Now(), Snapshot: catalog.Present}}
+	record := erasureRecord{Receipt: receipt}
+	record.Work = erase.Work{HadRows: total.Rows > 0, Copies: f.copies, Time: time.Now(), Snapshot: catalog.Present}
 	record.TableID = f.Subjects[0].ID
 	return record
 }

@@ -302,7 +302,8 @@ func TestAnErasureNamesTheExportsOfItsTable(t *testing.T) {
 	l := localLake(t)
 	outside, options := t.TempDir(), erasing("email = 'q7secret'")
 	l.exec(`CALL lake.set_option('data_inlining_row_limit', 100);
-		CREATE TABLE t AS SELECT i AS id, if(i = 1, 'q7secret', 'p' || i) AS email FROM range(50) r(i); CREATE TABLE other AS SELECT 1 AS id`)
+		CREATE TABLE t AS SELECT i AS id, if(i = 1, 'q7secret', 'p' || i) AS email FROM range(50) r(i);
+		CREATE TABLE other AS SELECT 1 AS id`)
 	l.with(func(opened *ducklake.Lake) {
 		plan, err := export.Plan(t.Context(), opened, export.Options{Tables: []string{"t", "other"}, To: outside})
 		must(t, err)

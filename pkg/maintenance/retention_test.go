@@ -204,7 +204,8 @@ func TestARuleFollowsItsTable(t *testing.T) {
 	l.keepRows("clicks", "ts", 60*aDay)
 	l.keepHistory("log_?", 2*aDay)
 	l.keepHistory("*", 9*aDay)
-	equal(t, "as set", l.rules(), "clicks 30 days from table rows 60 days; log_a 2 days from log_?; log_bb 9 days from *; other 9 days from *")
+	equal(t, "as set", l.rules(),
+		"clicks 30 days from table rows 60 days; log_a 2 days from log_?; log_bb 9 days from *; other 9 days from *")
 	must(t, l.tryRetention(maintenance.RetentionChange{Table: "*", UnsetHistory: true}))
 
 	l.exec(`ALTER TABLE clicks RENAME TO taps; CREATE OR REPLACE TABLE taps (ts DATE); ALTER TABLE log_a RENAME TO archive;
@@ -261,7 +262,8 @@ func TestOldRowsAreDeleted(t *testing.T) {
 				return fmt.Sprintf("INSERT INTO t SELECT i, %s FROM range(%d, %d) r(i);", daysAgo(age), from, to)
 			}
 			l.exec("CREATE TABLE t (id BIGINT, seen TIMESTAMP); CALL lake.set_option('auto_compact', false, table_name => 't');" +
-				rows(0, 50, "40 + i") + rows(100, 200, "if(i % 2 = 0, 50, 5)") + rows(200, 250, "2") + rows(300, 350, "if(i < 340, 90, NULL)") +
+				rows(0, 50, "40 + i") + rows(100, 200, "if(i % 2 = 0, 50, 5)") + rows(200, 250, "2") +
+				rows(300, 350, "if(i < 340, 90, NULL)") +
 				rows(400, 404, "if(i < 402, 45, 1)") + // 6
 				"DELETE FROM t WHERE id BETWEEN 100 AND 130; DELETE FROM t WHERE id IN (150, 151, 3); ALTER TABLE t RENAME seen TO ts")
 			before := l.picture("t", 2, 3, 4, 5, 6, 7, 8, 9)

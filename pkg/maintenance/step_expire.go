@@ -106,7 +106,9 @@ func (j *job) retention() (_ *time.Duration, notes []string, _ error) {
 	return options.Longest, notes, nil
 }
 
-func (w *expireWork) plan(ctx context.Context, tx *catalog.Tx, settings expireSettings, period *time.Duration, groups []retention.Group) error {
+func (w *expireWork) plan(
+	ctx context.Context, tx *catalog.Tx, settings expireSettings, period *time.Duration, groups []retention.Group,
+) error {
 	now, err := tx.Now(ctx)
 	if err != nil {
 		return err

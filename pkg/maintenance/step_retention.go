@@ -102,7 +102,8 @@ func (w *retentionWork) apply(ctx context.Context, r *run.Run, report *Report) e
 	if err != nil {
 		return err
 	}
-	result, err := flush.Apply(ctx, r, rewrite.Settings{DeleteExternal: w.job.rewriting.DeleteExternal, Progress: func(string, int64, int64) {}})
+	silently := rewrite.Settings{DeleteExternal: w.job.rewriting.DeleteExternal, Progress: func(string, int64, int64) {}}
+	result, err := flush.Apply(ctx, r, silently)
 	for _, table := range result.Tables {
 		if table.Err != nil {
 			report.fail(Retention, table.Table, table.Err)

@@ -82,7 +82,8 @@ func (f *MaintenanceFlags) Options(a *App, cmd *cobra.Command) (maintenance.Opti
 }
 
 func (f *MaintenanceFlags) AddExpire(cmd *cobra.Command) {
-	cmd.Flags().Var(&f.retain, "retain", "keep this much history, such as 7d; a table's own retention still holds (default the lake's expire_older_than)")
+	cmd.Flags().Var(&f.retain, "retain",
+		"keep this much history, such as 7d; a table's own retention still holds (default the lake's expire_older_than)")
 	cmd.Flags().IntVar(&f.chosen.KeepLast, "keep-last", 0, "keep the newest `N` snapshots")
 	cmd.Flags().Int64SliceVar(&f.chosen.Snapshots, "snapshot", nil, "expire the snapshot with this `ID`; repeatable")
 	cmd.Flag("snapshot").DefValue = "" // or help says "default []"

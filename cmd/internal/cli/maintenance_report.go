@@ -150,7 +150,8 @@ func (t maintenanceText) expire(r *maintenance.ExpireReport) {
 	case r.SnapshotsExpired > 0:
 		t.Good("%s %s (%s), keeping %v.", expired, ui.Plural(r.SnapshotsExpired, "snapshot"), idRanges(r.Ranges), ui.Count(r.SnapshotsKept))
 	case len(r.Tables) > 0:
-		t.Good("%s history of %s, keeping the lake's %s.", expired, ui.Plural(len(r.Tables), "table"), ui.Plural(r.SnapshotsKept, "snapshot"))
+		kept := ui.Plural(r.SnapshotsKept, "snapshot")
+		t.Good("%s history of %s, keeping the lake's %s.", expired, ui.Plural(len(r.Tables), "table"), kept)
 	default:
 		t.Line("Nothing to expire; keeping %s.", ui.Plural(r.SnapshotsKept, "snapshot"))
 	}

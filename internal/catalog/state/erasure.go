@@ -10,8 +10,9 @@ import (
 )
 
 var erasures = backend.LazyTable{
-	Name:       "lakectl_erasure",
-	Definition: "erasure_id VARCHAR NOT NULL, table_id BIGINT NOT NULL, erased_at BIGINT NOT NULL, finished_at BIGINT, record VARCHAR NOT NULL",
+	Name: "lakectl_erasure",
+	Definition: `erasure_id VARCHAR NOT NULL, table_id BIGINT NOT NULL, erased_at BIGINT NOT NULL, finished_at BIGINT,
+		record VARCHAR NOT NULL`,
 }
 
 // Erasure is recorded in the commit that takes the rows out, so that a later run can finish what a killed one has left.

@@ -54,7 +54,8 @@ func (db *DB) resample(ctx context.Context, table string) (had bool, _ error) {
 		SELECT coalesce(string_agg(format('ALTER %%I TYPE %%s', a.attname, format_type(atttypid, atttypmod)), ', '), '') AS retype,
 		       EXISTS (SELECT FROM %s) AS filled
 		FROM pg_stats s JOIN pg_attribute a ON attrelid = %s::regclass AND a.attname = s.attname
-		WHERE schemaname = %s AND tablename = %s`, relation, engine.Literal(relation), engine.Literal(db.Location.Schema), engine.Literal(table))
+		WHERE schemaname = %s AND tablename = %s`,
+		relation, engine.Literal(relation), engine.Literal(db.Location.Schema), engine.Literal(table))
 	var retype string
 	var filled bool
 	if err := db.conn.Get(ctx, "FROM "+db.dialect.nativeQuery(query), &retype, &filled); err != nil || retype == "" {

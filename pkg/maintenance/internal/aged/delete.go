@@ -39,7 +39,8 @@ func (f *Found) Delete(ctx context.Context, r *run.Run) error {
 		if err := state.RequireLeases(ctx, commit.Tx, r.ID(), []string{state.TableResource(f.table.ID)}); err != nil {
 			return err
 		}
-		if err := commit.Files().CheckInputs(ctx, catalog.Inputs{TableID: f.table.ID, Files: slices.Concat(f.Ended, f.thinned)}); err != nil {
+		inputs := catalog.Inputs{TableID: f.table.ID, Files: slices.Concat(f.Ended, f.thinned)}
+		if err := commit.Files().CheckInputs(ctx, inputs); err != nil {
 			return err
 		}
 		commit.Begin(catalog.SnapshotInfo{Author: "lakectl", Message: f.message(), ExtraInfo: catalog.StepInfo(catalog.RetentionStep)})

@@ -159,7 +159,8 @@ func (f *Found) scan(ctx context.Context, tools write.Tools, files []catalog.Fil
 		return err
 	}
 	key := datafile.FileID + ", " + datafile.Position
-	if err := tools.Conn.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+deletedTable+" AS SELECT "+key+", false AS new FROM "+deletes); err != nil {
+	create := "CREATE OR REPLACE TEMP TABLE " + deletedTable + " AS SELECT " + key + ", false AS new FROM " + deletes
+	if err := tools.Conn.Exec(ctx, create); err != nil {
 		return err
 	}
 	// A file without field ids is read by the order of its columns, so the scan names them all. It reads only one.
@@ -176,7 +177,8 @@ func (f *Found) scan(ctx context.Context, tools write.Tools, files []catalog.Fil
 	for _, file := range files {
 		byID[file.ID] = file
 	}
-	counts := fmt.Sprintf("SELECT %s, count(*) FILTER (new) AS n, count(*) FROM %s GROUP BY 1 HAVING n > 0 ORDER BY 1", datafile.FileID, deletedTable)
+	counts := fmt.Sprintf("SELECT %s, count(*) FILTER (new) AS n, count(*) FROM %s GROUP BY 1 HAVING n > 0 ORDER BY 1",
+		datafile.FileID, deletedTable)
 	return tools.Conn.Select(ctx, counts, func(row engine.Row) error {
 		var id, rows, deleted int64
 		err := row.Scan(&id, &rows, &deleted)

@@ -153,8 +153,8 @@ func (c *copyFinder) sources(ctx context.Context) error {
 	}
 	for _, entry := range imports {
 		if slices.Contains(tables, entry.TableID) && c.inserted[0] <= entry.Snapshot {
-			c.addCopy(Remain{sourceKind, c.literals.Mask(entry.Location), false, "The table was imported from there, which lakectl never changes.",
-				"delete the source, or erase the rows with its own tools"})
+			c.addCopy(Remain{sourceKind, c.literals.Mask(entry.Location), false,
+				"The table was imported from there, which lakectl never changes.", "delete the source, or erase the rows with its own tools"})
 		}
 	}
 	loaded, err := state.PathsLoadedIn(ctx, c.tx, tables, c.inserted)

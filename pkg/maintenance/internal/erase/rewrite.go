@@ -125,7 +125,8 @@ func (w *Rewriter) writeData(ctx context.Context, tools write.Tools, s *Subject,
 		return nil, problem.New("a file of %s would have to be written again, and %v", s, err).
 			Hint("nothing was changed; delete the rows with DuckDB 2.0, and expire that history")
 	}
-	source, removeCopy, err := tools.Files.Fetch(ctx, datafile.Source{Columns: columns, Files: []catalog.DataFile{old.DataFile}, Mappings: s.Mappings})
+	stored := datafile.Source{Columns: columns, Files: []catalog.DataFile{old.DataFile}, Mappings: s.Mappings}
+	source, removeCopy, err := tools.Files.Fetch(ctx, stored)
 	if err != nil {
 		return nil, err
 	}
