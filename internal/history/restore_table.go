@@ -117,7 +117,7 @@ func (r *restorer) planChangedRows(ctx context.Context, p pair, _ string, step *
 		return err
 	}
 	// The rows return in the order in which they were stored.
-	net, err := r.w.stage(ctx, r.w.conn, withContent(endpoints(touched, since), exact(p.present.Columns, datafile.Name)))
+	net, err := r.w.stageScan(ctx, withContent(endpoints(touched, since), exact(p.present.Columns, datafile.Name)))
 	if err != nil {
 		return err
 	}

@@ -203,7 +203,7 @@ func (p *Plan) revertTable(ctx context.Context, table definition.Table) error {
 
 // stageOwn stages those of a table's touched rows that the commit to undo added or deleted.
 func (p *Plan) stageOwn(ctx context.Context, table definition.Table, touched string) (string, error) {
-	return p.w.stage(ctx, p.w.conn, fmt.Sprintf(`
+	return p.w.stageScan(ctx, fmt.Sprintf(`
 		SELECT *, %[1]s = %[2]d AS %[3]s, %[4]s AS %[5]s
 		FROM %[6]s
 		WHERE %[2]d IN (%[1]s, %[7]s)`,

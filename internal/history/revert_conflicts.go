@@ -118,7 +118,7 @@ func (p *Plan) stageLater(ctx context.Context, table definition.Table, touched, 
 	}
 	since := span{p.Target, w.latest}
 	came, went := since.holds(insertedAt), since.holds(deletedAt)
-	later, err := w.stage(ctx, w.conn, `
+	later, err := w.stageScan(ctx, `
 		FROM (SELECT `+rowID+`, `+insertedAt+`, `+deletedAt+`, `+fingerprint(exact(table.Columns, datafile.Name))+` AS `+content+`
 		      FROM `+touched+` WHERE `+came+` OR `+went+`)
 		SEMI JOIN `+own+` USING (`+content+`)`)

@@ -102,13 +102,22 @@ func (w *workspace) create(ctx context.Context, columns string) (string, error) 
 // stage keeps a query's result.
 func (w *workspace) stage(ctx context.Context, conn *engine.Conn, query string) (string, error) {
 	table := inMemory + w.newName()
-	return table, guard.JoinAsWritten(ctx, w.session, func() error { return conn.Exec(ctx, "CREATE TABLE "+table+" AS "+query) })
+	return table, conn.Exec(ctx, "CREATE TABLE "+table+" AS "+query)
 }
 
-// stageUnordered is [workspace.stage] for rows whose order does not matter. To keep that, DuckDB would hold them in memory.
+// stageScan is [workspace.stage] for a query on the rows of [workspace.rowsWhile].
+func (w *workspace) stageScan(ctx context.Context, query string) (table string, err error) {
+	err = guard.JoinAsWritten(ctx, w.session, func() error {
+		table, err = w.stage(ctx, w.conn, query)
+		return err
+	})
+	return table, err
+}
+
+// stageUnordered is [workspace.stageScan] for rows whose order does not matter. To keep that, DuckDB would hold them in memory.
 func (w *workspace) stageUnordered(ctx context.Context, query string) (table string, err error) {
 	err = w.conn.Unordered(ctx, func() error {
-		table, err = w.stage(ctx, w.conn, query)
+		table, err = w.stageScan(ctx, query)
 		return err
 	})
 	return table, err
