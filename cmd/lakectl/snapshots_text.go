@@ -116,7 +116,8 @@ func changesText(s ducklake.Snapshot, changes []ducklake.Change) string {
 		if c.Rows != nil {
 			phrase += " " + ui.Plural(*c.Rows, "row")
 		}
-		phrase += map[string]string{"inserted": " into", "deleted": " from", "updated": " in"}[c.Kind] + " " + c.Object
+		link := map[string]string{"inserted": " into", "deleted": " from", "updated": " in", "erased": " rows of"}[c.Kind]
+		phrase += link + " " + c.Object
 		if len(c.Details) > 0 {
 			phrase += " (" + strings.Join(c.Details, ", ") + ")"
 		}

@@ -72,24 +72,11 @@ func (s Snapshots) Exists(ctx context.Context, id int64) (bool, error) {
 
 // TimeOf returns when a snapshot was committed, or the zero time if it is not retained.
 func (s Snapshots) TimeOf(ctx context.Context, id int64) (time.Time, error) {
-	times, err := s.TimesOf(ctx, []int64{id})
-	return times[id], err
-}
-
-// TimesOf is [Snapshots.TimeOf] for several.
-func (s Snapshots) TimesOf(ctx context.Context, ids []int64) (map[int64]time.Time, error) {
-	query := "SELECT snapshot_id, snapshot_time FROM " + s.sql.NativeTable("ducklake_snapshot") +
-		" WHERE " + s.sql.AmongIDs("snapshot_id", ids)
-	query = "SELECT snapshot_id::BIGINT, snapshot_time::TIMESTAMPTZ FROM " + s.sql.Native(query)
-	times := map[int64]time.Time{}
-	err := s.sql.Select(ctx, query, func(row engine.Row) error {
-		var id int64
-		var committed time.Time
-		err := row.Scan(&id, &committed)
-		times[id] = committed
-		return err
-	})
-	return times, problem.During("read the snapshots", err)
+	points, err := s.WithIDs(ctx, []int64{id})
+	if len(points) == 0 {
+		return time.Time{}, err
+	}
+	return points[0].Time, err
 }
 
 func (s Snapshots) countWhere(ctx context.Context, condition string) (count int64, err error) {

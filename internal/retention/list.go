@@ -90,7 +90,11 @@ func (r *Rules) Describe(ctx context.Context, tx *catalog.Tx, tables []catalog.T
 			oldest = append(oldest, first)
 		}
 	}
-	times, err := tx.Snapshots().TimesOf(ctx, oldest)
+	points, err := tx.Snapshots().WithIDs(ctx, oldest)
+	times := map[int64]time.Time{}
+	for _, point := range points {
+		times[point.ID] = point.Time
+	}
 	for i, entry := range entries {
 		if entry.OldestSnapshot != nil {
 			entries[i].OldestTime = new(times[*entry.OldestSnapshot])
