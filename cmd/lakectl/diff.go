@@ -158,13 +158,14 @@ func sumUpRows(cmd *cobra.Command, a *app, changes *history.RowChanges) error {
 	for i, rows := range byColumn {
 		if rows > 0 {
 			summary.Changed = append(summary.Changed, changedColumn{changes.Columns[i].Name, rows})
-			phrases = append(phrases, fmt.Sprintf("%s in %s", changes.Columns[i].Name, ui.Plural(rows, "row")))
+			phrases = append(phrases, fmt.Sprintf("%s in %s", changes.DisplayName(i), ui.Plural(rows, "row")))
 		}
 	}
 	noteUnpaired(a.console, changes)
 	return a.report(cmd, summary, nil, func(t *ui.Text) {
 		t.Table(headers(a.console, "table", "inserted", "updated", "deleted", "changed_columns", "schema_changes"), func(list *ui.Listing) {
-			list.Add(changes.Table, ui.Count(counts.Inserted), ui.Count(counts.Updated), ui.Count(counts.Deleted), phrases, changes.SchemaChanges)
+			list.Add(changes.Table, ui.Count(counts.Inserted), ui.Count(counts.Updated), ui.Count(counts.Deleted),
+				phrases, changes.SchemaChanges)
 		})
 	})
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/history"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/resultset"
@@ -153,7 +152,7 @@ func (p changePrinter) addValues(list *ui.Listing, c history.RowChange) {
 func (p changePrinter) listForPeople() *ui.Listing {
 	names := []string{"rowid", "change"}
 	if len(p.changes.Key) > 0 {
-		names[0] = strings.Join(textsAt(p.changes.Key, p.columnName), ", ")
+		names[0] = strings.Join(textsAt(p.changes.Key, p.changes.DisplayName), ", ")
 	}
 	if p.withCommits {
 		names = slices.Insert(names, 1, "snapshot", "time", "author", "message")
@@ -178,20 +177,16 @@ func (p changePrinter) addPhrase(list *ui.Listing, c history.RowChange) {
 func (p changePrinter) phrase(c history.RowChange) string {
 	if c.Type == history.Update {
 		return strings.Join(textsAt(c.Changed, func(i int) string {
-			return fmt.Sprintf("%s: %s → %s", p.columnName(i), spell(c.Old[i]), spell(c.New[i]))
+			return fmt.Sprintf("%s: %s → %s", p.changes.DisplayName(i), spell(c.Old[i]), spell(c.New[i]))
 		}), ", ")
 	}
 	verb := map[string]string{history.Insert: "inserted", history.Delete: "deleted", history.Earliest: "had"}[c.Type]
-	values := textsAt(p.allPlaces(), func(i int) string { return p.columnName(i) + "=" + spell(latestVersion(c)[i]) })
+	values := textsAt(p.allPlaces(), func(i int) string { return p.changes.DisplayName(i) + "=" + spell(latestVersion(c)[i]) })
 	return verb + " " + strings.Join(values, ", ")
 }
 
 func (p changePrinter) keyText(c history.RowChange) string {
 	return strings.Join(textsAt(p.changes.Key, func(i int) string { return spell(latestVersion(c)[i]) }), ", ")
-}
-
-func (p changePrinter) columnName(place int) string {
-	return catalog.DisplayName(p.changes.Columns[place].Name)
 }
 
 func (p changePrinter) allPlaces() []int {

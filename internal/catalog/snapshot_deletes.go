@@ -23,7 +23,8 @@ func (s Snapshots) DeletesAfter(ctx context.Context, snapshot int64) (deletes []
 		FROM %s c LEFT JOIN %s p ON p.snapshot_id = c.snapshot_id - 1
 		WHERE c.snapshot_id > %d AND (c.changes_made LIKE '%%delete%%' OR c.commit_extra_info = '%s')`,
 		s.sql.NativeTable("ducklake_snapshot_changes"), s.sql.NativeTable("ducklake_snapshot"), snapshot, StepInfo(RetentionStep)))
-	query := "SELECT snapshot_id::BIGINT AS id, changes_made, coalesce(commit_extra_info, ''), previous IS NULL FROM " + deleting + " ORDER BY id"
+	query := "SELECT snapshot_id::BIGINT AS id, changes_made, coalesce(commit_extra_info, ''), previous IS NULL FROM " +
+		deleting + " ORDER BY id"
 	err = s.sql.Select(ctx, query, func(row engine.Row) error {
 		var entry LogEntry
 		var recorded string

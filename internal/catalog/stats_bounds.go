@@ -32,7 +32,7 @@ type boundedColumn struct {
 func NewTableBounds(present, versions []Column) *TableBounds {
 	b := &TableBounds{}
 	for _, column := range present {
-		retyped := slices.ContainsFunc(versions, func(v Column) bool { return v.ID == column.ID && !strings.EqualFold(v.Type, column.Type) })
+		retyped := slices.ContainsFunc(versions, func(v Column) bool { return v.ID == column.ID && v.Type != column.Type })
 		if !retyped && len(column.Children) == 0 && !column.Contains("int128", "uint128", "json") && !column.NeedsNewerDuckDB() {
 			b.columns = append(b.columns, boundedColumn{column, ColumnStats{ColumnID: column.ID}})
 		}

@@ -77,7 +77,9 @@ func (b *blamer) prepare(ctx context.Context, request Blamed) error {
 // findReadable sets From and the gaps, and returns what the name has meant since.
 func (b *blamer) findReadable(ctx context.Context, name string) (tables []tenure, err error) {
 	w := b.w
-	w.retained, err = catalog.Get(ctx, w.session.Catalog, func(tx *catalog.Tx) (catalog.History, error) { return tx.Snapshots().History(ctx) })
+	w.retained, err = catalog.Get(ctx, w.session.Catalog, func(tx *catalog.Tx) (catalog.History, error) {
+		return tx.Snapshots().History(ctx)
+	})
 	if err != nil {
 		return nil, err
 	}

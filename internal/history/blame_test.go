@@ -24,7 +24,8 @@ func (f fixture) by(author, sql string) int64 {
 
 func (f fixture) expire(snapshots ...int64) {
 	f.t.Helper()
-	plan, err := maintenance.PlanStep(f.t.Context(), f.Lake, maintenance.Expire, maintenance.Options{Snapshots: snapshots, AllowRecent: true})
+	options := maintenance.Options{Snapshots: snapshots, AllowRecent: true}
+	plan, err := maintenance.PlanStep(f.t.Context(), f.Lake, maintenance.Expire, options)
 	must(f.t, err)
 	_, err = plan.Apply(f.t.Context())
 	must(f.t, err)
@@ -120,7 +121,8 @@ func TestAKeyFollowsRowsThroughRebuilds(t *testing.T) {
 	f.by("bob", "CREATE OR REPLACE TABLE t AS SELECT * REPLACE (if(id = 1, 1, v) AS v) FROM t ORDER BY id DESC")
 	expect(t, f.diff(first, f.latest()), "replace main.t +1 -1")
 	expect(t, f.diffRows(first), "delete 1|0|x; insert 1|1|x")
-	staged := f.by("tmp", "CREATE TABLE staged AS SELECT id::BIGINT AS id, if(id = 2, 2, v) AS v FROM t WHERE id <> 3 UNION ALL SELECT 40, 4")
+	staged := f.by("tmp",
+		"CREATE TABLE staged AS SELECT id::BIGINT AS id, if(id = 2, 2, v) AS v FROM t WHERE id <> 3 UNION ALL SELECT 40, 4")
 	f.by("cat", swap)
 	f.checkpoint(0)
 	expect(t, f.diff(staged, f.latest()),
@@ -146,7 +148,8 @@ func TestRepeatedAndAbsentKeysPairOnlyByRowID(t *testing.T) {
 	must(t, err)
 	expect(t, changes.RepeatedKeys, "1")
 	expect(t, f.told(changes, nil), "delete 1|a; delete 1|b; insert 1|A; insert 1|B; delete NULL|c; insert NULL|C")
-	expect(t, f.changes(history.Range{Table: "t", From: 1, To: 2, Where: "rowid = 'b'"}), "2|1|update_preimage|1|b; 2|1|update_postimage|1|B")
+	expect(t, f.changes(history.Range{Table: "t", From: 1, To: 2, Where: "rowid = 'b'"}),
+		"2|1|update_preimage|1|b; 2|1|update_postimage|1|B")
 
 	for _, where := range []string{"", "true) OR (true", "id = 1; DROP TABLE t", "absent = 1", "id = 'x'", "count(*) > 1"} {
 		if _, err := history.Blame(t.Context(), f.Lake, history.Blamed{Table: "t", Where: where}); !errors.Is(err, problem.ErrUsage) {
@@ -160,7 +163,8 @@ func TestRestoreOfAPartLeavesTheRestAlone(t *testing.T) {
 		CREATE TABLE other AS SELECT 3 AS x; CREATE MACRO s.m(x) AS x + 1; CREATE VIEW v AS FROM s.a1; COMMIT`)
 	f.exec(`UPDATE s.a1 SET x = 10; DROP TABLE s.a2; CREATE TABLE s.a3 AS SELECT 30 AS x; UPDATE other SET x = 40;
 		CREATE OR REPLACE MACRO s.m(x) AS x + 100; CREATE OR REPLACE VIEW v AS SELECT 50 AS x`)
-	const all = "SELECT (FROM s.a1), (FROM other), s.m(0), (FROM v), list(table_name ORDER BY table_name) FROM duckdb_tables WHERE schema_name = 's'"
+	const all = "SELECT (FROM s.a1), (FROM other), s.m(0), (FROM v), list(table_name ORDER BY table_name) " +
+		"FROM duckdb_tables WHERE schema_name = 's'"
 	f.restore(history.Restore{Names: []string{"m"}, To: 1})
 	expect(t, f.rows(all), "10|40|1|50|[a1, a3]")
 	f.restore(history.Restore{Names: []string{"s.a?"}, To: 1})
@@ -194,26 +198,24 @@ func TestTheLatestUserCommitIsNotMaintenanceNorAnOlderOne(t *testing.T) {
 
 func TestTheLogKeepsTheCountsOfDeletes(t *testing.T) {
 	t.Parallel()
-	for _, kind := range laketest.Kinds {
-		t.Run(kind, func(t *testing.T) {
-			f := newLake(t, laketest.NewPlace(t, kind), "CREATE TABLE t AS FROM range(200); INSERT INTO t FROM range(200, 400)")
-			first := f.unguarded("DELETE FROM t WHERE range < 3")
-			f.unguarded("DELETE FROM t WHERE range < 50")
-			f.exec("DELETE FROM t WHERE range > 379; DELETE FROM t WHERE range > 349")
-			removed := func() (counts []int64) {
-				log, err := f.Snapshots(t.Context(), ducklake.SnapshotFilter{Kinds: []string{"delete"}})
-				must(t, err)
-				for _, s := range log {
-					if s.RowsRemoved() != nil {
-						counts = append(counts, *s.RowsRemoved())
-					}
+	laketest.AnyBackend(t, func(t *testing.T, place laketest.Place) {
+		f := newLake(t, place, "CREATE TABLE t AS FROM range(200); INSERT INTO t FROM range(200, 400)")
+		first := f.unguarded("DELETE FROM t WHERE range < 3")
+		f.unguarded("DELETE FROM t WHERE range < 50")
+		f.exec("DELETE FROM t WHERE range > 379; DELETE FROM t WHERE range > 349")
+		removed := func() (counts []int64) {
+			log, err := f.Snapshots(t.Context(), ducklake.SnapshotFilter{Kinds: []string{"delete"}})
+			must(t, err)
+			for _, s := range log {
+				if s.RowsRemoved() != nil {
+					counts = append(counts, *s.RowsRemoved())
 				}
-				return counts
 			}
-			f.checkpoint(0)
-			expect(t, removed(), "[30 20 47 3]")
-			f.expire(0, 1, 2, first)
-			expect(t, removed(), "[30 20 47]")
-		})
-	}
+			return counts
+		}
+		f.checkpoint(0)
+		expect(t, removed(), "[30 20 47 3]")
+		f.expire(0, 1, 2, first)
+		expect(t, removed(), "[30 20 47]")
+	})
 }

@@ -54,7 +54,8 @@ func Diff(ctx context.Context, lake *ducklake.Lake, from, to int64) ([]Differenc
 	}
 	for _, d := range c.found {
 		if d.Unread != nil {
-			return c.found, problem.New("not all rows were compared: %v", d.Unread).Kind(problem.ErrPartial).Hint("%s", problem.HintOf(d.Unread))
+			return c.found, problem.New("not all rows were compared: %v", d.Unread).
+				Hint("%s", problem.HintOf(d.Unread)).Kind(problem.ErrPartial)
 		}
 	}
 	return c.found, nil

@@ -135,7 +135,8 @@ func (c *comparison) compareRows(ctx context.Context, d *Difference, tenures ...
 	return err
 }
 
-// whole is for a table that has nothing to be compared with. It counts from the catalog, so that the drop of a large table does not read it.
+// whole is for a table that has nothing to be compared with.
+// It counts from the catalog, so that the drop of a large table does not read it.
 func (c *comparison) whole(ctx context.Context, table definition.Table, at int64) (rows int64, first resultset.Sample, err error) {
 	described, err := c.w.lake.Describe(ctx, table.String(), &ducklake.Point{ID: at})
 	if err != nil {

@@ -48,7 +48,7 @@ func LatestUserCommit(ctx context.Context, lake *ducklake.Lake) (ducklake.Point,
 			}
 			if s.ExpiredBefore > 0 {
 				return ducklake.Point{}, problem.New("snapshot %d has expired, and all that came after it is maintenance", s.ID-1).
-					Hint("name the snapshot to undo; `lakectl snapshots --no-maintenance` lists those that remain").Kind(problem.ErrNotFound)
+					Hint("name the snapshot to undo; `lakectl snapshots --no-maintenance` lists them").Kind(problem.ErrNotFound)
 			}
 			filter.Until = fmt.Sprint(s.ID - 1)
 		}

@@ -145,7 +145,8 @@ type matches struct {
 	name string
 }
 
-// find looks for a table of that name at the target, then for a view or macro, then for a table that has the name now. Last, it tries a glob.
+// find looks for a table of that name at the target, then for a view or macro, then for a table that has the name now.
+// Last, it tries a glob.
 func (r *restorer) find(text string) (matches, error) {
 	one := func(table catalog.Table) matches {
 		return matches{tables: []catalog.Table{table}, name: table.String()}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/resultset"
 )
@@ -61,6 +62,9 @@ type RowChange struct {
 
 // Close frees what has been staged.
 func (r *RowChanges) Close() { r.w.close() }
+
+// DisplayName is that of the column at a place, as users would type it.
+func (r *RowChanges) DisplayName(place int) string { return catalog.DisplayName(r.Columns[place].Name) }
 
 // pairs is a FROM item with one row for each change, whose versions are old and new.
 func (r *RowChanges) pairs() string {

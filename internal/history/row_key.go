@@ -26,7 +26,8 @@ func (r *RowChanges) describe(tables []tenure, rows united, key []string) error 
 	for _, name := range key {
 		i := slices.IndexFunc(r.Columns, func(c resultset.Column) bool { return engine.SameName(c.Name, name) })
 		if i < 0 {
-			return problem.Usage("%s has no column %s", r.Table, catalog.DisplayName(name)).Hint("its columns are %s", displayNames(r.Columns))
+			return problem.Usage("%s has no column %s", r.Table, catalog.DisplayName(name)).
+				Hint("its columns are %s", displayNames(r.Columns))
 		}
 		if !slices.Contains(r.Key, i) {
 			r.Key = append(r.Key, i)

@@ -41,7 +41,8 @@ func (w *workspace) needsFile(window catalog.Window, which scope) func(catalog.S
 	case retainedRows:
 		gaps := w.retained.Without(w.horizons[window.Table].Gaps).Gaps
 		return func(file catalog.Span) bool {
-			return !file.End.Valid || !slices.ContainsFunc(gaps, func(g catalog.Gap) bool { return g.First <= file.Begin && file.End.V <= g.Last+1 })
+			holdsFile := func(g catalog.Gap) bool { return g.First <= file.Begin && file.End.V <= g.Last+1 }
+			return !file.End.Valid || !slices.ContainsFunc(gaps, holdsFile)
 		}
 	default:
 		return func(catalog.Span) bool { return true }

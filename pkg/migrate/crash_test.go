@@ -199,7 +199,8 @@ func (c crashCase) expectSound() {
 	}
 }
 
-// survived checks that the lake is sound and has all of the run or none, that the next run finishes the job, and that cleanup takes the rest.
+// survived checks that the lake is sound and has all of the run or none,
+// that the next run finishes the job, and that cleanup takes the rest.
 func (c crashCase) survived() {
 	c.t.Helper()
 	c.expectSound()

@@ -71,7 +71,8 @@ func countDeletes(ctx context.Context, tx *catalog.Tx, deletes []catalog.Deletio
 	for _, d := range deletes {
 		tables[d.Table] = true
 	}
-	activity, err := inventory.LoadActivity(ctx, tx, deletes[0].Snapshot, deletes[len(deletes)-1].Snapshot, slices.Collect(maps.Keys(tables))...)
+	first, last := deletes[0].Snapshot, deletes[len(deletes)-1].Snapshot
+	activity, err := inventory.LoadActivity(ctx, tx, first, last, slices.Collect(maps.Keys(tables))...)
 	if err != nil {
 		return nil, err
 	}

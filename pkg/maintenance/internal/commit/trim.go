@@ -29,6 +29,9 @@ func (c Committer) Trim(ctx context.Context, lake *catalog.Catalog, planned plan
 		if err != nil {
 			return err
 		}
+		if err := state.SaveRowCounts(ctx, tx); err != nil {
+			return err
+		}
 		whole := catalog.Trim{Lives: trim.Lives, Gaps: trim.Gaps(planned, pinned), History: history, Queueable: c.queueableIn(tx)}
 		if trimmed, err = tx.Snapshots().Trim(ctx, whole); err == nil && len(trimmed.Horizons) == 0 {
 			return catalog.ErrUnchanged
