@@ -13,7 +13,7 @@ WITH_SERVERS = AWS_EC2_METADATA_DISABLED=true LAKECTL_EXTENSION_SOURCES=pypi $(G
 # Without the tag, the tests that stop at a failpoint are skipped.
 GO_TEST = $(GO) test -tags failpoints -vet=off
 
-.PHONY: build generate install dist try-dist try-clone demo picture test race fuzz interop duckdb2 clients soak bench lint clean
+.PHONY: build generate install dist try-dist try-clone demo picture test race fuzz interop duckdb2 clients engines soak bench lint clean
 
 build:
 	$(GO) build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ ./cmd/lakectl ./cmd/lakectl-fleet
@@ -95,9 +95,15 @@ clients:
 	LAKECTL_INTEROP=1 AWS_EC2_METADATA_DISABLED=true LAKECTL_EXTENSION_SOURCES=pypi $(GO_TEST) -run TestInterop -count 1 -timeout 30m -v $(TESTFLAGS) ./cmd/lakectl
 
 SPARK_RUNTIME = iceberg-spark-runtime-4.1_2.13
-interop: duckdb2 clients
+interop: duckdb2 clients engines
+
+# Real Spark and Trino, and Apache Iceberg's own REST catalog.
+engines:
 	mvn --quiet dependency:copy -Dartifact=org.apache.iceberg:$(SPARK_RUNTIME):1.11.0 -Dmdep.stripVersion -DoutputDirectory=$(CURDIR)/bin
-	AWS_EC2_METADATA_DISABLED=true LAKECTL_EXTENSION_SOURCES=pypi LAKECTL_SPARK_JAR=$(CURDIR)/bin/$(SPARK_RUNTIME).jar $(GO) test -run Spark -timeout 30m -v ./pkg/migrate
+	mvn --quiet dependency:copy -Dartifact=org.apache.iceberg:iceberg-aws-bundle:1.11.0 -Dmdep.stripVersion -DoutputDirectory=$(CURDIR)/bin
+	mvn --quiet --file internal/iceberg/server/testdata/pom.xml dependency:copy-dependencies -DoutputDirectory=$(CURDIR)/bin/rest-catalog
+	LAKECTL_SPARK_JAR=$(CURDIR)/bin/$(SPARK_RUNTIME).jar $(WITH_SERVERS) $(GO_TEST) -run 'Spark|TestInterop' -count 1 -p 1 -timeout 1h -v $(TESTFLAGS) \
+		./pkg/migrate ./internal/iceberg/server
 
 # The race detector has every dependency compiled again, which is too long for .ci/run.
 soak: race

@@ -53,7 +53,7 @@ data path. If the variable is not set here, a token is made and shown once.
 	flags.StringVar(&options.KeyFile, "tls-key", "", "the PEM `FILE` with the certificate's key")
 	flags.IntVar(&options.History, "history", server.DefaultHistory, "show the newest `N` snapshots of each table, and its tags")
 	flags.Var(&scanTime, "scan-time", "how long a reader may go on reading a table that it has loaded")
-	flags.BoolVar(&options.AllowCopies, "allow-copies", false, "copy the files that Iceberg cannot read in place, and do not refuse their tables")
+	flags.BoolVar(&options.AllowCopies, "allow-copies", false, "copy the files that Iceberg cannot read in place, and serve their tables")
 	return cmd
 }
 

@@ -51,14 +51,15 @@ func (f Files) InRanges(ctx context.Context, table int64, ranges []int64) ([]Fil
 	if err != nil {
 		return nil, err
 	}
+	inRanges := engine.Among(fmt.Sprint("(f.data_file_id::BIGINT // ", idsPerRange, ")"), ranges)
 	// The catalog's own database narrows them down to a span, which an index on the ids serves.
 	inSpan := func(name string) string {
-		return "(FROM " + f.sql.Native(fmt.Sprintf("SELECT * FROM %s WHERE data_file_id BETWEEN %d AND %d AND table_id = %d",
-			f.sql.NativeTable(name), slices.Min(ranges)*idsPerRange, (slices.Max(ranges)+1)*idsPerRange-1, table)) +
-			" WHERE " + engine.Among(fmt.Sprint("(data_file_id::BIGINT // ", idsPerRange, ")"), ranges) + ")"
+		query := fmt.Sprintf("SELECT * FROM %s WHERE data_file_id BETWEEN %d AND %d AND table_id = %d",
+			f.sql.NativeTable(name), slices.Min(ranges)*idsPerRange, (slices.Max(ranges)+1)*idsPerRange-1, table)
+		return "(FROM " + f.sql.Native(query) + " f WHERE " + inRanges + ")"
 	}
-	source := f.scanned(fmt.Sprint("f.table_id = ", table, " AND ", engine.Among(fmt.Sprint("(f.data_file_id // ", idsPerRange, ")"), ranges)))
-	source.partitionValues = inSpan("ducklake_file_partition_value")
+	source := f.scanned(fmt.Sprint("f.table_id = ", table, " AND ", inRanges))
+	source.data, source.partitionValues = inSpan("ducklake_data_file"), inSpan("ducklake_file_partition_value")
 	files, err := f.readData(ctx, source)
 	if err != nil {
 		return nil, err

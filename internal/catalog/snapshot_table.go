@@ -47,7 +47,8 @@ func (s Snapshots) WithIDs(ctx context.Context, ids []int64) ([]Point, error) {
 		return nil, nil
 	}
 	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
-	chosen := "SELECT snapshot_id, snapshot_time FROM " + s.sql.NativeTable("ducklake_snapshot") + " WHERE " + s.sql.AmongIDs("snapshot_id", ids)
+	table := s.sql.NativeTable("ducklake_snapshot")
+	chosen := "SELECT snapshot_id, snapshot_time FROM " + table + " WHERE " + s.sql.AmongIDs("snapshot_id", ids)
 	query := "SELECT snapshot_id::BIGINT AS id, snapshot_time::TIMESTAMPTZ FROM " + s.sql.Native(chosen) + " ORDER BY id"
 	points, err := engine.Collect(ctx, s.sql.Conn, query, func(p *Point) []any { return []any{&p.ID, &p.Time} })
 	return points, problem.During("read the snapshots", err)

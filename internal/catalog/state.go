@@ -71,8 +71,15 @@ func (s State) Lock(ctx context.Context) error {
 	return stateTable.Insert(ctx, s.sql, []any{"version", liveStateVersion}, []any{"lock", ""})
 }
 
-// LastLock changes with each commit that has taken the [State.Lock].
-func (s State) LastLock(ctx context.Context) (string, error) { return s.Value(ctx, "lock") }
+// Stamp changes with each snapshot, and with each commit that has taken the [State.Lock]. It costs the same in a lake of any size.
+func (s State) Stamp(ctx context.Context) (stamp string, err error) {
+	newest := "SELECT snapshot_id, snapshot_time FROM " + s.sql.NativeTable("ducklake_snapshot") + " ORDER BY snapshot_id DESC LIMIT 1"
+	if err := s.sql.Get(ctx, "SELECT concat_ws(' ', snapshot_id, snapshot_time) FROM "+s.sql.Native(newest), &stamp); err != nil {
+		return "", problem.During("read the newest snapshot", err)
+	}
+	lock, err := s.Value(ctx, "lock")
+	return stamp + lock, err
+}
 
 // CheckVersion refuses tables from a newer lakectl, which may protect snapshots or files in ways that this one cannot see.
 func (s State) CheckVersion(ctx context.Context) error {

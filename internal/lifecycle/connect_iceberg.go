@@ -52,7 +52,7 @@ func connectIceberg(ctx context.Context, s *session.Session, options ConnectOpti
 				return "", err
 			}
 			r.s3 = &access
-			r.remarks = append(r.remarks, "Credentials for S3 come from the usual places, such as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
+			r.remarks = append(r.remarks, "Credentials for S3 come from the usual places, such as the AWS_* variables.")
 		default:
 			r.remarks = append(r.remarks, "Add the settings with which the reader reaches files at "+scheme+"://.")
 		}

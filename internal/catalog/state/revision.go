@@ -22,10 +22,11 @@ func Revision(ctx context.Context, tx *catalog.Tx) (string, error) {
 		tx.Options().RealRows(),
 		sql.Native("SELECT max(data_file_id) AS newest FROM " + sql.NativeTable("ducklake_data_file")), // rises with each horizon
 	}
+	passing := engine.Literals([]string{SeriesPurpose, ServePurpose})
 	for _, optional := range []struct{ table, rows string }{
 		{tags.Name, tags.Name},
 		{retentionRules.Name, retentionRules.Name},
-		{holds.Name, "(SELECT hold_id FROM lakectl_hold WHERE purpose NOT IN (" + engine.Literals([]string{SeriesPurpose, ServePurpose}) + "))"},
+		{holds.Name, "(SELECT hold_id FROM lakectl_hold WHERE purpose NOT IN (" + passing + "))"},
 		{"lakectl_import", "(SELECT table_id, following, copied, source_version FROM lakectl_import)"},
 		{loadedFiles.Name, count(loadedFiles.Name)},
 		{loadEvents.Name, count(loadEvents.Name)},

@@ -40,5 +40,6 @@ func ChangeHold(ctx context.Context, tx *catalog.Tx, hold Hold, added, removed [
 		}
 	}
 	sql := backend.Of(tx)
-	return sql.NativeExec(ctx, fmt.Sprintf("UPDATE %s SET keep_until = %d WHERE %s", sql.NativeTable(holds.Name), hold.Until.UnixMicro(), ofHold))
+	update := fmt.Sprintf("UPDATE %s SET keep_until = %d WHERE %s", sql.NativeTable(holds.Name), hold.Until.UnixMicro(), ofHold)
+	return sql.NativeExec(ctx, update)
 }

@@ -90,7 +90,7 @@ func (r registration) update(ctx context.Context, location string, registered *m
 	}
 	err := r.catalog.Register(ctx, r.namespace, r.table.Name, r.report.Metadata, true)
 	switch status := catalogs.StatusOf(err); {
-	case status != http.StatusConflict && status != http.StatusBadRequest:
+	case !slices.Contains([]int{http.StatusConflict, http.StatusBadRequest, http.StatusNotAcceptable}, status):
 		return err
 	case sameTable:
 		return r.commit(ctx, registered)
@@ -103,6 +103,10 @@ func (r registration) update(ctx context.Context, location string, registered *m
 // commit sends what the catalog's table lacks. The catalog numbers schemas and specs in turn, as the export does.
 func (r registration) commit(ctx context.Context, registered *metadata.Table) error {
 	ours := r.previous.meta
+	newest := ours.Snapshots[len(ours.Snapshots)-1]
+	if ours.NextRowID != nil {
+		newest.FirstRowID, newest.AddedRows = ours.NextRowID, new(int64(0))
+	}
 	var updates []record
 	if registered.FormatVersion < ours.FormatVersion {
 		updates = append(updates, record{"action": "upgrade-format-version", "format-version": ours.FormatVersion})
@@ -120,7 +124,7 @@ func (r registration) commit(ctx context.Context, registered *metadata.Table) er
 	}
 	updates = append(updates,
 		record{"action": "set-default-spec", "spec-id": ours.SpecID},
-		record{"action": "add-snapshot", "snapshot": ours.Snapshots[len(ours.Snapshots)-1]},
+		record{"action": "add-snapshot", "snapshot": newest},
 		record{"action": "set-snapshot-ref", "ref-name": "main", "type": "branch", "snapshot-id": ours.SnapshotID},
 		record{"action": "set-properties", "updates": ours.Properties})
 	requirements := []record{

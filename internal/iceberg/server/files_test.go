@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"os"
@@ -34,6 +35,11 @@ func (s *served) removeServed(table string) {
 	s.t.Helper()
 	id, err := strconv.ParseInt(s.db.Text("SELECT table_id FROM lake.table_info() WHERE table_name = "+laketest.Quote(table)), 10, 64)
 	must(s.t, err)
+	s.removeServedByID(id)
+}
+
+func (s *served) removeServedByID(id int64) {
+	s.t.Helper()
 	s.with(func(lake *ducklake.Lake) error {
 		opened := session.Of(lake)
 		_, err := reclaim.RemoveServed(s.t.Context(), opened.Catalog, opened.Storage, []int64{id})
@@ -131,20 +137,49 @@ func TestACommitCostsWhatItChanged(t *testing.T) {
 	s.expect(readers, q, "t")
 }
 
-func TestATableIsWrittenAnewOnceItsHoldIsEnded(t *testing.T) {
+func TestAnErasureReachesWhatARunningServerWrote(t *testing.T) {
 	t.Parallel()
 	s := serve(t, server.Options{}, someFiles+"; CREATE TABLE other AS SELECT 1 AS i")
 	readers := []reader{s.duckDB()}
 	s.load("other")
 	ofOther := s.written()
 	s.load("t")
-	// As an erasure does, this changes the past.
-	s.db.Exec("DELETE FROM __ducklake_metadata_lake.ducklake_inlined_data_1_1 WHERE id = 1000")
-	s.removeServed("t")
+	carryOut(s, func(ctx context.Context, lake *ducklake.Lake) (ducklake.Plan[maintenance.Erasure], error) {
+		return maintenance.PlanErasure(ctx, lake, maintenance.ErasureOptions{Table: "t", Where: "id IN (1, 1000)", AllowRecent: true})
+	})
 	if left := s.written(); !slices.Equal(left, ofOther) {
 		t.Errorf("left %q, want %q", left, ofOther)
 	}
-	s.expect(readers, all("t"), "range(60) r(id) WHERE id <> 3")
+	q := all("t")
+	for _, q.Snapshot = range []int64{0, 5} {
+		s.expect(readers, q, "range(60) r(id) WHERE id NOT IN (1, 3)")
+	}
+	q.Snapshot = 1
+	s.expect(readers, q, "range(20) r(id) WHERE id <> 1")
+}
+
+func TestSnapshotsThatATableHasGivenUpAreNotShown(t *testing.T) {
+	t.Parallel()
+	s := serve(t, server.Options{}, someFiles+"; DELETE FROM t WHERE id < 40")
+	readers := []reader{s.duckDB()}
+	s.tag("kept", 2)
+	s.load("t")
+	carryOut(s, func(ctx context.Context, lake *ducklake.Lake) (ducklake.Plan[maintenance.RetentionChanged], error) {
+		return maintenance.PlanRetention(ctx, lake, maintenance.RetentionChange{Table: "t", History: new(time.Duration)})
+	})
+	s.checkpoint(maintenance.Options{Skip: []maintenance.Step{maintenance.Flush, maintenance.Compact}})
+	s.db.Expect("SELECT count(*) FROM lake.snapshots() WHERE snapshot_id <= 6", "7")
+	for range 2 {
+		table, _ := s.load("t")
+		if ids := snapshotIDs(table); !slices.Equal(ids[:2], []int64{2, 6}) || table.Log[0].Snapshot != 6 {
+			t.Errorf("it shows %v, and logs %v", ids, table.Log)
+		}
+		q := all("t")
+		s.expect(readers, q, "t")
+		q.Tag = "kept"
+		s.expect(readers, q, "range(40)")
+		s.removeServed("t")
+	}
 }
 
 func TestAServerThatIsWritingWhenItsHoldEndsLeavesNothingOfThat(t *testing.T) {
@@ -195,20 +230,47 @@ func TestHistoryKeepsToItsLimitAndToGaps(t *testing.T) {
 	expect("[1 2 3 5] [5] map[early:{1 tag} late:{5 tag} main:{5 branch}]")
 }
 
-// Only one process can have such a catalog open, so the server must let go of it between requests.
-func TestACatalogInADuckDBFile(t *testing.T) {
+// Only one process can have a DuckDB file open, so the server must let go of it between requests.
+func TestOtherCatalogs(t *testing.T) {
 	t.Parallel()
-	s := newLake(t, laketest.NewPlace(t, laketest.KindDuckDB), someFiles)
-	s.db.Close()
-	s.start(server.Options{})
-	for _, statement := range []string{"INSERT INTO t VALUES (7)", "DELETE FROM t WHERE id > 30"} {
-		s.load("t")
-		s.db = laketest.Stock(t, s.place)
-		s.db.Exec(statement)
-		want := s.db.Text("FROM t ORDER BY id")
-		s.db.Close()
-		s.db = laketest.Plain(t)
-		rows, _ := s.duckDB().read(query{Table: []string{"main", "t"}, Filter: "true"})
-		s.db.Expect("FROM "+rows+" ORDER BY id", want)
+	kinds := []string{laketest.KindDuckDB}
+	if laketest.Everywhere() {
+		kinds = append(kinds, laketest.KindQuack, laketest.KindMySQL, "bucket")
+	}
+	for _, kind := range kinds {
+		t.Run(kind, func(t *testing.T) {
+			s := &served{t: t, place: laketest.NewPlace(t, strings.Replace(kind, "bucket", laketest.KindDuckDB, 1))}
+			if kind == "bucket" {
+				s.place = s.place.OnS3(t)
+				s.place.Catalog = laketest.S3(t) + "lake.ducklake"
+			}
+			write := func(statement string) {
+				s.with(func(lake *ducklake.Lake) error {
+					_, err := lake.Exec(t.Context(), statement, ducklake.ExecOptions{})
+					return err
+				})
+			}
+			statements := []string{"CREATE TABLE t AS FROM range(40) r(id)", "INSERT INTO t VALUES (7)", "DELETE FROM t WHERE id > 35"}
+			if kind == laketest.KindMySQL { // in which the extension can write to a table only once
+				write, statements = laketest.Stock(t, s.place).Exec, statements[:1]
+			} else {
+				lake, err := ducklake.Create(t.Context(), s.place.Catalog, ducklake.CreateOptions{DataPath: s.place.DataPath})
+				must(t, err)
+				must(t, lake.Close())
+			}
+			s.start(server.Options{})
+			s.db = laketest.Plain(t, "httpfs")
+			var readers []reader
+			for _, statement := range statements {
+				write(statement)
+				s.db.Exec(statement)
+				if readers == nil {
+					readers = []reader{s.duckDB()}
+				}
+				s.expect(readers, all("t"), "t")
+			}
+			s.removeServedByID(1)
+			s.expect(readers, all("t"), "t")
+		})
 	}
 }

@@ -18,6 +18,18 @@ type pool struct {
 	closing sync.Once
 }
 
+// openLake turns off DuckDB's cache of files, which would only grow: what is needed of a file is kept after it is read once.
+func (o Options) openLake(ctx context.Context) (*ducklake.Lake, error) {
+	lake, err := o.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := session.Of(lake).Engine.Exec(ctx, "SET enable_external_file_cache = false"); err != nil {
+		return nil, errors.Join(err, lake.Close())
+	}
+	return lake, nil
+}
+
 func newPool(connections ...*connection.Connection) *pool {
 	return &pool{turns: make(chan struct{}, len(connections)), idle: connections}
 }

@@ -132,7 +132,10 @@ func TestOversizedAndSlowRequestsAreCutOff(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 	var stalled []net.Conn
-	for _, start := range []string{"GET /v1/conf", "POST /v1/namespaces HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer " + token + "\r\nContent-Length: 9\r\n\r\n{"} {
+	for _, start := range []string{
+		"GET /v1/conf",
+		"POST /v1/namespaces HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer " + token + "\r\nContent-Length: 9\r\n\r\n{",
+	} {
 		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(s.url, "http://"))
 		must(t, err)
 		defer conn.Close()

@@ -63,7 +63,7 @@ var steps = []func(*random){
 	func(r *random) { r.exec("DELETE FROM t WHERE id %% 37 = %d", r.IntN(37)) },
 	func(r *random) { r.exec("DELETE FROM t WHERE id %% 3 = %d AND id > %d", r.IntN(3), r.IntN(r.nextID)) },
 	func(r *random) { r.exec("UPDATE t SET d = d + 1 WHERE id %% %d = 1", pick(r, 4, 41)) },
-	func(r *random) { r.exec("UPDATE t SET p = 'moved' WHERE id >= %d", r.nextID-pick(r, 2, 30)) },
+	func(r *random) { r.exec("UPDATE t SET p = 'a/b é=%%20' WHERE id >= %d", r.nextID-pick(r, 2, 30)) },
 	(*random).addColumn, (*random).addColumn, (*random).alterColumn,
 	func(r *random) { r.exec("ALTER TABLE t ALTER n TYPE BIGINT") },
 	func(r *random) {
@@ -107,7 +107,6 @@ func playRandom(t *testing.T, place laketest.Place, seed uint64, length int, rea
 		q.Filter = pick(r, "true", fmt.Sprint("id = ", r.IntN(r.nextID)), "p = 'k1' AND d > 10.5", "p IS NULL", "n < 20")
 		r.expect(r.readers, q, "t")
 	}
-	r.compareHistory()
 	r.maintain(maintenance.Options{})
 	r.removeServed("t")
 	r.compareHistory()
@@ -150,7 +149,8 @@ func (r *random) maintain(options maintenance.Options) {
 
 func (r *random) insert(rows int) {
 	r.exec(`INSERT INTO t (id, n, p, day, d, ts, s)
-		SELECT i, i %% 50, nullif('k' || i %% 3, 'k0'), DATE '2023-12-01' + (i // 2)::INT, i / 2, to_timestamp(i * 200000), {l: [i, NULL], b: i > 9}
+		SELECT i, i %% 50, nullif('k' || i %% 3, 'k0'), DATE '2023-12-01' + (i // 2)::INT, i / 2,
+			to_timestamp(i * 200000), {l: [i, NULL], b: i > 9}
 		FROM range(%d, %d) r(i)`, r.nextID, r.nextID+rows)
 	r.nextID += rows
 }

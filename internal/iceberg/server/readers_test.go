@@ -53,7 +53,8 @@ func (s *served) duckDB() reader {
 	for _, extension := range []string{"httpfs", "avro", "iceberg"} {
 		s.db.Load(extension)
 	}
-	s.db.Exec(fmt.Sprintf("DETACH DATABASE IF EXISTS ice; ATTACH '' AS ice (TYPE iceberg, ENDPOINT '%s', TOKEN '%s', DEFAULT_SCHEMA 'main')", s.url, token))
+	s.db.Exec("DETACH DATABASE IF EXISTS ice")
+	s.db.Exec(fmt.Sprintf("ATTACH '' AS ice (TYPE iceberg, ENDPOINT '%s', TOKEN '%s', DEFAULT_SCHEMA 'main')", s.url, token))
 	return reader{"DuckDB", func(q query) (string, int) {
 		from := engine.Ident("ice", q.Table[0], q.Table[1])
 		if q.Tag != "" { // which it cannot name
@@ -92,7 +93,8 @@ func (s *served) python(client, modules string, jars ...string) reader {
 	t := s.t
 	script, err := filepath.Abs("testdata/reader.py")
 	must(t, err)
-	cmd := exec.Command("python3", append([]string{"-B", script, client, s.settings(client)}, jars...)...) //nolint:noctx // A kill would leave Java running.
+	args := append([]string{"-B", script, client, s.settings(client)}, jars...)
+	cmd := exec.Command("python3", args...) //nolint:noctx // A kill would leave Java running.
 	cmd.Env = append(os.Environ(), "PYTHONPATH="+modules, server.TokenVariable+"="+token, "OMP_NUM_THREADS=1", "SPARK_LOCAL_IP=127.0.0.1")
 	var log strings.Builder
 	cmd.Dir, cmd.Stderr = t.TempDir(), &log

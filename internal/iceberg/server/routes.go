@@ -55,7 +55,7 @@ func (s *Server) guard(next http.Handler) http.Handler {
 		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			w.Header().Set("Connection", "close")
-			refuse(http.StatusUnauthorized, "NotAuthorizedException", "the token is missing or wrong; give the server's as the catalog's token").send(w)
+			refuse(http.StatusUnauthorized, "NotAuthorizedException", "the token is missing or wrong").send(w)
 			return
 		}
 		if _, err := io.Copy(io.Discard, http.MaxBytesReader(w, r.Body, mostBodyBytes)); err != nil {
@@ -74,7 +74,7 @@ func refuseOther(w http.ResponseWriter, r *http.Request) {
 	case strings.Contains(r.URL.Path, "/views/"): // Engines ask whether a name is a view's.
 		refuse(http.StatusNotFound, "NoSuchViewException", "this catalog shows no views").send(w)
 	default:
-		refuse(http.StatusNotAcceptable, "UnsupportedOperationException", "this catalog has no such endpoint; /v1/config lists those that it has").send(w)
+		refuse(http.StatusNotAcceptable, "UnsupportedOperationException", "no such endpoint; /v1/config lists them").send(w)
 	}
 }
 
@@ -104,18 +104,21 @@ func (s *Server) explain(ctx context.Context, r *http.Request, err error) *refus
 	return refuse(http.StatusServiceUnavailable, "ServiceUnavailableException", "the lake cannot be read now; the server's log says why")
 }
 
+// separator joins the parts of a namespace.
+const separator = "\x1f"
+
 // spellings are what a part of a path may mean. Some clients write a space as a plus.
 func spellings(text string) []string { return []string{text, strings.ReplaceAll(text, "+", " ")} }
 
 // namespace finds one in any case, as the lake does.
 func (v *view) namespace(text string) (catalog.SchemaPath, error) {
-	const separator = "\x1f"
 	for _, spelling := range spellings(text) {
 		if at := slices.IndexFunc(v.namespaces, catalog.SchemaOf(strings.Split(spelling, separator)...).Same); at >= 0 {
 			return v.namespaces[at], nil
 		}
 	}
-	return "", refuse(http.StatusNotFound, "NoSuchNamespaceException", "no namespace %s is served", catalog.DisplayName(strings.Split(text, separator)...))
+	name := catalog.DisplayName(strings.Split(text, separator)...)
+	return "", refuse(http.StatusNotFound, "NoSuchNamespaceException", "no namespace %s is served", name)
 }
 
 func (v *view) table(r *http.Request) (catalog.Table, error) {
@@ -126,7 +129,7 @@ func (v *view) table(r *http.Request) (catalog.Table, error) {
 			return v.tables[at], nil
 		}
 	}
-	name := append(strings.Split(r.PathValue("namespace"), "\x1f"), r.PathValue("table"))
+	name := append(strings.Split(r.PathValue("namespace"), separator), r.PathValue("table"))
 	return catalog.Table{}, noSuchTable(catalog.DisplayName(name...))
 }
 

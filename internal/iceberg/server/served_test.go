@@ -99,7 +99,12 @@ func (s *served) warned() string {
 
 func (s *served) with(work func(*ducklake.Lake) error) {
 	s.t.Helper()
-	lake, err := s.open(s.t.Context())
+	var lake *ducklake.Lake
+	var err error
+	s.eventually("the server lets go of a DuckDB file", func() bool {
+		lake, err = s.open(s.t.Context())
+		return err == nil || !strings.Contains(err.Error(), "already open")
+	})
 	must(s.t, err)
 	must(s.t, errors.Join(work(lake), lake.Close()))
 }
@@ -117,8 +122,16 @@ func (s *served) checkpoint(options maintenance.Options) (report *maintenance.Re
 
 func (s *served) tag(name string, snapshot int64) {
 	s.t.Helper()
+	carryOut(s, func(ctx context.Context, lake *ducklake.Lake) (ducklake.Plan[history.Tag], error) {
+		return history.PlanTag(ctx, lake, name, fmt.Sprint(snapshot), history.TagOptions{})
+	})
+}
+
+// carryOut applies a plan.
+func carryOut[R any](s *served, makePlan func(context.Context, *ducklake.Lake) (ducklake.Plan[R], error)) {
+	s.t.Helper()
 	s.with(func(lake *ducklake.Lake) error {
-		plan, err := history.PlanTag(s.t.Context(), lake, name, fmt.Sprint(snapshot), history.TagOptions{})
+		plan, err := makePlan(s.t.Context(), lake)
 		if err == nil {
 			_, err = plan.Apply(s.t.Context())
 		}
@@ -184,7 +197,8 @@ func (s *served) load(name string) (*metadata.Table, string) {
 func (s *served) expectRefusal(name, saying string) {
 	s.t.Helper()
 	got := s.request(http.MethodGet, inMain+name)
-	if got.Status != http.StatusBadRequest || !strings.Contains(got.Body, "main."+name+" is not served") || !strings.Contains(got.Body, saying) {
+	named := strings.Contains(got.Body, "main."+name+" is not served")
+	if got.Status != http.StatusBadRequest || !named || !strings.Contains(got.Body, saying) {
 		s.t.Errorf("want a refusal that says %q: %.500v", saying, got)
 	}
 }

@@ -23,6 +23,8 @@ type table struct {
 	// translation and folder are nil while no reader needs the table.
 	translation *translate.Table
 	folder      *folder
+	// refused is the history with which it was last refused.
+	refused history
 	// name is the one that it was last loaded by.
 	name string
 

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -113,7 +114,13 @@ func (t *table) expire(ctx context.Context) error {
 	if !f.untidy {
 		return nil
 	}
-	return t.server.lakes.use(ctx, func(s *session.Session) error { return f.sweep(ctx, s) })
+	return t.server.lakes.use(ctx, func(s *session.Session) error {
+		err := f.sweep(ctx, s)
+		if errors.Is(err, errHoldEnded) {
+			return t.discard(ctx, s)
+		}
+		return err
+	})
 }
 
 // stop removes all if no reader can need it, and otherwise returns when the hold ends.

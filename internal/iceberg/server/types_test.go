@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"slices"
@@ -23,15 +24,18 @@ func (s *served) countCopies() int {
 	return len(slices.DeleteFunc(s.written(), func(path string) bool { return !strings.Contains(path, "/ducklake-") }))
 }
 
-func TestTypesThatIcebergLacksAreReadInPlace(t *testing.T) {
+func TestOtherTypesDefaultsAndImportsAreReadInPlace(t *testing.T) {
 	t.Parallel()
 	s := serve(t, server.Options{History: 1}, tableOf("t", `
 		(1::HUGEINT << 100) AS h, 5::UHUGEINT AS uh, 255::UTINYINT AS u8, [65535::USMALLINT] AS u16, 2147483647::UINTEGER AS u32,
 		9223372036854775807::UBIGINT AS u64, '{"a": 1}'::JSON AS j, TIMESTAMP_S '1969-12-31 23:59:59' AS sec, TIMETZ '12:00:00+00' AS tz`)+
 		tableOf("nanos", "TIMESTAMP_NS '2020-01-01 01:02:03.123456789' AS ns")+
 		tableOf("bytes", "INTERVAL '1 month 2 days 3 ms' AS i, 'POINT (1 2)'::GEOMETRY AS g")+
-		tableOf("variants", "{a: 1}::VARIANT AS v"))
+		tableOf("variants", "{a: 1}::VARIANT AS v")+addDefaults)
+	s.importFolder()
 	readers := localReaders(s)
+	s.expectDefaults(readers)
+	s.expectImported(readers)
 	q := all("t")
 	q.Filter = "u32 > 5 AND u64 > 5 AND h > 1000.5"
 	s.expect(readers, q, "(SELECT * REPLACE (tz::TIME AS tz, j::VARCHAR AS j) FROM t)")
@@ -46,7 +50,8 @@ func TestTypesThatIcebergLacksAreReadInPlace(t *testing.T) {
 func TestWhatIcebergWouldMisread(t *testing.T) {
 	t.Parallel()
 	s := serve(t, server.Options{}, tableOf("millis", "TIMESTAMP_MS '1969-12-31 23:59:59.999' AS v")+
-		tableOf("unsigned", "4294967295::UINTEGER AS v, 18446744073709551615::UBIGINT AS w, INTERVAL 1 DAY AS i, 'POINT (1 2)'::GEOMETRY AS g")+
+		tableOf("unsigned", `4294967295::UINTEGER AS v, 18446744073709551615::UBIGINT AS w,
+			INTERVAL 1 DAY AS i, 'POINT (1 2)'::GEOMETRY AS g`)+
 		tableOf("retyped", "1 AS v")+"ALTER TABLE retyped ALTER v TYPE DOUBLE; DELETE FROM retyped WHERE id = 2;"+
 		tableOf("tenth", "1 AS i")+"ALTER TABLE tenth ADD COLUMN v DOUBLE DEFAULT 0.1;"+
 		`CREATE TABLE huge AS SELECT 9007199254740993::HUGEINT AS v;
@@ -99,33 +104,22 @@ func (s *served) importFolder() {
 	dir := storage.Parent(strings.TrimSuffix(s.place.DataPath, "/")) + "imported"
 	s.db.Exec(`COPY (SELECT i AS id, {l: [i], b: i > 9} AS s, nullif('k/é ' || i % 3, 'k/é 0') AS p, i // 20 AS n FROM range(40) r(i))
 		TO ` + laketest.Quote(dir) + " (FORMAT parquet, PARTITION_BY (p, n))")
-	s.with(func(lake *ducklake.Lake) error {
-		plan, err := migrate.PlanImport(s.t.Context(), lake, migrate.Parquet{Tables: []string{dir}}, migrate.Options{Finish: true})
-		if err == nil {
-			_, err = plan.Apply(s.t.Context())
-		}
-		return err
+	carryOut(s, func(ctx context.Context, lake *ducklake.Lake) (ducklake.Plan[migrate.Report], error) {
+		return migrate.PlanImport(ctx, lake, migrate.Parquet{Tables: []string{dir}}, migrate.Options{Finish: true})
 	})
 	s.db.Exec(`ALTER TABLE imported RENAME id TO key; ALTER TABLE imported ADD COLUMN id INT DEFAULT 5;
 		DELETE FROM imported WHERE key % 7 = 0; INSERT INTO imported (key) FROM range(100, 120)`)
 }
 
-func TestColumnsThatFilesLackAreReadInPlace(t *testing.T) {
-	t.Parallel()
-	s := serve(t, server.Options{History: 1}, addDefaults)
-	s.importFolder()
-	readers := localReaders(s)
-	s.expectDefaults(readers)
+// expectImported also wants the folders' values to prune.
+func (s *served) expectImported(readers []reader) {
 	for _, filter := range []string{"true", "p IS NULL AND n = 1", "key = 8 AND id = 5"} {
 		q := all("imported")
 		q.Filter = filter
 		s.expect(readers, q, "imported")
 	}
 	if _, files := readers[1].read(query{Table: all("imported").Table, Filter: "p = 'k/é 1' AND n = 0", Count: true}); files != 1 {
-		t.Errorf("pyiceberg reads %d of 7 files for one folder", files)
-	}
-	if copies := s.countCopies(); copies != 0 {
-		t.Errorf("%d files were copied", copies)
+		s.t.Errorf("pyiceberg reads %d of 7 files for one folder", files)
 	}
 }
 

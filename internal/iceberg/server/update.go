@@ -34,10 +34,16 @@ func (u *update) run(ctx context.Context) error {
 	if err := reload(ctx, u.lake); err != nil {
 		return err
 	}
+	if err := u.repeatRefusal(ctx); err != nil {
+		return err
+	}
 	if err := u.ensureFolder(ctx); err != nil {
 		return err
 	}
 	err := u.bringUpToDate(ctx)
+	if isRefusal(err) {
+		u.refused = u.history
+	}
 	if isRefusal(err) && len(u.folder.versions) == 0 {
 		return cmp.Or(u.discard(ctx, u.lake), err)
 	}
@@ -47,13 +53,27 @@ func (u *update) run(ctx context.Context) error {
 	return cmp.Or(u.ensureHeld(ctx), err)
 }
 
+// repeatRefusal spares the work on a table that was refused, and has had no commit since.
+func (u *update) repeatRefusal(ctx context.Context) error {
+	if u.refusal == nil {
+		return nil
+	}
+	return u.lake.Catalog.Read(ctx, func(tx *catalog.Tx) error {
+		now, _, err := readHistory(ctx, tx, u.id, u.server.options.History)
+		if err == nil && now.equal(u.refused) {
+			return u.refusal
+		}
+		return err
+	})
+}
+
 // ensureHeld discards a folder whose hold has ended.
 func (u *update) ensureHeld(ctx context.Context) error {
 	held, err := u.folder.isHeld(ctx, u.lake)
 	if err != nil || held {
 		return err
 	}
-	u.translation = nil // It has bounds, which may be of an erased row.
+	u.translation = nil // An erasure may have changed its files in ways that it would not notice.
 	return cmp.Or(u.discard(ctx, u.lake), error(errHoldEnded))
 }
 
@@ -79,18 +99,12 @@ func (u *update) bringUpToDate(ctx context.Context) error {
 	if err := u.lake.Catalog.Read(ctx, func(tx *catalog.Tx) error { return u.read(ctx, tx) }); err != nil {
 		return err
 	}
-	next := u.current
 	if u.reading != nil {
-		var err error
-		if next, err = u.writeVersion(ctx); err != nil {
-			return err
-		}
+		return u.writeVersion(ctx)
 	}
-	if err := u.folder.renew(ctx, u.lake); err != nil {
-		return err
-	}
-	u.publish(next)
-	return nil
+	err := u.folder.renew(ctx, u.lake)
+	u.publish(u.current)
+	return err
 }
 
 // read leaves the files alone if the table has had no commit.
@@ -108,16 +122,37 @@ func (u *update) read(ctx context.Context, tx *catalog.Tx) (err error) {
 // revisitTime is how long readers are kept waiting at once while old snapshots are translated again.
 const revisitTime = 200 * time.Millisecond
 
-func (u *update) writeVersion(ctx context.Context) (*version, error) {
+// writeVersion publishes the table as it was read.
+func (u *update) writeVersion(ctx context.Context) error {
 	if u.reading.HasEncryptedFiles() {
-		return nil, problem.New("its files are encrypted").
-			Hint("`lakectl export iceberg --decrypt` writes a table's rows in the clear").Kind(translate.ErrInexpressible)
+		return problem.New("its files are encrypted").Hint(decryptHint).Kind(translate.ErrInexpressible)
 	}
 	f := u.folder
 	f.untidy = true
 	if err := f.adopt(u.reading); err != nil {
-		return nil, err
+		return err
 	}
+	snapshots, err := u.translateHistory(ctx)
+	if err != nil {
+		return err
+	}
+	if err := f.holdFiles(ctx, u.lake); err != nil {
+		return err
+	}
+	if err := f.renew(ctx, u.lake); err != nil {
+		return err
+	}
+	v, err := f.writeVersion(ctx, u.lake.Storage, u.history, snapshots, u.current)
+	if err != nil {
+		return err
+	}
+	f.history, f.snapshots = u.history, snapshots
+	u.publish(v)
+	return nil
+}
+
+// translateHistory takes the current snapshot first, which may have the table refused. It keeps the earlier ones that it has.
+func (u *update) translateHistory(ctx context.Context) (map[int64]*snapshot, error) {
 	points := u.history.points
 	last := points[len(points)-1]
 	current, err := u.translate(ctx, last.Point, u.newest)
@@ -127,9 +162,10 @@ func (u *update) writeVersion(ctx context.Context) (*version, error) {
 	snapshots := map[int64]*snapshot{last.ID: current}
 	deadline := time.Now().Add(revisitTime)
 	for _, point := range points[:len(points)-1] {
-		known := f.snapshots[point.ID]
-		isGood := known != nil && known.time.Equal(point.Time)
-		if isGood && !(u.revisit && u.isDue(known) && time.Now().Before(deadline)) {
+		known := u.folder.snapshots[point.ID]
+		isKnown := known != nil && known.time.Equal(point.Time)
+		again := isKnown && u.revisit && u.isDue(known) && time.Now().Before(deadline)
+		if isKnown && !again {
 			snapshots[point.ID] = known
 			continue
 		}
@@ -137,14 +173,7 @@ func (u *update) writeVersion(ctx context.Context) (*version, error) {
 			return nil, err
 		}
 	}
-	if err := f.holdFiles(ctx, u.lake); err != nil {
-		return nil, err
-	}
-	v, err := f.writeVersion(ctx, u.lake.Storage, u.history, snapshots, u.current)
-	if err == nil {
-		f.history, f.snapshots = u.history, snapshots
-	}
-	return v, err
+	return snapshots, nil
 }
 
 // isDue reports whether a snapshot may name files that maintenance has replaced. Those

@@ -1,13 +1,13 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/connection"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
@@ -19,7 +19,7 @@ import (
 type view struct {
 	// number rises with each change that may bear on a table.
 	number     int64
-	revision   string
+	stamp      string
 	namespaces []catalog.SchemaPath
 	tables     []catalog.Table
 }
@@ -44,18 +44,19 @@ type look struct {
 	err  error
 }
 
+const decryptHint = "`lakectl export iceberg --decrypt` writes a table's rows in the clear"
+
 // translationsAtOnce lets other tables be brought up to date while a large one is loaded for the first time.
 const translationsAtOnce = 3
 
 // connect takes the first look, and returns the connections for translating.
 func connect(ctx context.Context, options Options) (*lookout, *pool, error) {
-	first := connection.New(options.Open)
+	first := connection.New(options.openLake)
 	l := &lookout{lakes: newPool(first)}
 	l.latest.Store(&view{})
 	err := l.lakes.use(ctx, func(s *session.Session) error {
 		if s.Catalog.Settings.Encrypted {
-			return problem.New("the lake is encrypted, and Iceberg's readers cannot read its files").
-				Hint("`lakectl export iceberg --decrypt` writes a table's rows in the clear")
+			return problem.New("the lake is encrypted, and Iceberg's readers cannot read its files").Hint(decryptHint)
 		}
 		if err := l.choose(ctx, s, options.Tables); err != nil {
 			return err
@@ -67,14 +68,16 @@ func connect(ctx context.Context, options Options) (*lookout, *pool, error) {
 	}
 	others := make([]*connection.Connection, translationsAtOnce)
 	for i := range others {
-		others[i] = connection.New(options.Open)
+		others[i] = connection.New(options.openLake)
 	}
 	return l, newPool(others...), nil
 }
 
 // choose gives each name its schema for good, so that a new table of that name in another schema is not served in its place.
 func (l *lookout) choose(ctx context.Context, s *session.Session, patterns []string) error {
-	tables, err := catalog.Get(ctx, s.Catalog, func(tx *catalog.Tx) ([]catalog.Table, error) { return tx.Tables().At(ctx, catalog.Present) })
+	tables, err := catalog.Get(ctx, s.Catalog, func(tx *catalog.Tx) ([]catalog.Table, error) {
+		return tx.Tables().At(ctx, catalog.Present)
+	})
 	if err != nil {
 		return err
 	}
@@ -132,15 +135,15 @@ func (l *lookout) take(ctx context.Context, next *look) {
 
 func (l *lookout) read(ctx context.Context, s *session.Session) error {
 	last := l.latest.Load()
-	revision, err := catalog.Get(ctx, s.Catalog, func(tx *catalog.Tx) (string, error) { return readRevision(ctx, tx) })
-	if err != nil || revision == last.revision {
+	stamp, err := catalog.Get(ctx, s.Catalog, func(tx *catalog.Tx) (string, error) { return tx.State().Stamp(ctx) })
+	if err != nil || stamp == last.stamp {
 		return err
 	}
 	if err := reload(ctx, s); err != nil {
 		return err
 	}
 	var schemas []catalog.Schema
-	v := &view{number: last.number + 1, revision: revision}
+	v := &view{number: last.number + 1, stamp: stamp}
 	err = s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
 		if schemas, err = tx.Schemas().Live(ctx); err != nil {
 			return err
@@ -166,25 +169,16 @@ func (l *lookout) read(ctx context.Context, s *session.Session) error {
 	return nil
 }
 
-// readRevision also changes when a hold is ended, or a table gives up history. Neither makes a snapshot.
-func readRevision(ctx context.Context, tx *catalog.Tx) (string, error) {
-	revision, err := state.Revision(ctx, tx)
-	if err != nil {
-		return "", err
-	}
-	lock, err := tx.State().LastLock(ctx)
-	return revision + lock, err
-}
-
 // reload refuses a catalog that has been retired or upgraded beyond lakectl since it was opened.
 func reload(ctx context.Context, s *session.Session) error {
+	version := s.Catalog.Settings.Version
 	if err := s.Catalog.Reload(ctx); err != nil {
 		return err
 	}
-	if err := s.Catalog.CheckFormat(ctx); err != nil {
-		return err
+	if s.Catalog.Settings.Version == version {
+		return s.Catalog.CheckLive()
 	}
-	return s.Catalog.CheckLive()
+	return cmp.Or(s.Catalog.CheckFormat(ctx), s.Catalog.CheckLive())
 }
 
 func (l *lookout) chosen(tables []catalog.Table) []catalog.Table {

@@ -78,7 +78,7 @@ func literal(bound sql.NullString, kind ice.Type) ice.Literal {
 		return ice.NewLiteral(ice.Timestamp(t.UnixMicro()))
 	}
 	value, err := ice.NewLiteral(text).To(kind)
-	if err != nil || !value.Equals(value) { // NaN is not itself
+	if err != nil || (strings.HasSuffix(text, "nan") && !kind.Equals(ice.PrimitiveTypes.String)) {
 		return nil
 	}
 	return value

@@ -63,7 +63,8 @@ func (r *Reading) readConstants(ctx context.Context, f *File) (constants, error)
 		return slices.ContainsFunc(f.fit.lacking, func(lacking catalog.Column) bool { return lacking.ID == c.ID })
 	}
 	columns := slices.DeleteFunc(slices.Clone(f.shape.columns), func(c catalog.Column) bool { return !lacks(c) })
-	from := "(SELECT " + each(columns, func(c catalog.Column) string { return datafile.InitialDefault(c) + " AS " + datafile.Name(c) }) + ")"
+	defaults := each(columns, func(c catalog.Column) string { return datafile.InitialDefault(c) + " AS " + datafile.Name(c) })
+	from := "(SELECT " + defaults + ")"
 	if f.fit.fromPath {
 		files := datafile.New(r.lake.Conn(), r.lake.Storage)
 		defer files.Close()

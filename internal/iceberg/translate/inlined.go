@@ -59,7 +59,9 @@ func (r *Reading) inlinedRows(shape *Shape, snapshot int64) string {
 		if table.version > snapshot {
 			continue
 		}
-		values := each(shape.columns, func(c catalog.Column) string { return datafile.ValueAs(c, table.columns) + " AS " + datafile.Name(c) })
+		values := each(shape.columns, func(c catalog.Column) string {
+			return datafile.ValueAs(c, table.columns) + " AS " + datafile.Name(c)
+		})
 		queries = append(queries, fmt.Sprintf(`
 			SELECT %s, %s FROM (FROM %s i(%s, %[2]s, inserted, deleted) WHERE inserted <= %[5]d AND coalesce(deleted > %[5]d, true))`,
 			values, datafile.RowID, table.name, each(table.columns, datafile.Name), snapshot))

@@ -46,6 +46,9 @@ type Snapshot struct {
 	ManifestList string            `json:"manifest-list"`
 	SchemaID     int               `json:"schema-id"`
 	Summary      map[string]string `json:"summary"`
+	// Format 3 has a commit to a catalog say which row ids its snapshot gives out.
+	FirstRowID *int64 `json:"first-row-id,omitempty"`
+	AddedRows  *int64 `json:"added-rows,omitempty"`
 }
 
 // NewMetadata returns that of a table without a schema or a snapshot.

@@ -159,8 +159,10 @@ func (t *Table) partitionValue(f *File, field metadata.SpecField, stats *footer.
 	return from.Val.Any(), true
 }
 
+var inLake = strings.NewReplacer("[", "(", "]", ")")
+
 func (t *Table) bucketOf(f *File, field metadata.SpecField) (int32, bool) {
-	key := catalog.PartitionKey{ColumnID: field.SourceID, Transform: strings.TrimSuffix(strings.Replace(field.Transform, "[", "(", 1), "]") + ")"}
+	key := catalog.PartitionKey{ColumnID: field.SourceID, Transform: inLake.Replace(field.Transform)}
 	for _, p := range t.partitionings {
 		if at := slices.Index(p.Keys, key); at >= 0 && at < len(f.Source.PartitionValues) && f.Source.PartitionID == catalog.Some(p.ID) {
 			// A promotion may have changed how the column is hashed.

@@ -116,7 +116,8 @@ func (r *Reading) WriteDeletes(ctx context.Context, f *File, dir string) (Listed
 	statement := fmt.Sprintf(`
 		COPY (SELECT %s AS file_path, %s AS pos FROM %s ORDER BY pos)
 		TO %s (FORMAT parquet, FIELD_IDS {file_path: %d, pos: %d})`,
-		engine.Literal(f.Source.Path), datafile.Position, hidden, engine.Literal(file.Path), metadata.DeletePathField, metadata.DeletePosField)
+		engine.Literal(f.Source.Path), datafile.Position, hidden,
+		engine.Literal(file.Path), metadata.DeletePathField, metadata.DeletePosField)
 	if err := r.lake.Conn().Exec(ctx, statement); err != nil {
 		return file, problem.During("write the deletes of "+f.Source.Path, err)
 	}

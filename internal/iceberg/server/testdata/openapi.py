@@ -29,7 +29,9 @@ def generated_operations() -> list[tuple[str, str, dict[str, str | None]]]:
     operations = []
     for api in IcebergCatalogAPI, IcebergConfigurationAPI:
         source = inspect.getsource(sys.modules[api.__module__])
-        for types, method, path in re.findall(r"_response_types_map: [^=]+= (\{.*?\}).*?method='(\w+)',\s+resource_path='(.*?)'", source, re.S):
+        for types, method, path in re.findall(
+            r"_response_types_map: [^=]+= (\{.*?\}).*?method='(\w+)',\s+resource_path='(.*?)'", source, re.S
+        ):
             operations.append((method, path, ast.literal_eval(types)))
     return operations
 
