@@ -102,9 +102,9 @@ func (p *Plan) open(ctx context.Context, in *input) (io.ReadCloser, storage.Obje
 	return p.session.Storage.Open(ctx, in.source)
 }
 
-// fetch takes a file's digest, and copies it if it cannot be read again where it is.
+// fetch finds a file's size, and copies it if it cannot be read again where it is. It leaves a local file's digest for later.
 func (p *Plan) fetch(ctx context.Context, in *input) error {
-	if in.record.SHA256 != "" {
+	if in.record.SHA256 != "" || in.inPlace != nil {
 		return nil
 	}
 	ctx, release := context.WithCancel(ctx)
@@ -122,12 +122,32 @@ func (p *Plan) fetch(ctx context.Context, in *input) error {
 	if inBucket(in.source) {
 		in.record.ETag = object.ETag
 	}
-	if isFile || (in.parquet && inBucket(in.source)) {
+	switch {
+	case isFile:
+		in.inPlace, in.record.Size = &object, object.Size
+		return nil
+	case in.parquet && inBucket(in.source):
 		in.inPlace = &object
 		in.record.Size, err = io.Copy(struct{ io.Writer }{io.Discard}, content)
-	} else {
+	default:
 		in.record.Size, err = p.spool(in, content)
 	}
+	in.record.SHA256 = hex.EncodeToString(digest.Sum(nil))
+	return err
+}
+
+// digest takes that of a local file, unless it is known.
+func (p *Plan) digest(ctx context.Context, in *input) error {
+	if in.record.SHA256 != "" {
+		return nil
+	}
+	file, err := os.Open(in.source)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	digest := sha256.New()
+	_, err = io.Copy(digest, interruptible(ctx, file, true))
 	in.record.SHA256 = hex.EncodeToString(digest.Sum(nil))
 	return err
 }

@@ -26,9 +26,9 @@ func (p *Plan) takeLeases(ctx context.Context, inputs []*input) error {
 		return nil
 	}
 	held := &leases{run: state.NewRun("load")}
-	for _, in := range inputs {
-		// Two digits of the digest keep the leases few, and let most loads of other files run side by side.
-		held.resources = append(held.resources, "load:"+engine.FoldName(p.Table)+":"+in.record.SHA256[:2])
+	for _, size := range sizesOf(inputs) {
+		// The remainder keeps the leases few, and lets most loads of other files run side by side.
+		held.resources = append(held.resources, fmt.Sprint("load:", engine.FoldName(p.Table), ":", size%251))
 	}
 	slices.Sort(held.resources)
 	held.resources = slices.Compact(held.resources)

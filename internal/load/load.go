@@ -11,6 +11,8 @@ import (
 	"os"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
@@ -210,11 +212,12 @@ func (p *Plan) prepare(ctx context.Context) error {
 	if err := p.normaliseTypes(ctx, conn); err != nil {
 		return err
 	}
-	if err := p.readInputs(ctx, conn); err != nil {
+	if err := p.readAndDigest(ctx, conn); err != nil {
 		return err
 	}
-	for _, file := range p.Files {
-		p.Rows += file.Rows
+	for i, in := range p.inputs {
+		p.Files[i].SHA256 = in.record.SHA256
+		p.Rows += p.Files[i].Rows
 	}
 	if p.Rows > 0 && len(p.Columns) == 0 {
 		return p.errNoColumn()
@@ -243,9 +246,17 @@ func (p *Plan) gather(ctx context.Context) error {
 		return err
 	}
 	for _, in := range p.inputs {
-		p.Files = append(p.Files, File{Path: in.Name, Size: in.record.Size, SHA256: in.record.SHA256})
+		p.Files = append(p.Files, File{Path: in.Name, Size: in.record.Size})
 	}
 	return eachInput(ctx, p.inputs, p.unpack)
+}
+
+// readAndDigest does both at once, since a digest can use only one core.
+func (p *Plan) readAndDigest(ctx context.Context, conn *engine.Conn) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return eachInput(ctx, p.inputs, p.digest) })
+	group.Go(func() error { return p.readInputs(ctx, conn) })
+	return group.Wait()
 }
 
 func (p *Plan) readInputs(ctx context.Context, conn *engine.Conn) error {

@@ -48,6 +48,12 @@ func (p *Plan) fetchNew(ctx context.Context, inputs []*input) ([]*input, error) 
 	if err != nil {
 		return nil, err
 	}
+	if len(loaded) == 0 && len(sizesOf(inputs)) == len(inputs) {
+		return inputs, nil // None can be a repeat, so the digests can be taken while the rows are read.
+	}
+	if err := eachInput(ctx, inputs, p.digest); err != nil {
+		return nil, err
+	}
 	fresh, err := p.leaveOutLoaded(inputs, loaded)
 	if err != nil {
 		return nil, err
@@ -62,6 +68,15 @@ func (p *Plan) fetchNew(ctx context.Context, inputs []*input) ([]*input, error) 
 		}
 	}
 	return fresh, eachInput(ctx, fresh, p.fetch)
+}
+
+// sizesOf returns each size once. Files with the same bytes have the same size, which is known sooner.
+func sizesOf(inputs []*input) (sizes []int64) {
+	for _, in := range inputs {
+		sizes = append(sizes, in.record.Size)
+	}
+	slices.Sort(sizes)
+	return slices.Compact(sizes)
 }
 
 // isOneLoad reports whether an earlier load had just these files. One that had more has left rows that this would remove.
@@ -91,13 +106,12 @@ func (p *Plan) loadedFiles(ctx context.Context, inputs []*input) ([]state.Loaded
 	if p.CreatesTable {
 		return nil, nil
 	}
-	var paths, digests []string
+	var paths []string
 	for _, in := range inputs {
 		paths = append(paths, in.record.Path)
-		digests = append(digests, in.record.SHA256)
 	}
 	return catalog.Get(ctx, p.session.Catalog, func(tx *catalog.Tx) ([]state.LoadedFile, error) {
-		return state.LoadedFiles(ctx, tx, p.target.ID, paths, digests)
+		return state.LoadedFiles(ctx, tx, p.target.ID, paths, sizesOf(inputs))
 	})
 }
 

@@ -9,8 +9,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/parquet-go/jsonlite"
-
 	"github.com/lakectl/lakectl/internal/engine"
 )
 
@@ -52,7 +50,7 @@ func (j *jsonSplitter) split(text string, atEOF bool, r *record) int {
 		r.fault = invalidJSON("a comma is missing between two rows")
 		return 1
 	}
-	// The quick validator has no limit to its depth.
+	// The decoder limits the depth of a longer row.
 	const longestQuick = 64 << 10
 	if !j.inArray {
 		end := strings.IndexByte(text[:min(len(text), longestQuick)], '\n')
@@ -127,32 +125,39 @@ func (s *source) eachInJSON(ctx context.Context, text io.Reader, visit func(*rec
 
 // fill puts each member of an object at the position of its field. It reports whether the text is a valid object.
 func (j *jsonSplitter) fill(r *record, object string) bool {
-	s, i, isValid := j.source, -1, object[0] == '{'
-	isWhole := isValid && eachMember(object, func(quotedKey, value string) {
-		i++ // Most rows have their keys in one order.
-		if i >= len(s.fields) || s.fields[i].quotedKey != quotedKey {
-			isValid = isValid && jsonlite.Valid(quotedKey)
-			i = s.position(quotedKey, j.positions)
-		}
-		isValid = isValid && jsonlite.Valid(value)
-		for len(r.cells) <= i {
-			r.newCell()
-		}
-		switch c := &r.cells[i]; {
-		case !isValid:
-		case s.fields[i].name == "":
-			r.fault = Fault{"a key is empty", "give it a name"}
-		case c.json != "":
-			r.fault = Fault{"the key " + Excerpt(unquote(quotedKey)) + " is there twice", "rename one; the case of a name does not count"}
-		default:
-			c.setJSON(value)
-		}
-	})
-	j.isRow = isValid && isWhole
+	s, i, end := j.source, -1, invalid
+	if object[0] == '{' {
+		end = eachMember(object, 0, func(quotedKey string, at int) int {
+			i++ // Most rows have their keys in one order.
+			if i >= len(s.fields) || s.fields[i].quotedKey != quotedKey {
+				i = s.position(quotedKey, j.positions)
+			}
+			end := valueEnd(object, at)
+			if end != invalid {
+				r.setMember(i, s.fields[i], quotedKey, object[at:end])
+			}
+			return end
+		})
+	}
+	j.isRow = end != invalid && skipSpace(object, end) == len(object)
 	if j.isRow && !r.bad() {
 		r.fault = unloadable(object)
 	}
 	return j.isRow
+}
+
+func (r *record) setMember(position int, f *field, quotedKey, value string) {
+	for len(r.cells) <= position {
+		r.newCell()
+	}
+	switch c := &r.cells[position]; {
+	case f.name == "":
+		r.fault = Fault{"a key is empty", "give it a name"}
+	case c.json != "":
+		r.fault = Fault{"the key " + Excerpt(unquote(quotedKey)) + " is there twice", "rename one; the case of a name does not count"}
+	default:
+		c.setJSON(value)
+	}
 }
 
 func (s *source) position(quotedKey string, positions map[string]int) int {

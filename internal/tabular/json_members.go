@@ -5,38 +5,122 @@ import (
 	"strings"
 )
 
-// eachMember visits the keys and the untouched values of an object, or the values of an array.
-// It reports whether the punctuation between them is right, and does not look into them.
-func eachMember(text string, visit func(quotedKey, value string)) bool {
-	closing := text[0] + '}' - '{' // as ] follows [
-	at := skipSpace(text, 1)
-	for more := byteAt(text, at) != closing; more; {
+// These functions split JSON and check it in one pass. A validator's own pass took half as long as DuckDB's whole load.
+// Each returns the offset after what starts at the given one, or invalid.
+
+const invalid = -1
+
+// eachMember visits the keys and values of an object, or the values of an array. visit returns the end of the value.
+func eachMember(text string, at int, visit func(quotedKey string, at int) int) int {
+	closing := text[at] + '}' - '{' // as ] follows [
+	at = skipSpace(text, at+1)
+	if byteAt(text, at) == closing {
+		return at + 1
+	}
+	for {
 		quotedKey := ""
 		if closing == '}' {
-			end := valueEnd(text, at)
-			quotedKey = text[at:end]
-			at = skipSpace(text, end)
-			if byteAt(quotedKey, 0) != '"' || byteAt(text, at) != ':' {
-				return false
+			end := stringEnd(text, at)
+			if end == invalid {
+				return invalid
+			}
+			quotedKey, at = text[at:end], skipSpace(text, end)
+			if byteAt(text, at) != ':' {
+				return invalid
 			}
 			at = skipSpace(text, at+1)
 		}
-		end := valueEnd(text, at)
-		if end == at {
-			return false
+		at = visit(quotedKey, at)
+		if at == invalid {
+			return invalid
 		}
-		visit(quotedKey, text[at:end])
-		at = skipSpace(text, end)
-		more = byteAt(text, at) == ','
-		if more {
+		at = skipSpace(text, at)
+		switch byteAt(text, at) {
+		case closing:
+			return at + 1
+		case ',':
 			at = skipSpace(text, at+1)
+		default:
+			return invalid
 		}
 	}
-	return byteAt(text, at) == closing && skipSpace(text, at+1) == len(text)
 }
 
+// valueEnd has no limit to its depth, so the text must be short or known to be shallow.
+func valueEnd(text string, at int) int {
+	switch byteAt(text, at) {
+	case '"':
+		return stringEnd(text, at)
+	case '{', '[':
+		return eachMember(text, at, func(_ string, at int) int { return valueEnd(text, at) })
+	case 't':
+		return wordEnd(text, at, "true")
+	case 'f':
+		return wordEnd(text, at, "false")
+	case 'n':
+		return wordEnd(text, at, "null")
+	}
+	return numberEnd(text, at)
+}
+
+func wordEnd(text string, at int, word string) int {
+	if strings.HasPrefix(text[at:], word) {
+		return at + len(word)
+	}
+	return invalid
+}
+
+func stringEnd(text string, opening int) int {
+	if byteAt(text, opening) != '"' {
+		return invalid
+	}
+	hasEscape := false
+	for at := opening + 1; at < len(text); at++ {
+		switch b := text[at]; {
+		case b > '"' && b != '\\':
+		case b == '\\':
+			hasEscape = true
+			at++
+		case b < ' ', b == '"' && hasEscape && !json.Valid([]byte(text[opening:at+1])):
+			return invalid
+		case b == '"':
+			return at + 1
+		}
+	}
+	return invalid
+}
+
+func numberEnd(text string, at int) int {
+	if byteAt(text, at) == '-' {
+		at++
+	}
+	if byteAt(text, at) == '0' {
+		at++
+	} else {
+		at = digitsEnd(text, at)
+	}
+	if byteAt(text, at) == '.' {
+		at = digitsEnd(text, at+1)
+	}
+	if byteAt(text, at)|' ' != 'e' {
+		return at
+	}
+	if sign := byteAt(text, at+1); sign == '+' || sign == '-' {
+		at++
+	}
+	return digitsEnd(text, at+1)
+}
+
+func digitsEnd(text string, at int) int {
+	if digits, _ := cutDigits(text[at:]); digits != "" {
+		return at + len(digits)
+	}
+	return invalid
+}
+
+// byteAt gives 0 outside the text, and so at invalid.
 func byteAt(text string, at int) byte {
-	if at < len(text) {
+	if uint(at) < uint(len(text)) {
 		return text[at]
 	}
 	return 0
@@ -49,51 +133,11 @@ func skipSpace(text string, at int) int {
 	return at
 }
 
-// valueEnd finds the end of the value that starts at an offset. It returns that offset if the value has none.
-func valueEnd(text string, start int) int {
-	depth := 0
-	for at := start; at < len(text); at++ {
-		switch b := text[at]; {
-		case b == '"':
-			at = closingJSONQuote(text, at)
-			if depth == 0 && at < len(text) {
-				return at + 1
-			}
-		case b == '{' || b == '[':
-			depth++
-		case depth == 0 && (b == ',' || b == '}' || b == ']' || b <= ' '):
-			return at
-		case b == '}' || b == ']':
-			depth--
-			if depth == 0 {
-				return at + 1
-			}
-		}
-	}
-	return start
-}
-
-// closingJSONQuote returns the length of the text if there is none.
-func closingJSONQuote(text string, opening int) int {
-	if size := strings.IndexByte(text[opening+1:], '"'); size >= 0 && text[opening+size] != '\\' {
-		return opening + 1 + size
-	}
-	for at := opening + 1; at < len(text); at++ {
-		if text[at] == '"' {
-			return at
-		}
-		if text[at] == '\\' {
-			at++
-		}
-	}
-	return len(text)
-}
-
 func unquote(quoted string) string {
 	if strings.IndexByte(quoted, '\\') < 0 {
 		return quoted[1 : len(quoted)-1]
 	}
 	var text string
-	_ = json.Unmarshal([]byte(quoted), &text) // An invalid one makes its row bad.
+	_ = json.Unmarshal([]byte(quoted), &text) // It has been checked.
 	return text
 }

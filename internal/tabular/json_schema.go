@@ -25,17 +25,20 @@ type jsonSchema struct {
 	element *jsonSchema
 	names   []string
 	fields  []*jsonSchema
+	// quotedKey is how a field's name was last spelled.
+	quotedKey string
 	// objects counts those seen here, and lastObject is the one of its parent's that last had this field.
 	objects, lastObject int64
 }
 
 func (s *jsonSchema) nested() bool { return s.element != nil || s.fields != nil }
 
-func (s *jsonSchema) add(raw string, depth int) {
-	first := raw[0]
+// add takes the valid value at an offset, and returns its end. At depth 0 the value is all of the text.
+func (s *jsonSchema) add(text string, at, depth int) (end int) {
+	first := text[at]
 	switch {
 	case first == 'n':
-		return
+		return at + len("null")
 	case first == 'f':
 		first = 't'
 	case first <= '9' && first != '"':
@@ -44,39 +47,47 @@ func (s *jsonSchema) add(raw string, depth int) {
 	s.mixed = s.mixed || s.first != 0 && s.first != first || depth > maxDepth
 	s.first = first
 	switch {
-	case first == '0' && depth > 0:
-		s.numbers.widen(jsonNumber(raw))
 	case first == '[' && depth <= maxDepth:
 		if s.element == nil {
 			s.element = &jsonSchema{}
 		}
-		eachMember(raw, func(_, value string) { s.element.add(value, depth+1) })
+		return eachMember(text, at, func(_ string, at int) int { return s.element.add(text, at, depth+1) })
 	case first == '{' && depth <= maxDepth:
-		s.addObject(raw, depth)
+		return s.addObject(text, at, depth)
+	case depth == 0:
+		return len(text)
 	}
+	end = valueEnd(text, at)
+	if first == '0' {
+		s.numbers.widen(jsonNumber(text[at:end]))
+	}
+	return end
 }
 
-func (s *jsonSchema) addObject(raw string, depth int) {
+func (s *jsonSchema) addObject(text string, at, depth int) (end int) {
 	if s.fields == nil {
 		s.fields = []*jsonSchema{}
 	}
 	s.objects++
 	i := 0
-	eachMember(raw, func(quotedKey, value string) {
-		name := unquote(quotedKey)
-		if i >= len(s.names) || s.names[i] != name { // Most objects have their keys in one order.
-			i = s.position(name)
-		}
-		if i < 0 {
-			i = 0
-			return
+	return eachMember(text, at, func(quotedKey string, at int) int {
+		// Most objects have their keys in one order.
+		if i >= len(s.names) || s.fields[i].quotedKey != quotedKey {
+			i = s.position(unquote(quotedKey))
+			if i < 0 {
+				i = 0
+				return valueEnd(text, at)
+			}
+			if s.fields[i].quotedKey != quotedKey {
+				s.fields[i].quotedKey = strings.Clone(quotedKey)
+			}
 		}
 		field := s.fields[i]
 		i++
 		// A struct would keep only one value of a key that is there twice.
 		s.mixed = s.mixed || field.lastObject == s.objects
 		field.lastObject = s.objects
-		field.add(value, depth+1)
+		return field.add(text, at, depth+1)
 	})
 }
 

@@ -112,7 +112,7 @@ func (s *source) observe(r *record) error {
 		}
 		if value.json != "" {
 			f.seen = true
-			f.jsonSchema.add(value.json, 0)
+			f.jsonSchema.add(value.json, 0, 0)
 		}
 		if value.kind != null {
 			f.add(value, r.line)

@@ -2,6 +2,7 @@ package tabular
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -89,6 +90,23 @@ func FuzzFile(f *testing.F) {
 	}
 	conn := connect(f)
 	f.Fuzz(func(t *testing.T, content string) { checkFile(t, conn, content) })
+}
+
+func FuzzTheSplitterAgreesWithTheLibraryOnWhatIsJSON(f *testing.F) {
+	const seeds = `{"a":[1,-0.5e+3,true,{"b":null}] , "":"\u00e9\"" }|[]|0|-|01|1.|.5|1e|1E-|1e5.5|+1|-.e1|tru|nulls|"|"\"|` +
+		`"\x"|"\u12"|{"a"}|{"a":}|{"a":1,}|{,}|{1:2}|[1,]|[1 2]|[1}|{"a":1]|[[|"é"|` + "\"\t\""
+	for seed := range strings.SplitSeq(seeds, "|") {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if len(text) > 10_000 { // The library limits the depth to that.
+			t.Skip()
+		}
+		end := valueEnd(text, skipSpace(text, 0))
+		if got := end != invalid && skipSpace(text, end) == len(text); got != json.Valid([]byte(text)) {
+			t.Fatalf("%q counts as valid: %t", text, got)
+		}
+	})
 }
 
 // The values of one list often share a type.

@@ -156,9 +156,9 @@ func PathsLoadedIn(ctx context.Context, tx *catalog.Tx, tables, snapshots []int6
 	return slices.Compact(slices.Sorted(slices.Values(paths))), err
 }
 
-// LoadedFiles returns, oldest first, the files that a table has and that have one of some paths or digests.
+// LoadedFiles returns, oldest first, the files that a table has and that have one of some paths or sizes.
 // A table no longer has those whose load was reverted, restored over or replaced.
-func LoadedFiles(ctx context.Context, tx *catalog.Tx, table int64, paths, digests []string) ([]LoadedFile, error) {
+func LoadedFiles(ctx context.Context, tx *catalog.Tx, table int64, paths []string, sizes []int64) ([]LoadedFile, error) {
 	unsaved, err := unsavedLoads(ctx, tx)
 	if err != nil {
 		return nil, err
@@ -172,15 +172,15 @@ func LoadedFiles(ctx context.Context, tx *catalog.Tx, table int64, paths, digest
 	query := fmt.Sprintf(`
 		SELECT table_id, step, path, size, sha256, sheet, etag, count(*) OVER (PARTITION BY table_id, step) - 1
 		FROM %s WHERE %s
-		QUALIFY path IN (%s) OR sha256 IN (%s)
+		QUALIFY path IN (%s) OR %s
 		ORDER BY step`,
-		loadedFiles.Name, engine.Among("table_id", history.origins(table)), engine.Literals(paths), engine.Literals(digests))
+		loadedFiles.Name, engine.Among("table_id", history.origins(table)), engine.Literals(paths), engine.Among("size", sizes))
 	files, err := collect(ctx, tx, loadedFiles, query,
 		func(f *LoadedFile) []any {
 			return []any{&f.table, &f.step, &f.Path, &f.Size, &f.SHA256, &f.Sheet, &f.ETag, &f.Others}
 		})
 	for _, f := range unsaved.files {
-		if slices.Contains(paths, f.Path) || slices.Contains(digests, f.SHA256) {
+		if slices.Contains(paths, f.Path) || slices.Contains(sizes, f.Size) {
 			files = append(files, f)
 		}
 	}
