@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -29,13 +30,16 @@ func newEraseCommand(a *app) *cobra.Command {
 all their other versions. Then remove their values from the lake's files and its
 catalog. This cannot be undone, so look at the rows with --dry-run first.
 
+An undo or a rebuild gives a row a new id. With --key, the rows that have had the
+key of a matching one are erased too.
+
 The old files stay for an hour, since a query may be reading them. Run the same
 command again then, or give --allow-recent, under which such a query may fail.
 
 The exit code is 3 until the values are gone from the lake, and from every copy
 that lakectl has made. The report names each place, and the step that cleans it.`,
 		Example: `  lakectl erase orders --where "id = 7" --dry-run
-  lakectl erase orders --where "id = 7" -m "Request 4711" --allow-recent --receipt 4711.json`,
+  lakectl erase orders --where "id = 0" --key id -m "Request 4711" --receipt 4711.json`,
 		Args:              argsBetween(1, 1),
 		ValidArgsFunction: a.completeTables(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -48,11 +52,11 @@ that lakectl has made. The report names each place, and the step that cleans it.
 			}
 			a.LimitHeap()
 			options.Table, options.Author, options.Progress = args[0], a.author(), a.console.Progress
-			plan, err := maintenance.PlanErasure(cmd.Context(), lake, options)
-			if err != nil {
+			if options.Continues, err = erasureOfReceipt(cmd, lake, receiptFile); err != nil {
 				return err
 			}
-			if err := checkReceiptFile(cmd, lake, receiptFile); err != nil {
+			plan, err := maintenance.PlanErasure(cmd.Context(), lake, options)
+			if err != nil {
 				return err
 			}
 			receipt, err := cli.PreviewOrApply(cmd.Context(), plan, dryRun)
@@ -66,6 +70,7 @@ that lakectl has made. The report names each place, and the step that cleans it.
 		},
 	}
 	cmd.Flags().StringVar(&options.Where, "where", "", "erase the rows for which this SQL `EXPR` is true")
+	addKey(cmd, &options.Key)
 	cmd.Flags().StringVar(&receiptFile, "receipt", "", "also write the receipt to this `FILE`, as JSON")
 	cmd.Flags().BoolVar(&options.AllowManyRows, "allow-many-rows", false, "go on even if that is more than a tenth of the table")
 	cli.AddAllowRecent(cmd, &options.AllowRecent)
@@ -74,32 +79,30 @@ that lakectl has made. The report names each place, and the step that cleans it.
 	return cmd
 }
 
-// checkReceiptFile admits a new file in a folder that exists, and the receipt of an erasure that is still unfinished.
-func checkReceiptFile(cmd *cobra.Command, lake *ducklake.Lake, path string) error {
+// erasureOfReceipt admits a new file in a folder that exists, and the receipt of an unfinished erasure, whose id it returns.
+func erasureOfReceipt(cmd *cobra.Command, lake *ducklake.Lake, path string) (string, error) {
 	if path == "" {
-		return nil
+		return "", nil
 	}
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if folder, err := os.Stat(filepath.Dir(path)); err != nil || !folder.IsDir() {
-			return problem.Usage("the folder of the receipt %s does not exist", path).Hint("name a file in one that does")
+			return "", problem.Usage("the folder of the receipt %s does not exist", path).Hint("name a file in one that does")
 		}
-		return nil
+		return "", nil
 	}
 	var earlier maintenance.Erasure
 	if err == nil && json.Unmarshal(text, &earlier) == nil {
 		all, err := maintenance.Erasures(cmd.Context(), lake)
 		if err != nil {
-			return err
+			return "", err
 		}
-		for _, erasure := range all {
-			if erasure.ID == earlier.ID && erasure.Finished == nil {
-				return nil
-			}
+		if slices.ContainsFunc(all, func(e maintenance.Erasure) bool { return e.ID == earlier.ID && e.Finished == nil }) {
+			return earlier.ID, nil
 		}
 	}
-	return problem.Usage("%s exists, and is not the receipt of an unfinished erasure", path).
-		Hint("name another file; `lakectl erasures` shows those that were made")
+	return "", problem.Usage("%s exists, and is not the receipt of an unfinished erasure", path).
+		Hint("name another file; `lakectl erasures ID --json` prints any receipt as it stands now")
 }
 
 func writeReceipt(cmd *cobra.Command, path string, receipt *maintenance.Erasure) error {

@@ -19,6 +19,8 @@ func writeErasure(t *ui.Text, e *maintenance.Erasure, deletedRecent bool) {
 	switch {
 	case e.DryRun && e.Resumed:
 		t.Good("No row matches now. Would go on with the erasure %s, which took %s from %s.", e.ID, rows, e.Table)
+	case e.Resumed && e.Rows > 0:
+		t.Good("Went on with the erasure that took %s from every snapshot of %s.", rows, e.Table)
 	case e.Rows == 0:
 		t.Line("No row of %s matches in any snapshot.", e.Table)
 	default:
@@ -35,10 +37,10 @@ func writeErasure(t *ui.Text, e *maintenance.Erasure, deletedRecent bool) {
 	if deletedRecent && e.FilesDeleted > 0 {
 		t.Line("A query that was reading the old files may fail, and can be run again.")
 	}
-	writeRemains(t, e, true, tense(e.DryRun, "Would still hold the values", "Still holding the values"))
+	writeRemains(t, e, true, tense(e.DryRun, "Would be left to clean", "Left to clean"))
 	writeRemains(t, e, false, "Beyond lakectl's reach")
-	if e.Finished != nil {
-		t.Good("The values are in no file that the lake owns, and nowhere in its catalog.")
+	if e.Finished != nil && e.Rows > 0 {
+		t.Good("The erased rows are in no file that the lake owns, and nowhere in its catalog.")
 	}
 }
 

@@ -97,7 +97,7 @@ func (l *life) deleteOldRows() bool {
 var (
 	followsItsSource = regexp.MustCompile(`still follows the table`)
 	// An erasure that leaves copies has taken the rows all the same.
-	erasureRefusals = regexp.MustCompile(followsItsSource.String() + `|values are still stored`)
+	erasureRefusals = regexp.MustCompile(followsItsSource.String() + `|erasure is unfinished`)
 )
 
 // erase must take some rows out of every snapshot, with all their versions, and leave all else.

@@ -29,7 +29,6 @@ While a lake has such rules, a plain DuckDB's CHECKPOINT expires and deletes not
 
 func newRetentionSetCommand(a *app) *cobra.Command {
 	var change maintenance.RetentionChange
-	var history cli.DurationFlag
 	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "set TABLE",
@@ -46,14 +45,18 @@ Nothing is removed until the next checkpoint.`,
 		Args:              argsBetween(1, 1),
 		ValidArgsFunction: a.completeTables(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			change.Table, change.History = args[0], history.Value
+			change.Table = args[0]
 			if change.History == nil && change.Rows == nil {
 				return problem.Usage("there is nothing to set").Hint("give --history 30d, --rows COLUMN:30d, or both")
 			}
 			return a.changeRetention(cmd, change, dryRun)
 		},
 	}
-	cmd.Flags().Var(&history, "history", "keep the table's history for this long, such as 7y")
+	cmd.Flags().Func("history", "keep the table's history for this `duration`, such as 7y", func(text string) error {
+		period, err := units.ParsePeriod(text)
+		change.History = &period
+		return err
+	})
 	const rowsUsage = "delete rows by the age of a date or timestamp, given as `COLUMN:D`, such as created_at:30d"
 	cmd.Flags().Func("rows", rowsUsage, func(text string) error {
 		return parseRowsRule(text, &change)
@@ -68,7 +71,7 @@ func parseRowsRule(text string, into *maintenance.RetentionChange) error {
 	if at <= 0 {
 		return problem.Usage("%q is not a column and a duration", text).Hint("write it as created_at:30d")
 	}
-	age, err := units.ParseDuration(text[at+1:])
+	age, err := units.ParsePeriod(text[at+1:])
 	into.RowsColumn, into.Rows = strings.Join(engine.SplitIdent(text[:at]), "."), &age
 	return err
 }
@@ -114,11 +117,12 @@ func (a *app) changeRetention(cmd *cobra.Command, change maintenance.RetentionCh
 		return err
 	}
 	return a.report(cmd, changed, nil, func(t *ui.Text) {
-		t.Good("From the next checkpoint on, this %s:", tense(dryRun, "would hold", "holds"))
+		t.Good("From the next checkpoint on, these rules %s:", tense(dryRun, "would hold", "hold"))
 		writeRetentions(t, changed.Tables)
 		for _, note := range changed.Notes {
 			t.Line("%s", note)
 		}
+		t.Line("Nothing is removed yet. %s`lakectl checkpoint --dry-run` shows what would be.", tense(dryRun, "Once they are set, ", ""))
 	})
 }
 
@@ -159,7 +163,7 @@ func writeRetentions(t *ui.Text, all []maintenance.TableRetention) {
 		}
 		return " (" + source + ")"
 	}
-	t.Table([]string{"table", "history", "rows", "readable since"}, func(list *ui.Listing) {
+	t.Table([]string{"table", "history", "rows", "now readable since"}, func(list *ui.Listing) {
 		for _, r := range all {
 			name, history, rows, oldest := r.Table, "for ever", "for ever", ""
 			if r.State != retention.Present {

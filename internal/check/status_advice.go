@@ -30,7 +30,9 @@ func (s *Status) advise(ctx context.Context, tx *catalog.Tx) error {
 	if storage.IsRelative(s.DataPath) {
 		s.suggest("check", "the data path is relative, so each client looks elsewhere")
 	}
-	if run := s.LastRun; run != nil && (run.Outcome == string(state.Failed) || run.Outcome == string(state.Partial)) {
+	run := s.LastRun
+	isUnfinished := run != nil && (run.Outcome == string(state.Failed) || run.Outcome == string(state.Partial))
+	if isUnfinished && run.Command != "erase" { // An erasure has advice of its own.
 		s.suggest(run.Command, "the last %s did not finish its work", run.Command)
 	}
 	s.suggestFor("flush", "many rows are inlined", func(t TableStatus) bool { return t.InlinedRows >= inlinedWorthFlushing })
@@ -54,7 +56,7 @@ func (s *Status) adviseErasures(ctx context.Context, tx *catalog.Tx) error {
 	erasures, err := state.Erasures(ctx, tx)
 	for _, erasure := range erasures {
 		if erasure.Finished.IsZero() {
-			s.suggest("erasures", "the erasure %s is unfinished; running its `lakectl erase` again finishes it", erasure.ID)
+			s.suggest("erasures", "the erasure %s is unfinished; `lakectl erasures %[1]s` says what is left to do", erasure.ID)
 		}
 	}
 	return err

@@ -29,9 +29,11 @@ const (
 const (
 	Tables                   Name = "Options.Tables"
 	Retain                   Name = "Options.Retain"
+	Snapshots                Name = "Options.Snapshots set to"
 	AllowRecent              Name = "Options.AllowRecent"
 	AllowManyOrphans         Name = "Options.AllowManyOrphans"
 	AllowManyRows            Name = "ErasureOptions.AllowManyRows"
+	Key                      Name = "ErasureOptions.Key"
 	DeleteExternal           Name = "Options.DeleteExternal"
 	TakeOver                 Name = "a cleanup with Options.TakeOver"
 	DeleteOrphans            Name = "a cleanup with Options.Orphans"
@@ -63,12 +65,13 @@ const (
 
 // Commands that the Go API does not have.
 const (
-	DeepCheck   Name = "a deep `lakectl check`"
-	DeepRepair  Name = "A deep check with repair"
-	MoveCatalog Name = "`lakectl migrate catalog`"
-	Recover     Name = "`lakectl recover` on its backups"
-	MoveTo      Name = "to the location"
-	RestoreTo   Name = "to snapshot"
+	DeepCheck     Name = "a deep `lakectl check`"
+	DeepRepair    Name = "A deep check with repair"
+	MoveCatalog   Name = "`lakectl migrate catalog`"
+	Recover       Name = "`lakectl recover` on its backups"
+	ReleaseExport Name = "a release of `lakectl export iceberg`"
+	MoveTo        Name = "to the location"
+	RestoreTo     Name = "to snapshot"
 )
 
 var renamed map[Name]string

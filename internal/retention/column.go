@@ -10,25 +10,21 @@ import (
 	"github.com/lakectl/lakectl/internal/problem"
 )
 
-// AgeColumn returns the column that gives a row's age: the one of a name, or else the last that had it and was renamed.
-func AgeColumn(table catalog.Table, history catalog.ColumnHistory, name string) (catalog.Column, error) {
-	present := history.At(catalog.Present)
+// AgeColumn returns the column that gives a row's age: the first that has had a name since a snapshot, whatever it is called now.
+func AgeColumn(table catalog.Table, history catalog.ColumnHistory, name string, since int64) (catalog.Column, error) {
 	var names []string
 	var found catalog.Column
-	lastNamed := int64(-1)
-	for _, column := range present {
+	firstNamed := int64(catalog.Present)
+	for _, column := range history.At(catalog.Present) {
 		names = append(names, column.Name)
 		for _, version := range history {
-			until := version.End.V
-			if !version.End.Valid {
-				until = catalog.Present
-			}
-			if version.ID == column.ID && engine.SameName(version.Name, name) && until > lastNamed {
-				found, lastNamed = column, until
+			isMeant := version.ID == column.ID && engine.SameName(version.Name, name) && (!version.End.Valid || version.End.V > since)
+			if isMeant && version.Begin < firstNamed {
+				found, firstNamed = column, version.Begin
 			}
 		}
 	}
-	if lastNamed < 0 {
+	if firstNamed == catalog.Present {
 		missing := problem.New("%s has no column %s to tell a row's age by", table, catalog.DisplayName(name)).Kind(problem.ErrNotFound)
 		if nearest := problem.Nearest(name, names); nearest != "" {
 			return found, missing.Hint("did you mean %s? `lakectl retention set` takes it", catalog.DisplayName(nearest))
@@ -38,7 +34,7 @@ func AgeColumn(table catalog.Table, history catalog.ColumnHistory, name string) 
 	if !isMoment(found) {
 		const message = "the column %s of %s has the type %s, which tells no age"
 		return found, problem.New(message, catalog.DisplayName(found.Name), table, found.DeclaredType()).
-			Hint("name a date or a timestamp with `lakectl retention set`")
+			Hint("give that table a rule by a date or a timestamp, or keep it out of the rule")
 	}
 	return found, nil
 }

@@ -39,7 +39,8 @@ func (r *Rules) Find(text string) (Target, error) {
 		return Target{Pattern: text, IsGlob: true, Tables: found}, err
 	}
 	if err != nil {
-		if found, _ = tablename.Named(dropped, text); len(found) == 0 {
+		found, _ = tablename.Named(dropped, text)
+		if len(found) == 0 {
 			_, err = tablename.FindAmong(r.versions, text, catalog.Present)
 			return Target{}, err
 		}
@@ -57,7 +58,7 @@ func (r *Rules) Set(target Target, rule state.Rule) error {
 		}
 		for key, kept := range r.own {
 			if samePattern(kept, rule) {
-				kept.Period, kept.Column = rule.Period, rule.Column
+				kept.Period, kept.Column, kept.Snapshot = rule.Period, rule.Column, rule.Snapshot
 				r.own[key] = kept
 			}
 		}
@@ -70,6 +71,18 @@ func (r *Rules) Set(target Target, rule state.Rule) error {
 		}
 	}
 	return nil
+}
+
+// Changed returns the present tables of a target, and the dropped ones whose history other rules would keep for another time.
+func (r *Rules) Changed(target Target, before *Rules) []catalog.Table {
+	tables := slices.Clone(target.Tables)
+	for _, version := range r.versions {
+		isShown := slices.ContainsFunc(tables, func(t catalog.Table) bool { return nameOf(t) == nameOf(version) })
+		if r.last[version.ID] == version && !isShown && r.Keep(version.ID) != before.Keep(version.ID) {
+			tables = append(tables, version)
+		}
+	}
+	return tables
 }
 
 // covered is the target's tables. Their history includes that of the tables which they have replaced.

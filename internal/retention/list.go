@@ -36,7 +36,7 @@ const (
 	FromTable = "table"
 )
 
-// List has every present table, then the dropped ones with a rule whose name no table has taken, and then the globs that match none.
+// List has every present table, then the dropped ones with a rule whose name no table has taken, and then the globs that hold for none.
 func (r *Rules) List(ctx context.Context, tx *catalog.Tx) ([]Entry, error) {
 	var tables []catalog.Table
 	named := map[string]bool{}
@@ -58,7 +58,11 @@ func (r *Rules) List(ctx context.Context, tx *catalog.Tx) ([]Entry, error) {
 	}
 	entries, err := r.Describe(ctx, tx, tables)
 	for _, rule := range r.globs {
-		if slices.ContainsFunc(tables, func(t catalog.Table) bool { return r.matches[rule.Pattern][t] }) {
+		holdsFor := func(t catalog.Table) bool {
+			inForce, has := r.Of(t.ID, rule.Kind)
+			return has && samePattern(inForce, rule)
+		}
+		if slices.ContainsFunc(tables, holdsFor) {
 			continue
 		}
 		at := slices.IndexFunc(entries, func(e Entry) bool { return e.State == Unmatched && e.Table == rule.Pattern })

@@ -45,8 +45,7 @@ var ErrAmbiguous = errors.New("ambiguous unit")
 // zero aside, a number without a unit. It refuses 6M too.
 func ParseDuration(text string) (time.Duration, error) {
 	if capitalM.MatchString(text) {
-		return 0, problem.Usage("the M in %q could mean months or minutes", text).
-			Hint("write mo for months, or min for minutes").Because(ErrAmbiguous)
+		return 0, errMonthsOrMinutes(text)
 	}
 	rest := strings.TrimSpace(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "@"))
 	if rest == "0" {
@@ -65,6 +64,19 @@ func ParseDuration(text string) (time.Duration, error) {
 		return 0, problem.Usage("the duration %q is too long", text).Hint("the longest is 292 years")
 	}
 	return time.Duration(math.Round(total)), nil
+}
+
+// ParsePeriod is [ParseDuration] for where months are as likely as minutes. It refuses 6m too.
+func ParsePeriod(text string) (time.Duration, error) {
+	if capitalM.MatchString(strings.ToUpper(text)) {
+		return 0, errMonthsOrMinutes(text)
+	}
+	return ParseDuration(text)
+}
+
+func errMonthsOrMinutes(text string) error {
+	return problem.Usage("the M in %q could mean months or minutes", text).
+		Hint("write mo for months, or min for minutes").Because(ErrAmbiguous)
 }
 
 // durationTerm reads the term that text starts with. Its length is 0 when there is none.

@@ -61,6 +61,17 @@ func TestParseTime(t *testing.T) {
 	}
 }
 
+func TestAPeriodTakesNoBareM(t *testing.T) {
+	if _, err := ParsePeriod("6m"); !errors.Is(err, ErrAmbiguous) {
+		t.Errorf("6m gives %v", err)
+	}
+	for text, want := range map[string]time.Duration{"6min": 6 * time.Minute, "6mo": 180 * Day} {
+		if got, err := ParsePeriod(text); err != nil || got != want {
+			t.Errorf("%q is %v, %v", text, got, err)
+		}
+	}
+}
+
 func TestACapitalMIsNeitherMonthsNorMinutes(t *testing.T) {
 	now := time.Now()
 	for _, text := range []string{"6M", "6 M", "1Y6M", "6M2d", "6Ms"} {

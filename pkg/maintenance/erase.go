@@ -24,7 +24,12 @@ type ErasureOptions struct {
 	Table string
 	// Where is a SQL condition. It may name columns that have been dropped.
 	Where string
-	// Author and Message go into the audit log and the receipt. The message may have no literal of the condition.
+	// Key names the columns that tell which row is which, so that the rows with the key of a matching one are erased too.
+	// Without it a row goes by its id alone, and the erasure is refused if another has had the same values. "rowid" allows that.
+	Key []string
+	// Continues, if set, is the id of an unfinished erasure. The run is refused unless that has the same table and condition.
+	Continues string
+	// Author and Message go into the audit log and the receipt, and may have no literal of the condition.
 	Author, Message string
 	// AllowManyRows goes on even if that is more than a tenth of the table.
 	AllowManyRows bool
@@ -48,8 +53,8 @@ func PlanErasure(ctx context.Context, lake *ducklake.Lake, options ErasureOption
 	if strings.TrimSpace(options.Where) == "" {
 		return nil, problem.Usage("an erasure needs a condition").Hint(`give one such as "email = 'someone@example.com'"`)
 	}
-	if p.literals.In(options.Message) {
-		return nil, problem.Usage("the message has a value from the condition, which the audit log would keep").
+	if p.literals.In(options.Message) || p.literals.TextsIn(options.Author) {
+		return nil, problem.Usage("the message or the author has a value from the condition, which the audit log would keep").
 			Hint("name the request instead, such as by its ticket")
 	}
 	if err := p.session.Catalog.Location.CheckCommits(); err != nil {
@@ -81,13 +86,15 @@ type findings struct {
 	*erase.Found
 	changes []catalog.Erasure
 	copies  []erase.Remain
-	// unfinished are the earlier erasures of the same tables.
-	unfinished []erasureRecord
+	// namesakes are the other tables that travel by the name reaches, and that have matching rows.
+	namesakes []erase.Remain
+	// unfinished are the earlier erasures with the same tables and condition, and others the rest of those tables'.
+	unfinished, others []erasureRecord
 }
 
 func (p *erasurePlan) find(ctx context.Context, open write.Opener) (f findings, err error) {
 	p.options.Progress("Finding the rows", 0, 0)
-	if f.Found, err = erase.Find(ctx, open, p.options.Table, p.predicate); err != nil {
+	if f.Found, err = erase.Find(ctx, open, p.options.Table, p.predicate, p.options.Key); err != nil {
 		return f, err
 	}
 	if f.changes, err = f.Changes(ctx); err != nil {
@@ -96,13 +103,31 @@ func (p *erasurePlan) find(ctx context.Context, open write.Opener) (f findings, 
 	if f.copies, err = f.Copies(ctx, f.changes, p.literals); err != nil {
 		return f, err
 	}
-	records, err := catalog.Get(ctx, p.session.Catalog, func(tx *catalog.Tx) ([]erasureRecord, error) {
-		return erase.Records[Erasure](ctx, tx)
-	})
-	f.unfinished = slices.DeleteFunc(records, func(r erasureRecord) bool {
-		return !r.Finished.IsZero() || !slices.Contains(f.TableIDs(), r.TableID)
-	})
-	return f, err
+	if f.namesakes, err = f.Namesakes(ctx); err != nil {
+		return f, err
+	}
+	records, err := readErasures(ctx, p.session.Catalog)
+	if err != nil {
+		return f, err
+	}
+	for _, r := range records {
+		switch {
+		case !slices.Contains(f.TableIDs(), r.TableID):
+		case r.Finished.IsZero() && r.Work.Fingerprint == erase.Fingerprint(r.ID, p.options.Where):
+			f.unfinished = append(f.unfinished, r)
+		default:
+			f.others = append(f.others, r)
+		}
+	}
+	if id := p.options.Continues; id != "" && !slices.ContainsFunc(f.unfinished, func(r erasureRecord) bool { return r.ID == id }) {
+		return f, problem.Usage("the receipt is that of the erasure %s, which had another table or condition", id).
+			Hint("give those as they were, or name another file for this one")
+	}
+	return f, nil
+}
+
+func readErasures(ctx context.Context, c *catalog.Catalog) ([]erasureRecord, error) {
+	return catalog.Get(ctx, c, func(tx *catalog.Tx) ([]erasureRecord, error) { return erase.Records[Erasure](ctx, tx) })
 }
 
 // resumes reports whether there is nothing to do but to finish what has been begun.
@@ -142,7 +167,7 @@ func (p *erasurePlan) Preview(ctx context.Context) (*Erasure, error) {
 	}
 	receipt := &record.Receipt
 	receipt.DryRun, receipt.Resumed = true, f.resumes()
-	receipt.setRemains(record.Work.Copies, f.misfits())
+	receipt.setRemains(record.Work.Copies, f.misfits(), f.namesakes)
 	if tooMany := p.checkShare(f); tooMany != nil {
 		receipt.note("That is more than a tenth of the table, so the erasure needs %s.", remedy.AllowManyRows)
 	}
@@ -178,9 +203,7 @@ func (f findings) misfits() (remains []erase.Remain) {
 
 // Erasures returns the receipts of all that were begun on the lake, newest first.
 func Erasures(ctx context.Context, lake *ducklake.Lake) ([]Erasure, error) {
-	records, err := catalog.Get(ctx, session.Of(lake).Catalog, func(tx *catalog.Tx) ([]erasureRecord, error) {
-		return erase.Records[Erasure](ctx, tx)
-	})
+	records, err := readErasures(ctx, session.Of(lake).Catalog)
 	receipts := []Erasure{}
 	for _, record := range slices.Backward(records) {
 		receipts = append(receipts, record.Receipt)

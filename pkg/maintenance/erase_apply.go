@@ -55,7 +55,8 @@ func (e *erasureRun) eraseRows(ctx context.Context) (err error) {
 	var rewriter erase.Rewriter
 	for attempt := 1; ; attempt++ {
 		var inDoubt bool
-		if inDoubt, err = e.attempt(ctx, &rewriter); inDoubt {
+		inDoubt, err = e.attempt(ctx, &rewriter)
+		if inDoubt {
 			return err
 		}
 		if !errors.Is(err, problem.ErrConflict) || attempt == mostAttempts {
@@ -157,6 +158,7 @@ func (e *erasureRun) putRecord(ctx context.Context, tx *catalog.Tx, snapshot cat
 	}
 	e.record = e.newRecord(e.findings)
 	identify(&e.record, now, snapshot, e.Latest.ID)
+	e.record.Work.Fingerprint = erase.Fingerprint(e.record.ID, e.options.Where)
 	for _, file := range released {
 		e.record.Work.Doomed = append(e.record.Work.Doomed, path.Base(file.Path))
 	}
@@ -187,14 +189,14 @@ func (e *erasureRun) purge(ctx context.Context) error {
 	}
 	receipt.FilesDeleted += purge.FilesDeleted
 	receipt.ObjectVersionsDeleted += purge.VersionsDeleted
-	receipt.setRemains(newcomers, purge.Remains, e.record.Work.Copies, e.misfits())
+	receipt.setRemains(newcomers, e.namesakes, e.record.Work.Copies, purge.Remains, e.misfits())
 	if err := e.run.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error { return e.conclude(ctx, tx) }); err != nil {
 		return err
 	}
 	if receipt.Finished != nil {
 		return nil
 	}
-	return problem.New("the rows are gone from every snapshot, but their values are still stored").
+	return problem.New("the erasure is unfinished, since the values may still be stored").
 		Hint("the report names each place, and the step that cleans it").Kind(problem.ErrPartial)
 }
 
@@ -211,7 +213,7 @@ func (e *erasureRun) newcomers(ctx context.Context) ([]erase.Remain, error) {
 	}}, nil
 }
 
-// conclude finishes the earlier erasures with this one, which has taken over their work.
+// conclude finishes the earlier erasures of the same condition with this one, which has taken over their work.
 func (e *erasureRun) conclude(ctx context.Context, tx *catalog.Tx) error {
 	if slices.ContainsFunc(e.record.Receipt.Remains, func(r Remain) bool { return r.Unfinished }) {
 		return e.record.Put(ctx, tx)

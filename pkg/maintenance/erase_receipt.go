@@ -95,12 +95,16 @@ func (p *erasurePlan) newRecord(f findings) erasureRecord {
 	}
 	for _, s := range f.Subjects[1:] {
 		if s.Rows > 0 {
-			receipt.note("That includes %s of the table that had this name until it was dropped in snapshot %d.",
-				units.Plural(s.Rows, "row"), s.End.V)
+			receipt.note("That includes %s of the former %s, which was dropped in snapshot %d.",
+				units.Plural(s.Rows, "row"), s, s.End.V)
 		}
 	}
-	for _, table := range f.Renamed {
-		receipt.note("%s has had this name too, and was left alone. Erase from it separately if it has such rows.", table)
+	if total.Changed > 0 {
+		receipt.note("That includes %s that matched only before it was changed.", units.Plural(total.Changed, "present row"))
+	}
+	if total.Rows == 0 && len(f.others) > 0 {
+		receipt.note("`lakectl erasures` lists the table's %s. Only the same condition finishes one.",
+			units.Plural(len(f.others), "earlier erasure"))
 	}
 	if total.Shared > 0 {
 		receipt.note("Other rows share the ids of %s, so only the versions of those that match were erased.",

@@ -235,6 +235,88 @@ func TestAnErasureCoversDroppedColumnsAndReplacedTables(t *testing.T) {
 	l.expectSound()
 }
 
+func TestAnErasureFollowsATableThatWasReplacedAndRenamed(t *testing.T) {
+	l := localLake(t)
+	l.exec(`CREATE TABLE old AS SELECT i AS id, if(i = 1, 'q7secret', 'p' || i) AS email FROM range(50) r(i);
+		CREATE OR REPLACE TABLE old AS FROM old; CREATE TABLE t AS FROM old;
+		BEGIN; ALTER TABLE t RENAME TO kept; ALTER TABLE old RENAME TO t; COMMIT`)
+	options := erasing("email = 'q7secret'")
+	equal(t, "a table that is still there is only named", l.unfinished(options), "renamed_table")
+	l.expect("SELECT count(email) FROM old AT (VERSION => 1)", "49")
+	l.expect("SELECT email FROM kept WHERE id = 1", secret)
+
+	options.Table = "kept"
+	_, err := l.tryErase(options)
+	must(t, err)
+	equal(t, "the first is finished", l.erase(options.Where).Resumed, true)
+	l.expectNoTrace()
+}
+
+func TestAnErasureFollowsARowByItsKey(t *testing.T) {
+	l := localLake(t)
+	l.exec(`CREATE TABLE t AS SELECT i AS id, if(i = 1, 'q7secret-first', 'p' || i) AS email FROM range(50) r(i);
+		UPDATE t SET email = 'q7secret-second' WHERE id = 1;
+		DELETE FROM t WHERE id = 1; INSERT INTO t VALUES (1, 'q7secret-second');
+		UPDATE t SET email = 'q7secret-third' WHERE id = 1`)
+	options := erasing("email = 'q7secret-third'")
+	_, err := l.tryErase(options)
+	says(t, err, "another row of main.t has had the same values")
+	l.expect("SELECT email FROM t WHERE id = 1", "q7secret-third")
+
+	for key, want := range map[string]int64{"rowid": 2, "ID": 4} {
+		l.with(func(opened *ducklake.Lake) {
+			options.Key = []string{key}
+			plan, err := maintenance.PlanErasure(t.Context(), opened, options)
+			must(t, err)
+			preview, err := plan.Preview(t.Context())
+			must(t, err)
+			equal(t, "the versions by "+key, preview.Versions, want)
+		})
+	}
+	options.Key = []string{"id"}
+	_, err = l.tryErase(options)
+	must(t, err)
+	l.expect("SELECT list(id) FROM range(50) r(id) WHERE id NOT IN (SELECT id FROM t AT (VERSION => 1))", "[1]")
+	l.expectNoTrace()
+}
+
+func TestEachErasureOfATableIsFinishedByItsOwnCondition(t *testing.T) {
+	l := localLake(t)
+	l.exec(`CREATE TABLE t AS SELECT i AS id, if(i = 1, 'q7secret', 'p' || i) AS email FROM range(50) r(i);
+		COPY (FROM t WHERE id = 1) TO '@/data/main/t/copy.parquet'`)
+	options := erasing("email = 'q7secret'")
+	first, err := l.tryErase(options)
+	says(t, err, "is unfinished")
+
+	mistyped, other := l.erase("email = 'typo'"), l.erase("id = 2")
+	equal(t, "other conditions", fmt.Sprint(mistyped.Rows, mistyped.Resumed, other.Rows, other.Resumed), "0 false 1 false")
+	_, err = l.tryErase(maintenance.ErasureOptions{Table: "t", Where: "id = 3", Continues: first.ID})
+	says(t, err, "had another table or condition")
+	equal(t, "the first", l.unfinished(options), "foreign_file")
+
+	must(t, os.Remove(l.place.DataPath+"main/t/copy.parquet"))
+	equal(t, "the receipt", l.erase("email='q7secret'").ID, first.ID)
+	l.expectNoTrace()
+}
+
+func TestAnErasureNamesCopiesOfHistoryThatIsGone(t *testing.T) {
+	l := localLake(t)
+	l.exec("CREATE TABLE t AS SELECT i AS id, if(i = 1, 'q7secret', 'p' || i) AS email FROM range(50) r(i)")
+	l.publish(t.TempDir() + "/public")
+	l.exec("DELETE FROM t; INSERT INTO t VALUES (2, 'p2'); CALL ducklake_expire_snapshots('lake', versions => [1])")
+	equal(t, "what is left", l.unfinished(erasing("email = 'q7secret'")), "published_copy")
+}
+
+func (l *lake) publish(to string) {
+	l.with(func(opened *ducklake.Lake) {
+		ctx := l.t.Context()
+		publication, err := lifecycle.PlanPublication(ctx, opened, lifecycle.PublishOptions{Destination: to})
+		must(l.t, err)
+		defer publication.Close()
+		must(l.t, errors.Join(publication.Apply(ctx), publication.Record(ctx)))
+	})
+}
+
 func TestAnErasureReadsOnlyFilesThatMayMatch(t *testing.T) {
 	l := localLake(t)
 	l.exec("CREATE TABLE t (id BIGINT, name VARCHAR)")
@@ -264,13 +346,7 @@ func TestAnErasureNamesWhatItCannotClean(t *testing.T) {
 		must(t, backup.Apply(t.Context()))
 		hold = *backup.HoldID
 	})
-	publish := func(opened *ducklake.Lake) {
-		publication, err := lifecycle.PlanPublication(t.Context(), opened, lifecycle.PublishOptions{Destination: outside + "/public"})
-		must(t, err)
-		defer publication.Close()
-		must(t, errors.Join(publication.Apply(t.Context()), publication.Record(t.Context())))
-	}
-	l.with(publish)
+	l.publish(outside + "/public")
 
 	options.AllowRecent = false
 	equal(t, "at first", l.unfinished(options), "backup foreign_file held_files published_copy recent_files")
@@ -278,7 +354,7 @@ func TestAnErasureNamesWhatItCannotClean(t *testing.T) {
 	equal(t, "the backup's file is kept", exists(original) && exists(orphan), true)
 
 	must(t, errors.Join(os.Remove(outside+"/backup.ducklake"), os.Remove(l.place.DataPath+"main/t/copy.parquet")))
-	l.with(publish)
+	l.publish(outside + "/public")
 	l.with(func(opened *ducklake.Lake) {
 		release, err := lifecycle.PlanRelease(t.Context(), opened, hold)
 		must(t, err)
@@ -324,6 +400,7 @@ func TestAnErasureRefusesBeforeItChangesAnything(t *testing.T) {
 	for phrase, options := range map[string]maintenance.ErasureOptions{
 		"more than a tenth":            erasing("id < 11"),
 		"does not apply to main.t":     erasing("mail = 'x'"),
+		"and not true or false":        erasing("id"),
 		"names no column":              erasing("true"),
 		"is not one SQL expression":    erasing("id = 1); DROP TABLE t; --"),
 		"has a value from the conditi": {Table: "t", Where: "email = 'Ann@example.com'", Message: "asked by ann@example.com"},

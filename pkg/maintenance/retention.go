@@ -17,7 +17,7 @@ import (
 // TableRetention is what holds for one table.
 type TableRetention struct {
 	Table string `json:"table"`
-	// State is present or dropped, or unmatched for a glob that no table matches now.
+	// State is present or dropped, or unmatched for a glob that holds for no table now.
 	State string `json:"state"`
 	// History is how far back it keeps its snapshots, or nil for ever. HistoryFrom is lake, table, or a glob.
 	History     *string `json:"history"`
@@ -128,6 +128,10 @@ func (p *retentionPlan) edit(ctx context.Context, tx *catalog.Tx) (*RetentionCha
 	if err != nil {
 		return nil, nil, err
 	}
+	before, err := retention.ReadWithTables(ctx, tx)
+	if err != nil {
+		return nil, nil, err
+	}
 	target, err := rules.Find(p.change.Table)
 	if err != nil {
 		return nil, nil, err
@@ -159,7 +163,7 @@ func (p *retentionPlan) edit(ctx context.Context, tx *catalog.Tx) (*RetentionCha
 	if err != nil {
 		return nil, nil, err
 	}
-	entries, err := rules.Describe(ctx, tx, target.Tables)
+	entries, err := rules.Describe(ctx, tx, rules.Changed(target, before))
 	changed.Tables = tableRetentions(entries)
 	return changed, rules, err
 }
@@ -172,7 +176,7 @@ func checkAgeColumn(ctx context.Context, tx *catalog.Tx, target retention.Target
 	}
 	notes := []string{}
 	for _, table := range target.Tables {
-		_, err := retention.AgeColumn(table, columns[table.ID], name)
+		_, err := retention.AgeColumn(table, columns[table.ID], name, catalog.Present)
 		if err == nil {
 			continue
 		}

@@ -22,7 +22,8 @@ func (l *lake) tryRetention(change maintenance.RetentionChange) (err error) {
 	l.t.Helper()
 	l.with(func(opened *ducklake.Lake) {
 		var plan ducklake.Plan[maintenance.RetentionChanged]
-		if plan, err = maintenance.PlanRetention(l.t.Context(), opened, change); err == nil {
+		plan, err = maintenance.PlanRetention(l.t.Context(), opened, change)
+		if err == nil {
 			_, err = plan.Apply(l.t.Context())
 		}
 	})
@@ -296,6 +297,20 @@ func TestOldRowsAreDeleted(t *testing.T) {
 			equal(t, "a second run", l.run(checkpoint, maintenance.Options{}).Summary(), "")
 		})
 	}
+}
+
+func TestARuleForRowsStaysWithItsColumnWhenAnotherTakesTheName(t *testing.T) {
+	l := localLake(t)
+	for _, table := range []string{"own", "globbed"} {
+		l.exec("CREATE TABLE " + table + " AS SELECT i AS id, " + daysAgo("10 * i + 5") + " AS seen FROM range(5) r(i)")
+	}
+	l.keepRows("own", "seen", 30*aDay)
+	l.keepRows("glob*", "seen", 30*aDay)
+	for _, table := range []string{"own", "globbed"} {
+		l.exec("ALTER TABLE " + table + " RENAME seen TO created; ALTER TABLE " + table + " ADD COLUMN seen DATE DEFAULT '2000-01-01'")
+	}
+	l.run(maintenance.Retention, maintenance.Options{})
+	l.expect("SELECT list(id ORDER BY id) FROM (FROM own UNION ALL FROM globbed)", "[0, 0, 1, 1, 2, 2]")
 }
 
 func TestOldRowsAreDeletedBesideWriters(t *testing.T) {

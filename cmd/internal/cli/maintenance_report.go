@@ -61,7 +61,8 @@ func (t maintenanceText) retention(r *maintenance.RetentionReport) {
 		default:
 			parts = append(parts, string(table.Status))
 		}
-		if parts = append(parts, table.Reasons...); len(parts) > 0 {
+		parts = append(parts, table.Reasons...)
+		if len(parts) > 0 {
 			t.Line("  %s: %s", table.Table, strings.Join(parts, "; "))
 		}
 	}

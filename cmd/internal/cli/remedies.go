@@ -21,9 +21,12 @@ var FlagNames = map[remedy.Name]string{
 
 	remedy.Tables:                   "--table",
 	remedy.Retain:                   "--retain",
+	remedy.Snapshots:                "lakectl expire --snapshot",
+	remedy.ReleaseExport:            "`lakectl export iceberg --release`",
 	remedy.AllowRecent:              "--allow-recent",
 	remedy.AllowManyOrphans:         "--allow-many-orphans",
 	remedy.AllowManyRows:            "--allow-many-rows",
+	remedy.Key:                      "--key",
 	remedy.DeleteExternal:           "--delete-external",
 	remedy.TakeOver:                 "`lakectl cleanup --take-over`",
 	remedy.DeleteOrphans:            "`lakectl cleanup --orphans`",

@@ -85,7 +85,7 @@ func (f *Found) read(ctx context.Context, tx *catalog.Tx) ([]catalog.FileState, 
 		return nil, err
 	}
 	f.table = whole.Table
-	if f.column, err = retention.AgeColumn(f.table.Table, f.table.Columns, f.rule.Column); err != nil {
+	if f.column, err = retention.AgeColumn(f.table.Table, f.table.Columns, f.rule.Column, f.rule.Snapshot); err != nil {
 		return nil, err
 	}
 	if err := f.findInlined(ctx, tx); err != nil {

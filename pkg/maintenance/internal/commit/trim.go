@@ -33,7 +33,8 @@ func (c Committer) Trim(ctx context.Context, lake *catalog.Catalog, planned plan
 			return err
 		}
 		whole := catalog.Trim{Lives: trim.Lives, Gaps: trim.Gaps(planned, pinned), History: history, Queueable: c.queueableIn(tx)}
-		if trimmed, err = tx.Snapshots().Trim(ctx, whole); err == nil && len(trimmed.Horizons) == 0 {
+		trimmed, err = tx.Snapshots().Trim(ctx, whole)
+		if err == nil && len(trimmed.Horizons) == 0 {
 			return catalog.ErrUnchanged
 		}
 		return err

@@ -14,6 +14,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/storage"
 )
@@ -36,9 +37,11 @@ type copyFinder struct {
 	tx       *catalog.Tx
 	found    *Found
 	literals Literals
-	// inserted are the snapshots that inserted a version, and since is the time of the first, or zero if that has expired.
+	// inserted are the snapshots that inserted a version that has been found.
 	inserted []int64
-	since    time.Time
+	// first is the earliest snapshot that may have had one, and since is its time, or zero if it has expired.
+	first int64
+	since time.Time
 }
 
 // Copies lists the places outside the lake that have, or may have, the rows.
@@ -49,11 +52,11 @@ func (f *Found) Copies(ctx context.Context, changes []catalog.Erasure, literals 
 	}
 	return catalog.Get(ctx, f.catalog, func(tx *catalog.Tx) (_ []Remain, err error) {
 		c := &copyFinder{tx: tx, found: f, literals: literals, inserted: inserted}
-		if err := c.mentions(ctx); err != nil || len(inserted) == 0 {
-			return c.Copies, err
-		}
-		if c.since, err = tx.Snapshots().TimeOf(ctx, inserted[0]); err != nil {
+		if err := c.mentions(ctx); err != nil {
 			return nil, err
+		}
+		if mayHaveHad, err := c.findFirst(ctx); err != nil || !mayHaveHad {
+			return c.Copies, err
 		}
 		for _, find := range []func(context.Context) error{c.backups, c.recorded, c.upgradeBackups, c.formerPlaces, c.sources} {
 			if err := find(ctx); err != nil {
@@ -65,14 +68,35 @@ func (f *Found) Copies(ctx context.Context, changes []catalog.Erasure, literals 
 	})
 }
 
+// findFirst reports whether the lake may ever have had a matching row. What lay in history that is gone cannot be told.
+func (c *copyFinder) findFirst(ctx context.Context) (bool, error) {
+	history, err := c.tx.Snapshots().History(ctx)
+	if err != nil {
+		return false, err
+	}
+	horizons, err := c.tx.Snapshots().Horizons(ctx)
+	if err != nil {
+		return false, err
+	}
+	for _, table := range c.found.TableIDs() {
+		history = history.Without(horizons[table].Gaps)
+	}
+	if len(history.Gaps) > 0 || len(c.inserted) == 0 {
+		return len(history.Gaps) > 0, nil
+	}
+	c.first = c.inserted[0]
+	c.since, err = c.tx.Snapshots().TimeOf(ctx, c.first)
+	return true, err
+}
+
 func (c *copyFinder) backups(ctx context.Context) error {
 	holds, err := state.Holds(ctx, c.tx)
 	for _, hold := range holds {
 		release := "run `lakectl holds release " + hold.ID + "`"
 		switch {
 		case hold.Purpose == state.BackupPurpose && !hold.Created.Before(c.since):
-			c.addCopy(Remain{backupKind, hold.Target, true, "This backup was made while the lake had the rows.",
-				"make a new backup, delete this one, " + release + ", and " + eraseAgain})
+			c.addCopy(Remain{backupKind, hold.Target, true, "This backup is from when the lake had, or may have had, the rows.",
+				"make a new backup, delete this one, and " + eraseAgain})
 		case hold.Purpose == state.SeriesPurpose:
 			saved, err := state.Series(hold.ID).Backups(ctx, c.tx)
 			if err != nil {
@@ -93,15 +117,15 @@ const seriesKind = "backups"
 func (c *copyFinder) recorded(ctx context.Context) error {
 	copies, err := state.Copies(ctx, c.tx)
 	for _, made := range copies {
-		if made.Snapshot < c.inserted[0] || made.Table.Valid && !slices.Contains(c.found.TableIDs(), made.Table.V) {
+		if made.Snapshot < c.first || made.Table.Valid && !slices.Contains(c.found.TableIDs(), made.Table.V) {
 			continue
 		}
 		if made.Kind == state.PublishedCopy {
-			c.addCopy(Remain{made.Kind, made.Place, true, "This copy was published while the lake had the rows.",
+			c.addCopy(Remain{made.Kind, made.Place, true, "This copy is from when the lake had, or may have had, the rows.",
 				"publish there again, or delete the copy; then " + eraseAgain})
 		} else {
-			c.addCopy(Remain{made.Kind, made.Place, true, "This export was made while the table had the rows, and keeps its old snapshots.",
-				"run `lakectl export iceberg --release` for the table, delete the folder, and " + eraseAgain + "; then export anew"})
+			c.addCopy(Remain{made.Kind, made.Place, true, "This export keeps snapshots that have, or may have, the rows.",
+				fmt.Sprintf("run %s for the table, delete the folder, and %s; then export anew", remedy.ReleaseExport, eraseAgain)})
 		}
 	}
 	return err
@@ -152,9 +176,10 @@ func (c *copyFinder) sources(ctx context.Context) error {
 		return err
 	}
 	for _, entry := range imports {
-		if slices.Contains(tables, entry.TableID) && c.inserted[0] <= entry.Snapshot {
+		if slices.Contains(tables, entry.TableID) && c.first <= entry.Snapshot {
 			c.addCopy(Remain{sourceKind, c.literals.Mask(entry.Location), false,
-				"The table was imported from there, which lakectl never changes.", "delete the source, or erase the rows with its own tools"})
+				"The table was imported from there, which lakectl never changes.",
+				"delete the source, or erase the rows with its own tools"})
 		}
 	}
 	loaded, err := state.PathsLoadedIn(ctx, c.tx, tables, c.inserted)
@@ -195,7 +220,7 @@ func (c *copyFinder) mentions(ctx context.Context) error {
 		remain.Step = "if it tells of the person, change it, and expire the snapshots that have it"
 		if m.Kind == "snapshot" {
 			remain.Why = "A text of the condition stands in this commit's message, or in the name of a file that it loaded."
-			remain.Step = fmt.Sprintf("if it tells of the person, run `lakectl expire --snapshot %s`", m.Name)
+			remain.Step = fmt.Sprintf("if it tells of the person, expire it with %s %s", remedy.Snapshots, m.Name)
 		}
 		c.addCopy(remain)
 	}

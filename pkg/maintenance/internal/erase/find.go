@@ -18,29 +18,43 @@ import (
 type Found struct {
 	// Subjects are the named table, and then those that it has replaced.
 	Subjects []*Subject
-	// Renamed have had the name, and now have another.
-	Renamed []catalog.Table
 	// Latest is the snapshot that was the newest, and FilesRead counts the data files that had to be opened.
 	Latest    catalog.Snapshot
 	FilesRead int64
 
-	matchers []matcher
-	catalog  *catalog.Catalog
-	conn     *engine.Conn
-	open     write.Opener
-	opened   map[int64]bool
+	predicate *where.Predicate
+	namesakes []catalog.Table
+	matchers  []matcher
+	catalog   *catalog.Catalog
+	conn      *engine.Conn
+	open      write.Opener
+	opened    map[int64]bool
 }
 
 // Find finds the rows that meet a condition in any version, with all their other versions.
-func Find(ctx context.Context, open write.Opener, table string, predicate *where.Predicate) (*Found, error) {
+// Those go by their row ids, and by a key if it is given.
+func Find(ctx context.Context, open write.Opener, table string, predicate *where.Predicate, key []string) (*Found, error) {
 	f, err := readSubjects(ctx, open, table, predicate)
 	if err != nil {
 		return nil, err
 	}
 	for _, m := range f.matchers {
-		if err := f.find(ctx, m); err != nil {
+		err := f.conn.Exec(ctx, fmt.Sprintf("CREATE OR REPLACE TEMP TABLE %s AS SELECT %s, %s, true AS matches FROM %s LIMIT 0",
+			m.versions(), rowColumns, datafile.Deleted, m.inlinedRows()))
+		if err == nil {
+			err = f.addMatches(ctx, m)
+		}
+		if err != nil {
 			return nil, problem.During("find the rows of "+m.String(), err)
 		}
+	}
+	if len(key) > 0 {
+		err = f.addSameKeys(ctx, key)
+	} else {
+		err = f.refuseTwins(ctx)
+	}
+	if err != nil {
+		return nil, err
 	}
 	f.FilesRead = int64(len(f.opened))
 	return f, nil
@@ -54,15 +68,19 @@ func MatchesSince(ctx context.Context, open write.Opener, table string, predicat
 	}
 	for _, m := range f.matchers {
 		m.files = slices.DeleteFunc(m.files, func(file catalog.FileState) bool { return file.ID < firstFile })
-		var matches bool
-		err := f.eachMatch(ctx, m, func(query string) error {
-			return f.conn.Get(ctx, fmt.Sprintf("SELECT %t OR EXISTS (%s)", matches, query), &matches)
-		})
-		if err != nil || matches {
+		if matches, err := f.anyMatch(ctx, m, ""); err != nil || matches {
 			return matches, err
 		}
 	}
 	return false, nil
+}
+
+// anyMatch reports whether a matching row is left after a join, which may be "".
+func (f *Found) anyMatch(ctx context.Context, m matcher, join string) (matches bool, _ error) {
+	err := f.eachMatch(ctx, m, func(query string) error {
+		return f.conn.Get(ctx, fmt.Sprintf("SELECT %t OR EXISTS (FROM (%s) %s)", matches, query, join), &matches)
+	})
+	return matches, err
 }
 
 func readSubjects(ctx context.Context, open write.Opener, table string, predicate *where.Predicate) (*Found, error) {
@@ -70,17 +88,20 @@ func readSubjects(ctx context.Context, open write.Opener, table string, predicat
 	if err != nil {
 		return nil, err
 	}
-	f := &Found{catalog: tools.Catalog, conn: tools.Conn, open: open, opened: map[int64]bool{}}
+	f := &Found{predicate: predicate, catalog: tools.Catalog, conn: tools.Conn, open: open, opened: map[int64]bool{}}
 	err = f.catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
 		if f.Latest, err = tx.Snapshots().Latest(ctx); err != nil {
 			return err
 		}
-		var tables []catalog.Table
-		if tables, f.Renamed, err = tablesNamed(ctx, tx, table); err != nil {
+		tables, err := lineageOf(ctx, tx, table)
+		if err != nil {
 			return err
 		}
-		f.Subjects = make([]*Subject, len(tables))
-		for i, table := range tables {
+		if err := refuseFollowing(ctx, tx, tables.covered[0]); err != nil {
+			return err
+		}
+		f.Subjects, f.namesakes = make([]*Subject, len(tables.covered)), tables.namesakes
+		for i, table := range tables.covered {
 			if f.Subjects[i], err = readSubject(ctx, tx, table); err != nil {
 				return err
 			}
@@ -98,6 +119,7 @@ func readSubjects(ctx context.Context, open write.Opener, table string, predicat
 		if err != nil {
 			return nil, err
 		}
+		s.Misfit = m.misfit
 		if s.Misfit == "" {
 			f.matchers = append(f.matchers, m)
 		}
@@ -130,14 +152,10 @@ func (f *Found) eachScan(ctx context.Context, s *Subject, files []catalog.FileSt
 	return s.eachScan(ctx, f.open, files, use)
 }
 
-func (f *Found) find(ctx context.Context, m matcher) error {
-	err := f.conn.Exec(ctx, fmt.Sprintf("CREATE OR REPLACE TEMP TABLE %s AS SELECT %s, %s, true AS matches FROM %s LIMIT 0",
-		m.versions(), rowColumns, datafile.Deleted, m.inlinedRows()))
-	if err != nil {
-		return err
-	}
-	err = f.eachMatch(ctx, m, func(query string) error {
-		return f.conn.Exec(ctx, "INSERT INTO "+m.versions()+" SELECT *, NULL, true FROM ("+query+")")
+// addMatches adds the matching versions to those that have been found, and then the others of the same rows.
+func (f *Found) addMatches(ctx context.Context, m matcher) error {
+	err := f.eachMatch(ctx, m, func(query string) error {
+		return f.conn.Exec(ctx, "INSERT INTO "+m.versions()+" SELECT *, NULL, true FROM ("+query+") "+m.exceptFound())
 	})
 	if err != nil {
 		return err
@@ -203,14 +221,16 @@ func (f *Found) Totals() (total Counts) {
 		total.AllVersions += s.AllVersions
 		total.AllLive += s.AllLive
 		total.Shared += s.Shared
+		total.Changed += s.Changed
 	}
 	return total
 }
 
 func (f *Found) count(ctx context.Context, s *Subject) error {
-	query := fmt.Sprintf("SELECT count(DISTINCT %s), count(*), if(%t, 0, count(*) - count(%s)) FROM %s",
-		datafile.RowID, s.End.Valid, datafile.Deleted, s.versions())
-	return f.conn.Get(ctx, query, &s.Rows, &s.Versions, &s.Live)
+	isLive := fmt.Sprintf("%t AND %s IS NULL", !s.End.Valid, datafile.Deleted)
+	query := fmt.Sprintf("SELECT count(DISTINCT %s), count(*), count(*) FILTER (%s), count(*) FILTER (%[2]s AND NOT matches) FROM %s",
+		datafile.RowID, isLive, s.versions())
+	return f.conn.Get(ctx, query, &s.Rows, &s.Versions, &s.Live, &s.Changed)
 }
 
 // TableIDs are those of the subjects.

@@ -51,6 +51,9 @@ func (l Literals) pattern() *regexp.Regexp {
 // In reports whether a text has one of them.
 func (l Literals) In(text string) bool { return l.pattern().MatchString(text) }
 
+// TextsIn leaves the short ones out, for a text that is not written for the occasion.
+func (l Literals) TextsIn(text string) bool { return Literals{Texts: l.Texts}.In(text) }
+
 var partitionValue = regexp.MustCompile(`=[^/]*/`)
 
 // Mask takes them out of a path, and also the values in the names of its partitions' folders.

@@ -187,10 +187,11 @@ func holdsOn(ctx context.Context, c *catalog.Catalog, files []cleanup.Loose) ([]
 			if err != nil {
 				return nil, err
 			}
-			if paths = slices.DeleteFunc(paths, func(p string) bool { return !names[path.Base(p)] }); len(paths) > 0 {
+			paths = slices.DeleteFunc(paths, func(p string) bool { return !names[path.Base(p)] })
+			if len(paths) > 0 {
 				remains = append(remains, Remain{heldKind, units.Plural(len(paths), "file"), true,
 					fmt.Sprintf("They are held for the %s at %s.", hold.Purpose, hold.Target),
-					"run `lakectl holds release " + hold.ID + "`, after which that may be unreadable, and " + eraseAgain})
+					"once that is no longer needed, run `lakectl holds release " + hold.ID + "`, and " + eraseAgain})
 			}
 		}
 		if len(remains) == 0 { // It has just ended.

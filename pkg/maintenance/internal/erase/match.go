@@ -21,9 +21,10 @@ type matcher struct {
 	named []catalog.Column
 	// shadowed are the dropped columns whose name another has taken. It means them too, in the rows that were written with them.
 	shadowed []catalog.Column
+	// misfit says why the condition does not apply, or is "".
+	misfit string
 }
 
-// newMatcher sets the subject's Misfit.
 func newMatcher(ctx context.Context, conn *engine.Conn, s *Subject, predicate *where.Predicate) (m matcher, err error) {
 	m = matcher{Subject: s, predicate: predicate, named: slices.Clone(s.present)}
 	var others []catalog.Column
@@ -34,7 +35,8 @@ func newMatcher(ctx context.Context, conn *engine.Conn, s *Subject, predicate *w
 			others = append(others, column)
 		}
 	}
-	if s.Misfit, err = predicate.Misfit(ctx, conn, s.Table.Table, m.named); err != nil || s.Misfit != "" {
+	m.misfit, err = predicate.Misfit(ctx, conn, s.Table.Table, m.named)
+	if err != nil || m.misfit != "" {
 		return m, err
 	}
 	for _, column := range others {

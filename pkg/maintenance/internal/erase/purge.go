@@ -91,7 +91,8 @@ func (p *Purge) deleteLoose(ctx context.Context, plan *cleanup.Plan) error {
 	var result cleanup.Result
 	err = whileBusy(ctx, func() (err error) {
 		r.Blocker = nil
-		if result, err = plan.Apply(ctx, r, func(int64, int64) {}); err == nil && result.FilesDeleted == 0 && r.Blocker != nil {
+		result, err = plan.Apply(ctx, r, func(int64, int64) {})
+		if err == nil && result.FilesDeleted == 0 && r.Blocker != nil {
 			return errBusy(*r.Blocker)
 		}
 		return err

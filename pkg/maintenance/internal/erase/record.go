@@ -2,12 +2,15 @@ package erase
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"time"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/state"
+	"github.com/lakectl/lakectl/internal/sqltext"
 )
 
 // Remain is a place that has, or may have, erased values. maintenance.Remain says what each field means.
@@ -21,6 +24,8 @@ type Remain struct {
 
 // Work is what an erasure has yet to do outside its commit.
 type Work struct {
+	// Fingerprint tells a run with the same condition.
+	Fingerprint uint16 `json:"fingerprint"`
 	// Time and Snapshot are those of the commit. A copy from after them has none of the rows.
 	Time     time.Time `json:"time"`
 	Snapshot int64     `json:"snapshot"`
@@ -32,7 +37,17 @@ type Work struct {
 	Copies []Remain `json:"copies"`
 }
 
-// Absorb takes over the work of an earlier erasure of the same table.
+// Fingerprint is that of a condition for one erasure. It is too short to give the condition away, which a whole digest would to a guess.
+func Fingerprint(erasureID, condition string) uint16 {
+	var tokens []string
+	for _, token := range sqltext.Scan(condition) {
+		tokens = append(tokens, token.Text)
+	}
+	digest := sha256.Sum256(fmt.Appendf(nil, "%s %q", erasureID, tokens))
+	return binary.BigEndian.Uint16(digest[:])
+}
+
+// Absorb takes over the work of an earlier erasure with the same table and condition.
 func (w *Work) Absorb(earlier Work) {
 	w.HadRows = w.HadRows || earlier.HadRows
 	w.Doomed = append(w.Doomed, earlier.Doomed...)

@@ -25,7 +25,7 @@ func (f *Found) Samples(ctx context.Context, limit int64) (samples []Sample, _ e
 		if m.Versions == 0 {
 			continue
 		}
-		sample := Sample{Table: m.String(), Columns: []string{"row_id", "inserted_in", "deleted_in"}, More: max(m.Versions-limit, 0)}
+		sample := Sample{Table: m.String(), Columns: []string{"rowid", "inserted_in", "deleted_in"}, More: max(m.Versions-limit, 0)}
 		values := []string{datafile.RowID, datafile.Inserted, datafile.Deleted}
 		for _, column := range m.present {
 			sample.Columns, values = append(sample.Columns, column.Name), append(values, datafile.Name(column))

@@ -15,8 +15,6 @@ import (
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/remedy"
-	"github.com/lakectl/lakectl/internal/retention"
-	"github.com/lakectl/lakectl/internal/tablename"
 	"github.com/lakectl/lakectl/pkg/maintenance/internal/plan"
 	"github.com/lakectl/lakectl/pkg/maintenance/internal/read"
 	"github.com/lakectl/lakectl/pkg/maintenance/internal/write"
@@ -43,6 +41,8 @@ type Counts struct {
 	AllVersions, AllLive int64
 	// Shared are the ids that several rows have at once. Only their matching versions are erased.
 	Shared int64
+	// Changed are the rows that the table has now, and that match only as they were before.
+	Changed int64
 }
 
 // HasRows reports whether any snapshot has a row of it.
@@ -52,44 +52,23 @@ func (s *Subject) HasRows() bool { return s.AllVersions > 0 }
 func (s *Subject) inlinedRows() string { return fmt.Sprint("lakectl_erase_inlined_", s.ID) }
 func (s *Subject) versions() string    { return fmt.Sprint("lakectl_erase_versions_", s.ID) }
 
-// tablesNamed returns the table of a name, or else the last that was dropped with it, and then those that it has replaced.
-func tablesNamed(ctx context.Context, tx *catalog.Tx, name string) (tables, renamed []catalog.Table, _ error) {
-	versions, err := tx.Tables().Versions(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	table, missing := tablename.Find(ctx, tx, name, catalog.Present)
-	if missing != nil {
-		former, _ := tablename.Named(versions, name)
-		former = slices.DeleteFunc(former, func(t catalog.Table) bool { return isPresent(versions, t.ID) })
-		if len(former) == 0 {
-			return nil, nil, missing
-		}
-		table = former[len(former)-1]
-	}
-	for _, version := range versions {
-		hadName := func(v catalog.Table) bool { return v.ID == version.ID && engine.SameName(v.String(), table.String()) }
-		if !version.End.Valid && version.ID != table.ID && slices.ContainsFunc(versions, hadName) {
-			renamed = append(renamed, version)
-		}
-	}
-	return retention.WithPredecessors(table, versions), renamed, nil
+// exceptFound is a join that leaves out the versions which have been found.
+func (s *Subject) exceptFound() string {
+	return fmt.Sprintf("ANTI JOIN %s USING (%s, %s)", s.versions(), datafile.FileID, datafile.Position)
 }
 
-func isPresent(versions []catalog.Table, id int64) bool {
-	return slices.ContainsFunc(versions, func(t catalog.Table) bool { return t.ID == id && !t.End.Valid })
+// refuseFollowing spares a table an erasure that the next import would undo.
+func refuseFollowing(ctx context.Context, tx *catalog.Tx, table catalog.Table) error {
+	followed, err := state.FollowedTables(ctx, tx)
+	if err != nil || !followed[table.ID] || table.End.Valid {
+		return err
+	}
+	return problem.New("%s still follows the table that it was migrated from, which would bring the rows back", table).
+		Hint("end that with %s", remedy.FinishImport)
 }
 
 // readSubject leaves the inlined rows in the engine's memory, for [Subject.gatherInlined].
 func readSubject(ctx context.Context, tx *catalog.Tx, table catalog.Table) (*Subject, error) {
-	followed, err := state.FollowedTables(ctx, tx)
-	if err != nil {
-		return nil, err
-	}
-	if followed[table.ID] && !table.End.Valid {
-		return nil, problem.New("%s still follows the table that it was migrated from, which would bring the rows back", table).
-			Hint("end that with %s", remedy.FinishImport)
-	}
 	whole, err := read.Whole(ctx, tx, table, catalog.Optional{})
 	if err != nil {
 		return nil, err

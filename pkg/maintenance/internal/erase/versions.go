@@ -22,8 +22,8 @@ func (f *Found) addOtherVersions(ctx context.Context, s *Subject) error {
 	}
 	add := func(scan string, _ int64) error {
 		return f.conn.Exec(ctx, fmt.Sprintf(
-			"INSERT INTO %s SELECT %s, NULL, false FROM %s SEMI JOIN %[1]s USING (%[4]s) ANTI JOIN %[1]s USING (%[5]s, %[6]s)",
-			s.versions(), rowColumns, scan, datafile.RowID, datafile.FileID, datafile.Position))
+			"INSERT INTO %s SELECT %s, NULL, false FROM %s SEMI JOIN %[1]s USING (%[4]s) %s",
+			s.versions(), rowColumns, scan, datafile.RowID, s.exceptFound()))
 	}
 	if err := add(s.inlinedRows(), 0); err != nil {
 		return err

@@ -69,6 +69,13 @@ func (p *Predicate) Misfit(ctx context.Context, conn *engine.Conn, table catalog
 	}
 	row := "(SELECT " + strings.Join(values, ", ") + ") AS " + engine.Ident(table.Name)
 	err := conn.Exec(ctx, "SELECT 1 FROM "+row+" WHERE "+p.text)
+	var sqlType string
+	if err == nil {
+		err = conn.Get(ctx, "SELECT column_type FROM (DESCRIBE SELECT "+p.text+" FROM "+row+")", &sqlType)
+	}
+	if err == nil && sqlType != "BOOLEAN" {
+		return "it gives a value of the type " + sqlType + ", and not true or false", nil
+	}
 	if err == nil || !isRefusal(ctx, conn, err) {
 		return "", err
 	}
