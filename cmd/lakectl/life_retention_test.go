@@ -26,6 +26,22 @@ func (l *life) withPredecessors(t *table) []int64 {
 	return ids
 }
 
+// withReplaced adds the dropped tables whose name one of some took in the commit that dropped them.
+func (l *life) withReplaced(ids []int64) []int64 {
+	for i := 0; i < len(ids); i++ {
+		for _, row := range l.plain().Rows(fmt.Sprintf(`
+			SELECT old.table_id FROM %sducklake_table old
+			JOIN %[1]sducklake_table new ON new.begin_snapshot = old.end_snapshot AND new.table_name = old.table_name
+			WHERE new.table_id = %d AND NOT EXISTS (
+				FROM %[1]sducklake_table WHERE table_id = old.table_id AND begin_snapshot > old.begin_snapshot)`, meta, ids[i])) {
+			if !slices.Contains(ids, number(row[0])) {
+				ids = append(ids, number(row[0]))
+			}
+		}
+	}
+	return ids
+}
+
 // shortenHistory has a table give up all snapshots but the newest and the tagged. Every other table must keep its own.
 func (l *life) shortenHistory() bool {
 	t := l.drawTable(l.latest())
@@ -106,7 +122,7 @@ func (l *life) erase() bool {
 	if t == nil || l.suspect(t) {
 		return false
 	}
-	tables, remainder := l.withPredecessors(t), l.below(3)
+	tables, remainder := l.withReplaced(l.withPredecessors(t)), l.below(3)
 	doomed := map[[2]string]bool{}
 	for _, s := range l.snapshots {
 		for _, then := range s.tables {
@@ -117,7 +133,8 @@ func (l *life) erase() bool {
 			}
 		}
 	}
-	l.attempt(erasureRefusals, "erase", ident(t.name), "--where", fmt.Sprint("id % 3 = ", remainder), "--allow-many-rows", "--allow-recent")
+	l.attempt(erasureRefusals, "erase", ident(t.name), "--where", fmt.Sprint("id % 3 = ", remainder),
+		"--key", "rowid", "--allow-many-rows", "--allow-recent")
 	l.check(byMaintenance)
 	if len(l.catchUp(unchanged)) > 0 {
 		l.expectErased(doomed)

@@ -56,7 +56,7 @@ func (s *Status) adviseErasures(ctx context.Context, tx *catalog.Tx) error {
 	erasures, err := state.Erasures(ctx, tx)
 	for _, erasure := range erasures {
 		if erasure.Finished.IsZero() {
-			s.suggest("erasures", "the erasure %s is unfinished; `lakectl erasures %[1]s` says what is left to do", erasure.ID)
+			s.suggest("erasures "+erasure.ID, "this erasure is unfinished; its receipt says what is left to do")
 		}
 	}
 	return err
