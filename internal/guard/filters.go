@@ -22,14 +22,14 @@ const (
 // DistrustStatistics must precede any read through the extension. It applies today's column bounds to old
 // snapshots, and leaves them too narrow, or silent on NULLs, after a rewrite, an added file or a change of columns.
 func DistrustStatistics(ctx context.Context, s *session.Session) error {
-	_, err := switchOptimizers(ctx, s, []string{statistics}, "")
+	_, err := switchOptimizers(ctx, s.Engine, []string{statistics}, "")
 	return err
 }
 
 // JoinAsWritten calls run, whose joins then hold their right sides in memory. DuckDB takes a
 // scan of chosen data files to have no rows, and so would hold all of those instead.
-func JoinAsWritten(ctx context.Context, s *session.Session, run func() error) error {
-	undo, err := switchOptimizers(ctx, s, []string{"join_order", "build_side_probe_side"}, "")
+func JoinAsWritten(ctx context.Context, e *engine.Engine, run func() error) error {
+	undo, err := switchOptimizers(ctx, e, []string{"join_order", "build_side_probe_side"}, "")
 	if err != nil {
 		return err
 	}
@@ -38,8 +38,8 @@ func JoinAsWritten(ctx context.Context, s *session.Session, run func() error) er
 }
 
 // switchOptimizers acts on the whole engine, as DuckDB has no narrower setting.
-func switchOptimizers(ctx context.Context, s *session.Session, off []string, on string) (undo func(), err error) {
-	conn, err := s.Engine.Connect(ctx)
+func switchOptimizers(ctx context.Context, e *engine.Engine, off []string, on string) (undo func(), err error) {
+	conn, err := e.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func switchOptimizers(ctx context.Context, s *session.Session, off []string, on 
 	}
 	disabled := slices.DeleteFunc(slices.Concat(off, strings.Split(earlier, ",")), func(name string) bool { return name == on })
 	const set = "SET disabled_optimizers = "
-	undo = func() { _ = s.Engine.Exec(context.WithoutCancel(ctx), set+engine.Literal(earlier)) } // only a broken engine cannot
+	undo = func() { _ = e.Exec(context.WithoutCancel(ctx), set+engine.Literal(earlier)) } // only a broken engine cannot
 	return undo, conn.Exec(ctx, set+engine.Literal(strings.Join(disabled, ",")))
 }
 
@@ -79,7 +79,7 @@ func Filters(ctx context.Context, s *session.Session, conn *engine.Conn, read Re
 		return err
 	}
 	if len(off) > 0 || on != "" {
-		undo, err := switchOptimizers(ctx, s, off, on)
+		undo, err := switchOptimizers(ctx, s.Engine, off, on)
 		if err != nil {
 			return err
 		}

@@ -183,7 +183,7 @@ func (f *Feed) Rows(ctx context.Context, sink resultset.Sink) error {
 		       ` + namesOf(f.columns) + `
 		FROM ` + f.events + `
 		ORDER BY ` + sameChange + `, ` + added
-	return guard.JoinAsWritten(ctx, f.w.session, func() error { return resultset.Stream(ctx, f.w.conn, query, sink) })
+	return guard.JoinAsWritten(ctx, f.w.session.Engine, func() error { return resultset.Stream(ctx, f.w.conn, query, sink) })
 }
 
 // Count sums up the changes.
@@ -192,6 +192,6 @@ func (f *Feed) Count(ctx context.Context) (c Counts, err error) {
 		SELECT count(*) FILTER (NOT went), count(*) FILTER (came AND went), count(*) FILTER (NOT came)
 		FROM (SELECT bool_or(%[1]s) AS came, bool_or(NOT %[1]s) AS went FROM %[2]s GROUP BY %[3]s, %[4]s, %[5]s)`,
 		added, f.events, snapshot, owner, rowID)
-	err = guard.JoinAsWritten(ctx, f.w.session, func() error { return f.w.conn.Get(ctx, query, &c.Inserted, &c.Updated, &c.Deleted) })
+	err = guard.JoinAsWritten(ctx, f.w.session.Engine, func() error { return f.w.conn.Get(ctx, query, &c.Inserted, &c.Updated, &c.Deleted) })
 	return c, err
 }

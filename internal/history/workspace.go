@@ -107,7 +107,7 @@ func (w *workspace) stage(ctx context.Context, conn *engine.Conn, query string) 
 
 // stageScan is [workspace.stage] for a query on the rows of [workspace.rowsWhile].
 func (w *workspace) stageScan(ctx context.Context, query string) (table string, err error) {
-	err = guard.JoinAsWritten(ctx, w.session, func() error {
+	err = guard.JoinAsWritten(ctx, w.session.Engine, func() error {
 		table, err = w.stage(ctx, w.conn, query)
 		return err
 	})

@@ -8,6 +8,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/pkg/maintenance/internal/plan"
@@ -95,10 +96,11 @@ func (w *Rewriter) rewrite(ctx context.Context, f *Found, s *Subject, file *cata
 	if err != nil {
 		return err
 	}
-	err = tools.Files.WithinMemory(ctx, func() (err error) {
+	rewrite := func() (err error) {
 		file.New, err = w.writeData(ctx, tools, s, *file)
 		return err
-	})
+	}
+	err = guard.JoinAsWritten(ctx, tools.Conn.Engine(), func() error { return tools.Files.WithinMemory(ctx, rewrite) })
 	w.written[old.ID] = *file
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/guard"
 )
 
 // Tools are what all readers and writers of a run share.
@@ -30,7 +31,7 @@ func PathsOf(files []catalog.FileState) (paths []string) {
 	return paths
 }
 
-// EachScan calls use with FROM items that together have a source's rows. Each lasts only for that call.
+// EachScan calls use with FROM items that together have a source's rows. Each lasts only for that call, and belongs left of a join.
 func (t Tools) EachScan(ctx context.Context, source datafile.Source, use func(scan string) error) error {
 	for rest := source.Files; len(rest) > 0; {
 		// A scan tells its files apart by their paths, and a table may name one twice.
@@ -44,7 +45,7 @@ func (t Tools) EachScan(ctx context.Context, source datafile.Source, use func(sc
 		if err != nil {
 			return err
 		}
-		if err := use(scan); err != nil {
+		if err := guard.JoinAsWritten(ctx, t.Conn.Engine(), func() error { return use(scan) }); err != nil {
 			return err
 		}
 		t.Files.Reset()
