@@ -65,10 +65,10 @@ test:
 	$(WITH_SERVERS) $(GO_TEST) -timeout 20m $(TESTFLAGS) $(PACKAGES)
 
 # The packages that start goroutines. Of the slow ones, the tests in which work runs side by side.
-SIDE_BY_SIDE = AWriterAgainstACheckpointLoop|OneTablesConflict|OneBadTable|BatchesTooLarge|AChangedByte|ImportWhileOthersCommit|HivePartitionedFolder|TestRelocate
+SIDE_BY_SIDE = AWriterAgainstACheckpointLoop|OneTablesConflict|OneBadTable|BatchesTooLarge|AChangedByte|ImportWhileOthersCommit|HivePartitionedFolder|TestRelocate|ReadersAgree|NoReaderNeeds
 race:
 	$(WITH_SERVERS) $(GO_TEST) -race -timeout 20m $(TESTFLAGS) ./internal/failure ./internal/native ./internal/resultset ./internal/storage ./internal/ui
-	$(WITH_SERVERS) $(GO_TEST) -race -timeout 20m $(TESTFLAGS) -run '$(SIDE_BY_SIDE)' ./internal/check ./internal/lifecycle ./pkg/maintenance ./pkg/migrate
+	$(WITH_SERVERS) $(GO_TEST) -race -timeout 20m $(TESTFLAGS) -run '$(SIDE_BY_SIDE)' ./internal/check ./internal/iceberg/server ./internal/lifecycle ./pkg/maintenance ./pkg/migrate
 
 # go test takes one fuzz target at a time.
 FUZZTIME ?= 1m

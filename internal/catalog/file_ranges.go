@@ -25,7 +25,7 @@ func (f Files) RangeDigests(ctx context.Context, table int64) (map[int64]string,
 	const common = "begin_snapshot, end_snapshot, path, file_size_bytes, partial_max"
 	query := fmt.Sprintf(`
 		SELECT id::BIGINT // %d, sum(digest)::VARCHAR FROM (
-			SELECT data_file_id AS id, %s AS digest FROM ducklake_data_file WHERE table_id = %d
+			SELECT data_file_id AS id, %s AS digest FROM ducklake_data_file WHERE table_id = %d AND `+IsFile+`
 			UNION ALL SELECT data_file_id, %s FROM ducklake_delete_file WHERE table_id = %[3]d
 			UNION ALL SELECT file_id, %[5]s FROM %s)
 		GROUP BY 1`,

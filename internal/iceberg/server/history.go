@@ -46,6 +46,9 @@ func readHistory(ctx context.Context, tx *catalog.Tx, table int64, most int) (h 
 	if h.points, err = tx.Snapshots().OfTable(ctx, table, life.Begin, horizons[table], most); err != nil {
 		return h, 0, err
 	}
+	if len(h.points) == 0 {
+		return h, 0, problem.New("the catalog has no snapshot for the table").Hint("run `lakectl check`")
+	}
 	tags, err := state.Tags(ctx, tx)
 	if err != nil {
 		return h, 0, err

@@ -82,7 +82,7 @@ var steps = []func(*random){
 		r.maintain(maintenance.Options{Retain: new(time.Duration), KeepLast: pick(r, 3, 8), DeleteThreshold: new(0.05)})
 	},
 	func(r *random) { r.exec("CALL ducklake_flush_inlined_data('lake')") },
-	func(r *random) { r.exec("CALL ducklake_rewrite_data_files('lake', 't', delete_threshold => 0.1)") },
+	(*random).rewrite,
 	// A new server has to translate the history from files that maintenance has rewritten. Ending its hold makes one do so.
 	func(r *random) { r.removeServed("t") },
 }
@@ -140,6 +140,15 @@ func (r *random) exec(format string, args ...any) {
 	statement := fmt.Sprintf(format, args...)
 	r.t.Log(statement)
 	r.db.Exec(statement)
+}
+
+// rewrite is the extension's own, which on some tables fails and changes nothing.
+func (r *random) rewrite() {
+	err := r.db.Try("CALL ducklake_rewrite_data_files('lake', 't', delete_threshold => 0.1)")
+	r.t.Log("the extension's rewrite:", err)
+	if err != nil && !strings.Contains(err.Error(), "after the transaction has ended") {
+		r.t.Fatal(err)
+	}
 }
 
 func (r *random) maintain(options maintenance.Options) {

@@ -47,6 +47,33 @@ func TestOtherTypesDefaultsAndImportsAreReadInPlace(t *testing.T) {
 	}
 }
 
+// Each value has a file of its own, so that a wrong bound or partition loses it.
+func TestEdgeValuesAreNotPrunedAway(t *testing.T) {
+	t.Parallel()
+	s := serve(t, server.Options{History: 1}, "CALL lake.set_option('data_inlining_row_limit', 0)")
+	readers := []reader{s.duckDB()}
+	for kind, values := range map[string][]string{
+		"DOUBLE":          {"-0.0", "nan", "-inf", "5e-324"},
+		"VARCHAR":         {"", "NULL", "nan", "a=b/c %20", strings.Repeat("é", 30)},
+		"BOOLEAN":         {"true", "false"},
+		"DATE":            {"0044-03-15 (BC)", "1969-12-31", "infinity"},
+		"TIMESTAMPTZ":     {"1969-12-31 23:59:59.999999+00", "9999-12-31 23:59:59+00", "-infinity"},
+		"DECIMAL(38, 10)": {"-9999999999999999999999999999.9999999999", "0.0000000001"},
+		"UUID":            {"00000000-0000-0000-0000-000000000001", "ffffffff-ffff-ffff-ffff-ffffffffffff"},
+	} {
+		s.db.Exec("CREATE OR REPLACE TABLE t (id INT, v " + kind + "); ALTER TABLE t SET PARTITIONED BY (v); INSERT INTO t VALUES (0, NULL)")
+		filters := []string{"v IS NULL"}
+		for _, value := range values {
+			s.db.Exec("INSERT INTO t VALUES (1, " + laketest.Quote(value) + ")")
+			filters = append(filters, "v = "+laketest.Quote(value))
+		}
+		q := all("t")
+		for _, q.Filter = range filters {
+			s.expect(readers, q, "t")
+		}
+	}
+}
+
 func TestWhatIcebergWouldMisread(t *testing.T) {
 	t.Parallel()
 	s := serve(t, server.Options{}, tableOf("millis", "TIMESTAMP_MS '1969-12-31 23:59:59.999' AS v")+

@@ -42,7 +42,8 @@ func (r *Reading) newFit(s *Shape, l *layout, mapping catalog.Optional) *fit {
 	f := &fit{fields: l.fields}
 	if mapping.Valid {
 		var alike bool
-		if f.fields, alike = s.names.agrees(r.mappings[mapping.V], l.fields, r.history); !alike {
+		f.fields, alike = s.names.agrees(r.mappings[mapping.V], l.fields, r.history)
+		if !alike {
 			return &fit{obstacle: Obstacle{Kind: Mapped}}
 		}
 	}

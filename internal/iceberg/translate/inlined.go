@@ -28,7 +28,7 @@ func (r *Reading) readInlined(ctx context.Context, tx *catalog.Tx, oldest, newes
 	for _, table := range tables {
 		// No snapshot that has such a column is translated.
 		columns := slices.DeleteFunc(r.history.At(table.Version), func(c catalog.Column) bool { return !isTranslated(c) })
-		if table.Version > newest || len(columns) == 0 {
+		if table.Version > newest {
 			continue
 		}
 		name, err := tx.Inlined().ExportRows(ctx, r.newName(), table, window, func(read func(catalog.Column) string) string {
