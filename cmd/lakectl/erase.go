@@ -38,8 +38,8 @@ command again then, or give --allow-recent, under which such a query may fail.
 
 The exit code is 3 until the values are gone from the lake, and from every copy
 that lakectl has made. The report names each place, and the step that cleans it.`,
-		Example: `  lakectl erase orders --where "id = 7" --dry-run
-  lakectl erase orders --where "id = 0" --key id -m "Request 4711" --receipt 4711.json`,
+		Example: `  lakectl erase orders --where "id = 7" --key id --dry-run
+  lakectl erase orders --where "id = 7" -m "Request 4711" || [ $? = 3 ]`,
 		Args:              argsBetween(1, 1),
 		ValidArgsFunction: a.completeTables(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -33,12 +33,12 @@ func TestACheckpointOfOneTableLeavesTheOthersAlone(t *testing.T) {
 	queued := l.plant("main/other/", 0)
 	l.enqueue(queued, 100*hour)
 	options := everything()
-	options.Tables = []string{"a"}
+	options.Tables, options.KeepLast = []string{"a"}, 1
 	_, err := l.try(checkpoint, options)
-	equal(t, "a retention for one table is wrong usage", errors.Is(err, ducklake.ErrUsage), true)
+	equal(t, "a number of snapshots for one table is wrong usage", errors.Is(err, ducklake.ErrUsage), true)
 	l.expectSnapshots("0 1 2 3 4")
 
-	options.Retain = nil
+	options.Retain, options.KeepLast = nil, 0
 	report := l.run(checkpoint, options)
 	says(t, report.Notes, "No snapshot expires")
 	l.expectSnapshots("0 1 2 3 4 5")
