@@ -48,7 +48,8 @@ func TestOtherTypesDefaultsAndImportsAreReadInPlace(t *testing.T) {
 }
 
 // Each value has a file of its own, so that a wrong bound or partition loses it.
-func TestEdgeValuesAreNotPrunedAway(t *testing.T) {
+func TestSoakEdgeValuesAreNotPrunedAway(t *testing.T) {
+	laketest.Soak(t)
 	t.Parallel()
 	s := serve(t, server.Options{History: 1}, "CALL lake.set_option('data_inlining_row_limit', 0)")
 	readers := []reader{s.duckDB()}
@@ -61,7 +62,8 @@ func TestEdgeValuesAreNotPrunedAway(t *testing.T) {
 		"DECIMAL(38, 10)": {"-9999999999999999999999999999.9999999999", "0.0000000001"},
 		"UUID":            {"00000000-0000-0000-0000-000000000001", "ffffffff-ffff-ffff-ffff-ffffffffffff"},
 	} {
-		s.db.Exec("CREATE OR REPLACE TABLE t (id INT, v " + kind + "); ALTER TABLE t SET PARTITIONED BY (v); INSERT INTO t VALUES (0, NULL)")
+		s.db.Exec("CREATE OR REPLACE TABLE t (id INT, v " + kind + ")")
+		s.db.Exec("ALTER TABLE t SET PARTITIONED BY (v); INSERT INTO t VALUES (0, NULL)")
 		filters := []string{"v IS NULL"}
 		for _, value := range values {
 			s.db.Exec("INSERT INTO t VALUES (1, " + laketest.Quote(value) + ")")
@@ -150,7 +152,8 @@ func (s *served) expectImported(readers []reader) {
 	}
 }
 
-func TestWhatFormat11Adds(t *testing.T) {
+func TestSoakWhatFormat11Adds(t *testing.T) {
+	laketest.Soak(t)
 	t.Parallel()
 	py := laketest.NewPyLake(t, laketest.NewPlace(t, laketest.KindSQLite), "1.1")
 	py.Run(`
