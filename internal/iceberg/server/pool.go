@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/lakectl/lakectl/internal/connection"
 	"github.com/lakectl/lakectl/internal/session"
@@ -12,6 +13,8 @@ import (
 
 // pool lends connections to the lake. The last one that came back goes out first, so that others open only when they are needed.
 type pool struct {
+	// gate, if set, is shared with other pools; see [pool.pass].
+	gate    *sync.Mutex
 	turns   chan struct{}
 	mutex   sync.Mutex
 	idle    []*connection.Connection
@@ -50,7 +53,21 @@ func (p *pool) borrow(ctx context.Context, work func(*connection.Connection) err
 		p.mutex.Unlock()
 		<-p.turns
 	}()
+	defer p.pass()()
 	return work(c)
+}
+
+// pass keeps short uses of a catalog's file from overlapping. SQLite locks its file when the last
+// connection closes, as it does after each transaction, and one that opens it just then sleeps for a whole second.
+func (p *pool) pass() (leave func()) {
+	if p.gate == nil {
+		return func() {}
+	}
+	const shortUse = 500 * time.Millisecond
+	p.gate.Lock()
+	leave = sync.OnceFunc(p.gate.Unlock)
+	time.AfterFunc(shortUse, leave)
+	return leave
 }
 
 func (p *pool) use(ctx context.Context, work func(*session.Session) error) error {

@@ -54,7 +54,9 @@ func connect(ctx context.Context, options Options) (*lookout, *pool, error) {
 	first := connection.New(options.openLake)
 	l := &lookout{lakes: newPool(first)}
 	l.latest.Store(&view{})
+	var inFile bool
 	err := l.lakes.use(ctx, func(s *session.Session) error {
+		inFile = s.Catalog.Location.IsFile()
 		if s.Catalog.Settings.Encrypted {
 			return problem.New("the lake is encrypted, and Iceberg's readers cannot read its files").Hint(decryptHint)
 		}
@@ -70,7 +72,12 @@ func connect(ctx context.Context, options Options) (*lookout, *pool, error) {
 	for i := range others {
 		others[i] = connection.New(options.openLake)
 	}
-	return l, newPool(others...), nil
+	translating := newPool(others...)
+	if inFile {
+		translating.gate = new(sync.Mutex)
+		l.lakes.gate = translating.gate
+	}
+	return l, translating, nil
 }
 
 // choose gives each name its schema for good, so that a new table of that name in another schema is not served in its place.
