@@ -10,7 +10,7 @@ import (
 func newHoldsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "holds",
-		Short:   "List and release what backups and exports keep from cleanup",
+		Short:   "List and release what backups, exports and servers keep from cleanup",
 		Example: "  lakectl holds list\n  lakectl holds release 3f9c2a1b",
 	}
 	cmd.AddCommand(newHoldsListCommand(a), newHoldsReleaseCommand(a))
@@ -64,8 +64,8 @@ func newHoldsReleaseCommand(a *app) *cobra.Command {
 				}
 			}
 			return a.report(cmd, release, nil, func(t *ui.Text) {
-				t.Good("%s %s. After the next cleanup, the %s at %s may no longer be readable.",
-					tense(dryRun, "Would release", "Released"), ui.Plural(release.Files, "file"), release.Purpose, release.Target)
+				t.Good("%s %s. After the next cleanup, %s may no longer be readable.",
+					tense(dryRun, "Would release", "Released"), ui.Plural(release.Files, "file"), release.Target)
 			})
 		},
 	}

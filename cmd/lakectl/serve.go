@@ -24,7 +24,7 @@ func newServeCommand(a *app) *cobra.Command {
 	ofMaintenance := pflag.NewFlagSet("", pflag.ContinueOnError)
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Share a DuckDB catalog with many writers, over Quack",
+		Short: "Share a DuckDB catalog with many writers, or show the lake to Iceberg's readers",
 		Long: `Share a DuckDB catalog with many writers, over Quack, until interrupted.
 
 Clients need the token in ` + quackToken + `, and their own access to the data

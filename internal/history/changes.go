@@ -192,6 +192,8 @@ func (f *Feed) Count(ctx context.Context) (c Counts, err error) {
 		SELECT count(*) FILTER (NOT went), count(*) FILTER (came AND went), count(*) FILTER (NOT came)
 		FROM (SELECT bool_or(%[1]s) AS came, bool_or(NOT %[1]s) AS went FROM %[2]s GROUP BY %[3]s, %[4]s, %[5]s)`,
 		added, f.events, snapshot, owner, rowID)
-	err = guard.JoinAsWritten(ctx, f.w.session.Engine, func() error { return f.w.conn.Get(ctx, query, &c.Inserted, &c.Updated, &c.Deleted) })
+	err = guard.JoinAsWritten(ctx, f.w.session.Engine, func() error {
+		return f.w.conn.Get(ctx, query, &c.Inserted, &c.Updated, &c.Deleted)
+	})
 	return c, err
 }

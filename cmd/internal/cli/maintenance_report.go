@@ -202,7 +202,7 @@ func (t maintenanceText) cleanup(r *maintenance.CleanupReport) {
 	}
 	t.detail("orphans among them", r.OrphansDeleted, "file")
 	t.detail("too young to delete", r.FilesWaiting, "file")
-	t.detail("held by a backup or an export", r.FilesHeld, "file")
+	t.detail("held for a backup, an export or a server", r.FilesHeld, "file")
 	t.detail("in use or not the lake's, so taken off the queue", r.FilesReleased, "file")
 	t.detail("not the lake's, so left alone", r.FilesUnknown, "file")
 	for _, path := range r.Unknown {

@@ -107,6 +107,22 @@ func TestWhatNoReaderNeedsIsRemoved(t *testing.T) {
 	}
 }
 
+func TestFilesThatAPlainDuckDBTakesForOrphansAreWrittenAnew(t *testing.T) {
+	t.Parallel()
+	s := serve(t, server.Options{ScanTime: 2 * time.Second}, "CREATE TABLE t AS FROM range(3) r(id)")
+	s.load("t")
+	s.db.Exec("CALL ducklake_delete_orphaned_files('lake', cleanup_all => true)")
+	s.eventually("the server notices", func() bool {
+		s.load("t")
+		return strings.Contains(s.warned(), "has been deleted")
+	})
+	s.eventually("it writes the rows again", func() bool {
+		s.load("t")
+		return s.countCopies() == 1
+	})
+	s.expect([]reader{s.duckDB()}, all("t"), "t")
+}
+
 func TestACommitCostsWhatItChanged(t *testing.T) {
 	t.Parallel()
 	s := serve(t, server.Options{}, `CREATE TABLE t (id BIGINT, p INT); ALTER TABLE t SET PARTITIONED BY (p);

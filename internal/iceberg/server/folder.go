@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/iceberg/translate"
+	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/session"
 )
@@ -33,6 +35,8 @@ type folder struct {
 	versions  []*version
 	// untidy means that it may have files which no version names.
 	untidy bool
+	// swept is when its files were last listed.
+	swept time.Time
 }
 
 func newFolder(ctx context.Context, s *session.Session, table int64, scanTime time.Duration) (*folder, error) {
@@ -46,7 +50,9 @@ func newFolder(ctx context.Context, s *session.Session, table int64, scanTime ti
 	}
 	// Every server of the lake gives the table the same UUID, since readers refuse a table whose UUID changes.
 	id := uuid.NewSHA1(uuid.NameSpaceOID, fmt.Append(nil, lake, "/", table))
-	return &folder{hold: h, tableUUID: id.String(), files: map[string]translate.Listed{}, manifests: map[string]*manifest{}}, nil
+	f := &folder{hold: h, tableUUID: id.String(), swept: time.Now()}
+	f.files, f.manifests = map[string]translate.Listed{}, map[string]*manifest{}
+	return f, nil
 }
 
 // adopt has all snapshots translated again if the table's definition has changed. Most manifests then prove to be the same.
@@ -64,7 +70,10 @@ func (f *folder) adopt(r *translate.Reading) error {
 	return nil
 }
 
-// sweep deletes the files that no version names, and lets go of the lake's.
+var errFileLost = problem.New("a file that the server wrote has been deleted, so it writes the table anew").
+	Hint("delete orphans with `lakectl cleanup`, since DuckDB's own function takes the server's files for some")
+
+// sweep deletes the files that no version names, and lets go of the lake's. It also finds out if one that is needed is gone.
 func (f *folder) sweep(ctx context.Context, s *session.Session) error {
 	needed := f.needed()
 	isGone := func(m *manifest) bool { return !needed[m.FilePath()] }
@@ -74,12 +83,20 @@ func (f *folder) sweep(ctx context.Context, s *session.Session) error {
 		f.groups[group] = slices.DeleteFunc(known, func(g groupManifests) bool { return slices.ContainsFunc(g.manifests, isGone) })
 	}
 	var unneeded []string
+	listed := map[string]bool{}
 	for object, err := range s.Storage.List(ctx, f.dir()) {
 		if err != nil {
 			return err
 		}
+		listed[object.Path] = true
 		if !needed[object.Path] {
 			unneeded = append(unneeded, object.Path)
+		}
+	}
+	f.swept = time.Now()
+	for path := range needed {
+		if strings.HasPrefix(path, f.dir()) && !listed[path] {
+			return errFileLost
 		}
 	}
 	for _, err := range reclaim.DeleteServed(ctx, s.Storage, f.dataPath, unneeded) {

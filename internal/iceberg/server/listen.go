@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"log"
 	"net"
@@ -41,7 +42,8 @@ func (s *Server) listen(ctx context.Context) error {
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
-		return problem.New("cannot %v", err).Hint("choose another address with --listen").Because(err)
+		return problem.New("cannot listen on %s: %v", address, cmp.Or(errors.Unwrap(err), err)).
+			Hint("choose another address with --listen").Because(err)
 	}
 	bound, _ := listener.Addr().(*net.TCPAddr)
 	address = net.JoinHostPort(host, strconv.Itoa(bound.Port))

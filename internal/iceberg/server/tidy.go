@@ -111,15 +111,21 @@ func (t *table) expire(ctx context.Context) error {
 	f.versions = slices.DeleteFunc(f.versions, func(v *version) bool { return v != t.current && time.Now().After(v.neededUntil) })
 	t.mutex.Unlock()
 	f.untidy = f.untidy || len(f.versions) < count
-	if !f.untidy {
+	if !f.untidy && time.Since(f.swept) < min(t.server.options.ScanTime, 5*time.Minute) {
 		return nil
 	}
 	return t.server.lakes.use(ctx, func(s *session.Session) error {
 		err := f.sweep(ctx, s)
-		if errors.Is(err, errHoldEnded) {
-			return t.discard(ctx, s)
+		if errors.Is(err, errFileLost) {
+			// An erasure ends the hold before it deletes the files, and needs no warning.
+			if held, _ := f.isHeld(ctx, s); held {
+				t.server.warn(t.name+" could not be scanned", err)
+			}
+		} else if !errors.Is(err, errHoldEnded) {
+			return err
 		}
-		return err
+		t.translation = nil
+		return t.discard(ctx, s)
 	})
 }
 

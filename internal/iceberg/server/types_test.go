@@ -31,6 +31,8 @@ func TestOtherTypesDefaultsAndImportsAreReadInPlace(t *testing.T) {
 		9223372036854775807::UBIGINT AS u64, '{"a": 1}'::JSON AS j, TIMESTAMP_S '1969-12-31 23:59:59' AS sec, TIMETZ '12:00:00+00' AS tz`)+
 		tableOf("nanos", "TIMESTAMP_NS '2020-01-01 01:02:03.123456789' AS ns")+
 		tableOf("bytes", "INTERVAL '1 month 2 days 3 ms' AS i, 'POINT (1 2)'::GEOMETRY AS g")+
+		`CREATE TABLE grown AS SELECT id, {a: id} AS s, [{a: 2}] AS l FROM range(20) r(id);
+		ALTER TABLE grown ADD COLUMN s.b INT; ALTER TABLE grown ADD COLUMN l.element.b INT;`+
 		tableOf("variants", "{a: 1}::VARIANT AS v")+addDefaults)
 	s.importFolder()
 	readers := localReaders(s)
@@ -40,6 +42,7 @@ func TestOtherTypesDefaultsAndImportsAreReadInPlace(t *testing.T) {
 	q.Filter = "u32 > 5 AND u64 > 5 AND h > 1000.5"
 	s.expect(readers, q, "(SELECT * REPLACE (tz::TIME AS tz, j::VARCHAR AS j) FROM t)")
 	s.expect(readers, all("nanos"), "nanos")
+	s.expect(readers, all("grown"), "grown")
 	s.expect(readers[:1], all("variants"), "variants")
 	s.expect(readers[1:], all("bytes"), "(SELECT id, unhex('010000000200000003000000'), ST_AsWKB(g) FROM bytes)")
 	if copies := s.countCopies(); copies != 2 {

@@ -110,7 +110,7 @@ func (rules Rules) misread(fields []footer.Field, columns []catalog.Column) stri
 			return c.Name
 		}
 		if name := rules.misread(f.Children, c.Children); name != "" {
-			return name
+			return c.Name + "." + name
 		}
 	}
 	return ""

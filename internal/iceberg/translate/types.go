@@ -67,6 +67,10 @@ func (s *Shape) convertColumns(columns []catalog.Column, rules Rules) (stored []
 		if c.Children, inner, err = s.convertColumns(c.Children, rules); err != nil {
 			return nil, nil, err
 		}
+		// No nested field is required, though the extension records one that is added later as NOT NULL.
+		for i := range c.Children {
+			c.Children[i].Nullable = true
+		}
 		c.Type = typeOf(c)
 		if standIn := rules.standIn(c.Type); standIn != c.Type {
 			s.note("column %q of type %s becomes %s", c.Name, c.Type, standIn)

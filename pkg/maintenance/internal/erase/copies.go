@@ -14,6 +14,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/datafile"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/reclaim"
 	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/storage"
@@ -287,7 +288,7 @@ func (w *Work) isGone(ctx context.Context, store *storage.Client, remain Remain)
 		isOld := !object.Modified.After(w.Time)
 		switch remain.Kind {
 		case formerPathKind:
-			isOld = datafile.IsLakeName(object.Path)
+			isOld = datafile.IsLakeName(object.Path) || reclaim.IsServed(remain.Place, object.Path)
 		case seriesKind:
 			isOld = isOld && strings.HasSuffix(object.Path, ".ducklake")
 		}
