@@ -71,17 +71,17 @@ func (d dialect) split(text string, atEOF bool, r *record) int {
 
 // addUnquoted is the quick way through a line without quotes, as most are.
 func (r *record) addUnquoted(line string, delimiter byte) {
-	for more := true; more; {
-		size := strings.IndexByte(line, delimiter)
-		more = size >= 0
-		if !more {
-			size = len(line)
+	for start := 0; start <= len(line); {
+		// Most values are too short to repay a call of IndexByte.
+		end := start
+		for end < len(line) && line[end] != delimiter {
+			end++
 		}
 		c := r.newCell()
-		if size > 0 {
-			c.text, c.kind = line[:size], unquoted
+		if end > start {
+			c.text, c.kind = line[start:end], unquoted
 		}
-		line = line[min(size+1, len(line)):]
+		start = end + 1
 	}
 }
 

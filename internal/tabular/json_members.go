@@ -74,18 +74,34 @@ func stringEnd(text string, opening int) int {
 	if byteAt(text, opening) != '"' {
 		return invalid
 	}
-	hasEscape := false
-	for at := opening + 1; at < len(text); at++ {
-		switch b := text[at]; {
-		case b > '"' && b != '\\':
-		case b == '\\':
-			hasEscape = true
+	at := opening + 1
+	for at < len(text) && isOrdinary[text[at]] {
+		at++
+	}
+	if byteAt(text, at) == '"' {
+		return at + 1
+	}
+	return escapedEnd(text, opening)
+}
+
+// isOrdinary has the bytes that stand for themselves in a string.
+var isOrdinary = func() (table [256]bool) {
+	for b := range table {
+		table[b] = b >= ' ' && b != '"' && b != '\\'
+	}
+	return table
+}()
+
+// escapedEnd leaves it to the library to judge a string that has other bytes.
+func escapedEnd(text string, opening int) int {
+	at := opening + 1
+	for ; at < len(text) && text[at] != '"'; at++ {
+		if text[at] == '\\' {
 			at++
-		case b < ' ', b == '"' && hasEscape && !json.Valid([]byte(text[opening:at+1])):
-			return invalid
-		case b == '"':
-			return at + 1
 		}
+	}
+	if at < len(text) && json.Valid([]byte(text[opening:at+1])) {
+		return at + 1
 	}
 	return invalid
 }

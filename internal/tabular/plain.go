@@ -129,21 +129,30 @@ func (s *shape) measure(text, whole, fraction string, power int) {
 // It reports whether some DOUBLE lies less than half a unit of the last digit from the number.
 func isNearDouble(whole, fraction string) bool {
 	const exactPowers, most = 22, 1e17
-	var units uint64
-	for _, digits := range [...]string{whole, fraction} {
-		for i := 0; i < len(digits) && units < most; i++ {
-			units = 10*units + uint64(digits[i]-'0')
-		}
-	}
+	units := appendDigits(appendDigits(0, whole, most), fraction, most)
 	if units >= most || units == 0 || len(fraction) > exactPowers {
 		return false
 	}
-	scale, rounded := math.Pow10(len(fraction)), float64(units)
+	scale, rounded := math.Pow10(len(fraction)), float64(int64(units))
 	guess := rounded / scale
 	distance := math.FMA(-guess, scale, rounded) + float64(int64(units)-int64(rounded))
+	if math.Abs(distance) < 0.499 {
+		return true
+	}
 	// The guess may be the neighbour of the nearest.
 	neighbour := math.Nextafter(guess, distance*math.MaxFloat64)
-	return min(math.Abs(distance), math.Abs(distance-(neighbour-guess)*scale)) < 0.499
+	return math.Abs(distance-(neighbour-guess)*scale) < 0.499
+}
+
+// appendDigits stops once the number has reached a limit, which may be up to 1e17.
+func appendDigits(number uint64, digits string, limit uint64) uint64 {
+	for ; len(digits) >= 2 && number < limit; digits = digits[2:] {
+		number = 100*number + uint64(10*(digits[0]-'0')+digits[1]-'0')
+	}
+	if len(digits) == 1 && number < limit {
+		return 10*number + uint64(digits[0]-'0')
+	}
+	return number
 }
 
 func plainExponent(text string) (power int, ok bool) {

@@ -13,6 +13,9 @@ import (
 // exactCSV are the options with which DuckDB's reader guesses nothing.
 const exactCSV = "auto_detect = false, allow_quoted_nulls = false, hive_partitioning = false, compression = 'none'"
 
+// smallBuffers are used again, while each of the default size costs fresh pages of memory.
+var smallBuffers = fmt.Sprintf("max_line_size = %d, buffer_size = %d", 2*longestRegular, 4*longestRegular)
+
 // Rows is a FROM item with the columns file, line, fault and text, and those that each [Column.Value] needs.
 type Rows struct {
 	SQL string
@@ -167,8 +170,8 @@ func (t *Table) readInPlace() string {
 		if first.layout.literalQuotes {
 			quote = ""
 		}
-		scan = fmt.Sprintf("read_csv(%s, %s, header = %t, delim = %s, quote = '%s', escape = '%[5]s', nullstr = [%s], parallel = %t)",
-			arguments, exactCSV, first.layout.header != nil, engine.Literal(string(first.layout.delimiter)), quote,
+		scan = fmt.Sprintf("read_csv(%s, %s, %s, header = %t, delim = %s, quote = '%s', escape = '%[6]s', nullstr = [%s], parallel = %t)",
+			arguments, exactCSV, smallBuffers, first.layout.header != nil, engine.Literal(string(first.layout.delimiter)), quote,
 			engine.Literals(append([]string{""}, t.options.Nulls...)),
 			!slices.ContainsFunc(t.sources, func(s *source) bool { return s.hasLineEnds }))
 	}

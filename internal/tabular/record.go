@@ -12,6 +12,9 @@ import (
 // maxRecordSize is the most bytes that one row may have.
 const maxRecordSize = 32 << 20
 
+// longestRegular is the most bytes of a row that DuckDB is to read in place.
+const longestRegular = 1 << 20
+
 type cellKind uint8
 
 const (
@@ -105,8 +108,6 @@ func (s *source) eachRecord(ctx context.Context, from io.Reader, split splitter,
 }
 
 func (s *source) splitChunk(text string, atEOF bool, split splitter, r *record, visit func(*record) error) (rest string, err error) {
-	// DuckDB's readers need to be told of a longer row.
-	const longestRegular = 1 << 20
 	// One look at the whole chunk spares most rows their own.
 	mayBeInvalid := s.checkText(text[:strings.LastIndexByte(text, '\n')+1], 0) != nil
 	for text != "" {
