@@ -7,7 +7,7 @@ import (
 	"github.com/lakectl/lakectl/internal/laketest"
 )
 
-// BenchmarkErase takes one person out of a table of 10,000 files. The extension can only delete the row and give up all history.
+// BenchmarkErase takes one person out of a table of 10,000 files. Beside it is a plain DELETE, which leaves the values stored.
 // Each file has a range of ids of its own, while the addresses lie anywhere, so that bounds rule out no file for them.
 func BenchmarkErase(b *testing.B) {
 	const files, rowsPerFile, person = 10_000, 100, 123_456
@@ -31,10 +31,7 @@ func BenchmarkErase(b *testing.B) {
 			ours, theirs := build(b), build(b)
 			report(b,
 				lakectl(b, ours, "erase", "t0", "--where", condition, "--allow-recent", "-q"),
-				stock(b, theirs, "DELETE FROM lake.t0 WHERE "+condition,
-					"CALL ducklake_flush_inlined_data('lake')", "CALL ducklake_rewrite_data_files('lake', delete_threshold => 0)",
-					"CALL ducklake_expire_snapshots('lake', older_than => now())",
-					"CALL ducklake_cleanup_old_files('lake', cleanup_all => true)"))
+				stock(b, theirs, "DELETE FROM lake.t0 WHERE "+condition))
 			const rows = "SELECT count(*), sum(hash(id, email, total)) FROM t0"
 			if got, want := ask(b, ours, rows), ask(b, theirs, rows); got != want {
 				b.Fatalf("lakectl leaves %s, and the extension %s", got, want)

@@ -72,14 +72,18 @@ func (d dialect) split(text string, atEOF bool, r *record) int {
 // addUnquoted is the quick way through a line without quotes, as most are.
 func (r *record) addUnquoted(line string, delimiter byte) {
 	for start := 0; start <= len(line); {
-		// Most values are too short to repay a call of IndexByte.
 		end := start
+		for end < len(line) && line[end]-'0' <= 9 && line[end] != delimiter {
+			end++
+		}
+		afterDigits := end
+		// Most values are too short to repay a call of IndexByte.
 		for end < len(line) && line[end] != delimiter {
 			end++
 		}
 		c := r.newCell()
 		if end > start {
-			c.text, c.kind = line[start:end], unquoted
+			c.text, c.kind, c.onlyDigits = line[start:end], unquoted, end == afterDigits
 		}
 		start = end + 1
 	}

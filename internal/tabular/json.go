@@ -132,7 +132,12 @@ func (j *jsonSplitter) fill(r *record, object string) bool {
 			if i >= len(s.fields) || s.fields[i].quotedKey != quotedKey {
 				i = s.position(quotedKey, j.positions)
 			}
-			end := valueEnd(object, at)
+			var end int
+			if s.provisional {
+				end = s.fields[i].jsonSchema.add(object, at, 0)
+			} else {
+				end = valueEnd(object, at)
+			}
 			if end != invalid {
 				r.setMember(i, s.fields[i], quotedKey, object[at:end])
 			}

@@ -33,12 +33,12 @@ type jsonSchema struct {
 
 func (s *jsonSchema) nested() bool { return s.element != nil || s.fields != nil }
 
-// add takes the valid value at an offset, and returns its end. At depth 0 the value is all of the text.
+// add takes the value at an offset, and returns what [valueEnd] would.
 func (s *jsonSchema) add(text string, at, depth int) (end int) {
-	first := text[at]
+	first := byteAt(text, at)
 	switch {
-	case first == 'n':
-		return at + len("null")
+	case first == 'n', first == 0: // The rest of a row may follow on another line.
+		return valueEnd(text, at)
 	case first == 'f':
 		first = 't'
 	case first <= '9' && first != '"':
@@ -54,11 +54,9 @@ func (s *jsonSchema) add(text string, at, depth int) (end int) {
 		return eachMember(text, at, func(_ string, at int) int { return s.element.add(text, at, depth+1) })
 	case first == '{' && depth <= maxDepth:
 		return s.addObject(text, at, depth)
-	case depth == 0:
-		return len(text)
 	}
 	end = valueEnd(text, at)
-	if first == '0' {
+	if first == '0' && depth > 0 && end != invalid {
 		s.numbers.widen(jsonNumber(text[at:end]))
 	}
 	return end

@@ -59,9 +59,7 @@ func plainNumber(text string) (s shape, ok bool) {
 	if whole == "" {
 		return s, false
 	}
-	s = shape{traits: isNumber, digits: len(whole)}
-	s.set(identifier, whole[0] == '0' && len(whole) > 1)
-	s.set(serial, len(whole) == 5 && '1' <= text[0] && text[0] <= '6')
+	s = wholeShape(text, whole)
 	switch {
 	case text[0] == '+': // plain only as a telephone's number
 		return shape{traits: isNumber | identifier}, rest == "" && len(whole) > 6
@@ -85,6 +83,14 @@ func plainNumber(text string) (s shape, ok bool) {
 	s.digits += power
 	s.measure(text, whole, fraction, power)
 	return s, ok
+}
+
+// wholeShape is a number's, as far as the digits before its point tell.
+func wholeShape(text, whole string) shape {
+	s := shape{traits: isNumber, digits: len(whole)}
+	s.set(identifier, len(whole) > 1 && whole[0] == '0')
+	s.set(serial, len(whole) == 5 && text[0]-'1' <= 5)
+	return s
 }
 
 func (s *shape) set(trait traits, holds bool) {

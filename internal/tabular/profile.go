@@ -125,7 +125,12 @@ func (p *profile) add(c *cell, line int) {
 	if p.firstString.line == 0 && (c.kind == jsonString || c.kind == sheetText) && !c.blank() {
 		p.firstString = group{line: line, text: strings.Clone(c.text)}
 	}
-	s, isPlain := plainShape(c)
+	s, isPlain := shape{}, c.onlyDigits && len(c.text) <= safeDigits
+	if isPlain { // the commonest value
+		s = wholeShape(c.text, c.text)
+	} else {
+		s, isPlain = plainShape(c)
+	}
 	if !isPlain {
 		s.traits = p.guess(c)
 	}

@@ -33,6 +33,8 @@ type cell struct {
 	text string
 	json string
 	kind cellKind
+	// onlyDigits is set where the splitter has seen that in passing.
+	onlyDigits bool
 }
 
 func (c cell) blank() bool {
@@ -60,7 +62,7 @@ func (r *record) bad() bool { return r.fault.Reason != "" }
 func (r *record) newCell() *cell {
 	r.cells = slices.Grow(r.cells, 1)[:len(r.cells)+1]
 	c := &r.cells[len(r.cells)-1]
-	c.text, c.json, c.kind = "", "", null
+	c.text, c.json, c.kind, c.onlyDigits = "", "", null, false
 	return c
 }
 

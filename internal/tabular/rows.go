@@ -31,7 +31,7 @@ func (t *Table) eachInTable(s *source, within span, records func(func(*record) e
 		held = make([]record, *t.options.SkipFooter)
 		s.irregular = s.irregular || len(held) > 0
 	}
-	rows := 0
+	rows, hasEarlier := 0, within.from > 0
 	err := records(func(r *record) error {
 		switch {
 		case !r.bad() && !hasValue(r.cells) && (heading > 0 || !s.isEmptyText(r)):
@@ -47,6 +47,9 @@ func (t *Table) eachInTable(s *source, within span, records func(func(*record) e
 			return nil
 		case len(held) == 0:
 			return emit(r)
+		case rows == 0 && t.options.SkipFooter == nil && len(r.cells) > 0 && r.cells[0].onlyDigits: // It is no total, so it need not wait.
+			hasEarlier = true
+			return emit(r)
 		}
 		oldest := &held[rows%len(held)]
 		*r, *oldest = *oldest, *r
@@ -59,7 +62,7 @@ func (t *Table) eachInTable(s *source, within span, records func(func(*record) e
 	switch {
 	case err != nil || t.options.SkipFooter != nil || rows == 0:
 		return err
-	case within.to == wholeFile.to && (rows > 1 || within.from > 0) && isTotal(held[0]):
+	case within.to == wholeFile.to && (rows > 1 || hasEarlier) && isTotal(held[0]):
 		return s.problemAt(held[0].line, "the last row looks like a total, not like data").
 			Hint("leave it out with --skip-footer 1, or keep it with --skip-footer 0")
 	}

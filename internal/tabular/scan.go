@@ -80,7 +80,7 @@ func (t *Table) scanSpans(ctx context.Context, s *source, spans []span) ([]*sour
 		group.Go(func() error {
 			// Made here, they share no cache line with another goroutine's.
 			part := *s
-			part.fields = nil
+			part.fields, part.provisional = nil, len(t.options.Nulls) == 0
 			for _, f := range s.fields {
 				part.fields = append(part.fields, new(*f))
 			}
@@ -110,8 +110,8 @@ func (s *source) observe(r *record) error {
 		if f == nil {
 			continue
 		}
-		if value.json != "" {
-			f.seen = true
+		f.seen = f.seen || value.json != ""
+		if value.json != "" && !s.provisional {
 			f.jsonSchema.add(value.json, 0, 0)
 		}
 		if value.kind != null {

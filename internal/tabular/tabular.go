@@ -92,6 +92,8 @@ type source struct {
 	decoded bool
 	layout  *layout // nil for JSON
 	sheet   *workbook.Sheet
+	// provisional means that a bad row voids the scan, so that JSON can go into its schema in the pass that checks it.
+	provisional bool
 	contents
 }
 
