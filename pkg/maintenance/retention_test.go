@@ -266,12 +266,13 @@ func TestOldRowsAreDeleted(t *testing.T) {
 				rows(0, 50, "40 + i") + rows(100, 200, "if(i % 2 = 0, 50, 5)") + rows(200, 250, "2") +
 				rows(300, 350, "if(i < 340, 90, NULL)") +
 				rows(400, 404, "if(i < 402, 45, 1)") + // 6
-				"DELETE FROM t WHERE id BETWEEN 100 AND 130; DELETE FROM t WHERE id IN (150, 151, 3); ALTER TABLE t RENAME seen TO ts")
+				"DELETE FROM t WHERE id BETWEEN 100 AND 130; DELETE FROM t WHERE id IN (150, 151, 3)")
+			l.keepRows("t", "seen", 30*aDay)
+			l.exec("ALTER TABLE t RENAME seen TO ts")
 			before := l.picture("t", 2, 3, 4, 5, 6, 7, 8, 9)
 			young := "(ts IS NULL OR ts > " + daysAgo("30") + ")"
 			want := l.stock().Text("SELECT rowid, * FROM t WHERE " + young + " ORDER BY ALL")
 			deleted := l.stock().Text("SELECT rowid, 'delete', id FROM t WHERE NOT " + young + " ORDER BY ALL")
-			l.keepRows("t", "seen", 30*aDay)
 
 			// A file that is wholly past the cutoff is not read.
 			first := l.stock().Text("SELECT data_file FROM ducklake_list_files('lake', 't') ORDER BY 1 LIMIT 1")

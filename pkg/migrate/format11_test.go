@@ -108,7 +108,9 @@ func TestATableIsFollowedAcrossItsLakesUpgrade(t *testing.T) {
 	bringBoth := func(want migrate.Status) {
 		t.Helper()
 		tb.Save()
-		for name, options := range map[string]migrate.Options{"a_b.t": {}, `"c.d".t`: {Schema: "c.d", Copy: true}} {
+		// A run without a schema goes first, or it would take the other's table for its own.
+		for i, options := range []migrate.Options{{}, {Schema: "c.d", Copy: true}} {
+			name := []string{"a_b.t", `"c.d".t`}[i]
 			if report := l.bring(source, options); report.Name != name || report.Status != want {
 				t.Errorf("%s: %+v", name, report)
 			}
