@@ -73,11 +73,11 @@ func FindAbandoned(ctx context.Context, c *catalog.Catalog, store *storage.Clien
 	if err != nil {
 		return nil, err
 	}
-	return withoutHeld(ctx, c, files)
+	return WithoutHeld(ctx, c, files)
 }
 
-// withoutHeld reads the holds after the files were listed, so that it knows the hold of a server that has only just begun.
-func withoutHeld(ctx context.Context, c *catalog.Catalog, files []storage.Object) ([]storage.Object, error) {
+// WithoutHeld leaves the abandoned ones of servers' files. It reads the holds after the listing, to know of a server that has just begun.
+func WithoutHeld(ctx context.Context, c *catalog.Catalog, files []storage.Object) ([]storage.Object, error) {
 	if len(files) == 0 {
 		return nil, nil
 	}
@@ -184,7 +184,7 @@ func RemoveServed(ctx context.Context, c *catalog.Catalog, store *storage.Client
 	if err != nil {
 		return 0, err
 	}
-	if found, err = withoutHeld(ctx, c, found); err != nil {
+	if found, err = WithoutHeld(ctx, c, found); err != nil {
 		return 0, err
 	}
 	return len(found), deleteAll(ctx, store, dataPath, found)

@@ -29,6 +29,8 @@ type listing struct {
 	unnamed, notices []string
 	// foreignFiles means that some Parquet files are plainly not the lake's.
 	foreignFiles bool
+	// served is what Iceberg servers have written.
+	served []storage.Object
 }
 
 func newListing(tables []catalog.Table) *listing {
@@ -67,9 +69,12 @@ func (p *Plan) list(ctx context.Context, s *session.Session, l *listing, queued 
 		if table, known := l.tableOf(entry); known {
 			l.files[table.ID]++
 		}
-		if file := byEntry[entry]; file != nil {
+		switch file := byEntry[entry]; {
+		case file != nil:
 			file.Size = object.Size
-		} else if !named && p.rules.Orphans && entry != marker && !reclaim.IsServed(s.DataPath(), object.Path) {
+		case reclaim.IsServed(s.DataPath(), object.Path):
+			l.served = append(l.served, object)
+		case !named && p.rules.Orphans && entry != marker:
 			p.listUnnamed(l, object, entry, lastCommit)
 		}
 	}

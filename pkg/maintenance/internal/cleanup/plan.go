@@ -154,7 +154,8 @@ func NewPlan(ctx context.Context, s *session.Session, rules Rules) (*Plan, error
 	queued := p.groupQueue(lake.queue)
 	found := newListing(lake.tables)
 	p.listing = found
-	if rules.Orphans || slices.ContainsFunc(queued, p.isFree) {
+	listsAll := rules.Orphans || slices.ContainsFunc(queued, p.isFree)
+	if listsAll {
 		if err := p.list(ctx, s, found, queued, lake.lastCommit); err != nil {
 			return nil, err
 		}
@@ -165,10 +166,15 @@ func NewPlan(ctx context.Context, s *session.Session, rules Rules) (*Plan, error
 	if err := p.planOrphans(ctx, s, found, owner.Refusal != nil); err != nil {
 		return nil, err
 	}
-	if owner.Refusal == nil && lake.wholeLake {
-		if p.abandoned, err = reclaim.FindAbandoned(ctx, s.Catalog, s.Storage); err != nil {
-			return nil, err
-		}
+	switch {
+	case owner.Refusal != nil || !lake.wholeLake:
+	case listsAll:
+		p.abandoned, err = reclaim.WithoutHeld(ctx, s.Catalog, found.served)
+	default:
+		p.abandoned, err = reclaim.FindAbandoned(ctx, s.Catalog, s.Storage)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if rules.Orphans && found.foreignFiles != lake.foreignFiles {
 		p.foreignFiles = &found.foreignFiles
