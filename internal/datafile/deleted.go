@@ -3,8 +3,11 @@ package datafile
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/native"
@@ -41,13 +44,11 @@ func (m *Merge) DeletedInTable(ctx context.Context, table string) ([]DeletedRow,
 // on disk and as the extension writes it. It reports false for any others, which [Files.ReadDeletes] reads or finds fault with.
 func (m *Merge) DeletedInFiles(ctx context.Context, files []catalog.FileState) (_ []DeletedRow, read bool, _ error) {
 	var deleteFiles []catalog.DeleteFile
-	var count int64
 	for _, file := range files {
 		if file.InlinedDeletes > 0 || len(file.Deletes) > 1 {
 			return nil, false, nil
 		}
 		deleteFiles = append(deleteFiles, file.Deletes...)
-		count += file.DeletedRows()
 	}
 	if slices.ContainsFunc(deleteFiles, func(f catalog.DeleteFile) bool { return f.Format == "puffin" || !storage.IsLocal(f.Path) }) {
 		return nil, false, nil
@@ -55,24 +56,54 @@ func (m *Merge) DeletedInFiles(ctx context.Context, files []catalog.FileState) (
 	if err := VerifyChecksums(ctx, m.files.store, catalog.AllFiles(nil, deleteFiles), nil); err != nil {
 		return nil, false, err
 	}
-	numberings := m.source.numberings()
-	deleted := make([]DeletedRow, 0, count)
-	for _, file := range deleteFiles {
-		columns, err := native.ReadIntegers[int64](file.Path, file.Key, file.Rows, 0, deletePosField, native.SnapshotField)
-		if err != nil || int64(len(columns[0])) != file.Rows {
-			return nil, false, nil //nolint:nilerr // an answer
-		}
-		data, snapshots := numberings[file.DataFileID], columns[1]
-		for i, position := range columns[0] {
-			snapshot := file.Begin // a delete counts only once its file is visible
-			if len(snapshots) > 0 {
-				snapshot = max(snapshot, snapshots[i])
-			}
-			deleted = data.addDeleted(deleted, position, snapshot)
-		}
+	deleted, read := m.readDeleteFiles(deleteFiles)
+	if !read {
+		return nil, false, nil
 	}
 	deleted, err := m.withOrigins(ctx, deleted)
 	return deleted, true, err
+}
+
+// readDeleteFiles reads them side by side, each into its own part of the rows.
+func (m *Merge) readDeleteFiles(files []catalog.DeleteFile) (_ []DeletedRow, read bool) {
+	var count int64
+	for _, file := range files {
+		count += file.Rows
+	}
+	numberings, all, parts := m.source.numberings(), make([]DeletedRow, count), make([][]DeletedRow, len(files))
+	var readers errgroup.Group
+	readers.SetLimit(m.files.threads)
+	free := all
+	for i, file := range files {
+		parts[i], free = free[:0], free[file.Rows:]
+		readers.Go(func() (err error) {
+			parts[i], err = numberings[file.DataFileID].addDeleteFile(parts[i], file)
+			return err
+		})
+	}
+	if readers.Wait() != nil {
+		return nil, false
+	}
+	all = all[:0]
+	for _, part := range parts {
+		all = append(all, part...)
+	}
+	return all, true
+}
+
+func (n numbering) addDeleteFile(rows []DeletedRow, file catalog.DeleteFile) ([]DeletedRow, error) {
+	columns, err := native.ReadIntegers[int64](file.Path, file.Key, file.Rows, 0, deletePosField, native.SnapshotField)
+	if err != nil || int64(len(columns[0])) != file.Rows {
+		return nil, cmp.Or(err, errors.New("a delete file has no positions"))
+	}
+	for i, position := range columns[0] {
+		snapshot := file.Begin // a delete counts only once its file is visible
+		if len(columns[1]) > 0 {
+			snapshot = max(snapshot, columns[1][i])
+		}
+		rows = n.addDeleted(rows, position, snapshot)
+	}
+	return rows, nil
 }
 
 // addDeleted passes over a position that the file does not have, as readers do.

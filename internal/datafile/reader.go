@@ -38,6 +38,9 @@ const (
 // FilesPerScan bounds what DuckDB keeps of each file until its statement ends.
 const FilesPerScan = 250
 
+// usualGroupRows is the size of DuckDB's row groups.
+const usualGroupRows = 122_880
+
 // Name is what a relation calls a top-level column. It needs no quotes.
 func Name(column catalog.Column) string { return "_lakectl_c" + strconv.FormatInt(column.ID, 10) }
 
@@ -175,16 +178,26 @@ func (s Source) plainScan() string {
 	for i, file := range s.Files {
 		paths[i] = engine.NoGlob(file.Path)
 	}
-	ofFile := func(value func(catalog.DataFile) catalog.Optional) string {
-		return perFile(s.Files, value) + "[file_index::BIGINT + 1]"
+	var filter string
+	if len(s.Files) == 1 && s.Files[0].Rows > usualGroupRows {
+		// Given a schema, DuckDB reads a single file on one thread. It passes over the second unread.
+		paths, filter = append(paths, paths[0]), " WHERE file_index = 0"
 	}
 	return fmt.Sprintf(`(SELECT %s, %s AS %s, file_row_number AS %s,
 		if(own_row_id = -1, %s + file_row_number, own_row_id) AS %s, coalesce(%s, own_snapshot) AS %s
-		FROM read_parquet([%s], hive_partitioning = false, schema = MAP {%s}))`,
-		strings.Join(names, ", "), ofFile(idOf), FileID, Position,
-		ofFile(func(f catalog.DataFile) catalog.Optional { return f.RowIDStart }), RowID,
-		ofFile(sharedSnapshot), Inserted,
-		engine.Literals(paths), strings.Join(fields, ", "))
+		FROM read_parquet([%s], hive_partitioning = false, schema = MAP {%s})%s)`,
+		strings.Join(names, ", "), s.ofFile(idOf), FileID, Position,
+		s.ofFile(func(f catalog.DataFile) catalog.Optional { return f.RowIDStart }), RowID,
+		s.ofFile(sharedSnapshot), Inserted,
+		engine.Literals(paths), strings.Join(fields, ", "), filter)
+}
+
+// ofFile is SQL for a number of the file that read_parquet has a row from.
+func (s Source) ofFile(value func(catalog.DataFile) catalog.Optional) string {
+	if len(s.Files) == 1 {
+		return perFile(s.Files, value) + "[1]"
+	}
+	return perFile(s.Files, value) + "[file_index::BIGINT + 1]"
 }
 
 func idOf(file catalog.DataFile) catalog.Optional { return catalog.Some(file.ID) }

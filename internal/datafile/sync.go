@@ -1,8 +1,11 @@
 package datafile
 
 import (
+	"cmp"
 	"errors"
+	"io/fs"
 	"os"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -30,6 +33,32 @@ func Sync(paths ...string) error {
 		group.Go(func() error { return syncPath(path) })
 	}
 	return group.Wait()
+}
+
+// whileSyncing lets the disk work while a file is written, and not only afterwards. It takes the place of no [Sync].
+func whileSyncing(path string, write func() error) error {
+	if !storage.IsLocal(path) {
+		return write()
+	}
+	const pause = 200 * time.Millisecond
+	written := make(chan struct{})
+	var syncing errgroup.Group
+	syncing.Go(func() error {
+		for {
+			select {
+			case <-written:
+				return nil
+			case <-time.After(pause):
+			}
+			// The system reports a failed write only once.
+			if err := syncPath(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+	})
+	err := write()
+	close(written)
+	return cmp.Or(err, syncing.Wait())
 }
 
 func syncPath(path string) error {

@@ -129,10 +129,10 @@ func (f *Files) optionsFor(to Target, content Content) (options []string) {
 		options = append(options, "DICTIONARY_SIZE_LIMIT 0")
 	}
 	// Each thread holds a whole row group, unpacked, and cannot spill it.
-	const usualRows, fewestRows, shareOfMemory, bytesPerValue, packing = 122_880, 2048, 3, 8, 2
+	const fewestRows, shareOfMemory, bytesPerValue, packing = 2048, 3, 8, 2
 	rowBytes := bytesPerValue*int64(len(catalog.Flatten(content.Columns))) + packing*content.RowBytes
 	rows := f.memory / (shareOfMemory * int64(f.threads) * max(rowBytes, 1))
-	if rows < usualRows && !to.sized {
+	if rows < usualGroupRows && !to.sized {
 		options = append(options, fmt.Sprint("ROW_GROUP_SIZE ", max(rows, fewestRows)))
 	}
 	return options
@@ -191,11 +191,12 @@ func (f *Files) copy(ctx context.Context, to Target, suffix, query, ids string) 
 			query, engine.Literal(path), strings.Join(options, ", "), keyOption(", ENCRYPTION_CONFIG ", file.Key)),
 			&file.Rows, &file.Size, &file.FooterSize, &stats)
 	}
-	if to.unordered {
-		err = f.conn.Unordered(ctx, write)
-	} else {
-		err = write()
-	}
+	err = whileSyncing(file.Path, func() error {
+		if to.unordered {
+			return f.conn.Unordered(ctx, write)
+		}
+		return write()
+	})
 	if err == nil && len(to.nulls) > 0 {
 		err = f.retypeNulls(ctx, &file, path, to.nulls)
 	}

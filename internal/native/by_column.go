@@ -231,7 +231,7 @@ func (m *columnMerge) allShares(ctx context.Context, s *selection) (shares []sha
 	for i, o := range s.outputs {
 		rows := o.Rows
 		if rows == nil {
-			rows = s.rest(span{0, uint32(m.rows)})
+			rows = s.rest(span{0, uint32(m.rows)}, nil)
 		}
 		columns := make([]sortColumn, len(o.SortBy))
 		for i, key := range o.SortBy {

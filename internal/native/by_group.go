@@ -90,6 +90,8 @@ type joiner struct {
 	unread []int
 	// values holds one field after another, so that they stay in the processor's cache.
 	values vector
+	// rest has the batch's rows that no list has.
+	rest []uint32
 }
 
 func newJoiner(in *Inspection, s *selection, files []*file) *joiner {
@@ -197,7 +199,7 @@ func (j *joiner) copyChunk(g *inputGroup, field int, pages []byte) (chunk, error
 
 // groupsOf makes a row group for each share of a span, from the chunks that it gets field by field.
 func (j *joiner) groupsOf(in span, chunksOf func(field int, shares []share) ([]chunk, error)) ([]group, error) {
-	shares := j.selection.sharesOf(in)
+	shares := j.selection.sharesOf(in, &j.rest)
 	var groups []group
 	for _, s := range shares {
 		if s.output != dropped { // which come last

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/parquet-go/bitpack"
 	"github.com/parquet-go/bitpack/unsafecast"
 	"github.com/parquet-go/parquet-go/encoding/delta"
 	"github.com/parquet-go/parquet-go/encoding/rle"
@@ -29,9 +30,10 @@ type decoder struct {
 	// maxBytes bounds a page, and what one chunk adds to a vector.
 	maxBytes int
 
-	page, levels []byte
-	indexes      []int32
-	integers     []int64
+	pageReader
+	plain, levels, runs []byte
+	indexes             []int32
+	integers            []int64
 	// dictionary has its entries as a vector's data would.
 	dictionary []byte
 }
@@ -43,14 +45,14 @@ func (d *decoder) decode(into *vector, f *field, s *storage, codec format.Compre
 	}
 	d.dictionary = d.dictionary[:0]
 	before, heapBefore := len(into.definitions), len(into.heap)
-	for p, err := range eachPage(pages) {
+	for p, err := range d.eachPage(pages) {
 		if err != nil {
 			return err
 		}
 		if !p.isDictionary() && (p.entries() < 0 || len(into.definitions)-before+p.entries() > values) {
 			return errValueCount
 		}
-		if err := d.addPage(into, f, s, codec, &p); err != nil {
+		if err := d.addPage(into, f, s, codec, p); err != nil {
 			return err
 		}
 		if len(into.heap)-heapBefore > d.maxBytes || len(into.heap) > maxVectorBytes {
@@ -85,13 +87,13 @@ func (d *decoder) decompress(codec format.CompressionCodec, body []byte, size in
 	if claimed, _ := binary.Uvarint(body); codec == format.Snappy && claimed != uint64(size) {
 		return nil, errPageSize
 	}
-	if d.page, err = codecs[codec].Decode(slices.Grow(d.page[:0], size), body); err != nil {
+	if d.plain, err = codecs[codec].Decode(slices.Grow(d.plain[:0], size), body); err != nil {
 		return nil, err
 	}
-	if len(d.page) != size {
+	if len(d.plain) != size {
 		return nil, errPageSize
 	}
-	return slices.Clip(d.page), nil
+	return slices.Clip(d.plain), nil
 }
 
 func (d *decoder) readDictionary(into *vector, f *field, s *storage, codec format.CompressionCodec, p *page) error {
@@ -258,7 +260,9 @@ func (d *decoder) addIndexed(into *vector, f *field, encoded []byte, count int) 
 	if err := checkRuns(encoded[1:], int(encoded[0]), count); err != nil {
 		return err
 	}
-	if d.indexes, err = (&rle.Encoding{BitWidth: int(encoded[0])}).DecodeInt32(d.indexes, encoded[1:]); err != nil {
+	// The library makes a copy of runs that have no room behind them.
+	d.runs = slices.Grow(append(d.runs[:0], encoded[1:]...), bitpack.PaddingInt32)
+	if d.indexes, err = (&rle.Encoding{BitWidth: int(encoded[0])}).DecodeInt32(d.indexes, d.runs); err != nil {
 		return err
 	}
 	if len(d.indexes) < count {

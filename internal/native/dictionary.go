@@ -17,7 +17,10 @@ const (
 	goldenRatio = 0x9e3779b97f4a7c15
 )
 
-var hashSeed = maphash.MakeSeed()
+var (
+	hashSeed   = maphash.MakeSeed()
+	numberSeed = maphash.String(hashSeed, "")
+)
 
 // dictionary finds the distinct values of one vector after another.
 type dictionary struct {
@@ -28,6 +31,8 @@ type dictionary struct {
 
 	// byContent is a hash table of the entries, each as one more than its index.
 	byContent []int32
+	// starts has that of each entry that is text or bytes.
+	starts []entryStart
 	// recent says where in seen a word of the vector's data may be, which spares hashing its value. It is never cleared.
 	recent *recentWords
 	seen   []seenWord
@@ -51,8 +56,7 @@ func (d *dictionary) build(f *field, v *vector, limit int) bool {
 	}
 	d.indexes = slices.Grow(d.indexes[:0], count)[:count]
 	if isConstant := bytes.HasPrefix(v.data, v.data[stride:]); isConstant {
-		d.reset(v, 1)
-		d.indexOf(f, v, 0)
+		d.entries = vector{data: append(d.entries.data[:0], v.data[:stride]...), heap: v.heap}
 		clear(d.indexes)
 		return true
 	}
@@ -60,10 +64,13 @@ func (d *dictionary) build(f *field, v *vector, limit int) bool {
 		return false
 	}
 	d.reset(v, min(limit, count)+1)
-	if stride == 8 {
-		return indexAll(d, f, v, as[uint64](v.data), limit)
+	switch f.width {
+	case 0:
+		return indexAll(d, as[uint32](v.data), limit, d.indexOfText)
+	case 4:
+		return indexAll(d, as[uint32](v.data), limit, func(number uint32) int32 { return indexOfNumber(d, number) })
 	}
-	return indexAll(d, f, v, as[uint32](v.data), limit)
+	return indexAll(d, as[uint64](v.data), limit, func(number uint64) int32 { return indexOfNumber(d, number) })
 }
 
 // reset makes room for so many entries, with at least half of the table free.
@@ -72,9 +79,10 @@ func (d *dictionary) reset(v *vector, entries int) {
 	d.byContent = slices.Grow(d.byContent[:0], size)[:size]
 	clear(d.byContent)
 	d.entries = vector{data: d.entries.data[:0], heap: v.heap}
+	d.starts = d.starts[:0]
 }
 
-func indexAll[T uint32 | uint64](d *dictionary, f *field, v *vector, words []T, limit int) bool {
+func indexAll[T uint32 | uint64](d *dictionary, words []T, limit int, indexOf func(T) int32) bool {
 	const fewWords = 2048 // which are hashed sooner than recent is made
 	if d.recent == nil && len(words) >= fewWords {
 		d.recent = new(recentWords)
@@ -90,7 +98,7 @@ func indexAll[T uint32 | uint64](d *dictionary, f *field, v *vector, words []T, 
 			return true
 		}
 		entries := len(d.entries.data)
-		d.indexes[i] = d.indexOf(f, v, i)
+		d.indexes[i] = indexOf(words[i])
 		if int(d.indexes[i]) >= limit {
 			return false
 		}
@@ -125,17 +133,38 @@ func slotOf[T uint32 | uint64](word T) uint16 {
 	return uint16(word) + uint16(uint64(word)>>16*goldenRatio>>48)
 }
 
-// indexOf returns the entry of a vector's nth value, which it adds if there is none.
-func (d *dictionary) indexOf(f *field, v *vector, nth int) int32 {
-	value, table, stride := f.value(v, nth), d.byContent, f.stride()
-	at := int(maphash.Bytes(hashSeed, value)) & (len(table) - 1)
+// indexOfNumber returns a value's entry, which it adds if there is none.
+func indexOfNumber[T uint32 | uint64](d *dictionary, number T) int32 {
+	table, entries := d.byContent, as[T](d.entries.data)
+	at := int(mix(numberSeed, uint64(number))) & (len(table) - 1)
 	for ; table[at] != 0; at = (at + 1) & (len(table) - 1) {
-		if bytes.Equal(f.value(&d.entries, int(table[at]-1)), value) {
+		if entries[table[at]-1] == number {
 			return table[at] - 1
 		}
 	}
-	d.entries.data = append(d.entries.data, v.data[nth*stride:][:stride]...)
-	table[at] = int32(f.count(&d.entries))
+	extend[T](&d.entries.data, 1)[0] = number
+	table[at] = int32(len(entries) + 1)
+	return table[at] - 1
+}
+
+// indexOfText is [indexOfNumber] for the text or bytes at an offset of the heap.
+func (d *dictionary) indexOfText(offset uint32) int32 {
+	table, entry := d.byContent, d.entries.entry(offset)
+	start, isShort := startOfEntry(entry), len(entry) <= entryStartSize
+	hash := mix(numberSeed+start.first, numberSeed^start.second)
+	if !isShort {
+		hash = maphash.Bytes(hashSeed, entry)
+	}
+	at := int(hash) & (len(table) - 1)
+	for ; table[at] != 0; at = (at + 1) & (len(table) - 1) {
+		nth := table[at] - 1
+		if d.starts[nth] == start && (isShort || bytes.Equal(d.entries.entry(as[uint32](d.entries.data)[nth]), entry)) {
+			return nth
+		}
+	}
+	d.entries.data = littleEndian.AppendUint32(d.entries.data, offset)
+	d.starts = append(d.starts, start)
+	table[at] = int32(len(d.starts))
 	return table[at] - 1
 }
 
@@ -160,7 +189,13 @@ func (d *dictionary) isSurelyTooVaried(f *field, v *vector, limit int) bool {
 func (f *field) countRepeats(v *vector) (repeats uint64) {
 	var seen [1 << 13]uint64
 	for i := range f.count(v) {
-		bit := maphash.Bytes(hashSeed, f.value(v, i)) % uint64(64*len(seen))
+		var hash uint64
+		if f.width == 0 {
+			hash = maphash.Bytes(hashSeed, f.value(v, i))
+		} else {
+			hash = mix(numberSeed, mix(numberSeed, word(v.data[i*f.width:], f.width)))
+		}
+		bit := hash % uint64(64*len(seen))
 		repeats += seen[bit/64] >> (bit % 64) & 1
 		seen[bit/64] |= 1 << (bit % 64)
 	}

@@ -37,6 +37,9 @@ type encoder struct {
 	checked, extremes vector
 
 	runs, page, body []byte
+	header           format.PageHeader
+	encodedHeader    bytes.Buffer
+	headers          *thrift.Encoder
 }
 
 func newEncoder(l *layout) encoder {
@@ -209,7 +212,7 @@ func (e *encoder) addPage(c *chunk, f *field, header format.PageHeader, plain pl
 	}
 	header.UncompressedPageSize = int32(len(plain.bytes))
 	header.CompressedPageSize = int32(len(e.body))
-	encoded, err := thrift.Marshal(&protocol, &header)
+	encoded, err := e.encodeHeader(header)
 	if err != nil {
 		return err
 	}
@@ -220,27 +223,38 @@ func (e *encoder) addPage(c *chunk, f *field, header format.PageHeader, plain pl
 	c.append(encoded, start+expected)
 	c.append(e.body, start+expected)
 	e.checked.reset()
-	for p, err := range eachPage(c.pages[start:]) {
+	for p, err := range e.checker.eachPage(c.pages[start:]) {
 		if err != nil {
 			return err
 		}
-		c.count(&p)
-		if err := e.checker.addPage(&e.checked, f, &f.ownStorage, c.meta.Codec, &p); err != nil {
+		c.count(p)
+		if err := e.checker.addPage(&e.checked, f, &f.ownStorage, c.meta.Codec, p); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// encodeHeader returns bytes that last until it is called again.
+func (e *encoder) encodeHeader(header format.PageHeader) ([]byte, error) {
+	if e.headers == nil {
+		e.headers = thrift.NewEncoder(protocol.NewWriter(&e.encodedHeader))
+	}
+	e.header = header
+	e.encodedHeader.Reset()
+	err := e.headers.Encode(&e.header)
+	return e.encodedHeader.Bytes(), err
+}
+
 // copy makes a chunk of an input's pages, with the statistics of the values that they have been decoded to.
 func (e *encoder) copy(f *field, v *vector, pages []byte) (chunk, error) {
 	c := newChunk(f, v, e.codec.CompressionCodec())
 	c.append(pages, len(pages))
-	for p, err := range eachPage(pages) {
+	for p, err := range e.checker.eachPage(pages) {
 		if err != nil {
 			return c, err
 		}
-		c.count(&p)
+		c.count(p)
 	}
 	distinct := v
 	if hasDictionary := c.meta.DataPageOffset > 0; hasDictionary && f.width == 0 && e.dictionary.build(f, v, maxDictionaryEntries) {

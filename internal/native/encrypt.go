@@ -32,7 +32,7 @@ func decryptPages(gcm cipher.AEAD, encrypted []byte) (pages []byte, err error) {
 func (c *chunk) encrypt(gcm cipher.AEAD) error {
 	const room, perPages = 256, 64 // each page grows by 64 bytes
 	encrypted := make([]byte, 0, len(c.pages)+len(c.pages)/perPages+room)
-	for p, err := range eachPage(c.pages) {
+	for p, err := range new(pageReader).eachPage(c.pages) {
 		if err != nil {
 			return err
 		}

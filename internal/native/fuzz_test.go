@@ -97,7 +97,7 @@ func FuzzDecode(f *testing.F) {
 		}
 		var g gatherer
 		g.build(field, &v, fuzzedRows)
-		if all := g.gather(field, &v, new(selection).rest(span{0, fuzzedRows}), 0); !field.equal(all, &v) {
+		if all := g.gather(field, &v, new(selection).rest(span{0, fuzzedRows}, nil), 0); !field.equal(all, &v) {
 			t.Error("its rows are not all of it")
 		}
 		_, err := e.encode(field, &v)

@@ -80,6 +80,7 @@ func (g *inputGroup) decodedSize(f *field, field int) vectorSize {
 type footerReader struct {
 	parquetFile
 	binding
+	pageReader
 	fields []field
 	// last has the storages of the input before, which the next mostly shares.
 	last []storage
@@ -203,7 +204,7 @@ func (r *footerReader) checkChunk(f *field, s *storage, meta *format.ColumnMetaD
 		if err != nil {
 			return err
 		}
-		p, err := readHeader(start)
+		p, err := r.readHeader(start)
 		if err != nil {
 			return err
 		}

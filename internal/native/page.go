@@ -44,23 +44,36 @@ func (p *page) encoding() format.Encoding {
 	return p.DataPageHeader.V.Encoding
 }
 
+// pageReader reads one page after another. Each lasts until the next is read.
+type pageReader struct {
+	page    page
+	bytes   thrift.BytesReader
+	decoder *thrift.Decoder
+}
+
 // readHeader returns a page without its body.
-func readHeader(start []byte) (p page, _ error) {
-	reader := protocol.NewReaderFromBytes(start)
-	if err := thrift.NewDecoder(reader).Decode(&p.PageHeader); err != nil {
+func (r *pageReader) readHeader(start []byte) (*page, error) {
+	if r.decoder == nil {
+		r.bytes = protocol.NewReaderFromBytes(nil)
+		r.decoder = thrift.NewDecoder(r.bytes)
+	}
+	p := &r.page
+	*p = page{}
+	r.bytes.ResetBytes(start)
+	if err := r.decoder.Decode(&p.PageHeader); err != nil {
 		return p, err
 	}
 	if p.CompressedPageSize < 0 {
 		return p, errors.New("a page has a negative size")
 	}
-	p.header = start[:reader.BytesRead()]
+	p.header = start[:r.bytes.BytesRead()]
 	return p, nil
 }
 
-func eachPage(pages []byte) iter.Seq2[page, error] {
-	return func(yield func(page, error) bool) {
+func (r *pageReader) eachPage(pages []byte) iter.Seq2[*page, error] {
+	return func(yield func(*page, error) bool) {
 		for len(pages) > 0 {
-			p, err := readHeader(pages)
+			p, err := r.readHeader(pages)
 			end := len(p.header) + int(p.CompressedPageSize)
 			if err == nil && end > len(pages) {
 				err = errPageTooLong

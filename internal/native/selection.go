@@ -81,10 +81,10 @@ func (s *selection) unlisted(in span) int {
 	return in.rows() - len(listed)
 }
 
-// rest lists them.
-func (s *selection) rest(in span) []uint32 {
+// rest lists them. It overwrites the rows that it is given.
+func (s *selection) rest(in span, rows []uint32) []uint32 {
 	listed, _ := in.within(s.listed)
-	rows := make([]uint32, 0, in.rows()-len(listed))
+	rows = slices.Grow(rows[:0], in.rows()-len(listed))
 	for row := in.start; row < in.end; row++ {
 		if len(listed) > 0 && listed[0] == row {
 			listed = listed[1:]
@@ -104,8 +104,8 @@ type share struct {
 	before int
 }
 
-// sharesOf divides the rows of a span. The selection must ascend.
-func (s *selection) sharesOf(in span) (shares []share) {
+// sharesOf divides the rows of a span. The selection must ascend. The rows that no list has are put in rest.
+func (s *selection) sharesOf(in span, rest *[]uint32) (shares []share) {
 	for i, o := range s.outputs {
 		rows, before := in.within(o.Rows)
 		if o.Rows == nil {
@@ -113,7 +113,8 @@ func (s *selection) sharesOf(in span) (shares []share) {
 			if s.unlisted(in) == in.rows() && in.rows() <= maxGroupRows {
 				return []share{{output: i, before: before}}
 			}
-			rows = s.rest(in)
+			*rest = s.rest(in, *rest)
+			rows = *rest
 		} else if len(rows) == in.rows() && in.rows() <= maxGroupRows {
 			return []share{{output: i, before: before}}
 		}

@@ -14,11 +14,11 @@ import (
 
 const (
 	// sampledValues are compressed both ways, to choose one for so many pages.
-	sampledValues, pagesPerSample = 2048, 8
+	sampledValues, pagesPerSample = 2048, 24
 	// tolerance is how much larger than the library's the sample may become.
 	tolerance = 1.04
 	// samplesPerSearch spaces out the searches for a window in a column that has none.
-	samplesPerSearch = 16
+	samplesPerSearch = 6
 	// A window is at least as long as Snappy's shortest copy, and fits a machine word.
 	shortestWindow, longestWindow = 4, 8
 )

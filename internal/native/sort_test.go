@@ -22,7 +22,7 @@ func TestTextIsSortedByAllItsBytesAndThenByTheNextKey(t *testing.T) {
 		vectors[0].addValue(&l.fields[0], texts[i])
 		vectors[1].addValue(&l.fields[1], numbers[i])
 	}
-	rows := new(selection).rest(span{0, uint32(len(texts))})
+	rows := new(selection).rest(span{0, uint32(len(texts))}, nil)
 	want := slices.SortedStableFunc(slices.Values(rows), func(a, b uint32) int {
 		return cmp.Or(strings.Compare(texts[b], texts[a]), cmp.Compare(numbers[a], numbers[b]))
 	})

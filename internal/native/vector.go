@@ -125,6 +125,25 @@ func entryAt(heap []byte, offset uint32) []byte {
 	return from[:offsetSize+int(littleEndian.Uint32(from))]
 }
 
+// entryStart is the first bytes of an entry, with zeros after its end. That of a short one compares without a call or a branch.
+type entryStart struct{ first, second uint64 }
+
+const entryStartSize = 16
+
+// startMasks keep so many bytes of an [entryStart].
+var startMasks = func() (masks [entryStartSize + 1]entryStart) {
+	for size := range masks {
+		masks[size] = entryStart{1<<(8*size) - 1, 1<<(8*max(size-8, 0)) - 1}
+	}
+	return masks
+}()
+
+func startOfEntry(entry []byte) entryStart {
+	mask := startMasks[min(len(entry), entryStartSize)]
+	padded := slices.Grow(entry, max(entryStartSize-len(entry), 0))[:entryStartSize]
+	return entryStart{littleEndian.Uint64(padded) & mask.first, littleEndian.Uint64(padded[8:]) & mask.second}
+}
+
 // stride is the bytes that a value takes in a vector's data.
 func (f *field) stride() int {
 	if f.width == 0 {

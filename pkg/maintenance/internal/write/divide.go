@@ -136,6 +136,18 @@ func (d *division) addHistory(partition string, rows []datafile.DeletedRow) {
 		}
 		return unneeded
 	})
+	for _, rows := range byVersion(rows) {
+		if len(rows) > 0 {
+			d.parts = append(d.parts, historyPart(partition, rows))
+		}
+	}
+}
+
+// byVersion returns the first version of each row, then the second, and so on, each in the order of their numbers.
+func byVersion(rows []datafile.DeletedRow) [][]datafile.DeletedRow {
+	if haveRisingNumbersAndIDs(rows) {
+		return [][]datafile.DeletedRow{rows}
+	}
 	slices.SortFunc(rows, func(a, b datafile.DeletedRow) int {
 		if a.ID != b.ID {
 			return cmp.Compare(a.ID, b.ID)
@@ -157,16 +169,23 @@ func (d *division) addHistory(partition string, rows []datafile.DeletedRow) {
 		versions[version] = append(versions[version], row)
 	}
 	for _, rows := range versions {
-		if len(rows) > 0 {
-			d.parts = append(d.parts, historyPart(partition, rows))
+		slices.SortFunc(rows, byNumber)
+	}
+	return versions
+}
+
+func haveRisingNumbersAndIDs(rows []datafile.DeletedRow) bool {
+	for i := 1; i < len(rows); i++ {
+		if rows[i-1].Number >= rows[i].Number || rows[i-1].ID >= rows[i].ID {
+			return false
 		}
 	}
+	return true
 }
 
 func byNumber(a, b datafile.DeletedRow) int { return cmp.Compare(a.Number, b.Number) }
 
 func historyPart(partition string, rows []datafile.DeletedRow) part {
-	slices.SortFunc(rows, byNumber)
 	first, last := rows[0], rows[0]
 	for _, row := range rows {
 		first.Inserted, last.Inserted = min(first.Inserted, row.Inserted), max(last.Inserted, row.Inserted)
