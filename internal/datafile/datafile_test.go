@@ -140,6 +140,21 @@ func TestScanReadsWhatTheExtensionReadsAndWriteKeepsIt(t *testing.T) {
 	}
 }
 
+func TestASingleFileOfSeveralRowGroupsIsScannedOnce(t *testing.T) {
+	place := laketest.NewPlace(t, laketest.KindDuckDB)
+	stock := laketest.Stock(t, place)
+	stock.Exec("CREATE TABLE t AS FROM range(300000)")
+	stock.Close()
+	tb := openTable(t, place)
+	scan, err := tb.Scan(t.Context(), tb.source)
+	must(t, err)
+	value := Name(tb.source.Columns[0])
+	values := fmt.Sprintf("count(*), count(DISTINCT %s), bool_and(%[1]s = %s AND %[1]s = %[3]s)", value, RowID, Position)
+	if got := tb.text(t, values, scan); len(tb.source.Files) != 1 || got != "300000|300000|true" {
+		t.Errorf("%d files have the rows %s", len(tb.source.Files), got)
+	}
+}
+
 func TestStatisticsEqualTheExtensions(t *testing.T) {
 	laketest.NeedsExtensions(t)
 	t.Parallel()

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math"
-	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -18,9 +17,6 @@ func (f *field) addExtremes(into, v *vector) {
 		return
 	}
 	lowest, highest := f.extremes(v)
-	if nan := f.indexOfNaN(v.data); nan >= 0 {
-		highest = nan
-	}
 	for _, value := range [...][]byte{f.value(v, lowest), f.value(v, highest)} {
 		if f.width == 0 {
 			into.addBytes(value)
@@ -33,12 +29,14 @@ func (f *field) addExtremes(into, v *vector) {
 // setStatistics counts a chunk's NULLs, and takes its bounds from a vector that has those among its values.
 func (f *field) setStatistics(c *chunk, v, distinct *vector) {
 	c.meta.Statistics = format.Statistics{NullCount: int64(len(v.definitions) - f.count(v))}
-	c.hasNaN = f.indexOfNaN(distinct.data) >= 0
-	if c.hasNaN || len(distinct.data) == 0 {
+	if len(distinct.data) == 0 {
 		return
 	}
 	lowest, highest := f.extremes(distinct)
 	low, high := f.value(distinct, lowest), f.value(distinct, highest)
+	if c.hasNaN = f.order == floats && math.IsNaN(footer.Float(high)); c.hasNaN {
+		return
+	}
 	lowIsLong, highIsLong := len(low) > footer.LongestBound, len(high) > footer.LongestBound
 	low, high = footer.Shorten(low, high, f.text)
 	if lowIsLong {
@@ -61,17 +59,7 @@ func (f *field) setStatistics(c *chunk, v, distinct *vector) {
 	c.meta.Statistics.MinValue, c.meta.Statistics.MaxValue = low, high
 }
 
-func (f *field) indexOfNaN(data []byte) int {
-	switch {
-	case f.order != floats:
-		return -1
-	case f.width == 4:
-		return slices.IndexFunc(as[float32](data), func(n float32) bool { return math.IsNaN(float64(n)) })
-	}
-	return slices.IndexFunc(as[float64](data), math.IsNaN)
-}
-
-// extremes returns the indexes of the least and the greatest value.
+// extremes returns the indexes of the least and the greatest value, or that of a NaN twice.
 func (f *field) extremes(v *vector) (lowest, highest int) {
 	switch narrow := f.width == 4; {
 	case f.order == signed && narrow:
@@ -127,15 +115,41 @@ func countBetween(heap []byte, offsets []uint32, low, high uint64) int {
 }
 
 func extremesOf[T cmp.Ordered](values []T) (lowest, highest int) {
-	low, high := values[0], values[0]
-	for i, value := range values {
-		if value < low {
-			lowest, low = i, value
-		} else if value > high {
-			highest, high = i, value
+	// With both ends taken first, values that rise or fall seldom lie outside.
+	if values[len(values)-1] < values[0] {
+		lowest = len(values) - 1
+	} else {
+		highest = len(values) - 1
+	}
+	for i := 0; ; i++ {
+		i += countWithin(values[i:], values[lowest], values[highest])
+		switch {
+		case i == len(values):
+			return lowest, highest
+		case isNaN(values[i]):
+			return i, i
+		case values[i] < values[lowest]:
+			lowest = i
+		case values[i] > values[highest]:
+			highest = i
 		}
 	}
-	return lowest, highest
+}
+
+func isNaN[T cmp.Ordered](value T) bool { return value != value }
+
+// countWithin counts values up to the first that is NaN or lies outside the bounds.
+func countWithin[T cmp.Ordered](values []T, low, high T) (count int) {
+	isWithin := func(value T) bool { return low <= value && value <= high }
+	for ; count < len(values)-3; count += 4 {
+		if four := (*[4]T)(values[count : count+4]); !isWithin(four[0]) || !isWithin(four[1]) || !isWithin(four[2]) || !isWithin(four[3]) {
+			break
+		}
+	}
+	for count < len(values) && isWithin(values[count]) {
+		count++
+	}
+	return count
 }
 
 // firstBytes is the first eight of a value, as a number that compares as they do.

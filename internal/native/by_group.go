@@ -116,7 +116,7 @@ func (j *joiner) join(ctx context.Context, b batch) ([]group, error) {
 func (j *joiner) chunksOf(b batch, field int, shares []share) ([]chunk, error) {
 	f, isDivided := &j.fields[field], shares[0].rows != nil
 	if column := j.fromCatalog[field]; column != nil && isDivided {
-		return j.encodeEach(f, shares, func(s share) *vector { return column.gather(&j.values, s.rows) })
+		return j.encodeEach(f, shares, func(s share) *vector { return column.gatherAscending(&j.values, s.rows) })
 	}
 	pages, err := j.decode(b, field)
 	if err != nil {
@@ -207,6 +207,9 @@ func (j *joiner) groupsOf(in span, chunksOf func(field int, shares []share) ([]c
 		}
 	}
 	return groups, recovering(func() error {
+		if !cover(shares, in) {
+			return errSelection
+		}
 		for field := range j.fields {
 			chunks, err := chunksOf(field, shares)
 			if err != nil {

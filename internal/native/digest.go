@@ -9,8 +9,7 @@ import (
 // The rows have the given numbers, or if there are none count up from base. It makes no use of a [rowIndex], and so checks that too.
 func (f *field) digest(v *vector, numbers []uint32, base uint32) (sum uint64) {
 	stride, data := f.stride(), v.data
-	rows := len(v.definitions)
-	if f.maxRepetition == 0 && f.count(v) == rows && bytes.Count(v.definitions, []byte{f.maxDefinition}) == rows {
+	if f.hasValueForEachRow(v) {
 		switch levels := uint64(f.maxDefinition) << levelsShift; stride {
 		case 4:
 			return digestWithoutNulls(as[uint32](data), numbers, base, levels)
@@ -40,6 +39,11 @@ func (f *field) digest(v *vector, numbers []uint32, base uint32) (sum uint64) {
 		sum += hash
 	}
 	return sum + uint64(len(data))
+}
+
+func (f *field) hasValueForEachRow(v *vector) bool {
+	rows := len(v.definitions)
+	return f.maxRepetition == 0 && f.count(v) == rows && bytes.Count(v.definitions, []byte{f.maxDefinition}) == rows
 }
 
 // levelsShift puts a value's levels above its row's number.

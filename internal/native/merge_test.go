@@ -203,6 +203,20 @@ func TestARowThatIsGatheredWrongIsNoticed(t *testing.T) {
 	}
 }
 
+func TestValuesWithoutNullsThatAreGatheredWrongAreNoticed(t *testing.T) {
+	from := []byte{1, 0, 0, 0, 2, 0, 0, 0, 3, 0, 0, 0}
+	for want, data := range map[bool][]byte{true: {1, 0, 0, 0, 3, 0, 0, 0}, false: {1, 0, 0, 0, 2, 0, 0, 0}} {
+		if equalAt(data, from, 4, []uint32{10, 12}, 10) != want {
+			t.Errorf("%v is taken for the rows 0 and 2: %t", data, !want)
+		}
+	}
+	for name, rows := range map[string][]uint32{"once": {11}, "twice": {12}, "never": {}} {
+		if cover([]share{{rows: []uint32{10, 12}}, {rows: rows}}, span{10, 13}) != (name == "once") {
+			t.Errorf("a row that is there %s is misjudged", name)
+		}
+	}
+}
+
 func TestWorkersWaitForASlowDisk(t *testing.T) {
 	input, spec := sample(t, 1, "int64", always(int64(7)))
 	// The last input appears once all goroutines are at rest, so a worker that ran ahead fails.

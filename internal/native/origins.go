@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math/bits"
+	"slices"
 
 	"github.com/parquet-go/bitpack/unsafecast"
 )
@@ -66,6 +67,21 @@ func (c *catalogColumn) gather(into *vector, rows []uint32) *vector {
 	return into
 }
 
+// gatherAscending is [catalogColumn.gather] for rows that ascend, which come input by input.
+func (c *catalogColumn) gatherAscending(into *vector, rows []uint32) *vector {
+	into.reset()
+	into.definitions = appendRepeated(into.definitions, 1, len(rows))
+	for nth := c.firsts[rows[0]>>c.blockBits]; len(rows) > 0; nth++ {
+		count, _ := slices.BinarySearch(rows, c.inputs[nth].end)
+		values, base, step := extend[int64](&into.data, count)[:count], c.inputs[nth].base, c.step
+		for i, row := range rows[:count] {
+			values[i] = base + step*int64(row)
+		}
+		rows = rows[count:]
+	}
+	return into
+}
+
 // Origins passes on the id of each of some rows, and the snapshot that inserted it. Their numbers must ascend.
 func (in *Inspection) Origins(ctx context.Context, numbers []uint32, each func(nth int, id, snapshot int64)) error {
 	r := newReader(in.layout, maxVectorBytes)
@@ -95,7 +111,7 @@ func (in *Inspection) Origins(ctx context.Context, numbers []uint32, each func(n
 func (in *Inspection) originsIn(r *reader, g *inputGroup, field int, rows []uint32, values []int64) ([]int64, error) {
 	some := vector{data: unsafecast.Slice[byte](values[:0])}
 	if column := in.fromCatalog[field]; column != nil {
-		return as[int64](column.gather(&some, rows).data), nil
+		return as[int64](column.gatherAscending(&some, rows).data), nil
 	}
 	var all vector
 	if err := r.withOpen(g.file, func() error { return r.add(&all, g, field) }); err != nil {

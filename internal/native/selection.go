@@ -1,6 +1,7 @@
 package native
 
 import (
+	"bytes"
 	"errors"
 	"math/bits"
 	"slices"
@@ -122,6 +123,21 @@ func (s *selection) sharesOf(in span, rest *[]uint32) (shares []share) {
 	}
 	rows, _ := in.within(s.dropped)
 	return appendShares(shares, share{output: dropped, rows: rows}, maxGroupRows)
+}
+
+// cover reports whether shares have each row of a span once.
+func cover(shares []share, in span) bool {
+	if shares[0].rows == nil {
+		return len(shares) == 1
+	}
+	seen, count := make([]byte, in.rows()), 0
+	for _, s := range shares {
+		for _, row := range s.rows {
+			seen[row-in.start] = 1
+		}
+		count += len(s.rows)
+	}
+	return count == len(seen) && bytes.IndexByte(seen, 0) < 0
 }
 
 // appendShares cuts a share into equal ones of at most so many rows.

@@ -21,6 +21,7 @@ func TestValuesOfOneLengthCompressAboutAsWellAsWithTheLibrary(t *testing.T) {
 		"serial": {number, true},
 		"small":  {func(page []byte, _ uint64) []byte { return number(page, random.Uint64N(1_000_000)) }, true},
 		"token":  {func(page []byte, _ uint64) []byte { return fmt.Appendf(page, "\x10\x00\x00\x00%016x", random.Uint64()) }, true},
+		"times":  {func(page []byte, i uint64) []byte { return number(page, 1_700_000_000_000_000+i*1_000_000) }, true},
 		"runs":   {func(page []byte, i uint64) []byte { return number(page, i/8) }, false},
 		"random": {func(page []byte, _ uint64) []byte { return number(page, random.Uint64()) }, false},
 	} {
@@ -44,6 +45,13 @@ func TestValuesOfOneLengthCompressAboutAsWellAsWithTheLibrary(t *testing.T) {
 func FuzzWindow(f *testing.F) {
 	f.Add(bytes.Repeat([]byte("abcdefgh12"), 40), uint8(2), uint8(1), uint8(0), uint8(3))
 	f.Add(append(make([]byte, 100), bytes.Repeat([]byte("abcdefg"), 30)...), uint8(0), uint8(0), uint8(4), uint8(0))
+	var words []byte // of which some have a copy, near or far, and some lie in long literals
+	for i := range uint64(3000) {
+		words = littleEndian.AppendUint64(words, mix(i%(1+i/4), min(i/100%3, 1)*i))
+	}
+	for before := range uint8(longestWindow) {
+		f.Add(words, uint8(0), before, before/2, uint8(before%3))
+	}
 	f.Fuzz(func(t *testing.T, page []byte, stride, before, length, first uint8) {
 		if len(page) == 0 {
 			return

@@ -224,8 +224,36 @@ func appendAt(data, from []byte, stride int, indexes []uint32, base uint32) []by
 func appendTypedAt[T any](data, from []byte, indexes []uint32, base uint32) []byte {
 	added, values := extend[T](&data, len(indexes)), as[T](from)
 	added = added[:len(indexes)]
-	for i, index := range indexes {
-		added[i] = values[index-base]
+	i := 0
+	for ; i < len(indexes)-3; i += 4 {
+		to, at := (*[4]T)(added[i:i+4]), (*[4]uint32)(indexes[i:i+4])
+		to[0], to[1], to[2], to[3] = values[at[0]-base], values[at[1]-base], values[at[2]-base], values[at[3]-base]
+	}
+	for ; i < len(indexes); i++ {
+		added[i] = values[indexes[i]-base]
 	}
 	return data
+}
+
+// equalAt reports whether data is the values of from at the indexes, less base. A value has at most eight bytes.
+func equalAt(data, from []byte, stride int, indexes []uint32, base uint32) bool {
+	switch stride {
+	case 1:
+		return equalTypedAt(data, from, indexes, base)
+	case 4:
+		return equalTypedAt(as[uint32](data), as[uint32](from), indexes, base)
+	}
+	return equalTypedAt(as[uint64](data), as[uint64](from), indexes, base)
+}
+
+func equalTypedAt[T comparable](values, from []T, indexes []uint32, base uint32) bool {
+	if len(values) != len(indexes) {
+		return false
+	}
+	for i, index := range indexes {
+		if values[i] != from[index-base] {
+			return false
+		}
+	}
+	return true
 }
