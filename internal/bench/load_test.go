@@ -25,6 +25,17 @@ func BenchmarkLoad(b *testing.B) {
 			"read_json(%s)",
 		},
 		{
+			"lines.csv",
+			"i, 'Street ' || i % 9000 || chr(10) || 'City, ' || i % 700 AS address, hash(i) % 1000000 / 100 AS price", "",
+			"read_csv(%s)",
+		},
+		{
+			"shapes.jsonl",
+			`i, 'e' || i % 50 AS event, [{page: '/p/' || i % 900, v: i % 77}::JSON, {v: 'x', price: i % 1000 / 8}::JSON,
+				[1, 2]::JSON][1 + i % 3] AS payload`, "",
+			"read_json(%s)",
+		},
+		{
 			"german.csv",
 			"i, replace((i / 100)::VARCHAR, '.', ',') AS price, DATE '2020-01-01' + (i % 2000)::INT AS day, md5(i::VARCHAR) AS name",
 			"(DELIMITER ';', DATEFORMAT '%d.%m.%Y')", "read_csv(%s, decimal_separator = ',', dateformat = '%%d.%%m.%%Y')",

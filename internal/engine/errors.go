@@ -84,6 +84,8 @@ const (
 	BinderError     = duckdb.ErrorTypeBinder
 	CatalogError    = duckdb.ErrorTypeCatalog
 	ConversionError = duckdb.ErrorTypeConversion
+	InvalidInput    = duckdb.ErrorTypeInvalidInput
+	NotImplemented  = duckdb.ErrorTypeNotImplemented
 )
 
 // IsType reports whether err comes from DuckDB and is of any of the types.

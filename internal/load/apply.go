@@ -69,9 +69,26 @@ func (p *Plan) Apply(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	result, err := p.commit(ctx, conn)
+	result, err := p.commitInParallel(ctx, conn)
 	if err != nil && !errors.Is(err, problem.ErrInDoubt) {
 		forgetRejects()
+	}
+	return result, err
+}
+
+var errMiscounted = errors.New("another number of rows was written than was checked")
+
+// commitInParallel lets DuckDB's threads guess where rows start, and commits from one thread if they have guessed wrong.
+// Only an insert of all rows shows every wrong guess.
+func (p *Plan) commitInParallel(ctx context.Context, conn *engine.Conn) (Result, error) {
+	if p.parallel == "" || p.Mode == Upsert || p.request.Where != "" {
+		return p.commit(ctx, conn)
+	}
+	guessing := *p
+	guessing.sets = []rowSet{{from: p.parallel, columns: p.sets[0].columns}}
+	result, err := guessing.commit(ctx, conn)
+	if errors.Is(err, errMiscounted) || engine.IsType(err, engine.ConversionError, engine.InvalidInput, engine.NotImplemented) {
+		return p.commit(ctx, conn)
 	}
 	return result, err
 }
@@ -142,7 +159,7 @@ func (p *Plan) write(ctx context.Context, conn *engine.Conn, w *guard.Writer, re
 		result.Inserted, err = p.insert(ctx, conn, w, p.rows())
 		if err == nil && result.Inserted != p.Rows {
 			err = problem.New("the input had %d rows when it was checked and now has %d, so nothing was loaded", p.Rows, result.Inserted).
-				Hint("load it when it is complete")
+				Hint("load it when it is complete").Because(errMiscounted)
 		}
 	}
 	if err != nil {

@@ -131,6 +131,8 @@ type Plan struct {
 	text    *tabular.Table
 	inPlace bool
 	sets    []rowSet
+	// parallel is [tabular.Rows.Parallel] of the only set.
+	parallel string
 	// read has Columns, and those that only --latest-by and --delete-when look at.
 	read     []Column
 	keys     []Column

@@ -90,6 +90,6 @@ func (p *Plan) queryText(ctx context.Context, conn *engine.Conn, inPlace bool) e
 		}
 		set.columns = append(set.columns, c)
 	}
-	p.sets, p.inPlace = []rowSet{set}, rows.InPlace
+	p.sets, p.inPlace, p.parallel = []rowSet{set}, rows.InPlace, rows.Parallel
 	return err
 }

@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,6 +16,7 @@ import (
 
 	"github.com/lakectl/lakectl/internal/laketest"
 	"github.com/lakectl/lakectl/internal/problem"
+	"github.com/lakectl/lakectl/pkg/ducklake"
 )
 
 const (
@@ -366,5 +369,69 @@ func runTextCases(t *testing.T, cases map[string]textCase) {
 		if got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
 		}
+	}
+}
+
+func TestJSONOfManyShapesNeedsNoCopyUnlessANumberWouldChange(t *testing.T) {
+	t.Parallel()
+	place := laketest.NewPlace(t, laketest.KindSQLite)
+	stock := laketest.Stock(t, place)
+	lake := open(t, place)
+	var manyKeys strings.Builder
+	for i := range 300 {
+		fmt.Fprintf(&manyKeys, `"k%d":1,`, i)
+	}
+	const long = "0.12345678901234567890123"
+	for i, test := range []struct {
+		value, want string
+		copied      bool
+	}{
+		{`{"a": [1.10, "\u00e9", 123456789012345678901234567890]}`, `{"a":[1.1,"é",123456789012345678901234567890]}`, false},
+		{`"text"`, `"text"`, false},
+		{long, long, true},
+		{`{"a": ` + long + `}`, `{"a": ` + long + `}`, true},
+		{"{" + manyKeys.String() + `"z":` + long + "}", "{" + manyKeys.String() + `"z":` + long + "}", true},
+		{strings.Repeat("[", 20) + long + strings.Repeat("]", 20), strings.Repeat("[", 20) + long + strings.Repeat("]", 20), true},
+	} {
+		table := fmt.Sprint("t", i)
+		file := write(place.Dir+"/"+table+".jsonl", `{"id":1,"v":`+test.value+"}\n"+`{"id":2,"v":[1]}`+"\n"+`{"id":3,"v":{}}`+"\n")
+		plan := must(NewPlan(t.Context(), lake, Request{Table: table, Sources: []string{file}}))
+		must(plan.Apply(t.Context()))
+		if copied := len(must(os.ReadDir(plan.scratch))) > 0; copied != test.copied {
+			t.Errorf("%s was copied: %t", test.value, copied)
+		}
+		must(0, plan.Close())
+		stock.Expect("SELECT typeof(v), v::VARCHAR FROM "+table+" WHERE id = 1", "JSON|"+test.want)
+	}
+}
+
+func TestValuesWithLineEndsAreReadOnOneThreadOnlyIfTheyMislead(t *testing.T) {
+	t.Parallel()
+	place := laketest.NewPlace(t, laketest.KindSQLite)
+	stock := laketest.Stock(t, place)
+	var inserts []bool
+	trace := func(statement string) {
+		if strings.HasPrefix(statement, "INSERT") && strings.Contains(statement, "read_csv") {
+			inserts = append(inserts, strings.Contains(statement, "parallel = true"))
+		}
+	}
+	lake := must(ducklake.Open(t.Context(), place.Catalog, ducklake.Options{Writable: true, Threads: 2, Trace: trace}))
+	defer lake.Close()
+	for name, test := range map[string]struct {
+		line     string
+		parallel []bool
+	}{
+		"prose":     {"Some words, and more\n", []bool{true}},
+		"like_rows": {"1,x,1\n", []bool{true, false}},
+		"misquoted": {",x,1\n", []bool{false}},
+	} {
+		const rows = 1500
+		inserts = nil
+		value := strings.Repeat(test.line, 4000/len(test.line))
+		file := write(place.Dir+"/"+name+".csv", "a,b,c\n"+strings.Repeat(`2,"`+value+`",3`+"\n", rows))
+		if _, _, err := run(t, lake, Request{Table: name, Sources: []string{file}}); err != nil || !slices.Equal(inserts, test.parallel) {
+			t.Fatalf("%s: the inserts in parallel are %v, and the error %v", name, inserts, err)
+		}
+		stock.Expect("SELECT a, b = "+laketest.Quote(value)+", c, count(*) FROM "+name+" GROUP BY ALL", fmt.Sprint("2|true|3|", rows))
 	}
 }

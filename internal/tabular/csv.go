@@ -25,39 +25,48 @@ func (d dialect) split(text string, atEOF bool, r *record) int {
 	firstEnd, secondLine := lineAt(text, 0)
 	end, next := firstEnd, secondLine
 	hasQuotes := !d.literalQuotes && strings.IndexByte(text[:end], '"') >= 0
-	at := 0
-	if !hasQuotes && !d.padded && end < maxCells {
-		r.addUnquoted(text[:end], d.delimiter)
-		at = end + 1
-	}
-	for ; at <= end && !r.bad(); at++ {
+	for at := 0; at <= end && !r.bad(); at++ {
 		if d.padded && at > 0 && at < end && text[at] == ' ' {
 			at++
 		}
-		var c cell
+		c := r.newCell()
 		if hasQuotes && at < end && text[at] == '"' {
-			closing := closingQuote(text, at)
+			closing, hasDoubled := closingQuote(text, at)
 			if closing < 0 && !atEOF {
 				return 0
 			}
 			if closing < 0 {
+				r.cells = r.cells[:len(r.cells)-1]
 				r.fault = Fault{"a quote is never closed", "check that the file is complete, or say --quoted=false if it quotes no value"}
 				r.doubtful = secondLine < len(text)
 				return secondLine
 			}
-			c = cell{text: strings.ReplaceAll(text[at+1:closing], `""`, `"`), kind: quoted}
+			c.text, c.kind = text[at+1:closing], quoted
+			if hasDoubled {
+				c.text = strings.ReplaceAll(c.text, `""`, `"`)
+			}
+			r.hasMisleadingQuote = r.hasMisleadingQuote || d.startsAsAfterAValue(c.text)
 			at = closing + 1
 			if at > end {
 				end, next = lineAt(text, at)
 				r.hasLineEnds = true
 			}
 		}
-		rest := text[at:end]
-		if size := strings.IndexByte(rest, d.delimiter); size >= 0 {
-			rest = rest[:size]
+		start, afterDigits := at, at
+		if d.delimiter-'0' > 9 {
+			afterDigits = skipDigits(text, at)
 		}
-		at += len(rest)
-		r.addCell(c, rest, hasQuotes)
+		at = d.nextDelimiter(text[:end], afterDigits)
+		switch rest := text[start:at]; {
+		case len(r.cells) > maxCells:
+			r.fault = Fault{fmt.Sprintf("the row has more than %d values", maxCells), "check the file's line ends, and --delimiter"}
+		case rest == "":
+		case c.kind == quoted:
+			r.checkAfterQuote(rest)
+		default:
+			c.text, c.kind, c.onlyDigits = rest, unquoted, at == afterDigits
+			r.irregular = r.irregular || (hasQuotes && !c.onlyDigits && strings.IndexByte(rest, '"') >= 0)
+		}
 	}
 	if next == len(text) && !atEOF {
 		return 0
@@ -69,56 +78,50 @@ func (d dialect) split(text string, atEOF bool, r *record) int {
 	return next
 }
 
-// addUnquoted is the quick way through a line without quotes, as most are.
-func (r *record) addUnquoted(line string, delimiter byte) {
-	for start := 0; start <= len(line); {
-		end := start
-		for end < len(line) && line[end]-'0' <= 9 && line[end] != delimiter {
-			end++
-		}
-		afterDigits := end
-		// Most values are too short to repay a call of IndexByte.
-		for end < len(line) && line[end] != delimiter {
-			end++
-		}
-		c := r.newCell()
-		if end > start {
-			c.text, c.kind, c.onlyDigits = line[start:end], unquoted, end == afterDigits
-		}
-		start = end + 1
+// startsAsAfterAValue reports whether a text starts, after any quotes, with a delimiter or a line end.
+func (d dialect) startsAsAfterAValue(text string) bool {
+	for byteAt(text, 0) == '"' {
+		text = text[1:]
 	}
+	first := byteAt(text, 0)
+	return first == d.delimiter || first == '\n' || first == '\r'
 }
 
-// addCell adds a quoted value that some text follows, or else that text.
-func (r *record) addCell(c cell, rest string, hasQuotes bool) {
-	switch {
-	case len(r.cells) > maxCells:
-		r.fault = Fault{fmt.Sprintf("the row has more than %d values", maxCells), "check the file's line ends, and --delimiter"}
-	case rest == "":
-	case c.kind != quoted:
-		c = cell{text: rest, kind: unquoted}
-		r.irregular = r.irregular || (hasQuotes && strings.IndexByte(rest, '"') >= 0)
-	case strings.TrimSpace(rest) == "":
+// nextDelimiter returns the line's end if there is none.
+func (d dialect) nextDelimiter(line string, at int) int {
+	if at == len(line) || line[at] == d.delimiter {
+		return at
+	}
+	if size := strings.IndexByte(line[at:], d.delimiter); size >= 0 {
+		return at + size
+	}
+	return len(line)
+}
+
+// checkAfterQuote judges the text between a closing quote and the next delimiter.
+func (r *record) checkAfterQuote(text string) {
+	if strings.TrimSpace(text) == "" {
 		r.irregular = true
-	default:
-		r.fault = Fault{
-			"text follows the closing quote of a value",
-			`write a quote inside a quoted value twice, as in "5"" nail"; or say --quoted=false if the file quotes no value`,
-		}
+		return
 	}
-	r.cells = append(r.cells, c)
+	r.fault = Fault{
+		"text follows the closing quote of a value",
+		`write a quote inside a quoted value twice, as in "5"" nail"; or say --quoted=false if the file quotes no value`,
+	}
 }
 
-func closingQuote(text string, opening int) int {
+// closingQuote is negative if there is none. It also reports whether the value holds a quote, which is written twice.
+func closingQuote(text string, opening int) (closing int, hasDoubled bool) {
 	for at := opening + 1; ; at += 2 {
 		found := strings.IndexByte(text[at:], '"')
 		if found < 0 {
-			return -1
+			return -1, hasDoubled
 		}
 		at += found
-		if !strings.HasPrefix(text[at:], `""`) {
-			return at
+		if byteAt(text, at+1) != '"' {
+			return at, hasDoubled
 		}
+		hasDoubled = true
 	}
 }
 
@@ -149,6 +152,7 @@ func (t *Table) eachInCSV(ctx context.Context, s *source, within span, text io.R
 				Hint("say --quoted if values stand in quotes, or --quoted=false if each line is a row")
 		}
 		s.hasLineEnds = s.hasLineEnds || r.hasLineEnds
+		s.hasMisleadingQuote = s.hasMisleadingQuote || r.hasMisleadingQuote
 		_, lineEnd := cutLineEnd(r.text)
 		if s.lineEnd == "" {
 			s.lineEnd = lineEnd

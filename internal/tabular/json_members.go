@@ -128,8 +128,8 @@ func numberEnd(text string, at int) int {
 }
 
 func digitsEnd(text string, at int) int {
-	if digits, _ := cutDigits(text[at:]); digits != "" {
-		return at + len(digits)
+	if end := skipDigits(text, at); end > at {
+		return end
 	}
 	return invalid
 }

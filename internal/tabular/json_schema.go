@@ -19,19 +19,18 @@ const (
 // jsonSchema is what the JSON values in one position have in common.
 type jsonSchema struct {
 	// first is how they start: '{', '[', '"', 't' for a boolean, '0' for a number, or 0 before any is seen.
-	first   byte
-	mixed   bool
-	numbers shape
-	element *jsonSchema
-	names   []string
-	fields  []*jsonSchema
+	first byte
+	// nested means that some are arrays or objects. Once they are mixed, numbers takes in those at any depth.
+	nested, mixed bool
+	numbers       shape
+	element       *jsonSchema
+	names         []string
+	fields        []*jsonSchema
 	// quotedKey is how a field's name was last spelled.
 	quotedKey string
 	// objects counts those seen here, and lastObject is the one of its parent's that last had this field.
 	objects, lastObject int64
 }
-
-func (s *jsonSchema) nested() bool { return s.element != nil || s.fields != nil }
 
 // add takes the value at an offset, and returns what [valueEnd] would.
 func (s *jsonSchema) add(text string, at, depth int) (end int) {
@@ -46,26 +45,37 @@ func (s *jsonSchema) add(text string, at, depth int) (end int) {
 	}
 	s.mixed = s.mixed || s.first != 0 && s.first != first || depth > maxDepth
 	s.first = first
+	s.nested = s.nested || first == '[' || first == '{'
 	switch {
-	case first == '[' && depth <= maxDepth:
+	case s.mixed:
+		return s.addNumbers(text, at)
+	case first == '[':
 		if s.element == nil {
 			s.element = &jsonSchema{}
 		}
 		return eachMember(text, at, func(_ string, at int) int { return s.element.add(text, at, depth+1) })
-	case first == '{' && depth <= maxDepth:
+	case first == '{':
 		return s.addObject(text, at, depth)
+	case first == '0' && depth > 0: // The profile has the others.
+		return s.addNumbers(text, at)
+	}
+	return valueEnd(text, at)
+}
+
+// addNumbers is [jsonSchema.add] for a value of which only the numbers matter.
+func (s *jsonSchema) addNumbers(text string, at int) (end int) {
+	first := byteAt(text, at)
+	if first == '[' || first == '{' {
+		return eachMember(text, at, func(_ string, at int) int { return s.addNumbers(text, at) })
 	}
 	end = valueEnd(text, at)
-	if first == '0' && depth > 0 && end != invalid {
+	if first <= '9' && first != '"' && end != invalid {
 		s.numbers.widen(jsonNumber(text[at:end]))
 	}
 	return end
 }
 
 func (s *jsonSchema) addObject(text string, at, depth int) (end int) {
-	if s.fields == nil {
-		s.fields = []*jsonSchema{}
-	}
 	s.objects++
 	i := 0
 	return eachMember(text, at, func(quotedKey string, at int) int {
@@ -74,7 +84,7 @@ func (s *jsonSchema) addObject(text string, at, depth int) (end int) {
 			i = s.position(unquote(quotedKey))
 			if i < 0 {
 				i = 0
-				return valueEnd(text, at)
+				return s.addNumbers(text, at)
 			}
 			if s.fields[i].quotedKey != quotedKey {
 				s.fields[i].quotedKey = strings.Clone(quotedKey)
@@ -107,17 +117,17 @@ func (s *jsonSchema) position(name string) int {
 func (s *jsonSchema) merge(other *jsonSchema) {
 	s.mixed = s.mixed || other.mixed || (s.first != 0 && other.first != 0 && s.first != other.first)
 	s.first = cmp.Or(other.first, s.first)
+	s.nested = s.nested || other.nested
 	s.numbers.widen(other.numbers)
 	if other.element != nil {
 		s.element = cmp.Or(s.element, &jsonSchema{})
 		s.element.merge(other.element)
 	}
-	if other.fields != nil && s.fields == nil {
-		s.fields = []*jsonSchema{}
-	}
 	for i, name := range other.names {
 		if own := s.position(name); own >= 0 {
 			s.fields[own].merge(other.fields[i])
+		} else {
+			s.numbers.widen(other.fields[i].allNumbers())
 		}
 	}
 }
@@ -134,27 +144,40 @@ func (c *Column) jsonSchema() *jsonSchema {
 func (s *jsonSchema) settle(target *Target) (sqlType, structure string) {
 	sqlType, structure = s.describe()
 	// DuckDB's JSON reader takes any fraction for a DOUBLE, while a cast keeps every digit of a number that is written as text.
-	hasLongFraction := s.anyNumbers(func(numbers shape) bool { return numbers.has(fractional) && numbers.has(exceedsDouble) })
-	if sqlType == "JSON" || hasLongFraction {
+	needsDecimal := s.needsDecimal()
+	if sqlType == "JSON" || needsDecimal {
 		sqlType, structure = "JSON", ""
 	}
-	*target = Target{Class: JSON, Type: cmp.Or(target.Type, sqlType), quotesLongNumbers: target.Type != "" && hasLongFraction}
+	*target = Target{Class: JSON, Type: cmp.Or(target.Type, sqlType), quotesLongNumbers: target.Type != "" && needsDecimal}
 	return sqlType, structure
 }
 
-// anyNumbers reports whether the numbers in any position pass a test.
-func (s *jsonSchema) anyNumbers(test func(shape) bool) bool {
-	if test(s.numbers) || (s.element != nil && s.element.anyNumbers(test)) {
-		return true
+// needsDecimal reports whether the numbers in any position have fractions, and more digits than a DOUBLE.
+func (s *jsonSchema) needsDecimal() bool {
+	if s.mixed {
+		return s.allNumbers().has(longFraction)
 	}
-	return slices.ContainsFunc(s.fields, func(field *jsonSchema) bool { return field.anyNumbers(test) })
+	return (s.numbers.has(fractional) && s.numbers.has(exceedsDouble)) || (s.element != nil && s.element.needsDecimal()) ||
+		slices.ContainsFunc(s.fields, (*jsonSchema).needsDecimal)
+}
+
+func (s *jsonSchema) allNumbers() shape {
+	all := s.numbers
+	if s.element != nil {
+		all.widen(s.element.allNumbers())
+	}
+	for _, field := range s.fields {
+		all.widen(field.allNumbers())
+	}
+	return all
 }
 
 func jsonNumber(text string) shape {
 	s, isPlain := plainNumber(text)
 	if !isPlain { // Its exponent is too large.
-		return shape{traits: isNumber | fractional | exceedsDouble | nearNegativeZero}
+		s = shape{traits: isNumber | fractional | exceedsDouble | nearNegativeZero}
 	}
+	s.set(longFraction, s.has(fractional) && s.has(exceedsDouble))
 	return s
 }
 

@@ -39,14 +39,6 @@ func isBooleanWord(text string) bool {
 	return false
 }
 
-func cutDigits(text string) (digits, rest string) {
-	i := 0
-	for i < len(text) && text[i]-'0' <= 9 {
-		i++
-	}
-	return text[:i], text[i:]
-}
-
 // safeDigits is how many a DOUBLE always gives back.
 const safeDigits = 15
 
@@ -59,7 +51,10 @@ func plainNumber(text string) (s shape, ok bool) {
 	if whole == "" {
 		return s, false
 	}
-	s = wholeShape(text, whole)
+	s = wholeShape(whole)
+	if text[0] == '-' {
+		s.traits &^= serial
+	}
 	switch {
 	case text[0] == '+': // plain only as a telephone's number
 		return shape{traits: isNumber | identifier}, rest == "" && len(whole) > 6
@@ -86,12 +81,22 @@ func plainNumber(text string) (s shape, ok bool) {
 }
 
 // wholeShape is a number's, as far as the digits before its point tell.
-func wholeShape(text, whole string) shape {
-	s := shape{traits: isNumber, digits: len(whole)}
-	s.set(identifier, len(whole) > 1 && whole[0] == '0')
-	s.set(serial, len(whole) == 5 && text[0]-'1' <= 5)
-	return s
+func wholeShape(whole string) shape {
+	return shape{traits: wholeTraits[min(len(whole), len(wholeTraits)-1)][whole[0]%16], digits: len(whole)}
 }
+
+// wholeTraits goes by the number of digits and the first one. On mixed numbers, branches would often be guessed wrong.
+var wholeTraits = func() (table [7][16]traits) {
+	for digits := range table {
+		for first := range table[digits] {
+			s := shape{traits: isNumber}
+			s.set(identifier, digits > 1 && first == 0)
+			s.set(serial, digits == 5 && 1 <= first && first <= 6)
+			table[digits][first] = s.traits
+		}
+	}
+	return table
+}()
 
 func (s *shape) set(trait traits, holds bool) {
 	if holds {
@@ -148,17 +153,6 @@ func isNearDouble(whole, fraction string) bool {
 	// The guess may be the neighbour of the nearest.
 	neighbour := math.Nextafter(guess, distance*math.MaxFloat64)
 	return math.Abs(distance-(neighbour-guess)*scale) < 0.499
-}
-
-// appendDigits stops once the number has reached a limit, which may be up to 1e17.
-func appendDigits(number uint64, digits string, limit uint64) uint64 {
-	for ; len(digits) >= 2 && number < limit; digits = digits[2:] {
-		number = 100*number + uint64(10*(digits[0]-'0')+digits[1]-'0')
-	}
-	if len(digits) == 1 && number < limit {
-		return 10*number + uint64(digits[0]-'0')
-	}
-	return number
 }
 
 func plainExponent(text string) (power int, ok bool) {

@@ -32,6 +32,8 @@ const (
 	special
 	exceedsInt64
 	exceedsDouble
+	// longFraction is true of a number of JSON that is both fractional and exceedsDouble.
+	longFraction
 	// nearNegativeZero is true of -0.0, and of what a FLOAT may round to that.
 	nearNegativeZero
 	// hasComma tells 1,234 from 1.234.
@@ -106,12 +108,16 @@ func (all groups) union() (s shape) {
 // profile is what the values of one column in one file could be.
 type profile struct {
 	groups
+	// recent says, by a hash of their traits, where groups may be.
+	recent [64]uint16
 	// kinds has a bit for each cellKind among the values.
 	kinds uint8
 	// firstString is the first that JSON or a sheet gives as text.
 	firstString group
 	// seen means that a good row of JSON has the key.
 	seen, hasEmpty, hasBraces bool
+	// scalars has the traits of the booleans and numbers that JSON or a sheet gives as such.
+	scalars traits
 	// hasOdd means that SQL has given some of the groups.
 	hasOdd bool
 	// texts and odds count the values that a pattern has told apart.
@@ -127,22 +133,39 @@ func (p *profile) add(c *cell, line int) {
 	}
 	s, isPlain := shape{}, c.onlyDigits && len(c.text) <= safeDigits
 	if isPlain { // the commonest value
-		s = wholeShape(c.text, c.text)
+		s = wholeShape(c.text)
 	} else {
 		s, isPlain = plainShape(c)
+	}
+	if c.kind == scalar {
+		p.addScalar(s, isPlain)
 	}
 	if !isPlain {
 		s.traits = p.guess(c)
 	}
-	for i := range p.groups {
-		g := &p.groups[i]
-		if g.traits == s.traits {
-			g.count++
-			g.widen(s)
-			return
-		}
+	recent := &p.recent[uint32(s.traits)*0x9e3779b1>>26]
+	if int(*recent) >= len(p.groups) || p.groups[*recent].traits != s.traits {
+		*recent = uint16(p.groupOf(s.traits, c, line))
 	}
-	p.groups = append(p.groups, group{shape: s, count: 1, line: line, text: strings.Clone(strings.TrimSpace(c.text))})
+	g := &p.groups[*recent]
+	g.count++
+	g.widen(s)
+}
+
+// groupOf finds or adds the group of a cell.
+func (p *profile) groupOf(all traits, c *cell, line int) int {
+	if i := slices.IndexFunc(p.groups, func(g group) bool { return g.traits == all }); i >= 0 {
+		return i
+	}
+	p.groups = append(p.groups, group{shape: shape{traits: all}, line: line, text: strings.Clone(strings.TrimSpace(c.text))})
+	return len(p.groups) - 1
+}
+
+func (p *profile) addScalar(s shape, isPlain bool) {
+	p.scalars |= s.traits
+	if !isPlain || (s.has(fractional) && s.has(exceedsDouble)) {
+		p.scalars |= fractional | longFraction
+	}
 }
 
 // guess tells text from what may be a number or a time. The pattern is slow, and one sure text
@@ -191,6 +214,7 @@ func (p *profile) merge(next profile, lines int) {
 	}
 	p.firstString = cmp.Or(p.firstString, next.firstString)
 	p.kinds |= next.kinds
+	p.scalars |= next.scalars
 	p.seen = p.seen || next.seen
 	p.hasEmpty = p.hasEmpty || next.hasEmpty
 	p.hasBraces = p.hasBraces || next.hasBraces
@@ -215,7 +239,7 @@ func (c *Column) MayHaveBraces() bool { return c.anyField(func(f *field) bool { 
 // MayHaveNegativeZero is false if no value, at any depth, becomes -0.0 as a FLOAT or a DOUBLE.
 func (c *Column) MayHaveNegativeZero() bool {
 	if c.structure != "" {
-		return c.jsonSchema().anyNumbers(func(numbers shape) bool { return numbers.has(nearNegativeZero) }) || c.target.Type != c.Type
+		return c.jsonSchema().allNumbers().has(nearNegativeZero) || c.target.Type != c.Type
 	}
 	return !c.numeric() || !c.isPlain() || c.groups().union().has(nearNegativeZero)
 }

@@ -21,12 +21,20 @@ type Rows struct {
 	SQL string
 	// InPlace means that it reads the files themselves, and so has NULL for those four.
 	InPlace bool
+	// Parallel, unless it is "", is the same on all threads, of a file whose values have line ends.
+	// Each thread guesses where a row starts. A wrong guess fails the statement, or gives another number of rows.
+	Parallel string
 }
 
 // Query returns the rows of a resolved table. If inPlace allows it and all values are plain, they need no copy.
 func (t *Table) Query(ctx context.Context, conn *engine.Conn, inPlace bool) (Rows, error) {
 	if inPlace && t.staged == nil && t.isRegular() && !slices.ContainsFunc(t.Columns, (*Column).needsStaging) {
-		return Rows{SQL: t.readInPlace(), InPlace: true}, nil
+		hasLineEnds := slices.ContainsFunc(t.sources, func(s *source) bool { return s.hasLineEnds })
+		rows := Rows{SQL: t.readInPlace(!hasLineEnds), InPlace: true}
+		if hasLineEnds && !slices.ContainsFunc(t.sources, func(s *source) bool { return s.hasMisleadingQuote }) {
+			rows.Parallel = t.readInPlace(true)
+		}
+		return rows, nil
 	}
 	if err := t.stage(ctx, nil); err != nil {
 		return Rows{}, err
@@ -103,23 +111,33 @@ func (c *Column) fits() bool {
 
 func (c *Column) isFromJSON() bool { return c.anyField(func(f *field) bool { return f.key != "" }) }
 
+// isRespelled reports whether the values are stored as DuckDB's reader of JSON spells them, which then changes no number.
+func (c *Column) isRespelled() bool {
+	return c.target.Type == "JSON" && !c.jsonSchema().allNumbers().has(longFraction) &&
+		!c.anyField(func(f *field) bool { return f.key == "" || f.scalars&longFraction != 0 })
+}
+
 func (c *Column) needsStaging() bool {
-	onlyText := !c.anyField(func(f *field) bool { return f.hasKind(scalar) || f.hasKind(nested) })
+	keepsSpelling := !c.anyField(func(f *field) bool { return f.scalars&(fractional|nearNegativeZero) != 0 || f.hasKind(nested) })
 	union := c.groups().union()
 	switch {
 	case c.anyField(func(f *field) bool { return f.key != c.fields[0].key }):
 		return true
 	case c.target.Class == JSON:
-		return c.structure == ""
+		return c.structure == "" && !c.isRespelled()
 	case c.target.Class == Text || c.target.Class == Other:
-		return !onlyText
+		return !keepsSpelling
 	case c.isFromJSON() && (c.numeric() || c.target.Class == Boolean) && c.anyField(func(f *field) bool { return f.hasKind(jsonString) }):
 		return true
 	case c.isFromJSON() && c.target.Class != Float && union.has(fractional|exceedsInt64) && union.digits+union.scale > safeDigits:
 		return true // DuckDB's reader takes such a number for a DOUBLE.
+	case c.isFromJSON() && c.target.Class == Float && slices.ContainsFunc(c.groups(), isWholeNegativeZero):
+		return true // It takes -0 for an integer, which has no such sign.
 	}
 	return !c.isPlain()
 }
+
+func isWholeNegativeZero(g group) bool { return g.has(nearNegativeZero) && !g.has(fractional) }
 
 // readText says how the column's values come from text.
 func (c *Column) readText() {
@@ -127,6 +145,8 @@ func (c *Column) readText() {
 	switch {
 	case c.structure != "":
 		c.Value, c.ValueType, c.FromJSON = "json_transform("+c.Value+", "+engine.Literal(c.structure)+")", c.Type, true
+	case c.isRespelled():
+		c.Value, c.ValueType, c.FromJSON = "json("+c.Value+")", "JSON", true
 	case c.target.Class == JSON:
 		c.Value, c.ValueType = c.Value+"::JSON", "JSON"
 	case c.fits():
@@ -148,7 +168,7 @@ func (c *Column) readerType() string {
 	return c.Type
 }
 
-func (t *Table) readInPlace() string {
+func (t *Table) readInPlace(parallel bool) string {
 	first := t.sources[0]
 	var paths, columns, aliases []string
 	for _, s := range t.sources {
@@ -172,8 +192,7 @@ func (t *Table) readInPlace() string {
 		}
 		scan = fmt.Sprintf("read_csv(%s, %s, %s, header = %t, delim = %s, quote = '%s', escape = '%[6]s', nullstr = [%s], parallel = %t)",
 			arguments, exactCSV, smallBuffers, first.layout.header != nil, engine.Literal(string(first.layout.delimiter)), quote,
-			engine.Literals(append([]string{""}, t.options.Nulls...)),
-			!slices.ContainsFunc(t.sources, func(s *source) bool { return s.hasLineEnds }))
+			engine.Literals(append([]string{""}, t.options.Nulls...)), parallel)
 	}
 	return "(SELECT NULL::INTEGER AS file, NULL::BIGINT AS line, NULL::VARCHAR AS fault, NULL::VARCHAR AS text, * FROM " +
 		scan + " AS plain(" + strings.Join(aliases, ", ") + "))"

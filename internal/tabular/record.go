@@ -37,7 +37,7 @@ type cell struct {
 	onlyDigits bool
 }
 
-func (c cell) blank() bool {
+func (c *cell) blank() bool {
 	startsWithASCII := c.text != "" && ' ' < c.text[0] && c.text[0] < utf8.RuneSelf
 	return !startsWithASCII && strings.TrimSpace(c.text) == ""
 }
@@ -52,8 +52,8 @@ type record struct {
 	doubtful bool
 	// irregular means that DuckDB's reader may see another row here.
 	irregular bool
-	// hasLineEnds means that a value of CSV has one.
-	hasLineEnds bool
+	// These are as in [contents].
+	hasLineEnds, hasMisleadingQuote bool
 }
 
 func (r *record) bad() bool { return r.fault.Reason != "" }
@@ -77,7 +77,12 @@ func (r *record) filled() (n int) {
 }
 
 func hasValue(cells []cell) bool {
-	return slices.ContainsFunc(cells, func(c cell) bool { return !c.blank() })
+	for i := range cells {
+		if !cells[i].blank() {
+			return true
+		}
+	}
+	return false
 }
 
 // A splitter fills in the record that a text starts with, and returns its size. It returns 0 if it needs more text.

@@ -89,7 +89,7 @@ func (t *Table) Resolve(ctx context.Context, conn *engine.Conn, target func(colu
 	for i, c := range t.Columns {
 		c.target = target(i)
 		c.Type = c.target.Type
-		if schema := c.jsonSchema(); schema.nested() && (c.target.Class == Infer || c.target.Class == Other) {
+		if schema := c.jsonSchema(); schema.nested && (c.target.Class == Infer || c.target.Class == Other) {
 			c.Type, c.structure = schema.settle(&c.target)
 		}
 	}

@@ -93,19 +93,32 @@ func (s *source) checkRow(r *record) {
 	}
 	r.irregular = r.irregular || len(r.cells) != width
 	r.cells = r.cells[:min(width, len(r.cells))]
-	repeats := len(s.layout.header) > 1
-	for i := range r.cells {
-		c := &r.cells[i]
-		if s.fields[i] == nil && !c.blank() {
+	for i, f := range s.fields[:len(r.cells)] {
+		if f == nil && !r.cells[i].blank() {
 			r.fault = Fault{
-				fmt.Sprintf("value %d, %s, is in a column that has no name in %s %d", i+1, Excerpt(c.text), s.Unit(), start),
+				fmt.Sprintf("value %d, %s, is in a column that has no name in %s %d", i+1, Excerpt(r.cells[i].text), s.Unit(), start),
 				fmt.Sprintf("name the column, or give --skip %d if the names are on the next line", start),
 			}
 			return
 		}
-		repeats = repeats && strings.TrimSpace(strings.TrimPrefix(c.text, bom)) == s.layout.header[i]
 	}
-	if repeats {
+	if s.layout.isHeader(r.cells) {
 		r.fault = Fault{"the header is repeated", "give load the files themselves, not joined into one"}
 	}
+}
+
+func (l *layout) isHeader(cells []cell) bool {
+	if len(l.header) < 2 {
+		return false
+	}
+	for i := range cells {
+		text := cells[i].text
+		if !cells[i].onlyDigits {
+			text = strings.TrimSpace(strings.TrimPrefix(text, bom))
+		}
+		if text != l.header[i] {
+			return false
+		}
+	}
+	return true
 }

@@ -138,6 +138,7 @@ func (c *contents) merge(next contents) {
 	c.lines += next.lines
 	c.irregular = c.irregular || next.irregular
 	c.hasLineEnds = c.hasLineEnds || next.hasLineEnds
+	c.hasMisleadingQuote = c.hasMisleadingQuote || next.hasMisleadingQuote
 	c.hasUnquoted = c.hasUnquoted || next.hasUnquoted
 }
 

@@ -113,6 +113,8 @@ type contents struct {
 	irregular bool
 	// hasLineEnds means that a value of CSV has one, which could mislead DuckDB's threads as to where a row starts.
 	hasLineEnds bool
+	// hasMisleadingQuote means that an opening quote could pass for a closing one, and so a wrong guess go unnoticed.
+	hasMisleadingQuote bool
 	// hasUnquoted means that the file has a way to write NULL other than "".
 	hasUnquoted bool
 }

@@ -85,6 +85,7 @@ func FuzzFile(f *testing.F) {
 		"sep=|\na|b\nkg|\n1|2", "\xff\xfea\x00\n\x001\x00", "\ufeff\"a\",b\r\n1.5,2026-03-14\r\n\r\n-0.0,\r\n",
 		`[{"a":{"b":[1,2.5e3,null]},"c":"\ud83d\ude00"},{"a":{}}]`, "{\"a\":\"2026-03-14T10:00:00+02:00\"}\n{\"A\":true}",
 		"{\"a\":[1]}\n{\"a\":[2]}\n{\"a\":[3]}\n{\"a\":\n[4]}\n{\"a\":[\n5]}\n",
+		"{\"a\":1.5}\n{\"a\":-0}\n", "{\"a\":[1.5]}\n{\"a\":[-0]}\n",
 		"{\"a\":{\"b\":[1]},\"c\":\"x\\ty\"}\n\n{\"c\":null,\"d\":0.1}\n",
 	} {
 		f.Add(seed)
@@ -131,6 +132,9 @@ var (
 		{`"x"`, `""`, `"\u00e9\n\"\\"`, `"\u0000"`, `"1"`, `" {A} "`},
 		{`{"a":1}`, `{"b":[1.5,null]}`, `{}`, `{"c":{"d":"2026-03-14"}}`},
 		{`[1]`, `[]`, `[ 2 , 3 ]`, `["x"]`},
+		{`{"a": [1.10, 1e2]}`, `[ "\u00e9\/" ]`, `"x"`, `2.50`, `null`, `123456789012345678901234567890`, `{"a":"b","a":{}}`},
+		{`{"a":1}`, `[0.12345678901234567890123]`, `1e999`, `true`, `12345678901234567890.5`},
+		{`"x"`, `7`, `true`, `123456789012345678901234567890`, `-0`, `1.50`, `1E+0002`},
 	}
 	damage = []string{"\n", "\r\n", "\r", ",", `"`, " ", "\t", "{", "}", "\ufeff"}
 )
@@ -188,6 +192,22 @@ func TestValuesThatLookLikeRows(t *testing.T) {
 	rows, inPlace, err := read(t, connect(t), "a,b,c\n"+strings.Repeat(`2,"`+value+`",3`+"\n", 6000), true)
 	if err != nil || !inPlace || len(slices.Compact(rows)) != 2 {
 		t.Errorf("in place %t, with the error %v", inPlace, err)
+	}
+}
+
+func TestDigitsAreReadAsOneByOne(t *testing.T) {
+	const digits = "90817263544536271809"
+	for length := range len(digits) {
+		for other := range 256 {
+			text := digits[:length] + string([]byte{byte(other)}) + "12345678x"
+			if got, want := skipDigits(text, 0), len(text)-len(strings.TrimLeft(text, "0123456789")); got != want {
+				t.Fatalf("the digits of %q end at %d, not at %d", text, got, want)
+			}
+		}
+		want, _ := strconv.ParseUint("0"+digits[:length], 10, 64)
+		if got := appendDigits(0, digits[:length], 1e17); min(got, 1e17) != min(want, 1e17) {
+			t.Errorf("%s is read as %d", digits[:length], got)
+		}
 	}
 }
 
