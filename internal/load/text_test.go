@@ -382,6 +382,7 @@ func TestJSONOfManyShapesNeedsNoCopyUnlessANumberWouldChange(t *testing.T) {
 		fmt.Fprintf(&manyKeys, `"k%d":1,`, i)
 	}
 	const long = "0.12345678901234567890123"
+	wide, deep := `{"m":{`+manyKeys.String()+`"z":`+long+"}}", strings.Repeat("[", 20)+long+strings.Repeat("]", 20)
 	for i, test := range []struct {
 		value, want string
 		copied      bool
@@ -390,11 +391,14 @@ func TestJSONOfManyShapesNeedsNoCopyUnlessANumberWouldChange(t *testing.T) {
 		{`"text"`, `"text"`, false},
 		{long, long, true},
 		{`{"a": ` + long + `}`, `{"a": ` + long + `}`, true},
-		{"{" + manyKeys.String() + `"z":` + long + "}", "{" + manyKeys.String() + `"z":` + long + "}", true},
-		{strings.Repeat("[", 20) + long + strings.Repeat("]", 20), strings.Repeat("[", 20) + long + strings.Repeat("]", 20), true},
+		{wide, wide, true},
+		{deep, deep, true},
 	} {
-		table := fmt.Sprint("t", i)
-		file := write(place.Dir+"/"+table+".jsonl", `{"id":1,"v":`+test.value+"}\n"+`{"id":2,"v":[1]}`+"\n"+`{"id":3,"v":{}}`+"\n")
+		table, other := fmt.Sprint("t", i), "[1]"
+		if test.value == wide || test.value == deep { // Alone, these would be a struct and a list.
+			other = "null"
+		}
+		file := write(place.Dir+"/"+table+".jsonl", `{"id":1,"v":`+test.value+"}\n"+`{"id":2,"v":`+other+"}\n")
 		plan := must(NewPlan(t.Context(), lake, Request{Table: table, Sources: []string{file}}))
 		must(plan.Apply(t.Context()))
 		if copied := len(must(os.ReadDir(plan.scratch))) > 0; copied != test.copied {

@@ -6,10 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
-
-	"github.com/lakectl/lakectl/internal/engine"
 )
 
 // JSON is split here, since DuckDB's reader drops unknown keys and the digits of long numbers without a word.
@@ -29,6 +26,8 @@ type jsonSplitter struct {
 	positions map[string]int
 	// isRow is false of a record that lies between two rows.
 	isRow bool
+	// members are those of the last row, as the next mostly has them too.
+	members []member
 }
 
 func (j *jsonSplitter) split(text string, atEOF bool, r *record) int {
@@ -121,112 +120,4 @@ func (s *source) eachInJSON(ctx context.Context, text io.Reader, visit func(*rec
 		return s.faultAt(s.lines+1, endsEarly)
 	}
 	return err
-}
-
-// fill puts each member of an object at the position of its field. It reports whether the text is a valid object.
-func (j *jsonSplitter) fill(r *record, object string) bool {
-	s, i, end := j.source, -1, invalid
-	if object[0] == '{' {
-		end = eachMember(object, 0, func(quotedKey string, at int) int {
-			i++ // Most rows have their keys in one order.
-			if i >= len(s.fields) || s.fields[i].quotedKey != quotedKey {
-				i = s.position(quotedKey, j.positions)
-			}
-			var end int
-			if s.provisional {
-				end = s.fields[i].jsonSchema.add(object, at, 0)
-			} else {
-				end = valueEnd(object, at)
-			}
-			if end != invalid {
-				r.setMember(i, s.fields[i], quotedKey, object[at:end])
-			}
-			return end
-		})
-	}
-	j.isRow = end != invalid && skipSpace(object, end) == len(object)
-	if j.isRow && !r.bad() {
-		r.fault = unloadable(object)
-	}
-	return j.isRow
-}
-
-func (r *record) setMember(position int, f *field, quotedKey, value string) {
-	for len(r.cells) <= position {
-		r.newCell()
-	}
-	switch c := &r.cells[position]; {
-	case f.name == "":
-		r.fault = Fault{"a key is empty", "give it a name"}
-	case c.json != "":
-		r.fault = Fault{"the key " + Excerpt(unquote(quotedKey)) + " is there twice", "rename one; the case of a name does not count"}
-	default:
-		c.setJSON(value)
-	}
-}
-
-func (s *source) position(quotedKey string, positions map[string]int) int {
-	if i, known := positions[quotedKey]; known {
-		return i
-	}
-	quotedKey = strings.Clone(quotedKey)
-	key := unquote(quotedKey)
-	name := strings.TrimSpace(key)
-	i := 0
-	for i < len(s.fields) && !engine.SameName(s.fields[i].name, name) {
-		i++
-	}
-	if i == len(s.fields) {
-		s.fields = append(s.fields, &field{name: name, key: key, quotedKey: quotedKey})
-	}
-	s.irregular = s.irregular || s.fields[i].key != key
-	positions[quotedKey] = i
-	return i
-}
-
-var (
-	surrogate     = regexp.MustCompile(`(?i)^\\ud[89a-f]`)
-	surrogatePair = regexp.MustCompile(`(?i)^\\ud[89ab]..\\ud[c-f]`)
-)
-
-// unloadable says why a valid value cannot be loaded as it is, if it cannot.
-func unloadable(value string) Fault {
-	mayBeDeep := len(value) > 2*maxNesting && strings.Count(value, "{")+strings.Count(value, "[") > maxNesting
-	if !mayBeDeep && strings.IndexByte(value, '\\') < 0 {
-		return Fault{}
-	}
-	depth, inString := 0, false
-	for i := 0; i < len(value); i++ {
-		switch b := value[i]; {
-		case b == '"':
-			inString = !inString
-		case b == '\\' && value[i+1] == 'u' && value[i+2]|' ' == 'd' && surrogate.MatchString(value[i:i+6]):
-			if !surrogatePair.MatchString(value[i:min(i+12, len(value))]) {
-				return Fault{value[i:i+6] + " is half of a character", "mend the row"}
-			}
-			i += 11
-		case b == '\\':
-			i++
-		case !inString && (b == '{' || b == '['):
-			depth++
-		case !inString && (b == '}' || b == ']'):
-			depth--
-		}
-		if depth > maxNesting {
-			return Fault{fmt.Sprintf("the row is nested more than %d deep", maxNesting), "mend the row"}
-		}
-	}
-	return Fault{}
-}
-
-func (c *cell) setJSON(value string) {
-	c.text, c.json, c.kind = value, value, scalar
-	switch value[0] {
-	case 'n':
-		c.text, c.kind = "", null
-	case '"':
-		c.text, c.kind = unquote(value), jsonString
-	case '{', '[':
-		c.kind = nested
-	}
 }
