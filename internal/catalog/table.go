@@ -36,6 +36,27 @@ func DisplayName(parts ...string) string {
 // String is schema.table, as users would type it.
 func (t Table) String() string { return DisplayName(t.Schema.With(t.Name)...) }
 
+// FoldedName is the same for tables of one name, in whatever case.
+func (t Table) FoldedName() string { return engine.FoldName(t.String()) }
+
+// HasNameOf ignores case, as DuckDB does.
+func (t Table) HasNameOf(other Table) bool {
+	return t.Schema.Same(other.Schema) && engine.SameName(t.Name, other.Name)
+}
+
+// LastVersions returns that of each table, by its id.
+func LastVersions(versions []Table) map[int64]Table {
+	last := map[int64]Table{}
+	for _, version := range versions {
+		// A version that one commit both made and ended has the same beginning as the next.
+		known, seen := last[version.ID]
+		if !seen || version.Begin > known.Begin || (version.Begin == known.Begin && known.End == Some(known.Begin)) {
+			last[version.ID] = version
+		}
+	}
+	return last
+}
+
 // SQL is the table's full name in the attached lake.
 func (t Table) SQL() string { return engine.Ident(LakeName, t.Schema.Flat(), t.Name) }
 

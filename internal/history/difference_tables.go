@@ -20,7 +20,7 @@ func (c *comparison) pairTables() []counterparts {
 	for _, table := range c.w.tablesAt(c.upTo) {
 		pairs = append(pairs, counterparts{table: &table})
 	}
-	rules := []func(a, b catalog.Table) bool{func(a, b catalog.Table) bool { return a.ID == b.ID }, sameName}
+	rules := []func(a, b catalog.Table) bool{func(a, b catalog.Table) bool { return a.ID == b.ID }, catalog.Table.HasNameOf}
 	if c.namesFirst {
 		slices.Reverse(rules)
 	}

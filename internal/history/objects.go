@@ -101,7 +101,7 @@ func (o objects) hasView(name catalog.Table, snapshot int64) bool {
 // find returns the routine of the same kind and name at a snapshot.
 func (o objects) find(like routine, snapshot int64) (routine, bool) {
 	for _, other := range o.routines {
-		if other.Covers(snapshot) && other.kind == like.kind && sameName(other.Table, like.Table) {
+		if other.Covers(snapshot) && other.kind == like.kind && other.HasNameOf(like.Table) {
 			return other, true
 		}
 	}

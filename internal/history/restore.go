@@ -108,13 +108,9 @@ func (r *restorer) plan(ctx context.Context, request Restore) (err error) {
 	return nil
 }
 
-func sameName(a, b catalog.Table) bool {
-	return a.Schema.Same(b.Schema) && engine.SameName(a.Name, b.Name)
-}
-
 func (r *restorer) presentNamed(name catalog.Table) *definition.Table {
 	for _, version := range r.w.versions() {
-		if version.Covers(r.w.latest) && sameName(version, name) {
+		if version.Covers(r.w.latest) && version.HasNameOf(name) {
 			table, _ := r.w.history.At(version.ID, r.w.latest)
 			return &table
 		}
@@ -130,7 +126,7 @@ func (r *restorer) onlyRenamed(source definition.Table, sources []definition.Tab
 	}
 	unaltered := sameColumns(source, now) && len(alterations(now, source)) == 0
 	oldNameTaken := r.objects.hasView(source.Table, r.w.latest)
-	newNameWanted := slices.ContainsFunc(sources, func(t definition.Table) bool { return sameName(t.Table, now.Table) })
+	newNameWanted := slices.ContainsFunc(sources, func(t definition.Table) bool { return t.HasNameOf(now.Table) })
 	if !unaltered || oldNameTaken || newNameWanted {
 		return nil
 	}

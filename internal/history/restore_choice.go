@@ -114,7 +114,7 @@ func (r *restorer) addTable(c *choice, id int64, name catalog.Table) error {
 	if r.objects.hasView(name, r.w.latest) {
 		return problem.New("%s is a view now", name).Hint("drop the view, or give --as a new name")
 	}
-	if !slices.ContainsFunc(c.tables, func(p pair) bool { return sameName(p.name, name) }) {
+	if !slices.ContainsFunc(c.tables, func(p pair) bool { return p.name.HasNameOf(name) }) {
 		source, _ := r.w.history.At(id, r.Target)
 		c.tables = append(c.tables, pair{source: source, name: name, present: r.presentNamed(name)})
 		r.needSchema(name.Schema)

@@ -77,7 +77,7 @@ func (r *Rules) Set(target Target, rule state.Rule) error {
 func (r *Rules) Changed(target Target, before *Rules) []catalog.Table {
 	tables := slices.Clone(target.Tables)
 	for _, version := range r.versions {
-		isShown := slices.ContainsFunc(tables, func(t catalog.Table) bool { return nameOf(t) == nameOf(version) })
+		isShown := slices.ContainsFunc(tables, func(t catalog.Table) bool { return t.HasNameOf(version) })
 		if r.last[version.ID] == version && !isShown && r.Keep(version.ID) != before.Keep(version.ID) {
 			tables = append(tables, version)
 		}

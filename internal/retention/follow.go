@@ -11,12 +11,12 @@ func (r *Rules) follow(since int64) {
 	byTable, byName := map[int64]catalog.Table{}, map[string]catalog.Table{}
 	taken := map[naming]bool{}
 	for _, version := range r.versions {
-		taken[naming{nameOf(version), version.Begin}] = true
+		taken[naming{version.FoldedName(), version.Begin}] = true
 	}
 	for _, version := range r.versions {
 		former, renamed := byTable[version.ID]
-		predecessor, replaces := byName[nameOf(version)]
-		byTable[version.ID], byName[nameOf(version)] = version, version
+		predecessor, replaces := byName[version.FoldedName()]
+		byTable[version.ID], byName[version.FoldedName()] = version, version
 		if version.Begin <= since {
 			continue
 		}
@@ -25,7 +25,7 @@ func (r *Rules) follow(since int64) {
 				r.inherit(version, predecessor, kind)
 			}
 			if renamed {
-				r.keepGlob(version, former, kind, taken[naming{nameOf(former), version.Begin}])
+				r.keepGlob(version, former, kind, taken[naming{former.FoldedName(), version.Begin}])
 			}
 		}
 	}
@@ -35,8 +35,6 @@ type naming struct {
 	name     string
 	snapshot int64
 }
-
-func nameOf(table catalog.Table) string { return engine.FoldName(table.String()) }
 
 // inherit gives a table the rule of the one whose name it takes, unless that one only had the name in passing.
 func (r *Rules) inherit(version, predecessor catalog.Table, kind state.RuleKind) {

@@ -66,16 +66,11 @@ func (r *Rules) Table(id int64) catalog.Table { return r.last[id] }
 
 // WithPredecessors returns a table, and then the dropped ones that have had its name, which travel by that name reaches.
 func WithPredecessors(table catalog.Table, versions []catalog.Table) []catalog.Table {
-	last := map[int64]catalog.Table{}
-	for _, version := range versions {
-		if known, seen := last[version.ID]; !seen || version.Begin > known.Begin {
-			last[version.ID] = version
-		}
-	}
+	last := catalog.LastVersions(versions)
 	tables := []catalog.Table{last[table.ID]}
 	for _, version := range versions {
 		other := last[version.ID]
-		if nameOf(version) == nameOf(table) && other.End.Valid && !slices.Contains(tables, other) {
+		if version.HasNameOf(table) && other.End.Valid && !slices.Contains(tables, other) {
 			tables = append(tables, other)
 		}
 	}

@@ -42,17 +42,17 @@ func (r *Rules) List(ctx context.Context, tx *catalog.Tx) ([]Entry, error) {
 	named := map[string]bool{}
 	for _, version := range slices.Backward(r.versions) {
 		if !version.End.Valid {
-			named[nameOf(version)] = true
+			named[version.FoldedName()] = true
 			tables = append(tables, version)
 		}
 	}
 	replaced := map[int64]bool{}
 	for _, version := range slices.Backward(r.versions) {
-		replaced[version.ID] = replaced[version.ID] || named[nameOf(version)]
+		replaced[version.ID] = replaced[version.ID] || named[version.FoldedName()]
 	}
 	for _, version := range slices.Backward(r.versions) {
-		if r.last[version.ID] == version && !replaced[version.ID] && !named[nameOf(version)] && r.Keep(version.ID).Own {
-			named[nameOf(version)] = true
+		if r.last[version.ID] == version && !replaced[version.ID] && !named[version.FoldedName()] && r.Keep(version.ID).Own {
+			named[version.FoldedName()] = true
 			tables = append(tables, version)
 		}
 	}
@@ -168,7 +168,7 @@ func (r *Rules) oldest(table catalog.Table, lake catalog.History, horizons map[i
 		}
 	}
 	for _, other := range r.versions {
-		if other.End == catalog.Some(table.Begin) && other.ID != table.ID && oldest <= table.Begin && nameOf(other) == nameOf(table) {
+		if other.End == catalog.Some(table.Begin) && other.ID != table.ID && oldest <= table.Begin && other.HasNameOf(table) {
 			return min(oldest, r.oldest(other, lake, horizons))
 		}
 	}

@@ -76,11 +76,9 @@ func ReadWithTables(ctx context.Context, tx *catalog.Tx) (*Rules, error) {
 }
 
 func newRules(stored []state.Rule, versions []catalog.Table, followed, latest int64) (*Rules, error) {
-	r := &Rules{own: map[owner]state.Rule{}, matches: map[string]map[catalog.Table]bool{}, last: map[int64]catalog.Table{}, latest: latest}
+	r := &Rules{own: map[owner]state.Rule{}, matches: map[string]map[catalog.Table]bool{}, latest: latest}
 	r.versions = slices.SortedStableFunc(slices.Values(versions), func(a, b catalog.Table) int { return cmp.Compare(a.Begin, b.Begin) })
-	for _, version := range r.versions {
-		r.last[version.ID] = version
-	}
+	r.last = catalog.LastVersions(versions)
 	for _, rule := range stored {
 		if !slices.Contains(kinds, rule.Kind) {
 			return nil, problem.New("the lake has a rule of retention of the unknown kind %q", rule.Kind).Hint("install a newer lakectl")

@@ -84,7 +84,7 @@ func scannedTables(ctx context.Context, tx *catalog.Tx, profile *usersql.Profile
 	if err != nil {
 		return nil, err
 	}
-	last := lastVersions(versions)
+	last := catalog.LastVersions(versions)
 	byID := map[int64]*scannedTable{}
 	var tables []*scannedTable
 	for _, listing := range profile.Listings {

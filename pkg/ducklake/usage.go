@@ -145,7 +145,7 @@ func newUsageTally(ctx context.Context, tx *catalog.Tx, name string) (t *usageTa
 	if t.versions, err = tx.Tables().Versions(ctx); err != nil {
 		return nil, err
 	}
-	t.last = lastVersions(t.versions)
+	t.last = catalog.LastVersions(t.versions)
 	t.rows = usageRows(t.versions, t.last)
 	if name != "" {
 		if err := t.choose(ctx, tx, name); err != nil {
@@ -172,16 +172,6 @@ func (t *usageTally) choose(ctx context.Context, tx *catalog.Tx, name string) er
 	t.chosen = catalog.TableIDs(named)
 	t.history, err = definition.Load(ctx, tx, t.chosen...)
 	return err
-}
-
-func lastVersions(versions []catalog.Table) map[int64]catalog.Table {
-	last := map[int64]catalog.Table{}
-	for _, version := range versions {
-		if other, seen := last[version.ID]; !seen || version.Begin > other.Begin || !version.End.Valid {
-			last[version.ID] = version
-		}
-	}
-	return last
 }
 
 func usageRows(versions []catalog.Table, last map[int64]catalog.Table) map[int64]TableUsage {

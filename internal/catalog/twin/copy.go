@@ -63,21 +63,11 @@ func (b *builder) readDefinitions(ctx context.Context, tx *catalog.Tx) (err erro
 	if err != nil {
 		return err
 	}
-	b.tables = lastVersions(versions)
+	b.tables = catalog.LastVersions(versions)
 	others, err := tx.Views().Names(ctx)
 	b.names = slices.Concat(versions, others)
 	b.nested = newNestedSchemas(b.schemas, b.names)
 	return err
-}
-
-func lastVersions(versions []catalog.Table) map[int64]catalog.Table {
-	last := map[int64]catalog.Table{}
-	for _, version := range versions {
-		if version.Begin >= last[version.ID].Begin {
-			last[version.ID] = version
-		}
-	}
-	return last
 }
 
 // rowsOf is a condition, in native SQL, on the rows of one of the format's tables that the twin gets.

@@ -86,7 +86,7 @@ func (b *builder) syntaxErrors(ctx context.Context, queries map[int64]string) (m
 // named returns the last name of a view or a macro.
 func (b *builder) named(id int64) catalog.Table {
 	versions := slices.DeleteFunc(slices.Clone(b.names), func(version catalog.Table) bool { return version.ID != id })
-	object := lastVersions(versions)[id]
+	object := catalog.LastVersions(versions)[id]
 	object.ID = id
 	return object
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/catalog"
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/retention"
 	"github.com/lakectl/lakectl/internal/tablename"
 )
@@ -25,10 +24,11 @@ func lineageOf(ctx context.Context, tx *catalog.Tx, name string) (l lineage, _ e
 	if err != nil {
 		return l, err
 	}
+	lastOf := catalog.LastVersions(versions)
 	table, missing := tablename.Find(ctx, tx, name, catalog.Present)
 	if missing != nil {
 		former, _ := tablename.Named(versions, name)
-		former = slices.DeleteFunc(former, func(t catalog.Table) bool { return !lastVersion(versions, t.ID).End.Valid })
+		former = slices.DeleteFunc(former, func(t catalog.Table) bool { return !lastOf[t.ID].End.Valid })
 		if len(former) == 0 {
 			return l, missing
 		}
@@ -36,8 +36,8 @@ func lineageOf(ctx context.Context, tx *catalog.Tx, name string) (l lineage, _ e
 	}
 	l.covered = withReplaced(retention.WithPredecessors(table, versions), versions)
 	for _, version := range versions {
-		last := lastVersion(versions, version.ID)
-		if sameName(version, table) && !slices.Contains(l.covered, last) && !slices.Contains(l.namesakes, last) {
+		last := lastOf[version.ID]
+		if version.HasNameOf(table) && !slices.Contains(l.covered, last) && !slices.Contains(l.namesakes, last) {
 			l.namesakes = append(l.namesakes, last)
 		}
 	}
@@ -46,31 +46,21 @@ func lineageOf(ctx context.Context, tx *catalog.Tx, name string) (l lineage, _ e
 
 // withReplaced adds the tables that one commit dropped while it gave their name to one of these, whatever that is called now.
 func withReplaced(tables, versions []catalog.Table) []catalog.Table {
+	lastOf := catalog.LastVersions(versions)
 	for i := 0; i < len(tables); i++ {
 		for _, successor := range versions {
 			if successor.ID != tables[i].ID {
 				continue
 			}
 			for _, other := range versions {
-				wasReplaced := other.End == catalog.Some(successor.Begin) && sameName(other, successor)
-				if wasReplaced && other == lastVersion(versions, other.ID) && !slices.Contains(tables, other) {
+				wasReplaced := other.End == catalog.Some(successor.Begin) && other.HasNameOf(successor)
+				if wasReplaced && other == lastOf[other.ID] && !slices.Contains(tables, other) {
 					tables = append(tables, other)
 				}
 			}
 		}
 	}
 	return tables
-}
-
-func sameName(a, b catalog.Table) bool { return engine.SameName(a.String(), b.String()) }
-
-func lastVersion(versions []catalog.Table, id int64) (last catalog.Table) {
-	for _, version := range versions {
-		if version.ID == id && version.Begin >= last.Begin {
-			last = version
-		}
-	}
-	return last
 }
 
 // Namesakes names those with a matching row, which travel by the table's name still shows. They are not erased unasked.
