@@ -64,10 +64,21 @@ func FinishCommits(ctx context.Context, s *session.Session, snapshots ...int64) 
 	if len(snapshots) == 0 || s.Catalog.ExtensionOnly() {
 		return
 	}
-	if err := errors.Join(addSchemaVersions(ctx, s), recordChecksums(ctx, s, snapshots)); err != nil {
+	err := errors.Join(keepUnbounded(ctx, s, snapshots), addSchemaVersions(ctx, s), recordChecksums(ctx, s, snapshots))
+	if err != nil {
 		s.Engine.Notify(fmt.Sprintf(
 			"The commit was made, but its files may have no checksums: %v. %s completes it.", err, remedy.DeepRepair))
 	}
+}
+
+func keepUnbounded(ctx context.Context, s *session.Session, snapshots []int64) error {
+	columns, err := catalog.Get(ctx, s.Catalog, func(tx *catalog.Tx) ([]catalog.UnboundedColumn, error) {
+		return tx.Stats().UnboundedBy(ctx, snapshots)
+	})
+	if err != nil || len(columns) == 0 {
+		return err
+	}
+	return s.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error { return tx.Stats().KeepUnbounded(ctx, columns) })
 }
 
 func addSchemaVersions(ctx context.Context, s *session.Session) error {

@@ -288,3 +288,23 @@ func TestAScriptLeavesTheFilesOfOthersProtected(t *testing.T) {
 	execute(t, lake, "CALL lake.set_option('delete_older_than', '2 days')")
 	stock.Expect(options, "36501 days; 2 days")
 }
+
+func TestAPlainDuckDBFindsEveryRowAfterAWriteThatLosesTheTablesBounds(t *testing.T) {
+	t.Parallel()
+	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
+		lake := madeByStock(t, place, "CREATE TABLE retyped AS SELECT 1 AS v FROM range(20); CREATE TABLE twice AS FROM retyped")
+		execute(t, lake, "DELETE FROM retyped WHERE rowid = 0; ALTER TABLE retyped ALTER v TYPE BIGINT; INSERT INTO retyped VALUES (5)")
+		execute(t, lake, `BEGIN; ALTER TABLE twice ALTER v TYPE BIGINT; INSERT INTO twice SELECT 5 FROM range(20); COMMIT;
+			INSERT INTO twice VALUES (7)`)
+		execute(t, lake, "CREATE TABLE long AS SELECT repeat('語', 200) AS v, 'x'::BLOB AS bytes, 1 AS n FROM range(20)")
+		execute(t, lake, "ALTER TABLE long ALTER n TYPE BIGINT; INSERT INTO twice VALUES (8)")
+		stock := judge(t, lake, place)
+		stock.Exec("INSERT INTO retyped VALUES (9); INSERT INTO twice VALUES (9); INSERT INTO long VALUES ('a', 'y', 2)")
+		stock.Expect("SELECT v, count(*) FROM retyped WHERE v < 9 GROUP BY v ORDER BY v", "1|19; 5|1")
+		stock.Expect("SELECT v, count(*) FROM twice WHERE v < 7 GROUP BY v ORDER BY v", "1|20; 5|20")
+		stock.Expect("SELECT v[:2], count(*) FROM long WHERE v > 'b' GROUP BY ALL", "語語|20")
+		for _, column := range []string{"v", "bytes", "n"} {
+			stock.Exec("ALTER TABLE long ALTER " + column + " SET NOT NULL")
+		}
+	})
+}
