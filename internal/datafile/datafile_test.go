@@ -155,6 +155,26 @@ func TestASingleFileOfSeveralRowGroupsIsScannedOnce(t *testing.T) {
 	}
 }
 
+func TestANaNBeforeTheLastRowGroupIsStated(t *testing.T) {
+	place := laketest.NewPlace(t, laketest.KindDuckDB)
+	stock := laketest.Stock(t, place)
+	stock.Exec(`CREATE TABLE t AS SELECT if(range = 7, 'nan'::DOUBLE, 1) AS d, {f: d::FLOAT} AS s, nullif(range // 3000, 0) / 2 AS plain
+		FROM range(9000); CALL lake.set_option('parquet_row_group_size', 2048)`)
+	stock.Close()
+	tb := openTable(t, place)
+	scan, err := tb.Scan(t.Context(), tb.source)
+	must(t, err)
+	file, err := tb.Write(t.Context(), tb.target, Content{Columns: tb.source.Columns, From: scan})
+	must(t, err)
+	var stated []bool
+	for _, stats := range file.Stats {
+		stated = append(stated, stats.HasNaN.Bool)
+	}
+	if file.RowGroups.V < 2 || fmt.Sprint(stated) != "[true true false]" {
+		t.Errorf("of %d row groups, a NaN is stated for %v", file.RowGroups.V, stated)
+	}
+}
+
 func TestStatisticsEqualTheExtensions(t *testing.T) {
 	laketest.NeedsExtensions(t)
 	t.Parallel()

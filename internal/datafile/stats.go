@@ -19,8 +19,7 @@ import (
 type writtenStats struct {
 	// leaves is what COPY reports of each, by its quoted path.
 	leaves map[string]leafStats
-	// exactness is from the footer.
-	exactness map[int64]footer.Exactness
+	footer *footer.Footer
 }
 
 type leafStats map[string]string
@@ -50,7 +49,7 @@ func (w writtenStats) ofColumns(columns []catalog.Column) []catalog.ColumnStats 
 			walk(child, path+"."+engine.Ident(fieldName(column, i)))
 		}
 		if leaf, ok := w.leaves[path]; ok {
-			all = append(all, leaf.of(column, w.exactness[column.ID]))
+			all = append(all, leaf.of(column, w.footer))
 		}
 	}
 	for _, column := range columns {
@@ -59,17 +58,19 @@ func (w writtenStats) ofColumns(columns []catalog.Column) []catalog.ColumnStats 
 	return all
 }
 
-func (l leafStats) of(column catalog.Column, exact footer.Exactness) catalog.ColumnStats {
+func (l leafStats) of(column catalog.Column, described *footer.Footer) catalog.ColumnStats {
 	stats := catalog.ColumnStats{ColumnID: column.ID, Size: l.number("column_size_bytes"), Min: l.text("min"), Max: l.text("max")}
 	// Of an INTERVAL or a TIMETZ, DuckDB counts nothing.
 	if all, nulls := l.number("num_values"), l.number("null_count"); all.V > 0 && nulls.Valid && nulls.V <= all.V {
 		stats.Values, stats.Nulls = catalog.Some(all.V-nulls.V), nulls
 	}
 	nan := l.text("has_nan")
-	stats.HasNaN = sql.NullBool{Bool: nan.String == "true", Valid: nan.Valid}
+	// COPY reports only whether the last row group has one.
+	stats.HasNaN = sql.NullBool{Bool: nan.String == "true" || described.MayHaveNaN[column.ID], Valid: nan.Valid}
 	stats.MinExact = sql.NullBool{Bool: true, Valid: stats.Min.Valid}
 	stats.MaxExact = sql.NullBool{Bool: true, Valid: stats.Max.Valid}
 	if mayBeCutShort(column.Type) {
+		exact := described.Exactness[column.ID]
 		stats.MinExact, stats.MaxExact = exact.Min, exact.Max
 	}
 	switch strings.ToLower(column.Type) {

@@ -204,11 +204,11 @@ func (f *Files) copy(ctx context.Context, to Target, suffix, query, ids string) 
 		return file, writtenStats{}, err
 	}
 	f.written[file.Path] = true
-	exactness, err := f.readEnd(ctx, &file)
+	described, err := f.readEnd(ctx, &file)
 	if err != nil {
 		return file, writtenStats{}, err
 	}
-	return file, writtenStats{parseStats(stats), exactness}, Sync(file.Path)
+	return file, writtenStats{parseStats(stats), described}, Sync(file.Path)
 }
 
 // newKey is "" unless files are encrypted.
@@ -223,8 +223,8 @@ func (t Target) newKey(suffix string) string {
 // trailerSize is that of what follows a Parquet file's footer: its length, and the magic.
 const trailerSize = 8
 
-// readEnd gives a file its checksum, and takes from its footer what COPY does not report.
-func (f *Files) readEnd(ctx context.Context, file *catalog.File) (_ map[int64]footer.Exactness, err error) {
+// readEnd gives a file its checksum, and returns its footer for what COPY does not report.
+func (f *Files) readEnd(ctx context.Context, file *catalog.File) (_ *footer.Footer, err error) {
 	var tail []byte
 	file.Checksum, tail, err = checksumAndTail(ctx, f.store, file.Path, file.Size-file.FooterSize.V-trailerSize)
 	if err != nil {
@@ -235,7 +235,7 @@ func (f *Files) readEnd(ctx context.Context, file *catalog.File) (_ map[int64]fo
 		return nil, fmt.Errorf("read the footer of the new file %s: %w", file.Path, err)
 	}
 	file.RowGroups = catalog.Some(described.RowGroups)
-	return described.Exactness, nil
+	return described, nil
 }
 
 func (f *Files) newPath(ctx context.Context, to Target, suffix string) (string, error) {

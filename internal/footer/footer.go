@@ -42,6 +42,8 @@ type Footer struct {
 	ZonedNanosInVariant bool
 	// Exactness is by field id, for the leaves of text or bytes at any depth.
 	Exactness map[int64]Exactness
+	// MayHaveNaN has the ids of the floating-point leaves that lack bounds in some row group, as DuckDB's do for a NaN.
+	MayHaveNaN map[int64]bool
 }
 
 // Read fetches a file's footer. The error is fs.ErrNotExist when there is no such file.
@@ -115,6 +117,8 @@ func Parse(encoded []byte) (*Footer, error) {
 	footer.ZonedNanosInVariant = root.hasZonedNanos(false)
 	footer.Exactness = map[int64]Exactness{}
 	tree.exactness(root, footer.Exactness)
+	footer.MayHaveNaN = map[int64]bool{}
+	tree.findNaN(root, footer.MayHaveNaN)
 	for _, property := range meta.Properties {
 		if property.Key == "geo" {
 			retypeGeometries(footer.Fields, property.Value)

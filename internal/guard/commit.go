@@ -5,7 +5,6 @@ package guard
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/duckdb/duckdb-go/v2"
@@ -13,7 +12,6 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/problem"
-	"github.com/lakectl/lakectl/internal/remedy"
 	"github.com/lakectl/lakectl/internal/session"
 )
 
@@ -57,40 +55,6 @@ func (w *Writer) RecordLoad(ctx context.Context, load *catalog.Load) error {
 	commit := w.commit
 	commit.Info.Load = load
 	return commit.describe(ctx, w.session, w.conn)
-}
-
-// FinishCommits adds what the extension leaves out of its commits. They stand in any case, so a failure is only a note.
-func FinishCommits(ctx context.Context, s *session.Session, snapshots ...int64) {
-	if len(snapshots) == 0 || s.Catalog.ExtensionOnly() {
-		return
-	}
-	err := errors.Join(keepUnbounded(ctx, s, snapshots), addSchemaVersions(ctx, s), recordChecksums(ctx, s, snapshots))
-	if err != nil {
-		s.Engine.Notify(fmt.Sprintf(
-			"The commit was made, but its files may have no checksums: %v. %s completes it.", err, remedy.DeepRepair))
-	}
-}
-
-func keepUnbounded(ctx context.Context, s *session.Session, snapshots []int64) error {
-	columns, err := catalog.Get(ctx, s.Catalog, func(tx *catalog.Tx) ([]catalog.UnboundedColumn, error) {
-		return tx.Stats().UnboundedBy(ctx, snapshots)
-	})
-	if err != nil || len(columns) == 0 {
-		return err
-	}
-	return s.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error { return tx.Stats().KeepUnbounded(ctx, columns) })
-}
-
-func addSchemaVersions(ctx context.Context, s *session.Session) error {
-	var missing []catalog.SchemaVersion
-	err := s.Catalog.Read(ctx, func(tx *catalog.Tx) (err error) {
-		missing, err = tx.Inlined().MissingSchemaVersions(ctx)
-		return err
-	})
-	if err != nil || len(missing) == 0 {
-		return err
-	}
-	return s.Catalog.WriteLocked(ctx, func(tx *catalog.Tx) error { return tx.Inlined().AddMissingSchemaVersions(ctx) })
 }
 
 // CheckText refuses texts that the extension would change on their way into the catalog. place says where they are.

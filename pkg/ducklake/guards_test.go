@@ -308,3 +308,16 @@ func TestAPlainDuckDBFindsEveryRowAfterAWriteThatLosesTheTablesBounds(t *testing
 		}
 	})
 }
+
+func TestAPlainDuckDBFindsANaNInAnyRowGroup(t *testing.T) {
+	t.Parallel()
+	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
+		const columns = "d DOUBLE, plain DOUBLE"
+		lake := madeByStock(t, place, "CREATE TABLE t ("+columns+"); CALL lake.set_option('parquet_row_group_size', 2048)")
+		execute(t, lake, "INSERT INTO t SELECT if(range = 7, 'nan'::DOUBLE, 1), nullif(range // 3000, 0) FROM range(9000)")
+		stock := judge(t, lake, place)
+		stock.Expect("SELECT rowid FROM t WHERE d = 'nan'", "7")
+		const stats = "__ducklake_metadata_lake.ducklake_file_column_stats"
+		stock.Expect("SELECT contains_nan::BOOLEAN FROM "+stats+" ORDER BY column_id", "true; false")
+	})
+}
