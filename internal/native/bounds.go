@@ -2,7 +2,6 @@ package native
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"math"
 
@@ -114,7 +113,11 @@ func countBetween(heap []byte, offsets []uint32, low, high uint64) int {
 	return len(offsets)
 }
 
-func extremesOf[T cmp.Ordered](values []T) (lowest, highest int) {
+type number interface {
+	int32 | int64 | uint32 | uint64 | float32 | float64
+}
+
+func extremesOf[T number](values []T) (lowest, highest int) {
 	// With both ends taken first, values that rise or fall seldom lie outside.
 	if values[len(values)-1] < values[0] {
 		lowest = len(values) - 1
@@ -126,7 +129,7 @@ func extremesOf[T cmp.Ordered](values []T) (lowest, highest int) {
 		switch {
 		case i == len(values):
 			return lowest, highest
-		case isNaN(values[i]):
+		case math.IsNaN(float64(values[i])):
 			return i, i
 		case values[i] < values[lowest]:
 			lowest = i
@@ -136,10 +139,8 @@ func extremesOf[T cmp.Ordered](values []T) (lowest, highest int) {
 	}
 }
 
-func isNaN[T cmp.Ordered](value T) bool { return value != value }
-
 // countWithin counts values up to the first that is NaN or lies outside the bounds.
-func countWithin[T cmp.Ordered](values []T, low, high T) (count int) {
+func countWithin[T number](values []T, low, high T) (count int) {
 	isWithin := func(value T) bool { return low <= value && value <= high }
 	for ; count < len(values)-3; count += 4 {
 		if four := (*[4]T)(values[count : count+4]); !isWithin(four[0]) || !isWithin(four[1]) || !isWithin(four[2]) || !isWithin(four[3]) {

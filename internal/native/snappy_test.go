@@ -50,7 +50,7 @@ func FuzzWindow(f *testing.F) {
 		words = littleEndian.AppendUint64(words, mix(i%(1+i/4), min(i/100%3, 1)*i))
 	}
 	for before := range uint8(longestWindow) {
-		f.Add(words, uint8(0), before, before/2, uint8(before%3))
+		f.Add(words, uint8(0), before, before/2, before%3)
 	}
 	f.Fuzz(func(t *testing.T, page []byte, stride, before, length, first uint8) {
 		if len(page) == 0 {
