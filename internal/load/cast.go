@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/sqltext"
 	"github.com/lakectl/lakectl/internal/tabular"
@@ -35,6 +34,8 @@ func (c Column) misfit() string {
 		return fails
 	case c.valueType == c.Type, c.Type == "VARCHAR":
 		return ""
+	case c.valueType == "" && tabular.TargetOf(c.Type).Class == tabular.Number:
+		return anyOf(fails, hasExponent(c.value)+" AND "+differsFromDouble(c.value, c.Type))
 	case c.valueType == "" && len(sqltext.ParseType(c.Type).Children) == 0:
 		return fails
 	case c.valueType == "", c.valueType == "VARCHAR", c.valueType == "JSON":
@@ -75,7 +76,7 @@ func (c Column) bytesAreEscaped() string {
 
 // textIsCut is a condition that a cast would round or cut a number or a time that is given as text, at any depth.
 func (c Column) textIsCut() string {
-	asText := withTextLeaves(sqltext.ParseType(c.Type))
+	asText := tabular.WithLeaves(sqltext.ParseType(c.Type), func(string) string { return "VARCHAR" })
 	texts := guard.Leaves("TRY_CAST("+c.value+" AS "+asText+")", asText)
 	var conditions []string
 	for i, leaf := range guard.Leaves(c.value, c.Type) {
@@ -92,9 +93,15 @@ func cutIn(text, sqlType, lost string) string {
 	if tabular.TargetOf(sqlType).Class != tabular.Number {
 		return hasLostPart
 	}
-	hasExponent := "regexp_matches(" + text + ", '[eE]')"
-	isRounded := "TRY_CAST(" + text + " AS " + sqlType + ") <> TRY_CAST(" + text + " AS DOUBLE)"
-	return "if(" + hasExponent + ", " + isRounded + ", " + hasLostPart + ")"
+	return "if(" + hasExponent(text) + ", " + differsFromDouble(text, sqlType) + ", " + hasLostPart + ")"
+}
+
+func hasExponent(text string) string { return "regexp_matches(" + text + ", '[eE]')" }
+
+// differsFromDouble allows for the last bits, since DuckDB's cast of a DECIMAL to a DOUBLE is not exact.
+func differsFromDouble(text, sqlType string) string {
+	double := "TRY_CAST(" + text + " AS DOUBLE)"
+	return fmt.Sprintf("abs(TRY_CAST(%s AS %s)::DOUBLE - %s) > 1e-15 * abs(%[3]s)", text, sqlType, double)
 }
 
 // lostInCast is a pattern for text of which a type would drop a part, or "".
@@ -115,21 +122,4 @@ func lostInCast(sqlType string) string {
 		return fraction + "|" + offset + "|" + date
 	}
 	return ""
-}
-
-func withTextLeaves(t sqltext.Type) string {
-	parts := make([]string, len(t.Children))
-	for i, child := range t.Children {
-		parts[i] = withTextLeaves(child)
-		if child.Field != "" {
-			parts[i] = engine.Ident(child.Field) + " " + parts[i]
-		}
-	}
-	switch {
-	case len(parts) == 0:
-		return "VARCHAR"
-	case t.Name == "LIST":
-		return parts[0] + "[]"
-	}
-	return t.Name + "(" + strings.Join(parts, ", ") + ")"
 }

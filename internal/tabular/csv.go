@@ -41,10 +41,7 @@ func (d dialect) split(text string, atEOF bool, r *record) int {
 				r.doubtful = secondLine < len(text)
 				return secondLine
 			}
-			c.text, c.kind = text[at+1:closing], quoted
-			if hasDoubled {
-				c.text = strings.ReplaceAll(c.text, `""`, `"`)
-			}
+			c.setQuoted(text[at+1:closing], hasDoubled)
 			r.hasMisleadingQuote = r.hasMisleadingQuote || d.startsAsAfterAValue(c.text)
 			at = closing + 1
 			if at > end {
@@ -52,10 +49,7 @@ func (d dialect) split(text string, atEOF bool, r *record) int {
 				r.hasLineEnds = true
 			}
 		}
-		start, afterDigits := at, at
-		if d.delimiter-'0' > 9 {
-			afterDigits = skipDigits(text, at)
-		}
+		start, afterDigits := at, d.skipDigits(text, at)
 		at = d.nextDelimiter(text[:end], afterDigits)
 		switch rest := text[start:at]; {
 		case len(r.cells) > maxCells:
@@ -85,6 +79,21 @@ func (d dialect) startsAsAfterAValue(text string) bool {
 	}
 	first := byteAt(text, 0)
 	return first == d.delimiter || first == '\n' || first == '\r'
+}
+
+func (c *cell) setQuoted(text string, hasDoubled bool) {
+	c.text, c.kind = text, quoted
+	if hasDoubled {
+		c.text = strings.ReplaceAll(text, `""`, `"`)
+	}
+}
+
+// skipDigits passes over none if the delimiter is one.
+func (d dialect) skipDigits(text string, at int) int {
+	if d.delimiter-'0' <= 9 {
+		return at
+	}
+	return skipDigits(text, at)
 }
 
 // nextDelimiter returns the line's end if there is none.

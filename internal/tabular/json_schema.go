@@ -2,12 +2,12 @@ package tabular
 
 import (
 	"cmp"
-	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/sqltext"
 )
 
 // Beyond these, a value is kept as JSON and not made a struct.
@@ -105,7 +105,7 @@ func (s *jsonSchema) position(name string) int {
 		return i
 	}
 	clashes := slices.ContainsFunc(s.names, func(other string) bool { return engine.SameName(name, other) })
-	s.mixed = s.mixed || clashes || name == "" || len(s.names) == maxFields
+	s.mixed = s.mixed || clashes || name == "" || strings.ContainsRune(name, 0) || len(s.names) == maxFields
 	if s.mixed {
 		return -1
 	}
@@ -142,13 +142,18 @@ func (c *Column) jsonSchema() *jsonSchema {
 
 // settle makes a target take nested values. It returns their own type, and a structure for json_transform if one serves.
 func (s *jsonSchema) settle(target *Target) (sqlType, structure string) {
+	*target = Target{Class: JSON, Type: target.Type}
+	if wanted := sqltext.ParseType(target.Type); target.Type != "" && !s.suits(wanted) {
+		target.respelledAs = &wanted
+		sqlType = WithLeaves(wanted, respelledLeaf)
+		return sqlType, quote(sqlType)
+	}
 	sqlType, structure = s.describe()
-	// DuckDB's JSON reader takes any fraction for a DOUBLE, while a cast keeps every digit of a number that is written as text.
-	needsDecimal := s.needsDecimal()
-	if sqlType == "JSON" || needsDecimal {
+	// DuckDB's JSON reader takes any fraction for a DOUBLE.
+	if sqlType == "JSON" || (target.Type == "" && s.needsDecimal()) {
 		sqlType, structure = "JSON", ""
 	}
-	*target = Target{Class: JSON, Type: cmp.Or(target.Type, sqlType), quotesLongNumbers: target.Type != "" && needsDecimal}
+	target.Type = cmp.Or(target.Type, sqlType)
 	return sqlType, structure
 }
 
@@ -204,9 +209,8 @@ func (s *jsonSchema) describe() (sqlType, structure string) {
 		var fields, structures []string
 		for i, name := range s.names {
 			sqlType, structure = s.fields[i].describe()
-			key, _ := json.Marshal(name)
 			fields = append(fields, `"`+strings.ReplaceAll(name, `"`, `""`)+`" `+sqlType)
-			structures = append(structures, string(key)+":"+structure)
+			structures = append(structures, quote(name)+":"+structure)
 		}
 		return "STRUCT(" + strings.Join(fields, ", ") + ")", "{" + strings.Join(structures, ",") + "}"
 	case s.first == 't':

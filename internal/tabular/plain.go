@@ -73,7 +73,7 @@ func plainNumber(text string) (s shape, ok bool) {
 	}
 	power, ok := plainExponent(rest)
 	if rest != "" {
-		s.traits = s.traits&^serial | fractional
+		s.traits = s.traits&^serial | fractional | hasExponent
 	}
 	s.digits += power
 	s.measure(text, whole, fraction, power)

@@ -26,6 +26,8 @@ const (
 	ambiguous
 
 	fractional
+	// hasExponent is set only for a plain value.
+	hasExponent
 	// identifier means that the spelling carries meaning that a number would lose: 007, or +4930123456.
 	identifier
 	// special is NaN or an infinity.
@@ -131,7 +133,8 @@ func (p *profile) add(c *cell, line int) {
 	if p.firstString.line == 0 && (c.kind == jsonString || c.kind == sheetText) && !c.blank() {
 		p.firstString = group{line: line, text: strings.Clone(c.text)}
 	}
-	s, isPlain := shape{}, c.onlyDigits && len(c.text) <= safeDigits
+	var s shape
+	isPlain := c.onlyDigits && len(c.text) <= safeDigits
 	if isPlain { // the commonest value
 		s = wholeShape(c.text)
 	} else {

@@ -104,15 +104,15 @@ func (c *Column) fits() bool {
 	}
 	union := c.groups().union()
 	mayOverflow := union.digits > c.target.Digits || c.target.Digits == 0 || (c.target.Class == Number && union.has(exceedsInt64))
-	// DuckDB's reader of CSV takes 12.0 for an integer, but not 1e3.
-	mayHaveExponent := c.target.Class == Number && c.target.Scale == 0 && union.has(fractional)
-	return !c.numeric() || (!mayOverflow && !mayHaveExponent)
+	// DuckDB's reader of CSV takes 1e3 for no integer, and its casts fail on or misread some exponents.
+	mayBeMisread := c.target.Class == Number && union.has(hasExponent)
+	return !c.numeric() || (!mayOverflow && !mayBeMisread)
 }
 
 func (c *Column) isFromJSON() bool { return c.anyField(func(f *field) bool { return f.key != "" }) }
 
-// isRespelled reports whether the values are stored as DuckDB's reader of JSON spells them, which then changes no number.
-func (c *Column) isRespelled() bool {
+// takesReadersSpelling reports whether the values are stored as DuckDB's reader of JSON spells them, which then changes no number.
+func (c *Column) takesReadersSpelling() bool {
 	return c.target.Type == "JSON" && !c.jsonSchema().allNumbers().has(longFraction) &&
 		!c.anyField(func(f *field) bool { return f.key == "" || f.scalars&longFraction != 0 })
 }
@@ -124,7 +124,7 @@ func (c *Column) needsStaging() bool {
 	case c.anyField(func(f *field) bool { return f.key != c.fields[0].key }):
 		return true
 	case c.target.Class == JSON:
-		return c.structure == "" && !c.isRespelled()
+		return c.target.respelledAs != nil || (c.structure == "" && !c.takesReadersSpelling())
 	case c.target.Class == Text || c.target.Class == Other:
 		return !keepsSpelling
 	case c.isFromJSON() && (c.numeric() || c.target.Class == Boolean) && c.anyField(func(f *field) bool { return f.hasKind(jsonString) }):
@@ -145,7 +145,7 @@ func (c *Column) readText() {
 	switch {
 	case c.structure != "":
 		c.Value, c.ValueType, c.FromJSON = "json_transform("+c.Value+", "+engine.Literal(c.structure)+")", c.Type, true
-	case c.isRespelled():
+	case c.takesReadersSpelling():
 		c.Value, c.ValueType, c.FromJSON = "json("+c.Value+")", "JSON", true
 	case c.target.Class == JSON:
 		c.Value, c.ValueType = c.Value+"::JSON", "JSON"

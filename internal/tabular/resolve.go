@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/sqltext"
 )
 
 // Class is a family of types whose values are read in one way.
@@ -38,8 +39,8 @@ type Target struct {
 	// Stated means that the user chose the type for these files, and so accepts that 007 is 7.
 	Stated bool
 
-	// quotesLongNumbers has those of a JSON value written as text.
-	quotesLongNumbers bool
+	// respelledAs is Type taken apart, if JSON goes through a [respeller].
+	respelledAs *sqltext.Type
 }
 
 var targets = map[string]Target{

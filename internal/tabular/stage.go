@@ -3,6 +3,7 @@ package tabular
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -140,20 +141,34 @@ func (st *stager) write(file int, r *record) error {
 	return nil
 }
 
+// spellJSON returns the text that a target is to read, or else the cell's own and why the target cannot hold it.
+func spellJSON(c cell, target Target) (text, misfit string) {
+	text = cmp.Or(c.json, strings.TrimSpace(c.text))
+	switch {
+	case c.json == "" && !json.Valid([]byte(text)):
+		return text, "it is not JSON"
+	case target.respelledAs == nil:
+		return text, ""
+	}
+	var r respeller
+	if r.add(text, *target.respelledAs); r.misfit != "" {
+		return text, r.misfit
+	}
+	return string(r.text), ""
+}
+
 // spell gives a cell the text that its column is to read.
 func (st *stager) spell(f *field, c cell, r *record) cell {
 	target := f.column.target
 	switch {
-	case target.quotesLongNumbers && c.json != "":
-		c.text = quoteLongNumbers(c.json)
-	case target.Class == JSON && c.json != "":
-		c.text = c.json
-	case target.Class == JSON && c.blank():
+	case target.Class == JSON && c.json == "" && c.blank():
 		return cell{}
 	case target.Class == JSON:
-		c.text = strings.TrimSpace(c.text)
-		if !json.Valid([]byte(c.text)) {
-			r.fault = Fault{Excerpt(c.text) + " is not JSON, and column " + f.column.Name + " is " + target.Type, MendValue}
+		var reason string
+		c.text, reason = spellJSON(c, target)
+		if reason != "" {
+			const misfit = "%s does not fit column %s, which is %s: %s"
+			r.fault = Fault{fmt.Sprintf(misfit, Excerpt(c.text), f.column.Name, target.Type, reason), MendValue}
 		}
 	case c.kind == scalar && f.column.numeric():
 		if c.json == "" && target.Class == Number {
