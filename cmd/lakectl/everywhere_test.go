@@ -23,9 +23,9 @@ import (
 //	pick NAME PATTERN          set a variable to the pattern's group in the last command's stdout
 func TestEveryCommand(t *testing.T) {
 	t.Parallel()
-	places := []string{"quack+encrypted", "bucket+s3"}
+	places := []string{"quack+encrypted"}
 	if laketest.Everywhere() {
-		places = append(places, "bucket+gcs", "bucket+azure", "sqlite+azure", "postgres+gcs", "quack+s3", "duckdb")
+		places = append(places, "bucket+s3", "bucket+gcs", "bucket+azure", "sqlite+azure", "postgres+gcs", "quack+s3", "duckdb")
 	}
 	for _, name := range places {
 		t.Run(name, func(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 func TestUndoBringsBackEdgeValues(t *testing.T) {
 	t.Parallel()
-	laketest.Backends(t, func(t *testing.T, place laketest.Place) {
+	laketest.AnyBackend(t, func(t *testing.T, place laketest.Place) {
 		f := newLake(t, place, `CREATE TABLE t (id INT, d DOUBLE, f FLOAT[], s VARCHAR, l INT[], i INTERVAL, z TIMETZ, h HUGEINT);
 			INSERT INTO t (id, d, s, l, i) VALUES (1, '0.0', '', [], '1 month');
 			INSERT INTO t (id, d, s, l, i) VALUES (1, '-0.0', '', [], '1 month');

@@ -30,6 +30,9 @@ func TestRestoreToRandomPointsOfRandomHistories(t *testing.T) {
 	t.Parallel()
 	count, _ := strconv.Atoi(os.Getenv("LAKECTL_TEST_HISTORIES"))
 	for k, kind := range laketest.Kinds {
+		if kind != laketest.KindSQLite && count == 0 && !laketest.Everywhere() {
+			continue
+		}
 		for n := range max(count, 1) {
 			seed := uint64(n*len(laketest.Kinds) + k)
 			t.Run(fmt.Sprint(kind, "/", seed), func(t *testing.T) {

@@ -33,7 +33,8 @@ func (f *field) setStatistics(c *chunk, v, distinct *vector) {
 	}
 	lowest, highest := f.extremes(distinct)
 	low, high := f.value(distinct, lowest), f.value(distinct, highest)
-	if c.hasNaN = f.order == floats && math.IsNaN(footer.Float(high)); c.hasNaN {
+	c.hasNaN = f.order == floats && math.IsNaN(footer.Float(high))
+	if c.hasNaN {
 		return
 	}
 	lowIsLong, highIsLong := len(low) > footer.LongestBound, len(high) > footer.LongestBound

@@ -37,8 +37,11 @@ func TestMaintenanceRacingAWriterInBothOrders(t *testing.T) {
 		"append":         "INSERT INTO %s SELECT range, 2 FROM range(300, 330)",
 		"small append":   "INSERT INTO %s VALUES (300, 2)",
 	}
-	for _, kind := range sharedKinds {
-		for _, step := range []maintenance.Step{maintenance.Flush, maintenance.Compact} {
+	for k, kind := range sharedKinds {
+		for s, step := range []maintenance.Step{maintenance.Flush, maintenance.Compact} {
+			if k != s && !laketest.Everywhere() {
+				continue
+			}
 			t.Run(fmt.Sprint(kind, "/", step), func(t *testing.T) {
 				t.Parallel()
 				l := newLake(t, laketest.NewPlace(t, kind))
