@@ -112,6 +112,8 @@ type profile struct {
 	groups
 	// recent says, by a hash of their traits, where groups may be.
 	recent [64]uint16
+	// ofDigits has, by its length and its first digit, one more than the place of a short whole number's group.
+	ofDigits [safeDigits + 1][16]uint16
 	// kinds has a bit for each cellKind among the values.
 	kinds uint8
 	// firstString is the first that JSON or a sheet gives as text.
@@ -128,18 +130,24 @@ type profile struct {
 
 func (p *profile) hasKind(kind cellKind) bool { return p.kinds&(1<<kind) != 0 }
 
+// countAgain is [profile.add] for the commonest value, a whole number like one before. It reports whether the cell is one.
+func (p *profile) countAgain(c *cell) bool {
+	if !c.onlyDigits || len(c.text) > safeDigits {
+		return false
+	}
+	place := p.ofDigits[len(c.text)][c.text[0]%16]
+	if place > 0 {
+		p.groups[place-1].count++
+	}
+	return place > 0
+}
+
 func (p *profile) add(c *cell, line int) {
 	p.kinds |= 1 << c.kind
 	if p.firstString.line == 0 && (c.kind == jsonString || c.kind == sheetText) && !c.blank() {
 		p.firstString = group{line: line, text: strings.Clone(c.text)}
 	}
-	var s shape
-	isPlain := c.onlyDigits && len(c.text) <= safeDigits
-	if isPlain { // the commonest value
-		s = wholeShape(c.text)
-	} else {
-		s, isPlain = plainShape(c)
-	}
+	s, isPlain := plainShape(c)
 	if c.kind == scalar {
 		p.addScalar(s, isPlain)
 	}
@@ -153,6 +161,9 @@ func (p *profile) add(c *cell, line int) {
 	g := &p.groups[*recent]
 	g.count++
 	g.widen(s)
+	if c.onlyDigits && len(c.text) <= safeDigits {
+		p.ofDigits[len(c.text)][c.text[0]%16] = *recent + 1
+	}
 }
 
 // groupOf finds or adds the group of a cell.

@@ -107,7 +107,7 @@ func (s *source) observe(r *record) error {
 	for i := range r.cells {
 		value, f := &r.cells[i], s.fields[i]
 		s.hasUnquoted = s.hasUnquoted || value.kind != quoted
-		if f == nil {
+		if f == nil || f.countAgain(value) {
 			continue
 		}
 		f.seen = f.seen || value.json != ""
