@@ -151,7 +151,8 @@ func spellJSON(c cell, target Target) (text, misfit string) {
 		return text, ""
 	}
 	var r respeller
-	if r.add(text, *target.respelledAs); r.misfit != "" {
+	r.add(text, *target.respelledAs)
+	if r.misfit != "" {
 		return text, r.misfit
 	}
 	return string(r.text), ""
