@@ -38,9 +38,6 @@ const (
 // FilesPerScan bounds what DuckDB keeps of each file until its statement ends.
 const FilesPerScan = 250
 
-// usualGroupRows is the size of DuckDB's row groups.
-const usualGroupRows = 122_880
-
 // Name is what a relation calls a top-level column. It needs no quotes.
 func Name(column catalog.Column) string { return "_lakectl_c" + strconv.FormatInt(column.ID, 10) }
 
@@ -179,7 +176,7 @@ func (s Source) plainScan() string {
 		paths[i] = engine.NoGlob(file.Path)
 	}
 	var filter string
-	if len(s.Files) == 1 && s.Files[0].Rows > usualGroupRows {
+	if len(s.Files) == 1 && s.Files[0].Rows > native.GroupRows {
 		// Given a schema, DuckDB reads a single file on one thread. It passes over the second unread.
 		paths, filter = append(paths, paths[0]), " WHERE file_index = 0"
 	}

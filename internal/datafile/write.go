@@ -132,7 +132,7 @@ func (f *Files) optionsFor(to Target, content Content) (options []string) {
 	const fewestRows, shareOfMemory, bytesPerValue, packing = 2048, 3, 8, 2
 	rowBytes := bytesPerValue*int64(len(catalog.Flatten(content.Columns))) + packing*content.RowBytes
 	rows := f.memory / (shareOfMemory * int64(f.threads) * max(rowBytes, 1))
-	if rows < usualGroupRows && !to.sized {
+	if rows < native.GroupRows && !to.sized {
 		options = append(options, fmt.Sprint("ROW_GROUP_SIZE ", max(rows, fewestRows)))
 	}
 	return options

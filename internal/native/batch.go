@@ -2,9 +2,9 @@ package native
 
 const (
 	// A row group of minCopiedRows rows is worth keeping as it is.
-	minCopiedRows = groupRows / 4
+	minCopiedRows = GroupRows / 4
 	// maxGroupRows is the size to which joining small row groups may take one.
-	maxGroupRows = groupRows + minCopiedRows
+	maxGroupRows = GroupRows + minCopiedRows
 )
 
 // batch is row groups that one worker merges, since they fill about one.
@@ -40,11 +40,11 @@ func (in *Inspection) batches(s *selection) (batches []batch) {
 // rowsPerBatch is a row group's usual size, or up to a quarter less if all workers then end together.
 func (in *Inspection) rowsPerBatch() int {
 	workers := int64(in.Workers)
-	rounds := (in.rows + workers*groupRows - 1) / (workers * groupRows)
-	if even := int(in.rows/(rounds*workers)) + 1; even >= groupRows-minCopiedRows {
-		return min(even, groupRows)
+	rounds := (in.rows + workers*GroupRows - 1) / (workers * GroupRows)
+	if even := int(in.rows/(rounds*workers)) + 1; even >= GroupRows-minCopiedRows {
+		return min(even, GroupRows)
 	}
-	return groupRows
+	return GroupRows
 }
 
 // isKeptWhole reports whether a row group is large enough not to be joined with others.
@@ -56,6 +56,6 @@ func (l *layout) isKeptWhole(g *inputGroup) bool {
 func (l *layout) takes(b *batch, g *inputGroup, s *selection, rows int) bool {
 	isShortEnd := g.start > g.file.start && g.file.end-g.start < minCopiedRows
 	// One that has lost rows may be a little short.
-	isFull := b.rows() >= rows && s.unlisted(b.span) >= groupRows-minCopiedRows
+	isFull := b.rows() >= rows && s.unlisted(b.span) >= GroupRows-minCopiedRows
 	return !b.whole && b.bytes < int64(l.GroupBytes) && (isShortEnd || !isFull)
 }

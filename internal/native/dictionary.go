@@ -12,7 +12,7 @@ import (
 
 const (
 	// maxDictionaryEntries is DuckDB's limit on a dictionary.
-	maxDictionaryEntries = groupRows / 5
+	maxDictionaryEntries = GroupRows / 5
 	// goldenRatio spreads a number over the upper bits of their product.
 	goldenRatio = 0x9e3779b97f4a7c15
 )

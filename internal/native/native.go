@@ -16,8 +16,8 @@ const (
 	SnapshotField  = 2147483539
 )
 
-// groupRows is DuckDB's size of a row group.
-const groupRows = 122_880
+// GroupRows is DuckDB's size of a row group.
+const GroupRows = 122_880
 
 // ErrAltered means that a file did not read back as it was written.
 var ErrAltered = errors.New("the rows written differ from the rows read")

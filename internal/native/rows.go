@@ -69,7 +69,7 @@ func (w *rowWriter) write(rows iter.Seq[Row]) error {
 		w.vectors[w.rowIDs()].addSeries(row.ID, 0, 1)
 		w.vectors[w.snapshots()].addSeries(row.Snapshot, 0, 1)
 		w.pending.end++
-		if w.pending.rows() == groupRows {
+		if w.pending.rows() == GroupRows {
 			if err := w.flush(); err != nil {
 				return err
 			}

@@ -125,7 +125,7 @@ func (in *Inspection) widestValue() (widest int64) {
 
 func (in *Inspection) rowsPerGroup() int {
 	const chunksPerGroup = 4
-	return int(max(min(groupRows, int64(in.GroupBytes)/chunksPerGroup/in.widestValue()), 1))
+	return int(max(min(GroupRows, int64(in.GroupBytes)/chunksPerGroup/in.widestValue()), 1))
 }
 
 func (in *Inspection) keysPass(keys []SortKey) (p pass) {
