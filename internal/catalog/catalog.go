@@ -87,6 +87,9 @@ func versionOption(ctx context.Context, e *engine.Engine) ([]string, error) {
 // Close detaches the catalog.
 func (c *Catalog) Close() { c.db.Close() }
 
+// MergeLog is [backend.DB.MergeLog].
+func (c *Catalog) MergeLog(ctx context.Context) bool { return c.db.MergeLog(ctx) }
+
 // Fork returns the same catalog on another connection, for another goroutine.
 // The original must not attach the lake until the returned function is called.
 func (c *Catalog) Fork(ctx context.Context) (*Catalog, func(), error) {

@@ -5,6 +5,7 @@ package session
 import (
 	"context"
 	"errors"
+	"os"
 
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/twin"
@@ -117,6 +118,15 @@ func (s *Session) Close() error {
 	s.closed = true
 	defer s.object.discard()
 	return errors.Join(err, s.stop())
+}
+
+// CloseAtExit is [Session.Close] for a process that ends next. Once a DuckDB file is whole, it leaves the rest to the system.
+// DuckDB frees its tables piece by piece, which takes a twentieth of a checkpoint.
+func (s *Session) CloseAtExit() error {
+	if s.closed || s.object != nil || !s.Catalog.MergeLog(context.Background()) {
+		return s.Close()
+	}
+	return os.RemoveAll(s.Engine.TempDir())
 }
 
 func (s *Session) stop() error {

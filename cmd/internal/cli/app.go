@@ -30,6 +30,8 @@ type App struct {
 
 	// started tells a command's own failure from cobra's refusal of the command line.
 	started bool
+	// exits means that the process ends with the command.
+	exits   bool
 	closers []func() error
 	// stop starts the time that the command has left to end by itself.
 	stop context.CancelCauseFunc

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/units"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
@@ -42,7 +43,11 @@ func (a *App) Open(cmd *cobra.Command, writable bool) (*ducklake.Lake, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.closers = append(a.closers, lake.Close)
+	closeLake := lake.Close
+	if a.exits {
+		closeLake = session.Of(lake).CloseAtExit
+	}
+	a.closers = append(a.closers, closeLake)
 	a.sync = lake.Sync
 	return lake, nil
 }

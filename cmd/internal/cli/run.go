@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakectl/lakectl/cmd/internal/ballast"
 	"github.com/lakectl/lakectl/internal/failure"
 	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/remedy"
@@ -35,24 +36,26 @@ type Program func(*App) *cobra.Command
 
 // Main is the whole of a main function.
 func Main(program Program) {
-	// Never touched, it takes no memory. It keeps a small heap from being collected so often that it costs a tenth of a checkpoint.
-	ballast := make([]byte, 32<<20)
 	log.SetOutput(io.Discard) // The AWS transfer manager logs an error that it also returns.
 	// With this, a closed pipe is an error from Write, and the lake is still closed properly.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal cancels the work, and a second ends the process.
 	context.AfterFunc(ctx, stop)
-	code := Run(ctx, program, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
-	runtime.KeepAlive(ballast)
+	code := (&App{exits: true}).run(ctx, program, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	runtime.KeepAlive(ballast.Bytes)
 	os.Exit(code)
 }
 
 // Run runs one command line, and returns its exit code.
 func Run(ctx context.Context, program Program, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	return new(App).run(ctx, program, args, stdin, stdout, stderr)
+}
+
+func (a *App) run(ctx context.Context, program Program, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	stopped, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	a := &App{Console: ui.New(stdout, stderr), Stdin: stdin, stop: stop}
+	a.Console, a.Stdin, a.stop = ui.New(stdout, stderr), stdin, stop
 	ended := make(chan int, 1)
 	go func() { ended <- a.execute(ctx, program(a), args, stdout, stderr) }()
 	if code, inTime := await(stopped, ended, stopGrace); inTime {

@@ -5,6 +5,9 @@ package backend
 
 import (
 	"context"
+	"errors"
+	"io/fs"
+	"os"
 	"sync/atomic"
 
 	"github.com/lakectl/lakectl/internal/engine"
@@ -143,6 +146,21 @@ func (db *DB) Close() {
 	_ = db.detach(context.Background()) // a broken engine cannot, and lets go when it is closed
 	db.disconnect()
 	db.release()
+}
+
+// MergeLog writes the log of a DuckDB file into the file, as closing it does.
+// It reports whether that has left the engine with nothing to save: no log, and no other database.
+func (db *DB) MergeLog(ctx context.Context) bool {
+	if db.Location.kind != DuckDB || db.lake != nil || db.released {
+		return false
+	}
+	var attached int
+	err := db.conn.Get(ctx, "SELECT count(path) FROM duckdb_databases()", &attached)
+	if err != nil || attached != 1 || (db.Writable && db.conn.Exec(ctx, "CHECKPOINT "+Database) != nil) {
+		return false
+	}
+	_, err = os.Lstat(db.Location.Path + ".wal")
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // Fork returns the same database on another connection, for another goroutine.
