@@ -61,7 +61,7 @@ func CompareBounds(columnType string, a, b sql.NullString) (order int, known boo
 		return compareAs(a.String, b.String, parseFloat(64), cmp.Compare)
 	case exactNumber.MatchString(kind):
 		return compareAs(a.String, b.String, parseExact, (*big.Rat).Cmp)
-	case kind == "date" || strings.HasPrefix(kind, "timestamp"):
+	case isMoment(kind):
 		return compareAs(a.String, b.String, parseMoment(kind == "timestamptz"), time.Time.Compare)
 	case kind == "time":
 		return compareAs("1970-01-01 "+a.String, "1970-01-01 "+b.String, parseMoment(false), time.Time.Compare)
@@ -70,6 +70,8 @@ func CompareBounds(columnType string, a, b sql.NullString) (order int, known boo
 }
 
 var exactNumber = regexp.MustCompile(`^(u?int\d|decimal)`)
+
+func isMoment(kind string) bool { return kind == "date" || strings.HasPrefix(kind, "timestamp") }
 
 func compareAs[T any](a, b string, parse func(string) (T, bool), compare func(T, T) int) (int, bool) {
 	x, okX := parse(a)

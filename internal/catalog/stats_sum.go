@@ -22,31 +22,49 @@ type StatsSum struct {
 	FreeOfNaN int64
 }
 
+// FileGroup is data files of one table, and the columns by which their statistics are read.
+type FileGroup struct {
+	Files   []DataFile
+	Columns []Column
+}
+
 // Sum returns the sums for each group of files, by column id.
-func (s Stats) Sum(ctx context.Context, groups [][]DataFile) ([]map[int64]StatsSum, error) {
+func (s Stats) Sum(ctx context.Context, groups []FileGroup) ([]map[int64]StatsSum, error) {
 	sums := make([]map[int64]StatsSum, len(groups))
 	var ids, rows, places []int64
+	// A cast that fails is slow, so each column has only the one for its type. It goes by its group's place and its id.
+	var numbers, times []int64
 	for i, group := range groups {
 		sums[i] = map[int64]StatsSum{}
-		for _, file := range group {
+		for _, file := range group.Files {
 			ids = append(ids, file.ID)
 			rows = append(rows, file.Rows)
 			places = append(places, int64(i))
+		}
+		for _, column := range Flatten(group.Columns) {
+			switch key, kind := int64(i)<<32+column.ID, strings.ToLower(column.Type); {
+			case exactNumber.MatchString(kind) || strings.HasPrefix(kind, "float"):
+				numbers = append(numbers, key)
+			case isMoment(kind):
+				times = append(times, key)
+			}
 		}
 	}
 	if len(ids) == 0 {
 		return sums, nil
 	}
-	list := func(numbers []int64) string { return "unnest('[" + engine.Integers(numbers) + "]'::BIGINT[])" }
+	list := func(numbers []int64) string { return "'[" + engine.Integers(numbers) + "]'" }
+	// Cast where they are spelled, the lists would be taken apart while the query is planned, which is slower.
+	files := fmt.Sprintf(`(
+		SELECT unnest(COLUMNS(*)::BIGINT[]) FROM (SELECT %s AS id, %s AS size, %s AS place))`, list(ids), list(rows), list(places))
 	rowsWhere := func(condition string) string { return "coalesce(sum(size) FILTER (" + condition + "), 0)::BIGINT" }
 	magnitude := func(bound string) string {
-		// A cast that fails is slow, so the look of a bound picks one.
 		const asNumber = `CASE
-			WHEN %[1]s LIKE '%%_-__-__%%' THEN coalesce(epoch(TRY_CAST(%[1]s AS TIMESTAMP)), epoch(TRY_CAST(%[1]s AS DATE)))
-			WHEN regexp_full_match(%[1]s, '(?i)[-+.0-9e]+|-?inf(inity)?') THEN TRY_CAST(%[1]s AS DOUBLE) END`
-		// A cast that fails takes far longer than this look at how the text begins.
-		return fmt.Sprintf(`CASE WHEN regexp_matches(%[1]s, '^\s*([-+.0-9]|inf|nan|epoch)', 'i') THEN `+asNumber+" END", bound)
+			WHEN is_number THEN nullif(TRY_CAST(%[1]s AS DOUBLE), 'nan')
+			WHEN is_time THEN coalesce(epoch(TRY_CAST(%[1]s AS TIMESTAMP)), epoch(TRY_CAST(%[1]s AS DATE)), TRY_CAST(%[1]s AS DOUBLE)) END`
+		return fmt.Sprintf(asNumber, bound)
 	}
+	isAmong := func(keys []int64) string { return "(place << 32) + column_id::BIGINT IN (SELECT unnest(" + list(keys) + "::BIGINT[]))" }
 	sumsUp := []string{
 		rowsWhere("null_count IS NOT NULL"),
 		"coalesce(sum(null_count::BIGINT), 0)::BIGINT",
@@ -57,8 +75,8 @@ func (s Stats) Sum(ctx context.Context, groups [][]DataFile) ([]map[int64]StatsS
 	}
 	query := fmt.Sprintf(`
 		SELECT place, column_id::BIGINT, %s
-		FROM %s JOIN (SELECT %s AS id, %s AS size, %s AS place) ON data_file_id::BIGINT = id
-		GROUP BY ALL`, strings.Join(sumsUp, ", "), s.rowsOf(ids), list(ids), list(rows), list(places))
+		FROM (SELECT *, %s AS is_number, %s AS is_time FROM %s JOIN %s ON data_file_id::BIGINT = id)
+		GROUP BY ALL`, strings.Join(sumsUp, ", "), isAmong(numbers), isAmong(times), s.rowsOf(ids), files)
 	return sums, s.sql.Select(ctx, query, func(row engine.Row) error {
 		var place, column int64
 		var sum StatsSum

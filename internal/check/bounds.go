@@ -63,7 +63,7 @@ func (c *checker) coverStated(ctx context.Context, tx *catalog.Tx) error {
 		table int64
 		live  bool
 	}
-	var groups [][]catalog.DataFile
+	var groups []catalog.FileGroup
 	places := map[key]int{}
 	for _, file := range c.stored {
 		if file.isDelete {
@@ -72,9 +72,10 @@ func (c *checker) coverStated(ctx context.Context, tx *catalog.Tx) error {
 		k := key{file.TableID, !file.End.Valid}
 		if _, known := places[k]; !known {
 			places[k] = len(groups)
-			groups = append(groups, nil)
+			groups = append(groups, catalog.FileGroup{Columns: c.columns[k.table].At(catalog.Present)})
 		}
-		groups[places[k]] = append(groups[places[k]], catalog.DataFile{File: file.File})
+		group := &groups[places[k]]
+		group.Files = append(group.Files, catalog.DataFile{File: file.File})
 	}
 	sums, err := tx.Stats().Sum(ctx, groups)
 	if err != nil {

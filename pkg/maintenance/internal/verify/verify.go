@@ -22,9 +22,9 @@ type Merge struct {
 // Doubtful reports, for each merge, whether its outputs' statistics lie outside those of its inputs.
 // It may doubt a sound merge, since writers shorten and spell bounds in different ways; see [Examine].
 func Doubtful(ctx context.Context, c *catalog.Catalog, merges []Merge) ([]bool, error) {
-	inputs := make([][]catalog.DataFile, len(merges))
+	inputs := make([]catalog.FileGroup, len(merges))
 	for i, merge := range merges {
-		inputs[i] = merge.Source.Files
+		inputs[i] = catalog.FileGroup{Files: merge.Source.Files, Columns: merge.Source.Columns}
 	}
 	sums, err := catalog.Get(ctx, c, func(tx *catalog.Tx) ([]map[int64]catalog.StatsSum, error) { return tx.Stats().Sum(ctx, inputs) })
 	if err != nil {
