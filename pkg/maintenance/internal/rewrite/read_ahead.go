@@ -40,13 +40,18 @@ func (r *inlinedRead) then(next func()) {
 }
 
 // readInlined reads the small inlined tables of the next few flushes, unless it has already.
-// While earlier ones are being written and committed, a writer does so on a connection of its own.
+// Unless there is no other work, a writer does so on a connection of its own.
 func (w *rewriter) readInlined(ctx context.Context, next []*table) {
 	if current := next[0].plan.Tasks[0].Flush; current == nil || w.inlined[current] != nil {
 		return
 	}
 	reading := &inlinedRead{done: make(chan struct{})}
-	for _, t := range next[:min(len(next), w.tasksPerCommit())] {
+	tables := w.tasksPerCommit()
+	// Nothing can be written until the first rows are read, so two connections share those of the first commit.
+	if w.commits == 0 && len(w.written)+len(w.writing) < tables {
+		tables /= 2
+	}
+	for _, t := range next[:min(len(next), tables)] {
 		flush := t.plan.Tasks[0].Flush
 		w.inlined[flush] = reading
 		reading.scans.Add(t.plan.Table, flush)
@@ -54,7 +59,7 @@ func (w *rewriter) readInlined(ctx context.Context, next []*table) {
 			break
 		}
 	}
-	if len(w.writing) == 0 || reading.scans.Values == 0 {
+	if isAlone := len(w.writing) == 0 && len(next) <= tables; isAlone || reading.scans.Values == 0 {
 		reading.run(ctx, w.run.Catalog)
 		return
 	}
