@@ -26,7 +26,7 @@ const wideTables = 100
 func BenchmarkCheckpointWide(b *testing.B) {
 	for _, kind := range laketest.Kinds {
 		b.Run(kind, func(b *testing.B) {
-			const pairs = 3
+			const pairs = 5
 			var spent, theirCost [pairs]cost
 			for i := range pairs {
 				ours, theirs := twinsToCheckpoint(b, kind, wide(wideTables))

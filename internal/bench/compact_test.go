@@ -80,7 +80,7 @@ func BenchmarkCompactOrders(b *testing.B) {
 		{"unsorted", orders{flatOrder, files, rows, "", sortOrder}, []string{merge}},
 		{"presorted", orders{flatOrder, files, rows, "ORDER BY customer", sortOrder}, []string{merge}},
 	} {
-		b.Run(work.name, func(b *testing.B) { compactTwins(b, work.table.build(b), 3, "customer = 4242", work.statements) })
+		b.Run(work.name, func(b *testing.B) { compactTwins(b, work.table.build(b), 9, "customer = 4242", work.statements) })
 	}
 }
 

@@ -26,17 +26,20 @@ func TestSoakTheNativeWriterAgreesWithDuckDBs(t *testing.T) {
 
 // The tables above are mostly too small for chunks of several pages, which Snappy is written for in another way.
 func TestTheNativeWriterAgreesWithDuckDBsOnManyPages(t *testing.T) {
-	for kind, options := range map[int][]string{dividing: {"ENCRYPTED"}, sorting: nil} {
-		t.Run(fmt.Sprint(options), func(t *testing.T) {
+	for kind, options := range map[int][]string{dividing: {"ENCRYPTED"}, sorting: nil, listing: nil} {
+		t.Run(fmt.Sprint(kind, options), func(t *testing.T) {
 			t.Parallel()
 			place := laketest.NewPlace(t, laketest.KindDuckDB)
 			stock := laketest.Stock(t, place, options...)
-			stock.Exec(`CREATE TABLE t AS
+			const rows = `
 				SELECT i, hash(i) % 100000 / 100 AS amount, md5(i::VARCHAR) AS token, if(i > 40000, 'v' || i % 7, NULL) AS late,
-				       if(i = 30000, 'NaN'::DOUBLE, i) AS odd, if(i % 9 = 0, NULL, range(i % 3)) AS list
-				FROM range(60000) r(i)`)
+				       if(i = 30000, 'NaN'::DOUBLE, i) AS odd, if(i % 9 = 0, NULL, range(i % 3)) AS list,
+				       i // 23 AS short_runs, nullif(i, 55000) AS null_in_last_file
+				FROM range(60000) r(i)`
+			stock.Exec("CREATE TABLE t AS " + rows + " WHERE i < 50000")
+			stock.Exec("INSERT INTO t " + rows + " WHERE i >= 50000")
 			stock.Close()
-			comparison{table: openTable(t, place), t: t, random: rand.New(rand.NewPCG(1, 2))}.run(kind)
+			comparison{table: openTable(t, place), t: t, random: rand.New(rand.NewPCG(1, 2)), allMemory: kind == listing}.run(kind)
 		})
 	}
 }
@@ -149,6 +152,8 @@ type comparison struct {
 	table
 	t      *testing.T
 	random *rand.Rand
+	// allMemory keeps a merge from being given the least that will do.
+	allMemory bool
 }
 
 func (c comparison) run(kind int) {
@@ -205,7 +210,10 @@ func (c comparison) inspect(work native.Work) *Merge {
 	must(c.t, c.ReadLimits(c.t.Context()))
 	all := c.memory
 	defer func() { c.memory = all }()
-	for c.memory = pick(c.random, all, 64<<10); c.memory <= all; c.memory += c.memory / 4 {
+	if !c.allMemory {
+		c.memory = pick(c.random, all, 64<<10)
+	}
+	for ; c.memory <= all; c.memory += c.memory / 4 {
 		merge, err := c.Inspect(c.t.Context(), c.target, c.source, work, 1)
 		must(c.t, err)
 		if merge != nil {

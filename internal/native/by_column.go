@@ -60,6 +60,7 @@ type columnMerge struct {
 	planned schedule
 	workers []*columnWorker
 	memory  arena
+	levels  sharedLevels
 	chunks  *spill
 
 	// keys loads each field of the sort order once. Unless the sort comes first, the outputs' values come from there too.
@@ -129,8 +130,8 @@ func (m *columnMerge) run(ctx context.Context, s sweep) error {
 			for nth := int(next.Add(1) - 1); nth < len(shares) && err == nil; nth = int(next.Add(1) - 1) {
 				for i := 0; i < len(vectors) && err == nil; i++ {
 					w.gatherer.rowIndex = indexes[i]
-					part := m.gather(w, p.fields[i], &vectors[i], shares[nth].rows, s.wanted)
-					err = cmp.Or(ctx.Err(), m.store(w, p.fields[i], part, shares[nth], s.firstShare+nth, isLast))
+					part, altered := m.gather(w, p.fields[i], &vectors[i], shares[nth].rows, s)
+					err = cmp.Or(ctx.Err(), altered, m.store(w, p.fields[i], part, shares[nth], s.firstShare+nth, isLast))
 				}
 			}
 			return err
@@ -183,7 +184,9 @@ func (m *columnMerge) load(ctx context.Context, s sweep, fields []int, vectors [
 				vectors[i] = *key
 			}
 			indexes[i].build(f, &vectors[i], s.rows)
-			m.balances[fields[i]].Add(f.digest(&vectors[i], nil, 0))
+			if !s.compares(f, &indexes[i]) {
+				m.balances[fields[i]].Add(f.digest(&vectors[i], nil, 0))
+			}
 		}
 		return nil
 	})
@@ -195,22 +198,25 @@ func (m *columnMerge) loadKey(ctx context.Context, field int) (*vector, error) {
 	return key, m.newLoader().load(ctx, map[int]*vector{field: key}, nil)
 }
 
-// gather takes some rows of a field. They go by their places among the wanted, unless that is nil.
-func (m *columnMerge) gather(w *columnWorker, field int, v *vector, rows, wanted []uint32) *vector {
+// gather takes some rows of a field. They go by their places in the sweep.
+func (m *columnMerge) gather(w *columnWorker, field int, v *vector, rows []uint32, s sweep) (*vector, error) {
 	f, g := &m.fields[field], &w.gatherer
-	if m.fromCatalog[field] == nil {
-		part := g.gather(f, v, rows, 0)
-		m.balances[field].Add(-f.digest(part, rows, 0))
-		return part
-	}
-	if wanted != nil {
-		g.indexes = g.indexes[:0]
-		for _, place := range rows {
-			g.indexes = append(g.indexes, wanted[place])
+	if column := m.fromCatalog[field]; column != nil {
+		if s.wanted != nil {
+			g.indexes = g.indexes[:0]
+			for _, place := range rows {
+				g.indexes = append(g.indexes, s.wanted[place])
+			}
+			rows = g.indexes
 		}
-		rows = g.indexes
+		return column.gather(&g.gathered, rows), nil
 	}
-	return m.fromCatalog[field].gather(&g.gathered, rows)
+	if s.compares(f, &g.rowIndex) {
+		return g.gatherAndCompare(f, v, rows, 0)
+	}
+	part := g.gather(f, v, rows, 0)
+	m.balances[field].Add(-f.digest(part, rows, 0))
+	return part, nil
 }
 
 // store makes a field's chunk for the nth of all shares.
@@ -246,5 +252,9 @@ func (m *columnMerge) allShares(ctx context.Context, s *selection) (shares []sha
 		shares = appendShares(shares, share{output: i, rows: rows}, most)
 	}
 	m.weights, err = m.weigh(ctx)
-	return m.weights.cut(appendShares(shares, share{output: dropped, rows: s.dropped}, most), int64(m.GroupBytes)/2), err
+	shares = m.weights.cut(appendShares(shares, share{output: dropped, rows: s.dropped}, most), int64(m.GroupBytes)/2)
+	if err == nil && !cover(shares, span{0, uint32(m.rows)}) {
+		return nil, errSelection
+	}
+	return shares, err
 }

@@ -116,7 +116,7 @@ func (j *joiner) join(ctx context.Context, b batch) ([]group, error) {
 func (j *joiner) chunksOf(b batch, field int, shares []share) ([]chunk, error) {
 	f, isDivided := &j.fields[field], shares[0].rows != nil
 	if column := j.fromCatalog[field]; column != nil && isDivided {
-		return j.encodeEach(f, shares, func(s share) *vector { return column.gatherAscending(&j.values, s.rows) })
+		return j.encodeEach(f, shares, func(s share) (*vector, error) { return column.gatherAscending(&j.values, s.rows), nil })
 	}
 	pages, err := j.decode(b, field)
 	if err != nil {

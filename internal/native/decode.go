@@ -78,8 +78,9 @@ func (d *decoder) addPage(into *vector, f *field, s *storage, codec format.Compr
 	return d.addDataPage(into, f, s, codec, p)
 }
 
-// decompress returns bytes that last until it is called again.
-func (d *decoder) decompress(codec format.CompressionCodec, body []byte, size int) (_ []byte, err error) {
+// decompress returns the contents of a page. Plain text or bytes end the heap of a vector.
+// Any others last until it is called again.
+func (d *decoder) decompress(into *vector, f *field, codec format.CompressionCodec, p *page, body []byte, size int) ([]byte, error) {
 	if size > d.maxBytes {
 		return nil, errTooLarge
 	}
@@ -87,17 +88,29 @@ func (d *decoder) decompress(codec format.CompressionCodec, body []byte, size in
 	if claimed, _ := binary.Uvarint(body); codec == format.Snappy && claimed != uint64(size) {
 		return nil, errPageSize
 	}
-	if d.plain, err = codecs[codec].Decode(slices.Grow(d.plain[:0], size), body); err != nil {
+	isPlain := p.isDictionary() || p.encoding() == format.Plain
+	d.plain = d.plain[:0]
+	buffer := &d.plain
+	if isPlain && f.width == 0 {
+		buffer = &into.heap
+	}
+	room := extend[byte](buffer, size)
+	if isPlain && f.width == wordSize && codec == format.Snappy && decodeWords(room, body) {
+		return slices.Clip(room), nil
+	}
+	plain, err := codecs[codec].Decode(room, body)
+	if err != nil {
 		return nil, err
 	}
-	if len(d.plain) != size {
+	if len(plain) != size {
 		return nil, errPageSize
 	}
-	return slices.Clip(d.plain), nil
+	copy(room, plain) // which does nothing unless the codec has taken other memory
+	return slices.Clip(room), nil
 }
 
 func (d *decoder) readDictionary(into *vector, f *field, s *storage, codec format.CompressionCodec, p *page) error {
-	entries, err := d.decompress(codec, p.body, int(p.UncompressedPageSize))
+	entries, err := d.decompress(into, f, codec, p, p.body, int(p.UncompressedPageSize))
 	if err != nil {
 		return err
 	}
@@ -114,10 +127,10 @@ type sections struct {
 	encoding                         format.Encoding
 }
 
-func (d *decoder) sectionsOf(f *field, s *storage, codec format.CompressionCodec, p *page) (parts sections, err error) {
+func (d *decoder) sectionsOf(into *vector, f *field, s *storage, codec format.CompressionCodec, p *page) (parts sections, err error) {
 	if p.Type == format.DataPage {
 		parts.encoding = p.DataPageHeader.V.Encoding
-		if parts.values, err = d.decompress(codec, p.body, int(p.UncompressedPageSize)); err != nil {
+		if parts.values, err = d.decompress(into, f, codec, p, p.body, int(p.UncompressedPageSize)); err != nil {
 			return parts, err
 		}
 		if f.maxRepetition > 0 {
@@ -133,9 +146,11 @@ func (d *decoder) sectionsOf(f *field, s *storage, codec format.CompressionCodec
 	middle := int(header.RepetitionLevelsByteLength)
 	end := middle + int(header.DefinitionLevelsByteLength)
 	parts = sections{body[:middle], body[middle:end], body[end:], header.Encoding}
-	if compressed := header.IsCompressed.V || !header.IsCompressed.Valid; compressed && len(parts.values) > 0 {
-		parts.values, err = d.decompress(codec, parts.values, int(p.UncompressedPageSize)-end)
+	size := int(p.UncompressedPageSize) - end
+	if compressed := header.IsCompressed.V || !header.IsCompressed.Valid; !compressed || len(parts.values) == 0 {
+		codec, size = format.Uncompressed, len(parts.values)
 	}
+	parts.values, err = d.decompress(into, f, codec, p, parts.values, size)
 	return parts, err
 }
 
@@ -146,7 +161,7 @@ func cutRuns(data []byte) (runs, rest []byte) {
 }
 
 func (d *decoder) addDataPage(into *vector, f *field, s *storage, codec format.CompressionCodec, p *page) error {
-	parts, err := d.sectionsOf(f, s, codec, p)
+	parts, err := d.sectionsOf(into, f, s, codec, p)
 	if err != nil {
 		return err
 	}
@@ -215,7 +230,7 @@ func (d *decoder) readLevels(runs []byte, highest byte, count int) (err error) {
 
 func levelEncoding(highest byte) *rle.Encoding { return &rle.Encoding{BitWidth: bits.Len8(highest)} }
 
-// appendPlain appends exactly count plain-encoded values to data. Text and bytes go to the heap of a vector.
+// appendPlain appends exactly count plain-encoded values to data. Text and bytes must end the heap of a vector.
 func appendPlain(data []byte, heap *vector, f *field, s *storage, values []byte, count int) ([]byte, error) {
 	switch {
 	case f.width == 0:
@@ -232,7 +247,7 @@ func appendOffsets(data []byte, heap *vector, f *field, values []byte, count int
 	if count > len(values)/offsetSize {
 		return nil, errValueCount
 	}
-	added, base := extend[uint32](&data, count), len(heap.heap)
+	added, base := extend[uint32](&data, count), len(heap.heap)-len(values)
 	var at, longest int
 	for i := range added {
 		added[i] = uint32(base + at)
@@ -243,7 +258,6 @@ func appendOffsets(data []byte, heap *vector, f *field, values []byte, count int
 	if at != len(values) {
 		return nil, errValueCount
 	}
-	heap.heap = append(heap.heap, values...)
 	// Short lengths are ASCII, so then one look at the whole page tells.
 	if !f.text || (longest < utf8.RuneSelf && utf8.Valid(values)) {
 		return data, nil

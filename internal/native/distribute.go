@@ -16,17 +16,17 @@ type distributor struct {
 // It sees that the shares have each row as the vector has it.
 func (d *distributor) distribute(f *field, v *vector, in span, shares []share) ([]chunk, error) {
 	if shares[0].rows == nil {
-		return d.encodeEach(f, shares, func(share) *vector { return v })
+		return d.encodeEach(f, shares, func(share) (*vector, error) { return v, nil })
 	}
 	d.gatherer.build(f, v, in.rows())
-	if f.hasValueForEachRow(v) && f.stride() <= wordSize {
-		return d.distributeValues(f, v, in, shares)
+	if d.gatherer.canCompare(f) {
+		return d.encodeEach(f, shares, func(s share) (*vector, error) { return d.gatherer.gatherAndCompare(f, v, s.rows, in.start) })
 	}
 	balance := f.digest(v, nil, in.start)
-	chunks, err := d.encodeEach(f, shares, func(s share) *vector {
+	chunks, err := d.encodeEach(f, shares, func(s share) (*vector, error) {
 		part := d.gatherer.gather(f, v, s.rows, in.start)
 		balance -= f.digest(part, s.rows, 0)
-		return part
+		return part, nil
 	})
 	if err == nil && balance != 0 {
 		return nil, ErrAltered
@@ -34,24 +34,13 @@ func (d *distributor) distribute(f *field, v *vector, in span, shares []share) (
 	return chunks, err
 }
 
-// distributeValues compares each share with the vector, which is faster than digests where the rows lie near each other.
-func (d *distributor) distributeValues(f *field, v *vector, in span, shares []share) ([]chunk, error) {
-	same := true
-	chunks, err := d.encodeEach(f, shares, func(s share) *vector {
-		part := d.gatherer.gather(f, v, s.rows, in.start)
-		same = same && f.hasValueForEachRow(part) && equalAt(part.data, v.data, f.stride(), s.rows, in.start)
-		return part
-	})
-	if err == nil && !same {
-		return nil, ErrAltered
-	}
-	return chunks, err
-}
-
 // encodeEach makes a chunk of each share's values, unless they are dropped.
-func (d *distributor) encodeEach(f *field, shares []share, valuesOf func(share) *vector) (chunks []chunk, _ error) {
+func (d *distributor) encodeEach(f *field, shares []share, valuesOf func(share) (*vector, error)) (chunks []chunk, _ error) {
 	for _, s := range shares {
-		values := valuesOf(s)
+		values, err := valuesOf(s)
+		if err != nil {
+			return nil, err
+		}
 		if s.output == dropped {
 			continue
 		}

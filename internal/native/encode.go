@@ -9,7 +9,6 @@ import (
 
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/encoding/delta"
-	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 )
@@ -149,7 +148,7 @@ func (e *encoder) addDataPage(c *chunk, encoding format.Encoding, f *field, part
 		e.page = append(e.page, e.runs...)
 	case format.RLEDictionary:
 		width := max(bits.Len(uint(f.count(&e.dictionary.entries)-1)), 1)
-		e.runs, err = (&rle.Encoding{BitWidth: width}).EncodeInt32(e.runs, e.dictionary.indexes[first:][:f.count(part)])
+		e.runs, err = encodeIndexes(e.runs, e.dictionary.indexes[first:][:f.count(part)], width)
 		e.page = append(append(e.page, byte(width)), e.runs...)
 	default:
 		var fits bool

@@ -63,6 +63,26 @@ func (g *gatherer) gather(f *field, v *vector, rows []uint32, base uint32) *vect
 	return into
 }
 
+// canCompare reports whether [gatherer.gatherAndCompare] takes the vector that was indexed.
+func (x *rowIndex) canCompare(f *field) bool { return len(x.values) == 0 && f.stride() <= wordSize }
+
+// gatherAndCompare is [gatherer.gather] for short values, one in each row. It checks them faster than digests would.
+func (g *gatherer) gatherAndCompare(f *field, v *vector, rows []uint32, base uint32) (*vector, error) {
+	const cachedRows = 1024
+	into := &g.gathered
+	into.reset()
+	into.heap = v.heap
+	into.definitions = appendRepeated(into.definitions, f.maxDefinition, len(rows))
+	for some := range slices.Chunk(rows, cachedRows) {
+		start := len(into.data)
+		into.data = appendAt(into.data, v.data, f.stride(), some, base)
+		if !equalAt(into.data[start:], v.data, f.stride(), some, base) {
+			return into, ErrAltered
+		}
+	}
+	return into, nil
+}
+
 // expand lists in g.indexes all from the start of each row to that of the next.
 func (g *gatherer) expand(starts, rows []uint32, base uint32) {
 	indexes := g.indexes[:0]

@@ -48,6 +48,8 @@ func newLayout(spec Spec) (*layout, error) {
 		return nil, fmt.Errorf("the compression is %s", spec.Compression)
 	}
 	l := &layout{Spec: spec, codec: codecs[compression]}
+	l.schema = slices.Grow(l.schema, len(spec.Columns)+len(hiddenColumns))
+	l.fields = slices.Grow(l.fields, len(spec.Columns)+len(hiddenColumns))
 	for _, column := range slices.Concat(spec.Columns, hiddenColumns) {
 		first := len(l.fields)
 		if err := l.add(column, format.Optional, nil); err != nil {

@@ -1,10 +1,13 @@
 package native
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
+	"sync"
 )
 
 // columnLoader reads fields of all inputs.
@@ -33,7 +36,7 @@ func (l *columnLoader) load(ctx context.Context, vectors map[int]*vector, wanted
 				rows, _ := g.within(wanted)
 				for i := 0; i < len(fields) && err == nil; i++ {
 					if wanted == nil {
-						err = l.reader.add(vectors[fields[i]], g, fields[i])
+						err = l.addAll(vectors[fields[i]], g, fields[i])
 					} else if len(rows) > 0 {
 						err = l.addSome(vectors[fields[i]], g, fields[i], rows)
 					}
@@ -46,6 +49,42 @@ func (l *columnLoader) load(ctx context.Context, vectors map[int]*vector, wanted
 		}
 	}
 	return nil
+}
+
+// addAll adds a row group. A vector without NULLs gets no levels of its own, since new memory costs more than filling it.
+func (l *columnLoader) addAll(into *vector, g *inputGroup, field int) error {
+	f, before := &l.fields[field], *into
+	into.definitions, into.repetitions = l.scratch.definitions[:0], l.scratch.repetitions[:0]
+	if err := l.reader.add(into, g, field); err != nil {
+		return err
+	}
+	l.scratch.definitions, l.scratch.repetitions = into.definitions, into.repetitions
+	added := &l.scratch
+	into.definitions, into.repetitions = before.definitions, append(before.repetitions, added.repetitions...)
+	switch {
+	case f.maxRepetition > 0 || f.count(into) < int(g.end):
+		omitted := max(int(g.start)-len(into.definitions), 0)
+		into.definitions = append(appendRepeated(into.definitions, f.maxDefinition, omitted), added.definitions...)
+	case int64(g.end) == l.rows:
+		into.definitions = l.levels.withoutNulls(f, int(l.rows))
+	}
+	return nil
+}
+
+// sharedLevels has the definition levels of fields without NULLs, by the highest level.
+type sharedLevels struct {
+	lock      sync.Mutex
+	byHighest [math.MaxUint8 + 1][]byte
+}
+
+func (s *sharedLevels) withoutNulls(f *field, rows int) []byte {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	levels := &s.byHighest[f.maxDefinition]
+	if *levels == nil {
+		*levels = bytes.Repeat([]byte{f.maxDefinition}, rows)
+	}
+	return *levels
 }
 
 // addSome adds some rows of a row group. The sweep that takes its first row also takes the digest of all.

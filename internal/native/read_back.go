@@ -1,9 +1,11 @@
 package native
 
 import (
+	"bufio"
 	"bytes"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"slices"
 )
 
@@ -47,18 +49,25 @@ func (o *file) settleSome() error {
 	return nil
 }
 
-// compare reads extents again.
+// compare reads extents again, which follow each other.
 func (o *file) compare(extents []extent) error {
+	if len(extents) == 0 {
+		return nil
+	}
 	const piece = 128 << 10 // which stays in the processor's cache
-	var memory []byte
+	start, last := extents[0].offset, extents[len(extents)-1]
+	size := last.offset + last.size - start
+	stored := bufio.NewReaderSize(io.NewSectionReader(o.stored, start, size), int(min(piece, size)))
 	for _, e := range extents {
 		var sum uint32
-		for at, end := e.offset, e.offset+e.size; at < end; at += piece {
-			memory = memory[:0]
-			if _, err := o.stored.ReadAt(extend[byte](&memory, int(min(piece, end-at))), at); err != nil {
+		for left := int(e.size); left > 0; {
+			part, err := stored.Peek(min(left, max(stored.Buffered(), 1)))
+			if err != nil {
 				return fmt.Errorf("read the new file back: %w", err)
 			}
-			sum = crc32.Update(sum, castagnoli, memory)
+			sum = crc32.Update(sum, castagnoli, part)
+			left -= len(part)
+			_, _ = stored.Discard(len(part)) // they are in the buffer
 		}
 		if sum != e.sum {
 			return ErrAltered

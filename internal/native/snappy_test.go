@@ -2,8 +2,10 @@ package native
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/klauspost/compress/s2"
@@ -63,4 +65,69 @@ func FuzzWindow(f *testing.F) {
 			t.Error("the block is another page's")
 		}
 	})
+}
+
+// numberBlocks are pages of numbers as both encoders compress them.
+func numberBlocks(values int) map[string][]byte {
+	random := rand.New(rand.NewPCG(1, 2))
+	blocks := map[string][]byte{}
+	for name, number := range map[string]func(i uint64) uint64{
+		"serial": func(i uint64) uint64 { return i },
+		"times":  func(i uint64) uint64 { return 1_700_000_000_000_000 + i*1_000_000 },
+		"small":  func(uint64) uint64 { return random.Uint64N(1_000_000) },
+		"large":  func(uint64) uint64 { return random.Uint64N(1 << 39) },
+		"runs":   func(i uint64) uint64 { return i / 8 },
+	} {
+		plain := plainPage{bytes: []byte("levels"), levelsSize: len("levels"), values: values}
+		for i := range uint64(values) {
+			plain.bytes = littleEndian.AppendUint64(plain.bytes, number(i))
+		}
+		blocks["own "+name], blocks["library's "+name] = new(snappyEncoder).encode(nil, &field{}, plain), s2.EncodeSnappy(nil, plain.bytes)
+	}
+	return blocks
+}
+
+// decodesAsTheLibrary reports whether [decodeWords] takes a block, and fails unless it then agrees.
+func decodesAsTheLibrary(t *testing.T, block []byte) bool {
+	t.Helper()
+	const longest = 1 << 20
+	size, _ := binary.Uvarint(block)
+	page := make([]byte, min(size, longest))
+	if !decodeWords(page, block) {
+		return false
+	}
+	if want, err := snappy.DecodeStrict(nil, block); err != nil || !bytes.Equal(page, want) {
+		t.Fatalf("the library decodes another page (%v) from %x", err, block)
+	}
+	return true
+}
+
+func TestPagesOfNumbersDecodeAsWithTheLibrary(t *testing.T) {
+	for name, block := range numberBlocks(40_000) {
+		isRegular := slices.Contains([]string{"own serial", "own times", "own small"}, name)
+		if !decodesAsTheLibrary(t, block) && isRegular {
+			t.Errorf("%s was left to the library", name)
+		}
+	}
+}
+
+func TestADamagedPageOfNumbersDecodesAsWithTheLibraryOrNotAtAll(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for _, whole := range numberBlocks(sampledValues) {
+		for range 1000 {
+			block := bytes.Clone(whole)
+			block[random.IntN(1+random.IntN(len(block)))] ^= 1 << random.IntN(8)
+			decodesAsTheLibrary(t, block)
+			if decodesAsTheLibrary(t, whole[:random.IntN(len(whole))]) {
+				t.Fatal("a block that is cut short was decoded")
+			}
+		}
+	}
+}
+
+func FuzzWords(f *testing.F) {
+	for _, block := range numberBlocks(100) {
+		f.Add(block)
+	}
+	f.Fuzz(func(t *testing.T, block []byte) { decodesAsTheLibrary(t, block) })
 }

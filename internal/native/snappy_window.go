@@ -89,11 +89,25 @@ func (w window) putWords(block []byte, end int, words []uint64) int {
 	nearTags := restTag<<16 | uint64(w.length-shortestWindow)<<2 | nearCopyTag
 	farTags := restTag<<24 | uint64(w.length-1)<<2 | farCopyTag
 	literalAt := -1 // the last literal's tag, which a word without a copy may lengthen
+	// Numbers that rise slowly have the window of the one before, and need no lookup. For others that would be a poor guess.
+	before, againTags, compared := ^words[0], nearTags|wordSize<<8, mask
+	if !mostlyRepeat(words, mask) {
+		compared = math.MaxUint64
+	}
 	for i, word := range words {
+		to := block[end : end+1+wordSize : end+1+wordSize]
+		isAsBefore := (word^before)&compared == 0
+		before = word
+		if isAsBefore {
+			littleEndian.PutUint64(to, word>>shift<<24|againTags)
+			literalAt = end + 2
+			end = literalAt + restSize
+			continue
+		}
 		slot := &recent[(word&mask)*goldenRatio>>(64-slotBits)]
 		earlier := int(*slot)
 		*slot = uint16(i)
-		to, distance := block[end:end+1+wordSize:end+1+wordSize], uint64(i-earlier)*wordSize
+		distance := uint64(i-earlier) * wordSize
 		if (words[earlier]^word)&mask != 0 || distance-1 >= farthest {
 			if literalAt >= 0 && block[literalAt] < (longestInTag-wordSize)<<2 {
 				block[literalAt] += wordSize << 2
@@ -116,6 +130,18 @@ func (w window) putWords(block []byte, end int, words []uint64) int {
 		end = literalAt + restSize
 	}
 	return end
+}
+
+// mostlyRepeat reports whether most of the first words have some bits as the one before has them.
+func mostlyRepeat(words []uint64, bits uint64) bool {
+	const sampled, fewest = 64, 48
+	var same int
+	for i := 1; i < min(len(words), sampled); i++ {
+		if (words[i]^words[i-1])&bits == 0 {
+			same++
+		}
+	}
+	return same >= fewest
 }
 
 // appendLiteral takes at least one byte.
