@@ -74,7 +74,7 @@ func (a *app) openForSQL(cmd *cobra.Command, args []string, file string, writabl
 	}
 	location, options, err := a.LakeOptions()
 	if err == nil && usersql.IsShared(location, options.MetadataSchema) {
-		if lake, err = a.open(cmd, writable); err != nil {
+		if lake, err = a.OpenToQuery(cmd, writable); err != nil {
 			return nil, "", err
 		}
 		if err := usersql.CheckExec(lake); err != nil {
@@ -84,7 +84,7 @@ func (a *app) openForSQL(cmd *cobra.Command, args []string, file string, writabl
 	if sql, err = read(); err != nil || lake != nil {
 		return lake, sql, err
 	}
-	lake, err = a.open(cmd, writable)
+	lake, err = a.OpenToQuery(cmd, writable)
 	return lake, sql, err
 }
 

@@ -45,7 +45,7 @@ which it would read less.`,
 			if err != nil {
 				return err
 			}
-			lake, at, err := a.openAt(cmd, ref)
+			lake, at, err := a.openToQueryAt(cmd, ref)
 			if err != nil {
 				return err
 			}

@@ -126,7 +126,7 @@ func (f *loadFlags) complete(cmd *cobra.Command, args []string) error {
 }
 
 func runLoad(a *app, cmd *cobra.Command, request load.Request, dryRun bool) error {
-	lake, err := a.open(cmd, !dryRun)
+	lake, err := a.OpenToQuery(cmd, !dryRun)
 	if err != nil {
 		return err
 	}

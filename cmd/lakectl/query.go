@@ -38,7 +38,7 @@ is written as text.`,
 			if err != nil {
 				return err
 			}
-			lake, at, err := a.openAt(cmd, ref)
+			lake, at, err := a.openToQueryAt(cmd, ref)
 			if err != nil {
 				return err
 			}

@@ -73,7 +73,18 @@ func (a *app) openBetween(cmd *cobra.Command, from, to refFlag) (lake *ducklake.
 
 // openAt opens the lake read-only and resolves --at.
 func (a *app) openAt(cmd *cobra.Command, ref refFlag) (*ducklake.Lake, *ducklake.Point, error) {
-	lake, err := a.open(cmd, false)
+	return a.openWith(a.Open, cmd, ref)
+}
+
+// openToQueryAt is [app.openAt] for a command that runs SQL on the lake.
+func (a *app) openToQueryAt(cmd *cobra.Command, ref refFlag) (*ducklake.Lake, *ducklake.Point, error) {
+	return a.openWith(a.OpenToQuery, cmd, ref)
+}
+
+type opener func(cmd *cobra.Command, writable bool) (*ducklake.Lake, error)
+
+func (a *app) openWith(open opener, cmd *cobra.Command, ref refFlag) (*ducklake.Lake, *ducklake.Point, error) {
+	lake, err := open(cmd, false)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -12,6 +12,7 @@ import (
 // Options mirrors ducklake.Options, which converts to it.
 type Options struct {
 	Writable       bool
+	WillQuery      bool
 	MetadataSchema string
 	MemoryLimit    int64
 	Threads        int
@@ -22,7 +23,7 @@ type Options struct {
 
 // Config applies the options to a location as the command line takes it.
 func (o Options) Config(location string) (config Config, err error) {
-	config.Writable = o.Writable
+	config.Writable, config.WillQuery = o.Writable, o.WillQuery
 	if config.Engine, err = o.Engine(); err != nil {
 		return Config{}, err
 	}

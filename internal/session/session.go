@@ -10,6 +10,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/catalog/twin"
 	"github.com/lakectl/lakectl/internal/engine"
+	"github.com/lakectl/lakectl/internal/engine/extension"
 	"github.com/lakectl/lakectl/internal/storage"
 )
 
@@ -17,6 +18,8 @@ import (
 type Config struct {
 	Location catalog.Location
 	Writable bool
+	// WillQuery has the ducklake extension loaded at once, while that is quick, unless it has yet to be fetched.
+	WillQuery bool
 	// AnyFormat admits a lake of a format that lakectl cannot work on, so that it can be named or upgraded.
 	// It also admits writing to a retired catalog.
 	AnyFormat bool
@@ -40,7 +43,7 @@ type Session struct {
 	closed bool
 }
 
-// Open starts an engine and attaches the catalog, without the ducklake extension.
+// Open starts an engine and attaches the catalog, but not the lake.
 func Open(ctx context.Context, config Config) (*Session, error) {
 	s := &Session{Config: config, Storage: storage.New()}
 	if config.Location.URL != "" {
@@ -61,6 +64,9 @@ func (s *Session) open(ctx context.Context) error {
 	e, err := engine.Open(s.Config.Engine)
 	if err != nil {
 		return err
+	}
+	if _, installed := extension.Find("ducklake"); installed && s.Config.WillQuery {
+		_ = e.Load(ctx, "ducklake") // what needs the extension loads it again, and tells of a failure
 	}
 	c, err := s.openCatalog(ctx, e)
 	if err != nil {

@@ -20,6 +20,8 @@ import (
 type Options struct {
 	// Writable allows changes. A DuckDB catalog file then admits no other process.
 	Writable bool
+	// WillQuery says that SQL will be run on the lake, which then starts a tenth of a second sooner. It works without, too.
+	WillQuery bool
 	// MetadataSchema is the schema that holds the catalog's tables, if not the database's default.
 	MetadataSchema string
 	// MemoryLimit is in bytes. Larger operations spill to TempDir. Maintenance may hold half of it in Go's heap instead, beside garbage.

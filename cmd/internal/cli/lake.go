@@ -34,11 +34,20 @@ func (a *App) LakeOptions() (string, ducklake.Options, error) {
 
 // Open opens the chosen lake until the program ends. A dry run passes false for writable.
 func (a *App) Open(cmd *cobra.Command, writable bool) (*ducklake.Lake, error) {
+	return a.open(cmd, writable, false)
+}
+
+// OpenToQuery is [App.Open] for a command that runs SQL on the lake.
+func (a *App) OpenToQuery(cmd *cobra.Command, writable bool) (*ducklake.Lake, error) {
+	return a.open(cmd, writable, true)
+}
+
+func (a *App) open(cmd *cobra.Command, writable, willQuery bool) (*ducklake.Lake, error) {
 	location, options, err := a.LakeOptions()
 	if err != nil {
 		return nil, err
 	}
-	options.Writable = writable
+	options.Writable, options.WillQuery = writable, willQuery
 	lake, err := ducklake.Open(cmd.Context(), location, options)
 	if err != nil {
 		return nil, err
