@@ -44,7 +44,7 @@ func BenchmarkLoad(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			file := filepath.Join(b.TempDir(), c.name)
 			laketest.Plain(b).Exec("COPY (SELECT " + c.columns + " FROM range(10000000) r(i)) TO " + laketest.Quote(file) + c.writing)
-			const runs = 3
+			const runs = 5
 			var ours, theirs [runs]cost
 			for i := range runs {
 				place, twin := laketest.NewPlace(b, laketest.KindDuckDB), laketest.NewPlace(b, laketest.KindDuckDB)

@@ -22,35 +22,24 @@ type dialect struct {
 
 // split is not left to DuckDB, which gives no row its line, or to encoding/csv, which cannot tell "" from nothing.
 func (d dialect) split(text string, atEOF bool, r *record) int {
-	firstEnd, secondLine := lineAt(text, 0)
-	end, next := firstEnd, secondLine
-	hasQuotes := !d.literalQuotes && strings.IndexByte(text[:end], '"') >= 0
-	for at := 0; at <= end && !r.bad(); at++ {
-		if d.padded && at > 0 && at < end && text[at] == ' ' {
-			at++
-		}
+	at := 0
+	for {
 		c := r.newCell()
-		if hasQuotes && at < end && text[at] == '"' {
-			closing, hasDoubled := closingQuote(text, at)
-			if closing < 0 && !atEOF {
-				return 0
-			}
+		if byteAt(text, at) == '"' && !d.literalQuotes {
+			closing := r.readQuoted(c, text, at)
 			if closing < 0 {
-				r.cells = r.cells[:len(r.cells)-1]
-				r.fault = Fault{"a quote is never closed", "check that the file is complete, or say --quoted=false if it quotes no value"}
-				r.doubtful = secondLine < len(text)
-				return secondLine
+				return r.endUnclosed(text, atEOF)
 			}
-			c.setQuoted(text[at+1:closing], hasDoubled)
 			r.hasMisleadingQuote = r.hasMisleadingQuote || d.startsAsAfterAValue(c.text)
 			at = closing + 1
-			if at > end {
-				end, next = lineAt(text, at)
-				r.hasLineEnds = true
-			}
 		}
 		start, afterDigits := at, d.skipDigits(text, at)
-		at = d.nextDelimiter(text[:end], afterDigits)
+		at = afterDigits
+		var hasQuote bool
+		for at < len(text) && text[at] != d.delimiter && text[at] != '\n' && text[at] != '\r' {
+			hasQuote = hasQuote || text[at] == '"'
+			at = nextSpecial(text, at+1, d.delimiter)
+		}
 		switch rest := text[start:at]; {
 		case len(r.cells) > maxCells:
 			r.fault = Fault{fmt.Sprintf("the row has more than %d values", maxCells), "check the file's line ends, and --delimiter"}
@@ -59,17 +48,64 @@ func (d dialect) split(text string, atEOF bool, r *record) int {
 			r.checkAfterQuote(rest)
 		default:
 			c.text, c.kind, c.onlyDigits = rest, unquoted, at == afterDigits
-			r.irregular = r.irregular || (hasQuotes && !c.onlyDigits && strings.IndexByte(rest, '"') >= 0)
+			r.irregular = r.irregular || (hasQuote && !d.literalQuotes)
+		}
+		if at == len(text) || text[at] != d.delimiter || r.bad() {
+			return r.end(text, at, atEOF)
+		}
+		at++
+		if d.padded && byteAt(text, at) == ' ' {
+			at++
 		}
 	}
-	if next == len(text) && !atEOF {
+}
+
+// end returns the size of a row whose last value ends at an offset. A bad row of several lines is taken for one of a single line.
+func (r *record) end(text string, at int, atEOF bool) int {
+	_, next := lineAt(text, at)
+	switch {
+	case next == len(text) && !atEOF:
+		return 0
+	case r.bad() && r.hasLineEnds:
+		r.doubtful = true
+		_, next = lineAt(text, 0)
+	}
+	r.isOneLine = !r.hasLineEnds && text[next-1] == '\n'
+	return next
+}
+
+// endUnclosed is [record.end] for a row whose last value has no closing quote.
+func (r *record) endUnclosed(text string, atEOF bool) int {
+	if !atEOF {
 		return 0
 	}
-	if r.bad() && end > firstEnd {
-		r.doubtful = true
-		return secondLine
+	_, secondLine := lineAt(text, 0)
+	r.cells = r.cells[:len(r.cells)-1]
+	r.fault = Fault{"a quote is never closed", "check that the file is complete, or say --quoted=false if it quotes no value"}
+	r.doubtful = secondLine < len(text)
+	return secondLine
+}
+
+// readQuoted fills in a cell, and returns the offset of its closing quote. That is negative if there is none.
+func (r *record) readQuoted(c *cell, text string, opening int) int {
+	var hasDoubled, hasLineEnd bool
+	for at := nextSpecial(text, opening+1, '"'); at < len(text); at = nextSpecial(text, at+1, '"') {
+		switch {
+		case text[at] != '"':
+			hasLineEnd = hasLineEnd || text[at] == '\n' || text[at] == '\r'
+		case byteAt(text, at+1) == '"':
+			hasDoubled = true
+			at++
+		default:
+			c.text, c.kind = text[opening+1:at], quoted
+			if hasDoubled {
+				c.text = strings.ReplaceAll(c.text, `""`, `"`)
+			}
+			r.hasLineEnds = r.hasLineEnds || hasLineEnd
+			return at
+		}
 	}
-	return next
+	return -1
 }
 
 // startsAsAfterAValue reports whether a text starts, after any quotes, with a delimiter or a line end.
@@ -81,30 +117,12 @@ func (d dialect) startsAsAfterAValue(text string) bool {
 	return first == d.delimiter || first == '\n' || first == '\r'
 }
 
-func (c *cell) setQuoted(text string, hasDoubled bool) {
-	c.text, c.kind = text, quoted
-	if hasDoubled {
-		c.text = strings.ReplaceAll(text, `""`, `"`)
-	}
-}
-
 // skipDigits passes over none if the delimiter is one.
 func (d dialect) skipDigits(text string, at int) int {
 	if d.delimiter-'0' <= 9 {
 		return at
 	}
 	return skipDigits(text, at)
-}
-
-// nextDelimiter returns the line's end if there is none.
-func (d dialect) nextDelimiter(line string, at int) int {
-	if at == len(line) || line[at] == d.delimiter {
-		return at
-	}
-	if size := strings.IndexByte(line[at:], d.delimiter); size >= 0 {
-		return at + size
-	}
-	return len(line)
 }
 
 // checkAfterQuote judges the text between a closing quote and the next delimiter.
@@ -116,21 +134,6 @@ func (r *record) checkAfterQuote(text string) {
 	r.fault = Fault{
 		"text follows the closing quote of a value",
 		`write a quote inside a quoted value twice, as in "5"" nail"; or say --quoted=false if the file quotes no value`,
-	}
-}
-
-// closingQuote is negative if there is none. It also reports whether the value holds a quote, which is written twice.
-func closingQuote(text string, opening int) (closing int, hasDoubled bool) {
-	for at := opening + 1; ; at += 2 {
-		found := strings.IndexByte(text[at:], '"')
-		if found < 0 {
-			return -1, hasDoubled
-		}
-		at += found
-		if byteAt(text, at+1) != '"' {
-			return at, hasDoubled
-		}
-		hasDoubled = true
 	}
 }
 
@@ -166,14 +169,21 @@ func (t *Table) eachInCSV(ctx context.Context, s *source, within span, text io.R
 		if s.lineEnd == "" {
 			s.lineEnd = lineEnd
 		}
-		s.irregular = s.irregular || r.irregular || lineEnd == "\r" || (lineEnd != s.lineEnd && lineEnd != "")
+		// Their lengths tell the other two apart.
+		s.irregular = s.irregular || r.irregular || lineEnd == "\r" || (len(lineEnd) != len(s.lineEnd) && lineEnd != "")
 		return visit(r)
 	})
 }
 
 func cutLineEnd(text string) (line, end string) {
-	line = strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r")
-	return line, text[len(line):]
+	at := len(text)
+	if byteAt(text, at-1) == '\n' {
+		at--
+	}
+	if byteAt(text, at-1) == '\r' {
+		at--
+	}
+	return text[:at], text[at:]
 }
 
 // splitsIntoRows reports whether a row with tabs has several lines, each of which would be a whole row if quotes were mere text.

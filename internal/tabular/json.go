@@ -54,6 +54,7 @@ func (j *jsonSplitter) split(text string, atEOF bool, r *record) int {
 	if !j.inArray {
 		end := strings.IndexByte(text[:min(len(text), longestQuick)], '\n')
 		if end > 0 && j.fill(r, text[:end]) {
+			r.isOneLine = true
 			return end + 1
 		}
 	}

@@ -74,23 +74,12 @@ func stringEnd(text string, opening int) int {
 	if byteAt(text, opening) != '"' {
 		return invalid
 	}
-	at := opening + 1
-	for at < len(text) && isOrdinary[text[at]] {
-		at++
-	}
+	at := nextSpecial(text, opening+1, '\\')
 	if byteAt(text, at) == '"' {
 		return at + 1
 	}
 	return escapedEnd(text, opening)
 }
-
-// isOrdinary has the bytes that stand for themselves in a string.
-var isOrdinary = func() (table [256]bool) {
-	for b := range table {
-		table[b] = b >= ' ' && b != '"' && b != '\\'
-	}
-	return table
-}()
 
 // escapedEnd leaves it to the library to judge a string that has other bytes.
 func escapedEnd(text string, opening int) int {
@@ -106,7 +95,9 @@ func escapedEnd(text string, opening int) int {
 	return invalid
 }
 
-func numberEnd(text string, at int) int {
+func numberEnd(text string, at int) int { return exponentEnd(text, mantissaEnd(text, at)) }
+
+func mantissaEnd(text string, at int) int {
 	if byteAt(text, at) == '-' {
 		at++
 	}
@@ -118,6 +109,11 @@ func numberEnd(text string, at int) int {
 	if byteAt(text, at) == '.' {
 		at = digitsEnd(text, at+1)
 	}
+	return at
+}
+
+// exponentEnd stays where it is if there is none.
+func exponentEnd(text string, at int) int {
 	if byteAt(text, at)|' ' != 'e' {
 		return at
 	}

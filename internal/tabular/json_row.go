@@ -23,7 +23,7 @@ func (j *jsonSplitter) fill(r *record, object string) bool {
 	}
 	j.isRow = end != invalid && skipSpace(object, end) == len(object)
 	if j.isRow && !r.bad() {
-		r.fault = unloadable(object)
+		r.fault = unloadable(object, r.isOrdinary)
 	}
 	return j.isRow
 }
@@ -82,7 +82,7 @@ func (r *record) setMember(position int, f *field, quotedKey, value string) {
 	case c.json != "":
 		r.fault = Fault{"the key " + Excerpt(unquote(quotedKey)) + " is there twice", "rename one; the case of a name does not count"}
 	default:
-		c.setJSON(value)
+		c.setJSON(value, r.isOrdinary)
 	}
 }
 
@@ -111,9 +111,9 @@ var (
 )
 
 // unloadable says why a valid value cannot be loaded as it is, if it cannot.
-func unloadable(value string) Fault {
+func unloadable(value string, isOrdinary bool) Fault {
 	mayBeDeep := len(value) > 2*maxNesting && strings.Count(value, "{")+strings.Count(value, "[") > maxNesting
-	if !mayBeDeep && strings.IndexByte(value, '\\') < 0 {
+	if !mayBeDeep && (isOrdinary || strings.IndexByte(value, '\\') < 0) {
 		return Fault{}
 	}
 	depth, inString := 0, false
@@ -140,14 +140,19 @@ func unloadable(value string) Fault {
 	return Fault{}
 }
 
-func (c *cell) setJSON(value string) {
+func (c *cell) setJSON(value string, isOrdinary bool) {
 	c.text, c.json, c.kind = value, value, scalar
 	switch value[0] {
 	case 'n':
 		c.text, c.kind = "", null
 	case '"':
-		c.text, c.kind = unquote(value), jsonString
+		c.text, c.kind = value[1:len(value)-1], jsonString
+		if !isOrdinary {
+			c.text = unquote(value)
+		}
 	case '{', '[':
 		c.kind = nested
+	default:
+		c.onlyDigits = skipDigits(value, 0) == len(value)
 	}
 }

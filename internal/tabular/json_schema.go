@@ -68,8 +68,14 @@ func (s *jsonSchema) addNumbers(text string, at int) (end int) {
 	if first == '[' || first == '{' {
 		return eachMember(text, at, func(_ string, at int) int { return s.addNumbers(text, at) })
 	}
-	end = valueEnd(text, at)
-	if first <= '9' && first != '"' && end != invalid {
+	if first > '9' || first == '"' {
+		return valueEnd(text, at)
+	}
+	mantissa := mantissaEnd(text, at)
+	end = exponentEnd(text, mantissa)
+	// Among mixed values, only a number that a DOUBLE may change has a bearing.
+	isHarmless := s.mixed && end == mantissa && end-at <= safeDigits && first != '-'
+	if end != invalid && !isHarmless {
 		s.numbers.widen(jsonNumber(text[at:end]))
 	}
 	return end

@@ -142,10 +142,10 @@ func (p *profile) countAgain(c *cell) bool {
 	return place > 0
 }
 
-func (p *profile) add(c *cell, line int) {
+func (p *profile) add(c *cell, r *record) {
 	p.kinds |= 1 << c.kind
 	if p.firstString.line == 0 && (c.kind == jsonString || c.kind == sheetText) && !c.blank() {
-		p.firstString = group{line: line, text: strings.Clone(c.text)}
+		p.firstString = group{line: r.line, text: strings.Clone(c.text)}
 	}
 	s, isPlain := plainShape(c)
 	if c.kind == scalar {
@@ -153,10 +153,11 @@ func (p *profile) add(c *cell, line int) {
 	}
 	if !isPlain {
 		s.traits = p.guess(c)
+		p.hasBraces = p.hasBraces || (!r.isOrdinary && c.hasBraces())
 	}
 	recent := &p.recent[uint32(s.traits)*0x9e3779b1>>26]
 	if int(*recent) >= len(p.groups) || p.groups[*recent].traits != s.traits {
-		*recent = uint16(p.groupOf(s.traits, c, line))
+		*recent = uint16(p.groupOf(s.traits, c, r.line))
 	}
 	g := &p.groups[*recent]
 	g.count++
@@ -186,7 +187,6 @@ func (p *profile) addScalar(s shape, isPlain bool) {
 // settles a new column, so it sees only the first values. The others go with the majority.
 func (p *profile) guess(c *cell) traits {
 	const mostTried = 100
-	p.hasBraces = p.hasBraces || hasBraces(c)
 	switch {
 	case c.blank():
 		p.hasEmpty = p.hasEmpty || c.text == ""
@@ -204,11 +204,16 @@ func (p *profile) guess(c *cell) traits {
 }
 
 // hasBraces reports whether a value may hold a word in capitals between braces.
-func hasBraces(c *cell) bool {
-	for text := c.text; ; {
+func (c *cell) hasBraces() bool {
+	return hasBraces(c.text) || (c.kind == nested && strings.Contains(c.text, `\u00`))
+}
+
+// hasBraces reports whether an opening brace stands before a capital.
+func hasBraces(text string) bool {
+	for {
 		brace := strings.IndexByte(text, '{')
 		if brace < 0 {
-			return c.kind == nested && strings.IndexByte(c.text, '\\') >= 0 && strings.Contains(c.text, `\u00`)
+			return false
 		}
 		text = text[brace+1:]
 		if text != "" && 'A' <= text[0] && text[0] <= 'Z' {

@@ -37,10 +37,12 @@ type cell struct {
 	onlyDigits bool
 }
 
-func (c *cell) blank() bool {
-	startsWithASCII := c.text != "" && ' ' < c.text[0] && c.text[0] < utf8.RuneSelf
-	return !startsWithASCII && strings.TrimSpace(c.text) == ""
+// startsWithASCII is false of a space too.
+func (c *cell) startsWithASCII() bool {
+	return c.text != "" && ' ' < c.text[0] && c.text[0] < utf8.RuneSelf
 }
+
+func (c *cell) blank() bool { return !c.startsWithASCII() && strings.TrimSpace(c.text) == "" }
 
 // record is one row. Its cells are by position in the file's fields, and may be fewer.
 type record struct {
@@ -52,6 +54,10 @@ type record struct {
 	doubtful bool
 	// irregular means that DuckDB's reader may see another row here.
 	irregular bool
+	// isOneLine is set where the splitter has seen that the text has one line feed, at its end.
+	isOneLine bool
+	// isOrdinary means that the text has no backslash, and no brace before a capital.
+	isOrdinary bool
 	// These are as in [contents].
 	hasLineEnds, hasMisleadingQuote bool
 }
@@ -76,13 +82,16 @@ func (r *record) filled() (n int) {
 	return n
 }
 
-func hasValue(cells []cell) bool {
+func hasValue(cells []cell) bool { return firstValue(cells) != "" }
+
+// firstValue is the text of the first cell that is not blank.
+func firstValue(cells []cell) string {
 	for i := range cells {
 		if !cells[i].blank() {
-			return true
+			return cells[i].text
 		}
 	}
-	return false
+	return ""
 }
 
 // A splitter fills in the record that a text starts with, and returns its size. It returns 0 if it needs more text.
@@ -117,8 +126,9 @@ func (s *source) eachRecord(ctx context.Context, from io.Reader, split splitter,
 func (s *source) splitChunk(text string, atEOF bool, split splitter, r *record, visit func(*record) error) (rest string, err error) {
 	// One look at the whole chunk spares most rows their own.
 	mayBeInvalid := s.checkText(text[:strings.LastIndexByte(text, '\n')+1], 0) != nil
+	isOrdinary := strings.IndexByte(text, '\\') < 0 && !mayHaveBraces(text)
 	for text != "" {
-		*r = record{line: s.lines + 1, cells: r.cells[:0]}
+		*r = record{line: s.lines + 1, cells: r.cells[:0], isOrdinary: isOrdinary}
 		size := split(text, atEOF, r)
 		if size > maxRecordSize || (size == 0 && len(text) > maxRecordSize) {
 			return "", s.problemAt(r.line, "the row is longer than %d MiB", maxRecordSize>>20).
@@ -134,9 +144,11 @@ func (s *source) splitChunk(text string, atEOF bool, split splitter, r *record, 
 				return "", err
 			}
 		}
-		s.lines += strings.Count(r.text, "\n")
-		if s.layout != nil && r.text[size-1] == '\r' {
+		if r.isOneLine || (s.layout != nil && r.text[size-1] == '\r') {
 			s.lines++
+		}
+		if !r.isOneLine {
+			s.lines += strings.Count(r.text, "\n")
 		}
 		if err := visit(r); err != nil {
 			return "", err
@@ -147,24 +159,12 @@ func (s *source) splitChunk(text string, atEOF bool, split splitter, r *record, 
 
 // lineAt returns where the line that goes through an offset ends, and where the next one starts. A lone carriage return ends a line.
 func lineAt(text string, from int) (end, next int) {
-	// A file without line feeds must not cost a search of all the text for each row.
-	const step = 1024
-	for ; from < len(text); from += step {
-		window := text[from:min(from+step, len(text))]
-		feed := strings.IndexByte(window, '\n')
-		if feed >= 0 {
-			window = window[:feed]
-		}
-		carriageReturn := strings.IndexByte(window, '\r')
-		end = from + carriageReturn
-		switch {
-		case carriageReturn >= 0 && strings.HasPrefix(text[end:], "\r\n"):
-			return end, end + 2
-		case carriageReturn >= 0:
-			return end, end + 1
-		case feed >= 0:
-			return from + feed, from + feed + 1
-		}
+	end = from
+	for end < len(text) && text[end] != '\n' && text[end] != '\r' {
+		end = nextSpecial(text, end+1, '"')
 	}
-	return len(text), len(text)
+	if strings.HasPrefix(text[end:], "\r\n") {
+		return end, end + 2
+	}
+	return end, min(end+1, len(text))
 }

@@ -3,7 +3,6 @@ package tabular
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/units"
@@ -11,12 +10,7 @@ import (
 
 var totalLabel = regexp.MustCompile(`(?i)^((grand |sub)?totals?|sum|summe|gesamt|totale|totaal|somme|итого|合计|合計):?$`)
 
-func isTotal(r record) bool {
-	first := slices.IndexFunc(r.cells, func(c cell) bool { return !c.blank() })
-	return first >= 0 && totalLabel.MatchString(strings.TrimSpace(r.cells[first].text))
-}
-
-// eachInTable visits the rows between the heading and the footer. It runs some rows behind, to know a footer when it sees one.
+// eachInTable visits the rows between the heading and the footer. It runs as many rows behind as the footer has.
 func (t *Table) eachInTable(s *source, within span, records func(func(*record) error) error, visit func(*record) error) error {
 	emit := func(r *record) error {
 		s.checkRow(r)
@@ -26,15 +20,17 @@ func (t *Table) eachInTable(s *source, within span, records func(func(*record) e
 	if within.from == 0 {
 		heading = s.layout.headingRows
 	}
-	held := make([]record, 1)
+	var held []record
 	if t.options.SkipFooter != nil {
 		held = make([]record, *t.options.SkipFooter)
 		s.irregular = s.irregular || len(held) > 0
 	}
-	rows, hasEarlier := 0, within.from > 0
+	var rows, lastLine int
+	var lastLabel string
 	err := records(func(r *record) error {
+		label := firstValue(r.cells)
 		switch {
-		case !r.bad() && !hasValue(r.cells) && (heading > 0 || !s.isEmptyText(r)):
+		case !r.bad() && label == "" && (heading > 0 || !s.isEmptyText(r)):
 			// DuckDB leaves out only a line that has nothing, and not even that in a file of one column.
 			if heading == 0 && len(r.cells) > 0 && (len(s.fields) == 1 || len(r.cells) > 1) {
 				s.emptyRows++
@@ -45,28 +41,24 @@ func (t *Table) eachInTable(s *source, within span, records func(func(*record) e
 			heading--
 			s.irregular = s.irregular || len(r.cells) != len(s.fields)
 			return nil
-		case len(held) == 0:
-			return emit(r)
-		case rows == 0 && t.options.SkipFooter == nil && len(r.cells) > 0 && r.cells[0].onlyDigits: // It is no total, so it need not wait.
-			hasEarlier = true
-			return emit(r)
 		}
-		oldest := &held[rows%len(held)]
-		*r, *oldest = *oldest, *r
 		rows++
+		lastLine, lastLabel = r.line, label
+		if len(held) > 0 {
+			oldest := &held[rows%len(held)]
+			*r, *oldest = *oldest, *r
+		}
 		if rows <= len(held) {
 			return nil
 		}
 		return emit(r)
 	})
-	switch {
-	case err != nil || t.options.SkipFooter != nil || rows == 0:
-		return err
-	case within.to == wholeFile.to && (rows > 1 || hasEarlier) && isTotal(held[0]):
-		return s.problemAt(held[0].line, "the last row looks like a total, not like data").
+	endsSeveral := within.to == wholeFile.to && (rows > 1 || within.from > 0)
+	if err == nil && t.options.SkipFooter == nil && endsSeveral && totalLabel.MatchString(strings.TrimSpace(lastLabel)) {
+		return s.problemAt(lastLine, "the last row looks like a total, not like data").
 			Hint("leave it out with --skip-footer 1, or keep it with --skip-footer 0")
 	}
-	return emit(&held[0])
+	return err
 }
 
 // isEmptyText is true of "" in a file of one column, which has no other way to write it.
@@ -108,7 +100,8 @@ func (s *source) checkRow(r *record) {
 }
 
 func (l *layout) isHeader(cells []cell) bool {
-	if len(l.header) < 2 {
+	// Most rows differ in their first byte.
+	if len(l.header) < 2 || (cells[0].startsWithASCII() && cells[0].text[0] != byteAt(l.header[0], 0)) {
 		return false
 	}
 	for i := range cells {

@@ -1,7 +1,6 @@
 package tabular
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -35,7 +34,9 @@ func (t *Table) scan(ctx context.Context, s *source) error {
 	}
 	if len(spans) > 1 && t.options.SkipFooter == nil {
 		parts, err := t.scanSpans(ctx, s, spans)
-		if err == nil && !slices.ContainsFunc(parts, func(part *source) bool { return part.lineEnd != parts[0].lineEnd }) {
+		// Only the last span looks for a total, and so must have the last row.
+		isUnfit := func(part *source) bool { return part.lineEnd != parts[0].lineEnd || part.rows == 0 }
+		if err == nil && !slices.ContainsFunc(parts, isUnfit) {
 			s.contents = parts[0].contents
 			for _, part := range parts[1:] {
 				s.merge(part.contents)
@@ -63,14 +64,50 @@ func (s *source) cut() (spans []span, err error) {
 	last := wholeFile
 	for i := int64(1); i < count; i++ {
 		at := max(last.from, size/count*i)
-		line, err := bufio.NewReader(io.NewSectionReader(file, at, sampleSize)).ReadString('\n')
-		at += int64(len(line))
-		if err == nil && at < size {
-			spans = append(spans, span{last.from, at})
-			last.from = at
+		sample, err := io.ReadAll(io.NewSectionReader(file, at, sampleSize))
+		if err != nil {
+			return nil, err
+		}
+		if start := s.likelyRowStart(string(sample)); start > 0 {
+			spans = append(spans, span{last.from, at + int64(start)})
+			last.from = at + int64(start)
 		}
 	}
 	return append(spans, last), nil
+}
+
+// likelyRowStart returns the offset of the first line of a text that seems not to lie within a value. It returns 0 if there is none.
+func (s *source) likelyRowStart(text string) int {
+	const mostLines = 1000
+	at := 0
+	for range mostLines {
+		feed := strings.IndexByte(text[at:], '\n')
+		at += feed + 1
+		if feed < 0 || at == len(text) {
+			break
+		}
+		if s.layout == nil || s.startsWithRows(text[at:]) {
+			return at
+		}
+	}
+	return 0
+}
+
+// startsWithRows reports whether the first rows of some CSV are regular, as they seldom are from within a quoted value on.
+func (s *source) startsWithRows(text string) bool {
+	const rows = 10
+	for range rows {
+		var r record
+		size := s.layout.split(text, false, &r)
+		if size == 0 {
+			break
+		}
+		if r.bad() || r.irregular || (len(r.cells) != len(s.fields) && hasValue(r.cells)) {
+			return false
+		}
+		text = text[size:]
+	}
+	return true
 }
 
 func (t *Table) scanSpans(ctx context.Context, s *source, spans []span) ([]*source, error) {
@@ -115,7 +152,7 @@ func (s *source) observe(r *record) error {
 			f.jsonSchema.add(value.json, 0, 0)
 		}
 		if value.kind != null {
-			f.add(value, r.line)
+			f.add(value, r)
 		}
 	}
 	return nil

@@ -195,6 +195,13 @@ func TestValuesThatLookLikeRows(t *testing.T) {
 	}
 }
 
+func TestATotalAboveManyEmptyLinesIsFound(t *testing.T) {
+	content := "a,b\n" + strings.Repeat("1,2\n", sampleSize/2) + "Total,2\n" + strings.Repeat("\n", 2*int(spanSize))
+	if _, _, err := read(t, connect(t), content, true); err == nil || !strings.Contains(err.Error(), "the last row looks like a total") {
+		t.Errorf("the error is %v", err)
+	}
+}
+
 func TestDigitsAreReadAsOneByOne(t *testing.T) {
 	const digits = "90817263544536271809"
 	for length := range len(digits) {
@@ -207,6 +214,37 @@ func TestDigitsAreReadAsOneByOne(t *testing.T) {
 		want, _ := strconv.ParseUint("0"+digits[:length], 10, 64)
 		if got := appendDigits(0, digits[:length], 1e17); min(got, 1e17) != min(want, 1e17) {
 			t.Errorf("%s is read as %d", digits[:length], got)
+		}
+	}
+}
+
+func TestSpecialBytesAreFoundAsOneByOne(t *testing.T) {
+	for place := range 20 {
+		for b := range 256 {
+			text := strings.Repeat("\xe9#", 10)[:place] + string([]byte{byte(b)}) + "abcdefg;"
+			want := place
+			if b >= ' ' && b != '"' && b != ';' {
+				want = len(text) - 1
+			}
+			if got := nextSpecial(text, 0, ';'); got != want {
+				t.Fatalf("the first special byte of %q is at %d, not at %d", text, got, want)
+			}
+			braced := "{a}" + text[:place] + "{" + text[place:]
+			for _, text := range []string{braced, braced[:place+5]} {
+				if isCapital, may := 'A' <= b && b <= 'Z', mayHaveBraces(text); may != isCapital && (isCapital || b>>5 != 'A'>>5) {
+					t.Fatalf("%q may have braces: %t", text, may)
+				}
+			}
+		}
+	}
+}
+
+func TestAFileIsCutBetweenRowsThatHaveLineEnds(t *testing.T) {
+	const row = "1,\"Street 1\nCity, 2\nLand\",3.5\n"
+	s := source{layout: &layout{dialect: dialect{delimiter: ','}}, contents: contents{fields: make([]*field, 3)}}
+	for from := range len(row) {
+		if got := from + s.likelyRowStart(strings.Repeat(row, 20)[from:]); got != len(row) {
+			t.Errorf("from %d on, the cut is at %d", from, got)
 		}
 	}
 }

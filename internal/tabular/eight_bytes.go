@@ -1,8 +1,12 @@
 package tabular
 
-import "math/bits"
+import (
+	"math/bits"
+	"strings"
+)
 
-// These take eight bytes at a time, since the end of a loop over single digits is guessed wrong for nearly every number.
+// These take eight bytes at a time. The end of a loop over single ones is guessed wrong for nearly every value,
+// and the library's searches take longer to start than a value takes to read.
 
 const eachByte = 0x0101010101010101
 
@@ -26,6 +30,38 @@ func skipDigits(text string, at int) int {
 		at++
 	}
 	return at
+}
+
+// nextSpecial returns the offset of the first quote, control character or other given byte from at on, or the text's end.
+func nextSpecial(text string, at int, other byte) int {
+	for others := uint64(other) * eachByte; at <= len(text)-8; at += 8 {
+		eight := firstEight(text[at:])
+		if found := below(eight, ' ') | below(eight^'"'*eachByte, 1) | below(eight^others, 1); found != 0 {
+			return at + bits.TrailingZeros64(found)/8
+		}
+	}
+	for at < len(text) && text[at] >= ' ' && text[at] != '"' && text[at] != other {
+		at++
+	}
+	return at
+}
+
+// below sets the highest bit of the first byte that is less than a limit, which may be up to 0x80. It may set later ones too.
+func below(eight, limit uint64) uint64 { return (eight - limit*eachByte) &^ eight & (0x80 * eachByte) }
+
+// mayHaveBraces is false if no opening brace stands before a capital.
+func mayHaveBraces(text string) bool {
+	at := strings.IndexByte(text, '{')
+	if at < 0 {
+		return false
+	}
+	for ; at < len(text)-8; at += 8 {
+		// The capitals, and a few signs, have the same three upper bits as @.
+		if below(firstEight(text[at:])^'{'*eachByte|(firstEight(text[at+1:])^'@'*eachByte)&(0xe0*eachByte), 1) != 0 {
+			return true
+		}
+	}
+	return hasBraces(text[at:])
 }
 
 func cutDigits(text string) (digits, rest string) {
