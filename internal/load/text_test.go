@@ -116,6 +116,11 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	runTextCases(t, cases)
 }
 
+func TestMegabytesOfEmptyLinesAreLeftOut(t *testing.T) {
+	t.Parallel()
+	runTextCases(t, map[string]textCase{"gap": {content: edit("\n2,", strings.Repeat("\n", 20<<20)+"2,"), want: cleanTable}})
+}
+
 func TestValuesSurvive(t *testing.T) {
 	t.Parallel()
 	runTextCases(t, map[string]textCase{

@@ -25,7 +25,7 @@ func (t *Table) eachInTable(s *source, within span, records func(func(*record) e
 		held = make([]record, *t.options.SkipFooter)
 		s.irregular = s.irregular || len(held) > 0
 	}
-	var rows, lastLine int
+	var rows, lastLine, gap int
 	var lastLabel string
 	err := records(func(r *record) error {
 		label := firstValue(r.cells)
@@ -36,13 +36,16 @@ func (t *Table) eachInTable(s *source, within span, records func(func(*record) e
 				s.emptyRows++
 			}
 			s.irregular = s.irregular || len(s.fields) == 1 || len(r.cells) != 1 || r.cells[0].kind != null
+			// Its threads fail where one of them finds no row in its share of the file.
+			gap += len(r.text)
+			s.irregular = s.irregular || gap > longestRegular
 			return nil
 		case heading > 0 && !r.bad():
 			heading--
 			s.irregular = s.irregular || len(r.cells) != len(s.fields)
 			return nil
 		}
-		rows++
+		rows, gap = rows+1, 0
 		lastLine, lastLabel = r.line, label
 		if len(held) > 0 {
 			oldest := &held[rows%len(held)]
