@@ -64,7 +64,9 @@ func (s Stats) Sum(ctx context.Context, groups []FileGroup) ([]map[int64]StatsSu
 			WHEN is_time THEN coalesce(epoch(TRY_CAST(%[1]s AS TIMESTAMP)), epoch(TRY_CAST(%[1]s AS DATE)), TRY_CAST(%[1]s AS DOUBLE)) END`
 		return fmt.Sprintf(asNumber, bound)
 	}
-	isAmong := func(keys []int64) string { return "(place << 32) + column_id::BIGINT IN (SELECT unnest(" + list(keys) + "::BIGINT[]))" }
+	isAmong := func(keys []int64) string {
+		return "(place << 32) + column_id::BIGINT IN (SELECT unnest(" + list(keys) + "::BIGINT[]))"
+	}
 	sumsUp := []string{
 		rowsWhere("null_count IS NOT NULL"),
 		"coalesce(sum(null_count::BIGINT), 0)::BIGINT",

@@ -60,7 +60,8 @@ func (l *columnLoader) addAll(into *vector, g *inputGroup, field int) error {
 	}
 	l.scratch.definitions, l.scratch.repetitions = into.definitions, into.repetitions
 	added := &l.scratch
-	into.definitions, into.repetitions = before.definitions, append(before.repetitions, added.repetitions...)
+	into.definitions, into.repetitions = before.definitions, before.repetitions
+	into.repetitions = append(into.repetitions, added.repetitions...)
 	switch {
 	case f.maxRepetition > 0 || f.count(into) < int(g.end):
 		omitted := max(int(g.start)-len(into.definitions), 0)

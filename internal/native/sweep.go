@@ -13,7 +13,9 @@ type sweep struct {
 }
 
 // compares reports whether a field's rows are checked by [gatherer.gatherAndCompare], and not by their digests.
-func (s sweep) compares(f *field, index *rowIndex) bool { return s.wanted == nil && index.canCompare(f) }
+func (s sweep) compares(f *field, index *rowIndex) bool {
+	return s.wanted == nil && index.canCompare(f)
+}
 
 func newSweep(shares []share, firstShare int, total int64) sweep {
 	isWanted := make([]uint64, (total+63)/64)

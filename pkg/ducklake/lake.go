@@ -62,6 +62,9 @@ func (l *Lake) Sync(ctx context.Context) error { return session.Of(l).Catalog.Sy
 // Close does a [Lake.Sync], and releases the catalog.
 func (l *Lake) Close() error { return session.Of(l).Close() }
 
+// CloseAtExit is a quicker [Lake.Close] for a process that ends next. It may leave the catalog's memory and lock to the system.
+func (l *Lake) CloseAtExit() error { return session.Of(l).CloseAtExit() }
+
 // Location is where the catalog is, without any password.
 func (l *Lake) Location() string { return session.Of(l).Catalog.Location.String() }
 

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/internal/units"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 )
@@ -54,7 +53,7 @@ func (a *App) open(cmd *cobra.Command, writable, willQuery bool) (*ducklake.Lake
 	}
 	closeLake := lake.Close
 	if a.exits {
-		closeLake = session.Of(lake).CloseAtExit
+		closeLake = lake.CloseAtExit
 	}
 	a.closers = append(a.closers, closeLake)
 	a.sync = lake.Sync
