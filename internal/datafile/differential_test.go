@@ -44,6 +44,30 @@ func TestTheNativeWriterAgreesWithDuckDBsOnManyPages(t *testing.T) {
 	}
 }
 
+// Inputs that are sorted already are merged in another way, if they fill more than one row group.
+func TestTheNativeWriterAgreesWithDuckDBsOnSortedInputs(t *testing.T) {
+	t.Parallel()
+	compareOnSortedInputs(t, 0, 2)
+}
+
+func TestSoakTheNativeWriterAgreesWithDuckDBsOnSortedInputs(t *testing.T) {
+	laketest.Soak(t)
+	compareOnSortedInputs(t, 2, 60)
+}
+
+func compareOnSortedInputs(t *testing.T, from, to int) {
+	for seed := from; seed < to; seed++ {
+		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			t.Parallel()
+			g := generator{Rand: rand.New(rand.NewPCG(uint64(seed), 1)), nextType: 7 * seed}
+			for _, name := range []string{"c0", "c1"}[:1+g.IntN(2)] {
+				g.order = append(g.order, catalog.SortKey{Expression: name, Descending: g.IntN(2) == 0, NullsFirst: g.IntN(2) == 0})
+			}
+			comparison{table: g.table(t, false), t: t, random: g.Rand, allMemory: true, order: g.order}.run(sorting)
+		})
+	}
+}
+
 func compareWriters(t *testing.T, from, to int, mayBeLarge bool) {
 	for seed := from; seed < to; seed++ {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
@@ -60,6 +84,8 @@ func compareWriters(t *testing.T, from, to int, mayBeLarge bool) {
 type generator struct {
 	*rand.Rand
 	nextType int
+	// order, if there is one, is that of each file.
+	order []catalog.SortKey
 }
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
@@ -123,11 +149,17 @@ func (g *generator) table(t *testing.T, mayBeLarge bool) table {
 	if mayBeLarge && g.IntN(8) == 0 {
 		sizes = append(sizes, 31_000, 31_000, 125_000)
 	}
+	order := []string{"i"}
+	for _, key := range slices.Backward(g.order) {
+		sizes = []int{300, 31_000, 45_000}
+		order = slices.Insert(order, 0, key.Expression+" "+key.Direction())
+	}
 	var rows int
-	for range 2 + g.IntN(4) {
+	for files := 2 + g.IntN(4); files > 0 || (g.order != nil && rows <= native.GroupRows); files-- {
 		added := pick(g.Rand, sizes...)
-		stock.Exec(fmt.Sprintf("INSERT INTO t (wider, finer, c0, c1, c2, c3, c4, c5) SELECT %s FROM range(%d, %d) r(i)",
-			strings.Join(values, ", "), rows, rows+added))
+		const insert = "INSERT INTO t (%s) SELECT %[1]s FROM (SELECT i, %s FROM range(%d, %d) r(i)) v(i, %[1]s) ORDER BY %[5]s"
+		stock.Exec(fmt.Sprintf(insert, "wider, finer, c0, c1, c2, c3, c4, c5", strings.Join(values, ", "), rows, rows+added,
+			strings.Join(order, ", ")))
 		rows += added
 		stock.Exec(pick(g.Rand,
 			"CALL lake.set_option('parquet_compression', '"+pick(g.Rand, "snappy", "zstd", "gzip", "uncompressed")+"')",
@@ -154,6 +186,8 @@ type comparison struct {
 	random *rand.Rand
 	// allMemory keeps a merge from being given the least that will do.
 	allMemory bool
+	// order, if there is one, is that of each input. All rows then go to one file in that order.
+	order []catalog.SortKey
 }
 
 func (c comparison) run(kind int) {
@@ -162,7 +196,7 @@ func (c comparison) run(kind int) {
 	must(t, err)
 	// Output 0 gets the rest, and the rows of 3 are dropped.
 	outputOf := "0"
-	if kind != joining {
+	if kind != joining && c.order == nil {
 		outputOf = pick(c.random, "[0, 0, 0, 1, 2, 3][1 + (hash(@) % 6)::BIGINT]", "@ // 250 % 4", "if(@ = 1, 1, 0)", "1 + @ % 3")
 	}
 	must(t, c.conn.Exec(ctx, fmt.Sprintf("CREATE TEMP TABLE input AS SELECT *, %s + %s AS %s, %s AS output FROM %s JOIN %s USING (%s)",
@@ -231,15 +265,25 @@ func (c comparison) work(kind int) (work native.Work, order string) {
 	case listing:
 		return work, "hash(" + Number + ")"
 	case sorting:
-		flat := slices.DeleteFunc(slices.Clone(c.source.Columns[2:]), func(c catalog.Column) bool { return len(c.Children) > 0 })
-		c.random.Shuffle(len(flat), func(i, j int) { flat[i], flat[j] = flat[j], flat[i] })
-		for _, column := range flat[:1+c.random.IntN(len(flat))] {
-			key := catalog.SortKey{Descending: c.random.IntN(2) == 0, NullsFirst: c.random.IntN(2) == 0}
+		for _, key := range c.sortOrder() {
+			column := c.source.Columns[slices.IndexFunc(c.source.Columns, func(c catalog.Column) bool { return c.Name == key.Expression })]
 			work.SortBy = append(work.SortBy, native.SortKey{Column: column.ID, Descending: key.Descending, NullsFirst: key.NullsFirst})
 			order += Name(column) + " " + key.Direction() + ", "
 		}
 	}
 	return work, order + Number
+}
+
+func (c comparison) sortOrder() (keys []catalog.SortKey) {
+	if c.order != nil {
+		return c.order
+	}
+	flat := slices.DeleteFunc(slices.Clone(c.source.Columns[2:]), func(c catalog.Column) bool { return len(c.Children) > 0 })
+	c.random.Shuffle(len(flat), func(i, j int) { flat[i], flat[j] = flat[j], flat[i] })
+	for _, column := range flat[:1+c.random.IntN(len(flat))] {
+		keys = append(keys, catalog.SortKey{Expression: column.Name, Descending: c.random.IntN(2) == 0, NullsFirst: c.random.IntN(2) == 0})
+	}
+	return keys
 }
 
 func (c comparison) compareStatistics(ours, theirs []catalog.ColumnStats, rows string) {

@@ -5,77 +5,17 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 )
-
-// maxQueued is how many batches each worker may be ahead of the disk.
-const maxQueued = 3
-
-// group is a row group that is ready to be stored. It has a chunk for each field.
-type group struct {
-	output, rows int
-	chunks       []chunk
-}
 
 // mergeByGroup keeps the order of the rows, and holds a few row groups at a time.
 // Large ones that go to one output are checked and copied, and the others are joined.
 func mergeByGroup(ctx context.Context, in *Inspection, s *selection, files []*file) error {
-	start := func() *joiner { return newJoiner(in, s, files) }
-	return mergeBatches(ctx, in.Workers, in.batches(s), start, func(groups []group) (err error) {
-		for i := 0; i < len(groups) && err == nil; i++ {
-			err = files[groups[i].output].add(groups[i])
-		}
-		return err
-	})
-}
-
-// mergeBatches passes the batches' row groups to store, in order.
-func mergeBatches(ctx context.Context, workers int, batches []batch, start func() *joiner, store func([]group) error) error {
-	joined := make([]chan []group, len(batches))
-	for i := range joined {
-		joined[i] = make(chan []group, 1)
+	batches := in.batches(s)
+	start := func() groupMaker {
+		j := newJoiner(in, s, files)
+		return func(ctx context.Context, nth int) ([]group, error) { return j.join(ctx, batches[nth]) }
 	}
-	// begun has an element for each batch that has been taken and not yet stored.
-	begun := make(chan struct{}, maxQueued*workers)
-	var next atomic.Int64
-	stages, ctx := errgroup.WithContext(ctx)
-	for range min(workers, len(batches)) {
-		stages.Go(func() error {
-			for j := start(); ; {
-				select {
-				case begun <- struct{}{}:
-				case <-ctx.Done():
-					return context.Cause(ctx)
-				}
-				nth := int(next.Add(1) - 1)
-				if nth >= len(batches) {
-					return nil
-				}
-				groups, err := j.join(ctx, batches[nth])
-				if err != nil {
-					return err
-				}
-				joined[nth] <- groups
-			}
-		})
-	}
-	stages.Go(func() error {
-		for _, ready := range joined {
-			select {
-			case groups := <-ready:
-				if err := store(groups); err != nil {
-					return err
-				}
-				<-begun
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			}
-		}
-		return nil
-	})
-	return stages.Wait()
+	return makeInOrder(ctx, in.Workers, len(batches), start, func(g group) error { return files[g.output].add(g) })
 }
 
 // joiner is one worker.

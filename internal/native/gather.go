@@ -33,6 +33,21 @@ func (x *rowIndex) build(f *field, v *vector, rows int) {
 	}
 }
 
+// slice returns some rows of the vector that was indexed, without copying them.
+func (x *rowIndex) slice(f *field, v *vector, rows span) vector {
+	levels, values, part := rows, rows, vector{heap: v.heap}
+	if len(x.levels) > 0 {
+		levels = span{x.levels[rows.start], x.levels[rows.end]}
+		part.repetitions = v.repetitions[levels.start:levels.end]
+	}
+	if len(x.values) > 0 {
+		values = span{x.values[rows.start], x.values[rows.end]}
+	}
+	part.definitions = v.definitions[levels.start:levels.end]
+	part.data = v.data[int(values.start)*f.stride() : int(values.end)*f.stride()]
+	return part
+}
+
 // gatherer copies chosen rows of a vector, and keeps its buffers from one to the next.
 type gatherer struct {
 	rowIndex

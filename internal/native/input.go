@@ -199,7 +199,6 @@ func (r *footerReader) checkChunk(f *field, s *storage, meta *format.ColumnMetaD
 	end := startOf(meta) + meta.TotalCompressedSize
 	var uncompressed int64
 	for at := startOf(meta); at < end; {
-		const maxHeaderSize = 4096
 		start, err := r.read(at, min(end-at, maxHeaderSize))
 		if err != nil {
 			return err

@@ -22,7 +22,15 @@ func (in *Inspection) Merge(ctx context.Context, outputs []Output, droppedRows [
 		}
 		defer files[i].abandon()
 	}
+	var sorted []sortedInput
+	if in.mayGoByRange(s) {
+		if sorted, err = in.cutIntoRanges(ctx); err != nil {
+			return nil, err
+		}
+	}
 	switch {
+	case sorted != nil:
+		err = mergeByRange(ctx, in, sorted, files[0])
 	case in.byColumn:
 		err = mergeByColumn(ctx, in, s, files)
 	case !s.ascends():

@@ -1,6 +1,7 @@
 package native
 
 import (
+	"context"
 	"database/sql"
 	"encoding/binary"
 	"errors"
@@ -224,16 +225,17 @@ func TestWorkersWaitForASlowDisk(t *testing.T) {
 	in := inspect(t, spec, Work{}, inputs...)
 	in.inputs[19].Path = late
 	s := &selection{outputs: []Output{{RowIDs: true}}}
-	var batches []batch
-	for _, input := range in.inputs {
-		batches = append(batches, batch{groups: []*inputGroup{&input.groups[0]}, span: input.span})
+	start := func() groupMaker {
+		j := newJoiner(in, s, []*file{{Output: s.outputs[0]}})
+		return func(ctx context.Context, nth int) ([]group, error) {
+			return j.join(ctx, batch{groups: []*inputGroup{&in.inputs[nth].groups[0]}, span: in.inputs[nth].span})
+		}
 	}
-	start := func() *joiner { return newJoiner(in, s, []*file{{Output: s.outputs[0]}}) }
 	synctest.Test(t, func(t *testing.T) {
 		disk, done, stored := make(chan struct{}), make(chan error), 0
 		go func() {
-			store := func(groups []group) error { <-disk; stored += groups[0].rows; return nil }
-			done <- mergeBatches(t.Context(), 2, batches, start, store)
+			store := func(g group) error { <-disk; stored += g.rows; return nil }
+			done <- makeInOrder(t.Context(), 2, len(inputs), start, store)
 		}()
 		synctest.Wait()
 		must(t, os.Link(input.Path, late))

@@ -17,6 +17,12 @@ func (file *inputFile) originOf(f *field, row uint32) int64 {
 	return file.Snapshot.V
 }
 
+// addOrigins adds those of some rows.
+func (file *inputFile) addOrigins(into *vector, f *field, rows span) {
+	first := file.originOf(f, rows.start)
+	into.addSeries(first, file.originOf(f, rows.start+1)-first, rows.rows())
+}
+
 // catalogColumn stands in for a hidden field that no input stores, and so need not be held.
 type catalogColumn struct {
 	// A row's value is its input's base, plus its number if step is 1.

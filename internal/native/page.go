@@ -11,6 +11,9 @@ import (
 
 const plainDictionary = format.PlainDictionary //nolint:staticcheck // DuckDB still writes it
 
+// maxHeaderSize is how much is read to get a page's header alone.
+const maxHeaderSize = 4096
+
 var (
 	protocol thrift.CompactProtocol
 

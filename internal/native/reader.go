@@ -7,6 +7,8 @@ type reader struct {
 	parquetFile
 	fields  []field
 	decoder decoder
+	// adopted is a buffer of [commonTexts.adopt].
+	adopted []uint32
 }
 
 func newReader(l *layout, maxBytes int) *reader {
@@ -69,10 +71,8 @@ func (r *reader) addChunk(into *vector, g *inputGroup, field int, stored []byte)
 			}
 		}
 		err = r.decoder.decode(into, f, &file.storages[field], c.codec, pages, int(c.values), g.rows())
-	case f.FieldID == RowIDField:
-		into.addSeries(file.originOf(f, g.start), 1, g.rows())
-	case f.FieldID == SnapshotField:
-		into.addSeries(file.originOf(f, g.start), 0, g.rows())
+	case isHidden(f.FieldID):
+		file.addOrigins(into, f, g.span)
 	case file.constants[field] != nil:
 		into.addCopies(f, file.constants[field], g.rows())
 	default:

@@ -69,6 +69,15 @@ type span struct{ start, end uint32 }
 
 func (s span) rows() int { return int(s.end - s.start) }
 
+// list overwrites the rows that it is given with its own.
+func (s span) list(rows []uint32) []uint32 {
+	rows = slices.Grow(rows[:0], s.rows())[:s.rows()]
+	for i := range rows {
+		rows[i] = s.start + uint32(i)
+	}
+	return rows
+}
+
 // within returns the part of an ascending list that lies in the span, and how many rows precede that.
 func (s span) within(rows []uint32) (part []uint32, before int) {
 	from, _ := slices.BinarySearch(rows, s.start)

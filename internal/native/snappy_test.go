@@ -43,6 +43,28 @@ func TestValuesOfOneLengthCompressAboutAsWellAsWithTheLibrary(t *testing.T) {
 	}
 }
 
+// FuzzFragment expects the elements that are taken for a fragment to give the library the same bytes, and to be taken if they do.
+func FuzzFragment(f *testing.F) {
+	for _, page := range [][]byte{bytes.Repeat([]byte("abcdefgh12"), 40), fmt.Append(nil, rand.New(rand.NewPCG(1, 2)).Perm(2000))} {
+		block := s2.EncodeSnappy(nil, page)
+		_, start := binary.Uvarint(block)
+		f.Add(block[start:], uint16(len(page)))
+		f.Add(append(block[start:], "more"...), uint16(len(page)))
+		f.Add(block[start:], uint16(len(page)-1))
+	}
+	f.Fuzz(func(t *testing.T, elements []byte, length uint16) {
+		fragment := make([]byte, length)
+		size, ok := decodeFragment(fragment, elements)
+		if ok {
+			elements = elements[:size]
+		}
+		want, err := snappy.DecodeStrict(nil, append(binary.AppendUvarint(nil, uint64(length)), elements...))
+		if ok != (err == nil) || (ok && !bytes.Equal(fragment, want)) {
+			t.Errorf("it is decoded: %t, and the library says %v", ok, err)
+		}
+	})
+}
+
 // FuzzWindow expects standard Snappy of any page, by any window.
 func FuzzWindow(f *testing.F) {
 	f.Add(bytes.Repeat([]byte("abcdefgh12"), 40), uint8(2), uint8(1), uint8(0), uint8(3))

@@ -21,24 +21,33 @@ func decodeWords(page, block []byte) bool {
 		if at > before {
 			continue
 		}
-		length, distance, header := readElement(block[from:])
-		from += header
-		switch {
-		case header == 0 || length > len(page)-at:
-			return false
-		case distance == isLiteral && length <= len(block)-from:
-			from += copy(page[at:], block[from:from+length])
-		case distance > 0 && distance <= at:
-			// A copy may be longer than its distance, and then repeats itself.
-			for done := 0; done < length; {
-				done += copy(page[at+done:at+length], page[at-distance:at+done])
-			}
-		default:
+		var ok bool
+		at, from, ok = decodeElement(page, block, at, from)
+		if !ok {
 			return false
 		}
-		at += length
 	}
 	return at == len(page) && from == len(block)
+}
+
+// decodeElement decodes one of any kind, and returns where the page and the block go on.
+func decodeElement(page, block []byte, at, from int) (_, _ int, ok bool) {
+	length, distance, header := readElement(block[from:])
+	from += header
+	switch {
+	case header == 0 || length > len(page)-at:
+		return 0, 0, false
+	case distance == isLiteral && length <= len(block)-from:
+		from += copy(page[at:], block[from:from+length])
+	case distance > 0 && distance <= at:
+		// A copy may be longer than its distance, and then repeats itself.
+		for done := 0; done < length; {
+			done += copy(page[at+done:at+length], page[at-distance:at+done])
+		}
+	default:
+		return 0, 0, false
+	}
+	return at + length, from, true
 }
 
 // isLiteral stands for the distance of an element that is no copy.

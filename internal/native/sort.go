@@ -11,20 +11,34 @@ const (
 	// sortBytesPerRow is what a sort holds beside the keys and the rows' numbers.
 	sortBytesPerRow = 4
 	// cachedRows are few enough to be sorted within the processor's cache. More are split first.
-	cachedRows = 1 << 16
+	cachedRows = 1 << 17
 )
 
-// sortRows is a radix sort of ascending row numbers. Its time is linear, so inputs that are sorted already need no merge of their own.
-func sortRows(rows []uint32, keys []sortColumn) {
-	size := min(len(rows), cachedRows)
-	s := sorter{items: make([]uint64, size), spare: make([]uint64, size)}
-	s.byKeys(run{rows: rows}, keys)
-}
+// sortRows is a radix sort of ascending row numbers.
+func sortRows(rows []uint32, keys []sortColumn) { newSorter(len(rows)).byKeys(run{rows: rows}, keys) }
 
 // sorter has the buffers of a sort. An item is part of a row's key, followed by its number.
 type sorter struct {
 	items, spare []uint64
 	split        []uint32
+}
+
+func newSorter(mostRows int) *sorter {
+	size := min(mostRows, cachedRows)
+	return &sorter{items: make([]uint64, size), spare: make([]uint64, size)}
+}
+
+// isSorted reports whether a sort would leave all rows of the keys where they are.
+func (s *sorter) isSorted(keys []sortColumn) bool {
+	var rows []uint32
+	for first, end := 0, len(keys[0].vector.definitions); first+1 < end; first += len(rows) - 1 {
+		rows = span{uint32(first), uint32(min(first+len(s.items), end))}.list(rows)
+		s.byKeys(run{rows: rows}, keys)
+		if !slices.IsSorted(rows) {
+			return false
+		}
+	}
+	return true
 }
 
 // run is rows that are equal as far as they have been sorted.
@@ -58,7 +72,12 @@ func (s *sorter) byKeys(r run, keys []sortColumn) {
 // byValues sorts rows whose first key is not NULL, and equal up to an offset.
 func (s *sorter) byValues(r run, keys []sortColumn, offset int) {
 	key := &keys[0]
-	s.byDigit(r, func(into []uint64, rows []uint32) { key.digits(into, rows, offset) }, func(equal run) {
+	digits := func(into []uint64, rows []uint32) { key.digits(into, rows, offset) }
+	if len(keys) == 1 && !key.field.order.isOfBytes() {
+		s.byDigit(r, digits, nil)
+		return
+	}
+	s.byDigit(r, digits, func(equal run) {
 		const deepest = 256 // which bounds the recursion
 		switch next := offset + bytesPerDigit; {
 		case !key.field.order.isOfBytes() || len(key.value(equal.rows[0])) <= next:
@@ -89,7 +108,7 @@ func (s *sorter) byComparing(r run, keys []sortColumn) {
 	}
 }
 
-// byDigit sorts rows by a number, and passes each run of several with the same number to equal.
+// byDigit sorts rows by a number, and passes each run of several with the same number to equal, unless that is nil.
 func (s *sorter) byDigit(r run, digits digiter, equal func(run)) {
 	switch {
 	case len(r.rows) < 2:
@@ -102,6 +121,9 @@ func (s *sorter) byDigit(r run, digits digiter, equal func(run)) {
 	}
 	rows, items := r.rows, r.items[:len(r.rows)]
 	digits(items, rows)
+	if equal == nil && slices.IsSorted(items) {
+		return
+	}
 	// An item has room for the first 32 bits in which the digits differ.
 	low := slices.Min(items)
 	width := bits.Len64(slices.Max(items) - low)
@@ -113,7 +135,7 @@ func (s *sorter) byDigit(r run, digits digiter, equal func(run)) {
 	for i, item := range items {
 		rows[i] = uint32(item)
 	}
-	for from, to := 0, 0; from < len(items); from = to {
+	for from, to := 0, 0; from < len(items) && (shift > 0 || equal != nil); from = to {
 		for to < len(items) && items[to]>>32 == items[from]>>32 {
 			to++
 		}
@@ -142,7 +164,9 @@ func (s *sorter) byFirstBits(rows []uint32, digits digiter, equal func(run)) {
 		low, high = min(low, slices.Min(digits)), max(high, slices.Max(digits))
 	})
 	if low == high {
-		equal(run{rows: rows})
+		if equal != nil {
+			equal(run{rows: rows})
+		}
 		return
 	}
 	shift := max(bits.Len64(high-low)-firstBits, 0)
@@ -179,6 +203,9 @@ func countsToStarts(counts []int) {
 // sortItems sorts items that ascend in their lower halves, and use so many bits of the upper ones.
 func sortItems(items, spare []uint64, width int) {
 	const radixBits, fewest = 11, 512
+	if slices.IsSorted(items) {
+		return
+	}
 	if len(items) < fewest {
 		slices.Sort(items)
 		return

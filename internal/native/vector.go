@@ -80,12 +80,17 @@ func (v *vector) addBytes(value []byte) {
 	v.heap = append(littleEndian.AppendUint32(v.heap, uint32(len(value))), value...)
 }
 
-// addAll adds the rows of another vector, and returns them as this one has them.
-func (v *vector) addAll(f *field, more *vector) vector {
-	before := *v
+// addAsTheyAre adds the rows of another vector without its heap.
+func (v *vector) addAsTheyAre(more *vector) {
 	v.definitions = append(v.definitions, more.definitions...)
 	v.repetitions = append(v.repetitions, more.repetitions...)
 	v.data = append(v.data, more.data...)
+}
+
+// addAll adds the rows of another vector, and returns them as this one has them.
+func (v *vector) addAll(f *field, more *vector) vector {
+	before := *v
+	v.addAsTheyAre(more)
 	if f.width == 0 {
 		offsets := as[uint32](v.data[len(before.data):])
 		// Where values repeat, the whole heap is smaller than a copy of each.
