@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lakectl/lakectl/internal/catalog"
+	"github.com/lakectl/lakectl/internal/catalog/state"
 	"github.com/lakectl/lakectl/internal/engine"
 	"github.com/lakectl/lakectl/internal/guard"
 	"github.com/lakectl/lakectl/internal/problem"
@@ -72,7 +73,7 @@ func (p *Plan) Apply(ctx context.Context, options CommitOptions) error {
 		return err
 	}
 	if len(p.first)+len(p.tables)+len(p.routines)+len(p.last) == 0 {
-		return nil
+		return p.recordWithoutCommit(ctx)
 	}
 	if options.Message == "" {
 		options.Message = catalog.WithoutPlaceholders(p.message)
@@ -101,6 +102,15 @@ func (p *Plan) Apply(ctx context.Context, options CommitOptions) error {
 	p.Snapshot = &made.V
 	defer guard.FinishCommits(ctx, p.w.session, made.V)
 	return p.copyOptions(context.WithoutCancel(ctx), made.V)
+}
+
+// recordWithoutCommit lets `load --once` take again the files that a restore went back past, though no row differed.
+func (p *Plan) recordWithoutCommit(ctx context.Context) error {
+	if len(p.info.Restored) == 0 {
+		return nil
+	}
+	record := func(tx *catalog.Tx) error { return state.AddRestore(ctx, tx, p.w.latest, p.info.Restored) }
+	return p.w.session.Catalog.WriteLocked(ctx, record)
 }
 
 func (p *Plan) write(ctx context.Context, conn *engine.Conn, w *guard.Writer, options CommitOptions) error {

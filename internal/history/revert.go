@@ -63,16 +63,20 @@ func (p *Plan) findEarlierRevert(ctx context.Context) error {
 	if len(p.Conflicts) == 0 {
 		return nil
 	}
-	later, err := p.w.lake.Snapshot(ctx, fmt.Sprint(p.Conflicts[0].Snapshot))
-	if errors.Is(err, problem.ErrNotFound) {
-		return nil // An expired snapshot is a conflict like any other.
+	since, err := p.w.lake.Snapshots(ctx, ducklake.SnapshotFilter{After: &p.Target, HideMaintenance: true})
+	for _, later := range since {
+		isInTheWay := func(c Conflict) bool { return c.Snapshot == later.ID }
+		switch {
+		case !slices.Contains(later.Reverts, p.Target):
+		case !later.PartialRevert && isInTheWay(p.Conflicts[0]):
+			p.alreadyReverted = problem.New("snapshot %d was already reverted by snapshot %d, so nothing was changed", p.Target, later.ID).
+				Hint("`lakectl revert %d` brings its changes back", later.ID).Kind(problem.ErrConflict)
+		case p.skipConflicts && len(p.tables) == 0 && slices.ContainsFunc(p.Conflicts, isInTheWay):
+			const what = "snapshot %d was already reverted in part by snapshot %d, and later work touched the rest, so nothing was changed"
+			p.alreadyReverted = problem.New(what, p.Target, later.ID).Hint("mend the rest with `lakectl exec`").Kind(problem.ErrConflict)
+		}
 	}
-	if err != nil || later.PartialRevert || !slices.Contains(later.Reverts, p.Target) {
-		return err
-	}
-	p.alreadyReverted = problem.New("snapshot %d was already reverted by snapshot %d, so nothing was changed", p.Target, later.ID).
-		Hint("`lakectl revert %d` brings its changes back", later.ID).Kind(problem.ErrConflict)
-	return nil
+	return err
 }
 
 // refusal is the error of conflicts that keep the plan from being applied.

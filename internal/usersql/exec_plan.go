@@ -24,6 +24,8 @@ type batch struct {
 	rollBack bool
 	// begin is the line of its BEGIN, or 0.
 	begin int
+	// before counts the script's statements ahead of it, BEGIN and COMMIT too.
+	before int
 }
 
 // line is where it starts in the script.
@@ -63,7 +65,7 @@ func planBatches(statements []sqltext.Statement, single bool) ([]batch, error) {
 	if single {
 		batches = []batch{{}}
 	}
-	for _, s := range statements {
+	for nth, s := range statements {
 		begins, ends := s.At(0).Is("BEGIN", "START"), s.At(0).Is("COMMIT", "END", "ROLLBACK", "ABORT")
 		goesOn := len(s.Tokens) > 2 || len(s.Tokens) == 2 && !s.At(1).Is("TRANSACTION", "WORK")
 		switch {
@@ -75,7 +77,7 @@ func planBatches(statements []sqltext.Statement, single bool) ([]batch, error) {
 		case begins && goesOn:
 			return nil, problem.Usage("line %d: unexpected text after %s", s.Line, s.Verb()).Hint("write BEGIN; with its semicolon")
 		case begins:
-			batches = append(batches, batch{begin: s.Line})
+			batches = append(batches, batch{begin: s.Line, before: nth})
 			open = true
 		case ends:
 			batches[len(batches)-1].rollBack = s.At(0).Is("ROLLBACK", "ABORT")
@@ -85,7 +87,7 @@ func planBatches(statements []sqltext.Statement, single bool) ([]batch, error) {
 			current.statements = append(current.statements, s)
 		default:
 			bare := prepares(s) || s.At(0).Is("ATTACH", "DETACH", "INSTALL", "PRAGMA", "VACUUM") && !copiesDatabase(s)
-			batches = append(batches, batch{statements: []sqltext.Statement{s}, bare: bare})
+			batches = append(batches, batch{statements: []sqltext.Statement{s}, bare: bare, before: nth})
 		}
 	}
 	if open && !single {

@@ -194,8 +194,8 @@ func (r *scriptRun) fail(ctx context.Context, b batch, err error) error {
 		return failed("nothing was committed")
 	}
 	partial := failed("earlier statements were committed, " + r.lastCommitted()).Kind(problem.ErrPartial)
-	next := fmt.Sprintf("%s, and run only what was not committed, which starts on line %d", cmp.Or(problem.HintOf(err), "mend it"),
-		b.line())
+	next := fmt.Sprintf("%s, and run only what was not committed, which starts on line %d with the script's statement %d",
+		cmp.Or(problem.HintOf(err), "mend it"), b.line(), b.before+1)
 	if len(r.sessionLines) > 0 {
 		next += "; before that, repeat what ended with this run, such as USE and temporary tables, from line " +
 			strings.Join(r.sessionLines, ", ")

@@ -30,7 +30,7 @@ var (
 // savedLoadsKey names the last snapshot whose record is in those tables.
 const savedLoadsKey = "loads_saved_to"
 
-// A step is twice a snapshot's id. The odd ones between are for loads that changed no row, and so made no snapshot.
+// A step is twice a snapshot's id. The odd ones between are for loads and restores that changed no row, and so made no snapshot.
 func stepOf(snapshot int64) int64 { return 2 * snapshot }
 
 // LoadedFile is a file that went into a table.
@@ -60,6 +60,19 @@ func (r *loadRecords) addLoad(load catalog.Load, table, step int64) {
 	}
 }
 
+func (r *loadRecords) addRestore(t catalog.RestoredTable, table, step int64) {
+	r.events = append(r.events, loadEvent{step, restored, table, t.From, stepOf(t.At)})
+}
+
+func idAt(tables []catalog.Table, snapshot int64, schema catalog.SchemaPath, name string) int64 {
+	for _, t := range tables {
+		if t.Covers(snapshot) && t.Schema.Same(schema) && engine.SameName(t.Name, name) {
+			return t.ID
+		}
+	}
+	return noTable
+}
+
 // unsavedLoads reads what only the log of snapshots has so far.
 func unsavedLoads(ctx context.Context, tx *catalog.Tx) (records loadRecords, err error) {
 	saved, err := tx.State().Value(ctx, savedLoadsKey)
@@ -78,18 +91,10 @@ func unsavedLoads(ctx context.Context, tx *catalog.Tx) (records loadRecords, err
 		return records, err
 	}
 	for _, snapshot := range slices.Sorted(maps.Keys(infos)) {
-		idOf := func(schema catalog.SchemaPath, name string) int64 {
-			for _, t := range tables {
-				if t.Covers(snapshot) && t.Schema.Same(schema) && engine.SameName(t.Name, name) {
-					return t.ID
-				}
-			}
-			return noTable
-		}
 		info, step := infos[snapshot], stepOf(snapshot)
 		records.last = snapshot
 		if info.Load != nil {
-			records.addLoad(*info.Load, idOf(info.Load.Schema, info.Load.Name), step)
+			records.addLoad(*info.Load, idAt(tables, snapshot, info.Load.Schema, info.Load.Name), step)
 		}
 		for _, undone := range info.Reverts {
 			if !info.Partial { // The table keeps some of a load's rows.
@@ -97,7 +102,7 @@ func unsavedLoads(ctx context.Context, tx *catalog.Tx) (records loadRecords, err
 			}
 		}
 		for _, t := range info.Restored {
-			records.events = append(records.events, loadEvent{step, restored, idOf(t.Schema, t.Name), t.From, stepOf(t.At)})
+			records.addRestore(t, idAt(tables, snapshot, t.Schema, t.Name), step)
 		}
 	}
 	return records, nil
@@ -137,6 +142,19 @@ func AddLoad(ctx context.Context, tx *catalog.Tx, table int64, load catalog.Load
 	}
 	var records loadRecords
 	records.addLoad(load, table, stepOf(latest.ID)+1)
+	return records.insert(ctx, tx)
+}
+
+// AddRestore records a restore that found nothing to change at a snapshot. The files loaded since its target no longer count.
+func AddRestore(ctx context.Context, tx *catalog.Tx, snapshot int64, restore []catalog.RestoredTable) error {
+	tables, err := tx.Tables().At(ctx, snapshot)
+	if err != nil {
+		return err
+	}
+	var records loadRecords
+	for _, t := range restore {
+		records.addRestore(t, idAt(tables, snapshot, t.Schema, t.Name), stepOf(snapshot)+1)
+	}
 	return records.insert(ctx, tx)
 }
 
