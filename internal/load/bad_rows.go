@@ -121,7 +121,7 @@ func (p *Plan) findBadRows(ctx context.Context, conn *engine.Conn) error {
 	switch {
 	case err != nil:
 		return err
-	case report.Count == p.Rows:
+	case report.Count == p.Rows, p.text != nil && p.text.HasDoubtfulRows():
 	case p.request.DeleteMissing:
 		hint += "; with --delete-missing no row can be set aside, as its key would count as missing"
 	case p.request.Rejects == "":
@@ -143,7 +143,18 @@ func (p *Plan) Partial(dryRun bool) error {
 		return problem.New("%s would be set aside in %s", rows, p.request.Rejects).Hint("mend them first, or load the others now").
 			Kind(problem.ErrPartial)
 	}
-	how := map[Mode]string{Upsert: "upsert that", Replace: "append that, since another replace would remove the rest"}[p.Mode]
-	return problem.New("the load left out %s, which %s now has", rows, p.request.Rejects).
-		Hint("mend what it lists in a file of its own, and %s", cmp.Or(how, "load that")).Kind(problem.ErrPartial)
+	return problem.New("the load left out %s, which %s now has", rows, p.request.Rejects).Hint("%s", p.howToMend()).Kind(problem.ErrPartial)
+}
+
+func (p *Plan) howToMend() string {
+	const apart = "mend what it lists in a file of its own, and "
+	switch {
+	case p.request.LatestBy != "":
+		return "mend those rows in the input, and upsert all of it again without --once, since a later version of a key may be there"
+	case p.Mode == Upsert:
+		return apart + "upsert that"
+	case p.Mode == Replace:
+		return apart + "append that, since another replace would remove the rest"
+	}
+	return apart + "load that"
 }

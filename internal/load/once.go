@@ -99,7 +99,8 @@ func (p *Plan) errChanged(in *input, earlier state.LoadedFile) error {
 		undo += ", and load again the " + units.Plural(earlier.Others, "other file") + " that this also undoes"
 	}
 	return problem.New("%s has changed since snapshot %d loaded it into %s", in.Name, earlier.Snapshot(), p.Table).
-		Hint("to have the rows of both versions, load it without --once; to have only the new ones, %s", undo)
+		Hint("to have the rows of both versions, load it without --once; to have only the new ones, %s; "+
+			"if that snapshot has expired, delete its rows and load without --once", undo)
 }
 
 func (p *Plan) loadedFiles(ctx context.Context, inputs []*input) ([]state.LoadedFile, error) {

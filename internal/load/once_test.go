@@ -11,6 +11,7 @@ import (
 	"github.com/lakectl/lakectl/internal/catalog"
 	"github.com/lakectl/lakectl/internal/history"
 	"github.com/lakectl/lakectl/internal/laketest"
+	"github.com/lakectl/lakectl/internal/problem"
 	"github.com/lakectl/lakectl/internal/session"
 	"github.com/lakectl/lakectl/pkg/ducklake"
 	"github.com/lakectl/lakectl/pkg/maintenance"
@@ -165,6 +166,38 @@ func TestAnUpsertThatChangedNothingIsNotRepeatedOverALaterOne(t *testing.T) {
 	d.expect(upsert, "", "skipped 2")
 	must(0, d.Close())
 	laketest.Stock(t, place).Expect("FROM t", "1|new")
+}
+
+func TestARestoreThatChangesNoRowStillUndoesLoads(t *testing.T) {
+	t.Parallel()
+	d, upsert := newDrops(t, laketest.NewPlace(t, laketest.KindSQLite)), Request{Once: true, Mode: Upsert, Key: []string{"id"}}
+	write(d.dir+"0.csv", "id,v\n1,a")
+	write(d.dir+"1.csv", "id,v\n2,b")
+	write(d.dir+"2.csv", "v,id\nb,2")
+	start := d.expect(once, "0.csv", "+1")
+	added := d.expect(upsert, "1.csv", "+1")
+	d.expect(upsert, "2.csv", "+0 skipped 0")
+	d.revert(added)
+	plan := must(history.PlanRestore(t.Context(), d.Lake, history.Restore{Names: []string{"t"}, To: start}))
+	defer plan.Close()
+	must(0, plan.Apply(t.Context(), history.CommitOptions{}))
+	d.expect(once, "0.csv", "+0 skipped 1")
+	d.expect(upsert, "2.csv", "+1 skipped 0")
+}
+
+func TestAHintOffersOnlyWhatWorks(t *testing.T) {
+	t.Parallel()
+	d := newDrops(t, laketest.NewPlace(t, laketest.KindSQLite))
+	_, _, err := run(t, d.Lake, Request{Table: "t", Sources: []string{write(d.dir+"quote.csv", "id,t\n1,a\n2,\"b\n3,c\n")}})
+	if hint := problem.HintOf(err); hint == "" || strings.Contains(hint, "--rejects") {
+		t.Errorf("for rows that cannot be told apart, the hint is %q", hint)
+	}
+	changes := write(d.dir+"changes.csv", "id,v,s\n1,old\n1,new,2\n")
+	request := Request{Table: "t", Sources: []string{changes}, Mode: Upsert, Key: []string{"id"}, LatestBy: "s", Rejects: d.dir + "bad.csv"}
+	plan, _, err := run(t, d.Lake, request)
+	if hint := problem.HintOf(must(plan, err).Partial(false)); !strings.Contains(hint, "upsert all of it again") {
+		t.Errorf("for a rejected version of a key, the hint is %q", hint)
+	}
 }
 
 func TestALoadCountsWhoeverExpiresItsSnapshot(t *testing.T) {

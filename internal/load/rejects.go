@@ -35,6 +35,9 @@ func (p *Plan) checkRejects(inputs []*input) error {
 	if path == "" {
 		return nil
 	}
+	if ending := strings.ToLower(filepath.Ext(path)); ending == ".xlsx" || ending == ".parquet" {
+		return problem.Usage("rejected rows cannot be written as %s", ending).Hint("give --rejects a name that ends in .csv or .jsonl")
+	}
 	for _, in := range inputs {
 		if in.record.Path == storage.Canonical(path) {
 			return problem.Usage("the rejects file %s is among the files to load", path).Hint("keep it in another folder")

@@ -62,13 +62,13 @@ func (d dialect) split(text string, atEOF bool, r *record) int {
 
 // end returns the size of a row whose last value ends at an offset. A bad row of several lines is taken for one of a single line.
 func (r *record) end(text string, at int, atEOF bool) int {
-	_, next := lineAt(text, at)
+	next := nextLine(text, at)
 	switch {
 	case next == len(text) && !atEOF:
 		return 0
 	case r.bad() && r.hasLineEnds:
 		r.doubtful = true
-		_, next = lineAt(text, 0)
+		next = nextLine(text, 0)
 	}
 	r.isOneLine = !r.hasLineEnds && text[next-1] == '\n'
 	return next
@@ -79,7 +79,7 @@ func (r *record) endUnclosed(text string, atEOF bool) int {
 	if !atEOF {
 		return 0
 	}
-	_, secondLine := lineAt(text, 0)
+	secondLine := nextLine(text, 0)
 	r.cells = r.cells[:len(r.cells)-1]
 	r.fault = Fault{"a quote is never closed", "check that the file is complete, or say --quoted=false if it quotes no value"}
 	r.doubtful = secondLine < len(text)
@@ -143,7 +143,7 @@ func (d dialect) splitAfter(lines int) splitter {
 		if r.line > lines {
 			return d.split(text, atEOF, r)
 		}
-		_, next := lineAt(text, 0)
+		next := nextLine(text, 0)
 		if next == len(text) && !atEOF {
 			return 0
 		}

@@ -35,6 +35,10 @@ func (j *jsonSplitter) split(text string, atEOF bool, r *record) int {
 	if spaces := skipSpace(text, 0); spaces > 0 {
 		return spaces
 	}
+	if strings.HasPrefix(text, bom) { // where files were joined
+		j.source.irregular = true
+		return len(bom)
+	}
 	first := text[0]
 	opens := !j.begun && first == '['
 	j.begun = true

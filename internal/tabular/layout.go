@@ -15,6 +15,8 @@ type layout struct {
 	header []string // nil if there is none
 	// headingRows counts the header and a row of units.
 	headingRows int
+	// usualWidth is the cells that most rows of CSV have, or 0 if there is no such number. Some programs end each row with a delimiter.
+	usualWidth int
 }
 
 func (t *Table) findLayout(s *source, found sample) error {
@@ -27,6 +29,7 @@ func (t *Table) findLayout(s *source, found sample) error {
 	}
 	s.layout = &layout{dialect: found.dialect, skip: rows[0].line - 1}
 	if !hasHeader {
+		s.layout.usualWidth = widthOfMost(rows)
 		return s.nameFields(rows[0].line, numbered(t.options.Names, len(rows[0].cells)))
 	}
 	if t.options.Header == nil && looksLikeData(rows) {
@@ -39,8 +42,19 @@ func (t *Table) findLayout(s *source, found sample) error {
 	if err := s.nameFields(rows[0].line, s.layout.header); err != nil {
 		return err
 	}
-	s.layout.headingRows = 1
+	s.layout.headingRows, s.layout.usualWidth = 1, widthOfMost(rows[1:])
 	return t.findUnits(s, rows[1:])
+}
+
+func widthOfMost(rows []record) int {
+	counts := map[int]int{}
+	for _, r := range rows {
+		counts[len(r.cells)]++
+		if counts[len(r.cells)] > len(rows)/2 {
+			return len(r.cells)
+		}
+	}
+	return 0
 }
 
 func numbered(known []string, width int) []string {

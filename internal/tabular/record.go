@@ -157,14 +157,14 @@ func (s *source) splitChunk(text string, atEOF bool, split splitter, r *record, 
 	return text, nil
 }
 
-// lineAt returns where the line that goes through an offset ends, and where the next one starts. A lone carriage return ends a line.
-func lineAt(text string, from int) (end, next int) {
-	end = from
+// nextLine returns where the line after that of an offset starts. A lone carriage return ends a line.
+func nextLine(text string, from int) int {
+	end := from
 	for end < len(text) && text[end] != '\n' && text[end] != '\r' {
 		end = nextSpecial(text, end+1, '"')
 	}
 	if strings.HasPrefix(text[end:], "\r\n") {
-		return end, end + 2
+		return end + 2
 	}
-	return end, min(end+1, len(text))
+	return min(end+1, len(text))
 }

@@ -79,7 +79,7 @@ func (s *source) checkRow(r *record) {
 	for named > 0 && s.fields[named-1] == nil {
 		named--
 	}
-	if len(r.cells) < named || (len(r.cells) > width && hasValue(r.cells[width:])) {
+	if len(r.cells) < named || (len(r.cells) > width && !s.isPadded(r)) {
 		r.fault = Fault{
 			fmt.Sprintf("the row has %s, and should have %d", units.Plural(len(r.cells), "value"), width),
 			"mend the row, or use --skip, --skip-footer or --delimiter if the file is read wrongly",
@@ -100,6 +100,12 @@ func (s *source) checkRow(r *record) {
 	if s.layout.isHeader(r.cells) {
 		r.fault = Fault{"the header is repeated", "give load the files themselves, not joined into one"}
 	}
+}
+
+// isPadded reports whether a row's cells beyond the header mean nothing.
+// In a row of CSV that is longer than most, a stray delimiter has more likely pushed an empty last value there.
+func (s *source) isPadded(r *record) bool {
+	return !hasValue(r.cells[len(s.fields):]) && (s.Format == FormatWorkbook || len(r.cells) <= s.layout.usualWidth)
 }
 
 func (l *layout) isHeader(cells []cell) bool {

@@ -139,6 +139,7 @@ func (s *source) observe(r *record) error {
 		s.firstFault = s.faultAt(r.line, r.fault)
 	}
 	if r.bad() {
+		s.hasDoubtful = s.hasDoubtful || r.doubtful
 		return nil
 	}
 	for i := range r.cells {
@@ -156,6 +157,11 @@ func (s *source) observe(r *record) error {
 		}
 	}
 	return nil
+}
+
+// HasDoubtfulRows reports whether a bad row leaves open what the next rows are, so that it cannot be set aside.
+func (t *Table) HasDoubtfulRows() bool {
+	return slices.ContainsFunc(t.sources, func(s *source) bool { return s.hasDoubtful })
 }
 
 // merge adds the span that follows.

@@ -115,6 +115,8 @@ type contents struct {
 	hasLineEnds bool
 	// hasMisleadingQuote means that an opening quote could pass for a closing one, and so a wrong guess go unnoticed.
 	hasMisleadingQuote bool
+	// hasDoubtful means that it has a [record.doubtful] row.
+	hasDoubtful bool
 	// hasUnquoted means that the file has a way to write NULL other than "".
 	hasUnquoted bool
 }
