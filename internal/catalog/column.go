@@ -73,14 +73,8 @@ func (c Column) spell(typeOf func(Column) string) string {
 
 // Contains reports whether the column is of one of the types, or has a field of one.
 func (c Column) Contains(types ...string) bool {
-	for _, field := range Flatten([]Column{c}) {
-		for _, kind := range types {
-			if strings.EqualFold(field.Type, kind) {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(types, func(kind string) bool { return strings.EqualFold(c.Type, kind) }) ||
+		slices.ContainsFunc(c.Children, func(field Column) bool { return field.Contains(types...) })
 }
 
 // NeedsNewerDuckDB reports whether the column holds a type that the embedded DuckDB lacks, and would cut to microseconds.
@@ -88,7 +82,7 @@ func (c Column) NeedsNewerDuckDB() bool { return c.Contains(format.Created.Unrea
 
 // Flatten lists columns and all their fields, each before its children and with Parent set.
 func Flatten(columns []Column) []Column {
-	var flat []Column
+	flat := slices.Grow([]Column(nil), len(columns))
 	var walk func(columns []Column, parent Optional)
 	walk = func(columns []Column, parent Optional) {
 		for _, column := range columns {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"slices"
 )
 
 // mergeByGroup keeps the order of the rows, and holds a few row groups at a time.
@@ -81,7 +80,7 @@ func (j *joiner) read(ctx context.Context, b batch) error {
 			size += int(g.chunks[i].size)
 		}
 	}
-	j.stored = slices.Grow(j.stored[:0], size)
+	j.stored = grow(j.stored[:0], size)
 	for _, g := range b.groups {
 		err := j.reader.withOpen(g.file, func() (err error) {
 			j.stored, err = j.reader.appendChunks(j.stored, g)

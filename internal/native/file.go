@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -21,6 +22,9 @@ import (
 const createdBy = "lakectl version 1"
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// writeBuffers are larger than most flushed files.
+var writeBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 32<<10) }}
 
 // Written describes a file that was written and read back. Its end has not been synced.
 type Written struct {
@@ -94,7 +98,8 @@ func (o *file) addChunks(rows int, chunkOf func(field int) (chunk, error)) (err 
 		if o.stored, err = os.OpenFile(o.Path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
 			return err
 		}
-		o.buffer, o.hash = bufio.NewWriterSize(o.stored, 32<<10), xxh3.New()
+		o.buffer, o.hash = writeBuffers.Get().(*bufio.Writer), xxh3.New()
+		o.buffer.Reset(o.stored)
 		o.put([]byte(magicFor(o.Key)))
 	}
 	stored := format.RowGroup{NumRows: int64(rows), FileOffset: o.written.Size, Ordinal: int16(len(o.groups))}
@@ -178,6 +183,7 @@ func (o *file) finish() (_ Written, err error) {
 		return Written{}, err
 	}
 	o.written.Checksum = o.hash.Sum128().Bytes()
+	writeBuffers.Put(o.buffer)
 	o.buffer, o.hash, o.groups, o.extents = nil, nil, nil, nil
 	return o.written, nil
 }

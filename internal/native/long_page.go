@@ -128,7 +128,7 @@ func (p *longPage) readFragment(r *reader) error {
 		return errValueCount
 	}
 	size := min(p.left, fragmentSize)
-	p.buffer = append(slices.Grow(p.buffer[:0], max(len(p.unread), usualRest)+size), p.unread...)
+	p.buffer = append(grow(p.buffer[:0], max(len(p.unread), usualRest)+size), p.unread...)
 	fragment := extend[byte](&p.buffer, size)
 	p.unread = p.buffer
 	usual := (p.end - p.at) * int64(size) / int64(p.left)

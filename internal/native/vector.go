@@ -44,9 +44,9 @@ func (v *vector) intern(offsets []uint32) {
 // resetFor empties the vector, and makes room at once for all that it will get.
 func (v *vector) resetFor(f *field, size vectorSize) {
 	v.reset()
-	v.definitions = slices.Grow(v.definitions, int(size.levels))
-	v.data = slices.Grow(v.data, int(size.levels)*f.stride())
-	v.heap = slices.Grow(v.heap, int(size.heap))
+	v.definitions = grow(v.definitions, int(size.levels))
+	v.data = grow(v.data, int(size.levels)*f.stride())
+	v.heap = grow(v.heap, int(size.heap))
 }
 
 // addNulls adds rows in which the leaf's whole column is NULL.
@@ -187,19 +187,28 @@ func (f *field) equal(a, b *vector) bool {
 
 func as[T any](data []byte) []T { return unsafecast.Slice[T](data) }
 
+// grow is [slices.Grow], which would clear even memory that is new, and keep a collection waiting until it has.
+func grow(buffer []byte, more int) []byte {
+	const large = 64 << 10
+	if cap(buffer)-len(buffer) >= more || len(buffer)+more < large {
+		return slices.Grow(buffer, more)
+	}
+	return append(make([]byte, 0, max(len(buffer)+more, cap(buffer)+cap(buffer)/4)), buffer...)
+}
+
 // reserve makes room for more bytes. It at least doubles a buffer, since append would copy a large one many times over.
 func reserve(buffer []byte, more int) []byte {
 	if cap(buffer)-len(buffer) >= more {
 		return buffer
 	}
-	return slices.Grow(buffer, max(more, len(buffer)))
+	return grow(buffer, max(more, len(buffer)))
 }
 
 // extend makes room for more values at the end of data, and returns that room.
 func extend[T any](data *[]byte, values int) []T {
 	var one [1]T
 	start, size := len(*data), values*len(unsafecast.Slice[byte](one[:]))
-	*data = slices.Grow(*data, size)[:start+size]
+	*data = grow(*data, size)[:start+size]
 	return as[T]((*data)[start:])
 }
 
