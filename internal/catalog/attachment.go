@@ -73,6 +73,7 @@ func (c *Catalog) AttachLake(ctx context.Context, mode LakeMode) error {
 	if c.Settings.Retired() == Published {
 		options = append(options, "DATA_PATH "+engine.Literal(c.Settings.DataPath), "OVERRIDE_DATA_PATH true")
 	}
+	c.checkedFormat = ""
 	return c.db.AttachLake(ctx, readOnly, options)
 }
 

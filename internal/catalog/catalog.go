@@ -19,6 +19,8 @@ type Catalog struct {
 
 	db   *backend.DB
 	sync func(context.Context) error
+	// checkedFormat is the one whose columns the tables were found to have, if nothing can have changed them since.
+	checkedFormat string
 }
 
 func backendConfig(location Location, writable bool) backend.Config {
@@ -110,6 +112,7 @@ func (c *Catalog) ExtensionOnly() bool { return c.db.ExtensionOnly() }
 
 // Released lets other processes have a catalog file while idle runs.
 func (c *Catalog) Released(ctx context.Context, idle func() error) error {
+	c.checkedFormat = ""
 	return c.db.Released(ctx, idle)
 }
 
@@ -135,6 +138,7 @@ func (c *Catalog) Scrub(ctx context.Context, tables []int64) error {
 	if err != nil {
 		return err
 	}
+	c.checkedFormat = ""
 	return c.db.Scrub(ctx, names)
 }
 

@@ -62,10 +62,8 @@ func (s Snapshots) removeInlined(ctx context.Context, expiry Expiry, removedTabl
 			probes = append(probes, fmt.Sprintf("SELECT %d AS n, %s AS ended FROM %s", n, names.End, s.sql.NativeTable(table.Name)))
 		}
 	}
-	for _, table := range dropped {
-		if err := s.sql.DropTable(ctx, table); err != nil {
-			return err
-		}
+	if err := s.sql.DropTables(ctx, dropped...); err != nil {
+		return err
 	}
 	unneeded := expiry.History.Unneeded("t."+names.Begin, "t."+names.End)
 	var deletions []backend.Deletion

@@ -16,10 +16,16 @@ func (c *Catalog) CheckFormat(ctx context.Context) error {
 	if err := checkFormat(c.Settings.Version); err != nil {
 		return err
 	}
-	if c.ExtensionOnly() || c.format().Extension && !c.db.Writable {
+	if c.ExtensionOnly() || c.format().Extension && !c.db.Writable || c.checkedFormat == c.Settings.Version {
 		return nil
 	}
-	return c.Read(ctx, func(tx *Tx) error { return tx.Lake().CheckColumns(ctx) })
+	return c.Read(ctx, func(tx *Tx) error {
+		err := tx.Lake().CheckColumns(ctx)
+		if err == nil && tx.sql.HasNoClient() {
+			c.checkedFormat = c.Settings.Version
+		}
+		return err
+	})
 }
 
 // CheckFormat refuses to go on if another client has upgraded the lake since the last [Catalog.Reload].

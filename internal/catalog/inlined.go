@@ -156,17 +156,53 @@ func (c *Catalog) InlinedRowsFrom(rows InlinedRows, columns []Column) string {
 	return "(SELECT " + strings.Join(values, ", ") + " FROM " + table + " WHERE " + rows.condition(names) + ")"
 }
 
-// removeRows empties and never drops: a client that is attached would fail for good.
+// removeRows drops no table that a client may know, which would then fail for good.
 func (i Inlined) removeRows(ctx context.Context, all []InlinedRows) error {
 	if len(all) == 0 {
 		return nil
 	}
-	statements := make([]string, len(all))
-	for n, rows := range all {
-		statements[n] = i.removal(rows)
+	superseded, err := i.unlistSuperseded(ctx, all)
+	if err != nil {
+		return problem.During("remove inlined rows", err)
 	}
-	err := i.sql.Local().Unoptimized(ctx, func() error { return i.sql.NativeExec(ctx, statements...) })
+	var statements []string
+	for _, rows := range all {
+		if !slices.Contains(superseded, rows.Name) {
+			statements = append(statements, i.removal(rows))
+		}
+	}
+	err = i.sql.Local().Unoptimized(ctx, func() error {
+		if err := i.sql.DropTables(ctx, superseded...); err != nil {
+			return err
+		}
+		return i.sql.NativeExec(ctx, statements...)
+	})
 	return problem.During("remove inlined rows", err)
+}
+
+// unlistSuperseded returns the tables that lose all their rows and will get no more, since a later version has its own.
+// The extension's flush drops those too. Here that takes a catalog without any client.
+func (i Inlined) unlistSuperseded(ctx context.Context, all []InlinedRows) ([]string, error) {
+	var emptied []string
+	for _, rows := range all {
+		if i.takesAll(rows) {
+			emptied = append(emptied, rows.Name)
+		}
+	}
+	if len(emptied) == 0 || !i.sql.HasNoClient() || !i.tx.format.Extension {
+		return nil, nil
+	}
+	return engine.Column[string](ctx, i.sql.Conn, `
+		DELETE FROM ducklake_inlined_data_tables i
+		WHERE list_contains([`+engine.Literals(emptied)+`], table_name)
+		  AND schema_version < (SELECT max(schema_version) FROM ducklake_inlined_data_tables WHERE table_id = i.table_id)
+		RETURNING table_name`)
+}
+
+// takesAll reports whether [Files.CheckInputs] has found no other row in the table.
+func (i Inlined) takesAll(rows InlinedRows) bool {
+	total, counted := i.tx.inlinedTotals[rows.Name]
+	return counted && total == rows.Count()
 }
 
 // removal is the statement that takes rows out of their inlined table.
@@ -175,11 +211,10 @@ func (i Inlined) removal(rows InlinedRows) string {
 	// DuckDB keeps 256 KiB in memory for each table with deletes. No client can be attached to an exclusive catalog, so
 	// there a table is made again of the rows that stay. A newer format may have types that such a copy would change.
 	remake := i.sql.Location().IsExclusive() && i.tx.format.Extension
-	total, counted := i.tx.inlinedTotals[rows.Name]
 	switch {
 	case !remake:
 		return "DELETE FROM " + table + " WHERE " + chosen
-	case counted && total == rows.Count() && rows.Definition != "":
+	case i.takesAll(rows) && rows.Definition != "":
 		return "CREATE OR REPLACE TABLE " + table + " (" + rows.Definition + ")"
 	}
 	return "CREATE OR REPLACE TABLE " + table + " AS FROM " + table + " WHERE (" + chosen + ") IS NOT TRUE"

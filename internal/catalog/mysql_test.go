@@ -52,7 +52,7 @@ func TestMySQLChangesJustTheRowsThatDuckDBChooses(t *testing.T) {
 
 	refused := errors.New("refused")
 	err := c.WriteLocked(ctx, func(tx *Tx) error {
-		return errors.Join(change(tx), tx.sql.DropTable(ctx, table.Name), refused)
+		return errors.Join(change(tx), tx.sql.DropTables(ctx, table.Name), refused)
 	})
 	if err == nil || err.Error() != refused.Error() {
 		t.Fatalf("got the error %v", err)

@@ -59,6 +59,25 @@ func TestFlushKeepsVariantsAndGeometry(t *testing.T) {
 		"FROM "+meta+"ducklake_file_column_stats WHERE extra_stats IS NOT NULL", `-4|["point"]`)
 }
 
+func TestFlushDropsSupersededInlinedTablesOnlyWhereNoClientCanBe(t *testing.T) {
+	eachBackend(t, func(t *testing.T, l *lake) {
+		l.exec(`CREATE TABLE t (a INT); INSERT INTO t VALUES (1); ALTER TABLE t ADD b INT; INSERT INTO t VALUES (2, 2);
+			ALTER TABLE t ADD c INT; INSERT INTO t VALUES (3, 3, 3)`)
+		before := l.picture("t", 2, 4, 6)
+		equal(t, "rows flushed", l.run(maintenance.Flush, defaults).Flush.Rows, 3)
+		want := "3"
+		if l.place.Kind == laketest.KindDuckDB {
+			want = "1"
+			says(t, l.stock().Try("FROM "+meta+"ducklake_inlined_data_1_1"), "does not exist")
+		}
+		l.expect("SELECT count(*) FROM "+meta+"ducklake_inlined_data_tables", want)
+		l.expectPicture(before, "t", 2, 4, 6)
+		l.exec("INSERT INTO t VALUES (4, 4, 4)")
+		equal(t, "rows inlined", l.inlinedRows(), "1")
+		l.expect("FROM t ORDER BY a", "1|NULL|NULL; 2|2|NULL; 3|3|3; 4|4|4")
+	})
+}
+
 func TestAnEmptiedInlinedTableKeepsItsTypes(t *testing.T) {
 	l := localLake(t)
 	const row = `SELECT '{}'::JSON AS j, 1::VARIANT AS v, {x: [1.5]} AS s, -0.0::DOUBLE AS z,

@@ -49,7 +49,7 @@ func (d Dump) dropTables(ctx context.Context, chosen func(name string) bool) err
 		if !chosen(name) {
 			continue
 		}
-		if err := d.sql.DropTable(ctx, name); err != nil {
+		if err := d.sql.DropTables(ctx, name); err != nil {
 			return err
 		}
 	}

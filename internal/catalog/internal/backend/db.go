@@ -113,8 +113,9 @@ func (db *DB) connect(ctx context.Context) (err error) {
 		return err
 	}
 	if db.Location.kind == DuckDB {
-		// This optimizer doubles the time to get the newest row of a narrow table, as most transactions do.
-		if err := db.conn.Exec(ctx, "SET SESSION late_materialization_max_rows = 0"); err != nil {
+		// The first doubles the time to get the newest row of a narrow table, as most transactions do.
+		// Through an index, each row takes as long as a scan of a few hundred.
+		if err := db.conn.Exec(ctx, "SET SESSION late_materialization_max_rows = 0; SET index_scan_max_count = 32"); err != nil {
 			db.conn.Close()
 			return err
 		}

@@ -68,7 +68,7 @@ type writer interface {
 	update(ctx context.Context, tx *Tx, update Update) error
 	delete(ctx context.Context, tx *Tx, table, condition string) (int64, error)
 	createTable(ctx context.Context, tx *Tx, table, columns string) error
-	dropTable(ctx context.Context, tx *Tx, table string) error
+	dropTables(ctx context.Context, tx *Tx, tables []string) error
 	timeText(ctx context.Context, conn *engine.Conn, t time.Time) (string, error)
 	// storeInlined is the reverse of readInlined. It returns no type if the database cannot hold such values.
 	storeInlined(value, sqlType string) (storedType, stored string)

@@ -94,6 +94,10 @@ func (duckDB) createTable(ctx context.Context, tx *Tx, table, columns string) er
 	return tx.Exec(ctx, "CREATE TABLE "+tx.Table(table)+" ("+columns+")")
 }
 
-func (duckDB) dropTable(ctx context.Context, tx *Tx, table string) error {
-	return tx.Exec(ctx, "DROP TABLE "+tx.Table(table))
+func (duckDB) dropTables(ctx context.Context, tx *Tx, tables []string) error {
+	statements := make([]string, len(tables))
+	for i, table := range tables {
+		statements[i] = "DROP TABLE " + tx.Table(table)
+	}
+	return tx.ExecAll(ctx, statements...)
 }

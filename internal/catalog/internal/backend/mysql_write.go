@@ -113,9 +113,11 @@ func (mySQL) createTable(ctx context.Context, tx *Tx, table, columns string) err
 }
 
 // dropTable waits until after the commit, as MySQL commits at every DROP TABLE too.
-func (m mySQL) dropTable(ctx context.Context, tx *Tx, table string) error {
+func (m mySQL) dropTables(ctx context.Context, tx *Tx, tables []string) error {
 	tx.afterCommit = append(tx.afterCommit, func() {
-		_ = m.execute(ctx, tx.Conn, "DROP TABLE IF EXISTS "+m.ownName(table)) // nothing names it any more
+		for _, table := range tables {
+			_ = m.execute(ctx, tx.Conn, "DROP TABLE IF EXISTS "+m.ownName(table)) // nothing names it any more
+		}
 	})
 	return nil
 }

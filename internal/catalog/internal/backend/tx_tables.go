@@ -108,7 +108,7 @@ func (tx *Tx) Definitions(ctx context.Context) (map[string]string, error) {
 
 func (tx *Tx) listTables(ctx context.Context) (err error) {
 	db := tx.db
-	if db.listed != nil && db.Location.IsExclusive() && db.lake == nil && !tx.altered {
+	if db.listed != nil && tx.HasNoClient() && !tx.altered {
 		tx.tables = maps.Clone(db.listed)
 		return nil
 	}
@@ -172,15 +172,28 @@ func (db *DB) noteCreated(table string) {
 	}
 }
 
-// DropTable removes a table if it exists.
-func (tx *Tx) DropTable(ctx context.Context, table string) error {
-	if has, err := tx.Has(ctx, table); !has || err != nil {
-		return err
+// DropTables removes those that exist.
+func (tx *Tx) DropTables(ctx context.Context, tables ...string) error {
+	var existing []string
+	for _, table := range tables {
+		has, err := tx.Has(ctx, table)
+		if err != nil {
+			return err
+		}
+		if has {
+			existing = append(existing, table)
+			delete(tx.tables, table)
+		}
 	}
-	delete(tx.tables, table)
+	if len(existing) == 0 {
+		return nil
+	}
 	tx.alter()
-	return problem.During("drop "+table, tx.db.dialect.dropTable(ctx, tx, table))
+	return problem.During("drop tables of the catalog", tx.db.dialect.dropTables(ctx, tx, existing))
 }
+
+// HasNoClient reports whether no extension has the lake attached, here or in another process.
+func (tx *Tx) HasNoClient() bool { return tx.db.Location.IsExclusive() && tx.db.lake == nil }
 
 // RenameTable needs [Location.RenamesUnderClients].
 func (tx *Tx) RenameTable(ctx context.Context, from, to string) error {

@@ -20,6 +20,8 @@ type Committer struct {
 	DeleteExternal bool
 	// Rules are those that an expiry was planned with.
 	Rules *retention.Rules
+	// Synced returns when the files of the rewrites are on the disk.
+	Synced func() error
 }
 
 // Rewrite is a task whose files have been written.
@@ -41,6 +43,12 @@ func (c Committer) Files(ctx context.Context, lake *catalog.Catalog, info catalo
 		leases = append(leases, rewrite.Lease)
 	}
 	leases = slices.Compact(slices.Sorted(slices.Values(leases)))
+	// The disk may work during the transaction only where no other writer would wait for its lock.
+	if !lake.Location.IsExclusive() {
+		if err := c.Synced(); err != nil {
+			return err
+		}
+	}
 	_, err := lake.Commit(ctx, func(commit *catalog.Commit) error {
 		if err := commit.State().Lock(ctx); err != nil {
 			return err
@@ -63,7 +71,10 @@ func (c Committer) Files(ctx context.Context, lake *catalog.Catalog, info catalo
 			// An imported original is left alone, even under the data path.
 			released = slices.DeleteFunc(released, func(f catalog.File) bool { return !datafile.IsLakeName(f.Path) })
 		}
-		return commit.Queue().Add(ctx, c.queueable(lake.Settings.DataPath, released))
+		if err := commit.Queue().Add(ctx, c.queueable(lake.Settings.DataPath, released)); err != nil {
+			return err
+		}
+		return c.Synced()
 	})
 	return err
 }

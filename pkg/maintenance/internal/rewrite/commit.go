@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -63,15 +64,17 @@ func (w *rewriter) commitWritten(ctx context.Context) error {
 	var syncing errgroup.Group // the disk works while the catalog answers
 	syncing.Go(func() error { return datafile.Sync(unsynced...) })
 	doubtful, err := w.doubtful(ctx, written)
-	if err := cmp.Or(err, syncing.Wait()); err != nil {
-		return w.giveUpAll(ctx, written, err)
+	if err != nil || slices.Contains(doubtful, true) { // Files may be given up, which must not be missed by the sync.
+		if err := cmp.Or(err, syncing.Wait()); err != nil {
+			return w.giveUpAll(ctx, written, err)
+		}
 	}
 	tasks, err := w.verified(ctx, written, doubtful)
 	if err != nil || len(tasks) == 0 {
 		return err
 	}
 	failpoint.Reach(ctx, failpoint.FilesWritten)
-	return w.commit(ctx, tasks)
+	return w.commit(ctx, tasks, syncing.Wait)
 }
 
 // doubtful reports, for each task, whether its output seems to disagree with the catalog's record of its inputs.
@@ -111,7 +114,7 @@ func (w *rewriter) examine(ctx context.Context, t *task, source datafile.Source)
 }
 
 // commit halves a group of tasks that is refused, so that one table's conflict costs no other its work.
-func (w *rewriter) commit(ctx context.Context, tasks []*task) error {
+func (w *rewriter) commit(ctx context.Context, tasks []*task, synced func() error) error {
 	var estimate plan.Work
 	rewrites := make([]commit.Rewrite, len(tasks))
 	for i, t := range tasks {
@@ -119,8 +122,11 @@ func (w *rewriter) commit(ctx context.Context, tasks []*task) error {
 		rewrites[i] = commit.Rewrite{Lease: w.resource(t.Table, t.Task), Inputs: t.Task.Inputs(t.Table), Result: t.Result}
 	}
 	info := catalog.SnapshotInfo{Author: "lakectl", Message: w.step.message(estimate), ExtraInfo: catalog.StepInfo(w.step.Name)}
-	committer := commit.Committer{Run: w.run.ID(), DeleteExternal: w.DeleteExternal}
+	committer := commit.Committer{Run: w.run.ID(), DeleteExternal: w.DeleteExternal, Synced: synced}
 	err := committer.Files(ctx, w.run.Catalog, info, rewrites)
+	if err := synced(); err != nil {
+		return w.giveUpAll(ctx, tasks, err)
+	}
 	conflict := errors.Is(err, problem.ErrConflict)
 	switch half := len(tasks) / 2; {
 	case err == nil:
@@ -132,7 +138,7 @@ func (w *rewriter) commit(ctx context.Context, tasks []*task) error {
 		}
 		return nil
 	case conflict && half > 0:
-		return errors.Join(w.commit(ctx, tasks[:half]), w.commit(ctx, tasks[half:]))
+		return errors.Join(w.commit(ctx, tasks[:half], synced), w.commit(ctx, tasks[half:], synced))
 	case !conflict && !errors.Is(err, problem.ErrBusy):
 		// After any other error, such as a lost connection, the server may be committing still. So the files stay.
 		for _, t := range tasks {
