@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -56,10 +57,10 @@ func TestABusyCheckpointTakesAtMostTwoStatementsForEachInlinedTable(t *testing.T
 		before, options := ask(t, place, contents), atOnce()
 		options.KeepLast = 1
 		report, statements := checkpoint(t, place.Catalog, options)
-		single, onInlined := 0, regexp.MustCompile(`ducklake_inlined_data_\d`).MatchString
+		single, inlined := 0, regexp.MustCompile(`ducklake_inlined_data_\d+_\d+`)
 		for call := range statements {
 			for statement := range strings.SplitSeq(call, ";\n") {
-				if onInlined(statement) && !strings.Contains(statement, "UNION ALL") {
+				if named := slices.Compact(inlined.FindAllString(statement, -1)); len(named) == 1 && !strings.Contains(statement, "UNION ALL") {
 					single++
 				}
 			}
