@@ -60,7 +60,8 @@ func TestABusyCheckpointTakesAtMostTwoStatementsForEachInlinedTable(t *testing.T
 		single, inlined := 0, regexp.MustCompile(`ducklake_inlined_data_\d+_\d+`)
 		for call := range statements {
 			for statement := range strings.SplitSeq(call, ";\n") {
-				if named := slices.Compact(inlined.FindAllString(statement, -1)); len(named) == 1 && !strings.Contains(statement, "UNION ALL") {
+				named := slices.Compact(inlined.FindAllString(statement, -1))
+				if len(named) == 1 && !strings.Contains(statement, "UNION ALL") {
 					single++
 				}
 			}
