@@ -161,20 +161,17 @@ func (w *rangeWorker) take(ctx context.Context, into *vector, nth, field int) er
 }
 
 // mayGoByRange reports whether a merge would gain by it, if the inputs turn out to be sorted.
-func (in *Inspection) mayGoByRange(s *selection) bool {
+func (in *Inspection) mayGoByRange() bool {
 	const fewestRowsOfInput = 256 // in a range, on average
-	if len(s.outputs) != 1 || s.outputs[0].Rows != nil || len(s.dropped) > 0 {
-		return false
-	}
 	rows := in.rowsPerGroup()
-	isSorted := len(in.work.SortBy) > 0 && slices.Equal(s.outputs[0].SortBy, in.work.SortBy)
-	return isSorted && in.rows > int64(rows) && len(in.inputs)*fewestRowsOfInput <= rows && in.rangesFit()
+	return len(in.work.SortBy) > 0 && in.rows > int64(rows) && len(in.inputs)*fewestRowsOfInput <= rows && in.rangesFit(0)
 }
 
 // rangesFit assumes the worst: that each cursor holds a whole chunk, and that all rows are as long as those of the longest group.
-func (in *Inspection) rangesFit() bool {
-	const copiesOfRange, shareOfMemory = maxQueued + 2, 4
-	needed := in.keysPass(in.work.SortBy).bytes
+func (in *Inspection) rangesFit(heldKeys int64) bool {
+	const copiesOfRange, shareOfMemory, bytesPerSample = maxQueued + 2, 4, 64
+	sample := (2*in.keysPass(in.work.SortBy).bytes + bytesPerSample*in.rows) / in.sampleStep()
+	needed := heldKeys + sample
 	for field := range in.fields {
 		if in.fromCatalog[field] != nil {
 			continue

@@ -55,7 +55,7 @@ func (s *sortedFiles) add(rows int64, key, order string) {
 // merge checks the result against DuckDB's sort, and reports whether the inputs were found to be sorted.
 func (s *sortedFiles) merge(key SortKey, order string) (byRange bool, _ error) {
 	output := Output{Path: filepath.Join(s.TempDir(), "out"), RowIDs: true, SortBy: []SortKey{key}}
-	in := inspect(s, s.spec, Work{SortBy: output.SortBy}, s.inputs...)
+	in := inspect(s, s.spec, Work{SortBy: output.SortBy, Whole: true}, s.inputs...)
 	if _, err := in.Merge(s.Context(), []Output{output}, nil); err != nil {
 		return false, err
 	}
@@ -73,8 +73,18 @@ func (s *sortedFiles) merge(key SortKey, order string) (byRange bool, _ error) {
 	if differing > 0 {
 		s.Errorf("%d rows differ from those that DuckDB sorts", differing)
 	}
-	sorted, err := in.cutIntoRanges(s.Context())
-	return sorted != nil && in.mayGoByRange(&selection{outputs: []Output{output}}), err
+	s.expectSameCutsWithoutHeldKeys(in)
+	return in.sorted != nil, nil
+}
+
+func (s *sortedFiles) expectSameCutsWithoutHeldKeys(in *Inspection) {
+	in.ColumnBytes = 0
+	again, err := in.cutIntoRanges(s.Context())
+	must(s, err)
+	same := func(a, b sortedInput) bool { return a.held != nil && b.held == nil && slices.Equal(a.cuts, b.cuts) }
+	if !slices.EqualFunc(in.sorted, again, same) {
+		s.Error("the inputs are cut differently when their keys are read by row group")
+	}
 }
 
 func TestSortedInputsAreMergedByRange(t *testing.T) {
@@ -99,6 +109,38 @@ func TestSortedInputsAreMergedByRange(t *testing.T) {
 				t.Errorf("it went by range: %t, with the error %v", byRange, err)
 			}
 		})
+	}
+}
+
+func TestInputsWhoseKeysDoNotFitAreMergedOnlyIfTheyAreSorted(t *testing.T) {
+	t.Parallel()
+	const rows, groupRows = 1_000_000, 20_480
+	s := newSortedFiles(t)
+	s.spec.Columns, s.spec.Limits = []Column{{ID: 1, Name: "k", Type: "varchar"}}, LimitsFor(32<<20, 2, t.TempDir())
+	write := func(key string) Input {
+		path := filepath.Join(t.TempDir(), "in")
+		const statement = `COPY (SELECT printf('%%07d', %s) AS k FROM range(%d) r(i))
+			TO '%s' (FORMAT parquet, ROW_GROUP_SIZE %d, FIELD_IDS {k: 1})`
+		_, err := s.db.ExecContext(t.Context(), fmt.Sprintf(statement, key, rows, path, groupRows))
+		must(t, err)
+		return Input{Path: path, Rows: rows, FirstRow: catalog.Some(0), Snapshot: catalog.Some(0)}
+	}
+	even, odd, sortedByGroup := write("2 * i"), write("2 * i + 1"), write(fmt.Sprint("i % ", groupRows))
+	output := Output{Path: filepath.Join(t.TempDir(), "out"), RowIDs: true, SortBy: []SortKey{{Column: 1}}}
+	work := Work{SortBy: output.SortBy, Whole: true}
+
+	refused, err := Inspect(t.Context(), s.spec, []Input{even, sortedByGroup}, work)
+	if err != nil || refused.Unsupported != errTooLarge.Error() {
+		t.Fatalf("an unsorted input got %+v, with the error %v", refused, err)
+	}
+	in := inspect(t, s.spec, work, even, odd)
+	_, err = in.Merge(t.Context(), []Output{output}, nil)
+	must(t, err)
+	var inPlace int
+	const count = "SELECT count(*) FROM read_parquet($1) WHERE k::INT = file_row_number AND " + RowIDColumn + " = file_row_number // 2"
+	must(t, s.db.QueryRowContext(t.Context(), count, output.Path).Scan(&inPlace))
+	if inPlace != 2*rows || in.sorted[0].held != nil {
+		t.Errorf("%d rows are in their places, and the keys were held: %t", inPlace, in.sorted[0].held != nil)
 	}
 }
 

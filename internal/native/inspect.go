@@ -17,6 +17,8 @@ type Work struct {
 	Reorders bool
 	// SortBy is what outputs may be sorted by.
 	SortBy []SortKey
+	// Whole means that one output takes all rows, in that order.
+	Whole bool
 }
 
 // Inspection says whether some inputs can be merged here, and merges them.
@@ -37,9 +39,12 @@ type Inspection struct {
 	largestChunk int64
 	// fromCatalog has the hidden fields that no input stores.
 	fromCatalog map[int]*catalogColumn
+	// sorted is set once the inputs are known to be sorted.
+	sorted []sortedInput
 }
 
-// Inspect decides by the inputs' footers and page headers. It fails only if a file cannot be read at all.
+// Inspect decides by the inputs' footers and page headers, and by their keys if they are too large unless they are sorted.
+// It fails only if a file cannot be read at all.
 func Inspect(ctx context.Context, spec Spec, inputs []Input, work Work) (*Inspection, error) {
 	l, err := newLayout(spec)
 	if err != nil {
@@ -85,9 +90,17 @@ func (in *Inspection) inspect(ctx context.Context, inputs []Input) error {
 			in.fromCatalog[field] = column
 		}
 	}
-	if in.byColumn && in.schedule().workers == 0 {
+	if !in.byColumn || in.schedule().workers > 0 {
+		return nil
+	}
+	if !in.work.Whole || !in.mayGoByRange() {
 		return errTooLarge
 	}
+	sorted, err := in.cutIntoRanges(ctx)
+	if sorted == nil {
+		return cmp.Or(err, errTooLarge)
+	}
+	in.sorted = sorted
 	return nil
 }
 

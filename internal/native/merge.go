@@ -22,15 +22,16 @@ func (in *Inspection) Merge(ctx context.Context, outputs []Output, droppedRows [
 		}
 		defer files[i].abandon()
 	}
-	var sorted []sortedInput
-	if in.mayGoByRange(s) {
-		if sorted, err = in.cutIntoRanges(ctx); err != nil {
+	if in.sorted == nil && in.work.Whole && in.mayGoByRange() {
+		if in.sorted, err = in.cutIntoRanges(ctx); err != nil {
 			return nil, err
 		}
 	}
 	switch {
-	case sorted != nil:
-		err = mergeByRange(ctx, in, sorted, files[0])
+	case in.work.Whole && !s.isWhole(in.work.SortBy):
+		err = errors.New("the inputs were inspected for one output of all rows")
+	case in.sorted != nil:
+		err = mergeByRange(ctx, in, in.sorted, files[0])
 	case in.byColumn:
 		err = mergeByColumn(ctx, in, s, files)
 	case !s.ascends():

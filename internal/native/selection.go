@@ -64,6 +64,11 @@ func (s *selection) ascends() bool {
 		!slices.ContainsFunc(s.outputs, func(o Output) bool { return len(o.SortBy) > 0 || !slices.IsSorted(o.Rows) })
 }
 
+// isWhole reports whether one output has all rows, in a sort order.
+func (s *selection) isWhole(order []SortKey) bool {
+	return len(s.outputs) == 1 && s.outputs[0].Rows == nil && len(s.dropped) == 0 && slices.Equal(s.outputs[0].SortBy, order)
+}
+
 // span is the rows from start to before end.
 type span struct{ start, end uint32 }
 

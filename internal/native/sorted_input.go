@@ -1,6 +1,7 @@
 package native
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,7 +11,10 @@ import (
 // sortedInput is an input whose rows are in the sort order. Here its rows are numbered from 0.
 type sortedInput struct {
 	*inputFile
-	keys []sortColumn
+	number int
+	// held has the keys of all its rows, if there is room for those of all inputs.
+	held   *rowKeys
+	sample []keyedRow
 	// cuts has its first row in each range, and then its end.
 	cuts []uint32
 }
@@ -20,17 +24,17 @@ var errUnsorted = errors.New("an input is not sorted")
 // cutIntoRanges reads the inputs' keys, and returns nil unless all inputs are sorted. Ranges have about the rows of a row group.
 func (in *Inspection) cutIntoRanges(ctx context.Context) ([]sortedInput, error) {
 	inputs := make([]sortedInput, len(in.inputs))
-	err := shareOut(ctx, in.Workers, len(inputs), func() func(nth int) error {
-		r, s := newReader(in.layout, maxVectorBytes), newSorter(cachedRows)
-		return func(nth int) error {
-			keys, err := in.readKeys(r, in.inputs[nth])
-			inputs[nth] = sortedInput{inputFile: in.inputs[nth], keys: keys}
-			if err == nil && !s.isSorted(keys) {
-				return errUnsorted
-			}
-			return err
-		}
-	})
+	for i, file := range in.inputs {
+		inputs[i] = sortedInput{inputFile: file, number: i}
+	}
+	holdsKeys := in.rangesFit(in.keysPass(in.work.SortBy).bytes)
+	onEach := func(work func(*cutter, *sortedInput) error) error {
+		return shareOut(ctx, in.Workers, len(inputs), func() func(nth int) error {
+			c := &cutter{Inspection: in, holdsKeys: holdsKeys, reader: newReader(in.layout, maxVectorBytes), sorter: newSorter(cachedRows)}
+			return func(nth int) error { return work(c, &inputs[nth]) }
+		})
+	}
+	err := onEach(func(c *cutter, input *sortedInput) error { return c.examine(ctx, input) })
 	if errors.Is(err, errUnsorted) {
 		return nil, nil
 	}
@@ -38,67 +42,26 @@ func (in *Inspection) cutIntoRanges(ctx context.Context) ([]sortedInput, error) 
 		return nil, err
 	}
 	firsts := in.firstsOfRanges(inputs)
-	return inputs, shareOut(ctx, in.Workers, len(inputs), func() func(nth int) error {
-		c := &keyComparer{inputs: inputs}
-		return func(nth int) error {
-			inputs[nth].cuts = c.cutsOf(nth, firsts)
-			return nil
-		}
-	})
-}
-
-func (in *Inspection) readKeys(r *reader, file *inputFile) (keys []sortColumn, err error) {
-	err = r.withOpen(file, func() error {
-		for _, key := range in.work.SortBy {
-			field, values := in.fieldOfKey(key), new(vector)
-			var size vectorSize
-			for i := range file.groups {
-				size = size.plus(file.groups[i].decodedSize(&in.fields[field], field))
-			}
-			values.resetFor(&in.fields[field], size)
-			for i := range file.groups {
-				if err := r.add(values, &file.groups[i], field); err != nil {
-					return err
-				}
-			}
-			keys = append(keys, newSortColumn(key, &in.fields[field], values))
-		}
-		return nil
-	})
-	return keys, err
-}
-
-// cursor makes one for a field. That of a key need not read the file again.
-func (input *sortedInput) cursor(f *field, field int, common *commonTexts) cursor {
-	c := cursor{file: input.inputFile, field: field, common: common, next: input.start}
-	for _, key := range input.keys {
-		if key.field == f {
-			c.held = heldRows{values: *key.vector, index: key.index}
-			c.held.start(f, input.span, input.start)
-			c.inHand = input.span
-		}
+	if err := onEach(func(c *cutter, input *sortedInput) error { return c.cut(ctx, input, firsts) }); err != nil {
+		return nil, err
 	}
-	return c
+	return inputs, nil
 }
 
-// inputRow is a row of the nth input.
-type inputRow struct {
-	input int
-	row   uint32
-}
-
-// firstsOfRanges returns the first row of each range after the first. It goes by a sample, which is right to a few hundredths of a range.
-func (in *Inspection) firstsOfRanges(inputs []sortedInput) (firsts []inputRow) {
+// sampleStep makes a sample that is right to a few hundredths of a range.
+func (in *Inspection) sampleStep() int64 {
 	const samplesPerRange = 16 // for each input
-	most := in.rowsPerGroup()
-	step := most / (samplesPerRange * len(inputs))
-	var sample []inputRow
-	for i, input := range inputs {
-		for row := step / 2; row < input.rows(); row += step {
-			sample = append(sample, inputRow{i, uint32(row)})
-		}
+	return int64(in.rowsPerGroup() / (samplesPerRange * len(in.inputs)))
+}
+
+// firstsOfRanges returns the first row of each range after the first.
+func (in *Inspection) firstsOfRanges(inputs []sortedInput) (firsts []keyedRow) {
+	var sample []keyedRow
+	for i := range inputs {
+		sample = append(sample, inputs[i].sample...)
+		inputs[i].sample = nil
 	}
-	order := (&keyComparer{inputs: inputs}).order(sample...)
+	order, most := new(keyComparer).order(sample...), in.rowsPerGroup()
 	ranges := (int(in.rows) + most - 1) / most
 	for i := 1; i < ranges; i++ {
 		firsts = append(firsts, sample[order[i*len(sample)/ranges]])
@@ -106,47 +69,110 @@ func (in *Inspection) firstsOfRanges(inputs []sortedInput) (firsts []inputRow) {
 	return firsts
 }
 
-// keyComparer compares the rows of different inputs by sorting copies of their keys. So the order is defined in one place.
-type keyComparer struct {
-	inputs []sortedInput
-	copies []vector
-	places []uint32
+// cutter is a worker of [Inspection.cutIntoRanges].
+type cutter struct {
+	*Inspection
+	keyComparer
+	holdsKeys bool
+	reader    *reader
+	sorter    *sorter
 }
 
-// order returns the places of rows in the sort order, which last until it is called again. Equal ones stay as they are given.
-func (c *keyComparer) order(rows ...inputRow) []uint32 {
-	keys := slices.Clone(c.inputs[0].keys)
-	c.copies = slices.Grow(c.copies[:0], len(keys))[:len(keys)]
-	for i, key := range keys {
-		c.copies[i].reset()
-		for _, r := range rows {
-			from := &c.inputs[r.input].keys[i]
-			c.copies[i].addAll(key.field, new(from.index.slice(key.field, from.vector, span{r.row, r.row + 1})))
+// examine sees that an input is sorted, and takes its sample.
+func (c *cutter) examine(ctx context.Context, input *sortedInput) error {
+	var last keyedRow
+	step := c.sampleStep()
+	next := step / 2 // the row that is sampled
+	return c.eachKeys(ctx, input, func(keys *rowKeys) error {
+		follows := last.rowKeys == nil || c.order(last, keyedRow{keys, 0})[0] == 0
+		if !follows || !c.sorter.isSorted(keys.columns) {
+			return errUnsorted
 		}
-		keys[i] = newSortColumn(key.SortKey, key.field, &c.copies[i])
-	}
-	c.places = span{0, uint32(len(rows))}.list(c.places)
-	sortRows(c.places, keys)
-	return c.places
+		last = keyedRow{keys, keys.rows() - 1}
+		sample := &rowKeys{input: input.number, first: uint32(next), step: uint32(step)}
+		var rows []keyedRow
+		for ; next <= int64(last.number()); next += step {
+			input.sample = append(input.sample, keyedRow{sample, uint32(len(rows))})
+			rows = append(rows, keyedRow{keys, uint32(next) - keys.first})
+		}
+		if len(rows) > 0 {
+			sample.columns = copyKeys(make([]vector, len(keys.columns)), rows)
+		}
+		return nil
+	})
 }
 
-// precedes breaks a tie by the order of the inputs, as a sort of all rows would.
-func (c *keyComparer) precedes(a, b inputRow) bool {
-	switch {
-	case a.input == b.input:
-		return a.row < b.row
-	case a.input < b.input:
-		return c.order(a, b)[0] == 0
-	}
-	return c.order(b, a)[0] == 1
+func (c *cutter) cut(ctx context.Context, input *sortedInput, firsts []keyedRow) error {
+	input.cuts = []uint32{0}
+	err := c.eachKeys(ctx, input, func(keys *rowKeys) error {
+		for place := uint32(0); len(firsts) > 0; firsts = firsts[1:] {
+			isInRange := func(i int) bool { return !c.precedes(keyedRow{keys, place + uint32(i)}, firsts[0]) }
+			place += uint32(sort.Search(int(keys.rows()-place), isInRange))
+			if place == keys.rows() {
+				break
+			}
+			input.cuts = append(input.cuts, keys.first+place)
+		}
+		return nil
+	})
+	input.cuts = append(input.cuts, slices.Repeat([]uint32{uint32(input.rows())}, len(firsts)+1)...)
+	return err
 }
 
-func (c *keyComparer) cutsOf(input int, firsts []inputRow) []uint32 {
-	cuts, end := []uint32{0}, uint32(c.inputs[input].rows())
-	for _, first := range firsts {
-		last := cuts[len(cuts)-1]
-		before := sort.Search(int(end-last), func(i int) bool { return !c.precedes(inputRow{input, last + uint32(i)}, first) })
-		cuts = append(cuts, last+uint32(before))
+// eachKeys passes on the keys of an input's rows: all at once if they are held, or else those of one row group after another.
+func (c *cutter) eachKeys(ctx context.Context, input *sortedInput, each func(*rowKeys) error) error {
+	if input.held != nil {
+		return each(input.held)
 	}
-	return append(cuts, end)
+	atOnce := 1
+	if c.holdsKeys {
+		atOnce = max(len(input.groups), 1)
+	}
+	for groups := range slices.Chunk(input.groups, atOnce) {
+		keys := &rowKeys{input: input.number, first: groups[0].start - input.start, step: 1}
+		if err := c.reader.withOpen(input.inputFile, func() error { return c.readKeys(keys, groups) }); err != nil {
+			return err
+		}
+		if c.holdsKeys {
+			input.held = keys
+		}
+		if err := cmp.Or(ctx.Err(), each(keys)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cutter) readKeys(into *rowKeys, groups []inputGroup) error {
+	for _, key := range c.work.SortBy {
+		field, values := c.fieldOfKey(key), new(vector)
+		var size vectorSize
+		for i := range groups {
+			size = size.plus(groups[i].decodedSize(&c.fields[field], field))
+		}
+		values.resetFor(&c.fields[field], size)
+		for i := range groups {
+			if err := c.reader.add(values, &groups[i], field); err != nil {
+				return err
+			}
+		}
+		into.columns = append(into.columns, newSortColumn(key, &c.fields[field], values))
+	}
+	return nil
+}
+
+// cursor makes one for a field. That of a key that is held need not read the file again.
+func (input *sortedInput) cursor(f *field, field int, common *commonTexts) cursor {
+	c := cursor{file: input.inputFile, field: field, common: common, next: input.start}
+	if input.held == nil {
+		return c
+	}
+	for _, key := range input.held.columns {
+		if key.field == f {
+			c.held = heldRows{values: *key.vector, index: key.index}
+			c.held.start(f, input.span, input.start)
+			c.inHand = input.span
+		}
+	}
+	return c
 }

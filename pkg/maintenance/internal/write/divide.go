@@ -22,7 +22,7 @@ func (w *Writer) divide(ctx context.Context, set rowSet, partition string) (done
 	}
 	var merge *datafile.Merge
 	if !listed && (hasDeletes(c.Files) || w.source.HasConstants()) {
-		merge, err = w.tools.Files.Inspect(ctx, w.Table.Target(), w.source, native.Work{SortBy: keys}, 1)
+		merge, err = w.tools.Files.Inspect(ctx, w.Table.Target(), w.source, native.Work{SortBy: keys, Whole: !hasDeletes(c.Files)}, 1)
 	}
 	// Where the keys are too many to hold, DuckDB's sort spills them.
 	if merge == nil && err == nil && (listed || len(keys) > 0) {

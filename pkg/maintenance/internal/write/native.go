@@ -20,7 +20,7 @@ func (w *Writer) mergeDirectly(ctx context.Context, sharers int) (done bool, err
 		return false, err
 	}
 	keys, _ := w.sortColumns()
-	merge, err := w.tools.Files.Inspect(ctx, w.Table.Target(), w.source, native.Work{SortBy: keys}, sharers)
+	merge, err := w.tools.Files.Inspect(ctx, w.Table.Target(), w.source, native.Work{SortBy: keys, Whole: true}, sharers)
 	if merge == nil {
 		return false, err
 	}
