@@ -1,5 +1,5 @@
 // Package ballast keeps a small heap from being collected so often that it costs a tenth of a checkpoint.
-// It imports nothing, so that it is in place before the libraries start, which would be collected after too.
+// It imports no library, so that it is in place before they start, which would be collected after too.
 package ballast
 
 // Bytes are never touched, and so take no memory.
