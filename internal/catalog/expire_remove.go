@@ -67,7 +67,7 @@ func (s Snapshots) removeInlined(ctx context.Context, expiry Expiry, removedTabl
 	}
 	unneeded := expiry.History.Unneeded("t."+names.Begin, "t."+names.End)
 	var deletions []backend.Deletion
-	err = s.sql.SumUnion(ctx, "count(*) AS deleted", "ended IS NOT NULL", probes, func(row engine.Row) error {
+	err = s.sql.SumTables(ctx, "count(*) AS deleted", "ended IS NOT NULL", probes, func(row engine.Row) error {
 		var n int
 		err := row.Scan(&n, new(int64))
 		deletions = append(deletions, backend.Deletion{Table: inlined[n].Name, Where: unneeded})

@@ -189,7 +189,7 @@ func (i Inlined) check(ctx context.Context, all []InlinedRows) error {
 	got, totals := make([]Tally, len(all)), map[string]int64{}
 	for upTo, some := range queries {
 		aggregates := tallyColumns(fmt.Sprintf("FILTER (WHERE id <= %d)", upTo)) + ", count(*) AS d"
-		err := i.sql.SumUnion(ctx, aggregates, "true", some, func(row engine.Row) error {
+		err := i.sql.SumTables(ctx, aggregates, "true", some, func(row engine.Row) error {
 			var n int
 			var t Tally
 			var total int64

@@ -132,7 +132,7 @@ func (i Inlined) sumRows(ctx context.Context, tables []int64, upTo int64) ([]Inl
 		all = append(all, InlinedRows{InlinedTable: table, UpTo: upTo})
 	}
 	const extent = ", min(row_id) AS d, max(row_id) AS e, min(id) AS f, max(id) AS g"
-	return all, i.sql.SumUnion(ctx, tallyColumns("")+extent, fmt.Sprint("id <= ", upTo), queries, func(row engine.Row) error {
+	return all, i.sql.SumTables(ctx, tallyColumns("")+extent, fmt.Sprint("id <= ", upTo), queries, func(row engine.Row) error {
 		var n int
 		var r InlinedRows
 		err := row.Scan(&n, &r.Tally.Rows, &r.Tally.IDs, &r.Tally.Ends, &r.FirstRowID, &r.LastRowID, &r.FirstInserted, &r.LastInserted)

@@ -91,6 +91,19 @@ func (tx *Tx) SumUnion(ctx context.Context, aggregates, condition string, querie
 	return tx.selectUnions(ctx, "SELECT n, "+aggregates+" FROM (", queries, ") u WHERE "+condition+" GROUP BY n", each)
 }
 
+// SumTables is [Tx.SumUnion] for queries that each take all rows of a small table.
+func (tx *Tx) SumTables(ctx context.Context, aggregates, condition string, queries []string, each func(engine.Row) error) error {
+	if tx.db.Location.kind != DuckDB || len(queries) <= fewTables {
+		return tx.SumUnion(ctx, aggregates, condition, queries, each)
+	}
+	// Optimizing would take a third of the time. Without it, only a materialized union is read on all threads.
+	sum := ") SELECT n, " + aggregates + " FROM u WHERE " + condition + " GROUP BY n"
+	return tx.Unoptimized(ctx, func() error { return tx.selectUnions(ctx, "WITH u AS MATERIALIZED (", queries, sum, each) })
+}
+
+// fewTables take a query no time or memory to speak of.
+const fewTables = 16
+
 func (tx *Tx) selectUnions(ctx context.Context, before string, queries []string, after string, each func(engine.Row) error) error {
 	for some := range slices.Chunk(queries, tx.db.dialect.unionLimit()) {
 		union := tx.Native(before + tx.db.dialect.union(some) + after)
@@ -106,8 +119,8 @@ func (tx *Tx) selectUnions(ctx context.Context, before string, queries []string,
 
 // trimCache follows a query on so many tables. In a DuckDB file each has a block of 256 KiB, however few its rows.
 func (tx *Tx) trimCache(ctx context.Context, tables int) error {
-	const few, mostCached = 16, 288 << 20
-	if tables <= few || tx.db.Location.kind != DuckDB {
+	const mostCached = 288 << 20
+	if tables <= fewTables || tx.db.Location.kind != DuckDB {
 		return nil
 	}
 	return tx.Engine().TrimCache(ctx, mostCached)

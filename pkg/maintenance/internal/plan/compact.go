@@ -47,7 +47,13 @@ func Compact(t *Table, files []catalog.FileState, policy catalog.CompactionPolic
 	for _, reason := range slices.Sorted(maps.Keys(p.left)) {
 		plan.Reasons = append(plan.Reasons, "left "+units.Plural(p.left[reason], "file")+" "+reason)
 	}
+	plan.Last = !goal.ChangesLayout() && len(plan.Reasons) == 0 && len(merges) == 1 && merges[0].Compaction.joins(len(files))
 	return plan
+}
+
+// joins reports whether it makes one file of so many.
+func (c *Compaction) joins(files int) bool {
+	return len(c.Files) == files && !c.Repartition && c.FileSize == 0
 }
 
 // groupKey is what files must share to be merged.

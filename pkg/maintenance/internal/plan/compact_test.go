@@ -219,3 +219,23 @@ func TestAPlanIsPlainData(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlanIsTheLastOnlyIfItJoinsAllFiles(t *testing.T) {
+	table := &Table{Layouts: catalog.Layouts{Columns: catalog.ColumnHistory{column(1, 0, "int32")}}}
+	for _, c := range []struct {
+		megabytes []int64
+		last      bool
+	}{
+		{[]int64{1, 1, 1}, true},
+		{[]int64{40, 1, 1}, false},
+		{[]int64{50, 50, 30, 30}, false},
+	} {
+		var files []catalog.FileState
+		for i, size := range c.megabytes {
+			files = append(files, file(int64(i+1), size*megabyte))
+		}
+		if plan := Compact(table, files, catalog.CompactionPolicy{TargetSize: 100 * megabyte}, Goal{}); plan.Last != c.last {
+			t.Errorf("the plan for files of %v MB is the last: %t", c.megabytes, plan.Last)
+		}
+	}
+}

@@ -136,6 +136,8 @@ type Tasks struct {
 	Table   *Table
 	Tasks   []Task
 	Reasons []string
+	// Last means that the tasks leave nothing for another plan.
+	Last bool
 }
 
 // Estimate sums up the tasks.

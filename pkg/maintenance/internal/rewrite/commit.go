@@ -25,11 +25,11 @@ const commitDelayPerTask = 8 * time.Millisecond
 
 // tasksPerCommit grows with the lake, as the cost of a transaction does: it lists the catalog's tables, and scans those of files.
 func (w *rewriter) tasksPerCommit() int {
-	const commits = 4
-	most := 512
 	if w.run.Catalog.Location.IsExclusive() {
-		most = 128 // or its inlined tables would leave the cache between being read and being emptied
+		// Nobody waits for the lock. With more, inlined tables would leave the cache between being read and being emptied.
+		return 128
 	}
+	const commits, most = 4, 512
 	return min(max(len(w.Tables)/commits, w.step.leastPerCommit), most)
 }
 

@@ -34,9 +34,14 @@ type Step struct {
 	message        func(plan.Work) string
 }
 
+const joinMessage = "Join delete files"
+
 // Flush moves inlined rows and deletes to files.
 func Flush() Step {
 	message := func(work plan.Work) string {
+		if work.Rows+work.Deletes == 0 {
+			return joinMessage
+		}
 		return fmt.Sprintf("Flush %s and %s", units.Plural(work.Rows, "inlined row"), units.Plural(work.Deletes, "delete"))
 	}
 	return Step{Name: "flush", read: read.ForFlush, plan: planFlush, besideTasks: true, leastPerCommit: 64, message: message}
@@ -46,7 +51,7 @@ func Flush() Step {
 func FlushDeletes() Step {
 	step := Flush()
 	step.read = read.ForFlushOfDeletes
-	step.message = func(plan.Work) string { return "Join delete files" }
+	step.message = func(plan.Work) string { return joinMessage }
 	return step
 }
 

@@ -10,6 +10,9 @@ import (
 // valuesPerRead bounds what is held of rows that wait to be written.
 const valuesPerRead = 100_000
 
+// leastShared tables are worth a second connection.
+const leastShared = 64
+
 // inlinedRead is the reading of the inlined rows of some flushes.
 type inlinedRead struct {
 	scans read.Scans
@@ -49,7 +52,7 @@ func (w *rewriter) readInlined(ctx context.Context, next []*table) {
 	tables := w.tasksPerCommit()
 	// Nothing can be written until the first rows are read, so two connections share those of the first commit.
 	if w.commits == 0 && len(w.written)+len(w.writing) < tables {
-		tables /= 2
+		tables = min(tables, max(len(w.Tables), leastShared)) / 2
 	}
 	for _, t := range next[:min(len(next), tables)] {
 		flush := t.plan.Tasks[0].Flush

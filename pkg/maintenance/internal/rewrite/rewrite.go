@@ -128,7 +128,7 @@ func (w *rewriter) planAgain(ctx context.Context, tables []*table) (next []*tabl
 	again := map[int64]*table{}
 	for _, t := range tables {
 		conflicted := t.endRound()
-		if !t.stopped && (conflicted || w.step.repeats) {
+		if !t.stopped && (conflicted || w.step.repeats && !t.plan.Last) {
 			again[t.plan.Table.ID] = t
 		}
 	}
