@@ -62,6 +62,11 @@ func TestCompactOfASortedTable(t *testing.T) {
 			left:  "1 file with no small neighbour",
 		},
 		{
+			rule:  "a file without bounds is nobody's neighbour",
+			files: files{file(1, 100, keys(0, 9)), file(2, 100)},
+			left:  "left 2 files with no small neighbour",
+		},
+		{
 			rule: "the worst overlap comes first",
 			goal: Goal{Cluster: true},
 			files: files{

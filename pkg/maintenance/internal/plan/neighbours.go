@@ -27,7 +27,11 @@ func (p packer) packNeighbours(files []catalog.FileState, n neighbourhood, into 
 	runs, scattered := n.runs(files, p.TargetSize/tinyShare)
 	bins, rest := p.pack(scattered)
 	into.bins = append(into.bins, bins...)
-	into.unprofitable = append(into.unprofitable, rest...)
+	if len(scattered) == 1 {
+		into.apart = append(into.apart, rest...)
+	} else {
+		into.unprofitable = append(into.unprofitable, rest...)
+	}
 	for _, run := range runs {
 		if len(run) == 1 && !p.mustMove(run[0]) {
 			into.apart = append(into.apart, run...)
